@@ -1,0 +1,1 @@
+"""Kernels, targets, buffers and their layout."""

@@ -1,0 +1,1 @@
+"""The lane evaluator, and what each op means."""
