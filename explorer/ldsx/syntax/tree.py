@@ -1,0 +1,228 @@
+"""A whole file, read. Pieces whose text is unchanged are taken from the previous tree."""
+
+from __future__ import annotations
+
+import gc
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+from ldsx.errors import LdsxError
+from ldsx.syntax.aliases import Aliases
+from ldsx.syntax.nesting import MAX_NESTING, Folded, TooDeepError, fold
+from ldsx.syntax.ops import Op, Piece, Span
+from ldsx.syntax.statements import PROSE, Alias, Flaw, Statements, read_statements
+
+_SEPARATOR = re.compile(r"// -----(?:[ \t\r]*$|// IR Dump)", re.MULTILINE)
+_FUNCTION = (re.compile(r"\.func\b"), re.compile(r'[ \t]*"?\w+\.func\b'))
+_LLVM_FUNCTION = (re.compile("define "), re.compile("define "))
+# Every hundredth value cuts a long function, so that an edit rereads little of it.
+_MILESTONE = (re.compile("00 = "), re.compile(r"[ \t]*%[\w$.]*00 = \"?[a-z]\w*\.\w"))
+_LONG_PIECE = 1 << 15
+_LLVM_IR = re.compile(
+    r"^(?:define |declare |target (?:triple|datalayout) |@\S{1,999} = |; ModuleID)", re.MULTILINE
+)
+_LONE_RETURN = re.compile(r"\r(?!\n)")
+
+
+class _Reading:
+    """A piece, with all that can be known from its text alone."""
+
+    def __init__(self, text: str, reader: Callable[[Piece], Statements]) -> None:
+        self.piece = Piece(text)
+        self.newlines = text.count("\n")
+        self.statements = reader(self.piece)
+
+    @cached_property
+    def by_braces(self) -> Folded:
+        return fold(self.statements.events)
+
+    @cached_property
+    def by_indent(self) -> Folded:
+        return self.by_braces if self.by_braces.tidy else fold(self.statements.events, True)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self.piece.text))]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Chunk:
+    """The text between two `// -----` lines, which MLIR reads as a file of its own."""
+
+    start: int
+    end: int
+    ops: list[Op]
+    aliases: Aliases
+    definitions: list[Alias]
+    prose: list[Op]
+    """Lines around the IR that are not IR, such as a shell prompt."""
+
+
+class Tree:
+    """The ops and syntax errors of a text. Offsets count characters; lines and columns from 1."""
+
+    def __init__(self, text: str, previous: Tree | None = None) -> None:
+        self.text = text = _LONE_RETURN.sub("\n", text) if "\r" in text else text
+        self.is_llvm_ir = bool(_LLVM_IR.search(text, 0, 1 << 16))
+        self.chunks: list[Chunk] = []
+        self.flaws: list[Flaw] = []
+        self._readings: list[_Reading] = []
+        self._starts: list[int] = []
+        self._index: dict[Piece, int] = {}
+        spare: dict[str, list[_Reading]] = {}
+        known_aliases: list[Aliases] = []
+        if previous and previous.is_llvm_ir == self.is_llvm_ir:
+            for reading in reversed(previous._readings):
+                spare.setdefault(reading.piece.text, []).append(reading)
+            known_aliases = [chunk.aliases for chunk in previous.chunks]
+        separators = [text.rfind("\n", 0, m.start()) + 1 for m in _SEPARATOR.finditer(text)]
+        try:
+            with _collector_paused():
+                for start, end in pairwise([*sorted({0, *separators}), len(text)]):
+                    known = known_aliases[len(self.chunks) : len(self.chunks) + 1]
+                    self._add_chunk(start, end, self._read(start, end, spare), known)
+        except TooDeepError as error:
+            line = text.count("\n", 0, self.offset(error.op)) + 1
+            raise LdsxError(f"line {line}: regions nest over {MAX_NESTING} deep") from None
+        self._first_lines = list(accumulate((r.newlines for r in self._readings), initial=1))
+        self.flaws.sort(key=lambda flaw: self.offset(flaw.span))
+
+    def _read(self, start: int, end: int, spare: dict[str, list[_Reading]]) -> list[_Reading]:
+        reader = read_statements
+        if self.is_llvm_ir:
+            from ldsx.syntax.llvm_ir import read_llvm_ir
+
+            reader = read_llvm_ir
+        first = len(self._readings)
+        for piece_start, piece_end in self._pieces(start, end):
+            text = self.text[piece_start:piece_end]
+            reading = same.pop() if (same := spare.get(text)) else _Reading(text, reader)
+            self._index[reading.piece] = len(self._readings)
+            self._readings.append(reading)
+            self._starts.append(piece_start)
+        return self._readings[first:]
+
+    def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        for low, high in self._cut(start, end, *(_LLVM_FUNCTION if self.is_llvm_ir else _FUNCTION)):
+            if high - low > _LONG_PIECE and not self.is_llvm_ir:
+                yield from self._cut(low, high, *_MILESTONE)
+            else:
+                yield low, high
+
+    def _cut(
+        self, start: int, end: int, hint: re.Pattern[str], line: re.Pattern[str]
+    ) -> Iterator[tuple[int, int]]:
+        """Cut before each line that matches. Searching for a literal hint first is 20x faster."""
+        text = self.text
+        for found in hint.finditer(text, start, end):
+            at = found.start()
+            at = text.rfind("\n", max(start, at - 500), at) + 1
+            if at > start and line.match(text, at):
+                yield start, at
+                start = at
+        yield start, end
+
+    def _add_chunk(
+        self, start: int, end: int, readings: list[_Reading], known: list[Aliases]
+    ) -> None:
+        folded = _link([reading.by_braces for reading in readings], by_indent=False)
+        if folded.flaws:
+            mended = _link([reading.by_indent for reading in readings], by_indent=True)
+            folded = mended if len(mended.flaws) <= len(folded.flaws) else folded
+        self.flaws += folded.flaws
+        self.flaws += [flaw for reading in readings for flaw in reading.statements.flaws]
+        definitions = [alias for reading in readings for alias in reading.statements.aliases]
+        values = {alias.name: alias.value for alias in definitions}
+        aliases = known[0] if known and known[0].values == values else Aliases(values)
+        ops = [op for event in folded.events if isinstance(event, list) for op in event]
+        prose = [op for op in ops if op.name == PROSE]
+        ops = [op for op in ops if op.name != PROSE]
+        self.chunks.append(Chunk(start, end, ops, aliases, definitions, prose))
+
+    def offset(self, place: Op | Span) -> int:
+        return self._starts[self._index[place.piece]] + place.start
+
+    def extent(self, op: Op) -> tuple[int, int]:
+        """The offsets of an op's whole text, regions included."""
+        last: Op | Span = op
+        while isinstance(last, Op) and last.regions:
+            if len(last.tails) == len(last.regions):
+                last = last.tails[-1]
+            elif inner := last.regions[-1][-1].ops:
+                last = inner[-1]
+            else:
+                break
+        return self.offset(op), self.offset(last) + last.end - last.start
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column of an offset."""
+        index = bisect_right(self._starts, offset) - 1
+        offset -= self._starts[index]
+        starts = self._readings[index].line_starts
+        row = bisect_right(starts, offset) - 1
+        return self._first_lines[index] + row, offset - starts[row] + 1
+
+    def line(self, place: Op | Span) -> int:
+        index = self._index[place.piece]
+        row = bisect_right(self._readings[index].line_starts, place.start) - 1
+        return self._first_lines[index] + row
+
+    @property
+    def line_count(self) -> int:
+        return self._first_lines[-1]
+
+    def line_start(self, line: int) -> int:
+        """The offset of a line; the text's length for a line past the end."""
+        if line > self.line_count:
+            return len(self.text)
+        index = min(bisect_right(self._first_lines, max(line, 1)), len(self._readings)) - 1
+        row = max(line, 1) - self._first_lines[index]
+        return self._starts[index] + self._readings[index].line_starts[row]
+
+    def line_text(self, line: int) -> str:
+        return self.text[self.line_start(line) : self.line_start(line + 1)].rstrip("\r\n")
+
+    def chunk_at(self, offset: int) -> Chunk:
+        return self.chunks[bisect_right(self.chunks, offset, key=lambda chunk: chunk.start) - 1]
+
+    def ops_at(self, offset: int) -> list[Op]:
+        """The ops whose text holds an offset, outermost first."""
+        path: list[Op] = []
+        candidates = [self.chunk_at(offset).ops]
+        while True:
+            before = (ops[: bisect_right(ops, offset, key=self.offset)][-1:] for ops in candidates)
+            inside = [op for last in before for op in last if offset <= self.extent(op)[1]]
+            if not inside:
+                return path
+            path.append(inside[-1])
+            candidates = [block.ops for region in inside[-1].regions for block in region]
+
+    def walk(self) -> Iterator[Op]:
+        for chunk in self.chunks:
+            for op in chunk.ops:
+                yield op
+                yield from op.walk()
+
+
+def _link(pieces: list[Folded], by_indent: bool) -> Folded:
+    events = [event for piece in pieces for event in piece.events]
+    linked = fold(events, by_indent, final=True)
+    linked.flaws += [flaw for piece in pieces for flaw in piece.flaws]
+    return linked
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes no garbage, yet the cycle collector would take a third of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
