@@ -1,0 +1,53 @@
+"""The `ldsx` command: picks a subcommand, and turns failures into one line and an exit status."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from ldsx.errors import LdsxError
+
+COMMANDS = ("open", "map", "check", "steps", "isa", "compile", "run", "doctor", "examples")
+"""Each is `command` in the module `NAME_command`, which is imported only when it runs."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"ldsx_cli.{cmd_name}_command").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ldsx", message="ldsx %(version)s")
+def ldsx() -> None:
+    """Map, check, lower and time the LDS use of GPU kernels in MLIR.
+
+    `ldsx FILE` opens the terminal app. Try `ldsx examples` for files to start with.
+    """
+
+
+def main() -> None:
+    # NumPy's BLAS would start a thread for each core, and ldsx never multiplies matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # analysis allocates much and makes few cycles
+    try:
+        ldsx(prog_name="ldsx")
+    except LdsxError as error:
+        from ldsx_cli.output import complain
+
+        complain(str(error))
+        sys.exit(error.exit_status)

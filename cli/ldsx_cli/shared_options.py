@@ -1,0 +1,61 @@
+"""The options that several commands take."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ldsx.lds.targets import find_target
+from ldsx.options import Options, parse_block, parse_grid, parse_value
+
+Command = Callable[..., Any]
+
+file_argument = click.argument("file", metavar="FILE")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+_PIPELINE = click.option("--pipeline", metavar="TEXT", help="The passes, in textual or flag form.")
+_OPT = click.option(
+    "--opt", metavar="PROGRAM", envvar="LDSX_OPT", help="Use this mlir-opt (or LDSX_OPT)."
+)
+_KERNEL = (
+    click.option("--kernel", metavar="NAME", help="Only this kernel."),
+    click.option("--target", metavar="CHIP", help="The chip, such as gfx942 or sm_90."),
+    click.option("--block", metavar="X,Y,Z", help="Threads in a workgroup."),
+    click.option("--grid", metavar="X,Y,Z", help="Workgroups in the launch."),
+    click.option("--dynamic", metavar="BYTES", type=click.IntRange(0), help="Dynamic LDS size."),
+    click.option("--set", "pins", metavar="NAME=VALUE", multiple=True, help="Pin a scalar."),
+)
+
+
+def toolchain_options(command: Command) -> Command:
+    """Adds the parameters `pipeline` and `opt`."""
+    return _PIPELINE(_OPT(command))
+
+
+def kernel_options(command: Command) -> Command:
+    """Adds the parameters `kernel` (a name or None) and `options` (an `Options`)."""
+
+    @functools.wraps(command)
+    def with_options(
+        target: str | None,
+        block: str | None,
+        grid: str | None,
+        dynamic: int | None,
+        pins: tuple[str, ...],
+        **rest: Any,
+    ) -> Any:
+        options = Options(
+            None if target is None else find_target(target).name,
+            None if block is None else parse_block(block),
+            None if grid is None else parse_grid(grid),
+            dynamic,
+            tuple(map(parse_value, pins)),
+        )
+        return command(options=options, **rest)
+
+    decorated: Command = with_options
+    for option in reversed(_KERNEL):
+        decorated = option(decorated)
+    return decorated

@@ -1,0 +1,164 @@
+"""The facade: an immutable snapshot of one text, which answers in plain data."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ldsx.errors import LdsxError
+from ldsx.findings import Coverage, Finding, Report, combine
+from ldsx.lds.directives import Directives, read_directives
+from ldsx.lds.kernels import Kernel, find_kernels
+from ldsx.maps import KernelMap, map_kernel
+from ldsx.options import Options
+from ldsx.syntax import source
+from ldsx.syntax.tree import Tree
+
+if TYPE_CHECKING:
+    from ldsx.trace.analysis import Analysis
+
+BOM = "\ufeff"
+_MOST_CHOICES = 12
+
+
+class Document:
+    """MLIR or LLVM IR text. Everything is worked out on first use, and needs no compiler."""
+
+    def __init__(
+        self,
+        text: str,
+        name: str = "<text>",
+        options: Options | None = None,
+        previous: Document | None = None,
+    ) -> None:
+        """`previous` lends its work on whatever text is unchanged."""
+        self.has_bom = text.startswith(BOM)
+        self.text = text.removeprefix(BOM)
+        self.name = name
+        self.options = options or Options()
+        try:
+            self.tree = Tree(self.text, previous.tree if previous else None)
+        except LdsxError as error:
+            raise LdsxError(f"{name}: {error}") from None
+        self._analyses: dict[Kernel, Analysis] = {}
+
+    @classmethod
+    def open(cls, path: str | Path, options: Options | None = None) -> Document:
+        """Read a file, or standard input for `-`."""
+        name = source.display_name(path)
+        return cls(source.decode(source.read_bytes(path), name), name, options)
+
+    def edited(self, text: str) -> Document:
+        return Document(BOM * self.has_bom + text.removeprefix(BOM), self.name, self.options, self)
+
+    def with_options(self, options: Options) -> Document:
+        return Document(BOM * self.has_bom + self.text, self.name, options, self)
+
+    @cached_property
+    def directives(self) -> Directives:
+        return read_directives(self.tree)
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        return find_kernels(self.tree, self.name, self.options, self.directives)
+
+    def select(self, name: str | None = None) -> list[Kernel]:
+        """The kernels of this name, or all. Raises, with the cause, if there are none."""
+        wanted = name and name.removeprefix("@")
+        found = [k for k in self.kernels if wanted in (None, k.name, k.host and k.host.symbol)]
+        if found:
+            return found
+        if not self.kernels:
+            raise LdsxError(self._why_no_kernel())
+        names = list(dict.fromkeys(kernel.name for kernel in self.kernels))
+        shown = (
+            names
+            if len(names) <= _MOST_CHOICES
+            else difflib.get_close_matches(wanted or "", names, _MOST_CHOICES, 0)
+        )
+        more = f" and {len(names) - len(shown)} more" * (len(shown) < len(names))
+        raise LdsxError(f"{self.name}: no kernel '{name}'; choose from {', '.join(shown)}{more}")
+
+    def _why_no_kernel(self) -> str:
+        if self.syntax_errors:
+            first = self.syntax_errors[0]
+            return f"{self.name}:{first.line}:{first.column}: {first.message}"
+        if not self.text.strip():
+            return f"{self.name}: the file is empty"
+        if not any(chunk.ops for chunk in self.tree.chunks):
+            prose = [op for chunk in self.tree.chunks for op in chunk.prose]
+            place = f":{self.tree.line(prose[0])}" if prose else ""
+            return f"{self.name}{place}: found no MLIR or LLVM IR here"
+        return f"{self.name}: no kernel here: no gpu.func, no gpu.launch, no function that uses LDS"
+
+    def kernel(self, name: str | None = None) -> Kernel:
+        """The kernel of this name; with no name, the first."""
+        return self.select(name)[0]
+
+    def kernel_at(self, offset: int) -> Kernel | None:
+        """The kernel around an offset, or the one that a launch or callee there belongs to."""
+        ops = self.tree.ops_at(offset)[::-1]
+        for owns in (
+            lambda kernel, op: kernel.op is op,
+            lambda kernel, op: any(launch.op is op for launch in kernel.launches),
+            lambda kernel, op: any(each.op is op for each in (*kernel.callees, *kernel.buffers)),
+        ):
+            if found := next((k for op in ops for k in self.kernels if owns(k, op)), None):
+                return found
+        return None
+
+    def analysis(self, kernel: Kernel | str | None = None) -> Analysis:
+        """A kernel's layout, trace and ordering, for what the map and the report leave out."""
+        from ldsx.trace.analysis import Analysis
+
+        kernel = kernel if isinstance(kernel, Kernel) else self.kernel(kernel)
+        if kernel not in self._analyses:
+            self._analyses[kernel] = Analysis(kernel)
+        return self._analyses[kernel]
+
+    def map(self, kernel: Kernel | str | None = None) -> KernelMap:
+        return map_kernel(self.analysis(kernel))
+
+    @cached_property
+    def syntax_errors(self) -> list[Finding]:
+        tree = self.tree
+        places = [(tree.offset(f.span), f.span.end - f.span.start, f.message) for f in tree.flaws]
+        places += [(offset, 1, message) for offset, message in self.directives.errors]
+        found = []
+        for offset, length, message in sorted(places):
+            line, column = tree.position(offset)
+            found.append(
+                Finding(
+                    "syntax", "error", None, self.name, line, column, message, (), column + length
+                )
+            )
+        return found
+
+    def check(self, kernels: Iterable[Kernel] | None = None, max_lds: int | None = None) -> Report:
+        """Syntax errors and LDS findings, for these kernels or for all.
+
+        MLIR's own verifier is not run here: `ldsx.compiler.verify` adds its findings.
+        """
+        from ldsx.checks.report import check_kernel
+
+        chosen = self.kernels if kernels is None else kernels
+        reports = [check_kernel(self.analysis(kernel), max_lds) for kernel in chosen]
+        return self.without_ignored(
+            combine([Report(tuple(self.syntax_errors), Coverage()), *reports])
+        )
+
+    def without_ignored(self, report: Report) -> Report:
+        """Apply the `// ldsx: ignore[CODE]` comments. A pair is silenced at either of its lines."""
+
+        def is_ignored(finding: Finding) -> bool:
+            lines = [finding.line]
+            if finding.witness and len(finding.witness.threads) == 2:
+                lines += [related.line for related in finding.related[:1]]
+            codes = {code for line in lines for code in self.directives.ignored.get(line, ())}
+            return finding.code in codes or "*" in codes
+
+        kept = tuple(finding for finding in report.findings if not is_ignored(finding))
+        return Report(kept, report.coverage, report.assumptions)

@@ -1,0 +1,246 @@
+"""The LDS map of a kernel, as plain data. Its JSON form has these very fields."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ldsx.lds.buffers import Buffer
+from ldsx.lds.memory_ops import Kind
+from ldsx.lds.targets import Occupancy, occupancy
+from ldsx.options import Dim3
+
+if TYPE_CHECKING:
+    from ldsx.trace.analysis import Analysis
+    from ldsx.trace.sites import Site
+
+
+@dataclass(frozen=True, slots=True)
+class MappedBuffer:
+    name: str
+    offset: int | None
+    bytes: int | None
+    align: int
+    line: int
+    label: str
+    """The name with its `%` or `@`."""
+    padding: int | None = None
+    """The unused bytes just before it."""
+    note: str | None = None
+    """Why it has no offset, or how the compiler changed it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dynamic:
+    offset: int | None
+    bytes: int | None
+    names: tuple[str, ...]
+    """The values and zero-length globals that point to it."""
+    source: str | None
+    """What gave the size: `launch`, `ttg.shared` or `option`."""
+
+
+@dataclass(frozen=True, slots=True)
+class MappedLaunch:
+    line: int
+    dynamic_bytes: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class MappedView:
+    name: str
+    offset: int | None
+    bytes: int | None
+    line: int
+    buffer: str
+
+
+@dataclass(frozen=True, slots=True)
+class MappedTransfer:
+    line: int
+    bytes_per_lane: int | None
+    start: int | None
+    end: int | None
+    relative_to: str | None
+    """The buffer that the range counts from, where its own address is unknown."""
+    waves: tuple[tuple[tuple[int, int], ...], ...]
+    """The runs that each wave writes."""
+
+
+@dataclass(frozen=True, slots=True)
+class MappedAccess:
+    line: int
+    kind: Kind
+    decided: bool
+    cycles: float | None
+    ideal_cycles: float | None
+    cycles_verified: bool
+    """Published measurements back the phase table that gave the cycles."""
+    ways: int
+    """The most distinct words that one phase wants from one bank."""
+    bytes_per_lane: int | None
+    buffers: tuple[str, ...]
+    start: int | None
+    end: int | None
+    relative_to: str | None
+    reason: str | None
+    """Why it is not decided."""
+
+
+@dataclass(frozen=True, slots=True)
+class KernelMap:
+    name: str
+    line: int
+    target: str
+    target_assumed: bool
+    wave: int
+    block: Dim3
+    block_assumed: bool
+    confirmed: bool
+    static_bytes: int | None
+    dynamic: Dynamic | None
+    total_bytes: int | None
+    limit_bytes: int
+    touched_bytes: int | None
+    launches: tuple[MappedLaunch, ...]
+    buffers: tuple[MappedBuffer, ...]
+    private: tuple[MappedBuffer, ...]
+    """Each thread's own memory, which is not LDS."""
+    arguments: tuple[MappedBuffer, ...]
+    """LDS that the caller passes in, at an address that the file does not give."""
+    views: tuple[MappedView, ...]
+    transfers: tuple[MappedTransfer, ...]
+    accesses: tuple[MappedAccess, ...]
+    occupancy: Occupancy | None
+    unknown: str | None
+    """Why there is no layout, and what to open instead."""
+
+
+def total_bytes(analysis: Analysis) -> int | None:
+    layout, dynamic = analysis.layout, analysis.kernel.dynamic_bytes
+    if layout.static_bytes is None or (dynamic is None and layout.uses_dynamic):
+        return None
+    return layout.static_bytes + (dynamic or 0)
+
+
+def map_kernel(analysis: Analysis) -> KernelMap:
+    kernel, layout = analysis.kernel, analysis.layout
+    line = kernel.tree.line
+    sites = sorted(analysis.sites.values(), key=lambda site: kernel.tree.offset(site.op))
+    accesses = tuple(_access(analysis, site) for site in sites)
+    total = total_bytes(analysis)
+    return KernelMap(
+        name=kernel.name,
+        line=line(kernel.op),
+        target=kernel.target.name,
+        target_assumed=kernel.target_assumed,
+        wave=kernel.target.wave,
+        block=kernel.block,
+        block_assumed=kernel.block_assumed,
+        confirmed=False,
+        static_bytes=layout.static_bytes,
+        dynamic=_dynamic(analysis) if layout.uses_dynamic else None,
+        total_bytes=total,
+        limit_bytes=kernel.target.limit,
+        touched_bytes=_touched(analysis),
+        launches=tuple(MappedLaunch(line(each.op), each.dynamic_bytes) for each in kernel.launches),
+        buffers=_buffers(analysis, "static"),
+        private=_buffers(analysis, "private"),
+        arguments=_buffers(analysis, "argument"),
+        views=_views(analysis),
+        transfers=tuple(
+            MappedTransfer(a.line, a.bytes_per_lane, a.start, a.end, a.relative_to, site.waves)
+            for site, a in zip(sites, accesses, strict=True)
+            if site.kind == "transfer"
+        ),
+        accesses=accesses,
+        occupancy=None if total is None else occupancy(kernel.target, total, kernel.threads),
+        unknown=layout.unknown,
+    )
+
+
+def _dynamic(analysis: Analysis) -> Dynamic:
+    kernel = analysis.kernel
+    size = kernel.dynamic_bytes
+    source = "ttg.shared" if kernel.triton_bytes is not None else "launch"
+    source = "option" if kernel.options.dynamic is not None else source
+    names = tuple(buffer.name for buffer in kernel.buffers if buffer.kind == "dynamic")
+    return Dynamic(analysis.layout.dynamic_offset, size, names, None if size is None else source)
+
+
+def _buffers(analysis: Analysis, kind: str) -> tuple[MappedBuffer, ...]:
+    layout, tree = analysis.layout, analysis.kernel.tree
+    buffers = [buffer for buffer in analysis.kernel.buffers if buffer.kind == kind]
+    padding: dict[Buffer, int] = {}
+    end = 0
+    for buffer in sorted(
+        filter(layout.offsets.__contains__, buffers), key=layout.offsets.__getitem__
+    ):
+        padding[buffer] = layout.offsets[buffer] - end
+        end = layout.offsets[buffer] + (buffer.size or 0)
+    return tuple(
+        MappedBuffer(
+            buffer.name,
+            layout.offsets.get(buffer),
+            buffer.size,
+            buffer.align,
+            tree.line(buffer.place),
+            buffer.label,
+            padding.get(buffer),
+            f"dropped by the compiler: {layout.dropped[buffer]}"
+            if buffer in layout.dropped
+            else None,
+        )
+        for buffer in sorted(buffers, key=lambda each: tree.offset(each.place))
+    )
+
+
+def _views(analysis: Analysis) -> tuple[MappedView, ...]:
+    views = []
+    for view in analysis.views:
+        base = analysis.base_of(view.buffer)
+        offset = None if base is None or view.offset is None else base + view.offset
+        line = analysis.kernel.tree.line(view.op)
+        views.append(MappedView(view.op.results[0][1:], offset, view.size, line, view.buffer.name))
+    return tuple(views)
+
+
+def _access(analysis: Analysis, site: Site) -> MappedAccess:
+    unplaced = [buffer for buffer in site.ranges if buffer and analysis.base_of(buffer) is None]
+    ends = [
+        (analysis.base_of(buffer) or 0) + end
+        for buffer, both in site.ranges.items()
+        for end in both
+    ]
+    comparable = bool(ends) and (not unplaced or len(site.ranges) == 1)
+    return MappedAccess(
+        line=analysis.kernel.tree.line(site.op),
+        kind=site.kind,
+        decided=site.undecided is None,
+        cycles=site.cycles,
+        ideal_cycles=site.ideal_cycles,
+        cycles_verified=site.verified and site.cycles is not None,
+        ways=site.ways,
+        bytes_per_lane=site.width,
+        buffers=tuple(buffer.name for buffer in site.buffers if buffer),
+        start=min(ends) if comparable else None,
+        end=max(ends) if comparable else None,
+        relative_to=unplaced[0].name if unplaced else None,
+        reason=site.undecided,
+    )
+
+
+def _touched(analysis: Analysis) -> int | None:
+    """Unknown if any access that runs has an address that is unknown, or only relative."""
+    if analysis.layout.unknown or any(each.writes for each in analysis.opaque):
+        return None
+    highest = 0
+    for site in analysis.sites.values():
+        if site.undecided and (site.executions or analysis.capped or analysis.samples):
+            return None
+        for buffer, (_, end) in site.ranges.items():
+            if (base := analysis.base_of(buffer)) is not None:
+                highest = max(highest, base + end)
+            elif buffer not in analysis.layout.dropped:
+                return None
+    return highest

@@ -1,0 +1,100 @@
+"""The bank cycles of traced accesses, computed for many footprints at once."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ldsx.lds.banks import Phases, instructions, phase_costs, phases_for
+from ldsx.lds.buffers import Buffer
+from ldsx.lds.integers import Lanes
+from ldsx.lds.memory_ops import TRANSPOSING, Kind, meaning_of
+from ldsx.lds.targets import Target
+from ldsx.syntax.ops import Op
+from ldsx.trace.events import Footprint
+
+_BATCH = 512
+_WIDEST_MODELLED = 1024
+
+
+class Service(NamedTuple):
+    """How the LDS serves an op."""
+
+    reads: bool
+    serial: bool
+    transposing: bool
+
+
+def service_of(op: Op, kind: Kind) -> Service:
+    transposing = op.name == "amdgpu.transpose_load" or re.match(TRANSPOSING, meaning_of(op))
+    return Service(kind == "load", kind == "atomic", bool(transposing))
+
+
+@dataclass(slots=True)
+class Cost:
+    """Totals over the waves of one execution."""
+
+    cycles: int = 0
+    ideal: int = 0
+    waves: int = 0
+    worst: int = 0
+    """The most cycles that any one phase takes: the N of an N-way conflict."""
+    verified: bool = True
+
+
+def lane_addresses(footprints: Sequence[Footprint], bases: Sequence[int], wave: int) -> Lanes:
+    """An array by footprint, wave and lane, with -1 for a lane that is off or below address 0."""
+    waves = max(int(each.threads[-1]) for each in footprints) // wave + 1
+    grid = np.full((len(footprints), waves * wave), -1)
+    for row, footprint, base in zip(grid, footprints, bases, strict=True):
+        dense = footprint.threads[-1] + 1 == len(footprint.threads)
+        lanes = slice(len(footprint.threads)) if dense else footprint.threads
+        row[lanes] = footprint.offsets + base if base else footprint.offsets
+    return grid.reshape(len(footprints), waves, wave)
+
+
+def instructions_of(
+    footprint: Footprint, base: int, service: Service, target: Target
+) -> list[tuple[int, int, Phases]]:
+    """The start, width and phases of each instruction that an access is modelled as."""
+    parts = instructions(min(footprint.width, _WIDEST_MODELLED), footprint.address_bits | base)
+    return [(at, w, phases_for(target, service.reads, w, service.transposing)) for at, w in parts]
+
+
+def costs_of(
+    wanted: Iterable[tuple[Footprint, Service]], bases: dict[Buffer, int], target: Target
+) -> dict[tuple[Footprint, Service], Cost]:
+    """A buffer with no known base is taken to start at a bank row."""
+    costs: dict[tuple[Footprint, Service], Cost] = {}
+    batches: dict[tuple[int, Phases, bool], list[tuple[Footprint, int, Cost]]] = defaultdict(list)
+    for footprint, service in wanted:
+        if (footprint, service) not in costs:
+            cost = costs[footprint, service] = Cost()
+            base = bases.get(footprint.buffer, 0) if footprint.buffer else 0
+            for start, width, phases in instructions_of(footprint, base, service, target):
+                batches[width, phases, service.serial].append((footprint, base + start, cost))
+    for (width, phases, serial), batch in batches.items():
+        for first in range(0, len(batch), _BATCH):
+            footprints, starts, totals = zip(*batch[first : first + _BATCH], strict=True)
+            grid = lane_addresses(footprints, starts, target.wave)
+            each = phase_costs(grid.reshape(-1, target.wave), width, phases, serial)
+            each = each.reshape(*grid.shape[:2], -1)
+            columns = (
+                each.sum((1, 2)),
+                (each > 0).sum((1, 2)),
+                each.any(2).sum(1),
+                each.max((1, 2)),
+            )
+            rows = np.stack(columns, axis=1).tolist()
+            for cost, (cycles, ideal, waves, worst) in zip(totals, rows, strict=True):
+                cost.cycles += cycles
+                cost.ideal += ideal
+                cost.waves = max(cost.waves, waves)
+                cost.worst = max(cost.worst, worst)
+                cost.verified &= phases.verified
+    return costs

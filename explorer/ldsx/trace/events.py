@@ -1,0 +1,187 @@
+"""What the evaluator saw one workgroup do, in program order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ldsx.lds.buffers import Buffer
+from ldsx.lds.integers import Lanes
+from ldsx.lds.memory_ops import Kind
+from ldsx.syntax.ops import Op
+from ldsx.trace.values import Mask, Unknown, Value, Window
+
+
+class Control(NamedTuple):
+    """What the path to an event rests on. Samples are bits, as in `Int`."""
+
+    steered: int = 0
+    """Samples that decided a branch or a trip count."""
+    selected: int = 0
+    """Samples that decided which threads take part."""
+    doubt: Unknown | None = None
+    """A condition that ldsx could not work out, so the event may not happen."""
+
+    def joined(self, other: Control) -> Control:
+        return Control(
+            self.steered | other.steered, self.selected | other.selected, self.doubt or other.doubt
+        )
+
+
+class Footprint:
+    """The bytes that one execution touches. Equal ones are one object, so results cache on it."""
+
+    def __init__(self, buffer: Buffer | None, threads: Lanes, offsets: Lanes, width: int) -> None:
+        self.buffer = buffer
+        """None where the offsets count from address 0."""
+        self.threads = threads
+        """The active threads, in order. Never empty."""
+        self.offsets = offsets
+        self.width = width
+        self.start = int(offsets.min())
+        self.end = int(offsets.max()) + width
+
+    @cached_property
+    def address_bits(self) -> int:
+        return int(np.bitwise_or.reduce(self.offsets))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Transfer:
+    """What a direct load adds to an access."""
+
+    size: int
+    asynchronous: bool
+    per_lane: bool
+    stray: tuple[int, int, int, int] | None
+    """A thread whose pointer the hardware ignores: it, its wave's first thread, the byte that it
+    names and the byte that it gets."""
+
+
+@dataclass(slots=True, eq=False)
+class Access:
+    """One contiguous run for each thread. An op that moves several runs gives one access each."""
+
+    op: Op
+    kind: Kind
+    buffer: Buffer | None
+    footprint: Footprint | None
+    """None where the address is unknown, or no thread takes part."""
+    active: Mask | None
+    """The threads that execute the op; None for all."""
+    control: Control
+    iteration: tuple[int, ...]
+    part: int = 0
+    unknown: Unknown | None = None
+    sampled: int = 0
+    steered: int = 0
+    window: Window | None = None
+    bad_index: tuple[int, int, int, int] | None = None
+    """A thread, a dimension, its index there and that dimension's size."""
+    transfer: Transfer | None = None
+    data: tuple[Value, ...] = ()
+    """What is stored, or where a transfer reads; known only for the ops being watched."""
+
+    @property
+    def certain(self) -> bool:
+        """It happens, at these addresses, whatever the unknowns are."""
+        return self.footprint is not None and not self.sampled and not self.control.doubt
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class GlobalAccess:
+    """Traced only beside direct loads, with which it shares a counter."""
+
+    op: Op
+    active: Mask | None
+    instructions: int
+    stores: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Wait:
+    """How many of each kind may stay in flight; None is any number."""
+
+    op: Op
+    active: Mask | None
+    memory: int | None = None
+    """vmcnt, or loadcnt."""
+    lds: int | None = None
+    """lgkmcnt, or dscnt."""
+    copies: int | None = None
+    """asynccnt."""
+    groups: int | None = None
+    """Groups that a mark has closed."""
+    fence: bool = False
+    """Completes all that LLVM tracks, which is everything but asynchronous loads."""
+    after: Op | None = None
+    """A global load whose data is used here, so that LLVM waits for it."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mark:
+    """Closes a group of asynchronous loads."""
+
+    op: Op
+    active: Mask | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Barrier:
+    op: Op
+    active: Mask | None
+    expected: Mask | None
+    """The threads that have not left the kernel."""
+    control: Control
+    iteration: tuple[int, ...]
+    signals: bool = True
+    waits: bool = True
+    convergent: bool = True
+    """All threads must reach this very op. The hardware's own barrier only counts arrivals."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Opaque:
+    """An op that ldsx does not know, which may have written or synchronised these buffers."""
+
+    op: Op
+    buffers: frozenset[Buffer | None]
+    """None stands for all of LDS."""
+    writes: bool = True
+
+
+Event = Access | GlobalAccess | Wait | Mark | Barrier | Opaque
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    name: str
+    """As `--set` takes it."""
+    value: int
+
+
+@dataclass(frozen=True, slots=True)
+class NamedView:
+    op: Op
+    buffer: Buffer
+    offset: int | None
+    size: int | None
+
+
+@dataclass(slots=True)
+class Trace:
+    events: list[Event] = field(default_factory=list)
+    sites: dict[Op, Kind] = field(default_factory=dict)
+    """Every op that accesses LDS, reached or not."""
+    views: dict[Op, NamedView] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
+    watched: dict[Op, list[Value]] = field(default_factory=dict)
+    """The results of each watched op, at its first execution."""
+    capped: bool = False
+    work: int = 0
+
+    def samples_in(self, bits: int) -> list[Sample]:
+        return [sample for index, sample in enumerate(self.samples) if bits >> index & 1]

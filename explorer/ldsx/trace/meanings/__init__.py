@@ -1,0 +1,29 @@
+"""What each op means. Importing this package fills the registry."""
+
+from ldsx.trace.meanings import (
+    accesses,
+    affine,
+    arithmetic,
+    control,
+    fortran,
+    ids,
+    memrefs,
+    pointers,
+    synchronization,
+    transfers,
+    vectors,
+)
+
+__all__ = [
+    "accesses",
+    "affine",
+    "arithmetic",
+    "control",
+    "fortran",
+    "ids",
+    "memrefs",
+    "pointers",
+    "synchronization",
+    "transfers",
+    "vectors",
+]

@@ -1,0 +1,81 @@
+"""Direct-to-LDS loads: where the hardware puts each lane's bytes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldsx.lds.memory_ops import DIRECT, GATHERS, direct_load, lane_slot
+from ldsx.syntax.ops import Op
+from ldsx.trace.events import Control, Transfer
+from ldsx.trace.machine import Machine, control_by
+from ldsx.trace.meanings.accesses import address, switched_on, touch
+from ldsx.trace.meanings.affine import resolve
+from ldsx.trace.meanings.ids import first_active
+from ldsx.trace.registry import Run, means
+from ldsx.trace.values import Int, Mask, Ptr, Unknown, Value, View, constant, plus
+
+_BUFFER_OFFSET_BITS = 12
+_NO_BASE = Unknown("a pointer that ldsx cannot follow")
+
+
+@means(*GATHERS, pattern=DIRECT.pattern)
+def _transfer(op: Op, machine: Machine) -> Run:
+    load = direct_load(op, machine.aliases)
+    if load is None or load.size is None:
+        raise ValueError(op)
+    numbers = [load.size, load.offset]
+
+    def run(*operands: Value) -> None:
+        size, offset = map(constant, resolve(numbers, machine))
+        if "buffer" in op.text:
+            offset &= (1 << _BUFFER_OFFSET_BITS) - 1  # the field wraps silently
+        target, *indices = machine.values(load.destination)
+        pointer = address(target, indices, swizzled=False) if isinstance(target, View) else target
+        if not isinstance(pointer, Ptr):
+            pointer = Ptr(None, pointer if isinstance(pointer, Unknown) else _NO_BASE)
+        pointer = Ptr(pointer.buffer, plus(pointer.offset, Int(offset)), pointer.masks)
+        active: Mask | bool | None = machine.active
+        control = Control()
+        for mask in machine.values([load.mask] if load.mask else []):
+            if isinstance(mask, Int):
+                active, control = machine.split(mask)[0], control_by(mask)
+            else:
+                control = Control(doubt=mask if isinstance(mask, Unknown) else _NO_BASE)
+        if isinstance(active, bool):
+            machine.record(op, "transfer", pointer.buffer, None)
+            return
+        with machine.under(active, machine.control.joined(control)):
+            width, stray = size, None
+            if not load.per_lane:
+                stride, width = lane_slot(size)
+                pointer, stray = _spread(machine, pointer, stride)
+            access = touch(machine, op, "transfer", pointer, width)
+        access.transfer = Transfer(size, load.asynchronous, load.per_lane, stray)
+        access.window = target.window if isinstance(target, View) else None
+        sources = zip(op.operands, operands, strict=True)
+        access.data = tuple(value for name, value in sources if name not in load.destination)
+
+    return run
+
+
+def _spread(
+    machine: Machine, pointer: Ptr, stride: int
+) -> tuple[Ptr, tuple[int, int, int, int] | None]:
+    """The hardware takes the first active lane's pointer, and adds a stride for each lane."""
+    if not isinstance(pointer.offset, Int):
+        return pointer, None
+    given = machine.per_thread(pointer.offset.value)
+    active = switched_on(pointer, given, machine.active)
+    leaders = first_active(machine, active)
+    landed = given[leaders] + machine.threads % machine.target.wave * stride
+    # A pointer for each lane is harmless if it names the very byte that the lane gets.
+    differs, misses = given != given[leaders], given != landed
+    if active is not None:
+        differs, misses = differs & active, misses & active
+        landed = np.where(active | (not pointer.masks), landed, given)
+    wrong = misses & np.isin(leaders, leaders[differs]) if differs.any() else differs
+    stray = None
+    if wrong.any():
+        thread = int((wrong & differs if (wrong & differs).any() else wrong).argmax())
+        stray = thread, int(leaders[thread]), int(given[thread]), int(landed[thread])
+    return Ptr(pointer.buffer, pointer.offset.derive(pointer.offset, landed), pointer.masks), stray

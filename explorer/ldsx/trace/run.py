@@ -1,0 +1,78 @@
+"""Tracing one workgroup of a kernel."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldsx.lds.kernels import Kernel
+from ldsx.lds.layout import Layout
+from ldsx.lds.memory_ops import is_direct_load
+from ldsx.lds.usage import is_pure
+from ldsx.syntax.ops import Block, Op
+from ldsx.syntax.types import Pointer, Scalar
+from ldsx.trace import flows
+from ldsx.trace.cfg import run_region
+from ldsx.trace.events import Trace
+from ldsx.trace.machine import ACCESS_WORK, CappedError, Machine
+from ldsx.trace.meanings import ids, memrefs
+from ldsx.trace.slicing import Interest, slice_of
+from ldsx.trace.values import ZERO, Remote, Unknown, Value
+
+WORK_CAP = 400_000
+"""The ops that one kernel may execute, beyond a few passes over its own text."""
+
+
+def trace_kernel(
+    kernel: Kernel,
+    layout: Layout,
+    watched: frozenset[Op] = frozenset(),
+    samples: dict[str, int] | None = None,
+) -> Trace:
+    """Run the kernel. `watched` ops have their data computed; `samples` replaces stand-ins."""
+    bodies = [kernel.body, *kernel.callees]
+    transfers = any(is_direct_load(meaning) for body in bodies for meaning in body.meanings)
+    machine = Machine(kernel, layout, Interest(transfers, watched), samples or {})
+    for body in bodies:
+        part = slice_of(body, kernel.module, machine.interest, body is kernel.body)
+        machine.kept |= part.ops
+        machine.trace.sites |= part.sites
+    machine.cap = WORK_CAP + 4 * ACCESS_WORK * len(machine.kept)
+    try:
+        with np.errstate(all="ignore"):
+            _bind_arguments(machine, kernel)
+            run_region(machine, kernel.op.regions[0])
+    except (CappedError, RecursionError):
+        machine.trace.capped = True
+    return machine.trace
+
+
+def _bind_arguments(machine: Machine, kernel: Kernel) -> None:
+    for parameter in (kernel.host or kernel.body).signature.parameters:
+        machine.env[parameter.name] = _argument(machine, parameter.name, parameter.type)
+    if kernel.host:
+        _run_host(machine, kernel.host.op, kernel.op)
+        ids.bind_launch_ids(machine, kernel.op)
+    memrefs.bind_attributions(machine, kernel.body)
+
+
+def _argument(machine: Machine, name: str, spelling: str) -> Value:
+    type = machine.aliases.type(spelling)
+    if isinstance(type, Scalar) and type.is_integer and type.bits <= 64:
+        return machine.sample(name[1:], bits=type.bits)
+    return Remote(ZERO) if isinstance(type, Pointer) else Unknown(f"the argument {name}")
+
+
+def _run_host(machine: Machine, scope: Op, launch: Op) -> None:
+    """Compute the host's values that a `gpu.launch` body can see."""
+    for block in (block for region in scope.regions for block in region):
+        around = next((op for op in block.ops if op is launch or launch in op.walk()), None)
+        before = block.ops[: block.ops.index(around)] if around else block.ops
+        pure = [op for op in before if is_pure(op.name) or op.name == "memref.dim"]
+        machine.kept.update(pure)
+        machine.run_block(Block(None, (), pure))
+        if around and around is not launch:
+            if around.name in flows.COUNTED_LOOPS:
+                machine.bind(around.arguments()[:1], [machine.sample(around.arguments()[0][1:], 0)])
+            _run_host(machine, around, launch)
+        if around:
+            return

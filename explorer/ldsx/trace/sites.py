@@ -1,0 +1,153 @@
+"""What a trace shows about each op that accesses LDS, over all its executions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ldsx.lds.buffers import Buffer
+from ldsx.lds.memory_ops import Kind
+from ldsx.lds.targets import Target
+from ldsx.syntax.ops import Op
+from ldsx.trace.cycles import Cost, Service, costs_of, service_of
+from ldsx.trace.events import Access, Footprint, Sample, Trace
+
+Range = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    op: Op
+    kind: Kind
+    executions: int
+    undecided: str | None
+    """Why its addresses are not all known."""
+    buffers: tuple[Buffer | None, ...]
+    ranges: dict[Buffer | None, Range]
+    """The bytes that it touches in each buffer, counted from that buffer's start."""
+    width: int | None
+    """The bytes of each lane's run; for a direct load, the size that it asks for."""
+    waves: tuple[tuple[Range, ...], ...] = ()
+    """For a direct load, the runs that each wave writes, placed as in the map."""
+    cycles: float | None = None
+    ideal_cycles: float | None = None
+    ways: int = 0
+    verified: bool = False
+    open_ended: bool = False
+    """It reaches further when a sample is larger."""
+
+
+def accesses_by_op(trace: Trace) -> dict[Op, list[Access]]:
+    found: dict[Op, list[Access]] = {op: [] for op in trace.sites}
+    for event in trace.events:
+        if isinstance(event, Access):
+            found[event.op].append(event)
+    return found
+
+
+def ranges_of(accesses: list[Access]) -> dict[Buffer | None, Range]:
+    ranges: dict[Buffer | None, Range] = {}
+    for each in {access.footprint: None for access in accesses}:
+        if each:
+            start, end = ranges.get(each.buffer, (each.start, each.end))
+            ranges[each.buffer] = min(start, each.start), max(end, each.end)
+    return ranges
+
+
+def growth(accesses: list[Access]) -> int:
+    """The samples that bound how far an op reaches: its threads, or a loop's later trips."""
+    if not accesses or not (control := accesses[-1].control).steered:
+        return 0
+    if control.selected and accesses[0].active is not None and accesses[0].control.selected:
+        first = accesses[0].active
+        if first[0] and not first[-1] and first.sum() >= 512:
+            return control.selected
+    trips = sorted({access.iteration for access in accesses})
+    early = set(trips[: (len(trips) + 1) // 2])
+    settled = ranges_of([a for a in accesses if a.iteration in early]) == ranges_of(accesses)
+    return 0 if settled else control.steered
+
+
+def name_samples(samples: list[Sample]) -> str:
+    return " and ".join(f"%{sample.name}" for sample in samples)
+
+
+def _undecided(accesses: list[Access], trace: Trace, grows: int) -> str | None:
+    if not accesses:
+        if trace.capped:
+            return "the run hit its cap before it got here"
+        values = ", ".join(f"%{sample.name} = {sample.value}" for sample in trace.samples)
+        return "no thread reaches it" + (f" with {values}" if values else "")
+    if unknown := next((access.unknown for access in accesses if access.unknown), None):
+        return f"its address depends on {unknown.reason}"
+    sampled = grows
+    for access in accesses:
+        sampled |= access.sampled
+    if sampled:
+        samples = trace.samples_in(sampled)
+        pin = " ".join(f"--set {sample.name}=N" for sample in samples)
+        return f"its address depends on {name_samples(samples)} (pin it with {pin})"
+    if trace.capped and accesses[-1].iteration:
+        if ranges_of(accesses[: (len(accesses) + 1) // 2]) != ranges_of(accesses):
+            return "the run hit its cap while this was still reaching new bytes"
+    return None
+
+
+def _wave_runs(accesses: list[Access], bases: dict[Buffer, int], wave: int) -> list[list[Range]]:
+    runs: list[set[Range]] = []
+    for each in {access.footprint for access in accesses if access.footprint}:
+        base = bases.get(each.buffer, 0) if each.buffer else 0
+        numbers = each.threads // wave
+        runs += [set() for _ in range(len(runs), int(numbers[-1]) + 1)]
+        for number in set(numbers.tolist()):
+            own = each.offsets[numbers == number]
+            runs[number].add((base + int(own.min()), base + int(own.max()) + each.width))
+    return [sorted(own) for own in runs]
+
+
+def summarize(trace: Trace, bases: dict[Buffer, int], target: Target) -> dict[Op, Site]:
+    by_op = accesses_by_op(trace)
+    services = {op: service_of(op, kind) for op, kind in trace.sites.items()}
+    wanted = ((a.footprint, services[op]) for op in by_op for a in by_op[op] if a.footprint)
+    costs = costs_of(wanted, bases, target)
+    sites = {}
+    for op, accesses in by_op.items():
+        grows = growth(accesses)
+        undecided = _undecided(accesses, trace, grows)
+        known = not any(access.unknown or access.sampled for access in accesses)
+        total = total_cost(accesses if known else [], costs, services[op])
+        transfer = next((access.transfer for access in accesses if access.transfer), None)
+        width = next((access.footprint.width for access in accesses if access.footprint), None)
+        runs = _wave_runs(accesses, bases, target.wave) if transfer and not undecided else []
+        sites[op] = Site(
+            op,
+            trace.sites[op],
+            sum(access.part == 0 for access in accesses),
+            undecided,
+            tuple(dict.fromkeys(access.buffer for access in accesses)),
+            {} if undecided else ranges_of(accesses),
+            transfer.size if transfer else width,
+            tuple(map(tuple, runs)),
+            total.cycles / total.waves if total.waves else None,
+            total.ideal / total.waves if total.waves else None,
+            total.worst,
+            total.verified,
+            bool(grows),
+        )
+    return sites
+
+
+def total_cost(
+    accesses: list[Access], costs: dict[tuple[Footprint, Service], Cost], service: Service
+) -> Cost:
+    """The cost of all these executions of one op; `waves` counts each wave's every execution."""
+    total = Cost()
+    counts = Counter((a.footprint, a.part == 0) for a in accesses if a.footprint)
+    for (footprint, first_part), count in counts.items():
+        cost = costs[footprint, service]
+        total.cycles += count * cost.cycles
+        total.ideal += count * cost.ideal
+        total.waves += count * cost.waves * first_part
+        total.worst = max(total.worst, cost.worst)
+        total.verified &= cost.verified
+    return total

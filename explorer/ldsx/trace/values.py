@@ -1,0 +1,228 @@
+"""The values that the evaluator computes with. Unknown is one of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ldsx.lds.buffers import Buffer
+from ldsx.lds.integers import Number, where
+from ldsx.syntax.affine import AffineMap
+
+Mask = NDArray[np.bool_]
+
+
+class UndecidedError(Exception):
+    """An op's result cannot be worked out. The argument is the `Unknown` that stands for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    reason: str
+    """A noun phrase, such as "a value loaded from memory"."""
+
+
+@dataclass(slots=True, eq=False)
+class Int:
+    """One number for the workgroup, or one for each thread.
+
+    `sampled` has a bit for each sample that it was computed from. `steered` has one for each
+    sample that only chose between values.
+    """
+
+    value: Number
+    sampled: int = 0
+    steered: int = 0
+
+    def derive(self, other: Int, value: Any) -> Int:
+        return Int(value, self.sampled | other.sampled, self.steered | other.steered)
+
+    def __add__(self, other: Int) -> Int:
+        if other is ZERO or self is ZERO:
+            return self if other is ZERO else other
+        return self.derive(other, self.value + other.value)
+
+    def __mul__(self, other: Int) -> Int:
+        return self.derive(other, self.value * other.value)
+
+
+ZERO, ONE = Int(0), Int(1)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ptr:
+    """A pointer into LDS: bytes from a buffer's start or, with no buffer, from address 0."""
+
+    buffer: Buffer | None
+    offset: Int | Unknown
+    masks: bool = False
+    """Some lanes may point far out of range on purpose, to turn themselves off."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Slot:
+    """A pointer to memory whose contents the evaluator keeps, such as a local variable."""
+
+    cells: dict[int, Value]
+    offset: Int | Unknown = field(default_factory=lambda: ZERO)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Remote:
+    """A pointer into global memory, in bytes from some argument."""
+
+    offset: Int | Unknown
+
+
+@dataclass(frozen=True, slots=True)
+class Swizzle:
+    """IREE's pending permutation of a buffer's elements."""
+
+    xor: bool
+    row_width: int
+    access_width: int
+    row_stride: int
+    per_phase: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class View:
+    """A memref in LDS. Its offset, sizes and strides count elements."""
+
+    base: Ptr
+    element_bits: int
+    offset: Int | Unknown
+    sizes: tuple[Int | Unknown, ...]
+    strides: tuple[Int | Unknown, ...]
+    map: AffineMap | None = None
+    window: Window | None = None
+    swizzle: Swizzle | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The bytes of a buffer that a `memref.view` names."""
+
+    name: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Vec:
+    shape: tuple[int, ...]
+    elements: tuple[Value, ...]
+    """In row-major order."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Aggregate:
+    fields: dict[tuple[int, ...], Value]
+
+
+Value = Int | Ptr | Slot | Remote | View | Vec | Aggregate | Unknown
+
+UNDEFINED = Unknown("an undefined value")
+FAR = 1 << 24
+"""No chip has LDS at or past this address."""
+
+
+def integer(value: Value) -> Int:
+    if isinstance(value, Int):
+        return value
+    raise UndecidedError(value if isinstance(value, Unknown) else Unknown("a non-integer value"))
+
+
+def constant(value: Value) -> int:
+    """A number that every thread shares."""
+    number = integer(value).value
+    if isinstance(number, int):
+        return number
+    if (number != number[0]).any():
+        raise UndecidedError(Unknown("a position that differs between threads"))
+    return int(number[0])
+
+
+def plus(a: Int | Unknown, b: Value) -> Int | Unknown:
+    if isinstance(a, Int) and isinstance(b, Int):
+        return a + b
+    return a if isinstance(a, Unknown) else b if isinstance(b, Unknown) else UNDEFINED
+
+
+def times(a: Int | Unknown, b: Value) -> Int | Unknown:
+    return a * b if isinstance(a, Int) and isinstance(b, Int) else plus(a, b)
+
+
+def absolute(pointer: Ptr, bases: dict[Buffer, int]) -> Int | Unknown:
+    if pointer.buffer is None:
+        return pointer.offset
+    if pointer.buffer not in bases:
+        return Unknown(f"the address of {pointer.buffer.label}")
+    return plus(pointer.offset, Int(bases[pointer.buffer]))
+
+
+def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) -> Value:
+    """`a` for the threads that `choice` holds and `b` for the rest."""
+    if a is b or b is UNDEFINED:
+        return a
+    if a is UNDEFINED:
+        return b
+
+    def number(x: Int | Unknown, y: Int | Unknown) -> Int | Unknown:
+        if not (isinstance(x, Int) and isinstance(y, Int)):
+            return plus(x, y)
+        if x is y or np.all(x.value == y.value):
+            return x.derive(y, x.value)
+        if isinstance(choice, Unknown):
+            return choice
+        return x.derive(y, where(choice, x.value, y.value))
+
+    match a, b:
+        case Int(), Int():
+            return number(a, b)
+        case Ptr(), Ptr() if a.buffer is b.buffer or _is_off(a) or _is_off(b):
+            return Ptr(a.buffer or b.buffer, number(a.offset, b.offset), a.masks or b.masks)
+        case Ptr(), Ptr():
+            return Ptr(None, number(absolute(a, bases), absolute(b, bases)), a.masks or b.masks)
+        case Remote(), Remote():
+            return Remote(number(a.offset, b.offset))
+        case Slot(), Slot() if a.cells is b.cells:
+            return Slot(a.cells, number(a.offset, b.offset))
+        case View(), View() if len(a.sizes) == len(b.sizes):
+            base = merge(choice, a.base, b.base, bases)
+            assert isinstance(base, Ptr)
+            return replace(
+                a,
+                base=base,
+                offset=number(a.offset, b.offset),
+                sizes=tuple(map(number, a.sizes, b.sizes)),
+                strides=tuple(map(number, a.strides, b.strides)),
+                window=a.window if a.window == b.window and a.base.buffer is base.buffer else None,
+            )
+        case Vec(), Vec() if a.shape == b.shape:
+            pairs = zip(a.elements, b.elements, strict=True)
+            return Vec(a.shape, tuple(merge(choice, x, y, bases) for x, y in pairs))
+        case Aggregate(), Aggregate():
+            both = a.fields.keys() & b.fields.keys()
+            return Aggregate({k: merge(choice, a.fields[k], b.fields[k], bases) for k in both})
+        case (Ptr(), _) | (_, Ptr()):
+            return Ptr(None, Unknown("a pointer that may or may not be into LDS"))
+    return next((each for each in (a, b, choice) if isinstance(each, Unknown)), UNDEFINED)
+
+
+def _is_off(pointer: Ptr) -> bool:
+    return pointer.masks and pointer.buffer is None
+
+
+def steer(value: Value, samples: int) -> Value:
+    """The value, marked as one that samples chose."""
+    if not samples:
+        return value
+    if isinstance(value, Int):
+        return Int(value.value, value.sampled, value.steered | samples)
+    if isinstance(value, Ptr | View) and isinstance(offset := value.offset, Int):
+        return replace(value, offset=Int(offset.value, offset.sampled, offset.steered | samples))
+    return value
