@@ -24,6 +24,16 @@ BOM = "\ufeff"
 _MOST_CHOICES = 12
 
 
+def read_text(path: str | Path) -> str:
+    """The text of a file, or of standard input for `-`. A compiler prints MLIR bytecode."""
+    data, name = source.read_bytes(path), source.display_name(path)
+    if data.startswith(source.BYTECODE):
+        from ldsx.compiler.bytecode import bytecode_to_text
+
+        return bytecode_to_text(data, name)
+    return source.decode(data, name)
+
+
 class Document:
     """MLIR or LLVM IR text. Everything is worked out on first use, and needs no compiler."""
 
@@ -49,7 +59,7 @@ class Document:
     def open(cls, path: str | Path, options: Options | None = None) -> Document:
         """Read a file, or standard input for `-`."""
         name = source.display_name(path)
-        return cls(source.decode(source.read_bytes(path), name), name, options)
+        return cls(read_text(path), name, options)
 
     def edited(self, text: str) -> Document:
         return Document(BOM * self.has_bom + text.removeprefix(BOM), self.name, self.options, self)

@@ -1,11 +1,132 @@
-"""Running every check on a kernel."""
+"""Running every check on a kernel, and placing what they find in the file."""
 
 from __future__ import annotations
 
-from ldsx.findings import Coverage, Report
+from dataclasses import replace
+
+from ldsx.checks.alignment import check_alignment
+from ldsx.checks.assumed import demote_assumed, is_error
+from ldsx.checks.barriers import check_barriers
+from ldsx.checks.bounds import check_bounds
+from ldsx.checks.capacity import check_capacity, check_limit
+from ldsx.checks.cells import Cells
+from ldsx.checks.conflicts import check_conflicts
+from ldsx.checks.coverage import assumptions, check_coverage
+from ldsx.checks.dynamic_size import check_dynamic_size
+from ldsx.checks.hazards import check_hazards
+from ldsx.checks.miscompile import check_miscompile
+from ldsx.checks.problems import Place, Problem
+from ldsx.checks.transfers import check_transfers
+from ldsx.checks.uninitialized import check_uninitialized
+from ldsx.checks.unused import check_unused
+from ldsx.findings import CODES, Coverage, Finding, Related, Report
+from ldsx.lds.kernels import Kernel
+from ldsx.syntax.tree import Tree
 from ldsx.trace.analysis import Analysis
+
+_MOST_ALIKE = 4
+_MOST_RELATED = 20
+
+
+def problems_of(analysis: Analysis) -> list[Problem]:
+    return analysis.remember("problems", lambda: _find_all(analysis))
+
+
+def _find_all(analysis: Analysis) -> list[Problem]:
+    faults = demote_assumed(analysis.kernel, _find_faults(analysis), _find_faults)
+    explained = {problem.place for problem in faults if problem.code == "not-analysed"}
+    return [
+        *faults,
+        *check_conflicts(analysis),
+        *check_miscompile(analysis),
+        *check_unused(analysis),
+        *(
+            p
+            for p in check_coverage(analysis)
+            if p.place not in explained or p.place is analysis.kernel.op
+        ),
+    ]
+
+
+def _find_faults(analysis: Analysis) -> list[Problem]:
+    """The checks that can give errors. Later ones leave out what earlier ones have caused."""
+    found = [*check_capacity(analysis), *check_dynamic_size(analysis), *check_bounds(analysis)]
+    found += check_alignment(analysis)
+    misplaced = list(check_transfers(analysis))
+    divergent = list(check_barriers(analysis))
+    found += [*misplaced, *divergent]
+    if divergent or not analysis.sites:
+        return found
+    cells = Cells(analysis)
+    blamed = {problem.place for problem in found if problem.code == "out-of-bounds"}
+    blamed |= {problem.place for problem in misplaced if problem.code == "nonuniform-lds-base"}
+    for hazard in check_hazards(analysis, cells):
+        places = {hazard.place, *(place for place, _ in hazard.related[:1])}
+        if hazard.code != "race" or blamed.isdisjoint(places):
+            found.append(hazard)
+    causes = ("race", "missing-wait", "out-of-bounds", "nonuniform-lds-base")
+    faulty = {problem.buffer for problem in found if problem.code in causes and is_error(problem)}
+    return [*found, *check_uninitialized(analysis, cells, faulty)]
 
 
 def check_kernel(analysis: Analysis, max_lds: int | None = None) -> Report:
-    sites = analysis.sites.values()
-    return Report((), Coverage(len(sites), sum(site.undecided is None for site in sites)))
+    kernel, sites = analysis.kernel, analysis.sites.values()
+    coverage = Coverage(len(sites), sum(site.undecided is None for site in sites))
+    if kernel.is_broken:  # what is missing from its text could be the very barrier or store
+        return Report(
+            (),
+            Coverage(len(sites), 0),
+            (f"@{kernel.name} is not checked until its syntax is mended",),
+        )
+    problems = problems_of(analysis)
+    if max_lds is not None and not any(p.code == "lds-overflow" and is_error(p) for p in problems):
+        problems = [*problems, *check_limit(analysis, max_lds, "that --max-lds allows")]
+    findings = tuple(place_problem(kernel, problem) for problem in _grouped(kernel, problems))
+    return Report(
+        findings, coverage, tuple(analysis.remember("assumptions", lambda: assumptions(analysis)))
+    )
+
+
+def _grouped(kernel: Kernel, problems: list[Problem]) -> list[Problem]:
+    """An unrolled kernel repeats one cause hundreds of times, so the first stands for the rest."""
+    groups: dict[object, list[Problem]] = {}
+    for problem in problems:
+        alike = (
+            problem.likeness is not None
+            and kernel.tree.line(problem.place) not in kernel.comments.ignored
+        )
+        groups.setdefault(
+            (problem.code, problem.severity, problem.likeness) if alike else problem, []
+        ).append(problem)
+    kept = []
+    for first, *rest in groups.values():
+        if len(rest) < _MOST_ALIKE:
+            kept += [first, *rest]
+        else:
+            others = tuple((each.place, "likewise here") for each in rest[:_MOST_RELATED])
+            message = f"{first.message}; {len(rest)} more ops are like it"
+            kept.append(replace(first, message=message, related=first.related + others))
+    return kept
+
+
+def place_problem(kernel: Kernel, problem: Problem) -> Finding:
+    line, column, end = _position(kernel.tree, problem.place)
+    return Finding(
+        problem.code,
+        problem.severity or CODES[problem.code][0],
+        kernel.name,
+        kernel.file,
+        line,
+        column,
+        problem.message,
+        tuple(Related(*_position(kernel.tree, place)[:2], note) for place, note in problem.related),
+        end,
+        problem.witness,
+    )
+
+
+def _position(tree: Tree, place: Place) -> tuple[int, int, int]:
+    """The line, and the columns of the part of it that the place covers."""
+    line, column = tree.position(tree.offset(place))
+    text = place.piece.text[place.start : place.end].partition("\n")[0].rstrip()
+    return line, column, column + len(text)

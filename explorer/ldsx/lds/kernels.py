@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -41,6 +42,7 @@ class Kernel:
     """The caller's options over the file's comments."""
     tree: Tree
     file: str
+    comments: Directives
     host: Body | None = None
     """The function around a `gpu.launch`."""
 
@@ -50,6 +52,19 @@ class Kernel:
 
     def with_options(self, options: Options) -> Kernel:
         return replace(self, options=options.over(self.options))
+
+    @cached_property
+    def is_broken(self) -> bool:
+        """Its text, or a callee's, has a syntax error."""
+        tree = self.tree
+        extents = (
+            [tree.extent(each.op) for each in (self.body, *self.callees)] if tree.flaws else []
+        )
+        for start, end in extents:
+            first = bisect_left(tree.flaws, start, key=lambda flaw: tree.offset(flaw.span))
+            if first < len(tree.flaws) and tree.offset(tree.flaws[first].span) <= end:
+                return True
+        return False
 
     @cached_property
     def callees(self) -> list[Body]:
@@ -194,13 +209,25 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
                 if is_stub and function.op.name != "gpu.func":
                     continue
                 if function.marked or own or (name not in called and _has_lds(function, module)):
-                    kernels.append(Kernel(name, function, module, own, options, tree, file))
+                    kernels.append(
+                        Kernel(name, function, module, own, options, tree, file, comments)
+                    )
                 inline = [each for each in function.launches if each.op.name == "gpu.launch"]
                 for count, launch in enumerate(inline):
                     outlined = f"{name}_kernel" + (f"_{count - 1}" if count else "")
                     body = body_of(launch.op, chunk.aliases)
                     kernels.append(
-                        Kernel(outlined, body, module, (launch,), options, tree, file, function)
+                        Kernel(
+                            outlined,
+                            body,
+                            module,
+                            (launch,),
+                            options,
+                            tree,
+                            file,
+                            comments,
+                            function,
+                        )
                     )
     kernels.sort(key=lambda kernel: tree.offset(kernel.op))
     return _with_comments(kernels, tree, comments) if comments.settings else kernels

@@ -91,10 +91,12 @@ class Analysis:
             run.ordering = order(run.trace, self.kernel.target, self.kernel.threads)
         return run.ordering
 
-    def retrace(self, watched: frozenset[Op] = frozenset(), **samples: int) -> Trace:
+    def retrace(
+        self, watched: frozenset[Op] = frozenset(), samples: dict[str, int] | None = None
+    ) -> Trace:
         """The same run, computing the `watched` ops' values too, or with other samples."""
         used = {sample.name: sample.value for sample in self.samples}
-        return trace_kernel(self.kernel, self.layout, watched, used | samples)
+        return trace_kernel(self.kernel, self.layout, watched, used | (samples or {}))
 
     @property
     def sites(self) -> dict[Op, Site]:

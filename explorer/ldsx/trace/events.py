@@ -86,9 +86,9 @@ class Access:
     """What is stored, or where a transfer reads; known only for the ops being watched."""
 
     @property
-    def certain(self) -> bool:
-        """It happens, at these addresses, whatever the unknowns are."""
-        return self.footprint is not None and not self.sampled and not self.control.doubt
+    def proves_address(self) -> bool:
+        """No sample chose its address or its threads, and no unknown condition guards it."""
+        return not (self.sampled or self.steered or self.control.selected or self.control.doubt)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -180,6 +180,8 @@ class Trace:
     samples: list[Sample] = field(default_factory=list)
     watched: dict[Op, list[Value]] = field(default_factory=dict)
     """The results of each watched op, at its first execution."""
+    executed: dict[Op, list[tuple[tuple[int, ...], Mask | None]]] = field(default_factory=dict)
+    """The iteration and the threads of each sure execution of a watched op."""
     capped: bool = False
     work: int = 0
 

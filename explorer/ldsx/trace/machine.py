@@ -151,6 +151,8 @@ class Machine:
 
     def _watching(self, op: Op, run: Run) -> Run:
         def watch(*operands: Value) -> Value | list[Value] | None:
+            if not (self.control.doubt or self.control.selected):
+                self.trace.executed.setdefault(op, []).append((self.iteration, self.active))
             value = run(*operands)
             self.trace.watched.setdefault(
                 op, value if isinstance(value, list) else [value or UNDEFINED]

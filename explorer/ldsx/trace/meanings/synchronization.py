@@ -49,7 +49,7 @@ def _full_barrier(op: Op, machine: Machine) -> Run:
         if not spaces or "workgroup" in spaces[1]:
             _fence(machine, op)
         if whole_workgroup:
-            _barrier(machine, op, convergent=True)
+            _barrier(machine, op, convergent=not op.name.startswith(("rocdl", "amdgpu")))
 
     return run
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldsx.lds.memory_ops import DIRECT, GATHERS, direct_load, lane_slot
+from ldsx.lds.integers import where, wrap
+from ldsx.lds.memory_ops import DIRECT, GATHERS, direct_load, lane_slot, meaning_of
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Control, Transfer
 from ldsx.trace.machine import Machine, control_by
@@ -12,9 +13,10 @@ from ldsx.trace.meanings.accesses import address, switched_on, touch
 from ldsx.trace.meanings.affine import resolve
 from ldsx.trace.meanings.ids import first_active
 from ldsx.trace.registry import Run, means
-from ldsx.trace.values import Int, Mask, Ptr, Unknown, Value, View, constant, plus
+from ldsx.trace.values import FAR, Int, Mask, Ptr, Unknown, Value, View, constant, plus
 
 _BUFFER_OFFSET_BITS = 12
+_FAR_IF_UNSIZED = 1 << 20
 _NO_BASE = Unknown("a pointer that ldsx cannot follow")
 
 
@@ -27,13 +29,14 @@ def _transfer(op: Op, machine: Machine) -> Run:
 
     def run(*operands: Value) -> None:
         size, offset = map(constant, resolve(numbers, machine))
-        if "buffer" in op.text:
+        if "buffer" in meaning_of(op):
             offset &= (1 << _BUFFER_OFFSET_BITS) - 1  # the field wraps silently
         target, *indices = machine.values(load.destination)
         pointer = address(target, indices, swizzled=False) if isinstance(target, View) else target
         if not isinstance(pointer, Ptr):
             pointer = Ptr(None, pointer if isinstance(pointer, Unknown) else _NO_BASE)
         pointer = Ptr(pointer.buffer, plus(pointer.offset, Int(offset)), pointer.masks)
+        pointer = _far_lanes_off(machine, pointer)
         active: Mask | bool | None = machine.active
         control = Control()
         for mask in machine.values([load.mask] if load.mask else []):
@@ -56,6 +59,18 @@ def _transfer(op: Op, machine: Machine) -> Run:
         access.data = tuple(value for name, value in sources if name not in load.destination)
 
     return run
+
+
+def _far_lanes_off(machine: Machine, pointer: Ptr) -> Ptr:
+    """The hardware drops a load that aims outside LDS, and kernels mask lanes that way."""
+    if not isinstance(offset := pointer.offset, Int):
+        return pointer
+    size = pointer.buffer.size if pointer.buffer else None
+    far = max(machine.target.limit, 2 * size) if size else _FAR_IF_UNSIZED
+    is_far = abs(wrap(offset.value, 32)) >= far
+    if not np.any(is_far):
+        return pointer
+    return Ptr(pointer.buffer, offset.derive(offset, where(is_far, FAR, offset.value)), True)
 
 
 def _spread(

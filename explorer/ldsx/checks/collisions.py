@@ -1,0 +1,216 @@
+"""Finding accesses of different waves that touch the same bytes with nothing to order them."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ldsx.checks.cells import Cells, Touch
+from ldsx.lds.integers import Lanes
+from ldsx.syntax.ops import Op
+from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Footprint, Opaque
+from ldsx.trace.ordering import Flight
+
+_ALL_WAVES = -1
+_RIVALS = {
+    "load": ("store", "atomic", "transfer", "unfenced"),
+    "atomic": ("load", "store", "transfer", "unfenced"),
+    "store": ("load", "store", "atomic", "transfer", "unfenced"),
+    "transfer": ("load", "store", "atomic", "transfer", "unfenced"),
+}
+
+
+class Member(NamedTuple):
+    """An access, as far as it is under way in one barrier interval."""
+
+    flight: Flight
+    footprint: Footprint
+    waves: int
+    """A bit for each wave."""
+    role: str
+    """Its kind, or `unfenced` for a store that lingers past a bare barrier."""
+
+
+@dataclass(frozen=True, slots=True)
+class Collision:
+    earlier: Flight
+    later: Flight
+    earlier_thread: int
+    later_thread: int
+    cells: Lanes
+    """Those that the later thread shares with the earlier thread's wave."""
+    interval: int
+    unfenced: bool = False
+
+
+@lru_cache(maxsize=1024)
+def _spans(first: tuple[int, ...], last: tuple[int, ...]) -> list[tuple[int, int, int]]:
+    """Each distinct (first, last) interval, with the waves that have it."""
+    waves: dict[tuple[int, int], int] = defaultdict(int)
+    for wave, (start, end) in enumerate(zip(first, last, strict=True)):
+        waves[start, max(start, end)] |= 1 << wave
+    return [(*span, bits if len(waves) > 1 else _ALL_WAVES) for span, bits in waves.items()]
+
+
+def _intervals(analysis: Analysis) -> dict[int, list[Member]]:
+    members: dict[int, list[Member]] = defaultdict(list)
+    reissued: dict[tuple[Footprint, Op], int] = {}
+    for flight in reversed(analysis.ordering.flights):
+        access, footprint = flight.access, flight.access.footprint
+        if footprint is None or access.sampled:
+            continue
+        # A load that is never waited for would be in every later interval; its repeat takes over.
+        until = reissued.get((footprint, access.op), analysis.ordering.intervals)
+        if access.kind == "transfer":
+            reissued[footprint, access.op] = max(flight.first)
+        for first, last, waves in _spans(flight.first, flight.last):
+            for interval in range(first, min(last, max(first, until)) + 1):
+                members[interval].append(Member(flight, footprint, waves, access.kind))
+            if flight.unfenced:
+                members[last + 1].append(Member(flight, footprint, waves, "unfenced"))
+    return {interval: members[interval][::-1] for interval in sorted(members)}
+
+
+class Search:
+    """Yields collisions in program order. What the caller then forgives stops being a cause."""
+
+    def __init__(self, analysis: Analysis, cells: Cells) -> None:
+        self.analysis, self.cells = analysis, cells
+        self.barriers: set[Op] = set()
+        """Ops to treat as if a barrier came just before them."""
+        self.landed: set[Flight] = set()
+        """Direct loads to treat as waited for."""
+        self.fenced: set[Op] = set()
+        """Bare barriers to treat as fenced."""
+        self.benign: set[tuple[Op, Op]] = set()
+        self.under_way: list[Member] = []
+        self._owners = np.empty(cells.count, np.int8)
+        self._opaque = [
+            (index, event)
+            for index, event in enumerate(analysis.trace.events if analysis.opaque else ())
+            if isinstance(event, Opaque)
+        ]
+
+    def collisions(self) -> Iterator[Collision]:
+        seen: set[frozenset[tuple[object, ...]]] = set()
+        for interval, members in _intervals(self.analysis).items():
+            members = [member for member in members if not self._is_forgiven(member)]
+            if all(member.role == "load" for member in members):
+                continue
+            key = frozenset((member.flight.access.op, *member[1:]) for member in members)
+            if key not in seen:
+                seen.add(key)
+                if self._is_contested({member[1:]: member for member in members}):
+                    yield from self._scan(members, interval)
+
+    def _is_forgiven(self, member: Member) -> bool:
+        if member.role == "unfenced":
+            return member.flight.unfenced in self.fenced
+        return member.flight in self.landed
+
+    def touch(self, member: Member) -> Touch:
+        touch = self.cells.of(member.footprint)
+        if member.waves == _ALL_WAVES:
+            return touch
+        kept = (member.waves >> touch.waves & 1).astype(bool)
+        return Touch(*(column[kept] for column in touch))
+
+    def _is_contested(self, distinct: dict[tuple[object, ...], Member]) -> bool:
+        """A quick test: does a wave touch a cell that another wave writes?"""
+        owners = self._owners
+        owners.fill(-1)
+        touches = [(member.role == "load", self.touch(member)) for member in distinct.values()]
+        for reads, touch in touches:
+            if not reads:
+                owners[touch.cells] = touch.waves
+        found = owners[np.concatenate([touch.cells for _, touch in touches])]
+        return bool(((found != np.concatenate([t.waves for _, t in touches])) & (found >= 0)).any())
+
+    def _scan(self, members: list[Member], interval: int) -> Iterator[Collision]:
+        self.under_way = []
+        shadows: dict[str, Lanes] = {}
+        present: set[tuple[object, ...]] = set()
+        for member in members:
+            access = member.flight.access
+            if access.op in self.barriers and member.role != "unfenced":
+                self.under_way = [m for m in self.under_way if _outlives_barrier(m, member.flight)]
+                present.clear()
+                shadows = self._shadows(self.under_way)
+            if self._is_forgiven(member) or (access.op, *member[1:]) in present:
+                continue
+            present.add((access.op, *member[1:]))
+            touch = self.touch(member)
+            rivals = [shadows[role] for role in _RIVALS.get(member.role, ()) if role in shadows]
+            if any((shadow[touch.cells] & ~(1 << touch.waves)).any() for shadow in rivals):
+                yield from self._partners(member, interval)
+                self.under_way = [each for each in self.under_way if not self._is_forgiven(each)]
+                if access.op in self.barriers:
+                    self.under_way = [
+                        m for m in self.under_way if _outlives_barrier(m, member.flight)
+                    ]
+            if member.role in ("store", "transfer") and (access.op, access.op) not in self.benign:
+                yield from self._between(member, member, interval)
+            self.under_way.append(member)
+            self._cast(member, shadows)
+
+    def _shadows(self, members: list[Member]) -> dict[str, Lanes]:
+        shadows: dict[str, Lanes] = {}
+        for member in members:
+            self._cast(member, shadows)
+        return shadows
+
+    def _cast(self, member: Member, shadows: dict[str, Lanes]) -> None:
+        """Each role's shadow has, for each cell, a bit for each wave that touches it so."""
+        if member.role not in shadows:
+            shadows[member.role] = np.zeros(self.cells.count, np.int64)
+        touch = self.touch(member)
+        np.bitwise_or.at(shadows[member.role], touch.cells, 1 << touch.waves)
+
+    def _partners(self, later: Member, interval: int) -> Iterator[Collision]:
+        op = later.flight.access.op
+        for earlier in reversed(self.under_way):
+            if op in self.barriers and not _outlives_barrier(earlier, later.flight):
+                continue
+            if earlier.role in _RIVALS[later.role] and not self._is_forgiven(earlier):
+                if (earlier.flight.access.op, op) not in self.benign:
+                    yield from self._between(earlier, later, interval)
+
+    def _between(self, earlier: Member, later: Member, interval: int) -> Iterator[Collision]:
+        a, b = earlier.footprint, later.footprint
+        if a.buffer is b.buffer and (a.end <= b.start or b.end <= a.start):
+            return
+        if self.may_be_synchronised(earlier.flight, later.flight):
+            return
+        first, second = self.touch(earlier), self.touch(later)
+        shadow = self._shadows([earlier])[earlier.role]
+        hits = shadow[second.cells] & ~(1 << second.waves) != 0
+        if hits.any():
+            row = int(hits.argmax())
+            rivals = (first.cells == second.cells[row]) & (first.waves != second.waves[row])
+            rival = int(rivals.argmax())
+            shared = shadow[second.cells] >> first.waves[rival] & 1 != 0
+            cells = second.cells[shared & (second.threads == second.threads[row])]
+            threads = int(first.threads[rival]), int(second.threads[row])
+            yield Collision(
+                earlier.flight, later.flight, *threads, cells, interval, earlier.role == "unfenced"
+            )
+
+    def may_be_synchronised(self, earlier: Flight, later: Flight) -> bool:
+        """An op that ldsx does not know lies between the two, and has their buffer."""
+        low, high = (
+            bisect_right(self._opaque, f.index, key=lambda each: each[0]) for f in (earlier, later)
+        )
+        buffers = {None, earlier.access.buffer, later.access.buffer}
+        return any(not buffers.isdisjoint(event.buffers) for _, event in self._opaque[low:high])
+
+
+def _outlives_barrier(member: Member, next_access: Flight) -> bool:
+    landed = member.flight.landed
+    return landed is not None and max(landed) >= next_access.index
