@@ -18,6 +18,7 @@ from ldsx.syntax import source
 from ldsx.syntax.tree import Tree
 
 if TYPE_CHECKING:
+    from ldsx.edits import Fix
     from ldsx.trace.analysis import Analysis
 
 BOM = "\ufeff"
@@ -62,10 +63,14 @@ class Document:
         return cls(read_text(path), name, options)
 
     def edited(self, text: str) -> Document:
-        return Document(BOM * self.has_bom + text.removeprefix(BOM), self.name, self.options, self)
+        return Document(self.as_saved(text), self.name, self.options, self)
 
     def with_options(self, options: Options) -> Document:
-        return Document(BOM * self.has_bom + self.text, self.name, options, self)
+        return Document(self.as_saved(self.text), self.name, options, self)
+
+    def as_saved(self, text: str) -> str:
+        """A text with the byte order mark that this document's file has, if any."""
+        return BOM * self.has_bom + text.removeprefix(BOM)
 
     @cached_property
     def directives(self) -> Directives:
@@ -159,6 +164,12 @@ class Document:
         return self.without_ignored(
             combine([Report(tuple(self.syntax_errors), Coverage()), *reports])
         )
+
+    def fixes(self, finding: Finding) -> list[Fix]:
+        """Edits that remove a finding, best first. Each was applied and checked again."""
+        from ldsx.fixes.recheck import fixes_for
+
+        return list(fixes_for(self, finding))
 
     def without_ignored(self, report: Report) -> Report:
         """Apply the `// ldsx: ignore[CODE]` comments. A pair is silenced at either of its lines."""

@@ -166,7 +166,14 @@ def _missing_wait(analysis: Analysis, cells: Cells, collision: Collision) -> Pro
         f"{clause}, which {who} may still be fetching{_samples(analysis, collision)}: {remedy}"
     )
     return Problem(
-        "missing-wait", later.access.op, message, tuple(related), None, witness, later.access.buffer
+        "missing-wait",
+        later.access.op,
+        message,
+        tuple(related),
+        None,
+        witness,
+        later.access.buffer,
+        barrier=barrier,
     )
 
 

@@ -25,3 +25,5 @@ class Problem:
     """The size or alignment that would put it right."""
     likeness: object = None
     """Many problems of one code and likeness are reported as one."""
+    barrier: Op | None = None
+    """The barrier that a load was in flight at."""

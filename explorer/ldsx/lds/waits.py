@@ -55,3 +55,12 @@ def _unpack(bits: int, target: Target) -> WaitCounts:
         lds_ones = 63 if target.generation == 10 else 15
         memory, lds = bits & 15 | (bits >> 14 & 3) << 4, bits >> 8 & lds_ones
     return WaitCounts(None if memory == 63 else memory, None if lds == lds_ones else lds)
+
+
+def pack_waitcnt(target: Target, counter: str) -> int:
+    """The `s_waitcnt` immediate that drains only the `load` counter, or only the `ds` one."""
+    if target.generation >= 11:
+        return 0x03F7 if counter == "load" else 0xFC07
+    if counter == "load":
+        return 0x3F70 if target.generation == 10 else 0x0F70
+    return 0xC07F
