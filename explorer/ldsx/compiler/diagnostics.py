@@ -11,7 +11,9 @@ from ldsx.compiler.worker import Exit
 MAX_MESSAGE = 600
 
 _DIAGNOSTIC = re.compile(
-    r"""^(?:loc\((?P<loc>.*?)\):\ |(?P<file>[^\s:]+):(?P<line>\d+)(?::(?P<column>\d+))?:\ |[\w.-]+:\ )?
+    r"""^(?: loc\((?P<loc>.*?)\):\x20
+           | (?P<file>[^\s:]+):(?P<line>\d+)(?::(?P<column>\d+))?:\x20
+           | [\w.-]+:\x20)?
         (?P<severity>error|warning|note|LLVM\ ERROR):\ (?:<unknown>:0(?::0)?:\ )?(?P<message>.*)""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -81,6 +83,8 @@ def _read(stderr: str) -> list[Diagnostic]:
         elif match["file"] in ("-", "<stdin>"):
             line, column = int(match["line"]), int(match["column"] or 1)
         severity, message = match["severity"], match["message"].strip()[:MAX_MESSAGE]
+        if not message:
+            continue
         if severity == "LLVM ERROR":
             severity, message = "error", f"LLVM ERROR: {message}"
         diagnostic = Diagnostic(severity, message, line or None, column)

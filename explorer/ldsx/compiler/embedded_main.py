@@ -23,7 +23,7 @@ class _Compiler:
         from flydsl._mlir._mlir_libs import _mlir
 
         self._mlir = _mlir
-        self._library = ctypes.CDLL(next(folder.glob("_mlir/_mlir_libs/libFlyPythonCAPI.so*")))
+        self._library = ctypes.CDLL(str(next(folder.glob("_mlir/_mlir_libs/libFlyPythonCAPI.so*"))))
         for option in llvm_options:
             self._library.flydslSetLLVMOptionStr(*option.encode().split(b"="), None)
         self._context = _mlir.ir.Context()
@@ -56,6 +56,7 @@ class _Compiler:
         seconds = 0.0
         if request["pipeline"]:
             passes = self._passes(request["pipeline"])
+            passes.enable_verifier(request["verify"])
             start = time.perf_counter()
             passes.run(module.operation)
             seconds = time.perf_counter() - start
@@ -65,7 +66,7 @@ class _Compiler:
             binary=True,
             enable_debug_info=request["form"] != "plain",
             print_generic_op_form=request["form"] == "generic",
-            assume_verified=True,  # the parser and the pass manager both verify
+            assume_verified=request["verify"],
         )
         return text, seconds
 

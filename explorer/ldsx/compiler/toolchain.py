@@ -6,15 +6,18 @@ import functools
 import importlib.util
 import os
 import re
+import shlex
 import shutil
 import sys
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from ldsx.compiler.diagnostics import Outcome, judge
+from ldsx.compiler.pipeline import Pass, pipeline_text
 from ldsx.compiler.worker import Exit, Job, Pool, run_program
 from ldsx.errors import LdsxError
 
@@ -29,7 +32,7 @@ NO_COMPILER = (
 )
 
 # Whole-module dumps around LDS layout (AMD), and at the start of code generation (NVIDIA).
-_DUMP_OPTIONS = (
+LLVM_DUMP_OPTIONS = (
     "print-before=amdgpu-lower-module-lds",
     "print-after=amdgpu-lower-module-lds",
     "print-before=generic-to-nvvm",
@@ -50,7 +53,8 @@ class Request:
     """Write the LLVM IR that the back end sees to stderr."""
     unregistered: bool = True
     """Accept generic ops of unknown dialects."""
-    deadline: float | None = None
+    verify: bool = True
+    """Verify the result. If not, it may be printed in generic form."""
 
 
 class Toolchain(ABC):
@@ -58,6 +62,7 @@ class Toolchain(ABC):
 
     program: str
     """The program to put in an equivalent command line."""
+    is_embedded = False
 
     def __init__(self) -> None:
         self._crashes: dict[int, Outcome] = {}
@@ -73,7 +78,7 @@ class Toolchain(ABC):
             return known
         text = request.text
         payload = text.encode(errors="replace") if isinstance(text, str) else text
-        deadline = request.deadline or _deadline(len(payload))
+        deadline = deadline_for(len(payload))
         start = time.perf_counter()
         done = self._run(request, payload, deadline, job or Job())
         outcome = judge(done, deadline, time.perf_counter() - start)
@@ -89,6 +94,10 @@ class Toolchain(ABC):
         listing = _PASS.findall(self._pass_listing().partition("Passes:")[2])
         depth = listing[0][0] if listing else ""
         return {name: summary.strip() for indent, name, summary in listing if indent == depth}
+
+    def command(self, file: str, passes: Iterable[Pass]) -> str:
+        """A shell command that runs these passes on a file."""
+        return shlex.join([self.program, file, f"--pass-pipeline={pipeline_text(passes)}"])
 
     def warm(self, *, dump_llvm: bool = False) -> None:  # noqa: B027 - optional
         """Start loading the compiler, without waiting for it."""
@@ -108,12 +117,13 @@ class Embedded(Toolchain):
     """flydsl's build of upstream MLIR, in workers."""
 
     program = "mlir-opt"
+    is_embedded = True
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder = folder
         command = [*python_command("ldsx.compiler.embedded_main", site=False), str(folder)]
-        self._pools = {False: Pool(command), True: Pool([*command, *_DUMP_OPTIONS])}
+        self._pools = {False: Pool(command), True: Pool([*command, *LLVM_DUMP_OPTIONS])}
 
     @functools.cached_property
     def name(self) -> str:
@@ -133,6 +143,7 @@ class Embedded(Toolchain):
             "pipeline": request.pipeline,
             "form": request.form,
             "unregistered": request.unregistered,
+            "verify": request.verify,
         }
         return self._pools[request.dump_llvm].ask(header, payload, deadline, job)
 
@@ -164,9 +175,10 @@ class External(Toolchain):
         command = [self.program, "--mlir-disable-threading", "--mlir-print-op-on-diagnostic=false"]
         command += [f"--pass-pipeline={request.pipeline}"] if request.pipeline else []
         command += ["--allow-unregistered-dialect"] if request.unregistered else []
+        command += [] if request.verify else ["--verify-each=false"]
         command += ["--mlir-print-debuginfo"] if request.form in ("located", "generic") else []
         command += ["--mlir-print-op-generic"] if request.form == "generic" else []
-        command += [f"--{option}" for option in _DUMP_OPTIONS] if request.dump_llvm else []
+        command += [f"--{option}" for option in LLVM_DUMP_OPTIONS] if request.dump_llvm else []
         return run_program(command, payload, deadline, job)
 
     def _pass_listing(self) -> str:
@@ -181,16 +193,22 @@ def find_toolchain(opt: str | None = None) -> Toolchain:
 
     Toolchains are shared, so their workers stay warm. Raises LdsxError if there is none.
     """
-    opt = opt or os.environ.get("LDSX_OPT")
+    opt = named_program(opt)
     if not opt:
         if embedded := embedded_toolchain():
             return embedded
         raise LdsxError(NO_COMPILER)
-    if opt == "iree-opt" and not shutil.which(opt) and (iree := iree_toolchain()):
-        return iree
+    # The iree-opt that pip puts on PATH is a slow Python wrapper around the same program.
+    beside = Path(sys.executable).with_name("iree-opt")
+    if opt in ("iree-opt", str(beside)) and shutil.which(opt) in (None, str(beside)):
+        return iree_toolchain() or _external(opt)
     if not shutil.which(opt):
         raise LdsxError(f"cannot find the program '{opt}' that --opt or LDSX_OPT names")
     return _external(opt)
+
+
+def named_program(opt: str | None) -> str | None:
+    return opt or os.environ.get("LDSX_OPT") or None
 
 
 @functools.cache
@@ -226,5 +244,5 @@ def python_command(module: str, *, site: bool = True) -> list[str]:
 _external = functools.cache(External)
 
 
-def _deadline(size: int) -> float:
+def deadline_for(size: int) -> float:
     return round(DEADLINE_SECONDS + SECONDS_PER_MEGABYTE * size / 1e6)

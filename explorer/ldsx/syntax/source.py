@@ -9,6 +9,7 @@ from ldsx.errors import LdsxError
 
 MAX_BYTES = 256 << 20
 STDIN_NAME = "<stdin>"
+BYTECODE = b"ML\xefR"
 
 _COMPILED = {
     b"BC\xc0\xde": "LLVM bitcode; turn it into text with llvm-dis",

@@ -1,0 +1,204 @@
+"""Compares two prints of IR. Renumbered values, blocks and aliases are not changes."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Literal
+
+from ldsx.compiler.listing import without_locations
+from ldsx.syntax.aliases import Aliases
+
+_MAX_QUADRATIC = 250_000
+_MAX_ROUNDS = 8
+
+_ALIAS = re.compile(r"([#!][A-Za-z_][\w$.-]*) = (.*)")
+_CODE_LINE = re.compile(r"^ *[^\s#!]", re.MULTILINE)
+_VALUE = re.compile(r"(%[\w$.-]+)( =|:|)")
+_NUMBERING = re.compile(r"(?<=%)[\w$.-]+|(?<=\^)bb\d+|  // (?:\d+ preds|pred|no pred).*")
+_RESULTS = re.compile(r"(?:%[\w$.:-]+(?:, )?)+ = ")
+
+Place = tuple[int, int]
+"""Where a value is defined: the row, and the value's turn among those in that row."""
+
+
+@dataclass(frozen=True, slots=True)
+class DiffLine:
+    kind: Literal[" ", "-", "+"]
+    text: str
+    old: int | None
+    """The line in `Diff.before`, from 1."""
+    new: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    before: str
+    after: str
+    lines: tuple[DiffLine, ...]
+    """Every line of `after`, with the removed ones between them."""
+
+    @property
+    def added(self) -> int:
+        return sum(line.kind == "+" for line in self.lines)
+
+    @property
+    def removed(self) -> int:
+        return sum(line.kind == "-" for line in self.lines)
+
+    def hunks(self, context: int = 3) -> list[tuple[DiffLine, ...]]:
+        """The changes, each with some unchanged lines around it."""
+        spans: list[list[int]] = []
+        for at, line in enumerate(self.lines):
+            if line.kind != " ":
+                if spans and at - context <= spans[-1][1]:
+                    spans[-1][1] = at + context + 1
+                else:
+                    spans.append([max(0, at - context), at + context + 1])
+        return [self.lines[start:end] for start, end in spans]
+
+
+class _Side:
+    """The lines that matter, each with keys from the strictest to the loosest."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = text.removesuffix("\n").split("\n") if text else []
+        plain = without_locations(text).split("\n")
+        aliases = Aliases({m[1]: m[2] for line in plain if (m := _ALIAS.match(line))})
+        self.numbers: list[int] = []
+        self.uses: list[list[Place]] = []
+        deep: list[int] = []
+        near: list[int] = []
+        shapes: list[str] = []
+        defined: dict[str, Place] = {}
+        for number, line in enumerate(plain, 1):
+            if not line.strip() or _ALIAS.match(line):
+                continue
+            line, row = line.strip(), len(shapes)
+            results = _RESULTS.match(line)
+            binds = line.endswith("{") or line[0] == "^"
+            uses = []
+            for turn, value in enumerate(_VALUE.finditer(line)):
+                is_result = results and value.start() < results.end()
+                if is_result or (binds and value[2]) or value[1] not in defined:
+                    defined[value[1]] = row, turn
+                uses.append(defined[value[1]])
+            shape = aliases.expand(_NUMBERING.sub("", line)).replace(" ", "")
+            earlier = [use for use in uses if use[0] < row]
+            deep.append(hash((shape, *((deep[at], turn) for at, turn in earlier))))
+            near.append(hash((shape, *(shapes[at] for at, _ in earlier))))
+            shapes.append(shape)
+            self.numbers.append(number)
+            self.uses.append(uses)
+        self.keys: tuple[Sequence[Hashable], ...] = deep, near, shapes
+
+
+def compare(before: str, after: str) -> Diff:
+    old, new = _Side(before), _Side(after)
+    pairs = _align(old, new)
+    back = {b: a for a, b in pairs}
+    kept = {a for a, _ in pairs}
+
+    def same_value(was: Place, now: Place) -> bool:
+        if now[0] in back:
+            return (back[now[0]], now[1]) == was
+        return was[0] not in kept  # its definition was rewritten, which the diff already shows
+
+    equal = [(a, b) for a, b in pairs if all(map(same_value, old.uses[a], new.uses[b]))]
+    matters = set(new.numbers)
+    lines: list[DiffLine] = []
+    row = shown = 0
+    for a, b in [*equal, (len(old.numbers), len(new.numbers))]:
+        lines += [DiffLine("-", old.lines[n - 1], n, None) for n in old.numbers[row:a]]
+        number = new.numbers[b] if b < len(new.numbers) else len(new.lines) + 1
+        for n in range(shown + 1, number):
+            lines.append(DiffLine("+" if n in matters else " ", new.lines[n - 1], None, n))
+        if b < len(new.numbers):
+            lines.append(DiffLine(" ", new.lines[number - 1], old.numbers[a], number))
+        row, shown = a + 1, number
+    return Diff(before, after, tuple(lines))
+
+
+def differ(before: str, after: str) -> bool:
+    """Whether `compare` would find a change; quick unless the texts are nearly the same."""
+    if before == after:
+        return False
+    if len(_CODE_LINE.findall(before)) != len(_CODE_LINE.findall(after)):
+        return True
+    old, new = _Side(before), _Side(after)
+    return old.keys[-1] != new.keys[-1] or old.uses != new.uses
+
+
+def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
+    """For texts that carry no trail: a line came from its twin, or from what it replaced."""
+    old, new = _Side(before), _Side(after)
+    origins: dict[int, tuple[int, ...]] = {}
+    old_row = new_row = 0
+    for a, b in [*_align(old, new), (len(old.numbers), len(new.numbers))]:
+        replaced = tuple(old.numbers[old_row:a])
+        origins.update(dict.fromkeys(new.numbers[new_row:b], replaced))
+        if b < len(new.numbers):
+            origins[new.numbers[b]] = (old.numbers[a],)
+        old_row, new_row = a + 1, b + 1
+    return origins
+
+
+def _align(old: _Side, new: _Side) -> list[tuple[int, int]]:
+    """Patience matching with each key in turn, so that look-alike lines pair by their inputs."""
+    pairs: list[tuple[int, int]] = []
+    gaps = [(range(len(old.numbers)), range(len(new.numbers)))]
+
+    def settle(found: list[tuple[int, int]], a: range, b: range) -> Iterator[tuple[range, range]]:
+        pairs.extend(found)
+        left, right = a.start, b.start
+        for i, j in [*found, (a.stop, b.stop)]:
+            if i > left and j > right:
+                yield range(left, i), range(right, j)
+            left, right = i + 1, j + 1
+
+    for x, y in zip(old.keys, new.keys, strict=True):
+        for _ in range(_MAX_ROUNDS):
+            count = len(pairs)
+            gaps = [gap for a, b in gaps for gap in settle(_anchors(x, y, a, b), a, b)]
+            if len(pairs) == count:
+                break
+    x, y = old.keys[-1], new.keys[-1]
+    for a, b in gaps:
+        if len(a) * len(b) <= _MAX_QUADRATIC:
+            matcher = SequenceMatcher(None, x[a.start : a.stop], y[b.start : b.stop], False)
+            for i, j, size in matcher.get_matching_blocks():
+                pairs += [(a[i + k], b[j + k]) for k in range(size)]
+    return sorted(pairs)
+
+
+def _anchors(
+    x: Sequence[Hashable], y: Sequence[Hashable], a: range, b: range
+) -> list[tuple[int, int]]:
+    """The common ends, and between them the longest in-order run of keys that both have once."""
+    size = min(len(a), len(b))
+    head = next((k for k in range(size) if x[a[k]] != y[b[k]]), size)
+    tail = next((k for k in range(size - head) if x[a[~k]] != y[b[~k]]), size - head)
+    middle_a, middle_b = a[head : len(a) - tail], b[head : len(b) - tail]
+    in_a, in_b = Counter(x[i] for i in middle_a), Counter(y[j] for j in middle_b)
+    where = {x[i]: i for i in middle_a if in_a[x[i]] == 1 == in_b[x[i]]}
+    ends: list[int] = []
+    previous: dict[int, int] = {}
+    partner = {where[y[j]]: j for j in middle_b if y[j] in where}
+    for i in partner:
+        at = bisect_left(ends, i)
+        previous[i] = ends[at - 1] if at else -1
+        ends[at : at + 1] = [i]
+    run = []
+    i = ends[-1] if ends else -1
+    while i >= 0:
+        run.append((i, partner[i]))
+        i = previous[i]
+    return [
+        *zip(a[:head], b[:head], strict=True),
+        *reversed(run),
+        *zip(a[len(a) - tail :], b[len(b) - tail :], strict=True),
+    ]

@@ -1,0 +1,99 @@
+"""Gives a step's buffers and arguments the names that they have in the source."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from ldsx.compiler.steps import Step
+from ldsx.lds.buffers import Buffer
+from ldsx.lds.kernels import Kernel, Parameter
+from ldsx.maps import KernelMap, MappedBuffer
+from ldsx.syntax import brackets
+from ldsx.syntax.ops import values_in
+
+_ATTRIBUTION = re.compile(r"__wg_.*(_\d+)")
+
+
+def source_buffers(step: Step) -> dict[Buffer, Buffer]:
+    """For each buffer of the step's kernel, the one of step 0's that it came from."""
+    steps = step.steps
+    kernel, source = step.kernel, steps.step(0).kernel
+    if not (kernel and source):
+        return {}
+    if step.kind == "llvm":
+        last = steps.step(max(at for at in range(step.index) if steps.step(at).kernel))
+        by_name = {buffer.name: old for buffer, old in source_buffers(last).items()}
+        return {buffer: by_name[buffer.name] for buffer in kernel.buffers if buffer.name in by_name}
+    found = {}
+    for buffer in kernel.buffers:
+        alike = [old for old in source.buffers if old.kind == buffer.kind]
+        same = [old for old in alike if not old.value and old.name == buffer.name]
+        if not same and not buffer.op.regions and len(alike) > 1:
+            lines = steps.follow(step.index, kernel.tree.line(buffer.op), 0)
+            same = [
+                old for old in alike if not old.op.regions and source.tree.line(old.op) in lines
+            ]
+        if not same and (numbered := _ATTRIBUTION.fullmatch(buffer.symbol)):
+            same = [old for old in alike if old.value and old.symbol.endswith(numbered[1])]
+        elif (not same and len(alike) == 1) or buffer.kind == "dynamic":
+            same = same or alike
+        if same:
+            found[buffer] = same[0]
+    return found
+
+
+def with_source_names(kernel_map: KernelMap, step: Step) -> KernelMap:
+    sources = {buffer.name: old for buffer, old in source_buffers(step).items()}
+
+    def name(current: str) -> str:
+        return sources[current].name if current in sources else current
+
+    def renamed(buffers: tuple[MappedBuffer, ...]) -> tuple[MappedBuffer, ...]:
+        return tuple(
+            replace(b, name=name(b.name), label=sources[b.name].label) if b.name in sources else b
+            for b in buffers
+        )
+
+    dynamic = kernel_map.dynamic
+    return replace(
+        kernel_map,
+        buffers=renamed(kernel_map.buffers),
+        private=renamed(kernel_map.private),
+        arguments=renamed(kernel_map.arguments),
+        dynamic=dynamic and replace(dynamic, names=tuple(map(name, dynamic.names))),
+        views=tuple(replace(view, buffer=name(view.buffer)) for view in kernel_map.views),
+        accesses=tuple(
+            replace(a, buffers=tuple(map(name, a.buffers))) for a in kernel_map.accesses
+        ),
+    )
+
+
+def outlined_parameters(step: Step, source: Kernel) -> tuple[Parameter, ...]:
+    """The parameters of a `gpu.launch` that `step` outlined, named after the values passed."""
+    kernel, cut = step.kernel, step.steps.step(0).kernel
+    assert kernel and cut and source.host
+    tree, launch = kernel.tree, kernel.launches[0].op
+    around = tree.ops_at(tree.offset(launch))
+    host = next(op for op in around if op.is_function)
+    names = dict(zip(host.arguments(), source.host.op.arguments(), strict=False))
+    passed = values_in(brackets.group_after(launch.body, "args") or "")
+    for op in (
+        op for op in [*host.walk()] if op is not launch and tree.offset(op) < tree.offset(launch)
+    ):
+        if not set(passed).isdisjoint((*op.results, *op.arguments())):
+            lines = step.steps.follow(step.index, tree.line(op), 0)
+            for old in (
+                o for o in cut.tree.walk() if o.name == op.name and cut.tree.line(o) in lines
+            ):
+                names.update(
+                    zip(
+                        (*op.results, *op.arguments()),
+                        (*old.results, *old.arguments()),
+                        strict=False,
+                    )
+                )
+    return tuple(
+        replace(parameter, name=names.get(value, value)[1:])
+        for parameter, value in zip(kernel.parameters, passed, strict=True)
+    )

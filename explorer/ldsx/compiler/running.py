@@ -1,0 +1,140 @@
+"""Runs one pass or repair on a text."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ldsx.compiler import python_passes
+from ldsx.compiler.diagnostics import Outcome
+from ldsx.compiler.diff import guess_origins
+from ldsx.compiler.explain import explain, explain_input
+from ldsx.compiler.listing import Listing, chained, edited, from_located, without_locations
+from ldsx.compiler.pipeline import Pass, pipeline_text
+from ldsx.compiler.repairs import Repair
+from ldsx.compiler.steps import Failure
+from ldsx.compiler.toolchain import Request, Toolchain
+from ldsx.compiler.worker import Job
+from ldsx.errors import RejectedError
+from ldsx.lds.kernels import Kernel
+
+MAX_DETAILS = 20_000
+
+_NEEDS_NESTING = re.compile(r"restricted to '([\w.]+)'|unable to schedule pass")
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    listing: Listing
+    """With origins in the text given. After a failure it is that text, unless there is a newer."""
+    seconds: float | None = None
+    failure: Failure | None = None
+    notes: tuple[str, ...] = ()
+    printed: bool = False
+    """The text is just as the compiler prints it."""
+    ran: Pass | None = None
+    """The pass, nested as it had to be."""
+
+
+class Runner:
+    def __init__(self, toolchain: Toolchain, pass_files: Sequence[Path]) -> None:
+        self.toolchain = toolchain
+        self.pass_files = pass_files
+
+    def pass_names(self) -> list[str]:
+        return [*self.toolchain.passes, *python_passes.python_pass_names(self.pass_files)]
+
+    def reprint(self, text: str, job: Job) -> Result:
+        """The text as the compiler prints it."""
+        outcome = self.toolchain.run(Request(without_locations(text)), job)
+        if outcome.errors:
+            cause = explain_input(outcome, text)
+            return _failed(text, Failure(cause.message, cause.line, True, details(outcome)))
+        return Result(from_located(outcome.output), printed=True)
+
+    def run_pass(self, one: Pass, text: str, job: Job) -> Result:
+        if one.name.startswith(python_passes.PREFIX):
+            return self._run_python(one, text, job)
+        request = Request(without_locations(text), pipeline_text([one]))
+        outcome = self.toolchain.run(request, job)
+        if outcome.errors and (nest := _NEEDS_NESTING.search(outcome.errors[0].message)):
+            # As mlir-opt does for a pass given as a flag.
+            anchor = nest[1] or "any"
+            if one.anchors[-1:] != (anchor,):
+                return self.run_pass(replace(one, anchors=(*one.anchors, anchor)), text, job)
+        if outcome.errors:
+            return self._diagnose(request, outcome, text, job)
+        notes = [warning.message for warning in outcome.warnings]
+        written = set(re.findall(r"[\w.]+", text)) if one.anchors else set()
+        notes += [
+            f"there is no {anchor} op here, so the pass ran on nothing"
+            for anchor in one.anchors
+            if anchor != "any" and written.isdisjoint((anchor, anchor.removeprefix("builtin.")))
+        ]
+        return Result(from_located(outcome.output), outcome.seconds, None, tuple(notes), True, one)
+
+    def run_repair(self, repair: Repair, text: str, kernel: Kernel | None) -> Result:
+        if kernel is None:
+            return _failed(text, Failure("the kernel is no longer in the IR"))
+        start = time.perf_counter()
+        try:
+            listing = edited(kernel.tree.text, repair.edits(kernel))
+        except RejectedError as error:
+            return _failed(text, Failure(str(error)))
+        return Result(listing, time.perf_counter() - start)
+
+    def failure(
+        self, outcome: Outcome, text: str, names: Callable[[], list[str]] = list
+    ) -> Failure:
+        cause = explain(outcome, text, names)
+        return Failure(cause.message, cause.line, False, details(outcome))
+
+    def _diagnose(self, request: Request, outcome: Outcome, text: str, job: Job) -> Result:
+        """Tell bad input from a pass that fails, and both from a pass that breaks the IR."""
+        if (given := self.reprint(text, job)).failure:
+            return given
+        failure = self.failure(outcome, text, lambda: list(self.toolchain.passes))
+        if not outcome.crashed:
+            unverified = self.toolchain.run(replace(request, verify=False), job)
+            if not unverified.errors:
+                return _broken(from_located(unverified.output), outcome)
+        return replace(_failed(text, failure), seconds=outcome.seconds)
+
+    def _run_python(self, one: Pass, text: str, job: Job) -> Result:
+        generic = self.toolchain.run(Request(without_locations(text), form="generic"), job)
+        if generic.errors:
+            return self.reprint(text, job)
+        given = from_located(generic.output)
+        outcome = python_passes.run_python_pass(given.text, one, self.pass_files, job)
+        if outcome.errors:
+            return _failed(text, self.failure(outcome, text, self.pass_names))
+        made = Listing(outcome.output, lambda: guess_origins(given.text, outcome.output))
+        back = self.toolchain.run(Request(made.text), job)
+        if back.errors:
+            result = _broken(chained(given, made), back)
+            assert result.failure
+            return replace(result, failure=replace(result.failure, line=back.errors[0].line))
+        listing = chained(chained(given, made), from_located(back.output))
+        return Result(listing, outcome.seconds, printed=True, ran=one)
+
+
+def details(outcome: Outcome) -> str:
+    """The compiler's own words, without the LLVM IR that it was asked to print."""
+    text = outcome.stderr
+    if "*** IR Dump" in text:
+        text = "\n".join(error.message for error in outcome.errors)
+    return text[-MAX_DETAILS:]
+
+
+def _failed(text: str, failure: Failure) -> Result:
+    return Result(edited(text, []), failure=failure)
+
+
+def _broken(listing: Listing, outcome: Outcome) -> Result:
+    error = outcome.errors[0]
+    line = min((new for new, old in listing.origins.items() if error.line in old), default=None)
+    message = f"the IR no longer verifies: {error.message}"
+    return Result(listing, outcome.seconds, Failure(message, line, True, details(outcome)))

@@ -1,0 +1,283 @@
+"""The stepping model that every front end shows: a row of steps, each made when first asked for.
+
+`Lowering` makes its steps with a compiler, and `PassLog` reads them from a log. Lines count from 1.
+All methods may be called from any thread. Those that may compile block, and raise `Cancelled`
+after `cancel`; `names`, `ready` and the plain fields of a finished `Step` never wait.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self
+
+from ldsx.compiler.diff import Diff, compare
+from ldsx.compiler.machine_lines import instructions
+from ldsx.compiler.worker import Job
+from ldsx.errors import LdsxError
+from ldsx.lds.layout import lay_out
+
+if TYPE_CHECKING:
+    from ldsx.compiler.breakpoints import Hit
+    from ldsx.document import Document
+    from ldsx.findings import Finding
+    from ldsx.lds.kernels import Kernel
+    from ldsx.maps import KernelMap
+
+Kind = Literal["source", "pass", "repair", "llvm", "isa", "dump"]
+Line = tuple[int, int]
+"""A step's index, and a line of its text."""
+
+_FILE_LOCATION = re.compile(r'"([^"]+)":(\d+):(\d+)')
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    message: str
+    """The cause, in one line."""
+    line: int | None = None
+    """In the failed step's text."""
+    invalid: bool = False
+    """The IR does not verify, as opposed to a pass or the back end giving up."""
+    details: str = ""
+    """What the compiler wrote."""
+
+
+@dataclass(eq=False)
+class Step:
+    """The IR after one pass. A failed step holds the last text there was, and ends the row."""
+
+    steps: Steps = field(repr=False)
+    index: int
+    name: str
+    kind: Kind
+    text: str = field(repr=False)
+    detail: str = ""
+    """The pass with its options and nesting, or what a repair does."""
+    language: Literal["mlir", "llvm", "isa"] = "mlir"
+    changed: bool = False
+    seconds: float | None = None
+    """None where nothing was timed. With `--opt`, it includes the program's start."""
+    error: Failure | None = None
+    notes: tuple[str, ...] = ()
+    """The compiler's warnings, and ldsx's."""
+
+    @cached_property
+    def document(self) -> Document | None:
+        """The text as a document of its own; None for ISA."""
+        return None if self.language == "isa" else self.steps._document(self)
+
+    @cached_property
+    def kernel(self) -> Kernel | None:
+        """The kernel being followed, as it stands in this step."""
+        return self.steps._kernel(self)
+
+    @cached_property
+    def op_counts(self) -> Counter[str]:
+        """Ops, LLVM instructions or machine instructions, by name."""
+        if self.document is None:
+            return Counter(mnemonic for _, mnemonic, _ in instructions(self.text))
+        return count_ops(self.document)
+
+    @property
+    def ops(self) -> int:
+        return self.op_counts.total()
+
+    @cached_property
+    def op_changes(self) -> dict[str, int]:
+        """How many of each op the pass added or removed, largest change first."""
+        before = self.steps.before(self.index) if self.changed else None
+        if before is None or self.kind in ("llvm", "isa"):
+            return {}
+        changes = Counter(self.op_counts)
+        changes.subtract(count_ops(before))
+        return dict(sorted(((n, c) for n, c in changes.items() if c), key=lambda e: -abs(e[1])))
+
+    @cached_property
+    def static_bytes(self) -> int | None:
+        """The kernel's static LDS: predicted, or for ISA the compiler's own figure."""
+        if self.language == "isa":
+            return self.steps._isa_static_bytes(self)
+        return lay_out(self.kernel).static_bytes if self.kernel else None
+
+    @cached_property
+    def map(self) -> KernelMap | None:
+        """The kernel's LDS map, with buffers under their source names."""
+        return self.steps._map(self)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(self.document.check().findings) if self.document else ()
+
+    @property
+    def command(self) -> str | None:
+        """A shell command that prints this step. It may read a file that `save` writes."""
+        return self.steps._command(self)
+
+    @property
+    def file_name(self) -> str:
+        suffix = {"mlir": "mlir", "llvm": "ll", "isa": "s"}[self.language]
+        name = re.sub(r"[^\w.]+", "-", self.name).strip("-")[:80]
+        return f"{self.index:0{len(str(len(self.steps)))}}-{name}.{suffix}"
+
+
+def count_ops(document: Document) -> Counter[str]:
+    """The top module is left out, since a compiler adds one where it is implicit."""
+    counts = Counter([op.name for op in document.tree.walk()])
+    roots = [op.name for chunk in document.tree.chunks for op in chunk.ops]
+    return counts - Counter(roots if roots == ["builtin.module"] else ())
+
+
+class Steps(ABC):
+    """Step 0 is the input. Use it as a context manager, or call `close`."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = tuple(names)
+        """Every step's name, known before any has run."""
+        self._finished: dict[int, Step] = {}
+        self._lock = threading.RLock()
+        self._job = Job()
+        self._closed = False
+
+    @property
+    @abstractmethod
+    def toolchain_name(self) -> str: ...
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Step]:
+        """Each step in turn, up to the first that fails."""
+        for index in range(len(self)):
+            yield (step := self.step(index))
+            if step.error and step.kind != "dump":
+                return
+
+    def ready(self, index: int) -> Step | None:
+        """The step, if it has been made."""
+        return self._finished.get(index)
+
+    def step(self, index: int) -> Step:
+        """The step at `index` (-1 is the last), or the earlier one that failed: see `.index`."""
+        if not -len(self) <= index < len(self):
+            raise LdsxError(f"there is no step {index}: choose one from 0 to {len(self) - 1}")
+        index %= len(self)
+        if (step := self.ready(index)) is None:
+            job = self._job
+            with self._lock:
+                job.check()
+                step = self._make(index, job)
+                self._finished[step.index] = step
+        return step
+
+    def diff(self, index: int, against: int | None = None) -> Diff:
+        """What a pass changed, or with `against` all that changed since that step."""
+        step = self.step(index)
+        if against is None:
+            return compare(self._baseline(step) or "", step.text)
+        return compare(self._as_printed(self.step(against)), step.text)
+
+    def before(self, index: int) -> Document | None:
+        """What the step's pass was given."""
+        return self.step(index - 1).document if index else None
+
+    def follow(self, index: int, line: int, to: int) -> list[int]:
+        """The lines of step `to` that a line of step `index` came from, or became."""
+        start, end = self.step(index), self.step(to)
+        lines = {(start.index, self._first_line(start, line))}
+        if end.index > start.index and start.kind == "llvm":  # ISA hangs from the same MLIR
+            lines = set(self._origins(start).get(line, ()))
+        for at in range(start.index, end.index, -1):
+            origins = self._origins(self.step(at)) if any(i == at for i, _ in lines) else {}
+            lines = {old for i, n in lines for old in (origins.get(n, ()) if i == at else [(i, n)])}
+        sibling = start.kind == "isa" and end.kind == "llvm"
+        for at in range(end.index if sibling else start.index + 1, end.index + 1):
+            if (step := self.step(at)).kind != "llvm" or step is end:
+                origins = self._origins(step)
+                lines |= {(at, n) for n, olds in origins.items() if not lines.isdisjoint(olds)}
+        return sorted(n for at, n in lines if at == end.index)
+
+    @abstractmethod
+    def file_lines(self, index: int, line: int) -> list[int]:
+        """The lines of the opened file that a line came from."""
+
+    def location(self, index: int, line: int) -> str | None:
+        """The op's `loc(...)` origin, such as `kernel.py:12:4`, if the input gave one."""
+        at = index if self.step(index).kind == "dump" else 0
+        document = self.step(at).document
+        for number in self.follow(index, line, at) if document else ():
+            assert document
+            tree, text = document.tree, document.tree.line_text(number)
+            offset = tree.line_start(number) + len(text) - len(text.lstrip())
+            for op in tree.ops_at(offset)[-1:]:
+                spelled = tree.chunk_at(offset).aliases.expand(op.location or "")
+                if found := _FILE_LOCATION.search(spelled):
+                    return ":".join(found.groups())
+        return None
+
+    def until(self, condition: str, start: int = 0) -> Hit | None:
+        """The first step after `start` that meets one of `breakpoints.CONDITIONS`."""
+        from ldsx.compiler.breakpoints import first_hit
+
+        return first_hit(self, condition, start)
+
+    def cancel(self) -> None:
+        """Stop whatever is compiling now. Finished steps stay, and later calls work."""
+        if not self._closed:
+            job, self._job = self._job, Job()
+            job.cancel()
+
+    def close(self) -> None:
+        """Cancel for good. Finished steps stay readable."""
+        self._closed = True
+        self._job.cancel()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _first_line(self, step: Step, line: int) -> int:
+        """Any line of an op that is written over several stands for the op."""
+        if step.kind != "source" or not step.document:
+            return line
+        tree = step.document.tree
+        text = tree.line_text(line)
+        path = tree.ops_at(tree.line_start(line) + len(text) - len(text.lstrip()))
+        if path and tree.line_start(line) <= tree.offset(path[-1]) + len(path[-1].text):
+            return tree.line(path[-1])
+        return line
+
+    def _as_printed(self, step: Step) -> str:
+        return step.text
+
+    def _command(self, step: Step) -> str | None:
+        return None
+
+    def _isa_static_bytes(self, step: Step) -> int | None:
+        return None
+
+    def _map(self, step: Step) -> KernelMap | None:
+        return step.document.map(step.kernel) if step.document and step.kernel else None
+
+    @abstractmethod
+    def _make(self, index: int, job: Job) -> Step: ...
+
+    @abstractmethod
+    def _baseline(self, step: Step) -> str | None:
+        """The text that the step's pass was given, printed as the step's own is."""
+
+    @abstractmethod
+    def _origins(self, step: Step) -> Mapping[int, tuple[Line, ...]]: ...
+
+    @abstractmethod
+    def _document(self, step: Step) -> Document: ...
+
+    @abstractmethod
+    def _kernel(self, step: Step) -> Kernel | None: ...

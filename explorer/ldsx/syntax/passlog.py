@@ -1,0 +1,98 @@
+"""Logs of `--mlir-print-ir-after-all` and its kin, from mlir-opt, Triton or IREE."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+_MARK = "IR Dump "
+_HEADER = re.compile(
+    r"[ \t]*(?:// -----// |(?://|;|#)? ?\*\*\* )IR Dump "
+    r"(Before|After) (.*?)\s*(?://----- //|\*\*\*)"
+)
+_MAX_HEADER = 1 << 14
+# `CSE (cse)` until MLIR 22, then `CSEPass: cse{options}`.
+_PASS = re.compile(r"(?:: |\()([a-z][\w.<>-]*)(?:\{(.*)\})?(?:\)| |$)")
+_SCOPE = re.compile(r" \('[\w.]+' operation.*")
+_ROOT = re.compile(r'^(?:%[^=\n]*= )?"?(module\b|[a-z_]\w*\.[\w.]+)(?![\w.]*[:/]).*', re.MULTILINE)
+_ROOT_END = re.compile(r"\n\}(?!.*\{\r?$).*\n?(?:\r?\n|[#!]\w.*\n?)*", re.MULTILINE)
+_SYMBOL = re.compile(r'@[\w$.-]+|@"[^"\n]*"')
+_ERROR = re.compile(r"^\S*(?:: |^)(?:error|LLVM ERROR): (.*)", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Dump:
+    """One print of the IR. It holds offsets, so that opening a log copies nothing."""
+
+    pass_name: str
+    options: str
+    before: bool
+    """It shows the IR before its pass ran."""
+    failed: bool
+    is_llvm_ir: bool
+    start: int
+    end: int
+    """Past its IR, leaving out any messages that follow."""
+    next_start: int
+    root: str
+    """The op printed, such as `func.func`; empty if there is none."""
+    symbol: str
+    """Its name, with the `@`, if it has one."""
+
+
+def is_pass_log(text: str) -> bool:
+    """A single dump is just IR with a comment on top."""
+    return len(_headers(text, limit=2)) == 2
+
+
+def read_dumps(text: str) -> list[Dump]:
+    headers = _headers(text)
+    bounds = pairwise([*(header.start() for header in headers), len(text)])
+    return [_dump(text, header, stop) for header, (_, stop) in zip(headers, bounds, strict=False)]
+
+
+def errors_after(text: str, dump: Dump) -> list[str]:
+    """The compiler's errors between this dump and the next."""
+    return [message.strip() for message in _ERROR.findall(text[dump.end : dump.next_start])]
+
+
+def _headers(text: str, limit: int | None = None) -> list[re.Match[str]]:
+    found: list[re.Match[str]] = []
+    at = text.find(_MARK)
+    while at >= 0 and len(found) != limit:
+        start = text.rfind("\n", max(0, at - 80), at) + 1
+        start += text.startswith("\ufeff", start)
+        end = text.find("\n", at)
+        end = len(text) if end < 0 else end
+        if header := _HEADER.match(text, start, min(end, start + _MAX_HEADER)):
+            found.append(header)
+        at = text.find(_MARK, end)
+    return found
+
+
+def _dump(text: str, header: re.Match[str], stop: int) -> Dump:
+    title = _SCOPE.sub("", header[2])
+    named = _PASS.search(title)
+    start = text.find("\n", header.end(), stop) + 1 or stop
+    is_llvm_ir = "***" in header[0] and "//" not in header[0]
+    root = None if is_llvm_ir else _ROOT.search(text, start, stop)
+    end, symbol = stop, None
+    if root:
+        symbol = _SYMBOL.search(root[0].partition("(")[0].partition("attributes")[0])
+        if not root[0].rstrip().endswith("{"):
+            end = min(root.end() + 1, stop)
+        elif closing := _ROOT_END.search(text, root.end(), stop):
+            end = closing.end()
+    return Dump(
+        pass_name=named[1] if named else title.replace(" Failed", ""),
+        options=" ".join(((named and named[2]) or "").split()),
+        before=header[1] == "Before",
+        failed=" Failed" in title,
+        is_llvm_ir=is_llvm_ir,
+        start=start,
+        end=end,
+        next_start=stop,
+        root=root[1].removeprefix("builtin.") if root else "",
+        symbol=symbol[0] if symbol else "",
+    )
