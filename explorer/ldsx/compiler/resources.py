@@ -64,12 +64,7 @@ def read_resources(
         return Resources(*counts)
     facts = {key: int(n) for key, n in re.findall(r"^ {0,4}\.(\w+): +(\d+)$", entry, re.MULTILINE)}
     static = facts["group_segment_fixed_size"]
-    allowed = {
-        "LDS": occupancy(target, static + (dynamic or 0), threads).waves_per_simd,
-        "VGPRs": _waves_by_vgprs(target, facts["vgpr_count"], facts["wavefront_size"]),
-        "SGPRs": _waves_by_sgprs(target, facts["sgpr_count"]),
-        "wave slots": occupancy(target, 0, threads).waves_per_simd,
-    }
+    registers = facts["vgpr_count"], facts["sgpr_count"], facts["wavefront_size"]
     return Resources(
         *counts,
         static_bytes=static,
@@ -80,7 +75,19 @@ def read_resources(
         vgpr_spills=facts.get("vgpr_spill_count"),
         sgpr_spills=facts.get("sgpr_spill_count"),
         scratch_bytes=facts["private_segment_fixed_size"],
-        waves_allowed=tuple(allowed.items()),
+        waves_allowed=waves_allowed(target, static + (dynamic or 0), threads, *registers),
+    )
+
+
+def waves_allowed(
+    target: Target, lds_bytes: int, threads: int, vgprs: int, sgprs: int, wave: int
+) -> tuple[tuple[str, int], ...]:
+    """The waves per SIMD that each resource of an AMD chip allows."""
+    return (
+        ("LDS", occupancy(target, lds_bytes, threads).waves_per_simd),
+        ("VGPRs", _waves_by_vgprs(target, vgprs, wave)),
+        ("SGPRs", _waves_by_sgprs(target, sgprs)),
+        ("wave slots", occupancy(target, 0, threads).waves_per_simd),
     )
 
 
