@@ -16,7 +16,7 @@ Command = Callable[..., Any]
 file_argument = click.argument("file", metavar="FILE")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 _PIPELINE = click.option("--pipeline", metavar="TEXT", help="The passes, in textual or flag form.")
-_OPT = click.option(
+opt_option = click.option(
     "--opt", metavar="PROGRAM", envvar="LDSX_OPT", help="Use this mlir-opt (or LDSX_OPT)."
 )
 _KERNEL = (
@@ -31,7 +31,7 @@ _KERNEL = (
 
 def toolchain_options(command: Command) -> Command:
     """Adds the parameters `pipeline` and `opt`."""
-    return _PIPELINE(_OPT(command))
+    return _PIPELINE(opt_option(command))
 
 
 def kernel_options(command: Command) -> Command:

@@ -80,11 +80,14 @@ class Document:
     def kernels(self) -> list[Kernel]:
         return find_kernels(self.tree, self.name, self.options, self.directives)
 
-    def select(self, name: str | None = None) -> list[Kernel]:
-        """The kernels of this name, or all. Raises, with the cause, if there are none."""
+    def named(self, name: str | None) -> list[Kernel]:
+        """The kernels of this name, or all. A `gpu.launch` also answers to its function's name."""
         wanted = name and name.removeprefix("@")
-        found = [k for k in self.kernels if wanted in (None, k.name, k.host and k.host.symbol)]
-        if found:
+        return [k for k in self.kernels if wanted in (None, k.name, k.host and k.host.symbol)]
+
+    def select(self, name: str | None = None) -> list[Kernel]:
+        """`named`, but raises, with the cause, if there are none."""
+        if found := self.named(name):
             return found
         if not self.kernels:
             raise LdsxError(self._why_no_kernel())
@@ -92,7 +95,7 @@ class Document:
         shown = (
             names
             if len(names) <= _MOST_CHOICES
-            else difflib.get_close_matches(wanted or "", names, _MOST_CHOICES, 0)
+            else difflib.get_close_matches(name or "", names, _MOST_CHOICES, 0)
         )
         more = f" and {len(names) - len(shown)} more" * (len(shown) < len(names))
         raise LdsxError(f"{self.name}: no kernel '{name}'; choose from {', '.join(shown)}{more}")

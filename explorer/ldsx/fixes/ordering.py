@@ -7,15 +7,20 @@ from collections.abc import Iterator
 
 from ldsx.checks.problems import Problem
 from ldsx.edits import Edit, Fix
-from ldsx.fixes.editing import insert_before, is_llvm_dialect, newline_of
+from ldsx.fixes.editing import insert_before, is_llvm_dialect, newline_of, replace_in
 from ldsx.lds.kernels import Kernel
-from ldsx.lds.memory_ops import direct_load
+from ldsx.lds.memory_ops import direct_load, meaning_of
 from ldsx.lds.waits import pack_waitcnt
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Wait
 
 _FENCE = 'fence syncscope("workgroup") {}'
 _DEEPEST_PIPELINE = 4
+_MOST_TRIED = 16
+_COUNT = (
+    r"(?:(?:load|vmcnt)\s*\(|(?:load|count|bitfield) = |(?:cnt|mark)(?:\s+|\(i\d+ ))(0x\w+|\d+)"
+)
 
 
 def _intrinsic(name: str, argument: str = "") -> str:
@@ -40,7 +45,11 @@ def _counter_wait(kernel: Kernel, op: Op, counter: str) -> str:
         return f"amdgpu.memory_counter_wait {counter}(0)"
     if kernel.target.generation >= 12:
         return _wait(kernel, f"s.wait.{counter}cnt", 0)
-    return _wait(kernel, "s.waitcnt", pack_waitcnt(kernel.target, counter))
+    return _wait(
+        kernel,
+        "s.waitcnt",
+        pack_waitcnt(kernel.target, *((0, None) if counter == "load" else (None, 0))),
+    )
 
 
 def _wait(kernel: Kernel, name: str, count: int) -> str:
@@ -89,6 +98,7 @@ def add_load_wait(analysis: Analysis, problem: Problem) -> Iterator[Fix]:
     kernel, (load, _) = analysis.kernel, problem.related[0]
     if not (isinstance(load, Op) and isinstance(problem.place, Op)):
         return
+    yield from _tighter_wait(analysis, problem.barrier or problem.place)
     form = direct_load(load, kernel.body.aliases)
     waits = []
     if form and form.asynchronous and "rocdl.asyncmark" in kernel.body.meanings:
@@ -107,6 +117,30 @@ def add_load_wait(analysis: Analysis, problem: Problem) -> Iterator[Fix]:
         for wait in waits:
             yield _inserting(
                 kernel, place, [wait, *_barrier(kernel, place)], f"'{wait}' and a barrier"
+            )
+
+
+def _tighter_wait(analysis: Analysis, before: Op) -> Iterator[Fix]:
+    """Lower the count of the last wait before an op: by as little as may do, to keep loads going."""
+    kernel = analysis.kernel
+    waits = {
+        e.op: e
+        for e in analysis.trace.events
+        if isinstance(e, Wait) and (e.memory or e.copies or e.groups)
+    }
+    earlier = [op for op in waits if kernel.tree.offset(op) < kernel.tree.offset(before)]
+    if not earlier:
+        return
+    counts = waits[op := max(earlier, key=kernel.tree.offset)]
+    for count in reversed(
+        range(min(counts.memory or counts.copies or counts.groups or 0, _MOST_TRIED))
+    ):
+        packed = meaning_of(op).endswith("waitcnt")
+        number = pack_waitcnt(kernel.target, count, counts.lds) if packed else count
+        if edit := replace_in(kernel.tree, op, _COUNT, str(number)):
+            yield Fix(
+                f"Tighten the wait on line {kernel.tree.line(op)} to leave {count} in flight",
+                (edit,),
             )
 
 

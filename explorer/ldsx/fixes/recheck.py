@@ -60,6 +60,8 @@ def fixes_for(document: Document, finding: Finding) -> Iterator[Fix]:
                 if checked := _rechecked(document, index, problem, fix):
                     offered.add(verb)
                     yield checked
+                    if finding.code != "bank-conflict":
+                        return
 
 
 def _rechecked(document: Document, index: int, problem: Problem, fix: Fix) -> Fix | None:
@@ -110,7 +112,7 @@ def fix_all(document: Document, kernel_name: str | None = None) -> tuple[Documen
     """Apply fixes until none is left, errors first. Returns the result and each fix's title."""
     titles = []
     for index in range(len(document.kernels)):
-        while kernel_name is None or document.kernels[index] in document.select(kernel_name):
+        while kernel_name is None or document.kernels[index] in document.named(kernel_name):
             findings = document.check([document.kernels[index]]).findings
             ranked = sorted(findings, key=lambda finding: finding.code == "bank-conflict")
             fix = next((each for finding in ranked for each in fixes_for(document, finding)), None)

@@ -57,10 +57,10 @@ def _unpack(bits: int, target: Target) -> WaitCounts:
     return WaitCounts(None if memory == 63 else memory, None if lds == lds_ones else lds)
 
 
-def pack_waitcnt(target: Target, counter: str) -> int:
-    """The `s_waitcnt` immediate that drains only the `load` counter, or only the `ds` one."""
+def pack_waitcnt(target: Target, memory: int | None, lds: int | None) -> int:
+    """The `s_waitcnt` immediate for these counts, which does not wait for exports."""
+    memory = 63 if memory is None else memory
     if target.generation >= 11:
-        return 0x03F7 if counter == "load" else 0xFC07
-    if counter == "load":
-        return 0x3F70 if target.generation == 10 else 0x0F70
-    return 0xC07F
+        return memory << 10 | (63 if lds is None else lds) << 4 | 7
+    lds = (63 if target.generation == 10 else 15) if lds is None else lds
+    return memory >> 4 << 14 | lds << 8 | 0x70 | memory & 15

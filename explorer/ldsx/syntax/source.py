@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ldsx.errors import LdsxError
 
 MAX_BYTES = 256 << 20
 STDIN_NAME = "<stdin>"
+SUFFIXES = (".mlir", ".mlirbc", ".fir", ".ll", ".llir", ".ttgir")
 BYTECODE = b"ML\xefR"
 
 _COMPILED = {
@@ -21,6 +23,17 @@ _COMPILED = {
 
 def display_name(path: str | Path) -> str:
     return STDIN_NAME if path == "-" else str(path)
+
+
+def ir_files_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
+    """The IR files at any depth, outside hidden folders. Raises if there are none."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if name.endswith(suffixes)]
+    if not found:
+        raise LdsxError(f"{folder}: no file in this folder ends in {', '.join(suffixes)}")
+    return sorted(found)
 
 
 def read_bytes(path: str | Path) -> bytes:

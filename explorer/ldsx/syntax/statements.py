@@ -79,7 +79,7 @@ _RESULT = rf"{VALUE}(?:\s*:\s*\d{{1,9}})?"
 _RESULTS = rf"{_RESULT}(?:\s*,\s*{_RESULT})*+\s*=(?!=)"
 _DOTTED = r"[A-Za-z_][\w$]*+\.[\w$.]++(?![/@-]|:\d|: )"
 _QUOTED = r'"[\w$.-]++"(?=\s*\()'
-_BARE = rf"(?:return|module|call|call_indirect|func|yield)(?![\w$.-]|\s*=)"
+_BARE = r"(?:return|module|call|call_indirect|func|yield)(?![\w$.-]|\s*=)"
 _LABEL = rf"(\^[\w$.-]++)\s*+({GROUP})?\s*:"
 _ALIAS = r"([#!][\w$.-]++)\s*="
 _KEY = rf"(?:[A-Za-z_][\w$.]*+|{STRING})"

@@ -1,0 +1,122 @@
+"""Finding the files to check, and checking them on all cores."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+
+from ldsx.compiler.verify import Verifier
+from ldsx.document import Document
+from ldsx.errors import LdsxError
+from ldsx.findings import Coverage, Report
+from ldsx.full_check import require_as_valid, verify_and_check
+from ldsx.options import Options
+from ldsx.syntax.source import ir_files_in
+from ldsx_cli.output import console
+
+_LONGEST_QUOTE = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    options: Options
+    kernel: str | None
+    max_lds: int | None
+    opt: str | None
+    fix: bool
+    diff: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    report: Report = field(default_factory=lambda: Report((), Coverage()))
+    kernels: int = 0
+    quotes: dict[tuple[str, int], str] = field(default_factory=dict)
+    """The text of each line that a finding names, by file and line."""
+    fixes: tuple[str, ...] = ()
+    diff: str = ""
+    failure: str | None = None
+
+
+def check_paths(paths: Sequence[str], request: Request) -> list[Checked]:
+    files: dict[str, bool] = {}
+    for path in paths:
+        is_folder = path != "-" and Path(path).is_dir()
+        files |= dict.fromkeys(
+            map(str, ir_files_in(Path(path))) if is_folder else [path], is_folder
+        )
+    if len(files) == 1 or "-" in files:
+        return [_check_file(request, len(files) == 1, each) for each in files.items()]
+    return list(_in_parallel(files, request))
+
+
+def _in_parallel(files: dict[str, bool], request: Request) -> Iterator[Checked]:
+    from concurrent.futures import ProcessPoolExecutor
+
+    from rich.progress import track
+
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with ProcessPoolExecutor(min(cores, len(files))) as pool:
+        results = pool.map(partial(_check_file, request, False), files.items())
+        shown = sys.stderr.isatty()
+        yield from track(
+            results,
+            "Checking",
+            len(files),
+            console=console(stderr=True),
+            transient=True,
+            disable=not shown,
+        )
+
+
+@cache
+def _verifier(opt: str | None) -> Verifier:
+    verifier = Verifier(opt)
+    verifier.start()
+    return verifier
+
+
+def _check_file(request: Request, alone: bool, file: tuple[str, bool]) -> Checked:
+    path, from_folder = file
+    try:
+        verifier = _verifier(request.opt)
+        document = Document.open(path, request.options)
+        has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
+        if (alone and request.kernel) or not (has_ir or from_folder):
+            document.select(request.kernel)  # raises, with the cause
+        fixes, diff = list[str](), ""
+        if request.fix or request.diff:
+            document, fixes, diff = _fix(document, path, request, verifier)
+        kernels = document.named(request.kernel)
+        report = verify_and_check(document, kernels, request.max_lds, verifier)
+    except LdsxError as error:
+        return Checked(failure=str(error))
+    lines = {each.line for finding in report.findings for each in (finding, *finding.related)}
+    quotes = {
+        (document.name, line): document.tree.line_text(line)[:_LONGEST_QUOTE] for line in lines
+    }
+    return Checked(
+        report, len(kernels), quotes, tuple(f"{document.name}: {fix}" for fix in fixes), diff
+    )
+
+
+def _fix(
+    document: Document, path: str, request: Request, verifier: Verifier
+) -> tuple[Document, list[str], str]:
+    """The document as it now stands on disk, the fixes' titles, and their diff."""
+    from ldsx.edits import save, unified_diff
+    from ldsx.fixes.recheck import fix_all
+
+    fixed, titles = fix_all(document, request.kernel)
+    if not titles:
+        return document, [], ""
+    require_as_valid(fixed, document, verifier)
+    texts = map(document.as_saved, (document.text, fixed.text))
+    diff = unified_diff(document.name, *texts) if request.diff else ""
+    if request.fix:
+        save(path, document, fixed.text)
+    return fixed if request.fix else document, titles, diff

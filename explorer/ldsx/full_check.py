@@ -1,0 +1,35 @@
+"""All that `ldsx check` does for one document: ldsx's checks, and MLIR's verifier beside them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ldsx.compiler.verify import Verifier
+from ldsx.document import Document
+from ldsx.errors import LdsxError
+from ldsx.findings import Coverage, Report, combine
+from ldsx.lds.kernels import Kernel
+
+
+def verify_and_check(
+    document: Document,
+    kernels: Iterable[Kernel] | None = None,
+    max_lds: int | None = None,
+    verifier: Verifier | None = None,
+) -> Report:
+    """`Document.check`, plus the verifier's findings. Pass one `Verifier` to many calls."""
+    verdict = (verifier or Verifier()).submit(document)
+    own = document.check(kernels, max_lds)
+    return document.without_ignored(combine([own, Report(tuple(verdict.result()), Coverage())]))
+
+
+def require_as_valid(fixed: Document, original: Document, verifier: Verifier) -> None:
+    """Raises if the verifier has anything to say about the fixed text that it had not before."""
+    before, after = (verifier.verify_once(each) for each in (original, fixed))
+    if Counter(each.code for each in after) - Counter(each.code for each in before):
+        known = {each.message for each in before}
+        cause = next((each for each in after if each.message not in known), after[0])
+        raise LdsxError(
+            f"{original.name} is left alone: its fixes would not verify ({cause.message})"
+        )
