@@ -59,7 +59,7 @@ class LlvmNames(Names):
             return {}
         text, scope = self.tree.text, self.tree.extent(function)
         if (table := self._functions.get(scope)) is None:
-            table = self._functions[scope] = {}
+            table = {}
             head = text[scope[0] : scope[0] + function.end - function.start]
             at = head.find("(", head.find("@")) + 1
             for parameter in split(head[at : group_end(head, at - 1) - 1]):
@@ -73,14 +73,16 @@ class LlvmNames(Names):
                 else:
                     name = Name("block", f"%{found[2]}", *found.span(2))
                 table.setdefault(name.text, Definition(name, scope, function))
+            self._functions[scope] = table
         return table
 
     def _global_table(self, offset: int) -> _Table:
         chunk = self.tree.chunk_at(offset)
         if (table := self._globals.get(chunk.start)) is None:
-            table = self._globals[chunk.start] = {}
+            table = {}
             for found in _GLOBAL.finditer(self.tree.text, chunk.start, chunk.end):
                 text, span = found[found.lastindex or 0], found.span(found.lastindex or 0)
                 name = Name("symbol" if text[0] == "@" else "alias", text, *span)
                 table.setdefault(text, Definition(name, (chunk.start, chunk.end)))
+            self._globals[chunk.start] = table
         return table

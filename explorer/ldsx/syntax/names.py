@@ -98,7 +98,7 @@ def _symbol_text(spelling: str) -> str:
 
 
 class Names:
-    """Get one from `names_of`."""
+    """Get one from `names_of`. Any thread may ask."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -234,12 +234,13 @@ class Names:
 
     def _local_table(self, region: Region) -> dict[str, Op | Block]:
         if (table := self._locals.get(region)) is None:
-            table = self._locals[region] = {}
+            table = {}
             for block in reversed(region):
                 table.update({name: op for op in reversed(block.ops) for name in op.results})
                 table.update((argument.name, block) for argument in block.arguments)
                 if block.label:
                     table[block.label] = block
+            self._locals[region] = table
         return table
 
     def _local(self, name: Name) -> Definition | None:
@@ -342,10 +343,11 @@ class Names:
         if scope.owner and scope.owner.is_function:
             return {}
         if (table := self._symbols.get(scope.region)) is None:
-            table = self._symbols[scope.region] = {}
+            table = {}
             for op in (op for block in scope.region for op in block.ops):
                 if symbol := defined_symbol(op):
                     table.setdefault(symbol, op)
+            self._symbols[scope.region] = table
         return table
 
     def _symbol_definition(self, op: Op) -> Definition:

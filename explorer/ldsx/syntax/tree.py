@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import gc
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 from ldsx.errors import LdsxError
 from ldsx.syntax.aliases import Aliases
+from ldsx.syntax.changes import change_between
 from ldsx.syntax.nesting import MAX_NESTING, Folded, TooDeepError, fold
 from ldsx.syntax.ops import Op, Piece, Span
 from ldsx.syntax.statements import PROSE, Alias, Flaw, Statements, read_statements
@@ -24,9 +26,18 @@ _LLVM_FUNCTION = (re.compile("define "), re.compile("define "))
 _MILESTONE = (re.compile("00 = "), re.compile(r"[ \t]*%[\w$.]*00 = \"?[a-z]\w*\.\w"))
 _LONG_PIECE = 1 << 15
 _LLVM_IR = re.compile(
-    r"^(?:define |declare |target (?:triple|datalayout) |@\S{1,999} = |; ModuleID)", re.MULTILINE
+    r"\n(?:define |declare |target (?:triple|datalayout) |@\S{1,999} = |; ModuleID)"
 )
+_SNIFFED = 1 << 16
 _LONE_RETURN = re.compile(r"\r(?!\n)")
+
+
+class _Cut(Enum):
+    """Why a piece begins where it does."""
+
+    CHUNK = auto()
+    FUNCTION = auto()
+    MILESTONE = auto()
 
 
 class _Reading:
@@ -68,51 +79,80 @@ class Tree:
 
     def __init__(self, text: str, previous: Tree | None = None) -> None:
         self.text = text = _LONE_RETURN.sub("\n", text) if "\r" in text else text
-        self.is_llvm_ir = bool(_LLVM_IR.search(text, 0, 1 << 16))
+        self.change = change_between(previous.text if previous else "", text)
+        """What differs from the previous tree's text."""
+        if previous and self.change.start >= _SNIFFED:
+            self.is_llvm_ir: bool = previous.is_llvm_ir
+        else:
+            self.is_llvm_ir = bool(_LLVM_IR.search("\n" + text[:_SNIFFED]))
+        if previous and previous.is_llvm_ir != self.is_llvm_ir:
+            previous = None
         self.chunks: list[Chunk] = []
         self.flaws: list[Flaw] = []
         self._readings: list[_Reading] = []
         self._starts: list[int] = []
-        self._index: dict[Piece, int] = {}
-        spare: dict[str, list[_Reading]] = {}
-        known_aliases: list[Aliases] = []
-        if previous and previous.is_llvm_ir == self.is_llvm_ir:
-            for reading in reversed(previous._readings):
-                spare.setdefault(reading.piece.text, []).append(reading)
-            known_aliases = [chunk.aliases for chunk in previous.chunks]
-        separators = [text.rfind("\n", 0, m.start()) + 1 for m in _SEPARATOR.finditer(text)]
+        self._cuts: list[_Cut] = []
         try:
             with _collector_paused():
-                for start, end in pairwise([*sorted({0, *separators}), len(text)]):
-                    known = known_aliases[len(self.chunks) : len(self.chunks) + 1]
-                    self._add_chunk(start, end, self._read(start, end, spare), known)
+                if previous:
+                    self._reread(previous)
+                else:
+                    self._read(0, len(text), _Cut.CHUNK, [])
+                self._index = {each.piece: n for n, each in enumerate(self._readings)}
+                self._add_chunks([chunk.aliases for chunk in previous.chunks] if previous else [])
         except TooDeepError as error:
             line = text.count("\n", 0, self.offset(error.op)) + 1
             raise LdsxError(f"line {line}: regions nest over {MAX_NESTING} deep") from None
-        self._first_lines = list(accumulate((r.newlines for r in self._readings), initial=1))
+        self._first_lines = list(accumulate([r.newlines for r in self._readings], initial=1))
         self.flaws.sort(key=lambda flaw: self.offset(flaw.span))
 
-    def _read(self, start: int, end: int, spare: dict[str, list[_Reading]]) -> list[_Reading]:
+    def _reread(self, old: Tree) -> None:
+        """Cut anew only between the nearest function or chunk lines that are unchanged."""
+        start, old_end, new_end = self.change
+        first = max(0, bisect_left(old._starts, old.text.rfind("\n", 0, start) + 1) - 1)
+        while old._cuts[first] is _Cut.MILESTONE:
+            first -= 1
+        last = bisect_right(old._starts, old_end)
+        while last < len(old._cuts) and old._cuts[last] is _Cut.MILESTONE:
+            last += 1
+        later = [each + new_end - old_end for each in old._starts[last:]]
+        self._readings, self._starts = old._readings[:first], old._starts[:first]
+        self._cuts = old._cuts[:first]
+        end = later[0] if later else len(self.text)
+        self._read(old._starts[first], end, old._cuts[first], old._readings[first:last])
+        self._readings += old._readings[last:]
+        self._starts += later
+        self._cuts += old._cuts[last:]
+
+    def _read(self, start: int, end: int, first: _Cut, known: list[_Reading]) -> None:
         reader = read_statements
         if self.is_llvm_ir:
             from ldsx.syntax.llvm_ir import read_llvm_ir
 
             reader = read_llvm_ir
-        first = len(self._readings)
-        for piece_start, piece_end in self._pieces(start, end):
-            text = self.text[piece_start:piece_end]
-            reading = same.pop() if (same := spare.get(text)) else _Reading(text, reader)
-            self._index[reading.piece] = len(self._readings)
-            self._readings.append(reading)
-            self._starts.append(piece_start)
-        return self._readings[first:]
+        spare: dict[str, list[_Reading]] = {}
+        for reading in reversed(known):
+            spare.setdefault(reading.piece.text, []).append(reading)
+        for low, high, cut in self._pieces(start, end):
+            text = self.text[low:high]
+            self._readings.append(
+                same.pop() if (same := spare.get(text)) else _Reading(text, reader)
+            )
+            self._starts.append(low)
+            self._cuts.append(first if low == start else cut)
 
-    def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        for low, high in self._cut(start, end, *(_LLVM_FUNCTION if self.is_llvm_ir else _FUNCTION)):
-            if high - low > _LONG_PIECE and not self.is_llvm_ir:
-                yield from self._cut(low, high, *_MILESTONE)
-            else:
-                yield low, high
+    def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int, _Cut]]:
+        text, function = self.text, _LLVM_FUNCTION if self.is_llvm_ir else _FUNCTION
+        separators = {
+            text.rfind("\n", 0, m.start()) + 1 for m in _SEPARATOR.finditer(text, start, end)
+        }
+        for chunk_start, chunk_end in pairwise([*sorted({start, *separators}), end]):
+            for low, high in self._cut(chunk_start, chunk_end, *function):
+                cut = _Cut.CHUNK if low == chunk_start else _Cut.FUNCTION
+                is_long = high - low > _LONG_PIECE and not self.is_llvm_ir
+                for piece in self._cut(low, high, *_MILESTONE) if is_long else [(low, high)]:
+                    yield *piece, cut
+                    cut = _Cut.MILESTONE
 
     def _cut(
         self, start: int, end: int, hint: re.Pattern[str], line: re.Pattern[str]
@@ -126,6 +166,14 @@ class Tree:
                 yield start, at
                 start = at
         yield start, end
+
+    def _add_chunks(self, known: list[Aliases]) -> None:
+        chunk = _Cut.CHUNK
+        firsts = [n for n, cut in enumerate(self._cuts) if cut is chunk]
+        for count, (first, last) in enumerate(pairwise([*firsts, len(self._cuts)])):
+            end = self._starts[last] if last < len(self._starts) else len(self.text)
+            readings = self._readings[first:last]
+            self._add_chunk(self._starts[first], end, readings, known[count : count + 1])
 
     def _add_chunk(
         self, start: int, end: int, readings: list[_Reading], known: list[Aliases]
