@@ -2,26 +2,83 @@
 
 from __future__ import annotations
 
+import sys
+from pathlib import Path
+from typing import Literal
+
 import click
 
 from ldsx.document import Document
+from ldsx.draw.lds_map import draw_map
+from ldsx.draw.picture import Picture, stack
+from ldsx.draw.text import to_text
 from ldsx.errors import LdsxError
 from ldsx.lds.kernels import Kernel
+from ldsx.maps import KernelMap
 from ldsx.options import Options
-from ldsx_cli.output import complain, print_json
+from ldsx_cli.output import complain, console, print_json, write_output
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options
+
+_WIDTH = 100
+_WIDEST = 140
 
 
 @click.command("map")
 @file_argument
 @json_option
+@click.option("--svg", metavar="OUT", help="Also write the map as SVG; - prints only that.")
+@click.option(
+    "--theme", type=click.Choice(["light", "dark"]), default="light", help="The SVG's colours."
+)
 @kernel_options
-def command(file: str, as_json: bool, kernel: str | None, options: Options) -> None:
+def command(
+    file: str,
+    as_json: bool,
+    svg: str | None,
+    theme: Literal["light", "dark"],
+    kernel: str | None,
+    options: Options,
+) -> None:
     """Show where every byte of each kernel's LDS is."""
+    if as_json and svg == "-":
+        raise LdsxError("--json and --svg - both want standard output: give --svg a file")
     document = Document.open(file, options)
     kernels = document.select(kernel)
-    print_json({"kernels": [document.map(each) for each in kernels]})
+    maps = [document.map(each) for each in kernels]
+    if svg is not None:
+        _write_svg(maps, svg, theme, file)
+    if as_json:
+        print_json({"kernels": maps})
+    elif svg != "-":
+        print_maps(maps)
     report_broken_text(document, kernels)
+
+
+def _picture(maps: list[KernelMap], width: int) -> Picture:
+    return stack([draw_map(each, width) for each in maps], ruled=width)
+
+
+def _write_svg(maps: list[KernelMap], out: str, theme: Literal["light", "dark"], file: str) -> None:
+    from ldsx.draw.svg import to_svg
+
+    data = to_svg(_picture(maps, _WIDTH), theme).encode()
+    if out == "-":
+        sys.stdout.buffer.write(data)
+    elif file != "-" and Path(out).exists() and Path(out).samefile(file):
+        raise LdsxError(f"--svg {out} would overwrite the input")
+    else:
+        write_output(out, data)
+
+
+def print_maps(maps: list[KernelMap]) -> None:
+    """In colour on a terminal. A pipe gets plain text, and does not pay for importing Rich."""
+    if sys.stdout.isatty():
+        from ldsx.draw.styled import to_rich
+
+        terminal = console()
+        terminal.print(to_rich(_picture(maps, min(terminal.width, _WIDEST))), end="", crop=False)
+    else:
+        sys.stdout.buffer.write(f"{to_text(_picture(maps, _WIDTH))}\n".encode())
 
 
 def report_broken_text(document: Document, shown: list[Kernel]) -> None:

@@ -1,0 +1,143 @@
+"""The rows under the map's bar: views, direct loads, overflow and highlighted bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from ldsx.draw.picture import HUES, Ink, Range, Row, Run, box, numbered, placed, words
+from ldsx.draw.scale import Scale
+from ldsx.maps import MappedTransfer, MappedView
+
+GUTTER = 10
+
+_Placed = list[tuple[int, Run]]
+
+
+def gutter(text: str = "", line: int | None = None, ink: Ink = "muted") -> tuple[Run, ...]:
+    return (words(f"{text[: GUTTER - 1]:>{GUTTER - 1}} ", ink, line=line),)
+
+
+def _packed(items: Iterable[tuple[int, _Placed]]) -> list[tuple[list[int], _Placed]]:
+    """Each line's runs, on the first row that has room for them."""
+    rows: list[tuple[list[int], _Placed]] = []
+    taken: list[int] = []
+    for line, runs in items:
+        mask = sum(((1 << len(run.text)) - 1) << column for column, run in runs)
+        at = next((i for i, other in enumerate(taken) if not other & mask), len(rows))
+        if at == len(rows):
+            rows.append(([], []))
+            taken.append(0)
+        rows[at][0].append(line)
+        rows[at][1].extend(runs)
+        taken[at] |= mask
+    return rows
+
+
+def _more(hidden: int, what: str) -> list[Row]:
+    return [(*gutter(), words(f"… and {hidden:,} more {what}", "muted"))] if hidden else []
+
+
+def view_rows(
+    views: Sequence[MappedView], inks: dict[str, Ink], scale: Scale, most: int, lit: str | None
+) -> list[Row]:
+    items = []
+    for view in sorted(views, key=lambda view: view.name != lit):
+        if view.offset is None or not view.bytes:
+            continue
+        if cells := scale.cells(view.offset, view.offset + view.bytes):
+            name = f"%{view.name}"
+            run = box(
+                len(cells),
+                "span",
+                inks[view.name],
+                (name,),
+                bold=view.name == lit,
+                line=view.line,
+                tip=f"{name}: bytes {view.offset:,}..{view.offset + view.bytes:,}",
+                buffer=view.name,
+            )
+            items.append((view.line, [(cells.start, run)]))
+    rows = _packed(items)
+    shown = [placed(runs, gutter("" if i else "views")) for i, (_, runs) in enumerate(rows[:most])]
+    return shown + _more(sum(len(lines) for lines, _ in rows[most:]), "views")
+
+
+def _wave_runs(transfer: MappedTransfer, scale: Scale) -> _Placed:
+    owners: list[set[int]] = [set() for _ in range(scale.width)]
+    for wave, ranges in enumerate(transfer.waves):
+        for column in {column for each in ranges for column in scale.cells(*each)}:
+            owners[column].add(wave)
+    runs, column = [], 0
+    for waves, cells in groupby(owners):
+        width = len(list(cells))
+        if waves:
+            first, names = min(waves), numbered(waves)
+            alone = len(waves) == 1
+            ranges_text = f": {ranges_in_words(transfer.waves[first], 4)}" if alone else ""
+            run = box(
+                width,
+                "tint",
+                HUES[first % len(HUES)] if alone else "muted",
+                (f"w{names}", names, "+"),
+                line=transfer.line,
+                tip=f"line {transfer.line}, wave {names}{ranges_text}",
+            )
+            runs.append((column, run))
+        column += width
+    return runs
+
+
+def transfer_rows(
+    transfers: Sequence[MappedTransfer], scale: Scale, most: int, lit: int | None
+) -> list[Row]:
+    """A row for each direct load. When there are over `most`, they share rows."""
+    items = [(each.line, runs) for each in transfers if (runs := _wave_runs(each, scale))]
+    rows = [([line], runs) for line, runs in items]
+    if len(rows) > most:
+        rows = _packed(sorted(items, key=lambda item: item[0] != lit))
+    shown = [
+        placed(runs, gutter(f"↓ {lines[0]}" + f"+{len(lines) - 1}" * (len(lines) > 1), lines[0]))
+        for lines, runs in rows[:most]
+    ]
+    return shown + _more(sum(len(lines) for lines, _ in rows[most:]), "direct loads")
+
+
+def overflow_rows(total: int, limit: int, scale: Scale) -> Iterator[Row]:
+    if cells := scale.cells(limit, total):
+        said = f"{total - limit:,} B over the limit"
+        runs = [(cells.start, box(len(cells), "hatch", "error", tip=said))]
+        runs += _beside(cells.start, cells.stop, words(f"✖ {said}", "error", True), scale)
+        if len(runs) == 1:
+            runs = [(cells.start, box(len(cells), "hatch", "error", (said,), bold=True))]
+        yield placed(runs, gutter("overflow", ink="error"))
+
+
+def marked_rows(
+    ranges: Iterable[Range], scale: Scale, said: str, ink: Ink, line: int | None
+) -> Iterator[Row]:
+    """A mark under some bytes, with words beside them or below them."""
+    columns = sorted({column for each in ranges for column in scale.cells(*each)})
+    note = words(said, ink, line=line)
+    if not columns:
+        yield (*gutter(), words(f"{said} (out of view)", "muted", line=line))
+        return
+    beside = _beside(columns[0], columns[-1] + 1, note, scale)
+    groups = [list(group) for _, group in groupby(enumerate(columns), lambda c: c[1] - c[0])]
+    inside = not beside and len(groups) == 1 and len(columns) >= len(said) + 4
+    marks = [(g[0][1], box(len(g), "mark", ink, [said] * inside, line=line)) for g in groups]
+    yield placed([*marks, *beside], gutter())
+    if not (beside or inside):
+        yield (*gutter(), note)
+
+
+def _beside(left: int, right: int, note: Run, scale: Scale) -> _Placed:
+    size = len(note.text) + 1
+    if right + size <= scale.width:
+        return [(right + 1, note)]
+    return [(left - size, note)] if left >= size else []
+
+
+def ranges_in_words(ranges: Sequence[Range], most: int, sign: str = "") -> str:
+    listed = ", ".join(f"{sign}{start:,}..{sign}{end:,}" for start, end in ranges[:most])
+    return listed + f" and {len(ranges) - most:,} more" * (len(ranges) > most)

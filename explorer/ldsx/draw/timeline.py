@@ -1,0 +1,270 @@
+"""The timeline: which bytes each wave reads, writes and still has in flight, barrier by barrier."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ldsx.draw.lanes import GUTTER, gutter, marked_rows
+from ldsx.draw.lds_map import relative_regions
+from ldsx.draw.picture import (
+    MARKS,
+    MIN_WIDTH,
+    SEVERITY_INKS,
+    Ink,
+    Picture,
+    Range,
+    Row,
+    Run,
+    Shape,
+    box,
+    counted,
+    flowed,
+    numbered,
+    words,
+    wrapped,
+)
+from ldsx.draw.regions import bar, regions_of, scale_for
+from ldsx.draw.scale import Scale
+from ldsx.draw.touched import merged
+from ldsx.findings import Finding
+from ldsx.maps import map_kernel
+from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Footprint
+from ldsx.trace.ordering import Flight
+
+_READ, _WRITE, _ATOMIC, _LOAD, _FLYING, _FAULT = 1, 2, 4, 8, 16, 32
+_KINDS = {"load": _READ, "store": _WRITE, "atomic": _ATOMIC, "transfer": _LOAD}
+_LOOKS: tuple[tuple[int, Shape, Ink, str, tuple[str, ...]], ...] = (
+    (_FAULT, "block", "error", "█", ("✖",)),
+    (_FLYING | _READ, "block", "pink", "▓", ("read + in flight", "r~")),
+    (_FLYING, "hatch", "purple", "╱", ("in flight", "~")),
+    (_LOAD | _READ, "block", "pink", "▓", ("read + direct load", "r↓")),
+    (_LOAD, "block", "purple", "▒", ("direct load", "↓")),
+    (_ATOMIC, "block", "teal", "▓", ("atomic", "a")),
+    (_READ | _WRITE, "block", "green", "▓", ("read + write", "rw", "x")),
+    (_WRITE, "block", "orange", "█", ("write", "w")),
+    (_READ, "tint", "blue", "░", ("read", "r")),
+)
+"""A cell looks like the first entry whose bits it has."""
+
+_Cells = NDArray[np.int64]
+
+
+def intervals_in(analysis: Analysis) -> int:
+    """How many stretches the barriers cut the run into."""
+    return analysis.ordering.intervals
+
+
+def interval_of(analysis: Analysis, line: int) -> int | None:
+    """The first interval in which the access or barrier on a line runs."""
+    tree, ordering = analysis.kernel.tree, analysis.ordering
+    ops = {op for op in analysis.sites if tree.line(op) == line}
+    first = next((min(each.first) for each in ordering.flights if each.access.op in ops), None)
+    signals = (barrier.op for _, barrier in ordering.barriers if barrier.signals)
+    if first is None:
+        return next((number for number, op in enumerate(signals) if tree.line(op) == line), None)
+    return first
+
+
+def draw_timeline(
+    analysis: Analysis,
+    width: int = 100,
+    *,
+    first: int | None = None,
+    count: int = 4,
+    finding: Finding | None = None,
+    window: Range | None = None,
+) -> Picture:
+    """`count` intervals from `first`; by default from the start, or around a finding's witness."""
+    width = max(width, MIN_WIDTH)
+    lds, witness = map_kernel(analysis), finding.witness if finding else None
+    title = f"The timeline of @{lds.name}"
+    regions, relative = regions_of(lds), list(relative_regions(lds))
+    named = [each for each in relative if witness and each.buffer == witness.buffer]
+    base = None
+    if named or (relative and not regions):
+        regions = (named or relative)[:1]
+        base, window = regions[0].buffer, (regions[0].start, regions[0].end)
+    if not regions or not lds.accesses:
+        return Picture(
+            tuple(wrapped(lds.unknown or "Nothing accesses LDS.", width, "muted")), title
+        )
+    edges = (witness.start, witness.end) if witness else ()
+    scale = scale_for(regions, window, width - GUTTER, *edges)
+    total = intervals_in(analysis)
+    fault = None
+    if finding and witness:
+        fault = (
+            interval_of(analysis, finding.line) if witness.interval is None else witness.interval
+        )
+    if first is None:
+        first = min((fault or 0) - (count > 1), total - count)
+    first = min(max(first, 0), total - 1)
+    shown = range(first, min(first + count, total))
+    rows = [
+        scale.ruler(gutter(), "+" if base else ""),
+        bar(regions, scale, gutter("relative" if base else "LDS")),
+    ]
+    painter = _Painter(analysis, scale, base)
+    flights = [
+        each
+        for each in analysis.ordering.flights
+        if min(each.first) < shown.stop and max(each.last) >= first
+    ]
+    for interval in shown:
+        rows.append(_opening(analysis, interval, total, width))
+        marks, lines = painter.paint(flights, interval)
+        if witness and interval == fault:
+            cells = scale.cells(witness.start, witness.end)
+            marks[list(witness.waves), cells.start : cells.stop] |= _FAULT
+        rows += _wave_rows(marks, lines)
+        if finding and witness and interval == fault:
+            who = zip(witness.threads, witness.waves, strict=False)
+            said = f"bytes {witness.start:,}..{witness.end:,}: " + " and ".join(
+                f"thread {thread} (w{wave})" for thread, wave in who
+            )
+            ink = SEVERITY_INKS[finding.severity]
+            span = [(witness.start, witness.end)]
+            rows += marked_rows(span, scale, said.removesuffix(": "), ink, finding.line)
+            said = f"{finding.code}: {finding.message}"
+            rows += wrapped(
+                said, width, ink, f"{MARKS[finding.severity]} ".rjust(GUTTER), finding.line
+            )
+    rows.append(())
+    rows += flowed(_key(scale), width, "  ")
+    rows += (
+        row
+        for note in _caveats(analysis, painter, total - shown.stop)
+        for row in wrapped(note, width, "muted")
+    )
+    return Picture(tuple(rows), title)
+
+
+class _Painter:
+    def __init__(self, analysis: Analysis, scale: Scale, base: str | None) -> None:
+        self._analysis, self._scale, self._base = analysis, scale, base
+        self._wave = analysis.kernel.target.wave
+        self._shape = -(-analysis.kernel.threads // self._wave), scale.width
+        self._covers: dict[Footprint, NDArray[np.bool_] | None] = {}
+        self.left_out: set[int] = set()
+
+    def paint(self, flights: list[Flight], interval: int) -> tuple[_Cells, _Cells]:
+        """By wave and column: what is done there, and the last source line that does it."""
+        marks, lines = np.zeros(self._shape, np.int64), np.zeros(self._shape, np.int64)
+        alike = {
+            (each.access.footprint, each.access.kind, each.first, each.last): each.access
+            for each in flights
+            if min(each.first) <= interval <= max(each.last)
+        }
+        for (footprint, kind, first, last), access in alike.items():
+            line = self._analysis.kernel.tree.line(access.op)
+            cover = self._cover(footprint) if footprint and not access.sampled else None
+            if cover is None:
+                self.left_out |= {line} if footprint or access.unknown else set()
+                continue
+            starts = np.array(first)[:, None]
+            here = cover & (starts <= interval) & (np.array(last)[:, None] >= interval)
+            later = _FLYING if kind == "transfer" else _KINDS[kind]
+            marks |= here * np.where(starts == interval, _KINDS[kind], later)
+            lines[here] = line
+        return marks, lines
+
+    def _cover(self, footprint: Footprint) -> NDArray[np.bool_] | None:
+        if footprint not in self._covers:
+            self._covers[footprint] = self._find_cover(footprint)
+        return self._covers[footprint]
+
+    def _find_cover(self, footprint: Footprint) -> NDArray[np.bool_] | None:
+        scale, buffer = self._scale, footprint.buffer
+        base = self._analysis.base_of(buffer)
+        if self._base:
+            base = 0 if buffer and buffer.name == self._base else None
+        if base is None:
+            return None
+        starts = footprint.offsets + base
+        seen = (starts < scale.end) & (starts + footprint.width > scale.start)
+        if not seen.any():
+            return np.zeros(self._shape, np.bool_)
+        # Each wave's bytes get a stretch of their own, so that one pass merges them all.
+        stretch = scale.end - scale.start + 1
+        shift = footprint.threads[seen] // self._wave * stretch - scale.start
+        ends = (starts[seen] + footprint.width).clip(max=scale.end)
+        starts, ends = merged(starts[seen].clip(scale.start) + shift, ends + shift)
+        waves = starts // stretch
+        low, high = (
+            np.interp(at - waves * stretch + scale.start, scale.edges, scale.columns)
+            for at in (starts, ends)
+        )
+        left, right = (low + 0.5).astype(np.int64), (high + 0.5).astype(np.int64)
+        left = np.where(left == right, ((low + high) / 2).astype(np.int64), left)
+        right = np.maximum(right, left + 1)
+        steps = np.zeros((self._shape[0], scale.width + 1), np.int64)
+        np.add.at(steps, (waves, left), 1)
+        np.add.at(steps, (waves, right), -1)
+        cover: NDArray[np.bool_] = steps.cumsum(axis=1)[:, :-1] > 0
+        return cover
+
+
+def _opening(analysis: Analysis, interval: int, total: int, width: int) -> Row:
+    signals = [barrier for _, barrier in analysis.ordering.barriers if barrier.signals]
+    said, line = "start", None
+    if 0 < interval <= len(signals):
+        barrier = signals[interval - 1]
+        line = analysis.kernel.tree.line(barrier.op)
+        trip = f", iteration {', '.join(map(str, barrier.iteration))}" * bool(barrier.iteration)
+        said = f"barrier on line {line}{trip}"
+    said = f" {said} "[: width - GUTTER - 3]
+    return (
+        *gutter(f"{interval + 1}/{total}"),
+        box(2, "rule", "faint"),
+        words(said, "text", line=line),
+        box(width - GUTTER - 2 - len(said), "rule", "faint"),
+    )
+
+
+def _wave_rows(marks: _Cells, lines: _Cells) -> Iterator[Row]:
+    """Waves that do the same share a row."""
+    if not marks.any():
+        yield (*gutter(), words("no access here", "faint"))
+        return
+    rows = marks.tolist()
+    for cells, group in groupby(range(len(rows)), rows.__getitem__):
+        waves = list(group)
+        row, column = list(gutter(f"w{numbered(waves)}")), 0
+        for bits, same in groupby(cells):
+            size = len(list(same))
+            if bits:
+                _, shape, ink, fill, labels = next(k for k in _LOOKS if bits & k[0] == k[0])
+                line = int(lines[waves[0], column]) or None
+                tip = f"wave {numbered(waves)}: {labels[0]}, line {line}"
+                row.append(box(size, shape, ink, labels, fill=fill, line=line, tip=tip))
+            else:
+                row.append(Run("·" * size, "faint"))
+            column += size
+        yield tuple(row)
+
+
+def _key(scale: Scale) -> Iterator[list[Run]]:
+    for bits, shape, ink, fill, labels in reversed(_LOOKS):
+        if bits.bit_count() == 1 and bits != _FAULT:
+            yield [box(3, shape, ink, labels[1:], fill=fill), words(f" {labels[0]}", "muted")]
+    if (size := (scale.end - scale.start) / scale.width) > 1.5:
+        yield [words(f"a column is about {size:,.0f} B", "muted")]
+
+
+def _caveats(analysis: Analysis, painter: _Painter, later: int) -> Iterator[str]:
+    if later:
+        yield f"{counted(later, 'more interval')} after these."
+    if painter.left_out:
+        lines = sorted(painter.left_out)
+        listed = ", ".join(map(str, lines[:8])) + ", …" * (len(lines) > 8)
+        yield f"Not drawn, as the address is unknown or counts from another base: line {listed}."
+    if analysis.samples:
+        values = ", ".join(f"%{each.name} = {each.value}" for each in analysis.samples[:6])
+        yield f"Traced with sample values: {values}{', …' * (len(analysis.samples) > 6)}."
+    if analysis.capped:
+        yield "The trace stops early, at ldsx's cap on work."

@@ -1,0 +1,36 @@
+"""What the accesses on one source line do, in the terms that pictures need."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldsx.draw.picture import Range
+from ldsx.lds.integers import Lanes
+from ldsx.syntax.ops import Op
+from ldsx.trace.analysis import Analysis
+
+
+def ops_on(analysis: Analysis, line: int) -> list[Op]:
+    """The LDS accesses that start on a line."""
+    return [op for op in analysis.sites if analysis.kernel.tree.line(op) == line]
+
+
+def bytes_touched(analysis: Analysis, line: int) -> tuple[Range, ...]:
+    """The exact bytes, over all waves and iterations, as `Focus.ranges` takes them."""
+    decided = [op for op in ops_on(analysis, line) if not analysis.sites[op].undecided]
+    prints = {a.footprint for op in decided for a in analysis.accesses[op] if a.footprint}
+    if not prints:
+        return ()
+    firsts = [each.offsets + (analysis.base_of(each.buffer) or 0) for each in prints]
+    starts = np.concatenate(firsts)
+    ends = np.concatenate([at + each.width for at, each in zip(firsts, prints, strict=True)])
+    opens, closes = merged(starts, ends)
+    return tuple(zip(opens.tolist(), closes.tolist(), strict=True))
+
+
+def merged(starts: Lanes, ends: Lanes) -> tuple[Lanes, Lanes]:
+    """The same bytes as the fewest ranges, in order. There must be at least one."""
+    order = starts.argsort()
+    starts, ends = starts[order], np.maximum.accumulate(ends[order])
+    apart = starts[1:] > ends[:-1]
+    return starts[np.append(True, apart)], ends[np.append(apart, True)]
