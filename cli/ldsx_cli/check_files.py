@@ -95,7 +95,8 @@ def _check_file(request: Request, alone: bool, file: tuple[str, bool]) -> Checke
         report = verify_and_check(document, kernels, request.max_lds, verifier)
     except LdsxError as error:
         return Checked(failure=str(error))
-    lines = {each.line for finding in report.findings for each in (finding, *finding.related)}
+    lines = {finding.line for finding in report.findings}
+    lines |= {related.line for finding in report.findings for related in finding.related}
     quotes = {
         (document.name, line): document.tree.line_text(line)[:_LONGEST_QUOTE] for line in lines
     }

@@ -7,15 +7,14 @@ from dataclasses import replace
 
 from ldsx.checks.problems import Problem
 from ldsx.findings import CODES
+from ldsx.lds.configuration import thread_id_bounds
 from ldsx.lds.kernels import Kernel
 from ldsx.lds.targets import Target
 from ldsx.options import Dim3, Options
 from ldsx.trace.analysis import Analysis
 
-_BLOCKS: tuple[Dim3, ...] = (
-    *((threads, 1, 1) for threads in (64, 128, 32, 512, 1024, 256)),
-    *((16, 16, 1), (32, 32, 1), (8, 8, 1), (1, 1, 1)),
-)
+_ROWS: list[Dim3] = [(threads, 1, 1) for threads in (64, 128, 32, 512, 1024, 256)]
+_SQUARES: list[Dim3] = [(16, 16, 1), (32, 32, 1), (8, 8, 1)]
 
 
 def is_error(problem: Problem) -> bool:
@@ -45,8 +44,16 @@ def _behaviour(target: Target) -> tuple[object, ...]:
     return target.wave, target.limit, target.transfer_sizes, target.barrier_waits
 
 
+def _other_blocks(kernel: Kernel) -> list[Dim3]:
+    bodies = [kernel.body, *kernel.callees]
+    axes = thread_id_bounds(bodies)
+    asks_otherwise = kernel.host or any(b.called or "_id" in " ".join(b.names) for b in bodies)
+    rows = _ROWS if axes or asks_otherwise else _ROWS[:1]
+    return [*rows, *(_SQUARES if axes.keys() != {0} and rows is _ROWS else ()), (1, 1, 1)]
+
+
 def _alternatives(kernel: Kernel) -> Iterator[tuple[Options, str]]:
-    for block in _BLOCKS if kernel.block_assumed else ():
+    for block in _other_blocks(kernel) if kernel.block_assumed else ():
         if block != kernel.block:
             assumed, other = ("x".join(map(str, each)) for each in (kernel.block, block))
             yield (

@@ -104,7 +104,8 @@ def _describe(analysis: Analysis, cells: Cells, collision: Collision) -> tuple[s
     threads = collision.later_thread, collision.earlier_thread
     clause = (
         f"{wording.thread_phrase(analysis, collision.later_thread)} {wording.VERBS[access.kind]} "
-        f"{wording.bytes_phrase(start, end, access.buffer)}{wording.iteration_phrase(access.iteration)}"
+        f"{wording.bytes_phrase(start, end, access.buffer)}"
+        f"{wording.iteration_phrase(access.iteration)}"
     )
     return clause, wording.witness(analysis, access, threads, start, end, collision.interval)
 
@@ -186,8 +187,8 @@ def _unfenced(analysis: Analysis, cells: Cells, collision: Collision, barrier: O
     clause, witness = _describe(analysis, cells, collision)
     writer = wording.thread_phrase(analysis, collision.earlier_thread)
     message = (
-        f"this bare barrier does not wait for LDS stores on {analysis.kernel.target.name}, yet after "
-        f"it {clause}, which {writer} writes before it"
+        f"this bare barrier does not wait for LDS stores on {analysis.kernel.target.name}, "
+        f"yet after it {clause}, which {writer} writes before it"
     )
     related = (
         (collision.earlier.access.op, "the store that may not be done"),

@@ -49,8 +49,9 @@ def _reordered(analysis: Analysis) -> Iterator[Problem]:
                 if "store" in (earlier.kind, later.kind) and _may_overlap(earlier, later):
                     message = (
                         "upstream lowers this dynamic LDS to a zero-size definition, so LLVM may "
-                        f"reorder or drop this {later.kind} and the {earlier.kind} before it, though "
-                        "a thread can use the same bytes in both; ldsx's own pipeline repairs it"
+                        f"reorder or drop this {later.kind} and the {earlier.kind} before it, "
+                        "though a thread can use the same bytes in both "
+                        "(ldsx's own pipeline repairs it)"
                     )
                     related = ((earlier.op, f"the {earlier.kind} that it can overlap"),)
                     yield Problem("upstream-miscompile", later.op, message, related)

@@ -47,7 +47,8 @@ def _illegal(target: Target, transfer: Transfer) -> str:
         *most, last = map(str, target.transfer_sizes)
         limit = f"moves only {', '.join(most)} or {last}"
     remedy = f"this needs {' or '.join(chips[:3])}" if chips else "no chip moves that many"
-    return f"each lane moves {transfer.size} bytes straight to LDS, but {target.name} {limit}; {remedy}"
+    moved = f"each lane moves {transfer.size} bytes straight to LDS"
+    return f"{moved}, but {target.name} {limit}; {remedy}"
 
 
 def _nonuniform(analysis: Analysis, access: Access) -> Problem:
@@ -56,9 +57,9 @@ def _nonuniform(analysis: Analysis, access: Access) -> Problem:
     stride, width = lane_slot(access.transfer.size)
     message = (
         f"{wording.thread_phrase(analysis, thread)} points at byte {named} of "
-        f"{wording.buffer_phrase(access.buffer)}{wording.iteration_phrase(access.iteration)}, but its "
-        f"data lands at byte {landed}: the hardware takes thread {leader}'s pointer for the whole "
-        f"wave and adds {stride} bytes for each lane"
+        f"{wording.buffer_phrase(access.buffer)}{wording.iteration_phrase(access.iteration)}, "
+        f"but its data lands at byte {landed}: the hardware takes thread {leader}'s pointer for "
+        f"the whole wave and adds {stride} bytes for each lane"
     )
     witness = wording.witness(analysis, access, [thread], landed, landed + width)
     return Problem(

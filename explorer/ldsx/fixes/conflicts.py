@@ -82,7 +82,7 @@ def spread_banks(analysis: Analysis, problem: Problem) -> Iterator[Fix]:
         return
     window = analysis.accesses[problem.place][0].window
     view = next((v for v in analysis.views if window and v.op.results[0] == window.name), None)
-    tile = tile_of(kernel, buffer, view and view.op, window.start if window else 0)
+    tile = tile_of(kernel, buffer, view.op if view else None, window.start if window else 0)
     table = table_of(kernel, buffer, tile)
     ops = [
         op

@@ -121,7 +121,7 @@ def add_load_wait(analysis: Analysis, problem: Problem) -> Iterator[Fix]:
 
 
 def _tighter_wait(analysis: Analysis, before: Op) -> Iterator[Fix]:
-    """Lower the count of the last wait before an op: by as little as may do, to keep loads going."""
+    """Lower the count of the last wait before an op, by as little as will do."""
     kernel = analysis.kernel
     waits = {
         e.op: e

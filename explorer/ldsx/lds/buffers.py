@@ -141,6 +141,7 @@ def local_buffer(op: Op, aliases: Aliases, constants: dict[str, int]) -> Buffer 
         return None
     value, type = op.results[0], aliases.last_type(op)
     name, kind = value[1:], _kind("static", None)
+    size: int | None
     known = [constants.get(operand) for operand in op.operands]
     if op.name == "gpu.dynamic_shared_memory":
         kind, size = "dynamic", 0

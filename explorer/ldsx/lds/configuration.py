@@ -92,8 +92,8 @@ def stated_block(attributes: str, wave: int, is_triton: bool) -> Dim3 | None:
     )
     if block := as_block(stated_size(attributes, *keys)):
         return block
-    keys = ("ttg.total-num-warps", "ttg.num-warps", "triton_gpu.num-warps")
-    if warps := stated_size(attributes, *keys):
+    counts = ("ttg.total-num-warps", "ttg.num-warps", "triton_gpu.num-warps")
+    if warps := stated_size(attributes, *counts):
         return as_block([warps[0] * wave])
     low, high = _flat_range(attributes)
     return as_block([high]) if low == high or is_triton else None
@@ -106,13 +106,19 @@ def _flat_range(attributes: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2])) if found else (1, 0)
 
 
-def assumed_block(bodies: list[Body], attributes: str) -> Dim3:
-    """A likely block: the bounds on the thread ids that the kernel reads, or else 256 threads."""
+def thread_id_bounds(bodies: list[Body]) -> dict[int, int | None]:
+    """Each axis whose thread id is read, with the bound that the op states."""
     bounds: dict[int, int | None] = {}
     for op in (op for body in bodies for op in body.ops):
         if _THREAD_ID.match(meaning := meaning_of(op)):
             found = re.search(r"upper_bound\D+(\d+)|range\D+i32, 0, (\d+)", op.body)
-            bounds[axis_of(meaning, op.body)] = found and integer_in(found[1] or found[2])
+            bounds[axis_of(meaning, op.body)] = integer_in(found[1] or found[2]) if found else None
+    return bounds
+
+
+def assumed_block(bodies: list[Body], attributes: str) -> Dim3:
+    """A likely block: the bounds on the thread ids that the kernel reads, or else 256 threads."""
+    bounds = thread_id_bounds(bodies)
     if bounds and all(bounds.values()):
         block = as_block(bounds.get(axis) or 1 for axis in range(3))
         if block and math.prod(block) > 1:

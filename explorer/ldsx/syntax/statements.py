@@ -114,7 +114,8 @@ _LINE_GROUP = group_pattern(
 ).replace("|[-=]|", r"|[-=]|%[\w$.]|")
 _PLAIN_LINE = re.compile(
     rf"((?:({VALUE}) = )?({_DOTTED})"
-    rf"(?:[ ,:*+?]++|[%#!@^][\w$.#-]++|\d[\w.]*+|(?!return)\w++(?!\.)|->?|{STRING}|{_LINE_GROUP})*+)"
+    rf"(?:[ ,:*+?]++|[%#!@^][\w$.#-]++|\d[\w.]*+|(?!return)\w++(?!\.)|->?|{STRING}"
+    rf"|{_LINE_GROUP})*+)"
     rf"\r?\n\s*+(?={VALUE} = {_DOTTED}|{_DOTTED}|\}})"
 )
 

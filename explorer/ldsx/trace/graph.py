@@ -53,7 +53,7 @@ def graph_of(region: Region) -> Graph:
         for block in loops[header]:
             nest[block].append(header)
     # What the search visits first comes last, so it must visit a loop's exits first.
-    outward = {b: sorted(successors[b][::-1], key=lambda t: len(nest[t])) for b in order}
+    outward = {b: sorted(successors[b], key=lambda t: (len(nest[t]), -t)) for b in order}
     rank = {block: float(i) for i, block in enumerate(_reverse_postorder(0, outward))}
     latches = {h: max(map(rank.__getitem__, loops[h])) + 1 / (1 + len(nest[h])) for h in loops}
     returns = {b for b in order if not exits[b] and len(region[b].ops) <= 1}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import zlib
+
 import numpy as np
 
 from ldsx.lds.kernels import Kernel
@@ -16,7 +18,7 @@ from ldsx.trace.events import Trace
 from ldsx.trace.machine import ACCESS_WORK, CappedError, Machine
 from ldsx.trace.meanings import ids, memrefs
 from ldsx.trace.slicing import Interest, slice_of
-from ldsx.trace.values import ZERO, Remote, Unknown, Value
+from ldsx.trace.values import ZERO, Int, Remote, Unknown, Value
 
 WORK_CAP = 400_000
 """The ops that one kernel may execute, beyond a few passes over its own text."""
@@ -59,6 +61,8 @@ def _argument(machine: Machine, name: str, spelling: str) -> Value:
     type = machine.aliases.type(spelling)
     if isinstance(type, Scalar) and type.is_integer and type.bits <= 64:
         return machine.sample(name[1:], bits=type.bits)
+    if isinstance(type, Scalar) and not type.is_integer:
+        return Int(zlib.crc32(name.encode()))  # floats are only compared, and all threads agree
     return Remote(ZERO) if isinstance(type, Pointer) else Unknown(f"the argument {name}")
 
 

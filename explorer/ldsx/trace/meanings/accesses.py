@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -256,9 +257,7 @@ class _Site:
             np.all((on.value != 0) == (known[0].value != 0)) for on in known
         )
         if contiguous and alike:
-            merged = known[0]
-            for on in known[1:]:
-                merged = merged.derive(on, merged.value)
+            merged = reduce(lambda first, other: first.derive(other, first.value), known)
             pointers, enabled, width = pointers[:1], [merged], width * len(pointers)
         for pointer, on in zip(pointers, enabled, strict=True):
             if isinstance(on, Int):

@@ -156,8 +156,10 @@ def _unary(function: Callable[[Int], object]) -> Run:
 def _resize(op: Op, machine: Machine) -> Run:
     types = machine.aliases.types(op)
     source, result = width_of(types[0]), width_of(types[-1])
-    if not isinstance(element_of(types[0]), Scalar):
+    if not isinstance(element := element_of(types[0]), Scalar):
         return lambda value: value  # flang converts references with the same op
+    if not element.is_integer:
+        return lambda _: _FLOAT
     if op.name in integers.ZERO_EXTENDING and source < result <= 64:
         return _unary(lambda a: unsigned(a.value, source))
     if result > 64:
@@ -205,9 +207,7 @@ def _funnel_shift(op: Op, machine: Machine) -> Run:
 
 @means("arith.sitofp", "arith.uitofp", "llvm.sitofp", "llvm.uitofp")
 def _to_float(op: Op, machine: Machine) -> Run:
-    return _unary(
-        lambda a: wrap(np.asarray(a.value, np.float64).view(np.int64) + machine.threads * 0, 64)
-    )
+    return _unary(lambda a: machine.per_thread(a.value).astype(np.float64).view(np.int64))
 
 
 @means(

@@ -46,13 +46,12 @@ def _global_id(machine: Machine, axis: int) -> Int:
 
 Query = Callable[[Machine, int], Int]
 _SREG = r"nvvm\.read\.ptx\.sreg\."
+_HAL = r"hal\.interface\.workgroup\."
 _QUERIES: dict[str, Query] = {
     rf"gpu\.thread_id|rocdl\.workitem\.id\..|{_SREG}tid\..": thread_id,
-    rf"gpu\.block_dim|rocdl\.workgroup\.dim\..|{_SREG}ntid\..|hal\.interface\.workgroup\.size": (
-        block_dim
-    ),
-    rf"gpu\.block_id|rocdl\.workgroup\.id\..|{_SREG}ctaid\..|hal\.interface\.workgroup\.id": block_id,
-    rf"gpu\.grid_dim|rocdl\.grid\.dim\..|{_SREG}nctaid\..|hal\.interface\.workgroup\.count": grid_dim,
+    rf"gpu\.block_dim|rocdl\.workgroup\.dim\..|{_SREG}ntid\..|{_HAL}size": block_dim,
+    rf"gpu\.block_id|rocdl\.workgroup\.id\..|{_SREG}ctaid\..|{_HAL}id": block_id,
+    rf"gpu\.grid_dim|rocdl\.grid\.dim\..|{_SREG}nctaid\..|{_HAL}count": grid_dim,
     r"gpu\.global_id": _global_id,
     rf"gpu\.lane_id|{_SREG}laneid": lambda m, _: Int(m.threads % m.target.wave),
     rf"gpu\.subgroup_id|rocdl\.wave\.id|{_SREG}warpid": lambda m, _: Int(

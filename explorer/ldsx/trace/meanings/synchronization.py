@@ -123,10 +123,10 @@ def wait_for_data(store: Op, machine: Machine) -> Callable[[], None] | None:
     if not machine.interest.global_traffic:
         return None
     body = next(b for b in (machine.kernel.body, *machine.kernel.callees) if store in b.op_set)
-    loads, todo, seen = [], list(store.operands[:1]), set[str]()
+    loads, todo, seen = [], list[str](store.operands[:1]), set[str]()
     while todo and len(seen) < _MAX_FEEDERS:
         name = todo.pop()
-        if name not in seen and len(definers := body.definers.get(name, ())) == 1:
+        if name not in seen and len(definers := body.definers.get(name, [])) == 1:
             seen.add(name)
             meaning = meaning_of(definers[0])
             if access_of(meaning) or is_global_buffer_op(meaning):
