@@ -68,7 +68,7 @@ class Statements:
 PROSE = "<prose>"
 """The name of the op that stands for a line that is not IR, such as a shell prompt."""
 
-_DEFAULT_DIALECT = {
+DEFAULT_DIALECT = {
     **{name: f"func.{name}" for name in ("return", "call", "call_indirect", "constant", "func")},
     **{name: f"builtin.{name}" for name in ("module", "unrealized_conversion_cast")},
 }
@@ -200,7 +200,7 @@ class _Cutter:
                 self._flaw(at, head.end(1), f"ldsx reads at most {_MAX_RESULTS} results of one op")
                 count = 1
             results += [result, *(f"{result}#{n}" for n in range(1, int(count or 1)))]
-        name = intern(_DEFAULT_DIALECT.get(name, name))
+        name = intern(DEFAULT_DIALECT.get(name, name))
         op = Op(name, tuple(results), self.text[at:end], head.end() - at, self.piece, at, end)
         if opens:
             self.found.events.append(Open(op, self._indent(at)))
