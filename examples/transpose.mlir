@@ -11,9 +11,9 @@ module attributes {gpu.container_module} {
   gpu.module @kernels {
     gpu.func @transpose(%in: memref<?x?xf32>, %out: memref<?x?xf32>)
         workgroup(%tile: memref<32x32xf32, #lds>)
-        kernel attributes {known_block_size = array<i32: 32, 8, 1>} {
+        kernel attributes {known_block_size = array<i32: 32, 16, 1>} {
       %c0 = arith.constant 0 : index
-      %c8 = arith.constant 8 : index
+      %c16 = arith.constant 16 : index
       %c32 = arith.constant 32 : index
       %tx = gpu.thread_id x
       %ty = gpu.thread_id y
@@ -23,7 +23,7 @@ module attributes {gpu.container_module} {
       %top = arith.muli %by, %c32 : index
 
       %in_column = arith.addi %left, %tx : index
-      scf.for %step = %c0 to %c32 step %c8 {
+      scf.for %step = %c0 to %c32 step %c16 {
         %y = arith.addi %ty, %step : index
         %in_row = arith.addi %top, %y : index
         %value = memref.load %in[%in_row, %in_column] : memref<?x?xf32>
@@ -32,7 +32,7 @@ module attributes {gpu.container_module} {
       gpu.barrier
 
       %out_column = arith.addi %top, %tx : index
-      scf.for %step = %c0 to %c32 step %c8 {
+      scf.for %step = %c0 to %c32 step %c16 {
         %y = arith.addi %ty, %step : index
         %out_row = arith.addi %left, %y : index
         %value = memref.load %tile[%tx, %y] : memref<32x32xf32, #lds>
@@ -45,11 +45,11 @@ module attributes {gpu.container_module} {
   func.func @main(%a: memref<96x96xf32>, %b: memref<96x96xf32>) {
     %c1 = arith.constant 1 : index
     %c3 = arith.constant 3 : index
-    %c8 = arith.constant 8 : index
+    %c16 = arith.constant 16 : index
     %c32 = arith.constant 32 : index
     %in = memref.cast %a : memref<96x96xf32> to memref<?x?xf32>
     %out = memref.cast %b : memref<96x96xf32> to memref<?x?xf32>
-    gpu.launch_func @kernels::@transpose blocks in (%c3, %c3, %c1) threads in (%c32, %c8, %c1)
+    gpu.launch_func @kernels::@transpose blocks in (%c3, %c3, %c1) threads in (%c32, %c16, %c1)
         args(%in : memref<?x?xf32>, %out : memref<?x?xf32>)
     return
   }
