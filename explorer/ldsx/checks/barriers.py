@@ -18,6 +18,7 @@ def check_barriers(analysis: Analysis) -> Iterator[Problem]:
     # Whole waves may take different hardware barriers, as ping-pong schedules do, if all take as
     # many.
     balanced = len(set(ordering.arrivals)) == 1 or analysis.capped
+    yield from _never_signalled(analysis)
     reported: set[Op] = set()
     for _, barrier in ordering.barriers:
         if barrier.active is None or barrier.control.doubt or barrier.op in reported:
@@ -38,3 +39,17 @@ def check_barriers(analysis: Analysis) -> Iterator[Problem]:
         witness = Witness((thread,), (thread // wave,), 0, 0, None, barrier.iteration)
         severity: Severity = "warning" if barrier.control.selected else "error"
         yield Problem("divergent-barrier", barrier.op, message, (), severity, witness)
+
+
+def _never_signalled(analysis: Analysis) -> Iterator[Problem]:
+    """The second half of a split workgroup barrier, with no first half before it."""
+    signalled = False
+    for _, barrier in analysis.ordering.barriers:
+        if barrier.control.doubt or barrier.active is not None:
+            return
+        if not (barrier.signals or signalled or analysis.opaque):
+            when = wording.iteration_phrase(barrier.iteration)
+            message = f"every wave waits here{when} for a barrier that none of them has signalled"
+            yield Problem("divergent-barrier", barrier.op, message)
+            return
+        signalled = not barrier.waits

@@ -51,9 +51,12 @@ def meaning_of(op: Op) -> str:
     if op.name not in ("llvm.call", "llvm.call_intrinsic"):
         return op.name
     found = _INTRINSIC.search(op.body, op.body.find("intrin =") + 1)
-    if not found:
-        return op.name
-    family, _, rest = (name := _OVERLOAD.sub("", found[1])).partition(".")
+    return _op_for_intrinsic(found[1]) if found else op.name
+
+
+@lru_cache(maxsize=1024)
+def _op_for_intrinsic(intrinsic: str) -> str:
+    family, _, rest = (name := _OVERLOAD.sub("", intrinsic)).partition(".")
     return {"amdgcn": f"rocdl.{rest}", "nvvm": name}.get(family, f"llvm.intr.{name}")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from ldsx.syntax import brackets
 from ldsx.syntax.brackets import STRING
@@ -20,9 +21,12 @@ _MAX_DEPTH = 64
 
 def identifier(name: str) -> str:
     """A name in the characters that MLIR allows."""
+    if name.isalnum():
+        return name
     return re.sub(r"[^\w$.-]", lambda odd: f"${ord(odd[0]):x}", name.strip('"'))
 
 
+@lru_cache(maxsize=4096)
 def take_type(text: str, depth: int = 0) -> tuple[str, str]:
     """The type that a text starts with, and the rest. Raises ValueError where there is none."""
     start = _START.match(text)

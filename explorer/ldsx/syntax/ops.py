@@ -22,6 +22,7 @@ _USE = re.compile(rf"({VALUE}(?:#[1-9]\d*)?)")
 _STRING = re.compile(STRING)
 _SYMBOL = re.compile(SYMBOL)
 _SYMBOL_PATH = re.compile(rf"{STRING}|({SYMBOL}(?:\s*::\s*{SYMBOL})*)")
+_FIRST_SYMBOL = re.compile(r'[^"@]*+@([\w$.-]++)(?!\s*::)')
 _COMMENT = re.compile(rf"({STRING})|//.*")
 _LOCATION = re.compile(rf"({STRING})|(?<![\w%@#.$])loc(?=\(){GROUP}")
 _SUCCESSOR = re.compile(r"(\^[\w$.-]+)\s*(\()?")
@@ -203,6 +204,8 @@ class Op:
         """The symbol that the op defines, or else the first that it names, without its `@`."""
         if self.generic and (quoted := self.attribute("sym_name")):
             return quoted.strip('"')
+        if plain := _FIRST_SYMBOL.match(self.body):
+            return plain[1]
         return next((path[-1] for path in self.symbol_paths), None)
 
     @property

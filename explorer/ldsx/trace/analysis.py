@@ -13,14 +13,13 @@ from ldsx.lds.kernels import Kernel
 from ldsx.lds.layout import Layout, lay_out
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access, NamedView, Opaque, Sample, Trace
-from ldsx.trace.machine import SAMPLE
 from ldsx.trace.ordering import Ordering, order
 from ldsx.trace.run import trace_kernel
-from ldsx.trace.sites import Site, accesses_by_op, growth, summarize
+from ldsx.trace.sampling import best_trace
+from ldsx.trace.sites import Site, accesses_by_op, summarize
 
 T = TypeVar("T")
 
-_LARGER_SAMPLE = 4 * SAMPLE
 _KEPT_TRACES = 8
 _with_traces: deque[dict[str, Any]] = deque()
 _eviction = Lock()
@@ -67,13 +66,7 @@ class Analysis:
             _with_traces.append(self._results)
             if len(_with_traces) > _KEPT_TRACES:
                 _with_traces.popleft().pop("run", None)
-        trace = trace_kernel(self.kernel, self.layout)
-        growing = _growing(trace)
-        if growing and not trace.capped:  # a deep pipeline may just need more trips to settle
-            larger = {s.name: _LARGER_SAMPLE for s in trace.samples if s.value == SAMPLE}
-            again = trace_kernel(self.kernel, self.layout, samples=larger)
-            trace = again if not again.capped and _growing(again) < growing else trace
-        return _Run(trace)
+        return _Run(best_trace(self.kernel, self.layout))
 
     @property
     def trace(self) -> Trace:
@@ -134,9 +127,3 @@ class _Run:
         self.trace = trace
         self.accesses = accesses_by_op(trace)
         self.ordering: Ordering | None = None
-
-
-def _growing(trace: Trace) -> int:
-    if not trace.samples:
-        return 0
-    return sum(bool(growth(accesses)) for accesses in accesses_by_op(trace).values())

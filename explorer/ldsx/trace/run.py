@@ -29,6 +29,7 @@ def trace_kernel(
     layout: Layout,
     watched: frozenset[Op] = frozenset(),
     samples: dict[str, int] | None = None,
+    cap: int = WORK_CAP,
 ) -> Trace:
     """Run the kernel. `watched` ops have their data computed; `samples` replaces stand-ins."""
     bodies = [kernel.body, *kernel.callees]
@@ -38,7 +39,7 @@ def trace_kernel(
         part = slice_of(body, kernel.module, machine.interest, body is kernel.body)
         machine.kept |= part.ops
         machine.trace.sites |= part.sites
-    machine.cap = WORK_CAP + 4 * ACCESS_WORK * len(machine.kept)
+    machine.cap = cap + 4 * ACCESS_WORK * len(machine.kept)
     try:
         with np.errstate(all="ignore"):
             _bind_arguments(machine, kernel)

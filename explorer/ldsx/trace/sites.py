@@ -11,6 +11,7 @@ from ldsx.lds.targets import Target
 from ldsx.syntax.ops import Op
 from ldsx.trace.cycles import Cost, Service, costs_of, service_of
 from ldsx.trace.events import Access, Footprint, Sample, Trace
+from ldsx.trace.machine import SAMPLE
 
 Range = tuple[int, int]
 
@@ -60,7 +61,7 @@ def growth(accesses: list[Access]) -> int:
         return 0
     if control.selected and accesses[0].active is not None and accesses[0].control.selected:
         first = accesses[0].active
-        if first[0] and not first[-1] and first.sum() >= 512:
+        if first[0] and not first[-1] and first.sum() >= SAMPLE:
             return control.selected
     trips = sorted({access.iteration for access in accesses})
     early = set(trips[: (len(trips) + 1) // 2])
