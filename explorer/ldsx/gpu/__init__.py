@@ -1,0 +1,48 @@
+"""Compiling, running and timing a kernel on a GPU. docs/running.md is the manual.
+
+    arguments = list_arguments(document, kernel)  # the fields of a form
+    result = run_kernel(document, kernel, RunSettings(fills={"n": "64"}), on_progress=..., job=job)
+    result.to_json(), render_result(result)       # with no GPU: result.cause, and no timing
+    compare_timings(earlier.timing, result.timing)
+
+Nothing here loads a driver into the calling process.
+"""
+
+from ldsx.gpu.arguments import Argument
+from ldsx.gpu.building import compile_kernel, list_arguments
+from ldsx.gpu.devices import find_device
+from ldsx.gpu.preparing import make_bundle
+from ldsx.gpu.report import render_result
+from ldsx.gpu.results import (
+    Comparison,
+    Device,
+    Facts,
+    Progress,
+    RunResult,
+    Speedup,
+    Timing,
+    compare_timings,
+)
+from ldsx.gpu.running import run_kernel
+from ldsx.gpu.settings import RunSettings
+from ldsx.gpu.transport import NoGpuError
+
+__all__ = [
+    "Argument",
+    "Comparison",
+    "Device",
+    "Facts",
+    "NoGpuError",
+    "Progress",
+    "RunResult",
+    "RunSettings",
+    "Speedup",
+    "Timing",
+    "compare_timings",
+    "compile_kernel",
+    "find_device",
+    "list_arguments",
+    "make_bundle",
+    "render_result",
+    "run_kernel",
+]

@@ -1,0 +1,117 @@
+"""A kernel's code object, with the facts that it gives."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+
+from ldsx.compiler import objects
+from ldsx.compiler.plan import choose_toolchain
+from ldsx.compiler.resources import waves_allowed
+from ldsx.compiler.worker import Job
+from ldsx.document import Document
+from ldsx.errors import LdsxError
+from ldsx.gpu.arguments import Argument, describe_arguments
+from ldsx.gpu.metadata import Metadata, read_metadata
+from ldsx.gpu.results import Device, Facts
+from ldsx.gpu.settings import RunSettings
+from ldsx.lds.kernels import Kernel, Parameter
+from ldsx.lds.targets import occupancy
+from ldsx.options import Options
+from ldsx.syntax.types import align_up
+
+# Each quarter of an SM has 512 registers per lane, which it hands out in eights.
+_SM_REGISTERS, _SM_REGISTER_GRANULE = 512, 8
+
+
+@dataclass(frozen=True, slots=True)
+class Built:
+    document: Document
+    kernel: Kernel
+    code: bytes
+    symbol: str
+    parameters: tuple[Parameter, ...]
+    metadata: Metadata
+
+
+def compile_kernel(
+    document: Document, kernel: Kernel, settings: RunSettings | None = None, job: Job | None = None
+) -> tuple[bytes, Facts]:
+    """A loadable code object (PTX for NVIDIA) that holds only what this kernel needs."""
+    built = build(document, kernel, settings or RunSettings(), job or Job())
+    return built.code, facts_of(built)
+
+
+def list_arguments(
+    document: Document, kernel: Kernel, settings: RunSettings | None = None, job: Job | None = None
+) -> tuple[Argument, ...]:
+    """The kernel's arguments in order, each with its default fill.
+
+    This is instant, unless lowering is what gives the kernel its arguments, as for a `gpu.launch`.
+    Then it compiles, and raises as `run_kernel` does.
+    """
+    parameters = kernel.parameters
+    if kernel.host or not parameters:
+        parameters = build(document, kernel, settings or RunSettings(), job or Job()).parameters
+    return describe_arguments(kernel, parameters)
+
+
+def warm_compiler(kernel: Kernel, settings: RunSettings) -> None:
+    """Start loading the compiler. If there is none, compiling will say so."""
+    with contextlib.suppress(LdsxError):
+        choose_toolchain(settings.opt, kernel).warm()
+
+
+def build(document: Document, kernel: Kernel, settings: RunSettings, job: Job) -> Built:
+    made = objects.compile_kernel(
+        document, kernel, pipeline=settings.pipeline, opt=settings.opt, job=job
+    )
+    if made.chip != kernel.target.name:  # the user's pipeline attached its own
+        kernel = kernel.with_options(Options(made.chip))
+    metadata = read_metadata(made.data, made.symbol)
+    return Built(document, kernel, made.data, made.symbol, made.parameters, metadata)
+
+
+def facts_of(built: Built, device: Device | None = None) -> Facts:
+    kernel, metadata = built.kernel, built.metadata
+    target, dynamic = kernel.target, kernel.dynamic_bytes
+    if dynamic is None and not built.document.analysis(kernel).layout.uses_dynamic:
+        dynamic = 0
+    # PTX for one chip also runs on later ones, whose limits ldsx may not know.
+    known = device is None or device.chip == target.name.removesuffix("a") or target.is_amd
+    allowed = _waves_allowed(built, metadata.static_bytes + (dynamic or 0)) if known else {}
+    waves = min(allowed.values(), default=None)
+    tightest = [name for name, most in allowed.items() if most == waves]
+    return Facts(
+        file=kernel.file,
+        kernel=kernel.name,
+        target=target.name,
+        target_assumed=kernel.target_assumed,
+        grid=kernel.grid,
+        block=kernel.block,
+        block_assumed=kernel.block_assumed,
+        code_bytes=len(built.code),
+        static_bytes=metadata.static_bytes,
+        dynamic_bytes=dynamic,
+        limit_bytes=(device and device.lds_limit) or target.limit,
+        vector_registers=metadata.vector_registers,
+        scalar_registers=metadata.scalar_registers,
+        spills=metadata.spills,
+        scratch_bytes=metadata.scratch_bytes,
+        waves_per_simd=waves,
+        limited_by=("wave slots",) if "wave slots" in tightest else tuple(tightest),
+    )
+
+
+def _waves_allowed(built: Built, lds_bytes: int) -> dict[str, int]:
+    target, threads = built.kernel.target, built.kernel.threads
+    vector, scalar = built.metadata.vector_registers, built.metadata.scalar_registers
+    if vector is not None and scalar is not None:
+        return dict(waves_allowed(target, lds_bytes, threads, vector, scalar, target.wave))
+    allowed = {
+        "LDS": occupancy(target, lds_bytes, threads).waves_per_simd,
+        "wave slots": occupancy(target, 0, threads).waves_per_simd,
+    }
+    if vector:
+        allowed["registers"] = _SM_REGISTERS // align_up(vector, _SM_REGISTER_GRANULE)
+    return allowed

@@ -1,0 +1,65 @@
+"""Finding the GPU, and choosing the chip to compile for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ldsx.compiler.worker import Job
+from ldsx.errors import LdsxError
+from ldsx.gpu.bundle import describe_job, write_bundle
+from ldsx.gpu.results import Device
+from ldsx.gpu.runner.cuda import ptx_runs_on
+from ldsx.gpu.settings import RunSettings
+from ldsx.gpu.transport import run_bundle
+from ldsx.lds.kernels import Kernel
+from ldsx.lds.targets import TARGETS, find_target
+
+
+def find_device(
+    drivers: Sequence[str] = ("hip", "cuda"),
+    settings: RunSettings | None = None,
+    job: Job | None = None,
+) -> Device:
+    """The first GPU of the first driver that has one. Raises NoGpuError with the cause."""
+    settings = settings or RunSettings()
+    question = write_bundle(describe_job(drivers, "", [], [], settings), {})
+    return Device(**dict(run_bundle(question, settings, job or Job()))["device"])
+
+
+def drivers_for(kernel: Kernel) -> list[str]:
+    if not kernel.target.is_amd:
+        return ["cuda"]
+    return ["hip", "cuda"] if _is_portable(kernel) else ["hip"]
+
+
+def chip_for(kernel: Kernel, device: Device) -> str:
+    """The device's chip, unless the kernel is tied to another."""
+    wanted = kernel.target.name
+    if device.driver == "cuda":
+        known = [name for name in TARGETS if ptx_runs_on(name, device.chip)]
+        if known and kernel.target_assumed:
+            return known[0]
+        if ptx_runs_on(wanted, device.chip):
+            return wanted
+    elif wanted == device.chip or _can_retarget(kernel, device):
+        return device.chip
+    hint = "" if kernel.options.target else f" (--target {device.chip} compiles it anyway)"
+    raise LdsxError(
+        f"wrong chip: @{kernel.name} is for {wanted}, but {device.name} is {device.chip}{hint}"
+    )
+
+
+def _can_retarget(kernel: Kernel, device: Device) -> bool:
+    if kernel.options.target:
+        return False
+    present = find_target(device.chip, f"{device.name}: ")
+    # Lowered code has its chip's choices built in, and any kernel may count on its wave size.
+    if kernel.stated_chip and (kernel.op.name == "llvm.func" or present.wave != kernel.target.wave):
+        return False
+    return any(replace(each, name=present.name) == present for each in kernel.allowed_targets)
+
+
+def _is_portable(kernel: Kernel) -> bool:
+    meanings = (meaning for body in (kernel.body, *kernel.callees) for meaning in body.meanings)
+    return kernel.target_assumed and not any(m.startswith(("rocdl", "amdgpu")) for m in meanings)

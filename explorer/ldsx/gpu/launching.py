@@ -1,0 +1,111 @@
+"""The launch of a kernel: its sizes, and the reasons to refuse it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+
+from ldsx.document import Document
+from ldsx.errors import LdsxError, RejectedError
+from ldsx.gpu.arguments import chosen_launch
+from ldsx.gpu.metadata import Metadata
+from ldsx.lds.kernels import Kernel
+from ldsx.options import MAX_THREADS, Dim3, Options
+from ldsx.syntax.ops import integer_in
+
+MAX_THREADS_PER_AXIS = 1 << 32
+
+_ASKS_WORKGROUP = re.compile(
+    r"block_id|grid_dim|global_id|workgroup\.(?:id|count)|ctaid|grid\.dim|cluster|implicitarg"
+    r"|dispatch\.ptr|__ockl_get_(?:group|global|num_groups)"
+)
+_ASKS_THREAD = re.compile(
+    r"thread_id|global_id|lane_id|subgroup|block_dim|workitem|mbcnt|tid\.|laneid|__ockl_get_local"
+)
+
+
+def as_launched(kernel: Kernel, fills: Mapping[str, str]) -> Kernel:
+    """The kernel with the sizes of one launch, and with the integers that it will be given."""
+    numbers = ((name, integer_in(fill)) for name, fill in fills.items())
+    given = Options(values=tuple((name, n) for name, n in numbers if n is not None))
+    launch = chosen_launch(kernel)
+    if launch and len(kernel.launches) > 1:
+        fits = launch.block and math.prod(launch.block) <= MAX_THREADS
+        block = kernel.stated_block or (launch.block if fits else None)
+        given = given.over(kernel.options).over(Options(block=block, dynamic=launch.dynamic_bytes))
+    return kernel.with_options(given)
+
+
+def refuse_faulty(document: Document, kernel: Kernel) -> None:
+    """Refuse what `--force` overrides: errors from `check`, and a block over the kernel's own."""
+    if kernel.stated_block and kernel.threads > (most := math.prod(kernel.stated_block)):
+        raise RejectedError(
+            f"the block is too large: {kernel.threads} threads, where @{kernel.name} states {most} "
+            "(--force compiles it for the larger block)"
+        )
+    first, last = (kernel.tree.position(end)[0] for end in kernel.tree.extent(kernel.op))
+    errors = [e for e in document.check([kernel]).errors if e.kernel or first <= e.line <= last]
+    if errors:
+        error = errors[0]
+        more = f"; `ldsx check` shows {len(errors) - 1} more" * (len(errors) > 1)
+        way_out = "" if error.code in ("lds-overflow", "syntax") else " (--force runs it anyway)"
+        raise RejectedError(
+            f"{error.file}:{error.line}: {error.code}: {error.message.rstrip('.')}{more}{way_out}"
+        )
+
+
+def launch_sizes(document: Document, kernel: Kernel, metadata: Metadata) -> Options:
+    """The grid, the block and the dynamic size. Raises if one is unknown or cannot be launched."""
+    launch = chosen_launch(kernel)
+    block: Dim3 | None = kernel.block
+    if kernel.block_assumed:
+        block = (launch and launch.block) or (None if _asks(kernel, _ASKS_THREAD) else (1, 1, 1))
+    # A kernel that never asks which workgroup it is needs only one.
+    grid = kernel.grid or (None if _asks(kernel, _ASKS_WORKGROUP) else (1, 1, 1))
+    dynamic = kernel.dynamic_bytes
+    missing = {
+        "the grid": None if grid else "--grid X,Y,Z",
+        "the block": None if block else "--block X,Y,Z",
+    }
+    if dynamic is None and (mapped := document.map(kernel)).dynamic:
+        touched = (mapped.touched_bytes or 0) - (mapped.dynamic.offset or 0)
+        seen = f" (it touches {touched})" if touched > 0 else ""
+        missing["the dynamic LDS size"] = f"--dynamic BYTES{seen}"
+    asked = {what: option for what, option in missing.items() if option}
+    if asked or not grid or not block:
+        raise LdsxError(
+            f"the file does not give {' or '.join(asked)} of @{kernel.name}: "
+            f"add {' '.join(asked.values())}"
+        )
+    _refuse_misfit(kernel, metadata, grid, block, dynamic or 0)
+    return Options(None, block, grid, dynamic or 0)
+
+
+def _refuse_misfit(
+    kernel: Kernel, metadata: Metadata, grid: Dim3, block: Dim3, dynamic: int
+) -> None:
+    name, static, target = f"@{kernel.name}", metadata.static_bytes, kernel.target
+    if static + dynamic > target.limit:
+        raise RejectedError(
+            f"{name} needs {static:,} static + {dynamic:,} dynamic bytes of LDS, over the limit "
+            f"of {target.limit:,} on {target.name}"
+        )
+    if math.prod(block) > metadata.max_threads:
+        raise RejectedError(
+            f"the block is too large: {math.prod(block)} threads, where the compiled {name} "
+            f"allows {metadata.max_threads}"
+        )
+    if metadata.required_block not in (None, block):
+        raise RejectedError(
+            f"the compiled {name} needs the block {metadata.required_block}, not {block}"
+        )
+    if any(g * b >= MAX_THREADS_PER_AXIS for g, b in zip(grid, block, strict=True)):
+        raise RejectedError(f"the grid {grid} is too large: an axis must have under 2^32 threads")
+
+
+def _asks(kernel: Kernel, pattern: re.Pattern[str]) -> bool:
+    bodies = (kernel.body, *kernel.callees)
+    if any(pattern.search(name) for body in bodies for name in (*body.meanings, *body.called)):
+        return True
+    return kernel.host is not None  # a gpu.launch has its ids as arguments

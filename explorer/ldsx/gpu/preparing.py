@@ -1,0 +1,112 @@
+"""From one kernel, or two versions of it, to the bundle that runs them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ldsx.compiler.worker import Job
+from ldsx.document import Document
+from ldsx.errors import LdsxError
+from ldsx.gpu.binding import Bound, bind_arguments, pack_arguments
+from ldsx.gpu.building import Built, build, facts_of
+from ldsx.gpu.bundle import describe_job, write_bundle
+from ldsx.gpu.launching import as_launched, launch_sizes, refuse_faulty
+from ldsx.gpu.results import Comparison, RunResult
+from ldsx.gpu.runner.job import Buffer, Program
+from ldsx.gpu.settings import RunSettings
+from ldsx.lds.kernels import Kernel
+from ldsx.options import Options
+
+Version = tuple[Document, Kernel]
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    bundle: bytes
+    builds: list[Built]
+    """Each kernel's options hold the sizes of its launch."""
+    buffers: list[Buffer]
+
+
+def make_bundle(
+    document: Document,
+    kernel: Kernel,
+    settings: RunSettings | None = None,
+    *,
+    against: Version | None = None,
+    job: Job | None = None,
+) -> tuple[bytes, RunResult]:
+    """A file that `python3 FILE` runs on a GPU of the kernel's target, and the facts of it."""
+    versions = [(document, kernel)]
+    if against:
+        versions.append((against[0], against[1].with_options(Options(kernel.target.name))))
+    prepared = prepare(versions, settings or RunSettings(), job or Job())
+    first, *others = map(facts_of, prepared.builds)
+    return prepared.bundle, RunResult(first, against=Comparison(others[0]) if others else None)
+
+
+def prepare(versions: Sequence[Version], settings: RunSettings, job: Job) -> Prepared:
+    builds = [_build_for_launch(*version, settings, job) for version in versions]
+    first = builds[0]
+    bound = bind_arguments(first.kernel, first.parameters, settings.fills, settings.seed)
+    buffers: list[Buffer] = []
+    members: dict[str, bytes] = {}
+    for each in bound:
+        if each.buffer:
+            buffers.append(buffer := each.buffer.copy())
+            if buffer["fill"] == "file":
+                buffer["source"] = f"inputs/{len(buffers) - 1}.bin"
+                members[buffer["source"]] = each.content
+    slots = {buffer["name"]: index for index, buffer in enumerate(buffers)}
+    target = first.kernel.target
+    programs = []
+    for index, built in enumerate(builds):
+        member = f"code/{index}.{'hsaco' if target.is_amd else 'ptx'}"
+        members[member] = built.code
+        place = f" in {Path(built.kernel.file).name}" if len(builds) > 1 else ""
+        arguments = _shared_arguments(first, bound, built)
+        programs.append(_program(built, f"@{built.kernel.name}{place}", member, arguments, slots))
+    described = describe_job(
+        ["hip" if target.is_amd else "cuda"], target.name, programs, buffers, settings
+    )
+    return Prepared(write_bundle(described, members), builds, buffers)
+
+
+def _build_for_launch(document: Document, kernel: Kernel, settings: RunSettings, job: Job) -> Built:
+    kernel = as_launched(kernel, settings.fills)
+    if not settings.force:
+        refuse_faulty(document, kernel)
+    built = build(document, kernel, settings, job)
+    sizes = launch_sizes(document, built.kernel, built.metadata)
+    return replace(built, kernel=built.kernel.with_options(sizes))
+
+
+def _program(
+    built: Built, label: str, member: str, bound: list[Bound], slots: Mapping[str, int]
+) -> Program:
+    return Program(
+        label=label,
+        symbol=built.symbol,
+        code=member,
+        grid=list(built.kernel.grid or ()),
+        block=list(built.kernel.block),
+        static_bytes=built.metadata.static_bytes,
+        dynamic_bytes=built.kernel.dynamic_bytes or 0,
+        arguments=pack_arguments(bound, slots, built.metadata.argument_sizes, built.symbol),
+    )
+
+
+def _shared_arguments(first: Built, bound: list[Bound], other: Built) -> list[Bound]:
+    """The first version's arguments in the other's order: by name, or else by position."""
+    by_name = {each.parameter.name: each for each in bound}
+    in_order = [by_name[each.name] for each in other.parameters if each.name in by_name]
+    for candidate in (in_order, bound):
+        if [each.parameter.type for each in candidate] == [each.type for each in other.parameters]:
+            return candidate
+    ours, theirs = (", ".join(p.spelling for p in each.parameters) for each in (first, other))
+    raise LdsxError(
+        f"the two versions cannot share their inputs: {first.kernel.file} takes ({ours}), "
+        f"and {other.kernel.file} takes ({theirs})"
+    )

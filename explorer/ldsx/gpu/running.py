@@ -1,0 +1,124 @@
+"""Runs a kernel on the GPU, and gathers the result."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ldsx.compiler.worker import Job
+from ldsx.document import Document
+from ldsx.errors import LdsxError
+from ldsx.gpu.building import build, facts_of, warm_compiler
+from ldsx.gpu.devices import chip_for, drivers_for, find_device
+from ldsx.gpu.fills import parse_fill
+from ldsx.gpu.preparing import Prepared, Version, prepare
+from ldsx.gpu.results import (
+    Comparison,
+    Device,
+    Difference,
+    Output,
+    Progress,
+    RunResult,
+    Timing,
+    compare_timings,
+)
+from ldsx.gpu.runner.job import Report, output_name
+from ldsx.gpu.settings import RunSettings
+from ldsx.gpu.transport import NoGpuError, run_bundle
+from ldsx.lds.kernels import Kernel
+from ldsx.options import Options
+
+OnProgress = Callable[[Progress], None]
+
+
+def run_kernel(
+    document: Document,
+    kernel: Kernel,
+    settings: RunSettings | None = None,
+    *,
+    against: Version | None = None,
+    on_progress: OnProgress = lambda progress: None,
+    job: Job | None = None,
+) -> RunResult:
+    """Compile a kernel for the GPU, launch it once, then time it. This blocks: use a thread.
+
+    `against` is another (document, kernel), which gets the same inputs and is timed in
+    alternation. With no GPU, the result has the facts from compiling, the `cause`, and no timing.
+    Any other failure raises LdsxError or RejectedError. `job.cancel()` stops the work, which raises
+    Cancelled. To set the grid, block or dynamic size, pass `kernel.with_options(...)`.
+    """
+    settings, job = settings or RunSettings(), job or Job()
+    versions = [(document, kernel), *filter(None, [against])]
+    warm_compiler(kernel, settings)
+    try:
+        # Each round trip through srun waits in a queue, so a named chip saves the first.
+        named = {each.options.target for _, each in versions}
+        if not settings.via or None in named or len(named) > 1:
+            on_progress(Progress("looking for a GPU", 0, 1))
+            device = find_device(drivers_for(kernel), settings, job)
+            versions = [(d, k.with_options(Options(chip_for(k, device)))) for d, k in versions]
+        on_progress(Progress("compiling", 0, 1))
+        return _run(prepare(versions, settings, job), settings, on_progress, job)
+    except NoGpuError as absent:
+        on_progress(Progress("compiling", 0, 1))
+        first, *others = (facts_of(build(*each, settings, job)) for each in versions)
+        return RunResult(first, against=next(map(Comparison, others), None), cause=str(absent))
+
+
+def _run(prepared: Prepared, settings: RunSettings, on_progress: OnProgress, job: Job) -> RunResult:
+    answers, saved = {}, {}
+    for event, content in run_bundle(prepared.bundle, settings, job):
+        if event == "progress":
+            on_progress(Progress(*content))
+        elif event == "output" and settings.save:
+            index, written, data = content
+            name = prepared.buffers[index]["name"]
+            saved[name] = str(_save(settings.save, settings.fills, name, written, data))
+        else:
+            answers[event] = content
+    return _result(prepared, settings, Device(**answers["device"]), answers["report"], saved)
+
+
+def _result(
+    prepared: Prepared, settings: RunSettings, device: Device, report: Report, saved: dict[str, str]
+) -> RunResult:
+    facts = []
+    for built, registers in zip(prepared.builds, report["registers"], strict=True):
+        if registers:
+            built = replace(built, metadata=replace(built.metadata, vector_registers=registers))
+        facts.append(facts_of(built, device))
+    timings = [Timing.of(samples, settings.cache) for samples in report["samples_us"]]
+    outputs = tuple(
+        Output(
+            type="x".join([*map(str, buffer["shape"]), buffer["element"]]),
+            fill=parse_fill(settings.fills.get(buffer["name"]) or buffer["fill"]).source,
+            path=saved.get(buffer["name"]),
+            **summary,
+        )
+        for buffer, summary in zip(prepared.buffers, report["buffers"], strict=True)
+    )
+    other = None
+    if len(timings) == 2:
+        differences = tuple(Difference(**each) for each in report["differences"] if each["unequal"])
+        speedup = compare_timings(timings[0], timings[1], paired=True)
+        other = Comparison(facts[1], timings[1], speedup, differences)
+    return RunResult(facts[0], device, timings[0], outputs, other)
+
+
+def _save(folder: Path, fills: Mapping[str, str], name: str, written: bool, data: str) -> Path:
+    """Write a buffer's .npy, but never over a file that the run read."""
+    parsed = {argument: parse_fill(text) for argument, text in fills.items()}
+    inputs = {Path(fill.source).resolve(): a for a, fill in parsed.items() if fill.kind == "file"}
+    path = folder / output_name(name)
+    if inputs.get(path.resolve()) == name and not written:
+        return path
+    while path.resolve() in inputs:
+        path = path.with_suffix(".out.npy")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(base64.b64decode(data))
+    except OSError as error:
+        raise LdsxError(f"cannot write {path}: {(error.strerror or '').lower()}") from None
+    return path
