@@ -1,0 +1,14 @@
+"""An interpreter for gfx942 and gfx950 machine code, so that tests run what was really compiled.
+
+llvm-objdump decodes the code object, and each instruction then runs on 64-lane NumPy arrays.
+It shares no code with ldsx, whose oracle it is, and it is stricter than hardware on purpose:
+LDS starts as 0xFF bytes (NaN), an access outside LDS or an allocation raises `Fault`, a load to
+LDS lands only when `s_waitcnt` retires it, and what is not implemented raises `Unsupported`.
+Waves run in turn between barriers, so a launch shows one schedule. Its times mean nothing.
+"""
+
+from .dispatch import launch
+from .loader import LoadedObject
+from .wave import Fault, LdsAccess, Unsupported
+
+__all__ = ["Fault", "LdsAccess", "LoadedObject", "Unsupported", "launch"]

@@ -1,0 +1,82 @@
+"""Starts each workgroup's waves as the hardware does, and runs them from barrier to barrier."""
+
+import math
+
+import numpy as np
+
+from . import memory, scalar, vector
+from .arithmetic import look_up
+from .wave import LANES, U64, Fault, Unsupported, Wave, Workgroup
+
+UNITS = {
+    "s": scalar.execute,
+    "v": vector.execute,
+    "ds": memory.execute_ds,
+    "global": memory.execute_global,
+    "buffer": memory.execute_buffer,
+}
+KNOWN_MODIFIERS = {
+    *("offset", "offset0", "offset1", "offen", "lds", "sc0", "sc1", "nt"),
+    *("vmcnt", "lgkmcnt", "expcnt"),
+    *("op_sel", "dst_sel", "dst_unused", "src0_sel", "src1_sel"),
+}
+USER_SGPR_FLAGS, KERNARG_POINTER, SCRATCH = 0x7F, 0x08, 0x01
+
+
+def launch(loaded, name, grid, block, dynamic_lds, values, allocations, trace=None):
+    """Run a kernel of a `LoadedObject` on host memory.
+
+    `values` holds one bytes object per explicit argument, and `allocations` the (address, size)
+    pairs that it may touch. `trace`, a list, receives an `LdsAccess` per lane and access.
+    """
+    descriptor = loaded.descriptor(name)
+    if (
+        loaded.chip not in ("gfx942", "gfx950")
+        or descriptor.properties & USER_SGPR_FLAGS not in (0, KERNARG_POINTER)
+        or descriptor.rsrc2 & SCRATCH
+    ):
+        raise Unsupported("only gfx942 and gfx950, with no scratch, dispatch or queue pointer")
+    kernarg = np.frombuffer(loaded.kernarg(name, values, grid, block, dynamic_lds), "u1")
+    allocations = [*allocations, (kernarg.ctypes.data, kernarg.size)]
+    for z, y, x in np.ndindex(*grid[::-1]):
+        group = Workgroup((x, y, z), descriptor.static_lds + dynamic_lds, allocations, trace)
+        waves = [
+            start_wave(group, index, descriptor, block, kernarg.ctypes.data)
+            for index in range(math.ceil(math.prod(block) / 64))
+        ]
+        with np.errstate(all="ignore"):
+            while waves:
+                waves = [wave for wave in waves if run_to_barrier(wave, loaded.code)]
+
+
+def start_wave(group, index, descriptor, block, kernarg_address):
+    wave = Wave(group, index, descriptor.entry)
+    thread = LANES + 64 * index
+    wave.put("exec", ((thread < math.prod(block)).astype(U64) << LANES).sum(keepdims=True))
+    x, y, z = thread % block[0], thread // block[0] % block[1], thread // (block[0] * block[1])
+    axes = 1 + (descriptor.rsrc2 >> 11 & 3)  # the kernel enables x, x and y, or all three
+    wave.put("v0", (x | y << 10 | z << 20) & (1 << 10 * axes) - 1)
+    wave.put("s[0:1]", np.array([kernarg_address]))
+    # The workgroup ids that the kernel enables (bits 7 to 9) follow its user registers.
+    ids = [id_ for bit, id_ in enumerate(group.id, 7) if descriptor.rsrc2 >> bit & 1]
+    first = descriptor.rsrc2 >> 1 & 31
+    wave.files["s"][first : first + len(ids), 0] = ids
+    return wave
+
+
+def run_to_barrier(wave, code):
+    """Whether the wave stopped at a barrier, rather than at its end."""
+    while True:
+        wave.pc = wave.next_pc
+        unit, name, operands, modifiers, size = code[wave.pc]
+        wave.next_pc += size
+        if name in ("barrier", "endpgm"):
+            wave.barriers += 1
+            return name == "barrier"
+        try:
+            if modifiers.keys() - KNOWN_MODIFIERS:
+                raise Unsupported
+            look_up(UNITS, unit)(wave, name, operands, modifiers)
+        except (Unsupported, Fault) as error:
+            where = f"{wave.pc:#x}: {unit}_{name} {', '.join(operands)}"
+            raise type(error)(f"{where} {error}") from None
