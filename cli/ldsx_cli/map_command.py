@@ -17,7 +17,7 @@ from ldsx.lds.kernels import Kernel
 from ldsx.maps import KernelMap
 from ldsx.options import Options
 from ldsx_cli.output import complain, console, print_json, write_output
-from ldsx_cli.shared_options import file_argument, json_option, kernel_options
+from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
 _WIDTH = 100
 _WIDEST = 140
@@ -30,12 +30,17 @@ _WIDEST = 140
 @click.option(
     "--theme", type=click.Choice(["light", "dark"]), default="light", help="The SVG's colours."
 )
+@click.option("--confirm", is_flag=True, help="Compile, and show the compiler's own offsets.")
+@toolchain_options
 @kernel_options
 def command(
     file: str,
     as_json: bool,
     svg: str | None,
     theme: Literal["light", "dark"],
+    confirm: bool,
+    pipeline: str | None,
+    opt: str | None,
     kernel: str | None,
     options: Options,
 ) -> None:
@@ -44,7 +49,7 @@ def command(
         raise LdsxError("--json and --svg - both want standard output: give --svg a file")
     document = Document.open(file, options)
     kernels = document.select(kernel)
-    maps = [document.map(each) for each in kernels]
+    maps = [_confirmed(document, k, pipeline, opt) if confirm else document.map(k) for k in kernels]
     if svg is not None:
         _write_svg(maps, svg, theme, file)
     if as_json:
@@ -52,6 +57,17 @@ def command(
     elif svg != "-":
         print_maps(maps)
     report_broken_text(document, kernels)
+
+
+def _confirmed(
+    document: Document, kernel: Kernel, pipeline: str | None, opt: str | None
+) -> KernelMap:
+    from ldsx.compiler.lowering import Lowering
+
+    confirmation = Lowering(document, kernel, pipeline=pipeline, opt=opt).confirm()
+    for note in confirmation.notes:
+        complain(f"@{kernel.name}: {note}")
+    return confirmation.map
 
 
 def _picture(maps: list[KernelMap], width: int) -> Picture:

@@ -13,13 +13,14 @@ from pathlib import Path
 from ldsx.compiler.diagnostics import Diagnostic, Outcome
 from ldsx.compiler.pipeline import Pass, pipeline_text
 from ldsx.compiler.toolchain import Request, Toolchain
-from ldsx.compiler.toolkit import toolkit_folder
+from ldsx.compiler.toolkit import NO_LIBDEVICE, toolkit_folder
 from ldsx.compiler.worker import Job
 from ldsx.lds.kernels import Kernel
 
 BINARY_PASS = "gpu-module-to-binary"
 
 _OBJECT = re.compile(r'#gpu\.object<.*?[ =] ?"((?:[^"\\]++|\\.)*+)">(?=, #gpu\.object|\])')
+_PTX_EXTERN = re.compile(rb"\.extern \.func +(?:\([^)]*\) )?(?!vprintf|malloc|free|__assert)(\w+)")
 _ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 _DUMP_HEADER = re.compile(r"^;? ?\*\*\* IR Dump (Before|After) .*\n", re.MULTILINE)
 _AFTER_DUMP = re.compile(r"^(?:error|warning|LLVM ERROR|loc\(|<stdin>:|PLEASE|python|\S+: /)", re.M)
@@ -67,8 +68,13 @@ class MlirBackend(Backend):
         return Assembled(outcome, isa.decode(errors="replace"), *llvm_dumps(outcome, self._symbol))
 
     def link(self, text: str, job: Job) -> tuple[Outcome, bytes]:
-        passes = [self._pass("isa" if "#nvvm.target" in text else "bin")]
-        return self._object(self._toolchain.run(Request(text, pipeline_text(passes), "plain"), job))
+        is_ptx = "#nvvm.target" in text
+        passes = pipeline_text([self._pass("isa" if is_ptx else "bin")])
+        outcome, data = self._object(self._toolchain.run(Request(text, passes, "plain"), job))
+        if is_ptx and (missing := _PTX_EXTERN.search(data)):
+            cause = Diagnostic("error", undefined_call(missing[1].decode()))
+            return replace(outcome, errors=(cause,)), b""
+        return outcome, data
 
     def command(self, file: str) -> str | None:
         return self._toolchain.command(file, [self._pass("isa")])
@@ -138,6 +144,11 @@ class LlvmIrBackend(Backend):
         fields.append(f"link = [{json.dumps(str(file), ensure_ascii=False)}]")
         dialect = self._target.name.partition("-")[0]
         return f"gpu.module @kernels [#{dialect}.target<{', '.join(fields)}>] {{}}"
+
+
+def undefined_call(name: str) -> str:
+    advice = f"; {NO_LIBDEVICE}" * name.startswith("__nv_")
+    return f"the kernel calls {name}, which nothing defines, so it cannot be loaded{advice}"
 
 
 def with_toolkit(binary: Pass) -> Pass:

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from ldsx.compiler.names import source_buffers
-from ldsx.compiler.steps import Step, Steps, count_ops
+from ldsx.compiler.steps import Step, Steps, findings_in, has_known_chip
 from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.findings import CODES
@@ -86,10 +86,10 @@ def _never(step: Step, before: Document) -> Hit | None:
 
 
 def _sizes(document: Document) -> list[int | None]:
-    sizes = [
-        (lay_out(kernel).static_bytes, kernel.triton_bytes or 0) for kernel in document.kernels
-    ]
-    return [static and static + triton if static != 0 else triton for static, triton in sizes]
+    """Triton's LDS is all dynamic, but its compiler decides the size, so that counts too."""
+    kernels = filter(has_known_chip, document.kernels)
+    sizes = ((lay_out(kernel).static_bytes, kernel.triton_bytes or 0) for kernel in kernels)
+    return [None if static is None else static + triton for static, triton in sizes]
 
 
 def _size(step: Step, before: Document) -> Hit | None:
@@ -98,7 +98,7 @@ def _size(step: Step, before: Document) -> Hit | None:
         old, new = [next((s.static_bytes for s in earlier if s.kernel), None)], [step.static_bytes]
         if None in new:
             return None
-    elif step.document and step.document.kernels:
+    elif step.document and step.kernel:
         old, new = _sizes(before), _sizes(step.document)
     else:
         return None
@@ -155,7 +155,7 @@ def _launch_size(step: Step, before: Document) -> Hit | None:
 def _finding(code: str, step: Step, before: Document) -> Hit | None:
     wanted = [f for f in step.findings if (f.code == code if code else f.severity != "note")]
     # Lowering multiplies ops, and so a fault's findings: only a new code is news.
-    known = {finding.code for finding in before.check().findings} if wanted else set()
+    known = {finding.code for finding in findings_in(before)} if wanted else set()
     new = next((finding for finding in wanted if finding.code not in known), None)
     return Hit(step, f"{new.code} appears: {new.message}", new.line) if new else None
 
@@ -164,7 +164,7 @@ def _presence(pattern: str, change: str, step: Step, before: Document) -> Hit | 
     def matching(counts: Counter[str]) -> list[str]:
         return [name for name in counts if fnmatchcase(name, pattern)]
 
-    old, new = matching(count_ops(before)), matching(step.op_counts)
+    old, new = matching(step.steps.counts_before(step.index)), matching(step.op_counts)
     if change == "vanishes":
         return Hit(step, f"the last {old[0]} goes") if old and not new else None
     if old or not new:

@@ -14,13 +14,13 @@ from ldsx.lds.layout import Layout, lay_out
 from ldsx.maps import KernelMap, MappedBuffer, map_kernel
 from ldsx.options import Options
 from ldsx.syntax.llvm_types import NAME, take_type
-from ldsx.syntax.types import Struct, align_up, field_offsets, size_of
+from ldsx.syntax.types import Struct, align_up, alignment_of, field_offsets, size_of
 
 if TYPE_CHECKING:
     from ldsx.compiler.lowering import Lowering
 
 _MODULE_STRUCT = "llvm.amdgcn.module.lds"
-_GLOBAL_USE = re.compile(rf"@({NAME})(?:, i32 0, i32 (\d+)\))?")
+_GLOBAL_USE = re.compile(rf"@({NAME})(?:, i32 (?:0, i32 (\d+)|(\d+))\))?")
 _PIECE = re.compile(r"(.*?)((?:\.\d+)+)")
 
 Fields = list[tuple[int, int | None]]
@@ -39,7 +39,7 @@ def confirm(lowering: Lowering) -> Confirmation:
     from ldsx.trace.analysis import Analysis
 
     kernel, isa = lowering.kernel, lowering.isa()
-    assert kernel and isa.resources
+    assert kernel
     total = isa.resources.static_bytes
     predicted = lowering.document.map(kernel)
     if total is None:
@@ -103,7 +103,7 @@ def _reconcile(
                 MappedBuffer(made.name, offset, made.size, made.align, 0, made.label, None, note)
             )
     end = max((offset + (made.size or 0) for made, offset in placed.items()), default=0)
-    end = align_up(end, max((made.align for made in placed), default=1))
+    end = align_up(end, max((alignment_of(made.type) for made in placed), default=1))
     if total > end and not before.uses_dynamic:
         note = "added by the back end, which moved a private array to LDS"
         extras.append(MappedBuffer("promoted", end, total - end, 1, 0, "(promoted)", None, note))
@@ -135,8 +135,9 @@ def _placed(lowering: Lowering, symbol: str, chip: str) -> dict[Buffer, int] | N
     structs = _structs(done.laid_out, symbol)
     # The pass replaces each use where it stands, so the n-th use before is the n-th after.
     module_static = {name for name, b in kernel.module.globals.items() if b.kind == "static"}
-    old = [name for name, _ in _uses(done.llvm_ir, symbol) if name in module_static]
-    new = [structs[name][field] for name, field in _uses(done.laid_out, symbol) if name in structs]
+    old = [name for name, *_ in _uses(done.llvm_ir, symbol) if name in module_static]
+    uses = (use for use in _uses(done.laid_out, symbol) if use[0] in structs)
+    new = [_field(structs[name], index, byte) for name, index, byte in uses]
     paired = dict(zip(old, new, strict=True)) if len(old) == len(new) else {}
     # A global that only callees use has no use to pair: LLVM's rule says which field it is.
     ruled = lay_out(kernel).offsets
@@ -149,14 +150,21 @@ def _placed(lowering: Lowering, symbol: str, chip: str) -> dict[Buffer, int] | N
         if field not in fields:
             return None
         placed[buffer] = field[0]
-    return placed
+    return placed if len(set(placed.values())) == len(placed) else None
 
 
-def _uses(llvm_ir: str, symbol: str) -> list[tuple[str, int]]:
+def _uses(llvm_ir: str, symbol: str) -> list[tuple[str, str, str]]:
+    """Each global that a function names, with the field or the byte that it asks for."""
     body = re.search(rf'^define [^@]*@"?{re.escape(symbol)}"?\(.*?^}}', llvm_ir, re.M | re.S)
     lines = (line for line in (body[0] if body else "").split("\n") if "ExplicitUse" not in line)
     found = (use for line in lines for use in _GLOBAL_USE.findall(line))
-    return [(name.strip('"'), int(field or 0)) for name, field in found]
+    return [(name.strip('"'), index, byte) for name, index, byte in found]
+
+
+def _field(fields: Fields, index: str, byte: str) -> tuple[int, int | None]:
+    if index:
+        return fields[int(index)]
+    return max(field for field in fields if field[0] <= fields[0][0] + int(byte or 0))
 
 
 def _structs(llvm_ir: str, symbol: str) -> dict[str, Fields]:

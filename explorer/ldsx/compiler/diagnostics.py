@@ -19,6 +19,7 @@ _DIAGNOSTIC = re.compile(
 )
 _POSITION = re.compile(r'"(?:-|<stdin>)":(\d+):(\d+)')
 _ASSERTION = re.compile(r"Assertion [`'](.*)' failed|^(.*)\nUNREACHABLE executed", re.MULTILINE)
+_NO_CHIP = re.compile(r"^('[^']*') is not a recognized processor", re.MULTILINE)
 _OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|MemoryError")
 
 # convert-vector-to-llvm says this of every LDS memref, then succeeds and leaves those ops alone.
@@ -56,9 +57,15 @@ def judge(done: Exit, deadline: float, wall_seconds: float) -> Outcome:
     found = _read(done.stderr)
     errors = [d for d in found if d.severity == "error"]
     causes = [d for d in errors if not d.message.startswith((_HARMLESS, *_NOISE))]
+    # LLVM goes on to compile for no chip in particular.
+    causes[:0] = [
+        Diagnostic("error", f"{chip} is no chip that this compiler knows")
+        for chip in _NO_CHIP.findall(done.stderr)[:1]
+    ]
     crashed = done.timed_out or done.status < 0
     if done.timed_out:
-        causes = [Diagnostic("error", f"the compiler did not finish within {deadline:g} s")]
+        late = f"the compiler did not finish within {deadline:g} s (LDSX_COMPILE_TIMEOUT sets this)"
+        causes = [Diagnostic("error", late)]
     elif crashed:
         causes = [*causes, Diagnostic("error", _crash(done))]
     elif done.status and not causes:

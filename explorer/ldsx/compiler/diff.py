@@ -17,7 +17,8 @@ _MAX_QUADRATIC = 250_000
 _MAX_ROUNDS = 8
 
 _ALIAS = re.compile(r"([#!][A-Za-z_][\w$.-]*) = (.*)")
-_CODE_LINE = re.compile(r"^ *[^\s#!]", re.MULTILINE)
+_ALIAS_LINE = re.compile(rf"\n{_ALIAS.pattern}")
+_CODE_LINE = re.compile(r"^ *+([^\s#!].*)", re.MULTILINE)
 _VALUE = re.compile(r"(%[\w$.-]+)( =|:|)")
 _NUMBERING = re.compile(r"(?<=%)[\w$.-]+|(?<=\^)bb\d+|  // (?:\d+ preds|pred|no pred).*")
 _RESULTS = re.compile(r"(?:%[\w$.:-]+(?:, )?)+ = ")
@@ -68,7 +69,7 @@ class _Side:
     def __init__(self, text: str) -> None:
         self.lines = text.removesuffix("\n").split("\n") if text else []
         plain = without_locations(text).split("\n")
-        aliases = Aliases({m[1]: m[2] for line in plain if (m := _ALIAS.match(line))})
+        aliases = _aliases(text)
         self.numbers: list[int] = []
         self.uses: list[list[Place]] = []
         deep: list[int] = []
@@ -87,7 +88,7 @@ class _Side:
                 if is_result or (binds and value[2]) or value[1] not in defined:
                     defined[value[1]] = row, turn
                 uses.append(defined[value[1]])
-            shape = aliases.expand(_NUMBERING.sub("", line)).replace(" ", "")
+            shape = _shape(line, aliases)
             earlier = [use for use in uses if use[0] < row]
             deep.append(hash((shape, *((deep[at], turn) for at, turn in earlier))))
             near.append(hash((shape, *(shapes[at] for at, _ in earlier))))
@@ -127,10 +128,26 @@ def differ(before: str, after: str) -> bool:
     """Whether `compare` would find a change; quick unless the texts are nearly the same."""
     if before == after:
         return False
-    if len(_CODE_LINE.findall(before)) != len(_CODE_LINE.findall(after)):
+    old_lines, new_lines = _CODE_LINE.findall(before), _CODE_LINE.findall(after)
+    if old_lines == new_lines and _aliases(before).values == _aliases(after).values:
+        return False
+    if len(old_lines) != len(new_lines):
         return True
+    old_aliases, new_aliases = _aliases(before), _aliases(after)
+    for was, now in zip(old_lines, new_lines, strict=True):
+        if was != now and _shape(was, old_aliases) != _shape(now, new_aliases):
+            return True
     old, new = _Side(before), _Side(after)
     return old.keys[-1] != new.keys[-1] or old.uses != new.uses
+
+
+def _aliases(text: str) -> Aliases:
+    found = _ALIAS_LINE.findall("\n" + text)
+    return Aliases({name: value for name, value in found if not value.startswith("loc(")})
+
+
+def _shape(line: str, aliases: Aliases) -> str:
+    return aliases.expand(_NUMBERING.sub("", without_locations(line))).replace(" ", "")
 
 
 def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:

@@ -99,24 +99,26 @@ _RULES: list[tuple[re.Pattern[str], Rule]] = [
 
 # These dialects change in every release, so a parse error in one of their ops proves nothing.
 _UNSTABLE_DIALECTS = ("rocdl.", "amdgpu.", "nvvm.", "nvgpu.", "xegpu.", "spirv.", "transform.")
-_REMOVED = re.compile(
+_RESHAPED = re.compile(
     r"vector\.(?:extractelement|insertelement|reshape|matrix_multiply|flat_transpose|warp_execute\w+)"
     r"|memref\.(?:tensor_store|alloc_heap)|bufferization\.to_memref|gpu\.(?:create_stream|module_end)"
     r"|linalg\.(?:elemwise_\w+|\w*matmul_(?:transpose_[ab]|unsigned)|init_tensor)|tensor\.(?:un)?pack"
-    r"|llvm\.(?:metadata|alias_scope\w*|access_group|tbaa\w+|intr\.experimental\.[\w.]+)"
+    r"|llvm\.(?:metadata|alias_scope\w*|access_group|tbaa\w+|intr\.[\w.]+)|scf\.(?:foreach_thread.*|reduce)"
 )
 # Each is a spelling that some release accepts and the embedded one does not.
 _OTHER_SPELLING = re.compile(
-    r"ptr<[a-z!]|operand_segment_sizes|result_segment_sizes|#gpu\.dim<|#gpu\.\w+<(?:xor|up|down|idx)>"
+    r"ptr<[a-z!]|\bvec<|\b(?:max|min)f\b(?! %\w+, %\w+ :)|_reduce (?:max|min)\b"
+    r"|operand_segment_sizes|result_segment_sizes|#gpu\.dim<|#gpu\.\w+<(?:xor|up|down|idx)>"
     r"|\s<[a-z_]\w* = [^{]*>\s*:|\b(?:memref|tensor)\.expand_shape\b(?!.*output_shape)"
     r'|\bgpu\.printf "[^"]*" %|\bbufferization\.to_tensor\b(?!.* to )'
-    r"|\baffine\.delinearize_index\b.*: index\s*$|\bvector\.(?:bitcast|contract|shuffle)\b.*#vector"
+    r"|\baffine\.delinearize_index\b.*: index\s*$"
     r"|\bvector\.extract_strided_slice\b(?!.*\{)|\bvector\.insert_strided_slice\b(?!.*\{)",
     re.DOTALL,
 )
 _NEWLY_WRONG = re.compile(
     r"unknown (?:attribute|type) `\w+` in dialect `(?:amdgpu|rocdl|nvvm|llvm)`"
     r"|global memref must have global address space|attribute 'range' failed"
+    r"|terminate with 'scf.reduce'|memref has lower rank than"
 )
 # No version accepts these.
 _ALWAYS_WRONG = re.compile(
@@ -151,19 +153,26 @@ def is_always_wrong(message: str) -> bool:
     return bool(_ALWAYS_WRONG.search(message))
 
 
-def may_be_drift(op: Op | None, text: str, message: str) -> bool:
-    """Whether another version of MLIR might accept what the embedded one rejected.
+def may_be_drift(tree: Tree, offset: int, message: str) -> bool:
+    """Whether another version of MLIR might accept what a compiler rejected at an offset."""
+    suspects = tree.ops_at(offset)[-1:]
+    # A parser that wants more or less than an op holds stumbles only at what follows it.
+    before = tree.text[max(0, offset - 500) : offset]
+    if "expected" in message and not before.rpartition("\n")[2].strip():
+        suspects += tree.ops_at(max(0, offset - len(before) + len(before.rstrip()) - 1))[-1:]
+    if is_always_wrong(message):  # but some ops imply their operands' types
+        implied = any(op.name.startswith(_UNSTABLE_DIALECTS) for op in suspects)
+        return implied and "prior uses" in message
+    texts = [tree.line_text(tree.position(offset)[0]), *(f"{o.name} {o.body}" for o in suspects)]
+    expand = tree.chunk_at(offset).aliases.expand
+    if _NEWLY_WRONG.search(message) or any(_OTHER_SPELLING.search(expand(t)[:5000]) for t in texts):
+        return True
+    return any(_drifts(op, message) for op in suspects)
 
-    `text` is the line at fault, with aliases expanded.
-    """
-    unstable = op is not None and op.name.startswith(_UNSTABLE_DIALECTS)
-    if is_always_wrong(message):
-        return unstable and "prior uses" in message  # such an op may imply its operands' types
-    if _OTHER_SPELLING.search(text) or _NEWLY_WRONG.search(message):
-        return True
-    if op is None:
-        return False
-    if _REMOVED.fullmatch(op.name) or (unstable and (op.generic or message[0] != "'")):
-        return True
+
+def _drifts(op: Op, message: str) -> bool:
+    from_parser = not message.startswith("'")
+    if op.name.startswith(_UNSTABLE_DIALECTS) or _RESHAPED.fullmatch(op.name):
+        return op.generic or from_parser
     # The generic form spells out attributes and operand groups, which no release keeps stable.
     return op.generic and bool(re.search(r"attribute|propert|operand count|operands, but", message))

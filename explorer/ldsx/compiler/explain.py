@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
+from ldsx.compiler.backend import undefined_call
 from ldsx.compiler.diagnostics import Diagnostic, Outcome
 from ldsx.compiler.dialects import FLANG, TRITON, dialect_of, is_iree
 from ldsx.compiler.drift import may_be_drift
@@ -70,6 +71,8 @@ def explain(outcome: Outcome, text: str, known_passes: Callable[[], Iterable[str
         close = get_close_matches(unknown[1], list(known_passes()), n=3)
         advice = f"; did you mean {' or '.join(close)}?" if close else ""
         return Diagnostic("error", f"this compiler has no pass '{unknown[1]}'{advice}")
+    if undefined := re.search(r"undefined (?:hidden |protected )?symbol: (\S+)", outcome.stderr):
+        return Diagnostic("error", undefined_call(undefined[1]))
     if option := re.search(r"no such option (\S+)", message):
         return Diagnostic("error", f"the pass has no option '{option[1]}'")
     if _LEFT_BEHIND.search(message) and (left := _left_behind(Tree(text))):
@@ -96,8 +99,8 @@ def explain_input(outcome: Outcome, text: str) -> Diagnostic:
                 "error", f"this compiler lacks the {dialect} dialect: add --opt {tool}", first.line
             )
     if first.line:
-        path = tree.ops_at(tree.line_start(first.line) + (first.column or 1) - 1)
-        if may_be_drift(path[-1] if path else None, tree.line_text(first.line), first.message):
+        offset = min(len(text), tree.line_start(first.line) + (first.column or 1) - 1)
+        if may_be_drift(tree, offset, first.message):
             advice = "; if this is another MLIR version's syntax, name its mlir-opt with --opt"
     return Diagnostic(
         "error", f"the compiler rejects its input: {first.message}{advice}", first.line

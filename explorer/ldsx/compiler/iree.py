@@ -48,6 +48,8 @@ _TO_LLVM = (
     *(
         Pass(name, anchors=_FUNCTION)
         for name in (
+            "iree-codegen-fold-memref-alias-ops",
+            "expand-strided-metadata",
             "iree-codegen-expand-strided-metadata",
             "iree-affine-expand-index-ops",
             "iree-lower-affine",

@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ldsx.compiler import python_passes
-from ldsx.compiler.backend import Assembled
+from ldsx.compiler.backend import Assembled, undefined_call
 from ldsx.compiler.confirm import Confirmation, confirm
 from ldsx.compiler.cut import cut_kernel, without_prose
 from ldsx.compiler.diff import guess_origins
@@ -25,13 +25,13 @@ from ldsx.compiler.plan import REPAIRS, Plan, choose_toolchain, default_plan, wr
 from ldsx.compiler.repairs import Repair
 from ldsx.compiler.resources import Resources, read_resources
 from ldsx.compiler.running import Result, Runner
-from ldsx.compiler.steps import Failure, Kind, Line, Step, Steps
+from ldsx.compiler.steps import Kind, Line, Step, Steps
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
 from ldsx.errors import LdsxError, RejectedError
 from ldsx.lds.configuration import stated_chip
 from ldsx.lds.kernels import Kernel
-from ldsx.lds.targets import find_target
+from ldsx.lds.targets import Target, find_target
 from ldsx.maps import KernelMap
 from ldsx.options import Options
 
@@ -44,8 +44,8 @@ _UNDEFINED = re.compile(r'^declare [^@]*@"?(?!llvm\.|vprintf|__assertfail)([^("]
 class Isa:
     text: str
     symbol: str
-    resources: Resources | None
-    """None where the pipeline was run on a file with no kernel."""
+    chip: str
+    resources: Resources
     notes: tuple[str, ...]
 
 
@@ -96,7 +96,8 @@ class Lowering(Steps):
     def _adopt(self, plan: Plan) -> None:
         self.plan = plan
         ends = (LLVM_IR, ISA) if plan.backend else ()
-        super().__init__(("source", *(action.name for action in plan.actions), *ends))
+        names = ("source", *(action.name for action in plan.actions), *ends)
+        super().__init__(self.document.name, names)
         self._made: dict[int, Step] = {}
         self._assembled: dict[bool, Assembled] = {}
         self._completed: Lowering | None = None
@@ -123,11 +124,20 @@ class Lowering(Steps):
         origins = self._results[0].listing.origins
         return sorted({old for n in self.follow(index, line, 0) for old in origins.get(n, ())})
 
+    def locate(self, file_line: int) -> Line | None:
+        origins = self._results[0].listing.origins
+        return next(((0, line) for line, olds in origins.items() if file_line in olds), None)
+
     def lines_of(self, file_line: int, index: int) -> list[int]:
         """What a line of the opened file is, or became, in a step."""
-        origins = self._results[0].listing.origins
-        cut = [line for line, olds in origins.items() if file_line in olds]
-        return sorted({n for line in cut for n in self.follow(0, line, index)})
+        place = self.locate(file_line)
+        return self.follow(*place, index) if place else []
+
+    @property
+    def furthest_kernel(self) -> Kernel | None:
+        """The kernel in the last step of IR made so far. A pipeline may have given it a chip."""
+        steps = (step for step in reversed(self._made.values()) if step.language == "mlir")
+        return next((step.kernel for step in steps if step.kernel), None)
 
     def completed(self) -> Lowering:
         """These steps, followed by the default ones if they stop short of ISA."""
@@ -155,7 +165,10 @@ class Lowering(Steps):
         """Raises RejectedError, with the cause and its line, if the compiler fails."""
         whole = self.completed()
         step = whole.succeeded(len(whole) - 1)
-        return Isa(step.text, whole.symbol, whole._resources(step), step.notes)
+        if self.kernel is None:
+            raise LdsxError(f"{self.file} has no kernel")
+        chip = whole._target(step, self.kernel).name
+        return Isa(step.text, whole.symbol, chip, whole._resources(step, self.kernel), step.notes)
 
     def link(self) -> tuple[bytes, str]:
         """The code object and its chip, for a plan that has a back end. Raises as `isa` does."""
@@ -176,12 +189,6 @@ class Lowering(Steps):
         if step.error:
             raise RejectedError(self.describe(step, step.error))
         return step
-
-    def describe(self, step: Step, failure: Failure, what: str = "") -> str:
-        """A failure in one line, at its place in the opened file."""
-        lines = self.file_lines(step.index, failure.line) if failure.line else []
-        place = ":".join(map(str, [self.document.name, *lines[:1]]))
-        return f"{place}: {what or f'step {step.index} ({step.name})'} failed: {failure.message}"
 
     @cached_property
     def symbol(self) -> str:
@@ -269,10 +276,7 @@ class Lowering(Steps):
         elif is_isa:
             step.seconds = done.outcome.seconds
             notes = [warning.message for warning in done.outcome.warnings]
-            notes += [
-                f"the kernel calls {name}, which nothing defines, so it cannot be loaded"
-                for name in _UNDEFINED.findall(done.llvm_ir)
-            ]
+            notes += map(undefined_call, _UNDEFINED.findall(done.llvm_ir))
             step.notes = tuple(dict.fromkeys(notes))
         return step
 
@@ -362,17 +366,18 @@ class Lowering(Steps):
             return self.kernel if step.document is self.document else same[0]
         return next((k for k in kernels if not self.kernel or self.kernel.host), None)
 
-    def _resources(self, step: Step) -> Resources | None:
-        if (kernel := self.kernel) is None:
-            return None
-        target = kernel.target
-        if chip := re.search(r'\.amdgcn_target "\S*?(gfx\w+)|\.target (sm_\w+)', step.text):
-            target = target if target.name in chip.groups() else find_target(chip[1] or chip[2])
-        return read_resources(step.text, self.symbol, target, kernel.threads, kernel.dynamic_bytes)
+    def _target(self, isa: Step, kernel: Kernel) -> Target:
+        """The chip that the assembly is for, which a pipeline may have chosen."""
+        found = re.search(r'\.amdgcn_target "\S*?(gfx\w+)|\.target (sm_\w+)', isa.text)
+        chip = found and (found[1] or found[2])
+        return find_target(chip) if chip and chip != kernel.target.name else kernel.target
+
+    def _resources(self, isa: Step, kernel: Kernel) -> Resources:
+        target = self._target(isa, kernel)
+        return read_resources(isa.text, self.symbol, target, kernel.threads, kernel.dynamic_bytes)
 
     def _isa_static_bytes(self, step: Step) -> int | None:
-        resources = self._resources(step)
-        return resources.static_bytes if resources else None
+        return self._resources(step, step.kernel).static_bytes if step.kernel else None
 
     def _command(self, step: Step) -> str | None:
         if step.kind in ("llvm", "isa"):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 from ldsx.compiler.steps import Step
+from ldsx.lds.bodies import ADDRESS_OF
 from ldsx.lds.buffers import Buffer
 from ldsx.lds.kernels import Kernel, Parameter
 from ldsx.maps import KernelMap, MappedBuffer
@@ -30,7 +32,9 @@ def source_buffers(step: Step) -> dict[Buffer, Buffer]:
         alike = [old for old in source.buffers if old.kind == buffer.kind]
         same = [old for old in alike if not old.value and old.name == buffer.name]
         if not same and not buffer.op.regions and len(alike) > 1:
-            lines = steps.follow(step.index, kernel.tree.line(buffer.op), 0)
+            takers = (op for op in kernel.body.named(*ADDRESS_OF) if op.symbol == buffer.name)
+            places = [kernel.tree.line(op) for op in (buffer.op, *islice(takers, 1))]
+            lines = {line for place in places for line in steps.follow(step.index, place, 0)}
             same = [
                 old for old in alike if not old.op.regions and source.tree.line(old.op) in lines
             ]

@@ -94,8 +94,8 @@ class Runner:
 
     def _diagnose(self, request: Request, outcome: Outcome, text: str, job: Job) -> Result:
         """Tell bad input from a pass that fails, and both from a pass that breaks the IR."""
-        if (given := self.reprint(text, job)).failure:
-            return given
+        if self.toolchain.run(Request(request.text, form="none"), job).errors:
+            return self.reprint(text, job)
         failure = self.failure(outcome, text, lambda: list(self.toolchain.passes))
         if not outcome.crashed:
             unverified = self.toolchain.run(replace(request, verify=False), job)

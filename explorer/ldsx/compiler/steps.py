@@ -13,6 +13,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -74,15 +75,16 @@ class Step:
 
     @cached_property
     def kernel(self) -> Kernel | None:
-        """The kernel being followed, as it stands in this step."""
-        return self.steps._kernel(self)
+        """The kernel being followed, as it stands in this step. None on a chip unknown to ldsx."""
+        kernel = self.steps._kernel(self)
+        return kernel if kernel and has_known_chip(kernel) else None
 
     @cached_property
     def op_counts(self) -> Counter[str]:
         """Ops, LLVM instructions or machine instructions, by name."""
-        if self.document is None:
+        if self.language == "isa":
             return Counter(mnemonic for _, mnemonic, _ in instructions(self.text))
-        return count_ops(self.document)
+        return self.steps._count(self)
 
     @property
     def ops(self) -> int:
@@ -91,11 +93,10 @@ class Step:
     @cached_property
     def op_changes(self) -> dict[str, int]:
         """How many of each op the pass added or removed, largest change first."""
-        before = self.steps.before(self.index) if self.changed else None
-        if before is None or self.kind in ("llvm", "isa"):
+        if not self.changed or self.kind in ("llvm", "isa"):
             return {}
         changes = Counter(self.op_counts)
-        changes.subtract(count_ops(before))
+        changes.subtract(self.steps.counts_before(self.index))
         return dict(sorted(((n, c) for n, c in changes.items() if c), key=lambda e: -abs(e[1])))
 
     @cached_property
@@ -112,11 +113,11 @@ class Step:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        return tuple(self.document.check().findings) if self.document else ()
+        return findings_in(self.document) if self.document else ()
 
     @property
     def command(self) -> str | None:
-        """A shell command that prints this step. It may read a file that `save` writes."""
+        """A shell command that prints this step, from the input or from an earlier `file_name`."""
         return self.steps._command(self)
 
     @property
@@ -126,20 +127,36 @@ class Step:
         return f"{self.index:0{len(str(len(self.steps)))}}-{name}.{suffix}"
 
 
-def count_ops(document: Document) -> Counter[str]:
-    """The top module is left out, since a compiler adds one where it is implicit."""
-    counts = Counter([op.name for op in document.tree.walk()])
-    roots = [op.name for chunk in document.tree.chunks for op in chunk.ops]
-    return counts - Counter(roots if roots == ["builtin.module"] else ())
+def findings_in(document: Document) -> tuple[Finding, ...]:
+    return document.check(filter(has_known_chip, document.kernels)).findings
+
+
+def has_known_chip(kernel: Kernel) -> bool:
+    try:
+        return bool(kernel.target)
+    except LdsxError:
+        return False
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """One op's whole history."""
+
+    location: str | None
+    """Its `loc(...)` origin."""
+    stops: tuple[tuple[Step, tuple[tuple[int, str], ...]], ...]
+    """Each step in which it changed, with its lines there and their text."""
 
 
 class Steps(ABC):
     """Step 0 is the input. Use it as a context manager, or call `close`."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, file: str, names: Iterable[str]) -> None:
+        self.file = file
         self.names = tuple(names)
         """Every step's name, known before any has run."""
         self._finished: dict[int, Step] = {}
+        self._known_origins: dict[int, Mapping[int, tuple[Line, ...]]] = {}
         self._lock = threading.RLock()
         self._job = Job()
         self._closed = False
@@ -175,6 +192,19 @@ class Steps(ABC):
                 self._finished[step.index] = step
         return step
 
+    def find(self, name: str) -> int:
+        """The index for a number, `last`, or a pass's name (its first run)."""
+        if re.fullmatch(r"-?\d{1,9}|last", name):
+            index = -1 if name == "last" else int(name)
+            return index % len(self) if -len(self) <= index < 0 else index
+        plain = [re.sub(r"[ -]", "", each).lower() for each in (*self.names, name)]
+        if plain[-1] in plain[:-1]:
+            return plain.index(plain[-1])
+        choices = ", ".join(get_close_matches(name, set(self.names), 8, 0))
+        raise LdsxError(
+            f"there is no step '{name}': give 0 to {len(self) - 1}, or one of {choices}"
+        )
+
     def diff(self, index: int, against: int | None = None) -> Diff:
         """What a pass changed, or with `against` all that changed since that step."""
         step = self.step(index)
@@ -186,25 +216,61 @@ class Steps(ABC):
         """What the step's pass was given."""
         return self.step(index - 1).document if index else None
 
+    def counts_before(self, index: int) -> Counter[str]:
+        """The ops that the step's pass was given."""
+        return self.step(index - 1).op_counts if index else Counter()
+
     def follow(self, index: int, line: int, to: int) -> list[int]:
         """The lines of step `to` that a line of step `index` came from, or became."""
         start, end = self.step(index), self.step(to)
         lines = {(start.index, self._first_line(start, line))}
         if end.index > start.index and start.kind == "llvm":  # ISA hangs from the same MLIR
-            lines = set(self._origins(start).get(line, ()))
+            lines = set(self._lineage(start).get(line, ()))
         for at in range(start.index, end.index, -1):
-            origins = self._origins(self.step(at)) if any(i == at for i, _ in lines) else {}
+            origins = self._lineage(self.step(at)) if any(i == at for i, _ in lines) else {}
             lines = {old for i, n in lines for old in (origins.get(n, ()) if i == at else [(i, n)])}
         sibling = start.kind == "isa" and end.kind == "llvm"
         for at in range(end.index if sibling else start.index + 1, end.index + 1):
             if (step := self.step(at)).kind != "llvm" or step is end:
-                origins = self._origins(step)
+                origins = self._lineage(step)
                 lines |= {(at, n) for n, olds in origins.items() if not lines.isdisjoint(olds)}
         return sorted(n for at, n in lines if at == end.index)
 
     @abstractmethod
     def file_lines(self, index: int, line: int) -> list[int]:
         """The lines of the opened file that a line came from."""
+
+    @abstractmethod
+    def locate(self, file_line: int) -> Line | None:
+        """Where a line of the opened file stands; None if it is in no step."""
+
+    def trail(self, index: int | None, line: int) -> Trail:
+        """Follow a line of a step, or with no index a line of the opened file, both ways."""
+        place = self.locate(line) if index is None else (index, line)
+        if place is None or not 0 < place[1] <= self.step(place[0]).text.count("\n") + 1:
+            where = "this kernel" if index is None else f"step {index}"
+            raise LdsxError(f"line {line} is not part of {where}")
+        stops: list[tuple[Step, tuple[tuple[int, str], ...]]] = []
+        shown: list[str] = []
+        for step in self:
+            rows = step.text.split("\n")
+            lines = tuple((n, rows[n - 1]) for n in self.follow(*place, step.index))
+            shapes = [re.sub(r"[%^][\w$.-]+|\s| loc\(.*", "", text) for _, text in lines]
+            if shapes != shown and (lines or step.kind != "dump") and not step.error:
+                stops.append((step, lines))
+                shown = shapes
+        return Trail(self.location(*place), tuple(stops))
+
+    def error_line(self, step: Step) -> int | None:
+        """The line of the opened file that a failed step blames."""
+        line = step.error and step.error.line
+        return next(iter(self.file_lines(step.index, line)), None) if line else None
+
+    def describe(self, step: Step, failure: Failure, what: str = "") -> str:
+        """A failure in one line, at its place in the opened file."""
+        lines = self.file_lines(step.index, failure.line) if failure.line else []
+        place = ":".join(map(str, [self.file, *lines[:1]]))
+        return f"{place}: {what or f'step {step.index} ({step.name})'} failed: {failure.message}"
 
     def location(self, index: int, line: int) -> str | None:
         """The op's `loc(...)` origin, such as `kernel.py:12:4`, if the input gave one."""
@@ -243,6 +309,11 @@ class Steps(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _lineage(self, step: Step) -> Mapping[int, tuple[Line, ...]]:
+        if step.index not in self._known_origins:
+            self._known_origins[step.index] = self._origins(step)
+        return self._known_origins[step.index]
+
     def _first_line(self, step: Step, line: int) -> int:
         """Any line of an op that is written over several stands for the op."""
         if step.kind != "source" or not step.document:
@@ -253,6 +324,14 @@ class Steps(ABC):
         if path and tree.line_start(line) <= tree.offset(path[-1]) + len(path[-1].text):
             return tree.line(path[-1])
         return line
+
+    def _count(self, step: Step) -> Counter[str]:
+        """The top module is left out, since a compiler adds one where it is implicit."""
+        assert step.document
+        tree = step.document.tree
+        roots = [op.name for chunk in tree.chunks for op in chunk.ops]
+        top = roots if roots == ["builtin.module"] else ()
+        return Counter([op.name for op in tree.walk()]) - Counter(top)
 
     def _as_printed(self, step: Step) -> str:
         return step.text

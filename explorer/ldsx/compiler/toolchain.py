@@ -21,7 +21,7 @@ from ldsx.compiler.pipeline import Pass, pipeline_text
 from ldsx.compiler.worker import Exit, Job, Pool, run_program
 from ldsx.errors import LdsxError
 
-DEADLINE_SECONDS = 20.0
+DEADLINE_SECONDS = 15.0
 SECONDS_PER_MEGABYTE = 30.0
 MAX_REMEMBERED_CRASHES = 64
 
@@ -207,6 +207,13 @@ def find_toolchain(opt: str | None = None) -> Toolchain:
     return _external(opt)
 
 
+def warm_up(opt: str | None) -> None:
+    """Start loading the embedded compiler, if it will be used, while the file is being read."""
+    if not named_program(opt) and (embedded := embedded_toolchain()):
+        embedded.warm()
+        embedded.warm(dump_llvm=True)
+
+
 def named_program(opt: str | None) -> str | None:
     return opt or os.environ.get("LDSX_OPT") or None
 
@@ -245,4 +252,10 @@ _external = functools.cache(External)
 
 
 def deadline_for(size: int) -> float:
-    return round(DEADLINE_SECONDS + SECONDS_PER_MEGABYTE * size / 1e6)
+    """The seconds that one run on so many bytes may take. LDSX_COMPILE_TIMEOUT overrides it."""
+    given = os.environ.get("LDSX_COMPILE_TIMEOUT", "")
+    if not given:
+        return round(DEADLINE_SECONDS + SECONDS_PER_MEGABYTE * size / 1e6)
+    if not (re.fullmatch(r"\d{1,6}(?:\.\d+)?", given) and float(given)):
+        raise LdsxError(f"LDSX_COMPILE_TIMEOUT is '{given}', not a positive number of seconds")
+    return float(given)

@@ -1,4 +1,4 @@
-"""Finds a linker and AMD's device libraries, and lays them out as MLIR expects of ROCm."""
+"""Finds a linker and the device libraries, and lays them out as MLIR expects of ROCm or CUDA."""
 
 from __future__ import annotations
 
@@ -12,10 +12,15 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ldsx.compiler.toolchain import iree_folder
+from ldsx.compiler.toolchain import iree_folder, package_folder
 
 NO_LINKER = "no linker was found: `pip install iree-base-compiler`, or install lld 19+ or ROCm"
 
+NO_LIBDEVICE = (
+    "NVIDIA's libdevice was not found: `pip install nvidia-cuda-nvcc-cu12`, or set CUDA_HOME"
+)
+
+_LIBDEVICE = Path("nvvm/libdevice/libdevice.10.bc")
 _LLD_VERSIONS = range(30, 18, -1)  # older ones refuse the code object's ABI version
 
 
@@ -25,6 +30,8 @@ class Toolkit:
     """The command that acts as ld.lld."""
     device_libraries: Path | None
     """The folder with ocml.bc and ockl.bc."""
+    libdevice: Path | None
+    """NVIDIA's math library, which only kernels that call it need."""
 
 
 @functools.cache
@@ -41,9 +48,16 @@ def find_toolkit() -> Toolkit:
         libraries += [root / "amdgcn/bitcode", root / "lib/llvm/amdgcn/bitcode"]
     linkers += [(f"ld.lld-{version}",) for version in _LLD_VERSIONS] + [("ld.lld",)]
     libraries.append(Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"))
+    cuda = (os.environ.get(name) for name in ("CUDA_HOME", "CUDA_ROOT", "CUDA_PATH"))
+    wheels = package_folder("nvidia", "cuda_nvcc"), package_folder("nvidia", "cu13")
+    cuda_roots = [Path(root).absolute() for root in (*cuda, *wheels, "/usr/local/cuda") if root]
+    libdevices = [root / _LIBDEVICE for root in cuda_roots]
+    if triton := package_folder("triton", "backends/nvidia/lib"):
+        libdevices.append(triton / _LIBDEVICE.name)
     return Toolkit(
         next((linker for linker in linkers if shutil.which(linker[0])), None),
         next((folder for folder in libraries if (folder / "ocml.bc").exists()), None),
+        next((file for file in libdevices if file.exists()), None),
     )
 
 
@@ -87,4 +101,10 @@ def _lay_out(toolkit: Toolkit, folder: Path) -> Path:
     if toolkit.device_libraries:
         (folder / "amdgcn").mkdir()
         (folder / "amdgcn/bitcode").symlink_to(toolkit.device_libraries)
+    libdevice = folder / _LIBDEVICE
+    libdevice.parent.mkdir(parents=True)
+    if toolkit.libdevice:
+        libdevice.symlink_to(toolkit.libdevice)
+    else:
+        libdevice.touch()  # MLIR insists on the file, and reads an empty one as an empty module
     return folder

@@ -34,6 +34,7 @@ _MISSING_SYMBOL = re.compile(
     r"does not reference a|must reference a|is undefined|not found in|symbol"
 )
 _PARSER_WORDS = re.compile(r"(?:custom op '[^']*' )?(?:expected|unexpected|unbalanced)")
+_ATTRIBUTE_DIALECT = re.compile(r"[#!](\w+)[.<]")
 _IREE_OP = re.compile(r"\b(?:hal|stream|flow|util|iree_\w+)\.[a-z]")
 
 
@@ -177,11 +178,9 @@ class _Checker:
         first = Place(next((n for n, s in enumerate(assembly.segments) if s[0] == own), 0), 0, 0)
         foreign = sorted(dialects.foreign_dialects(unit.own))
         if not outcome.errors:
-            what = (
-                f"the {', '.join(foreign)} dialect"
-                if foreign
-                else "an attribute's or type's dialect"
-            )
+            spelled = set(_ATTRIBUTE_DIALECT.findall(assembly.text)) - dialects.UPSTREAM
+            lacking = ", ".join(foreign or sorted(spelled))
+            what = f"the {lacking} dialect" if lacking else "one of these ops"
             return _Problem("not-verified", self._lacks(what), first, stubs=stubs)
         error = next((each for each in outcome.errors if each.line), outcome.errors[0])
         if error.line is None:
@@ -213,20 +212,18 @@ class _Checker:
                 return "invalid-ir", f"there is no dialect '{dialect}'; did you mean '{meant}'?"
             return "not-verified", self._lacks(f"the {dialect} dialect")
         op = path[-1] if path else None
-        # A parser that wants less than an op holds stumbles only at the next op.
-        if message.startswith("expected") and (op is None or tree.offset(op) == offset):
-            end = len(tree.text[max(0, offset - 500) : offset].rstrip()) + max(0, offset - 500)
-            op = next(reversed(tree.ops_at(max(0, end - 1))), op)
-        line = self._chunk.aliases.expand(tree.line_text(tree.position(offset)[0]))
         in_function = any(each.is_function for each in path)
         is_dump = "IR Dump" in tree.text[self._chunk.start : self._chunk.start + 100]
         lone = is_dump or any(each.name == "gpu.func" for each in path[:1])
         if (op and not in_function and op.results) or (lone and _MISSING_SYMBOL.search(message)):
             return "not-verified", f"not verified: this is a fragment ({message})"
-        drifts = may_be_drift(op, line, message) and (
-            self._toolchain.is_embedded or not is_always_wrong(message)
-        )
-        if drifts or (foreign and not is_always_wrong(message) and not self._knows(op)):
+        if op and not is_always_wrong(message):
+            spelled = _ATTRIBUTE_DIALECT.findall(self._chunk.aliases.expand(op.body))
+            opaque = set(spelled) - dialects.UPSTREAM
+            if self._toolchain.is_embedded and (opaque := opaque - dialects.FLYDSL):
+                return "not-verified", self._lacks(f"the {min(opaque)} dialect")
+        doubtful = foreign and not is_always_wrong(message) and not self._knows(op)
+        if doubtful or may_be_drift(tree, offset, message):
             return "not-verified", (
                 f'not verified: {self._toolchain.name} says "{message}", which may be another '
                 "version's syntax; --opt names that version's mlir-opt"

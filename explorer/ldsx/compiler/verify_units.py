@@ -116,7 +116,7 @@ class Units:
         self._homes: dict[Op, Scope] = {}
         for scope in self._root.walk():
             for op in scope.ops:
-                if op not in scope.children:
+                if op not in scope.children and op.name != "gpu.module_end":
                     part = known.get(op)
                     if part is None or part.aliases is not chunk.aliases:
                         part = Part(op, tree, chunk)

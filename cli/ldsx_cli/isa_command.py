@@ -1,0 +1,103 @@
+"""`ldsx isa`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from ldsx.compiler.lowering import Isa, Lowering
+from ldsx.compiler.resources import Resources
+from ldsx.compiler.toolchain import warm_up
+from ldsx.document import Document, read_text
+from ldsx.errors import LdsxError
+from ldsx.options import Options
+from ldsx.plain import printable, to_plain
+from ldsx.syntax.passlog import is_pass_log
+from ldsx.syntax.source import display_name
+from ldsx_cli.output import print_json
+from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
+
+
+@click.command("isa")
+@file_argument
+@toolchain_options
+@json_option
+@kernel_options
+def command(
+    file: str,
+    pipeline: str | None,
+    opt: str | None,
+    as_json: bool,
+    kernel: str | None,
+    options: Options,
+) -> None:
+    """Print each kernel's assembly, then its registers, LDS and occupancy as comments."""
+    warm_up(opt)
+    text, name = read_text(file), display_name(file)
+    if is_pass_log(text):
+        raise LdsxError(
+            f"{name} is a pass log: save its steps with `ldsx steps --out`, and open one"
+        )
+    document = Document(text, name, options)
+    compiled = []
+    for each in document.select(kernel):
+        with Lowering(document, each, pipeline=pipeline, opt=opt) as lowering:
+            isa = lowering.isa()
+            if as_json:
+                compiled.append(_plain(isa, lowering.toolchain_name))
+            else:
+                mark = ";" if isa.chip.startswith("gfx") else "//"
+                comments = (f"{mark} {line}" for line in _summary(isa, lowering))
+                print(printable("\n".join([isa.text, *comments])))
+    if as_json:
+        print_json({"kernels": compiled})
+
+
+def _plain(isa: Isa, toolchain: str) -> dict[str, Any]:
+    used = isa.resources
+    return {
+        "name": isa.symbol,
+        "target": isa.chip,
+        "toolchain": toolchain,
+        "isa": isa.text,
+        **to_plain(used),
+        "lds_instructions": dict(used.lds_instructions),
+        "waves_allowed": dict(used.waves_allowed),
+        "waves_per_simd": used.waves_per_simd,
+        "limited_by": used.limited_by,
+        "notes": isa.notes,
+    }
+
+
+def _summary(isa: Isa, lowering: Lowering) -> Iterator[str]:
+    kernel, used = lowering.kernel, isa.resources
+    assert kernel
+    assumed = kernel.target_assumed and isa.chip == kernel.target.name
+    chip = isa.chip + " (assumed)" * assumed
+    threads = f"{kernel.threads} threads" + " (assumed)" * kernel.block_assumed
+    yield f"@{isa.symbol} on {chip}, {threads}, by {lowering.toolchain_name}"
+    in_lds = ", ".join(f"{count} {mnemonic}" for mnemonic, count in used.lds_instructions)
+    yield f"Instructions: {used.instructions:,}" + f"; LDS: {in_lds}" * bool(in_lds)
+    if used.vgprs is None:
+        why = "this function is not an entry point" if "gfx" in isa.chip else "ptxas assigns them"
+        yield f"Registers, LDS and occupancy: unknown, since {why}"
+    else:
+        uses_dynamic = any(buffer.kind == "dynamic" for buffer in kernel.buffers)
+        yield from _usage(used, uses_dynamic)
+    yield from (f"Note: {note}" for note in isa.notes)
+
+
+def _usage(used: Resources, uses_dynamic: bool) -> Iterator[str]:
+    agprs = f" (with {used.agprs} AGPRs)" if used.agprs else ""
+    yield f"Registers: {used.vgprs} VGPRs{agprs}, {used.sgprs} SGPRs"
+    spilt = f"{used.vgpr_spills or 0} VGPRs, {used.sgpr_spills or 0} SGPRs"
+    yield f"Spills: {spilt}; scratch: {used.scratch_bytes:,} B a thread"
+    dynamic = f" + {used.dynamic_bytes:,} B dynamic" if used.dynamic_bytes else ""
+    if uses_dynamic and used.dynamic_bytes is None:
+        dynamic = " + a dynamic size that is not counted below (give it with --dynamic)"
+    yield f"LDS: {used.static_bytes:,} B static{dynamic}"
+    allowed = ", ".join(f"{name} {waves}" for name, waves in used.waves_allowed)
+    limit = " and ".join(used.limited_by)
+    yield f"Occupancy: {used.waves_per_simd} waves per SIMD, limited by {limit} ({allowed})"

@@ -1,0 +1,177 @@
+"""`ldsx steps`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ldsx.compiler.breakpoints import CONDITIONS, parse_condition
+from ldsx.compiler.lowering import Lowering
+from ldsx.compiler.opening import open_steps
+from ldsx.compiler.pipeline import pipeline_text
+from ldsx.compiler.plan import choose_toolchain
+from ldsx.compiler.python_passes import python_pass_names
+from ldsx.compiler.run_line import read_run_line
+from ldsx.compiler.steps import Step, Steps
+from ldsx.compiler.toolchain import find_toolchain, warm_up
+from ldsx.document import Document, read_text
+from ldsx.errors import LdsxError, RejectedError
+from ldsx.options import Options
+from ldsx.plain import printable
+from ldsx.syntax.source import display_name
+from ldsx_cli import steps_report as report
+from ldsx_cli.output import complain, print_json, write_output
+from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
+
+_LARGEST_LOG_MAPPED = 4 << 20
+
+_CONDITIONS_HELP = "\b\nConditions for --until:\n" + "\n".join(
+    f"  {name:<13}{meaning}" for name, meaning in CONDITIONS.items()
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Wanted:
+    show: str | None
+    diff: str | None
+    inspect: str | None
+    follow: str | None
+    until: str | None
+    everything: bool
+    findings: bool
+
+
+def _list_passes(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        for name, summary in find_toolchain(context.params.get("opt")).passes.items():
+            print(f"{name:<48}{summary}")
+        print(*python_pass_names(context.params.get("pass_files") or ()), sep="\n")
+        context.exit()
+
+
+@click.command("steps", epilog=_CONDITIONS_HELP)
+@file_argument
+@click.option("--show", metavar="N", help="Print the IR of a step: its number or its pass.")
+@click.option("--diff", metavar="N", help="Print what a step changed; M..N spans several.")
+@click.option("--inspect", metavar="N", help="Print a step's command, op counts, map and findings.")
+@click.option("--follow", metavar="[N:]LINE", help="Trace a line of the file, or of step N.")
+@click.option("--until", metavar="CONDITION", help="Stop at the first step that meets it.")
+@click.option("--out", metavar="DIR", type=Path, help="Write every step to a file in DIR.")
+@click.option("--all", "everything", is_flag=True, help="Fold no step away, and map any log.")
+@click.option("--findings", is_flag=True, help="Check every step, and list its findings.")
+@toolchain_options
+@click.option("--run-line", is_flag=True, help="Take the passes from the file's // RUN: line.")
+@click.option(
+    "--pass-file",
+    "pass_files",
+    metavar="FILE.py",
+    type=Path,
+    multiple=True,
+    help="Load xDSL passes, which a pipeline calls as xdsl:NAME.",
+)
+@click.option(
+    "--list-passes",
+    is_flag=True,
+    expose_value=False,
+    callback=_list_passes,
+    help="List the passes that a pipeline may name.",
+)
+@json_option
+@kernel_options
+def command(
+    file: str,
+    out: Path | None,
+    pipeline: str | None,
+    opt: str | None,
+    run_line: bool,
+    pass_files: tuple[Path, ...],
+    as_json: bool,
+    kernel: str | None,
+    options: Options,
+    **views: Any,
+) -> None:
+    """Lower a kernel pass by pass, or read a pass log, and show what each pass changed."""
+    wanted = _Wanted(**views)
+    if sum(map(bool, (wanted.show, wanted.diff, wanted.inspect, wanted.follow))) > 1:
+        raise LdsxError("give only one of --show, --diff, --inspect and --follow")
+    if wanted.until is not None:
+        parse_condition(wanted.until)
+    warm_up(opt)
+    text, name = read_text(file), display_name(file)
+    if run_line:
+        pipeline = _from_run_line(text, name, pipeline, opt)
+    with open_steps(
+        text, name, options, kernel=kernel, pipeline=pipeline, opt=opt, pass_files=pass_files
+    ) as steps:
+        mapped = wanted.everything or isinstance(steps, Lowering) or len(text) < _LARGEST_LOG_MAPPED
+        last = _present(steps, wanted, mapped, as_json)
+        if out:
+            _save(steps, out, last.index if wanted.until else len(steps) - 1)
+        if last.error:
+            raise RejectedError(steps.describe(last, last.error))
+
+
+def _from_run_line(text: str, name: str, pipeline: str | None, opt: str | None) -> str:
+    if pipeline is not None:
+        raise LdsxError("give either --pipeline or --run-line")
+    first = next(iter(Document(text, name).kernels), None)
+    line = read_run_line(text, choose_toolchain(opt, first))
+    if line.left_out:
+        complain(f"left out of the RUN line: {', '.join(line.left_out)}")
+    return pipeline_text(line.passes)
+
+
+def _present(steps: Steps, wanted: _Wanted, mapped: bool, as_json: bool) -> Step:
+    """Print what was asked for, and return the last step that it needed."""
+    result: dict[str, Any] = {}
+    if wanted.follow:
+        index, _, line = wanted.follow.rpartition(":")
+        if not line.isdecimal() or len(line) > 12:
+            raise LdsxError(f"cannot follow '{wanted.follow}': give LINE, or STEP:LINE")
+        trail = steps.trail(steps.find(index) if index else None, int(line))
+        result["follow"] = {"location": trail.location, "steps": report.plain_trail(trail)}
+        shown = list(steps)
+        if not as_json:
+            report.print_trail(trail)
+    elif chosen := wanted.show or wanted.diff or wanted.inspect:
+        start, _, end = chosen.rpartition("..") if wanted.diff else ("", "", chosen)
+        shown = [step := steps.step(steps.find(end))]
+        if wanted.diff:
+            diff = steps.diff(step.index, steps.find(start) if start else None)
+            result["diff"] = [line for hunk in diff.hunks() for line in hunk]
+            if not as_json:
+                report.print_diff(step, diff)
+        elif as_json:
+            result |= {"text": step.text, "map": step.map, "findings": step.findings}
+        elif wanted.inspect:
+            report.print_inspection(step)
+        elif not step.error or step.error.invalid:
+            print(printable(step.text), end="" if step.text.endswith("\n") else "\n")
+    else:
+        hit = steps.until(wanted.until) if wanted.until else None
+        shown = [steps.step(at) for at in range(hit.step.index + 1)] if hit else list(steps)
+        if wanted.until:
+            result["until"] = report.plain_hit(hit) if hit else None
+        if not as_json:
+            report.print_table(steps, shown, mapped, wanted.everything, wanted.findings)
+            if wanted.until:
+                report.print_hit(wanted.until, hit)
+    if as_json:
+        rows = [report.plain_step(step, mapped, wanted.findings) for step in shown]
+        print_json({"toolchain": steps.toolchain_name, "steps": rows, **result})
+    return next((step for step in shown if step.error), shown[-1])
+
+
+def _save(steps: Steps, folder: Path, last: int) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise LdsxError(f"cannot make {folder}: {(error.strerror or '').lower()}") from None
+    for step in steps:
+        if not step.error or step.error.invalid:
+            write_output(str(folder / step.file_name), step.text.encode())
+        if step.index == last:
+            break

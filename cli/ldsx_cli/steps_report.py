@@ -1,0 +1,199 @@
+"""How `ldsx steps` prints its results."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from itertools import groupby
+from typing import Any
+
+import click
+
+from ldsx.compiler.breakpoints import Hit, lds_changes
+from ldsx.compiler.diff import Diff
+from ldsx.compiler.lowering import Lowering
+from ldsx.compiler.steps import Step, Steps, Trail
+from ldsx.plain import printable
+from ldsx_cli.output import console
+
+_WIDEST_NAME = 44
+_CHANGES_WIDTH = 48
+_MOST_LINES_FOLLOWED = 12
+_DIFF_COLOURS = {"+": "green", "-": "red", " ": None}
+
+
+def plain_step(step: Step, mapped: bool, with_findings: bool) -> dict[str, Any]:
+    error, steps = step.error, step.steps
+    return {
+        "index": step.index,
+        "pass": step.name,
+        "changed": step.changed,
+        "ops": step.ops,
+        "static_bytes": step.static_bytes if mapped else None,
+        "error": error and error.message,
+        "error_line": steps.error_line(step),
+        "kind": step.kind,
+        "detail": step.detail,
+        "seconds": step.seconds,
+        "op_changes": step.op_changes,
+        "lds_changes": lds_changes(step) if mapped else None,
+        "notes": step.notes,
+        "command": step.command,
+        **({"findings": step.findings} if with_findings else {}),
+    }
+
+
+def plain_hit(hit: Hit) -> dict[str, Any]:
+    return {"index": hit.step.index, "pass": hit.step.name, "reason": hit.reason, "line": hit.line}
+
+
+def plain_trail(trail: Trail) -> list[dict[str, Any]]:
+    return [
+        {
+            "index": step.index,
+            "pass": step.name,
+            "lines": [{"line": n, "text": t} for n, t in lines],
+        }
+        for step, lines in trail.stops
+    ]
+
+
+def _styled(text: str, colour: str | None = None, **style: bool) -> str:
+    return click.style(printable(text), fg=colour, **style)
+
+
+def print_table(
+    steps: Steps, shown: list[Step], mapped: bool, everything: bool, with_findings: bool
+) -> None:
+    width = min(_WIDEST_NAME, max(len(step.name) for step in shown))
+    indent = " " * 8
+    lines = [
+        _title(steps),
+        _styled(f"{'#':>6}  {'pass':<{width}} {'ops':>6} {'':<6}{'LDS':>9} {'time':>9}", dim=True),
+    ]
+    for folded, group in groupby(shown, lambda step: not everything and _is_dull(step)):
+        run = list(group)
+        if folded:
+            span = f"{run[0].index}-{run[-1].index}" if run[1:] else str(run[0].index)
+            names = _within(list(dict.fromkeys(step.name for step in run)), 80)
+            lines.append(_styled(f"{span:>6}  no change: {names}", dim=True))
+            continue
+        for step in run:
+            lines.append(_row(step, width, mapped))
+            lines += [
+                _styled(f"{indent}◆ {e}", "cyan") for e in (lds_changes(step) if mapped else ())
+            ]
+            lines += [_styled(f"{indent}! {note}", "yellow") for note in step.notes]
+            if with_findings and (codes := Counter(finding.code for finding in step.findings)):
+                listed = ", ".join(f"{count} {code}" for code, count in codes.items())
+                lines.append(_styled(f"{indent}▲ {listed}", "yellow"))
+            if step.error:
+                lines.append(_styled(f"{indent}✖ {step.error.message}", "red"))
+    if not mapped:
+        lines.append(
+            _styled("This log is large, so LDS sizes are left out: --all adds them.", dim=True)
+        )
+    click.echo("\n".join(lines))
+
+
+def _title(steps: Steps) -> str:
+    if not isinstance(steps, Lowering):
+        return _styled(f"{steps.toolchain_name}, {len(steps):,} dumps", bold=True)
+    name, facts = steps.document.name, [steps.toolchain_name]
+    if kernel := steps.kernel:
+        name += f" › @{kernel.name}"
+        chip = (steps.furthest_kernel or kernel).target.name
+        facts.insert(
+            0, chip + " (assumed)" * (kernel.target_assumed and chip == kernel.target.name)
+        )
+        if (count := len(steps.document.kernels)) > 1:
+            facts.append(f"one of {count:,} kernels (--kernel)")
+    return f"{_styled(name, bold=True)}  {_styled(' · '.join(facts), dim=True)}"
+
+
+def _is_dull(step: Step) -> bool:
+    return bool(step.index) and not (step.changed or step.error or step.notes)
+
+
+def _row(step: Step, width: int, mapped: bool) -> str:
+    name = _styled(f"{step.name:<{width}}", "magenta" if step.kind == "repair" else None, bold=True)
+    if step.error and not step.changed:
+        return f"{step.index:>6}  {name}"
+    growth = sum(step.op_changes.values())
+    size = f"{step.static_bytes:,} B" if mapped and step.static_bytes is not None else ""
+    time = "" if step.seconds is None else f"{1000 * step.seconds:,.1f} ms"
+    changes = _within([f"{count:+} {op}" for op, count in step.op_changes.items()], _CHANGES_WIDTH)
+    figures = f"{step.ops:>6,} {f'{growth:+,}' if growth else '':<6}{size:>9} {time:>9}"
+    remark = step.detail if step.kind == "repair" else changes
+    return f"{step.index:>6}  {name} {figures}" + (
+        f"  {_styled(remark, dim=True)}" if remark else ""
+    )
+
+
+def _within(items: list[str], width: int) -> str:
+    count = 1
+    while count < len(items) and len(", ".join(items[: count + 1])) <= width:
+        count += 1
+    return ", ".join(items[:count]) + ", …" * (count < len(items))
+
+
+def print_hit(condition: str, hit: Hit | None) -> None:
+    if hit is None:
+        click.echo(f"\nNo step meets '{printable(condition)}'.")
+        return
+    step = hit.step
+    stop = _styled(f"Stopped at step {step.index}, {step.name}:", bold=True)
+    click.echo(f"\n{stop} {printable(hit.reason)}")
+    if hit.line:
+        click.echo(_numbered(hit.line, step.text.split("\n")[hit.line - 1]))
+
+
+def _numbered(line: int, text: str) -> str:
+    text = text.strip().expandtabs(1)
+    return f"{_styled(f'{line:>7} │', dim=True)} {printable(text[:200])}{'…' * (len(text) > 200)}"
+
+
+def print_diff(step: Step, diff: Diff) -> None:
+    counts = (
+        f"+{diff.added:,} −{diff.removed:,} lines" if diff.added or diff.removed else "no change"
+    )
+    lines = [_styled(f"step {step.index}, {step.name}: {counts}", bold=True)]
+    for hunk in diff.hunks():
+        start = next((line.new for line in hunk if line.new), 1)
+        lines.append(_styled(f"@@ line {start} @@", "cyan"))
+        lines += [_styled(line.kind + line.text, _DIFF_COLOURS[line.kind]) for line in hunk]
+    click.echo("\n".join(lines))
+
+
+def print_trail(trail: Trail) -> None:
+    if trail.location:
+        click.echo(f"from {printable(trail.location)}")
+    for step, lines in trail.stops:
+        click.echo(_styled(f"{step.index} {step.name}", bold=True) + ": nothing left" * (not lines))
+        shown = lines if step.kind == "isa" else lines[-_MOST_LINES_FOLLOWED:]
+        if hidden := len(lines) - len(shown):
+            click.echo(_styled(f"{'':>7} │ … {hidden:,} more lines", dim=True))
+        for number, text in shown:
+            click.echo(_numbered(number, text))
+
+
+def print_inspection(step: Step) -> None:
+    from ldsx.draw.lds_map import draw_map
+    from ldsx.draw.styled import to_rich
+
+    click.echo(f"{_styled(f'step {step.index}, {step.name}', bold=True)}  {printable(step.detail)}")
+    if command := step.command:
+        click.echo(f"$ {printable(command)}")
+    changes = ", ".join(f"{count:+} {op}" for op, count in step.op_changes.items())
+    click.echo(printable(f"{step.ops:,} ops" + f": {changes}" * bool(changes)))
+    for note in (*lds_changes(step), *step.notes):
+        click.echo(printable(note))
+    if step.error:
+        print(printable(step.error.details), file=sys.stderr)
+    if step.map:
+        terminal = console()
+        terminal.line()
+        terminal.print(to_rich(draw_map(step.map, terminal.width)))
+    for finding in step.findings:
+        place = f"{step.file_name}:{finding.line}:{finding.column}"
+        click.echo(printable(f"{place}: {finding.severity}[{finding.code}]: {finding.message}"))
