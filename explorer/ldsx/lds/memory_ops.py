@@ -21,14 +21,25 @@ ACCESSES: dict[str, tuple[Kind, int]] = {
         (
             *("memref.load", "affine.load", "affine.vector_load", "vector.load"),
             *("vector.maskedload", "vector.gather", "vector.transfer_read", "llvm.load"),
-            *("amdgpu.transpose_load", "llvm.intr.masked.load", "fir.load"),
+            *(
+                "amdgpu.transpose_load",
+                "llvm.intr.masked.load",
+                "llvm.intr.masked.gather",
+                "fir.load",
+            ),
         ),
         ("load", 0),
     ),
     **dict.fromkeys(
         (
             *("memref.store", "affine.store", "affine.vector_store", "vector.store"),
-            *("vector.transfer_write", "llvm.store", "llvm.intr.masked.store", "fir.store"),
+            *(
+                "vector.transfer_write",
+                "llvm.store",
+                "llvm.intr.masked.store",
+                "llvm.intr.masked.scatter",
+                "fir.store",
+            ),
         ),
         ("store", 1),
     ),

@@ -220,13 +220,15 @@ class _Cutter:
             at = token.end()
             if kind == "\n":
                 at = self._skip(at)
-                if self._ends_before(at, unclosed, tail, alias):
+                if self._ends_before(at, text[end - 1], unclosed, tail, alias):
                     break
                 continue
             if kind.startswith("//"):
                 continue
             if not unclosed and not alias:
                 if token["op"] or (token["value"] and _DEFINITION.match(text, here)):
+                    break
+                if kind[0] == "^" and _LABEL_AT.match(text, here):
                     break
                 if kind[0] == '"' and text[at : at + 1] == "(" and text[start:here].strip():
                     break
@@ -258,12 +260,15 @@ class _Cutter:
             self._flaw(unclosed[-1], unclosed[-1] + 1, f"this '{opener}' is never closed")
         return end, False
 
-    def _ends_before(self, line: int, unclosed: list[int], tail: bool, alias: bool) -> bool:
+    def _ends_before(
+        self, line: int, last: str, unclosed: list[int], tail: bool, alias: bool
+    ) -> bool:
         text = self.text
         if unclosed:
-            in_dictionary = text[unclosed[-1]] == "{"
+            # In a dictionary, a dotted name after a comma is a key, and `}` is its own.
+            ambiguous = text[unclosed[-1]] == "{" and (last in "{," or text[line : line + 1] == "}")
             return bool(_SURELY_NEXT.match(text, line)) or (
-                not in_dictionary and bool(_NEXT.match(text, line)) and text[line] not in "%#!"
+                not ambiguous and bool(_NEXT.match(text, line)) and text[line] not in "%#!"
             )
         if alias or tail:
             return alias or not _TAIL_GOES_ON.match(text, line)

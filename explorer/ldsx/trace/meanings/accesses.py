@@ -124,7 +124,8 @@ class _Site:
         target, rest = operands[self.position], operands[self.position + 1 :]
         if isinstance(target, Slot):
             return self._local(target, operands[0])
-        if not isinstance(target, Ptr | View):
+        is_scattered = isinstance(target, Vec) and isinstance(target.elements[0], Ptr)
+        if not (isinstance(target, Ptr | View) or is_scattered):
             if self.op in self.machine.trace.sites:
                 why = target if isinstance(target, Unknown) else _LOADED
                 touch(self.machine, self.op, self.kind, Ptr(None, why), self.width)
@@ -136,9 +137,11 @@ class _Site:
             self.feeders()
         first = len(events)
         if isinstance(target, Ptr):
-            self._through_pointer(target, operands)
-        else:
+            self._through_pointer(target, rest)
+        elif isinstance(target, View):
             self._through_view(target, rest)
+        elif isinstance(target, Vec):
+            self._masked([each for each in target.elements if isinstance(each, Ptr)], rest, False)
         for part, access in enumerate(events[first:]):
             if isinstance(access, Access):
                 access.part, access.data = part, operands[: self.position]
@@ -159,18 +162,21 @@ class _Site:
         slot.cells[key] = stored
         return _LOADED
 
-    def _through_pointer(self, pointer: Ptr, operands: Sequence[Value]) -> None:
-        width = constant(operands[2]) if self.meaning == "llvm.intr.memset" else self.width
-        mask = next((each for each in operands[1:] if isinstance(each, Vec)), None)
+    def _through_pointer(self, pointer: Ptr, rest: Sequence[Value]) -> None:
+        width = constant(rest[1]) if self.meaning == "llvm.intr.memset" else self.width
         if not width:
             pointer = Ptr(pointer.buffer, Unknown("the size of a type that ldsx does not know"))
-        if "masked" not in self.meaning or not isinstance(self.moved, Vector):
+        if "masked" in self.meaning and isinstance(self.moved, Vector):
+            starts = range(0, width, width // self.moved.shape[0])
+            pointers = [Ptr(pointer.buffer, plus(pointer.offset, Int(at))) for at in starts]
+            self._masked(pointers, rest, True)
+        else:
             touch(self.machine, self.op, self.kind, pointer, width)
-            return
-        each = width // self.moved.shape[0]
-        bits = mask.elements if mask else [_LOADED] * self.moved.shape[0]
-        starts = (plus(pointer.offset, Int(i * each)) for i in range(len(bits)))
-        self._run_of([Ptr(pointer.buffer, start) for start in starts], bits, each, True)
+
+    def _masked(self, pointers: list[Ptr], rest: Sequence[Value], contiguous: bool) -> None:
+        mask = next(each for each in rest if not isinstance(each, Int))  # after any alignment
+        bits = mask.elements if isinstance(mask, Vec) else [mask] * len(pointers)
+        self._run_of(pointers, bits, self.width // len(pointers), contiguous)
 
     def _through_view(self, view: View, rest: Sequence[Value]) -> None:
         indices = self._indices(rest)

@@ -1,0 +1,1 @@
+"""Kernels freshly made by real compilers, with the LDS size that each compiler reports."""

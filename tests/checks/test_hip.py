@@ -1,0 +1,104 @@
+"""HIP C++ through clang: LLVM IR gets the same checks, optimised or not."""
+
+import re
+import subprocess
+
+import pytest
+
+from ldsx import Document, Options
+from ldsx.fixes.recheck import fix_all
+from tests.support import llvm_tool
+
+SOURCE = """
+#define __shared__ __attribute__((shared))
+#define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(256, 256))) void
+__attribute__((device)) inline void sync() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+struct Pair { char tag; double value; };
+__attribute__((device)) float peek(const float *table, int i) { return table[i]; }
+
+KERNEL reduce(float *data, int n) {
+  __shared__ float sums[SIZE];
+  __shared__ Pair pairs[256];
+  extern __shared__ int spare[];
+  int t = __builtin_amdgcn_workitem_id_x(), size = __builtin_amdgcn_workgroup_size_x();
+  float own = 0;
+  for (int i = t; i < n; i += size) own += data[i];
+  sums[t] = own;
+  pairs[t].value = own;
+  spare[t] = t;
+  FIRST_SYNC;
+  for (int width = size / 2; width > 0; width >>= 1) {
+    if (t < width) sums[t] += peek(sums, t + width);
+    sync();
+  }
+  switch (t % 3) {
+    case 0: data[t] = sums[0]; break;
+    case 1: data[t] = pairs[255 - t].value; break;
+    default: data[t] = spare[t ^ 64];
+  }
+}
+"""
+
+
+def compiled(level, form="-emit-llvm", size=256, first_sync="sync()"):
+    command = [
+        llvm_tool("clang"),
+        "-x",
+        "hip",
+        "--cuda-device-only",
+        "--offload-arch=gfx942",
+        "-nogpuinc",
+        "-nogpulib",
+    ]
+    command += [
+        *level.split(),
+        form,
+        "-S",
+        f"-DSIZE={size}",
+        f"-DFIRST_SYNC={first_sync}",
+        "-o",
+        "-",
+        "-",
+    ]
+    return subprocess.run(command, input=SOURCE, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2", "-O2 -g"])
+def test_a_correct_kernel_is_mapped_as_clang_lays_it_out(level):
+    document = Document(compiled(level))
+    lds, report = document.map(), document.check()
+    assert lds.static_bytes == int(
+        re.search(r"group_segment_fixed_size (\d+)", compiled(level, "-S"))[1]
+    )
+    assert (lds.target, lds.block, lds.touched_bytes) == (
+        "gfx942",
+        (256, 1, 1),
+        lds.static_bytes + 1024,
+    )
+    assert not report.errors
+    assert report.coverage.decided == report.coverage.accesses > 0
+    assert any("needs 1024 bytes" in finding.message for finding in report.findings)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_faults_are_found(level):
+    def codes(text, **options):
+        return {
+            finding.code for finding in Document(text, options=Options(**options)).check().errors
+        }
+
+    assert codes(compiled(level, first_sync="")) == {"race"}
+    assert codes(compiled(level, size=200)) == {"out-of-bounds"}
+    assert codes(compiled(level), dynamic=512) == {"dynamic-size-too-small"}
+
+
+def test_a_fixed_ll_still_assembles():
+    document, _ = fix_all(Document(compiled("-O2", first_sync="")))
+    assert not document.check().errors
+    subprocess.run(
+        [llvm_tool("llvm-as"), "-o", "/dev/null"], input=document.text, text=True, check=True
+    )

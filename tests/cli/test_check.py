@@ -1,0 +1,139 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from ldsx import Document, LdsxError
+from ldsx.edits import save
+from tests.kernels import CASES, kernel
+from tests.support import BIN, EXAMPLES, ldsx, ldsx_json
+
+FAULTS = CASES / "faults"
+
+
+def test_output_reads_like_a_compilers_and_ends_with_coverage():
+    done = ldsx("check", "mirror.mlir", cwd=FAULTS)
+    lines = done.stdout.splitlines()
+    assert done.returncode == 1
+    assert lines[0].startswith("mirror.mlir:12:7: error: thread 0") and lines[0].endswith("[race]")
+    assert lines[1] == "   12 | %w = memref.load %s[%r] : memref<256xf32, #lds>"
+    assert lines[3].startswith("mirror.mlir:10:7: note: ")
+    assert lines[-2:] == ["Coverage: 2 of 2 LDS accesses decided.", "Assumptions: none."]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (["flip.mlir"], 0),
+        (["flip.mlir", "--strict"], 1),
+        (["flip.ok.mlir", "--max-lds", "4224"], 0),
+        (["flip.ok.mlir", "--max-lds", "4223"], 1),
+        (["flip.mlir", "absent.mlir"], 2),
+    ],
+)
+def test_exit_status(arguments, status):
+    assert ldsx("check", *arguments, cwd=FAULTS).returncode == status
+
+
+def test_a_folder_gives_one_report_in_json_and_sarif():
+    report = ldsx_json("check", FAULTS)
+    assert sum(finding["severity"] == "error" for finding in report["findings"]) == 12
+    assert report["coverage"]["decided"] == report["coverage"]["accesses"]
+    (run,) = json.loads(ldsx("check", ".", "--sarif", cwd=FAULTS).stdout)["runs"]
+    places = [
+        (r["ruleId"], r["locations"][0]["physicalLocation"]["region"]["startLine"])
+        for r in run["results"]
+    ]
+    assert places == [(finding["code"], finding["line"]) for finding in report["findings"]]
+
+
+def test_the_real_verifier_runs_on_standard_input():
+    report = ldsx_json("check", "-", input=kernel("%x = arith.addi %v, %v : f32", ""))
+    assert [(f["code"], f["file"], f["line"]) for f in report["findings"]] == [
+        ("invalid-ir", "<stdin>", 10)
+    ]
+
+
+def test_fix_keeps_every_other_byte_and_the_diff_applies(tmp_path):
+    def saved(path):
+        return b"\xef\xbb\xbf" + path.read_bytes().rstrip().replace(b"\n", b"\r\n")
+
+    for name in ("fixed é.mlir", "patched.mlir"):
+        (tmp_path / name).write_bytes(saved(FAULTS / "mirror.mlir"))
+    (tmp_path / "fixed é.mlir").chmod(0o640)
+    (tmp_path / "link.mlir").symlink_to("fixed é.mlir")
+    assert ldsx("check", "link.mlir", "--fix", cwd=tmp_path).returncode == 0
+    patch = subprocess.run(
+        ["sh", "-c", '"$0" check patched.mlir --diff | git apply -p0', BIN / "ldsx"],
+        cwd=tmp_path,
+        capture_output=True,
+    )
+    assert patch.returncode == 0, patch.stderr
+    expected = saved(FAULTS / "mirror.mlir").replace(
+        b"      %w =", b"      gpu.barrier\r\n      %w ="
+    )
+    assert [(tmp_path / name).read_bytes() for name in ("fixed é.mlir", "patched.mlir")] == [
+        expected
+    ] * 2
+    assert (tmp_path / "link.mlir").is_symlink() and (
+        tmp_path / "link.mlir"
+    ).stat().st_mode & 0o777 == 0o640
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_file_that_changed_meanwhile_is_left_alone(tmp_path):
+    path = shutil.copy(FAULTS / "mirror.mlir", tmp_path)
+    document = Document.open(path)
+    (tmp_path / "mirror.mlir").write_text("newer")
+    with pytest.raises(LdsxError, match="has changed"):
+        save(path, document, "fixed")
+    assert (tmp_path / "mirror.mlir").read_text() == "newer"
+
+
+def test_markup_and_escapes_in_the_source_stay_text():
+    done = ldsx("check", "-", input=kernel("%w = memref.load %s[%c256] : !s // [bold]x \x1b[2J"))
+    assert "%s[%c256] : !s // [bold]x" in done.stdout
+    assert "\x1b" not in done.stdout
+
+
+@pytest.mark.parametrize("command", ["map", "check"])
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        (None, [], "k.mlir: no such file"),
+        (b"", [], "k.mlir: the file is empty"),
+        (b"\x00\x01\x02", [], "k.mlir: this is a binary file"),
+        ("gpu.func".encode("utf-16"), [], "UTF-16"),
+        (b"// ok\n// caf\xe9\n", [], "k.mlir:2: byte 0xe9 is not UTF-8"),
+        (b"Dear reader,\n", [], "k.mlir:1: found no MLIR"),
+        (kernel("").encode(), ["--kernel", "x"], "no kernel 'x'; choose from k"),
+        (kernel("").encode(), ["--target", "gfx1"], "unknown chip 'gfx1'; choose one of gfx900"),
+        (kernel("").encode(), ["--block", "64,64"], "4096 threads is over the limit"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, command, content, options, cause):
+    if content is not None:
+        (tmp_path / "k.mlir").write_bytes(content)
+    done = ldsx(command, "k.mlir", *options, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr
+
+
+def test_a_broken_kernel_is_mapped_and_its_error_placed():
+    done = ldsx("map", "-", "--json", input=kernel("%w = memref.load %s[%t : !s"))
+    assert (done.returncode, done.stderr) == (2, "ldsx: <stdin>:10:24: this '[' is never closed\n")
+    assert json.loads(done.stdout)["kernels"][0]["name"] == "k"
+
+
+def test_a_file_past_the_size_limit_is_refused(tmp_path):
+    with (tmp_path / "huge.mlir").open("wb") as file:
+        file.truncate(1 << 32)
+    assert "over the limit of 256 MiB" in ldsx("map", tmp_path / "huge.mlir").stderr
+
+
+def test_examples_are_copied_and_never_overwritten(tmp_path):
+    (tmp_path / "transpose.mlir").write_text("mine")
+    assert ldsx("examples", tmp_path).returncode == 0
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in EXAMPLES.iterdir()}
+    assert (tmp_path / "transpose.mlir").read_text() == "mine"
