@@ -1,0 +1,143 @@
+/** The Passes view: one row for each step, with what it changed. */
+
+import * as path from "node:path";
+import * as vscode from "vscode";
+import { formatBytes } from "../messages";
+import type { ReadyStep, Step } from "../protocol";
+import type { Session } from "./session";
+
+/** A step's row, or with `change` one of its children. */
+export interface Row {
+  index: number;
+  change?: [op: string, count: number];
+}
+
+const KIND_ICONS = {
+  source: "file-code",
+  pass: "diff-modified",
+  dump: "diff-modified",
+  repair: "wrench",
+  llvm: "code",
+  isa: "chip",
+};
+
+export class PassesView implements vscode.TreeDataProvider<Row> {
+  private readonly changed = new vscode.EventEmitter<undefined>();
+  readonly onDidChangeTreeData = this.changed.event;
+  readonly tree = vscode.window.createTreeView("ldsx.passes", { treeDataProvider: this });
+  private steps: Step[] = [];
+  private rows: Row[] = [];
+  private current = 0;
+
+  setSession(session: Session | undefined): void {
+    this.steps = session?.steps ?? [];
+    this.rows = this.steps.map((_, index) => ({ index }));
+    this.tree.title = session ? titleOf(session) : "Passes";
+    this.tree.message = undefined;
+    session?.onStepMade(() => this.changed.fire(undefined));
+    this.changed.fire(undefined);
+  }
+
+  /** Marks the step that is showing, and opens the view only if `open` asks. */
+  async setCurrent(index: number, open = false): Promise<void> {
+    this.current = index;
+    this.changed.fire(undefined);
+    const row = this.rows[index];
+    if (row && (open || this.tree.visible)) await this.tree.reveal(row);
+  }
+
+  getParent(row: Row): Row | undefined {
+    return row.change && this.rows[row.index];
+  }
+
+  getChildren(row?: Row): Row[] {
+    if (!row) return this.rows;
+    const step = this.steps[row.index];
+    if (row.change || !step?.ready) return [];
+    return Object.entries(step.opChanges).map((change) => ({ index: row.index, change }));
+  }
+
+  getTreeItem({ index, change }: Row): vscode.TreeItem {
+    if (change) {
+      const [op, count] = change;
+      return {
+        label: op,
+        description: signed(count),
+        iconPath: count > 0 ? icon("add", "charts.green") : icon("remove", "charts.red"),
+      };
+    }
+    const step = this.steps[index];
+    const item = new vscode.TreeItem(step?.name ?? "");
+    item.id = step?.uri;
+    item.command = { title: "Show Step", command: "ldsx.showStep", arguments: [index] };
+    item.iconPath = icon("circle-small", "disabledForeground");
+    if (step?.ready) {
+      const previous = this.steps[index - 1];
+      const lds = ldsChange(step, previous?.ready ? previous.staticBytes : null);
+      item.description = [lds, summaryOf(step)].filter(Boolean).join(" · ");
+      item.tooltip = tooltipOf(step);
+      item.iconPath = iconOf(step, lds !== undefined);
+      item.contextValue = step.command === null ? undefined : "printable";
+      if (Object.keys(step.opChanges).length > 0)
+        item.collapsibleState = vscode.TreeItemCollapsibleState.Collapsed;
+    }
+    if (index === this.current && !(step?.ready && step.error)) {
+      item.iconPath = icon("debug-stackframe", "debugIcon.breakpointCurrentStackframeForeground");
+    }
+    return item;
+  }
+}
+
+function titleOf({ opened, source }: Session): string {
+  const file = path.posix.basename(vscode.Uri.parse(source.textDocument.uri).path);
+  return opened.isLog || !opened.kernel ? file : `@${opened.kernel}`;
+}
+
+function icon(name: string, colour?: string): vscode.ThemeIcon {
+  return new vscode.ThemeIcon(name, colour ? new vscode.ThemeColor(colour) : undefined);
+}
+
+function iconOf(step: ReadyStep, changesLds: boolean): vscode.ThemeIcon {
+  if (step.error) return icon("error", "list.errorForeground");
+  if (changesLds) return icon("database", "charts.purple");
+  if (step.changed || step.index === 0) return icon(KIND_ICONS[step.kind], "charts.blue");
+  return icon("dash", "disabledForeground");
+}
+
+function signed(count: number): string {
+  return count < 0 ? `−${-count}` : `+${count}`;
+}
+
+function ldsChange({ staticBytes }: ReadyStep, before: number | null): string | undefined {
+  if (before === null || staticBytes === null || before === staticBytes) return undefined;
+  return `LDS ${formatBytes(before)} → ${formatBytes(staticBytes)}`;
+}
+
+function summaryOf(step: ReadyStep): string {
+  if (step.error) return "failed";
+  if (step.index === 0 || step.beforeUri === null) return sizeOf(step);
+  if (!step.changed) return "no change";
+  const counts = Object.values(step.opChanges);
+  const totals = [counts.filter((count) => count > 0), counts.filter((count) => count < 0)]
+    .filter((side) => side.length > 0)
+    .map((side) => signed(side.reduce((sum, count) => sum + count)));
+  return totals.join(" ") || "changed";
+}
+
+function sizeOf(step: ReadyStep): string {
+  return `${step.ops.toLocaleString("en-US")} ${step.language === "mlir" ? "ops" : "instructions"}`;
+}
+
+function tooltipOf(step: ReadyStep): string {
+  const facts = [
+    sizeOf(step),
+    step.staticBytes !== null && `${formatBytes(step.staticBytes)} of static LDS`,
+    step.seconds !== null && `compiled in ${(step.seconds * 1000).toFixed(1)} ms`,
+  ];
+  const lines = [
+    `${step.index}. ${step.detail || step.name}`,
+    step.error?.message ?? facts.filter(Boolean).join(" · "),
+    ...step.notes,
+  ];
+  return lines.join("\n");
+}

@@ -1,0 +1,119 @@
+/** The part of docs/protocol.md that the extension uses. */
+
+import type { Position, Range } from "vscode-languageclient";
+
+export const STEP_SCHEME = "ldsx-step";
+export const IR_LANGUAGES = ["mlir", "llvm"];
+
+export interface KernelParams {
+  textDocument: { uri: string };
+  kernel?: string;
+  position?: Position;
+}
+
+export interface Target {
+  name: string;
+  products: string | string[];
+  wave: number;
+  limitBytes: number;
+}
+
+export interface Status {
+  kernel: string;
+  range: Range;
+  target: string;
+  targetAssumed: boolean;
+  block: number[];
+  blockAssumed: boolean;
+  totalBytes: number | null;
+  limitBytes: number;
+  workgroupsPerCu: number | null;
+  label: string;
+}
+
+export interface Finding {
+  code: string;
+  severity: "error" | "warning" | "note";
+  line: number;
+  message: string;
+}
+
+export interface MapResult {
+  status: Status;
+  findings: Finding[];
+  line: number | null;
+  pictures: { map: string; banks: string | null; timeline: string | null };
+}
+
+interface PendingStep {
+  index: number;
+  name: string;
+  uri: string;
+  ready: false;
+}
+
+export interface ReadyStep extends Omit<PendingStep, "ready"> {
+  ready: true;
+  beforeUri: string | null;
+  kind: "source" | "pass" | "repair" | "llvm" | "isa" | "dump";
+  language: "mlir" | "llvm" | "isa";
+  detail: string;
+  changed: boolean;
+  ops: number;
+  opChanges: Record<string, number>;
+  staticBytes: number | null;
+  seconds: number | null;
+  error: { message: string; line: number | null } | null;
+  notes: string[];
+  command: string | null;
+}
+
+export type Step = PendingStep | ReadyStep;
+
+export interface StepsResult {
+  session: number | string;
+  version: number | null;
+  kernel: string | null;
+  toolchain: string;
+  isLog: boolean;
+  steps: Step[];
+}
+
+export interface Followed {
+  lines: number[];
+  fileLines: number[];
+  location: string | null;
+}
+
+export interface Argument {
+  name: string;
+  type: string;
+  default: string | null;
+  example: string;
+}
+
+export interface RunResult {
+  summary: string;
+  report: string;
+  cause: string | null;
+}
+
+type InSession = Pick<StepsResult, "session">;
+
+/** Each request's parameters, then its result. */
+export interface Requests {
+  "ldsx/targets": [object, Target[]];
+  "ldsx/status": [KernelParams, Status | null];
+  "ldsx/map": [KernelParams & { theme: "editor"; width: number }, MapResult | null];
+  "ldsx/steps": [KernelParams, StepsResult];
+  "ldsx/step": [InSession & { index: number }, ReadyStep];
+  "ldsx/stepText": [{ uri: string }, { text: string }];
+  "ldsx/follow": [InSession & { from: number | null; line: number; to: number | null }, Followed];
+  "ldsx/runUntil": [
+    InSession & { condition: string; from: number },
+    { step: ReadyStep; message: string; lines: number[] } | null,
+  ];
+  "ldsx/conditions": [object, { condition: string; description: string }[]];
+  "ldsx/arguments": [KernelParams, Argument[]];
+  "ldsx/run": [KernelParams & { arguments: Record<string, string>; force: boolean }, RunResult];
+}

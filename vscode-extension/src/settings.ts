@@ -1,0 +1,36 @@
+import * as vscode from "vscode";
+
+const FOR_SERVER = [
+  "target",
+  "block",
+  "grid",
+  "dynamic",
+  "values",
+  "pipeline",
+  "opt",
+  "via",
+  "python",
+  "generalFeatures",
+  "inlayHints",
+  "codeLens",
+];
+
+export function settings(): vscode.WorkspaceConfiguration {
+  return vscode.workspace.getConfiguration("ldsx");
+}
+
+/** Saves a setting for this workspace, or for the user if no folder is open. */
+export async function saveSetting(key: string, value: string | undefined): Promise<void> {
+  await settings().update(key, value, vscode.workspace.workspaceFolders === undefined);
+}
+
+export function serverSettings(): Record<string, unknown> {
+  const { Light, HighContrastLight } = vscode.ColorThemeKind;
+  const light = [Light, HighContrastLight].includes(vscode.window.activeColorTheme.kind);
+  return {
+    ...Object.fromEntries(FOR_SERVER.map((key) => [key, settings().get(key) ?? null])),
+    pictures: "svg",
+    theme: light ? "light" : "dark",
+    trusted: vscode.workspace.isTrusted,
+  };
+}

@@ -1,0 +1,78 @@
+/** The status item, and the target picker behind it. */
+
+import * as vscode from "vscode";
+import { type Cursor, kernelAtCursor, latestOnly } from "./cursor";
+import { formatBytes } from "./messages";
+import type { Status } from "./protocol";
+import type { Server } from "./server";
+import { saveSetting, settings } from "./settings";
+
+export function createStatusItem(server: Server, cursor: Cursor): vscode.Disposable {
+  const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 200);
+  item.name = "LDS Use";
+  const refresh = latestOnly(
+    async (token) => {
+      const editor = cursor.editor;
+      const status =
+        editor && vscode.window.visibleTextEditors.includes(editor)
+          ? await server.request("ldsx/status", kernelAtCursor(editor), token)
+          : null;
+      if (token.isCancellationRequested) return;
+      if (status) showStatus(item, status);
+      else item.hide();
+    },
+    (message) => {
+      item.text = "$(warning) ldsx";
+      item.tooltip = `${message}\nClick to restart the server.`;
+      item.command = "ldsx.restartServer";
+      item.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
+      item.show();
+    },
+  );
+  refresh();
+  return vscode.Disposable.from(item, cursor.onChanged(refresh));
+}
+
+function showStatus(item: vscode.StatusBarItem, status: Status): void {
+  const assumed = (is: boolean) => (is ? " (assumed)" : "");
+  const origin = settings().get("target") ? " (from ldsx.target)" : assumed(status.targetAssumed);
+  const overflows = (status.totalBytes ?? 0) > status.limitBytes;
+  item.text = `$(${overflows ? "error" : "chip"}) ${status.label}`;
+  item.tooltip = [
+    `@${status.kernel} on ${status.target}${origin}`,
+    `Block: ${status.block.join(" × ")}${assumed(status.blockAssumed)}`,
+    `Workgroups per CU: ${status.workgroupsPerCu ?? "unknown"}`,
+    "Click to change the target.",
+  ].join("\n");
+  item.command = "ldsx.selectTarget";
+  item.backgroundColor = overflows
+    ? new vscode.ThemeColor("statusBarItem.errorBackground")
+    : undefined;
+  item.show();
+}
+
+export async function selectTarget(server: Server): Promise<void> {
+  const current = settings().get("target", "");
+  const mark = (name: string) => (name === current ? "$(check)" : "$(blank)");
+  const chips = (await server.request("ldsx/targets", {})).map((target) => ({
+    name: target.name,
+    label: `${mark(target.name)} ${target.name}`,
+    description: [
+      [target.products].flat().join(", "),
+      `${formatBytes(target.limitBytes)} of LDS`,
+      `wave ${target.wave}`,
+    ]
+      .filter(Boolean)
+      .join(" · "),
+  }));
+  const automatic = {
+    name: undefined,
+    label: `${mark("")} Automatic`,
+    description: "the file's own target, else the first chip that its ops allow",
+  };
+  const chosen = await vscode.window.showQuickPick([automatic, ...chips], {
+    placeHolder: "The chip to map, check and lower for",
+    matchOnDescription: true,
+  });
+  if (chosen) await saveSetting("target", chosen.name);
+}

@@ -1,0 +1,78 @@
+// The folder that the editor opens. Each program in it notes that it ran, in `home`/ran.
+import fs from "node:fs";
+import path from "node:path";
+import { findProgram, ROOT, write } from "./launch.mjs";
+
+const MARKUP = `gpu.module @kernels {
+  gpu.func @"<img src=x>[click](command:workbench.action.closeAllEditors)"(%n: index)
+      workgroup(%b: memref<64xf32, #gpu.address_space<workgroup>>) kernel {
+    %v = memref.load %b[%n] : memref<64xf32, #gpu.address_space<workgroup>>
+    gpu.return
+  }
+}
+`;
+
+const dump = (pass, body) => `// -----// IR Dump After ${pass} //----- //
+func.func @f(%x: i32) -> i32 {
+${body}
+}
+
+`;
+const PASS_LOG =
+  dump(
+    "Inliner (inline)",
+    "  %a = arith.muli %x, %x : i32\n  %b = arith.muli %x, %x : i32\n  return %b : i32",
+  ) + dump("CSE (cse)", "  %a = arith.muli %x, %x : i32\n  return %a : i32");
+
+export class Workspace {
+  constructor(home) {
+    this.home = home;
+    this.folder = `${home}/kernels`;
+    this.server = findProgram("ldsx-lsp", "LDSX_LSP");
+    for (const name of ["pipeline.mlir", "transpose.mlir"]) {
+      write(
+        `${this.folder}/${name}`,
+        fs.readFileSync(path.join(ROOT, "../examples", name), "utf8"),
+      );
+    }
+    write(`${this.folder}/markup.mlir`, MARKUP);
+    write(`${this.folder}/dumps.mlir`, PASS_LOG);
+    for (const name of [".tools", ".venv/bin", ".other/bin"]) {
+      this.program(`${name}/ldsx-lsp`, `exec "${this.server}" "$@"`);
+    }
+    this.program(".tools/opt", "exit 1");
+    this.program(".tools/slow-link", "exec sleep 120");
+    fs.mkdirSync(`${home}/ran`);
+  }
+
+  program(name, script) {
+    const note = `echo $$ > "${this.home}/ran/${name.replaceAll("/", "-")}"`;
+    write(`${this.folder}/${name}`, `#!/bin/sh\n${note}\n${script}\n`, 0o755);
+  }
+
+  /** The workspace's programs that have run. */
+  ran() {
+    return fs.readdirSync(`${this.home}/ran`);
+  }
+
+  pidOf(name) {
+    return Number(fs.readFileSync(`${this.home}/ran/${name.replaceAll("/", "-")}`, "utf8"));
+  }
+
+  putServerOnPath() {
+    fs.mkdirSync(`${this.home}/bin`);
+    fs.symlinkSync(this.server, `${this.home}/bin/ldsx-lsp`);
+  }
+
+  setSettings(settings) {
+    write(`${this.folder}/.vscode/settings.json`, settings);
+  }
+
+  /** The line and column, from 1, where `text` first is in a file. */
+  find(file, text) {
+    const lines = fs.readFileSync(`${this.folder}/${file}`, "utf8").split("\n");
+    const index = lines.findIndex((line) => line.includes(text));
+    if (index < 0) throw new Error(`${file} has no "${text}".`);
+    return [index + 1, lines[index].indexOf(text) + 1];
+  }
+}
