@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ldsx.syntax.brackets import STRING, group_end, split
 from ldsx.syntax.names import Definition, Name, NameKind, Names
+from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 
 _WORD = rf"(?:[\w$.-]++|{STRING})"
@@ -39,6 +40,9 @@ class LlvmNames(Names):
         for each in (*nearest, *self._global_table(offset).values()):
             if each.name.text.startswith(prefix):
                 yield each
+
+    def symbol_of(self, op: Op) -> Name | None:
+        return next((n for n in self._on_line(self.tree.offset(op)) if n.kind == "symbol"), None)
 
     def _on_line(self, offset: int) -> Iterator[Name]:
         for found in _NAME.finditer(self.tree.text, *self._line_around(offset)):

@@ -85,7 +85,7 @@ def _symbol_place(op: Op) -> Span | None:
     return None
 
 
-def defined_symbol(op: Op) -> str | None:
+def _defined_symbol(op: Op) -> str | None:
     """The symbol that an MLIR op defines, with its `@`."""
     place = _symbol_place(op)
     return _symbol_text(place.text) if place else None
@@ -152,6 +152,21 @@ class Names:
                         yield self._symbol_definition(op)
         else:
             yield from self._visible_locals(offset, kind, prefix)
+
+    def symbol_of(self, op: Op) -> Name | None:
+        """The symbol that an op defines."""
+        return self._symbol_definition(op).name if _symbol_place(op) else None
+
+    def clash(self, name: Name, text: str) -> Name | None:
+        """An occurrence of `text` that stands in the way of giving a defined name that spelling."""
+        target = self.definition(name)
+        assert target
+        other = target.name._replace(text=text)
+        inside = next(iter(self._occurrences(other, *target.scope)), None)
+        outside = self.definition(other)
+        if outside and outside.name.start < other.start:
+            return outside.name
+        return inside
 
     def _on_line(self, offset: int) -> Iterator[Name]:
         for found in _NAME.finditer(self.tree.text, *self._line_around(offset)):
@@ -345,7 +360,7 @@ class Names:
         if (table := self._symbols.get(scope.region)) is None:
             table = {}
             for op in (op for block in scope.region for op in block.ops):
-                if symbol := defined_symbol(op):
+                if symbol := _defined_symbol(op):
                     table.setdefault(symbol, op)
             self._symbols[scope.region] = table
         return table
@@ -368,7 +383,7 @@ class Names:
         scopes, path = self._scopes(name.start), self._qualifiers(name.start)
         holder = next(reversed(self.tree.ops_at(name.start)), None)
         in_function = any(s.owner and s.owner.is_function and s.owner is not holder for s in scopes)
-        if holder and not in_function and defined_symbol(holder):
+        if holder and not in_function and _symbol_place(holder):
             own = self._symbol_definition(holder)
             if own.name.start == name.start:
                 return own

@@ -1,0 +1,98 @@
+"""What the text alone says about the name or op under a cursor."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ldsx.assist import markdown
+from ldsx.assist.op_catalog import ops_of
+from ldsx.syntax.names import Definition, Name, Names
+from ldsx.syntax.ops import Op
+from ldsx.syntax.tokens import line_tokens
+from ldsx.syntax.tree import Tree
+from ldsx.syntax.types import in_workgroup_space
+from ldsx.syntax.value_types import type_of
+
+_MAX_LINES, _MAX_COLUMNS = 6, 200
+_NOT_TRACED = re.compile(r"(?:(?:vector|tensor)<[\dx]*)?(?:b?f\d|tf32)|memref<")
+_MOVES_DATA = re.compile(r"load|store|read|write|gather|scatter|atomic|xchg|lds|launch|call")
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    start: int
+    end: int
+    paragraphs: tuple[str, ...]
+    """Markdown."""
+    has_more: bool
+    """Analysing the kernel may add to it: see `explain`."""
+
+
+def op_under(tree: Tree, offset: int) -> Op | None:
+    """The op whose own text, and not that of its regions, holds an offset."""
+    op = next(reversed(tree.ops_at(offset)), None)
+    return op if op and offset <= tree.offset(op) + op.end - op.start else None
+
+
+def describe(names: Names, offset: int) -> Description | None:
+    tree, op = names.tree, op_under(names.tree, offset)
+    if (name := names.at(offset)) and (definition := names.definition(name)):
+        type = type_of(definition, tree)
+        paragraphs = (_heading(definition, type, tree), _quoted(definition, tree))
+        return Description(name.start, name.end, paragraphs, _has_more(name, type, op, tree))
+    line, column = tree.position(offset)
+    start = offset - column + 1
+    tokens = line_tokens(tree.line_text(line), tree.is_llvm_ir)
+    token = next((each for each in tokens if each.start < column <= each.end), None)
+    if op is None or (token and token.kind == "comment"):
+        return None
+    if token is None:
+        return Description(offset, offset, (), True)
+    low, high = start + token.start, start + token.end
+    is_name = token.kind == "op" and high == tree.offset(op) + op.after_name and not tree.is_llvm_ir
+    return Description(low, high, _about_op(op) if is_name else (), True)
+
+
+def _has_more(name: Name, type: str | None, op: Op | None, tree: Tree) -> bool:
+    """Most values of a large kernel are floats, whose hover should not wait for an analysis."""
+    if not type or (op and _MOVES_DATA.search(op.name)):
+        return True
+    aliases = tree.chunk_at(name.start).aliases
+    return not _NOT_TRACED.match(aliases.expand(type)) or in_workgroup_space(aliases.type(type))
+
+
+def _heading(definition: Definition, type: str | None, tree: Tree) -> str:
+    name, op = definition.name, definition.op
+    said = markdown.code(f"{name.text} : {type}" if type else name.text)
+    if op and name.kind == "value" and not tree.is_llvm_ir:
+        label = definition.block and definition.block.label
+        role = "argument" if definition.is_argument else "result"
+        said += f", {role} of {markdown.code(label or op.name)}"
+    elif op and definition.block:
+        label, region = name.text, next(r for r in op.regions if definition.block in r)
+        ends = ((block, block.ops[-1]) for block in region if block.ops)
+        before = [b.label or "the entry" for b, end in ends if label in dict(end.successors)]
+        said += f", reached from {', '.join(map(markdown.code, before[:8]))}" * bool(before)
+        said += f" and {len(before) - 8} more" * (len(before) > 8)
+    return f"{said}, on line {tree.position(name.start)[0]}"
+
+
+def _quoted(definition: Definition, tree: Tree) -> str:
+    first = last = tree.position(definition.name.start)[0]
+    if (op := definition.op) and not definition.block and not tree.is_llvm_ir:
+        head = tree.line(op), tree.position(tree.offset(op) + op.end - op.start)[0]
+        if head[0] <= first <= head[1] < head[0] + _MAX_LINES:
+            first, last = head
+    lines = [tree.line_text(line) for line in range(first, last + 1)]
+    indent = min(len(line) - len(line.lstrip()) for line in lines)
+    shown = (
+        line[indent : indent + _MAX_COLUMNS] + "…" * (len(line) > indent + _MAX_COLUMNS)
+        for line in lines
+    )
+    return markdown.fenced("\n".join(shown), "llvm" if tree.is_llvm_ir else "mlir")
+
+
+def _about_op(op: Op) -> tuple[str, ...]:
+    summary = ops_of(op.name.partition(".")[0]).get(op.name)
+    return (markdown.code(op.name), summary) if summary else (markdown.code(op.name),)

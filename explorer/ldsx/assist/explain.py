@@ -1,0 +1,277 @@
+"""What analysing a kernel says about the buffer, access, launch, wait or value under a cursor."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ldsx.assist.counters import counters, is_wait
+from ldsx.assist.describe import op_under
+from ldsx.assist.lane_values import lane_values
+from ldsx.assist.markdown import code, escaped, table
+from ldsx.checks.dynamic_size import dynamic_need
+from ldsx.document import Document
+from ldsx.draw.banks import bank_use, draw_banks
+from ldsx.draw.lanes import ranges_in_words
+from ldsx.draw.lds_map import Focus, draw_map
+from ldsx.draw.picture import Picture
+from ldsx.draw.timeline import draw_timeline, interval_of
+from ldsx.draw.touched import bytes_touched
+from ldsx.lds.bodies import ADDRESS_OF
+from ldsx.lds.buffers import Buffer
+from ldsx.lds.kernels import Kernel
+from ldsx.lds.launches import Launch
+from ldsx.lds.memory_ops import access_of, direct_load, is_direct_load, meaning_of
+from ldsx.maps import KernelMap, MappedView, map_kernel
+from ldsx.syntax.names import Definition, Names
+from ldsx.syntax.ops import Op
+from ldsx.syntax.value_types import type_of
+from ldsx.trace.sites import Site
+
+Paragraph = str | Picture
+"""A string is Markdown."""
+
+HOVER_WIDTH = 76
+_MOST_RANGES = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Pictures:
+    line: int | None
+    """Of the buffer or access under the cursor."""
+    map: Picture
+    banks: Picture | None
+    timeline: Picture | None
+
+
+def explain(document: Document, names: Names, offset: int) -> list[Paragraph]:
+    kernel = document.kernel_at(offset)
+    return list(Subject(document, names, kernel, offset).paragraphs()) if kernel else []
+
+
+class Subject:
+    """What a cursor points at, seen from one kernel."""
+
+    def __init__(self, document: Document, names: Names, kernel: Kernel, offset: int) -> None:
+        self.document, self.tree, self.kernel = document, document.tree, kernel
+        self.analysis = document.analysis(kernel)
+        self.name = names.at(offset)
+        self.definition = names.definition(self.name) if self.name else None
+        self.op = op_under(self.tree, offset)
+
+    @cached_property
+    def map(self) -> KernelMap:
+        return map_kernel(self.analysis)
+
+    @cached_property
+    def defining_op(self) -> Op | None:
+        found = self.definition
+        if not found or found.name.kind != "value" or found.is_argument:
+            return None
+        return op_under(self.tree, found.name.start)
+
+    @cached_property
+    def buffer(self) -> Buffer | None:
+        if not (found := self.definition):
+            return None
+        label = found.name.text.replace('"', "")
+        if (op := self.defining_op) and op.name in ADDRESS_OF:
+            label = f"@{op.symbol}"
+        for buffer in self.kernel.buffers:
+            place = self.tree.offset(buffer.place)
+            if place == found.name.start if buffer.value else buffer.label == label:
+                return buffer
+        return None
+
+    @cached_property
+    def view(self) -> MappedView | None:
+        op = self.defining_op
+        if op is None or "view" not in op.name:
+            return None
+        pairs = zip(self.analysis.views, self.map.views, strict=True)
+        return next((mapped for view, mapped in pairs if view.op is op), None)
+
+    @cached_property
+    def site(self) -> Site | None:
+        return self.analysis.sites.get(self.op) if self.op else None
+
+    def paragraphs(self) -> Iterator[Paragraph]:
+        op, found = self.op, self.definition
+        if self.buffer or self.view:
+            yield from self._buffer(self.buffer) if self.buffer else self._view()
+            yield from self._operation() if self.site else [self._drawn()]
+        elif found and found.name.kind == "value":
+            yield from self._value(found)
+            meaning = meaning_of(op) if op else ""
+            if is_direct_load(meaning) or (self.defining_op is op and access_of(meaning)):
+                yield from self._operation()
+            elif (launch := self._launch) and found.name.text == launch.dynamic_value:
+                yield from self._launched(launch)
+        elif not found or found.name.kind == "symbol":
+            yield from self._operation()
+
+    def pictures(self, width: int) -> Pictures:
+        analysis, focus = self.analysis, self._focus()
+        costed = [each for each in self.map.accesses if each.cycles is not None]
+        worst = max(costed, key=lambda each: each.ways, default=None)
+        line = focus.line or (worst and worst.line)
+        here = self.tree.line(self.op) if self.op else 0
+        faults = (f for f in self.document.check([self.kernel]).findings if f.witness)
+        finding = min(faults, key=lambda each: abs(each.line - here), default=None)
+        first = None if finding and finding.line == here else interval_of(analysis, here)
+        declared = self.tree.position(self.definition.name.start)[0] if self.definition else None
+        return Pictures(
+            focus.line or (declared if focus.buffer else None),
+            draw_map(self.map, width, focus),
+            draw_banks(bank_use(analysis, line), width) if line else None,
+            draw_timeline(analysis, width, first=first, finding=finding) if costed else None,
+        )
+
+    def _focus(self) -> Focus:
+        named = self.buffer or self.view
+        line = self.tree.line(self.site.op) if self.site else None
+        ranges = bytes_touched(self.analysis, line) if line else ()
+        return Focus(buffer=named.name if named else None, line=line, ranges=ranges)
+
+    def _drawn(self, with_table: bool = False) -> Picture:
+        return draw_map(self.map, HOVER_WIDTH, self._focus(), table=with_table, most_lanes=4)
+
+    def _buffer(self, buffer: Buffer) -> Iterator[str]:
+        label, lds = code(buffer.label), self.map
+        size = "size unknown" if buffer.size is None else f"size **{buffer.size:,} B**"
+        if buffer.kind == "private":
+            yield f"{label} is each thread's private memory, not LDS: {size}"
+        elif buffer.kind == "argument":
+            yield f"{label} is LDS that the caller passes in: offset unknown · {size}"
+        elif buffer.kind == "dynamic":
+            given = self.kernel.dynamic_bytes
+            size = "size set at launch" if given is None else f"size **{given:,} B** at launch"
+            offset = self.analysis.layout.dynamic_offset
+            place = "never used" if offset is None else f"offset **{offset:,}**"
+            yield f"**Dynamic LDS** {label}: {place} · {size} · alignment {buffer.align}"
+        else:
+            line = self.tree.line(buffer.place)
+            own = next(b for b in lds.buffers if (b.label, b.line) == (buffer.label, line))
+            facts = [size, f"alignment {own.align}"]
+            if own.offset is None:
+                facts.append(escaped(own.note or lds.unknown or "no offset"))
+            else:
+                padding = f"{own.padding:,} B of padding before it" if own.padding else "no padding"
+                facts = [f"offset **{own.offset:,}**", *facts, padding]
+            yield f"**LDS buffer** {label}: {' · '.join(facts)}"
+
+    def _view(self) -> Iterator[str]:
+        view = self.view
+        assert view
+        offset = "offset unknown" if view.offset is None else f"offset **{view.offset:,}**"
+        size = "size unknown" if view.bytes is None else f"size **{view.bytes:,} B**"
+        yield f"**LDS view** {code('%' + view.name)} of {code(view.buffer)}: {offset} · {size}"
+
+    def _value(self, found: Definition) -> list[str]:
+        op, name = self.defining_op, found.name.text
+        if op is None:
+            pinned = self.kernel.pinned.get(name) if found.op is self.kernel.op else None
+            return [] if pinned is None else [f"Value: **{pinned}**, pinned or from its launch"]
+        type = type_of(found, self.tree) or ""
+        if not op.results or type.startswith(("f", "bf")):
+            return []
+        result = op.results.index(name) if name in op.results else 0
+        if self.name and len(op.results) > 1:
+            after = self.tree.text[self.name.end : self.name.end + 6]
+            packed = re.match(r"#(\d+)", after)
+            result += int(packed[1]) if packed else 0
+        is_boolean = type == "i1" or op.name.endswith(("icmp", "cmpi"))
+        return lane_values(self.analysis, op, result, is_boolean)
+
+    @cached_property
+    def _launch(self) -> Launch | None:
+        return next((each for each in self.kernel.launches if each.op is self.op), None)
+
+    def _operation(self) -> Iterator[Paragraph]:
+        op = self.op
+        if op is None:
+            return
+        if self._launch or op is self.kernel.op:
+            yield from self._launched(self._launch) if self._launch else ()
+            yield self._drawn(with_table=op is self.kernel.op)
+        elif is_wait(op):
+            yield from self._wait(op)
+        elif is_direct_load(meaning_of(op)):
+            yield from self._transfer(op)
+        elif self.site:
+            yield from self._access(self.site)
+        elif "barrier" in meaning_of(op) and self.analysis.sites:
+            first = interval_of(self.analysis, self.tree.line(op))
+            if first is not None:
+                yield draw_timeline(self.analysis, HOVER_WIDTH, first=first, count=2)
+
+    def _bytes(self, site: Site) -> str:
+        if site.undecided:
+            return f"its bytes are unknown: {escaped(site.undecided)}"
+        spans = []
+        for buffer, (start, end) in site.ranges.items():
+            base = self.analysis.base_of(buffer)
+            span = f"**{start + (base or 0):,}..{end + (base or 0):,}**"
+            word = "from the start of" if base is None else "in"
+            spans.append(f"{span} {word} {code(buffer.label)}" if buffer else span)
+        return f"bytes {' and '.join(spans)}" if spans else "no lane takes part"
+
+    def _access(self, site: Site) -> Iterator[Paragraph]:
+        width = f"{site.width} B per lane · " if site.width else ""
+        yield f"**LDS {site.kind}**: {width}{self._bytes(site)}"
+        if site.ranges:
+            yield self._drawn()
+        if site.cycles is not None:
+            use = bank_use(self.analysis, self.tree.line(site.op))
+            yield draw_banks(use, HOVER_WIDTH, depth=4, key=False)
+
+    def _transfer(self, op: Op) -> Iterator[Paragraph]:
+        site, load = self.site, direct_load(op, self.kernel.body.aliases)
+        width = f"{site.width} B per lane · " if site and site.width else ""
+        yield "**Direct load to LDS**" + (f": {width}{self._bytes(site)}" if site else "")
+        if load:
+            yield table(("Operand", "Meaning"), ((code(text), role) for text, role in load.roles))
+        if site and site.waves:
+            waves = (ranges_in_words(runs, _MOST_RANGES) or "nothing" for runs in site.waves)
+            yield table(("Wave", "Writes bytes"), ((str(n), said) for n, said in enumerate(waves)))
+            yield self._drawn()
+
+    def _wait(self, op: Op) -> Iterator[str]:
+        if not (decoded := counters(self.analysis, op)):
+            yield "**Wait**: its count is an operand, and no thread reaches it"
+            return
+        chip = self.kernel.target.name + " (assumed)" * self.kernel.target_assumed
+        rows = (
+            (f"`{each.name}`", each.counts, "any: no wait")
+            if each.allowed is None
+            else (f"`{each.name}({each.allowed})`", each.counts, f"**{each.allowed or 'none'}**")
+            for each in decoded
+        )
+        yield f"**Wait**, decoded for {chip}. It holds one wave; it is no barrier."
+        yield table(("Counter", "Counts", "May stay in flight"), rows)
+
+    def _launched(self, launch: Launch) -> Iterator[str]:
+        kernel, given = self.kernel, launch.dynamic_bytes
+        need, static = dynamic_need(self.analysis), self.analysis.layout.static_bytes
+        needed = f"{'' if need.exact else 'at least '}{need.size:,} B"
+        if given is not None and given < need.size:
+            needed = f"**{needed}: {need.size - given:,} B short**"
+        elif not need.exact and not need.size:
+            needed = "unknown"
+        stated = kernel.stated_block
+        rows = [
+            ("Dynamic LDS", "set at run time" if given is None else f"{given:,} B", needed),
+            ("Block", _size(launch.block), _size(stated) if stated else "any"),
+            ("Grid", _size(launch.grid), "any"),
+        ]
+        if static is not None and given is not None:
+            limit = f"at most {kernel.target.limit:,} B on {kernel.target.name}"
+            rows.append(("All LDS", f"{static + given:,} B", limit))
+        yield f"**Launch** of {code('@' + kernel.name)}"
+        yield table(("", "Gives", "Needs"), rows)
+
+
+def _size(sizes: tuple[int, ...] | None) -> str:
+    return "×".join(map(str, sizes)) if sizes else "set at run time"

@@ -1,0 +1,131 @@
+"""The features that ask the analysis worker: hovers, hints, lenses, fixes, maps and status."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from ldsx.assist import markdown
+from ldsx.assist.describe import Description, describe
+from ldsx.errors import LdsxError
+from ldsx.lds.targets import TARGETS
+from ldsx.syntax.passlog import is_pass_log
+from ldsx_lsp.files import OpenFile
+from ldsx_lsp.server import Server
+from ldsx_lsp.snapshot import Json
+
+SHOW_MAP, SHOW_STEPS, RUN_KERNEL = "ldsx.showMap", "ldsx.showSteps", "ldsx.runKernel"
+
+_HOVER_SECONDS, _LONG_HOVER_SECONDS = 5.0, 0.1
+_LONG_FUNCTION = 500_000
+"""Characters. Analysing a longer one takes seconds, which a hover does not wait for."""
+_STEP_TITLE = "Step through passes"
+
+
+async def _ask(server: Server, file: OpenFile, job: str, params: Json) -> Any:
+    return await file.while_current(server.analyst.call(job, file.snapshot.source, params))
+
+
+async def hover(server: Server, params: Json) -> Json | None:
+    file = server.file(params)
+    snapshot = file.snapshot
+    offset = snapshot.offset(params["position"])
+    if not (found := describe(snapshot.names, offset)):
+        return None
+    paragraphs = list(found.paragraphs) if server.settings.general_features else []
+    if found.has_more:
+        paragraphs += await file.while_current(_explained(server, file, found))
+    if not paragraphs:
+        return None
+    contents = {"kind": "markdown", "value": "\n\n".join(paragraphs)}
+    return {"contents": contents, "range": snapshot.range(found.start, found.end)}
+
+
+async def _explained(server: Server, file: OpenFile, found: Description) -> list[str]:
+    snapshot, settings = file.snapshot, server.settings
+    if not file.hover or file.hover[0] != found.start:
+        if file.hover:
+            file.hover[1].cancel()
+        theme = settings.theme if settings.pictures == "svg" else None
+        params = {"position": snapshot.position(found.start), "theme": theme}
+        file.hover = found.start, asyncio.create_task(_analysed(server, file, params))
+    task, tree = file.hover[1], snapshot.tree
+    extents = (tree.extent(op) for op in tree.ops_at(found.start) if op.is_function)
+    is_long = any(end - start > _LONG_FUNCTION for start, end in extents)
+    await asyncio.wait([task], timeout=_LONG_HOVER_SECONDS if is_long else _HOVER_SECONDS)
+    if task.done() and not task.cancelled():
+        return task.result()
+    return ["*Still analysing this kernel; hover again in a moment.*"]
+
+
+async def _analysed(server: Server, file: OpenFile, params: Json) -> list[str]:
+    try:
+        return list(await server.analyst.call("hover", file.snapshot.source, params))
+    except LdsxError as error:
+        file.hover = None  # the next hover tries again
+        return [f"Not analysed: {markdown.escaped(str(error))}"]
+
+
+async def inlay_hints(server: Server, params: Json) -> Any:
+    if not server.settings.inlay_hints:
+        return []
+    return await _ask(server, server.file(params), "inlay_hints", params)
+
+
+async def code_actions(server: Server, params: Json) -> Any:
+    only = (params.get("context") or {}).get("only")
+    if only and not any("quickfix".startswith(kind) for kind in only):
+        return []
+    file = server.file(params)
+    return [] if file.is_step else await _ask(server, file, "fixes", params)
+
+
+async def code_lenses(server: Server, params: Json) -> list[Json]:
+    file = server.file(params)
+    if not server.settings.code_lens:
+        return []
+
+    def lens(range: Json, kernel: str | None, title: str, command: str) -> Json:
+        argument = {"textDocument": {"uri": file.uri}, "kernel": kernel, "position": range["start"]}
+        return {
+            "range": range,
+            "command": {"title": title, "command": command, "arguments": [argument]},
+        }
+
+    is_log = is_pass_log(file.snapshot.text)
+    lenses = [lens(file.snapshot.range(0, 0), None, _STEP_TITLE, SHOW_STEPS)] * is_log
+    for each in await _ask(server, file, "lenses", {}):
+        place = each["range"], each["kernel"]
+        lenses += [lens(*place, each["title"], SHOW_MAP), lens(*place, "Map", SHOW_MAP)]
+        if not (file.is_step or is_log):
+            timing = file.timings.get(each["range"]["start"]["line"])
+            lenses.append(lens(*place, _STEP_TITLE, SHOW_STEPS))
+            lenses.append(lens(*place, f"Run · {timing}" if timing else "Run", RUN_KERNEL))
+    return lenses
+
+
+async def diagnostics(server: Server, params: Json) -> Json:
+    file = server.files.get(params["textDocument"]["uri"])
+    return {"kind": "full", "items": await file.diagnostics.pull() if file else []}
+
+
+async def targets(server: Server, params: Json) -> list[Json]:
+    return [
+        {"name": each.name, "products": each.products, "wave": each.wave, "limitBytes": each.limit}
+        for each in TARGETS.values()
+    ]
+
+
+async def status(server: Server, params: Json) -> Any:
+    return await _ask(server, server.file(params), "status", params)
+
+
+async def lds_map(server: Server, params: Json) -> Json | None:
+    file = server.file(params)
+    defaults: Json = {"format": "svg", "theme": server.settings.theme, "width": 100}
+    asked = defaults | {key: value for key, value in params.items() if value is not None}
+    if asked["format"] not in ("svg", "text") or asked["theme"] not in ("dark", "light", "editor"):
+        raise LdsxError("a map's format is svg or text, and its theme dark, light or editor")
+    with server.progress_of(params, "Drawing the LDS map"):
+        found = await _ask(server, file, "lds_map", asked | {"width": int(asked["width"])})
+    return {"version": file.version, **found} if found else None

@@ -1,0 +1,193 @@
+"""The server's state: the client's abilities, the settings, the open files and the workers."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from ldsx.errors import LdsxError
+from ldsx.options import Options
+from ldsx_lsp.files import OpenFile
+from ldsx_lsp.settings import Settings, read_settings
+from ldsx_lsp.snapshot import Json, Source
+from ldsx_lsp.wire import PlainProtocol
+from ldsx_lsp.workers import OnProgress, Worker
+
+ERROR, WARNING, INFO = 1, 2, 3
+_MAX_MESSAGE = 1 << 30
+
+
+class Server(LanguageServer):
+    def __init__(self, version: str) -> None:
+        super().__init__("ldsx", version, protocol_cls=PlainProtocol)
+        self.settings = Settings()
+        self.files: dict[str, OpenFile] = {}
+        self.step_options: dict[str, Options] = {}
+        """What each step's text has lost of its kernel's chip and launch."""
+        self.analyst, self.stepper, self.runner = (
+            Worker(purpose, lambda: self.settings.worker_timeout)
+            for purpose in ("analysis", "stepping", "running")
+        )
+        self.pulls_diagnostics = self.can_refresh_diagnostics = False
+        self._initial: Json = {}
+        self._complaints: list[str] = []
+        self._in_progress: dict[int | str, asyncio.Task[Any]] = {}
+
+    def serve(self) -> int:
+        """Answer on stdio until the client leaves, and return the exit status."""
+        with contextlib.suppress(BrokenPipeError, KeyboardInterrupt, asyncio.CancelledError):
+            asyncio.run(self._serve())
+        return 0 if self.protocol._shutdown else 1
+
+    async def _serve(self) -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        self.protocol.fm.add_builtin_feature(types.EXIT, lambda _: task.cancel())
+        self.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
+        reader: Any = StdinAsyncReader(sys.stdin.buffer)
+        if sys.platform != "win32":
+            loop.add_signal_handler(signal.SIGTERM, task.cancel)
+            if not os.path.isfile("/dev/stdin"):  # noqa: PTH113
+                # pygls's own reader goes through a thread three times for each message.
+                reader = asyncio.StreamReader(_MAX_MESSAGE)
+                await loop.connect_read_pipe(
+                    lambda: asyncio.StreamReaderProtocol(reader), sys.stdin
+                )
+        try:
+            await run_async(
+                threading.Event(), reader, self.protocol, None, self.report_server_error
+            )
+        finally:
+            for file in self.files.values():
+                file.close()
+            await asyncio.gather(self.analyst.stop(), self.stepper.stop(), self.runner.stop())
+
+    def report_server_error(self, error: Exception, source: object) -> None:
+        if not isinstance(error, JsonRpcException):  # `routes` has logged those that matter
+            logging.error("a message was dropped", exc_info=error)
+
+    def can(self, path: str) -> bool:
+        found: Any = self.client_capabilities
+        for key in path.split("."):
+            found = getattr(found, key, None)
+        return bool(found)
+
+    def notify(self, method: str, params: Json) -> None:
+        self.protocol.notify(method, params)
+
+    def request(self, method: str, params: Json | None = None) -> None:
+        """Send a request whose answer does not matter."""
+        self.protocol.send_request(method, params)
+
+    def show(self, level: int, message: str) -> None:
+        self.notify("window/showMessage", {"type": level, "message": message})
+
+    def file(self, params: Json) -> OpenFile:
+        uri = params["textDocument"]["uri"]
+        if uri not in self.files:
+            raise LdsxError(f"{uri} is not open")
+        return self.files[uri]
+
+    def source(self, uri: str, text: str) -> Source:
+        options = self.step_options.get(uri, self.settings.options)
+        name = to_fs_path(uri) if uri.startswith("file:") else None
+        encoding = self.workspace.position_encoding or types.PositionEncodingKind.Utf16
+        return Source(uri, name or uri, text, options, types.PositionEncodingKind(encoding).value)
+
+    @contextlib.contextmanager
+    def progress_of(self, params: Json, title: str) -> Iterator[OnProgress | None]:
+        """Report on the request's `workDoneToken`, if it has one."""
+        token, task = params.get("workDoneToken"), asyncio.current_task()
+        if token is None or task is None:
+            yield None
+            return
+
+        def send(kind: str, value: Json) -> None:
+            self.notify("$/progress", {"token": token, "value": {"kind": kind, **value}})
+
+        self._in_progress[token] = task
+        send("begin", {"title": title, "cancellable": True, "percentage": 0})
+        try:
+            yield lambda value: send("report", value)
+        finally:
+            self._in_progress.pop(token, None)
+            send("end", {})
+
+    def cancel_progress(self, params: Json) -> None:
+        if task := self._in_progress.get(params["token"]):
+            task.cancel()
+
+    def begin(self, params: types.InitializeParams) -> None:
+        given = params.initialization_options
+        given = given.get("ldsx", given) if isinstance(given, dict) else None
+        self._initial = given if isinstance(given, dict) else {}
+        self.settings, _ = read_settings(self._initial)
+        self.pulls_diagnostics = self.can("text_document.diagnostic")
+        self.can_refresh_diagnostics = self.can("workspace.diagnostics.refresh_support")
+
+    async def ready(self, params: Json) -> None:
+        self._configure({})
+        await self.analyst.start()
+
+    async def change_settings(self, params: Json) -> None:
+        given = params.get("settings")
+        section = given.get("ldsx") if isinstance(given, dict) else None
+        if section is None and self.can("workspace.configuration"):
+            asked = {"items": [{"section": "ldsx"}]}
+            section = (await self.protocol.send_request_async("workspace/configuration", asked))[0]
+        section = given if section is None else section
+        if isinstance(section, dict):
+            self._configure(section)
+
+    def _configure(self, given: Json) -> None:
+        fixed = {"clientCommands": self._initial.get("clientCommands")}
+        settings, complaints = read_settings(self._initial | given | fixed)
+        for complaint in complaints:
+            if complaint not in self._complaints:
+                self.show(WARNING, complaint)
+        self._complaints = complaints
+        if settings == self.settings:
+            return
+        self.settings = settings
+        for uri, file in self.files.items():
+            file.reconfigure(self.source(uri, ""))
+        for feature in ("inlay_hint", "code_lens", "semantic_tokens"):
+            self.refresh(feature)
+
+    def refresh(self, feature: str) -> None:
+        if self.can(f"workspace.{feature}.refresh_support"):
+            first, _, second = feature.partition("_")
+            self.request(f"workspace/{first}{second.title()}/refresh")
+
+    def did_open(self, params: Json) -> None:
+        item = params["textDocument"]
+        if earlier := self.files.get(item["uri"]):
+            earlier.close()
+        self.files[item["uri"]] = OpenFile(
+            self, self.source(item["uri"], item["text"]), item["version"]
+        )
+
+    def did_change(self, params: Json) -> None:
+        self.file(params).edit(params["contentChanges"], params["textDocument"]["version"])
+
+    def did_close(self, params: Json) -> None:
+        file = self.file(params)
+        del self.files[file.uri]
+        file.close()
+        for worker in (self.analyst, self.stepper, self.runner):
+            worker.forget(file.uri)
+        if not self.pulls_diagnostics:
+            self.notify("textDocument/publishDiagnostics", {"uri": file.uri, "diagnostics": []})

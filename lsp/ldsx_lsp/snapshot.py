@@ -1,0 +1,133 @@
+"""One version of an open text, and the only place where offsets become LSP positions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ldsx.errors import LdsxError
+from ldsx.options import Options
+from ldsx.syntax.names import Names, names_of
+
+if TYPE_CHECKING:
+    from ldsx.edits import Edit
+    from ldsx.findings import Finding
+
+Json = dict[str, Any]
+
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+_SEVERITIES = {"error": 1, "warning": 2, "note": 3}
+_UNNECESSARY = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """All that a snapshot is made from, so that a worker can make its own."""
+
+    uri: str
+    name: str
+    text: str
+    options: Options
+    encoding: str
+
+
+class Snapshot:
+    def __init__(self, source: Source, previous: Snapshot | None = None) -> None:
+        from ldsx.document import BOM, Document  # with NumPy, which start-up need not wait for
+
+        self.source, self.text = source, source.text
+        self.refusal: str | None = None
+        """Why the text cannot be read at all. The document then holds only its lines."""
+        # A blank in place of a byte order mark keeps every offset.
+        text = f" {self.text[1:]}" if self.text.startswith(BOM) else self.text
+        lender = previous.document if previous else None
+        try:
+            self.document: Document = Document(text, source.name, source.options, lender)
+        except LdsxError as error:
+            self.refusal = str(error).removeprefix(f"{source.name}: ")
+            self.document = Document(re.sub(r"[^\r\n]", " ", text), source.name)
+        self.tree = self.document.tree
+        self._codec, self._unit = _CODECS[source.encoding]
+
+    @cached_property
+    def names(self) -> Names:
+        return names_of(self.tree)
+
+    def changed(self, changes: list[Json]) -> Snapshot:
+        """Changes that run backwards through the text, as a rename's do, cost one rereading."""
+        base, pieces, kept = self, list[str](), len(self.text)
+        for change in changes:
+            if not change.get("range"):
+                base, pieces, kept = base._with(change["text"]), [], len(change["text"])
+                continue
+            start, end = base.span(change["range"])
+            if pieces and end >= kept:
+                base, pieces = base._with(base.text[:kept] + "".join(pieces[::-1])), []
+                (start, end), kept = base.span(change["range"]), len(base.text)
+            pieces += [base.text[end:kept], change["text"]]
+            kept = start
+        return base._with("".join([base.text[:kept], *pieces[::-1]])) if pieces else base
+
+    def _with(self, text: str) -> Snapshot:
+        return Snapshot(replace(self.source, text=text), self)
+
+    def offset(self, position: Json) -> int:
+        """A position past its line's end means that end."""
+        line, units = position["line"] + 1, max(0, position["character"])
+        start = self.tree.line_start(line)
+        own = self.text[start : min(start + units, self.tree.line_start(line + 1))].rstrip("\r\n")
+        if own.isascii():
+            return start + len(own)
+        before = own.encode(self._codec, "replace")[: units * self._unit]
+        return start + len(before.decode(self._codec, "ignore"))
+
+    def span(self, range: Json) -> tuple[int, int]:
+        start = self.offset(range["start"])
+        return start, max(start, self.offset(range["end"]))
+
+    def units(self, text: str) -> int:
+        return (
+            len(text) if text.isascii() else len(text.encode(self._codec, "replace")) // self._unit
+        )
+
+    def position(self, offset: int) -> Json:
+        line, column = self.tree.position(offset)
+        before = column - 1
+        if not self.text.isascii():
+            before = self.units(self.text[offset - before : offset])
+        return {"line": line - 1, "character": before}
+
+    def range(self, start: int, end: int) -> Json:
+        return {"start": self.position(start), "end": self.position(end)}
+
+    def location(self, start: int, end: int) -> Json:
+        return {"uri": self.source.uri, "range": self.range(start, end)}
+
+    def workspace_edit(self, edits: Iterable[Edit]) -> Json:
+        listed = [{"range": self.range(e.start, e.end), "newText": e.text} for e in edits]
+        return {"changes": {self.source.uri: listed}}
+
+    def _on_line(self, line: int, column: int, end_column: int | None = None) -> tuple[int, int]:
+        start, length = self.tree.line_start(line), len(self.tree.line_text(line))
+        end = length if end_column is None else min(end_column - 1, length)
+        return start + min(column - 1, end), start + end
+
+    def diagnostic(self, finding: Finding) -> Json:
+        diagnostic = {
+            "range": self.range(*self._on_line(finding.line, finding.column, finding.end_column)),
+            "severity": _SEVERITIES[finding.severity],
+            "code": finding.code,
+            "source": "ldsx",
+            "message": finding.message,
+        }
+        if finding.related:
+            diagnostic["relatedInformation"] = [
+                {"location": self.location(*self._on_line(r.line, r.column)), "message": r.message}
+                for r in finding.related
+            ]
+        if finding.code == "unused-buffer":
+            diagnostic["tags"] = [_UNNECESSARY]
+        return diagnostic

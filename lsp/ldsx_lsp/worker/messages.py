@@ -1,0 +1,44 @@
+"""What the server and a worker send each other."""
+
+from __future__ import annotations
+
+import pickle
+import struct
+from typing import Any, Literal, NamedTuple
+
+from ldsx_lsp.snapshot import Json, Source
+
+HEADER = struct.Struct("<Q")
+STEP_SCHEME = "ldsx-step:"
+KEPT_SESSIONS = 8
+
+
+class Call(NamedTuple):
+    number: int
+    job: str
+    params: Json
+    source: Source | None
+    """Its text is only what is new."""
+    replaced: tuple[int, int]
+    """The part of the worker's copy that the new text replaces."""
+
+
+class Cancel(NamedTuple):
+    number: int
+
+
+class Forget(NamedTuple):
+    uri: str
+
+
+class Reply(NamedTuple):
+    """Every call gets one `result` or `failure`, even if it is cancelled."""
+
+    kind: Literal["result", "failure", "progress", "alive"]
+    number: int
+    value: Any = None
+
+
+def framed(message: Call | Cancel | Forget | Reply) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return HEADER.pack(len(data)) + data
