@@ -93,6 +93,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Compile a kernel, run it on a GPU and time it."""
+    start_compiler(settings["opt"])
     from ldsx.gpu import NoGpuError, RunSettings, render_result, run_kernel
 
     chosen, other = open_versions(file, kernel, options, against, against_kernel)
@@ -105,6 +106,14 @@ def command(
         console().print(render_result(result))
     if result.cause:
         raise NoGpuError(f"nothing was timed: {result.cause}")
+
+
+def start_compiler(opt: str | None) -> None:
+    """It loads while we import and read. If there is none, compiling will say so."""
+    from ldsx.compiler.toolchain import find_toolchain
+
+    with contextlib.suppress(LdsxError):
+        find_toolchain(opt).warm()
 
 
 def open_versions(

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from ldsx.errors import LdsxError
-from ldsx.gpu import list_arguments
+from ldsx.gpu import RunSettings, list_arguments, make_bundle
 from ldsx.gpu.binding import bind_arguments, pack_arguments
 from tests.gpu.support import PLAIN, kernel_file, kernel_text, version
+from tests.support import case
 
 LAUNCHED = """
 module attributes {gpu.container_module} {
@@ -50,13 +51,22 @@ def test_what_cannot_be_inferred_is_asked_for_by_name():
     source = kernel_file("pointers")
     expected = {"in": None, "out": None, "shift": None, "scale": "random", "spare": "null"}
     assert defaults(source) == expected
-    _, kernel = version(source)
     with pytest.raises(
-        LdsxError, match=r"%out, %shift: .* --arg out=random:1024xf32 --arg shift=64"
+        LdsxError, match=r"%out, %shift; .* --arg out=random:1024xf32 --arg shift=64"
     ):
-        bind_arguments(kernel, kernel.parameters, {"in": "zeros:4"}, 0)
+        make_bundle(*version(source), RunSettings({"in": "zeros:4"}))
     with pytest.raises(LdsxError, match="no argument 'scal': did you mean 'scale'"):
-        bind_arguments(kernel, kernel.parameters, {"scal": "1"}, 0)
+        make_bundle(*version(source), RunSettings({"scal": "1"}))
+
+
+def test_iree_bindings_give_their_shapes():
+    expected = ["random:512x512xf16", "random:512x512xf16", "random:512x512xf32"]
+    assert list(defaults(case("real/iree_matmul_gfx942.memref.mlir")).values()) == expected
+
+
+def test_flydsl_pointers_are_pointers():
+    [argument] = list_arguments(*version(kernel_text("%p: !fly.ptr<f16, global>", "")))
+    assert (argument.kind, argument.example) == ("pointer", "random:1024xf16")
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,16 @@ def test_range_and_special_values(name, largest, overflow):
     np.testing.assert_array_equal(numbers, [overflow, -overflow, np.nan])
 
 
+@pytest.mark.parametrize("name", NARROW_FLOATS)
+def test_large_arrays_round_as_small_ones_do(name):
+    element = find_element(name)
+    bits = np.random.default_rng(0).integers(1 << 32, size=300_000, dtype="u4")
+    bits[::2] &= 0xFFFF8001  # ties, and their neighbours
+    numbers = bits.view("f4")
+    in_parts = np.concatenate([element.encode(part) for part in np.split(numbers, 4)])
+    np.testing.assert_array_equal(element.encode(numbers), in_parts)
+
+
 @given(st.lists(st.floats(-60000, 60000), min_size=1))
 def test_the_same_method_gives_numpys_half(numbers):
     numbers = np.array(numbers)

@@ -54,12 +54,12 @@ def test_a_bundle_runs_without_ldsx(gpu, request, tmp_path):
     chip = request.getfixturevalue("hardware").chip if on_hardware else "gfx942"
     data = np.linspace(-3, 3, 128)
     np.save(tmp_path / "data.npy", data)
-    settings = RunSettings({"in": str(tmp_path / "data.npy")}, runs=5)
+    settings = RunSettings({"in": str(tmp_path / "data.npy")}, runs=6)
     path = bundle_file(tmp_path, settings, version(TANH), target=chip)
     (tmp_path / "data.npy").unlink()
     done = run_bundle(path, "--json", "--save", "results")
     answer = json.loads(done.stdout)
-    assert (answer["kernel"], answer["timing"]["runs"]) == ("tanh_of", 5)
+    assert (answer["kernel"], answer["timing"]["runs"]) == ("tanh_of", 6)
     assert answer["against"]["speedup"]["ratio"] > 0
     np.testing.assert_allclose(saved(tmp_path / "results")["out"], np.tanh(data), atol=1e-6)
 

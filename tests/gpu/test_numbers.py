@@ -46,6 +46,13 @@ def test_dynamic_lds_may_alias_itself(gpu, tmp_path):
     assert out.tolist() == [9 if thread == 5 else 7 for thread in range(64)]
 
 
+def test_triton_gives_the_block_and_the_dynamic_size(gpu, tmp_path):
+    gpu("gfx950")
+    source = case("real/triton_gluon_copy_gfx950.llvm.mlir")
+    buffers = buffers_after(source, tmp_path, fills={"X": "iota:1024", "Y": "zeros:1024"})
+    np.testing.assert_array_equal(buffers["Y"], np.arange(1024))
+
+
 def test_the_launch_gives_the_grid_and_the_shapes(gpu, tmp_path):
     buffers = buffers_after(PADDED, tmp_path)
     assert buffers["in"].shape == (96, 96)

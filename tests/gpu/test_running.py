@@ -67,10 +67,10 @@ def test_only_the_launch_lies_between_the_events(use_standin, device_log, cache,
 
 
 def test_versions_alternate(use_standin, device_log):
-    result = run(SCALE, against=SCALE, runs=4)
+    result = run(SCALE, against=SCALE, runs=6)
     a, b, *later = [line for line in device_log() if line.startswith("launch")]
-    assert later[-8:] == [a, b, b, a, a, b, b, a]
-    assert (result.timing.runs, result.against.timing.runs) == (4, 4)
+    assert later[-12:] == [a, b, b, a] * 3
+    assert (result.timing.runs, result.against.timing.runs) == (6, 6)
     assert result.against.outputs_equal
     assert result.against.speedup.low <= result.against.speedup.ratio <= result.against.speedup.high
 
@@ -159,9 +159,9 @@ def test_a_block_that_is_too_large(use_standin):
 
 def test_unknown_sizes_are_asked_for(use_standin):
     text = MIXED.read_text().replace("// ldsx:", "//")
-    with pytest.raises(LdsxError, match="add --grid X,Y,Z --block X,Y,Z"):
+    with pytest.raises(LdsxError, match="--grid X,Y,Z --block X,Y,Z"):
         run(text, {"dynamic": 512}, force=True)
-    with pytest.raises(LdsxError, match=r"add --dynamic BYTES \(it touches 512\)"):
+    with pytest.raises(LdsxError, match=r"\(it touches 512 bytes\).* --dynamic BYTES"):
         run(text, {"grid": (2, 1, 1), "block": (128, 1, 1)})
 
 
@@ -208,4 +208,4 @@ def test_saving_never_overwrites_an_input(use_standin, tmp_path):
 
 def test_the_histogram_sets_stragglers_apart():
     samples = [10.0] * 8 + [11.0] * 4 + [12.0] * 2 + [500.0]
-    assert histogram(samples).plain == "10.00 █         ▄        ▂ 12.00 +1 slower"
+    assert histogram(samples).plain == "10.00 █       ▄      ▂ 12.00 +1 slower"

@@ -37,5 +37,9 @@ def test_pairing_cancels_a_drifting_clock():
     assert compare_timings(first, second, paired=True).low == pytest.approx(1.03)
 
 
+def test_too_few_launches_give_no_ratio():
+    assert compare_timings(timing([2] * 5), timing([1] * 5)) is None
+
+
 def test_a_timer_that_reads_zero_gives_no_ratio():
-    assert compare_timings(timing([1, 1, 1]), timing([0, 0, 0])) is None
+    assert compare_timings(timing([1] * 9), timing([0] * 9)) is None

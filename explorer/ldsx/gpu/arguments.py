@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ldsx.lds import integers
@@ -14,9 +14,10 @@ from ldsx.lds.constants import with_constants
 from ldsx.lds.kernels import Kernel, Parameter
 from ldsx.lds.launches import Launch
 from ldsx.syntax.ops import attribute_in
-from ldsx.syntax.types import MemRef, Pointer, Scalar, Type, Vector
+from ldsx.syntax.types import GLOBAL, MemRef, Pointer, Scalar, Type, Vector
 
 _ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
+_FLY_POINTER = re.compile(r"!fly\.ptr<(\w+), *global\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +40,34 @@ def chosen_launch(kernel: Kernel) -> Launch | None:
 
 
 def describe_arguments(kernel: Kernel, parameters: Sequence[Parameter]) -> tuple[Argument, ...]:
-    passed = _passed_by_launch(kernel, parameters)
+    passed = _passed_by_launch(kernel, parameters) | _iree_bindings(kernel, parameters)
     scalars = {each.name for each in parameters if isinstance(each.type, Scalar)}
     passed |= {name: str(value) for name, value in kernel.options.values if name in scalars}
-    used = {name[1:] for op in kernel.body.ops for name in op.operands}
+    # Only the source's own parameters can be seen to be unused: lowering may have made the rest.
+    unused = {each.name for each in kernel.parameters}
+    unused -= {name[1:] for op in kernel.body.ops for name in op.operands}
     return tuple(
-        _describe(kernel, each, passed.get(each.name), each.name in used) for each in parameters
+        _describe(kernel, each, passed.get(each.name), each.name not in unused)
+        for each in parameters
+    )
+
+
+def with_plain_pointers(parameters: Sequence[Parameter]) -> tuple[Parameter, ...]:
+    """FlyDSL's pointer types are passed as any other pointer."""
+    return tuple(
+        replace(each, type=Pointer(GLOBAL)) if _FLY_POINTER.match(each.spelling) else each
+        for each in parameters
     )
 
 
 def pointee(kernel: Kernel, name: str) -> str | None:
-    """The element type behind a pointer, if Triton noted it or all its offsets count in one."""
+    """The element type behind a pointer, if it is noted or all its offsets count in one."""
     for parameter in kernel.body.signature.parameters:
-        noted = attribute_in(parameter.attributes, "tt.pointee_type")
-        if parameter.name[1:] == name and noted:
-            return noted
+        if parameter.name[1:] == name:
+            if typed := _FLY_POINTER.match(parameter.type):
+                return typed[1]
+            if noted := attribute_in(parameter.attributes, "tt.pointee_type"):
+                return noted
     offsets = (
         op for op in kernel.body.named("llvm.getelementptr") if op.operands[:1] == (f"%{name}",)
     )
@@ -73,7 +87,9 @@ def _describe(kernel: Kernel, parameter: Parameter, passed: str | None, used: bo
             return Argument(name, spelling, "memref", "random", "zeros")
         case Pointer():
             example = f"random:1024x{pointee(kernel, name) or 'f32'}"
-            return Argument(name, spelling, "pointer", None if used else "null", example)
+            return Argument(
+                name, spelling, "pointer", passed or (None if used else "null"), example
+            )
         case Scalar() as scalar if scalar.is_integer:
             # A random size or index would only make the kernel fault.
             default = passed or (None if used else "0")
@@ -116,6 +132,22 @@ def _passed_by_launch(kernel: Kernel, parameters: Sequence[Parameter]) -> dict[s
         values = list(launch.op.operands[len(launch.op.operands) - len(launch.arguments) :])
     pairs = zip(parameters, values, strict=False)
     return {parameter.name: fills[value] for parameter, value in pairs if value in fills}
+
+
+def _iree_bindings(kernel: Kernel, parameters: Sequence[Parameter]) -> dict[str, str]:
+    """IREE passes binding N as pointer N. A binding that is one whole memref has its shape."""
+    subspans = kernel.body.named("hal.interface.binding.subspan")
+    pointers = [each.name for each in parameters if isinstance(each.type, Pointer)]
+    numbers = [re.search(r"\bbinding(?:\(| = )(\d+)", op.body) for op in subspans]
+    if sorted(int(found[1]) for found in numbers if found) != list(range(len(pointers))):
+        return {}
+    fills = {}
+    for op, number in zip(subspans, numbers, strict=True):
+        match kernel.body.aliases.last_type(op):
+            case MemRef(element=Scalar(name), strides=None) as type if number:
+                if sized := _sized(type, []):
+                    fills[pointers[int(number[1])]] = f"{sized}x{name}"
+    return fills
 
 
 def _sized(type: Type, sizes: list[int]) -> str | None:

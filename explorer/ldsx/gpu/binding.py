@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ldsx.errors import LdsxError
-from ldsx.gpu.arguments import describe_arguments, pointee
+from ldsx.gpu.arguments import Argument, describe_arguments, pointee
 from ldsx.gpu.fills import Fill, element_name, parse_fill, read_array, store
 from ldsx.gpu.runner.buffers import allocation_bytes, extent, generate, literal
 from ldsx.gpu.runner.elements import Array, Element, find_element
@@ -31,27 +31,31 @@ class Bound:
     """A memref's offset, sizes and strides."""
 
 
-def bind_arguments(
-    kernel: Kernel, parameters: Sequence[Parameter], fills: Mapping[str, str], seed: int
-) -> list[Bound]:
+def choose_fills(
+    kernel: Kernel, parameters: Sequence[Parameter], given: Mapping[str, str]
+) -> tuple[dict[str, str], list[Argument]]:
+    """Each argument's fill, given or default, and the arguments that have neither."""
     arguments = describe_arguments(kernel, parameters)
     names = [argument.name for argument in arguments]
-    for unknown in sorted(fills.keys() - set(names)):
+    for unknown in sorted(given.keys() - set(names)):
         close = difflib.get_close_matches(unknown, names, 1)
         hint = f"did you mean '{close[0]}'?" if close else f"it has {', '.join(names) or 'none'}"
         raise LdsxError(f"@{kernel.name} has no argument '{unknown}': {hint}")
-    chosen = [fills.get(argument.name) or argument.default for argument in arguments]
-    if missing := [a for a, fill in zip(arguments, chosen, strict=True) if fill is None]:
-        raise LdsxError(
-            f"the file does not say what to pass for {', '.join(f'%{a.name}' for a in missing)}: "
-            f"give, for example, {' '.join(f'--arg {a.name}={a.example}' for a in missing)}"
-        )
+    fills = {
+        each.name: fill for each in arguments if (fill := given.get(each.name) or each.default)
+    }
+    return fills, [each for each in arguments if each.name not in fills]
+
+
+def bind_arguments(
+    kernel: Kernel, parameters: Sequence[Parameter], fills: Mapping[str, str], seed: int
+) -> list[Bound]:
     bound = []
-    for position, (parameter, fill) in enumerate(
-        zip(parameters, filter(None, chosen), strict=True)
-    ):
+    for position, parameter in enumerate(parameters):
         try:
-            bound.append(_bind(kernel, parameter, parse_fill(fill), [seed, position, 1]))
+            bound.append(
+                _bind(kernel, parameter, parse_fill(fills[parameter.name]), [seed, position, 1])
+            )
         except LdsxError as error:
             raise LdsxError(f"%{parameter.name} ({parameter.spelling}): {error}") from None
     return bound

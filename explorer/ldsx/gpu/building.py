@@ -11,12 +11,12 @@ from ldsx.compiler.resources import waves_allowed
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
 from ldsx.errors import LdsxError
-from ldsx.gpu.arguments import Argument, describe_arguments
+from ldsx.gpu.arguments import Argument, describe_arguments, with_plain_pointers
 from ldsx.gpu.metadata import Metadata, read_metadata
 from ldsx.gpu.results import Device, Facts
 from ldsx.gpu.settings import RunSettings
 from ldsx.lds.kernels import Kernel, Parameter
-from ldsx.lds.targets import occupancy
+from ldsx.lds.targets import TARGETS, Target, occupancy
 from ldsx.options import Options
 from ldsx.syntax.types import align_up
 
@@ -50,7 +50,7 @@ def list_arguments(
     This is instant, unless lowering is what gives the kernel its arguments, as for a `gpu.launch`.
     Then it compiles, and raises as `run_kernel` does.
     """
-    parameters = kernel.parameters
+    parameters = with_plain_pointers(kernel.parameters)
     if kernel.host or not parameters:
         parameters = build(document, kernel, settings or RunSettings(), job or Job()).parameters
     return describe_arguments(kernel, parameters)
@@ -69,7 +69,8 @@ def build(document: Document, kernel: Kernel, settings: RunSettings, job: Job) -
     if made.chip != kernel.target.name:  # the user's pipeline attached its own
         kernel = kernel.with_options(Options(made.chip))
     metadata = read_metadata(made.data, made.symbol)
-    return Built(document, kernel, made.data, made.symbol, made.parameters, metadata)
+    parameters = with_plain_pointers(made.parameters)
+    return Built(document, kernel, made.data, made.symbol, parameters, metadata)
 
 
 def facts_of(built: Built, device: Device | None = None) -> Facts:
@@ -78,8 +79,8 @@ def facts_of(built: Built, device: Device | None = None) -> Facts:
     if dynamic is None and not built.document.analysis(kernel).layout.uses_dynamic:
         dynamic = 0
     # PTX for one chip also runs on later ones, whose limits ldsx may not know.
-    known = device is None or device.chip == target.name.removesuffix("a") or target.is_amd
-    allowed = _waves_allowed(built, metadata.static_bytes + (dynamic or 0)) if known else {}
+    chip = TARGETS.get(device.chip) if device and not target.is_amd else target
+    allowed = _waves_allowed(built, chip, metadata.static_bytes + (dynamic or 0)) if chip else {}
     waves = min(allowed.values(), default=None)
     tightest = [name for name, most in allowed.items() if most == waves]
     return Facts(
@@ -103,8 +104,8 @@ def facts_of(built: Built, device: Device | None = None) -> Facts:
     )
 
 
-def _waves_allowed(built: Built, lds_bytes: int) -> dict[str, int]:
-    target, threads = built.kernel.target, built.kernel.threads
+def _waves_allowed(built: Built, target: Target, lds_bytes: int) -> dict[str, int]:
+    threads = built.kernel.threads
     vector, scalar = built.metadata.vector_registers, built.metadata.scalar_registers
     if vector is not None and scalar is not None:
         return dict(waves_allowed(target, lds_bytes, threads, vector, scalar, target.wave))

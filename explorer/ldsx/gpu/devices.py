@@ -38,8 +38,8 @@ def chip_for(kernel: Kernel, device: Device) -> str:
     wanted = kernel.target.name
     if device.driver == "cuda":
         known = [name for name in TARGETS if ptx_runs_on(name, device.chip)]
-        if known and kernel.target_assumed:
-            return known[0]
+        if kernel.target_assumed and (_is_portable(kernel) or not kernel.target.is_amd):
+            wanted = known[0] if known else "sm_80"
         if ptx_runs_on(wanted, device.chip):
             return wanted
     elif wanted == device.chip or _can_retarget(kernel, device):

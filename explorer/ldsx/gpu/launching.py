@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ldsx.document import Document
 from ldsx.errors import LdsxError, RejectedError
-from ldsx.gpu.arguments import chosen_launch
+from ldsx.gpu.arguments import Argument, chosen_launch
+from ldsx.gpu.building import Built
 from ldsx.gpu.metadata import Metadata
 from ldsx.lds.kernels import Kernel
 from ldsx.options import MAX_THREADS, Dim3, Options
 from ldsx.syntax.ops import integer_in
+from ldsx.syntax.types import Scalar
 
 MAX_THREADS_PER_AXIS = 1 << 32
 
@@ -27,7 +29,10 @@ _ASKS_THREAD = re.compile(
 
 def as_launched(kernel: Kernel, fills: Mapping[str, str]) -> Kernel:
     """The kernel with the sizes of one launch, and with the integers that it will be given."""
-    numbers = ((name, integer_in(fill)) for name, fill in fills.items())
+    aliases, signature = kernel.body.aliases, (kernel.host or kernel.body).signature
+    types = {each.name[1:]: aliases.type(each.type) for each in signature.parameters}
+    integers = [name for name, t in types.items() if isinstance(t, Scalar) and t.is_integer]
+    numbers = ((name, integer_in(fills.get(name))) for name in integers)
     given = Options(values=tuple((name, n) for name, n in numbers if n is not None))
     launch = chosen_launch(kernel)
     if launch and len(kernel.launches) > 1:
@@ -55,35 +60,36 @@ def refuse_faulty(document: Document, kernel: Kernel) -> None:
         )
 
 
-def launch_sizes(document: Document, kernel: Kernel, metadata: Metadata) -> Options:
-    """The grid, the block and the dynamic size. Raises if one is unknown or cannot be launched."""
-    launch = chosen_launch(kernel)
+def launch_sizes(built: Built, unfilled: Sequence[Argument]) -> Options:
+    """The grid, the block and the dynamic size.
+
+    Raises if the launch cannot be made, asking at once for every size and argument that it lacks.
+    """
+    kernel, launch = built.kernel, chosen_launch(built.kernel)
+    # A kernel that never asks which thread or workgroup it is needs only one.
+    grid = kernel.grid or (None if _asks(kernel, _ASKS_WORKGROUP) else (1, 1, 1))
     block: Dim3 | None = kernel.block
     if kernel.block_assumed:
         block = (launch and launch.block) or (None if _asks(kernel, _ASKS_THREAD) else (1, 1, 1))
-    # A kernel that never asks which workgroup it is needs only one.
-    grid = kernel.grid or (None if _asks(kernel, _ASKS_WORKGROUP) else (1, 1, 1))
     dynamic = kernel.dynamic_bytes
-    missing = {
-        "the grid": None if grid else "--grid X,Y,Z",
-        "the block": None if block else "--block X,Y,Z",
-    }
-    if dynamic is None and (mapped := document.map(kernel)).dynamic:
+    _refuse_misfit(kernel, built.metadata, grid or (1, 1, 1), block, dynamic or 0)
+    asked = {} if grid else {"the grid": "--grid X,Y,Z"}
+    asked |= {} if block else {"the block": "--block X,Y,Z"}
+    if dynamic is None and (mapped := built.document.map(kernel)).dynamic:
         touched = (mapped.touched_bytes or 0) - (mapped.dynamic.offset or 0)
-        seen = f" (it touches {touched})" if touched > 0 else ""
-        missing["the dynamic LDS size"] = f"--dynamic BYTES{seen}"
-    asked = {what: option for what, option in missing.items() if option}
-    if asked or not grid or not block:
+        seen = f" (it touches {touched} bytes)" if touched > 0 else ""
+        asked[f"the dynamic LDS size{seen}"] = "--dynamic BYTES"
+    asked |= {f"%{each.name}": f"--arg {each.name}={each.example}" for each in unfilled}
+    if asked:
         raise LdsxError(
-            f"the file does not give {' or '.join(asked)} of @{kernel.name}: "
-            f"add {' '.join(asked.values())}"
+            f"@{kernel.name} needs what the file does not give: {', '.join(asked)}; "
+            f"add, for example, {' '.join(asked.values())}"
         )
-    _refuse_misfit(kernel, metadata, grid, block, dynamic or 0)
     return Options(None, block, grid, dynamic or 0)
 
 
 def _refuse_misfit(
-    kernel: Kernel, metadata: Metadata, grid: Dim3, block: Dim3, dynamic: int
+    kernel: Kernel, metadata: Metadata, grid: Dim3, block: Dim3 | None, dynamic: int
 ) -> None:
     name, static, target = f"@{kernel.name}", metadata.static_bytes, kernel.target
     if static + dynamic > target.limit:
@@ -91,6 +97,8 @@ def _refuse_misfit(
             f"{name} needs {static:,} static + {dynamic:,} dynamic bytes of LDS, over the limit "
             f"of {target.limit:,} on {target.name}"
         )
+    if block is None:
+        return
     if math.prod(block) > metadata.max_threads:
         raise RejectedError(
             f"the block is too large: {math.prod(block)} threads, where the compiled {name} "

@@ -9,7 +9,7 @@ from pathlib import Path
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
 from ldsx.errors import LdsxError
-from ldsx.gpu.binding import Bound, bind_arguments, pack_arguments
+from ldsx.gpu.binding import Bound, bind_arguments, choose_fills, pack_arguments
 from ldsx.gpu.building import Built, build, facts_of
 from ldsx.gpu.bundle import describe_job, write_bundle
 from ldsx.gpu.launching import as_launched, launch_sizes, refuse_faulty
@@ -48,9 +48,11 @@ def make_bundle(
 
 
 def prepare(versions: Sequence[Version], settings: RunSettings, job: Job) -> Prepared:
-    builds = [_build_for_launch(*version, settings, job) for version in versions]
+    builds = [_checked_build(*version, settings, job) for version in versions]
+    fills, unfilled = choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)
+    builds = [replace(b, kernel=b.kernel.with_options(launch_sizes(b, unfilled))) for b in builds]
     first = builds[0]
-    bound = bind_arguments(first.kernel, first.parameters, settings.fills, settings.seed)
+    bound = bind_arguments(first.kernel, first.parameters, fills, settings.seed)
     buffers: list[Buffer] = []
     members: dict[str, bytes] = {}
     for each in bound:
@@ -74,13 +76,11 @@ def prepare(versions: Sequence[Version], settings: RunSettings, job: Job) -> Pre
     return Prepared(write_bundle(described, members), builds, buffers)
 
 
-def _build_for_launch(document: Document, kernel: Kernel, settings: RunSettings, job: Job) -> Built:
+def _checked_build(document: Document, kernel: Kernel, settings: RunSettings, job: Job) -> Built:
     kernel = as_launched(kernel, settings.fills)
     if not settings.force:
         refuse_faulty(document, kernel)
-    built = build(document, kernel, settings, job)
-    sizes = launch_sizes(document, built.kernel, built.metadata)
-    return replace(built, kernel=built.kernel.with_options(sizes))
+    return build(document, kernel, settings, job)
 
 
 def _program(

@@ -13,7 +13,7 @@ from rich.text import Text
 from ldsx.gpu.results import Comparison, Difference, Facts, Output, RunResult, Timing
 from ldsx.plain import printable
 
-BINS = 20
+BINS = 16
 _BARS = " ▁▂▃▄▅▆▇█"
 
 
@@ -80,6 +80,8 @@ def _occupancy(facts: Facts) -> Text:
     waves = f"{_count(facts.waves_per_simd, 'wave')} per SIMD"
     if facts.vector_registers is None or facts.dynamic_bytes is None:
         waves = f"at most {waves}"
+    if facts.limited_by == ("wave slots",):
+        return Text(f"{waves} (full)")
     return Text(f"{waves}, set by {' and '.join(facts.limited_by)}")
 
 
@@ -135,7 +137,7 @@ def _agreement(differences: Sequence[Difference]) -> Text:
 def _verdict(first: Facts, other: Comparison) -> Text:
     speedup = other.speedup
     if speedup is None:
-        return Text("the launches are too short for the device's timer")
+        return Text("none: the launches were too few, or too short for the device's timer")
     if not speedup.clear:
         return Text(str(speedup), "bold")
     name = other.facts.file if other.facts.file != first.file else "the second"

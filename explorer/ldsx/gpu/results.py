@@ -93,7 +93,7 @@ class Speedup:
 
 
 def compare_timings(first: Timing, second: Timing, *, paired: bool = False) -> Speedup | None:
-    """The speed-up of `second`; None if the device's timer read zero.
+    """The speed-up of `second`; None with under 6 launches, or if the device's timer read zero.
 
     `paired` is for timings taken in alternation. Otherwise the interval cannot cover what changed
     in the device between the two runs.

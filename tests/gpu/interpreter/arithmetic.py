@@ -142,6 +142,7 @@ VECTOR = SHARED | {
     "ldexp_f32": ("ffi", lambda a, n: np.ldexp(a, n.astype("i"))),
     "cvt_f32_i32": ("fi", lambda a: a),
     "cvt_f32_u32": ("fu", lambda a: a),
+    "cvt_f32_ubyte0": ("fu", lambda a: a & 0xFF),
     "cvt_f32_f16": ("fh", lambda a: a),
     "cvt_f16_f32": ("hf", lambda a: a),
     "cvt_i32_f32": (

@@ -20,7 +20,10 @@ KNOWN_MODIFIERS = {
     *("vmcnt", "lgkmcnt", "expcnt"),
     *("op_sel", "dst_sel", "dst_unused", "src0_sel", "src1_sel"),
 }
-USER_SGPR_FLAGS, KERNARG_POINTER, SCRATCH = 0x7F, 0x08, 0x01
+SCRATCH = 0x01
+# The user registers before the kernarg pointer, by their bit in the kernel's properties. They
+# stay zero, so a kernel that follows the dispatch or queue pointer faults.
+EARLIER_SGPRS = (4, 2, 2)
 
 
 def launch(loaded, name, grid, block, dynamic_lds, values, allocations, trace=None):
@@ -30,12 +33,8 @@ def launch(loaded, name, grid, block, dynamic_lds, values, allocations, trace=No
     pairs that it may touch. `trace`, a list, receives an `LdsAccess` per lane and access.
     """
     descriptor = loaded.descriptor(name)
-    if (
-        loaded.chip not in ("gfx942", "gfx950")
-        or descriptor.properties & USER_SGPR_FLAGS not in (0, KERNARG_POINTER)
-        or descriptor.rsrc2 & SCRATCH
-    ):
-        raise Unsupported("only gfx942 and gfx950, with no scratch, dispatch or queue pointer")
+    if loaded.chip not in ("gfx942", "gfx950") or descriptor.rsrc2 & SCRATCH:
+        raise Unsupported("only gfx942 and gfx950, with no scratch")
     kernarg = np.frombuffer(loaded.kernarg(name, values, grid, block, dynamic_lds), "u1")
     allocations = [*allocations, (kernarg.ctypes.data, kernarg.size)]
     for z, y, x in np.ndindex(*grid[::-1]):
@@ -56,7 +55,8 @@ def start_wave(group, index, descriptor, block, kernarg_address):
     x, y, z = thread % block[0], thread // block[0] % block[1], thread // (block[0] * block[1])
     axes = 1 + (descriptor.rsrc2 >> 11 & 3)  # the kernel enables x, x and y, or all three
     wave.put("v0", (x | y << 10 | z << 20) & (1 << 10 * axes) - 1)
-    wave.put("s[0:1]", np.array([kernarg_address]))
+    at = sum(count for bit, count in enumerate(EARLIER_SGPRS) if descriptor.properties >> bit & 1)
+    wave.put(f"s[{at}:{at + 1}]", np.array([kernarg_address]))
     # The workgroup ids that the kernel enables (bits 7 to 9) follow its user registers.
     ids = [id_ for bit, id_ in enumerate(group.id, 7) if descriptor.rsrc2 >> bit & 1]
     first = descriptor.rsrc2 >> 1 & 31

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 RESAMPLES = 1000
+FEWEST_SAMPLES = 6  # with fewer, even their whole range holds the median under 95% of the time
 
 
 def spread(samples: Sequence[float]) -> tuple[float, float, float, float]:
@@ -21,9 +22,11 @@ def speedup(
     """How many times faster `second` is, and the 95% bootstrap interval of that ratio of medians.
 
     Paired samples are resampled together, so that a drift in clocks that both saw cancels.
-    None if the device's timer was too coarse to give a ratio.
+    None if there are too few samples for an interval, or the device's timer read zero.
     """
     a, b = np.asarray(first), np.asarray(second)
+    if min(a.size, b.size) < FEWEST_SAMPLES:
+        return None
     generator = np.random.default_rng(0)
     medians = np.empty((RESAMPLES, 2))
     for rows in np.split(medians, 20):  # a few at a time, to bound memory
