@@ -223,3 +223,32 @@ def test_a_comment_silences_one_line(comment, count):
     fault = "%w = memref.load %s[%c256] : !s"
     for body in (f"{fault} {comment}", f"{comment}\n{fault}"):
         assert len(findings(kernel(FILL + body + USE))) == count
+
+
+@pytest.mark.parametrize(
+    ("index", "mark"), [("%c5", ""), ("%c200", "// ^ error uninitialized-read")]
+)
+def test_garbage_is_followed_through_lds(index, mark):
+    parked = f"%x = memref.load %s[%t] : !s {mark}\n%y = arith.addf %x, %v : f32\nmemref.store %y, %u[%t] : !s\ngpu.barrier\n"
+    assert_marked(
+        kernel(f"{HALF_FILLED}{parked}%w = memref.load %u[{index}] : !s{USE}", "%s: !s, %u: !s")
+    )
+
+
+@pytest.mark.parametrize(("limit", "mark"), [(128, ""), (129, "// ^ error uninitialized-read")])
+def test_a_select_in_a_loop_is_judged_on_each_trip(limit, mark):
+    loop = f"""
+%w = scf.for %i = %c120 to %c136 step %c1 iter_args(%sum = %v) -> f32 {{
+  %x = memref.load %s[%i] : !s {mark}
+  %keep = arith.cmpi ult, %i, %c{limit} : index
+  %y = arith.select %keep, %x, %v : f32
+  %more = arith.addf %sum, %y : f32
+  scf.yield %more : f32
+}}"""
+    assert_marked(kernel(HALF_FILLED + loop + USE))
+
+
+def test_a_wave_reduction_spreads_garbage_to_the_lane_that_stores():
+    body = "%i = arith.addi %t, %c70 : index\n%j = arith.remui %i, %c256 : index\n%x = memref.load %s[%j] : !s // ^ error uninitialized-read\n"
+    body += f"%w = gpu.subgroup_reduce add %x : (f32) -> f32\n%first = arith.cmpi eq, %t, %c0 : index\nscf.if %first {{{USE}\n}}"
+    assert_marked(kernel(HALF_FILLED + body))

@@ -8,18 +8,12 @@ import pytest
 
 from ldsx import Document, LdsxError, Options
 from ldsx.lds.banks import phase_costs, phases_for
-from ldsx.lds.targets import TARGETS, find_target, occupancy
+from ldsx.lds.targets import SIBLINGS, TARGETS, find_target, occupancy
 from ldsx.lds.waits import pack_waitcnt
 from tests.kernels import kernel
 from tests.support import llvm_tool
 
-AMD = [name for name in TARGETS if name.startswith("gfx")] + [
-    "gfx1031",
-    "gfx1032",
-    "gfx1101",
-    "gfx1102",
-    "gfx1150",
-]
+AMD = [name for name in (*TARGETS, *SIBLINGS) if name.startswith("gfx")]
 
 
 @pytest.mark.parametrize("chip", AMD)

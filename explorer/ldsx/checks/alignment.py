@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ldsx.checks import wording
 from ldsx.checks.problems import Problem
 from ldsx.lds.memory_ops import TRANSPOSING, meaning_of
-from ldsx.syntax.types import MemRef, alignment_of
+from ldsx.syntax.types import MemRef, Pointer, alignment_of
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 from ldsx.trace.sites import Site
@@ -53,7 +53,8 @@ def _implied(analysis: Analysis, site: Site) -> int:
         return site.width if site.width in (2, 4, 8, 16) else 1
     types = analysis.kernel.body.aliases.types(op)
     if meaning in ("llvm.load", "llvm.store") and types:
-        return alignment_of(types[-1 if site.kind == "load" else 0])
+        moved = types[-1 if site.kind == "load" else 0]
+        return alignment_of(moved.pointee or moved if isinstance(moved, Pointer) else moved)
     return next((alignment_of(type) for type in types if isinstance(type, MemRef)), 1)
 
 

@@ -61,15 +61,15 @@ def _spans(first: tuple[int, ...], last: tuple[int, ...]) -> list[tuple[int, int
 
 def _intervals(analysis: Analysis) -> dict[int, list[Member]]:
     members: dict[int, list[Member]] = defaultdict(list)
-    reissued: dict[tuple[Footprint, Op], int] = {}
+    reissued: dict[Footprint, int] = {}
     for flight in reversed(analysis.ordering.flights):
         access, footprint = flight.access, flight.access.footprint
         if footprint is None or access.sampled:
             continue
         # A load that is never waited for would be in every later interval; its repeat takes over.
-        until = reissued.get((footprint, access.op), analysis.ordering.intervals)
+        until = reissued.get(footprint, analysis.ordering.intervals)
         if access.kind == "transfer":
-            reissued[footprint, access.op] = max(flight.first)
+            reissued[footprint] = max(flight.first)
         for first, last, waves in _spans(flight.first, flight.last):
             for interval in range(first, min(last, max(first, until)) + 1):
                 members[interval].append(Member(flight, footprint, waves, access.kind))

@@ -1,164 +1,168 @@
-"""Following unwritten data from a load, to see whether it surely reaches memory.
+"""Following unwritten data through a second run, to see whether it surely leaves the kernel.
 
 Correct kernels read padding and then discard it: by a select, a guard, a mask or an extract.
 """
 
 from __future__ import annotations
 
+import math
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
 from ldsx.checks.cells import Cells
-from ldsx.lds.bodies import Body
-from ldsx.lds.integers import Lanes
+from ldsx.lds.integers import Lanes, unsigned
 from ldsx.lds.memory_ops import access_of, meaning_of
-from ldsx.lds.usage import is_pure
-from ldsx.syntax import brackets
-from ldsx.syntax.ops import Op, integers_in
-from ldsx.syntax.types import Vector, bits_of
-from ldsx.trace import flows
+from ldsx.syntax.ops import Op
+from ldsx.syntax.types import PRIVATE, MemRef, Vector
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
-from ldsx.trace.values import Int, Mask
+from ldsx.trace.machine import Machine
+from ldsx.trace.meanings.arithmetic import MAX_VECTOR, elementwise
+from ldsx.trace.run import trace_kernel
+from ldsx.trace.values import Garbage, Int, Mask, Slot, Unknown, Value, Vec
 
-_MIXING = re.compile(r".*(?:mfma|wmma|contract|outerproduct|\.dot).*|llvm\.intr\.(?!masked).*")
-_PICKING = re.compile(r".*(?:extract|shuffle|to_elements).*")
-_SELECTS = ("arith.select", "llvm.select")
-
-
-@dataclass(frozen=True, slots=True)
-class _Garbage:
-    name: str
-    threads: Mask
-    elements: frozenset[int] | None
-    """Which elements of a 1-D vector hold it: None for all, and none where that is not known."""
-
-
-def is_used(analysis: Analysis, cells: Cells, load: Access, blank: Lanes, readers: Lanes) -> bool:
-    kernel = analysis.kernel
-    body = next(each for each in (kernel.body, *kernel.callees) if load.op in each.op_set)
-    threads = np.zeros(kernel.threads, bool)
-    threads[readers] = True
-    start = _Garbage(load.op.results[0], threads, _elements(body, cells, load, blank, readers))
-    return bool(load.op.results) and _Follower(analysis, body, load).reaches_memory(start)
+_ELEMENTWISE = re.compile(
+    r"(?:arith|math)\.(?!select|constant).*|vector\.fma|llvm\.(?:f?(?:add|sub|mul|neg)|[fsu](?:div|rem)"
+    r"|x?or|shl|[al]shr|[if]cmp|\w*ext|\w*trunc|\w+to(?:[su]i|fp)|intr\.(?!masked|vector)\w+)"
+)
+_MIXING = re.compile(r".*(?:mfma|wmma|contract|outerproduct|\.dot|reduc).*|llvm\.call")
+_BUFFER_STORE = re.compile(r"rocdl\.raw\.ptr\.buffer\.store|amdgpu\.raw_buffer_store")
+_CLEAN = Unknown("a value loaded from memory")
 
 
-def _elements(
-    body: Body, cells: Cells, load: Access, blank: Lanes, readers: Lanes
-) -> frozenset[int] | None:
-    type, footprint = body.aliases.last_type(load.op), load.footprint
-    assert footprint
-    if not isinstance(type, Vector):
-        return None
-    touch = cells.of(footprint)
-    own = touch.cells[touch.threads == readers[0]]
-    unwritten = np.isin(own, blank)
-    whole = (bits_of(type) or 0) == footprint.width * 8
-    if unwritten.all() and whole:
-        return None
-    if len(type.shape) != 1 or not whole:
-        return frozenset()
-    each = footprint.width / type.shape[0]
-    return frozenset(i for i in range(type.shape[0]) if unwritten[int(i * each) // cells.width])
+def used_reads(analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> set[Access]:
+    """Of the loads that read unwritten cells, those whose data reaches global memory.
+
+    `blanks` marks, for each, the rows of its `Touch` that nothing has written.
+    """
+    kernel, follower = analysis.kernel, _Follower(analysis, cells, blanks)
+    every_op = frozenset(op for body in (kernel.body, *kernel.callees) for op in body.ops)
+    samples = {sample.name: sample.value for sample in analysis.samples}
+    trace_kernel(kernel, analysis.layout, every_op, samples, observer=follower.observe)
+    return {follower.origins[number - 1] for number in follower.escaped}
+
+
+def _origin(value: Value) -> Lanes | int:
+    if isinstance(value, Vec):
+        return _any_of(value.elements)
+    return value.origin if isinstance(value, Garbage) else 0
+
+
+def _any_of(values: Sequence[Value]) -> Lanes | int:
+    origin: Lanes | int = 0
+    for value in values:
+        if not isinstance(other := _origin(value), int):
+            origin = np.maximum(origin, other)
+    return origin
+
+
+def _mixed(*values: Value) -> Value:
+    origin = _any_of(values)
+    return _CLEAN if isinstance(origin, int) or not origin.any() else Garbage(_CLEAN.reason, origin)
 
 
 class _Follower:
-    def __init__(self, analysis: Analysis, body: Body, load: Access) -> None:
-        self.analysis, self.body, self.load = analysis, body, load
-        self.sinks: dict[str, list[str]] = {}
-        for op in (body.op, *body.ops):
-            for source, destination in flows.flows(op) if op.regions else ():
-                self.sinks.setdefault(source, []).append(destination)
+    """Each suspect load has a number from 1, which marks the data that came from it."""
 
-    def reaches_memory(self, start: _Garbage) -> bool:
-        todo, seen, stores = [start], {start.name}, list[tuple[Op, Mask]]()
-        while todo:
-            garbage = todo.pop()
-            reached = [
-                _Garbage(n, garbage.threads, garbage.elements)
-                for n in self.sinks.get(garbage.name, ())
-            ]
-            for op in self.body.uses.users.get(garbage.name, ()):
-                meaning = meaning_of(op)
-                access = access_of(meaning)
-                if (
-                    (access and access[0] != "load")
-                    or "buffer.store" in meaning
-                    or "buffer_store" in meaning
-                ):
-                    if "masked" not in meaning and op.operands[0] == garbage.name:
-                        stores.append((op, garbage.threads))
-                elif is_pure(meaning) or _MIXING.fullmatch(meaning):
-                    reached += self._through(op, garbage)
-            todo += [each for each in reached if each.name not in seen]
-            seen.update(each.name for each in reached)
-        return self._any_stores(stores)
+    def __init__(self, analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> None:
+        self.analysis, self.cells, self.blanks = analysis, cells, blanks
+        self.origins = list(blanks)
+        self.numbers = {access: number for number, access in enumerate(blanks, 1)}
+        self.escaped: set[int] = set()
+        self.memory = np.zeros(cells.count, np.int64)
+        self.executions: Counter[Op] = Counter()
 
-    def _through(self, op: Op, garbage: _Garbage) -> list[_Garbage]:
-        name, threads, elements = garbage.name, garbage.threads, garbage.elements
-        if op.name in _SELECTS and op.operands[0] != name:
-            threads = threads & self._chosen(op, op.operands[1] == name)
-        elif elements is not None and op.name == "vector.to_elements":
-            return [_Garbage(op.results[i], threads, None) for i in elements if i < len(op.results)]
-        elif elements is not None and _PICKING.fullmatch(op.name):
-            if self._position(op) not in elements:
-                return []
-            elements = None
-        elif "insert" in op.name or "from_elements" in op.name or ("cast" in op.name and elements):
-            elements = frozenset() if self._holds_several(op) else None
-        elif "reduc" in op.name or _MIXING.fullmatch(op.name):
-            elements = None
-        return [_Garbage(result, threads, elements) for result in op.results if threads.any()]
-
-    def _holds_several(self, op: Op) -> bool:
-        return not re.search(r"vector<1x\w+>$", op.types[-1] if op.types else "")
-
-    def _position(self, op: Op) -> int | None:
-        if "extract" not in op.name or "slice" in op.name:
+    def observe(
+        self, machine: Machine, op: Op, operands: Sequence[Value], parts: list[Access]
+    ) -> Value | None:
+        """The op's result where garbage decides it; None leaves the result as it is."""
+        meaning = meaning_of(op)
+        if parts:
+            # The first run's twin of each access has the footprint that `cells` knows.
+            done, self.executions[op] = self.executions[op], self.executions[op] + len(parts)
+            twins = self.analysis.accesses.get(op, [])[done : done + len(parts)]
+            if parts[0].kind == "load":
+                return self._load(machine, op, twins)
+            self._store(twins, operands[0] if parts[0].data else _CLEAN)
             return None
-        if len(op.operands) == 2:
-            definers = self.body.definers.get(op.operands[1], ())
-            numbers = integers_in(definers[0].body) if len(definers) == 1 else []
-        else:
-            listed = op.attribute("static_position") or next(
-                iter(brackets.groups(op.body, "[")), ""
-            )
-            numbers = integers_in(listed)
-        return numbers[0] if len(numbers) == 1 else None
+        access = access_of(meaning)
+        if _BUFFER_STORE.match(meaning) or (access and access[0] == "store" and access[1] == 1):
+            self._leave(machine, op, operands)
+        elif access or isinstance(_any_of(operands), int):
+            return None
+        elif _MIXING.fullmatch(meaning):
+            return self._reduced(machine, meaning, operands)
+        elif _ELEMENTWISE.fullmatch(meaning) and not meaning.endswith("andi"):
+            return elementwise(_mixed, *operands)
+        return None
 
-    def _chosen(self, select: Op, first_arm: bool) -> Mask | np.bool_:
-        """The threads that surely take an arm. Only a select outside any loop is judged."""
-        definers = self.body.definers.get(select.operands[0], ())
-        if len(definers) != 1 or self.load.iteration:
-            return np.False_
-        values = self.analysis.retrace(frozenset(definers)).watched.get(definers[0], [])
-        if (
-            len(values) != 1
-            or not isinstance(flag := values[0], Int)
-            or flag.sampled
-            or flag.steered
-        ):
-            return np.False_
-        chosen: Mask = (np.asarray(flag.value) != 0) == first_arm
-        return chosen
+    def _reduced(self, machine: Machine, meaning: str, operands: Sequence[Value]) -> Value:
+        result = _mixed(*operands)
+        if isinstance(result, Garbage) and meaning in ("gpu.subgroup_reduce", "gpu.all_reduce"):
+            width = machine.target.wave if "subgroup" in meaning else len(machine.threads)
+            own = result.origin if machine.active is None else result.origin * machine.active
+            groups = np.maximum.reduceat(own, machine.threads[::width])
+            return Garbage(result.reason, groups[machine.threads // width])
+        return result
 
-    def _any_stores(self, stores: list[tuple[Op, Mask]]) -> bool:
-        """Whether a thread that holds the garbage surely runs one of these stores."""
-        if not stores:
-            return False
-        runs = self.analysis.retrace(frozenset(op for op, _ in stores)).executed
-        whole = self.load.footprint and all(
-            threads.sum() == len(self.load.footprint.threads) for _, threads in stores
+    def _load(self, machine: Machine, op: Op, parts: list[Access]) -> Value | None:
+        columns: list[Value] = []
+        for part in parts:
+            if not part.footprint or not part.proves_address:
+                return None
+            touch = self.cells.of(part.footprint)
+            origins = self.memory[touch.cells]
+            if part in self.blanks:
+                origins = np.where(self.blanks[part], self.numbers[part], origins)
+            count = part.footprint.width // self.cells.width
+            for cell in range(count):
+                column = np.zeros(len(machine.threads), np.int64)
+                column[touch.threads[cell::count]] = origins[cell::count]
+                columns.append(_mixed(Garbage(_CLEAN.reason, column)))
+        type = machine.aliases.last_type(op)
+        if not isinstance(type, Vector):
+            return _mixed(*columns)
+        count = math.prod(type.shape)
+        if not columns or count > MAX_VECTOR or (len(columns) % count and count % len(columns)):
+            return None
+        starts = (index * len(columns) // count for index in range(count))
+        step = max(1, len(columns) // count)
+        return Vec(type.shape, tuple(_mixed(*columns[at : at + step]) for at in starts))
+
+    def _store(self, parts: list[Access], value: Value) -> None:
+        """Garbage that is only parked in LDS is followed from there."""
+        elements = value.elements if isinstance(value, Vec) and len(parts) == 1 else (value,)
+        for part in parts:
+            if part.footprint:
+                touch = self.cells.of(part.footprint)
+                count = part.footprint.width // self.cells.width
+                for cell in range(count):
+                    origin = _origin(elements[cell * len(elements) // count])
+                    if isinstance(origin, int) or not part.proves_address or len(parts) > 1:
+                        self.memory[touch.cells[cell::count]] *= part.kind == "atomic"
+                    else:
+                        self.memory[touch.cells[cell::count]] = origin[touch.threads[cell::count]]
+
+    def _leave(self, machine: Machine, op: Op, operands: Sequence[Value]) -> None:
+        origin, meaning = _origin(operands[0]), meaning_of(op)
+        private = any(
+            isinstance(t, MemRef) and t.space == PRIVATE for t in machine.aliases.types(op)
         )
-        for op, threads in stores:
-            # A buffer store can mask a lane by its offset, which only a wholly blank load escapes.
-            if "buffer" in meaning_of(op) and not whole:
-                continue
-            for iteration, active in runs.get(op, ()):
-                depth = min(len(iteration), len(self.load.iteration))
-                if iteration[:depth] == self.load.iteration[:depth]:
-                    if active is None or (active & threads).any():
-                        return True
-        return False
+        if isinstance(origin, int) or private or isinstance(operands[1], Slot):
+            return
+        if machine.control.doubt or machine.control.selected or "masked" in meaning:
+            return
+        if meaning == "vector.transfer_write" and (
+            "true" not in (op.attribute("in_bounds") or "") or isinstance(operands[-1], Vec)
+        ):
+            return
+        if machine.active is not None:
+            origin = origin * machine.active
+        if _BUFFER_STORE.match(meaning):  # a lane is masked by an offset far out of range
+            if not isinstance(offset := operands[2], Int) or offset.steered:
+                return
+            origin = origin * (unsigned(offset.value, 32) < 1 << 30)
+        self.escaped.update(np.unique(origin[origin > 0]).tolist())

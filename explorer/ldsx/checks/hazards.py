@@ -17,6 +17,7 @@ from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.ordering import NEVER, Flight
 
+_MOST_HAZARDS = 100
 _NOUNS = {"load": "read", "store": "write", "atomic": "update", "transfer": "direct load"}
 
 
@@ -24,6 +25,10 @@ def check_hazards(analysis: Analysis, cells: Cells) -> Iterator[Problem]:
     search, data = Search(analysis, cells), StoredData(analysis, cells)
     reported: set[tuple[str, Place]] = set()
     for problem in _problems(analysis, search, data):
+        if len(reported) == _MOST_HAZARDS:
+            message = f"the search for races stopped here, after {_MOST_HAZARDS} findings"
+            yield Problem("not-analysed", problem.place, message)
+            return
         if (problem.code, problem.place) not in reported:
             reported.add((problem.code, problem.place))
             yield problem

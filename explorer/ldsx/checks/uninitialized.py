@@ -9,14 +9,14 @@ import numpy as np
 
 from ldsx.checks import wording
 from ldsx.checks.cells import Cells
-from ldsx.checks.garbage import is_used
+from ldsx.checks.garbage import used_reads
 from ldsx.checks.problems import Problem
 from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Lanes
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Footprint
 from ldsx.trace.ordering import Flight
+from ldsx.trace.values import Mask
 
 
 def check_uninitialized(
@@ -28,31 +28,36 @@ def check_uninitialized(
         return
     if any(buffer and buffer.kind == "dynamic" for buffer in skipped):
         skipped |= {buffer for buffer in analysis.kernel.buffers if buffer.kind == "dynamic"}
+    blanks = _blank_reads(analysis, cells, skipped)
+    loads = {access: rows for access, rows in blanks.items() if access.kind == "load"}
+    used = used_reads(analysis, cells, loads) if loads else set()
+    reported: set[Op] = set()
+    for access, rows in blanks.items():
+        if (access in used or access.kind == "atomic") and access.op not in reported:
+            reported.add(access.op)
+            yield _problem(analysis, cells, access, rows)
+
+
+def _blank_reads(
+    analysis: Analysis, cells: Cells, skipped: set[Buffer | None]
+) -> dict[Access, Mask]:
+    """Each read of unwritten cells, with the rows of its `Touch` that they are."""
     written = np.zeros(cells.count, bool)
     covered: set[Footprint] = set()
-    judged: set[tuple[Op, Footprint]] = set()
-    reported: set[Op] = set()
+    blanks: dict[Access, Mask] = {}
     for flight in sorted(analysis.ordering.flights, key=_soonest_write_latest_read):
         access, footprint = flight.access, flight.access.footprint
         if footprint is None or footprint in covered or access.buffer in skipped:
             continue
         touch = cells.of(footprint)
-        if _reads(access) and access.op not in reported and (access.op, footprint) not in judged:
-            blank = ~written[touch.cells]
-            if not blank.any():
-                covered.add(footprint)
-            elif access.proves_address and not (
-                analysis.sites[access.op].open_ended and any(access.iteration)
-            ):
-                judged.add((access.op, footprint))
-                if problem := _judge(
-                    analysis, cells, access, touch.cells[blank], touch.threads[blank]
-                ):
-                    reported.add(access.op)
-                    yield problem
-        if access.kind != "load":
+        blank = ~written[touch.cells]
+        past_a_sample = analysis.sites[access.op].open_ended and any(access.iteration)
+        if _reads(access) and access.proves_address and not past_a_sample and blank.any():
+            blanks[access] = blank
+        if access.kind != "load" or not blank.any():
             written[touch.cells] = True
             covered.add(footprint)
+    return blanks
 
 
 def _soonest_write_latest_read(flight: Flight) -> int:
@@ -86,12 +91,10 @@ def _maybe_written(analysis: Analysis) -> set[Buffer | None]:
     return unknown
 
 
-def _judge(
-    analysis: Analysis, cells: Cells, access: Access, blank: Lanes, threads: Lanes
-) -> Problem | None:
+def _problem(analysis: Analysis, cells: Cells, access: Access, rows: Mask) -> Problem:
+    assert access.footprint
+    blank, threads, _ = (column[rows] for column in cells.of(access.footprint))
     start, end = cells.bytes_of(blank, access.buffer)
-    if access.kind == "load" and not is_used(analysis, cells, access, blank, threads):
-        return None
     message = (
         f"{wording.threads_phrase(threads)} {wording.verb(access, threads)} bytes that nothing has "
         f"written{wording.iteration_phrase(access.iteration)}"

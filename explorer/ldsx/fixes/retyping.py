@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from ldsx.edits import Edit
 from ldsx.fixes.editing import replace_in, whole_name
-from ldsx.lds.bodies import ADDRESS_OF
 from ldsx.lds.buffers import Buffer
 from ldsx.lds.kernels import Kernel
 from ldsx.lds.memory_ops import GATHERS, access_of
@@ -45,7 +44,7 @@ def tile_of(kernel: Kernel, buffer: Buffer, view: Op | None = None, start: int =
             Span(place.piece, place.start, len(place.piece.text)) if is_attribution else buffer.op
         ]
     elif kernel.module.addressed_by[buffer.name] == [body] and not buffer.external:
-        takers = [op for op in body.named(*ADDRESS_OF) if op.symbol == buffer.name]
+        takers = body.addressed[buffer.name]
         label, type, declarations = buffer.label, buffer.type, [buffer.op, *takers]
         names = {op.results[0] for op in takers}
     else:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from ldsx.edits import Edit
 from ldsx.fixes import editing
 from ldsx.fixes.retyping import Tile
-from ldsx.lds.bodies import ADDRESS_OF
 from ldsx.lds.buffers import Buffer
 from ldsx.lds.integers import Lanes
 from ldsx.lds.kernels import Kernel
@@ -118,7 +117,7 @@ def _pointer_table(kernel: Kernel, buffer: Buffer) -> Table | None:
     body, users = kernel.body, kernel.body.uses.users
     if kernel.tree.is_llvm_ir or buffer.value or kernel.module.addressed_by[buffer.name] != [body]:
         return None
-    bases = [op.results[0] for op in body.named(*ADDRESS_OF) if op.symbol == buffer.name]
+    bases = [op.results[0] for op in body.addressed[buffer.name]]
     steps = [op for base in bases for op in users.get(base, ())]
     if not all(
         op.name == "llvm.getelementptr" and f"[{op.operands[-1]}]" in op.body for op in steps

@@ -70,9 +70,13 @@ class Body:
         return list(dict.fromkeys(op.symbol for op in self.named(*CALLS) if op.symbol))
 
     @cached_property
-    def addressed(self) -> list[str]:
-        """The globals and functions whose address it takes."""
-        return list(dict.fromkeys(op.symbol for op in self.named(*ADDRESS_OF) if op.symbol))
+    def addressed(self) -> dict[str, list[Op]]:
+        """The globals and functions whose address it takes, with the ops that take it."""
+        found: dict[str, list[Op]] = {}
+        for op in self.named(*ADDRESS_OF):
+            if op.results and (symbol := op.symbol):
+                found.setdefault(symbol, []).append(op)
+        return found
 
     @cached_property
     def launches(self) -> list[Launch]:
@@ -135,9 +139,8 @@ class Body:
 
     def usage_of_global(self, symbol: str) -> Usage:
         usage = Usage.NONE
-        for op in self.named(*ADDRESS_OF):
-            if op.symbol == symbol and op.results:
-                usage |= self.uses.usage(op.results[0])
+        for op in self.addressed.get(symbol, ()):
+            usage |= self.uses.usage(op.results[0])
         return usage
 
     @cached_property

@@ -70,6 +70,12 @@ class Kernel:
     def callees(self) -> list[Body]:
         return self.module.callees(self.body)
 
+    def body_with(self, op: Op) -> Body:
+        """Its own body, or the callee's, that is or holds an op."""
+        return next(
+            (each for each in self.callees if op is each.op or op in each.op_set), self.body
+        )
+
     @cached_property
     def buffers(self) -> list[Buffer]:
         """Every buffer that it owns or reaches, private ones included."""

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 from ldsx.options import Dim3
 from ldsx.syntax import brackets
-from ldsx.syntax.ops import VALUE, Op, integers_in, values_in
+from ldsx.syntax.ops import VALUE, Op, values_in
 
 LAUNCHES = ("gpu.launch_func", "gpu.launch", "cuf.kernel_launch")
 
@@ -62,9 +62,7 @@ def _custom_operands(op: Op) -> tuple[list[str], list[str], list[str]]:
 
 
 def _generic_operands(op: Op) -> tuple[list[str], list[str], list[str]]:
-    counts = integers_in(
-        op.attribute("operandSegmentSizes") or op.attribute("operand_segment_sizes")
-    )
+    counts = op.segment_sizes
     segments = [list(op.operands[a:b]) for a, b in pairwise(accumulate(counts, initial=0))]
     if op.name != "cuf.kernel_launch":
         clusters = 3 if len(segments) >= 11 else 0  # MLIR 18 put them before the dynamic size

@@ -58,11 +58,10 @@ def lay_out(kernel: Kernel) -> Layout:
 
 def usage_of(kernel: Kernel, buffer: Buffer) -> Usage:
     """How a buffer is used. For a global, that is by the whole module, once this kernel does."""
-    bodies = [kernel.body, *kernel.callees]
     if buffer.value:
-        return next(body for body in bodies if buffer in body.buffers).uses.usage(buffer.value)
+        return kernel.body_with(buffer.op).uses.usage(buffer.value)
     usage = Usage.NONE
-    for body in bodies:
+    for body in (kernel.body, *kernel.callees):
         usage |= body.usage_of_global(buffer.name)
     for body in kernel.module.addressed_by[buffer.name]:
         if usage not in (Usage.READ, Usage.WRITTEN):

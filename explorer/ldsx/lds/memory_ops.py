@@ -9,7 +9,7 @@ from typing import Literal
 
 from ldsx.syntax import brackets
 from ldsx.syntax.aliases import Aliases
-from ldsx.syntax.ops import Op, integer_in, integers_in, values_in
+from ldsx.syntax.ops import Op, integer_in, values_in
 from ldsx.syntax.types import bits_of
 
 Kind = Literal["load", "store", "atomic", "transfer"]
@@ -151,7 +151,7 @@ def direct_load(op: Op, aliases: Aliases) -> DirectLoad | None:
 def _gather(op: Op, aliases: Aliases) -> DirectLoad | None:
     operands = op.operands
     if op.generic:
-        counts = integers_in(op.attribute("operandSegmentSizes"))[1:4:2]
+        counts = op.segment_sizes[1:4:2]
         moved = op.attribute("transferType") or op.attribute("transfer_type")
     else:
         counts = [len(values_in(group)) for group in brackets.groups(op.body, "[")[:2]]

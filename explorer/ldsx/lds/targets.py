@@ -44,7 +44,7 @@ class Target:
     @property
     def barrier_waits(self) -> bool:
         """LLVM drains every counter before even a bare `s_barrier`."""
-        return self.name in ("gfx900", "gfx906", "gfx908") or not self.is_amd
+        return (self.name.startswith("gfx90") and self.name != "gfx90a") or not self.is_amd
 
 
 _K = 1024
@@ -74,12 +74,11 @@ _ROWS = (
 TARGETS = {row.name: row for row in _ROWS}
 """In the order that ldsx prefers when it must assume a chip."""
 
-_SAME_LDS = {
-    "gfx1031": "gfx1030",
-    "gfx1032": "gfx1030",
-    "gfx1101": "gfx1100",
-    "gfx1102": "gfx1100",
-    "gfx1150": "gfx1151",
+SIBLINGS = {
+    **dict.fromkeys(("gfx902", "gfx904", "gfx909", "gfx90c"), "gfx900"),
+    **dict.fromkeys((f"gfx103{n}" for n in range(1, 7)), "gfx1030"),
+    **dict.fromkeys(("gfx1101", "gfx1102", "gfx1103"), "gfx1100"),
+    **dict.fromkeys(("gfx1150", "gfx1152", "gfx1153"), "gfx1151"),
     "sm_90a": "sm_90",
 }
 
@@ -87,11 +86,13 @@ _SAME_LDS = {
 def find_target(name: str, place: str = "") -> Target:
     """The target for a chip's name; features such as `:xnack-` do not matter to LDS."""
     chip = name.partition(":")[0].lower()
-    if chip in _SAME_LDS:
-        return replace(TARGETS[_SAME_LDS[chip]], name=chip)
+    if chip in SIBLINGS:
+        return replace(TARGETS[SIBLINGS[chip]], name=chip)
     if chip not in TARGETS:
-        choices = ", ".join(sorted([*TARGETS, *_SAME_LDS], key=lambda n: (n[0], len(n), n)))
-        raise LdsxError(f"{place}unknown chip '{name}'; choose one of {choices}")
+        choices = ", ".join(sorted(TARGETS, key=lambda n: (n[0], len(n), n)))
+        raise LdsxError(
+            f"{place}unknown chip '{name}'; choose one of {choices}, or a sibling such as gfx1101"
+        )
     return TARGETS[chip]
 
 

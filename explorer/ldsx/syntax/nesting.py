@@ -7,15 +7,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ldsx.syntax.limits import require_shallow
 from ldsx.syntax.ops import Block, Op, Region, Span
 from ldsx.syntax.statements import Close, Event, Flaw, Label, Open
-
-MAX_NESTING = 200
-
-
-class TooDeepError(Exception):
-    def __init__(self, op: Op) -> None:
-        self.op = op
 
 
 @dataclass(slots=True)
@@ -64,8 +58,7 @@ def fold(events: list[Event], by_indent: bool = False, final: bool = False) -> F
                 finish(None)
         if isinstance(event, Open):
             stack.append((event, []))
-            if len(stack) > MAX_NESTING:
-                raise TooDeepError(event.head)
+            require_shallow(len(stack), event.head.piece, event.head.start)
         else:
             (stack[-1][1] if stack else folded.events).append(event)
     while final and stack:

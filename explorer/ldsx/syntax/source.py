@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from ldsx.errors import LdsxError
+from ldsx.syntax.limits import MAX_BYTES
 
-MAX_BYTES = 256 << 20
 STDIN_NAME = "<stdin>"
 SUFFIXES = (".mlir", ".mlirbc", ".fir", ".ll", ".llir", ".ttgir")
 BYTECODE = b"ML\xefR"

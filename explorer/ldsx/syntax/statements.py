@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sys import intern
 
 from ldsx.syntax.brackets import ARROWS, GROUP, STRING, group_pattern
+from ldsx.syntax.limits import MAX_BRACKET_DEPTH, MAX_DIGITS, OverLimitError, require_shallow
 from ldsx.syntax.ops import VALUE, Op, Piece, Span, Typed, typed_values
 
 
@@ -114,7 +115,8 @@ _LINE_GROUP = group_pattern(
 ).replace("|[-=]|", r"|[-=]|%[\w$.]|")
 _PLAIN_LINE = re.compile(
     rf"((?:({VALUE}) = )?({_DOTTED})"
-    rf"(?:[ ,:*+?]++|[%#!@^][\w$.#-]++|\d[\w.]*+|(?!return)\w++(?!\.)|->?|{STRING}"
+    rf"(?:[ ,:*+?]++|[%#!@^][\w$.#-]++|"
+    rf"\d[\w.]{{0,99}}+(?!\w)|(?!return|\d)\w++(?!\.)|->?|{STRING}"
     rf"|{_LINE_GROUP})*+)"
     rf"\r?\n\s*+(?={VALUE} = {_DOTTED}|{_DOTTED}|\}})"
 )
@@ -129,6 +131,7 @@ class _Cutter:
         self.piece = piece
         self.text = piece.text
         self.found = Statements([], [], [])
+        self.depth = 0
 
     def run(self) -> Statements:
         text, piece, at = self.text, self.piece, self._skip(0)
@@ -168,6 +171,7 @@ class _Cutter:
         if text[at] == "}":
             end, reopens = self._scan(at + 1, tail=True)
             self.found.events.append(Close(Span(self.piece, at, end), reopens, self._indent(at)))
+            self.depth -= not reopens
         elif head := _HEAD.match(text, at) or _OPENING_WORD.match(text, at):
             end = self._op(head)
         elif label := _LABEL_AT.match(text, at):
@@ -204,6 +208,8 @@ class _Cutter:
         op = Op(name, tuple(results), self.text[at:end], head.end() - at, self.piece, at, end)
         if opens:
             self.found.events.append(Open(op, self._indent(at)))
+            self.depth += 1
+            require_shallow(self.depth, self.piece, at)
         else:
             self.found.add(op)
         return end
@@ -236,6 +242,12 @@ class _Cutter:
                 return at, True
             if kind in _CLOSER:
                 unclosed.append(here)
+                if len(unclosed) > MAX_BRACKET_DEPTH:
+                    raise OverLimitError(
+                        self.piece, here, f"brackets nest over {MAX_BRACKET_DEPTH} deep"
+                    )
+            elif len(kind) > MAX_DIGITS and kind.isdecimal():
+                raise OverLimitError(self.piece, here, f"a number has over {MAX_DIGITS} digits")
             elif kind in ")]>}":
                 if unclosed and _CLOSER[text[unclosed[-1]]] == kind:
                     unclosed.pop()
@@ -267,6 +279,10 @@ class _Cutter:
         if unclosed:
             # In a dictionary, a dotted name after a comma is a key, and `}` is its own.
             ambiguous = text[unclosed[-1]] == "{" and (last in "{," or text[line : line + 1] == "}")
+            if ambiguous and last == "," and not _DICTIONARY.match(text, line):
+                opener = text.rfind("\n", max(0, unclosed[0] - 1000), unclosed[0]) + 1
+                own = self._indent(self._skip(opener))
+                ambiguous = not own or self._indent(line) != own or text.startswith("}", line)
             return bool(_SURELY_NEXT.match(text, line)) or (
                 not ambiguous and bool(_NEXT.match(text, line)) and text[line] not in "%#!"
             )

@@ -15,7 +15,8 @@ from itertools import accumulate, pairwise
 from ldsx.errors import LdsxError
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.changes import change_between
-from ldsx.syntax.nesting import MAX_NESTING, Folded, TooDeepError, fold
+from ldsx.syntax.limits import MAX_LINES, OverLimitError
+from ldsx.syntax.nesting import Folded, fold
 from ldsx.syntax.ops import Op, Piece, Span
 from ldsx.syntax.statements import PROSE, Alias, Flaw, Statements, read_statements
 
@@ -92,6 +93,8 @@ class Tree:
         self._readings: list[_Reading] = []
         self._starts: list[int] = []
         self._cuts: list[_Cut] = []
+        if not previous and len(text) > MAX_LINES and text.count("\n") > MAX_LINES:
+            raise LdsxError(f"the text is over the limit of {MAX_LINES:,} lines")
         try:
             with _collector_paused():
                 if previous:
@@ -100,9 +103,8 @@ class Tree:
                     self._read(0, len(text), _Cut.CHUNK, [])
                 self._index = {each.piece: n for n, each in enumerate(self._readings)}
                 self._add_chunks([chunk.aliases for chunk in previous.chunks] if previous else [])
-        except TooDeepError as error:
-            line = text.count("\n", 0, self.offset(error.op)) + 1
-            raise LdsxError(f"line {line}: regions nest over {MAX_NESTING} deep") from None
+        except OverLimitError as error:
+            raise LdsxError(f"line {error.line_in(text)}: {error}") from None
         self._first_lines = list(accumulate([r.newlines for r in self._readings], initial=1))
         self.flaws.sort(key=lambda flaw: self.offset(flaw.span))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ldsx.syntax import brackets
@@ -40,6 +40,8 @@ class Scalar:
 @dataclass(frozen=True, slots=True)
 class Pointer:
     space: int
+    pointee: Type | None = field(default=None, compare=False)
+    """Up to MLIR 17, pointers had element types."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,11 +134,11 @@ def _span(type: MemRef) -> int | None:
 def field_offsets(type: Struct) -> tuple[int, ...] | None:
     """Where each field starts, then where the last one ends."""
     offsets, end = [], 0
-    for field in type.fields:
-        size = size_of(field)
+    for member in type.fields:
+        size = size_of(member)
         if size is None:
             return None
-        offsets.append(end if type.packed else align_up(end, alignment_of(field)))
+        offsets.append(end if type.packed else align_up(end, alignment_of(member)))
         end = offsets[-1] + size
     return (*offsets, end)
 
@@ -178,12 +180,13 @@ def parse_type(text: str, depth: int = 0) -> Type:
         at = dimension.end()
     parts = brackets.split(inside[at:]) or [""]
     if kind in ("ptr", ""):  # LLVM-dialect ops print `<3>` for `!llvm.ptr<3>`
-        return Pointer(integer_in(parts[-1]) or FLAT)
+        pointee = None if parts[0].isdecimal() else parse_type(parts[0], depth + 1)
+        return Pointer(integer_in(parts[-1]) or FLAT, pointee)
     if kind == "struct":
         fields = brackets.groups(inside, "(")
         if not fields:
             return Opaque(text)
-        types = tuple(parse_type(field, depth + 1) for field in brackets.split(fields[0]))
+        types = tuple(parse_type(each, depth + 1) for each in brackets.split(fields[0]))
         return Struct(types, parts[-1].startswith("packed"))
     element = parse_type(parts[0], depth + 1)
     if kind in ("vector", "vec") and None not in shape:

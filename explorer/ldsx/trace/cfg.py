@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import reduce
 
@@ -42,7 +42,7 @@ class _Walk:
         self.graph: Graph = graph_of(region)
         self.waiting: dict[tuple[float, int], _Arrival] = {}
         self.trips: dict[int, int] = defaultdict(int)
-        self.guesses: dict[int, int] = defaultdict(int)
+        self.guesses: dict[int, Counter[int]] = defaultdict(Counter)
         self.result: _Arrival | None = None
 
     def run(self) -> list[Value]:
@@ -54,6 +54,8 @@ class _Walk:
             arrival = self.waiting.pop((rank, block))
             if block in graph.loops:
                 self.trips[block] = self.trips[block] + 1 if rank != graph.rank[block] else 0
+                if not self.trips[block]:
+                    self.guesses.pop(block, None)
             self._meet(block, arrival)
             machine.active = arrival.active
             machine.control = reduce(Control.joined, arrival.controls.values(), outer)
@@ -104,7 +106,7 @@ class _Walk:
             return
         controls = arrival.controls
         if flag.sampled or flag.steered:
-            controls = controls | {block: control_by(flag)}
+            controls = self._adding(controls, block, control_by(flag))
         cases = [(i, edge.case) for i, (edge, _) in enumerate(exits) if edge.case is not None]
         tests = [(i, Int(flag.value == case)) for i, case in cases] or [(0, flag)]
         for position, test in tests:
@@ -116,14 +118,19 @@ class _Walk:
             machine.active = others
         self._send(block, 0 if cases else 1, machine.active, controls)
 
+    def _adding(self, controls: dict[int, Control], block: int, new: Control) -> dict[int, Control]:
+        peer = self.graph.peers[block]
+        return controls | {peer: controls.get(peer, new).joined(new)}
+
     def _guess(self, block: int, arrival: _Arrival, why: Unknown) -> None:
         """Take every way, in doubt. A way that stays in a loop is taken only a few times."""
-        self.guesses[block] = self.guesses[block] + 1 if block in arrival.controls else 1
-        controls = arrival.controls | {block: Control(doubt=why)}
-        loop = self.graph.loops[self.graph.nest[block][-1]] if self.graph.nest[block] else set()
+        controls = self._adding(arrival.controls, block, Control(doubt=why))
+        header = next(reversed(self.graph.nest[block]), -1)
+        loop = self.graph.loops.get(header, set())
+        self.guesses[header][block] += 1
         leaves = any(target not in loop for _, target in self.graph.exits[block])
         for position, (_, target) in enumerate(self.graph.exits[block]):
-            if not (leaves and target in loop and self.guesses[block] > _UNKNOWN_TRIPS):
+            if not (leaves and target in loop and self.guesses[header][block] > _UNKNOWN_TRIPS):
                 self._send(block, position, arrival.active, controls)
 
     def _send(
@@ -157,7 +164,9 @@ class _Walk:
     def _joined(self, first: _Arrival | None, second: _Arrival) -> _Arrival:
         if first is None:
             return second
-        controls = first.controls | second.controls
+        controls = first.controls
+        for block, control in second.controls.items():
+            controls = self._adding(controls, block, control)
         choice: Mask | Unknown
         if first.active is None or second.active is None or (first.active & second.active).any():
             doubts = (control.doubt for control in controls.values())

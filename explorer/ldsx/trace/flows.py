@@ -37,7 +37,7 @@ def edges(op: Op) -> list[Edge]:
     cases: list[int] = []
     if op.generic:
         rest = list(op.operands[op.name not in BRANCHES[:2] :])
-        counts = integers_in(op.attribute("operandSegmentSizes"))[1:] or [len(rest)]
+        counts = op.segment_sizes[1:] or [len(rest)]
         if op.name.endswith("switch"):
             counts = counts[:1] + integers_in(op.attribute("case_operand_segments"))
             cases = integers_in((op.attribute("case_values") or "").partition(":")[0])

@@ -27,6 +27,8 @@ class Graph:
     """The headers of the loops around each block, outermost first."""
     meets: dict[int, int]
     """The first block that every path from a block passes through."""
+    peers: dict[int, int]
+    """The first block with the same loops and the same meeting point, which stands for them all."""
     returns: set[int]
     """Blocks that do nothing but return."""
     live_out: dict[int, list[str]]
@@ -58,7 +60,9 @@ def graph_of(region: Region) -> Graph:
     latches = {h: max(map(rank.__getitem__, loops[h])) + 1 / (1 + len(nest[h])) for h in loops}
     returns = {b for b in order if not exits[b] and len(region[b].ops) <= 1}
     meets = _meeting_points(order, successors, predecessors)
-    return Graph(exits, rank, loops, latches, nest, meets, returns, _live_out(region))
+    firsts: dict[tuple[int, ...], int] = {}
+    peers = {block: firsts.setdefault((meets[block], *nest[block]), block) for block in order}
+    return Graph(exits, rank, loops, latches, nest, meets, peers, returns, _live_out(region))
 
 
 def _reverse_postorder(start: int, successors: dict[int, list[int]]) -> list[int]:

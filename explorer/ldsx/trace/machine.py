@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -36,6 +36,9 @@ SAMPLE = 512
 ACCESS_WORK = 12
 """What an access counts for against the cap, as it is kept and checked."""
 
+Observer = Callable[["Machine", Op, Sequence[Value], list[Access]], Value | None]
+"""Sees each watched op's operands and LDS accesses, and may give it another result."""
+
 _Step = tuple[Op, Run, tuple[str, ...], tuple[str, ...]]
 # Wrong operand counts and types are the verifier's to report; here they only make an unknown.
 _MALFORMED = (TypeError, ValueError, LookupError, ArithmeticError, StopIteration)
@@ -57,6 +60,7 @@ class Machine:
         self.interest = interest
         self.threads: Lanes = np.arange(kernel.threads)
         self.trace = Trace()
+        self.observer: Observer | None = None
         self.cap = 0
         self.kept: set[Op] = set()
         self.buffers = {(buffer.op, buffer.value): buffer for buffer in kernel.buffers}
@@ -153,11 +157,15 @@ class Machine:
         def watch(*operands: Value) -> Value | list[Value] | None:
             if not (self.control.doubt or self.control.selected):
                 self.trace.executed.setdefault(op, []).append((self.iteration, self.active))
+            first = len(self.trace.events)
             value = run(*operands)
             self.trace.watched.setdefault(
                 op, value if isinstance(value, list) else [value or UNDEFINED]
             )
-            return value
+            if self.observer is None or op.regions:
+                return value
+            parts = [e for e in self.trace.events[first:] if isinstance(e, Access) and e.op is op]
+            return self.observer(self, op, operands, parts) or value
 
         return watch
 

@@ -17,6 +17,8 @@ from ldsx.trace.events import Access, Barrier, GlobalAccess, Mark, Trace, Wait
 from ldsx.trace.values import Mask
 
 NEVER = 1 << 62
+_MOST_PENDING = 63
+"""What a wave's counter can hold. LLVM too takes any older load to be done."""
 
 
 @dataclass(slots=True, eq=False)
@@ -134,6 +136,8 @@ class _Clock:
                 wave.issued += 1
                 wave.loads.append(_Pending(flight, wave.issued, wave.marks))
             self.in_flight += 1
+            self._land(wave.loads, number, wave.issued - _MOST_PENDING - 1, flight.index)
+            self._land(wave.copies, number, wave.copies_issued - _MOST_PENDING - 1, flight.index)
 
     def _meet_pending(self, flight: Flight) -> None:
         """LLVM waits for a wave's own loads into a buffer before touching it, unless they are
@@ -142,7 +146,7 @@ class _Clock:
         own, protected = access.footprint, "noalias_scopes" not in access.op.text
         for number in self._taking_part(access.active):
             wave, must_wait = self.waves[number], 0
-            for pending in (*_newest(wave.loads), *_newest(wave.copies)):
+            for pending in (*wave.loads, *wave.copies):
                 load = pending.flight.access
                 if not _may_alias(load, access):
                     continue
@@ -153,7 +157,7 @@ class _Clock:
                         own.start < other.end and other.start < own.end
                     ):
                         self.early.setdefault(
-                            (load.op, access.op, own, other, number),
+                            (access.op, own, other, number),
                             (pending.flight, flight, number),
                         )
             self._land(wave.loads, number, must_wait, flight.index)
@@ -204,16 +208,6 @@ class _Clock:
         if barrier.waits:
             pairs = enumerate(zip(self.signalled, self.waited, strict=True))
             self.waited = tuple(new if w in taking_part else old for w, (new, old) in pairs)
-
-
-_MOST_PENDING = 256
-"""A wave's counter holds 63 loads at most, and the hardware stalls beyond that."""
-
-
-def _newest(queue: deque[_Pending]) -> list[_Pending] | deque[_Pending]:
-    if len(queue) <= _MOST_PENDING:
-        return queue
-    return [queue[-1 - back] for back in reversed(range(_MOST_PENDING))]
 
 
 def _is_asynchronous(load: Access) -> bool:

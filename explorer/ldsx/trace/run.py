@@ -15,7 +15,7 @@ from ldsx.syntax.types import Pointer, Scalar
 from ldsx.trace import flows
 from ldsx.trace.cfg import run_region
 from ldsx.trace.events import Trace
-from ldsx.trace.machine import ACCESS_WORK, CappedError, Machine
+from ldsx.trace.machine import ACCESS_WORK, CappedError, Machine, Observer
 from ldsx.trace.meanings import ids, memrefs
 from ldsx.trace.slicing import Interest, slice_of
 from ldsx.trace.values import ZERO, Int, Remote, Unknown, Value
@@ -30,11 +30,13 @@ def trace_kernel(
     watched: frozenset[Op] = frozenset(),
     samples: dict[str, int] | None = None,
     cap: int = WORK_CAP,
+    observer: Observer | None = None,
 ) -> Trace:
     """Run the kernel. `watched` ops have their data computed; `samples` replaces stand-ins."""
     bodies = [kernel.body, *kernel.callees]
     transfers = any(is_direct_load(meaning) for body in bodies for meaning in body.meanings)
     machine = Machine(kernel, layout, Interest(transfers, watched), samples or {})
+    machine.observer = observer
     for body in bodies:
         part = slice_of(body, kernel.module, machine.interest, body is kernel.body)
         machine.kept |= part.ops

@@ -16,7 +16,7 @@ from ldsx.trace import flows
 from ldsx.trace.registry import has_meaning
 
 _LOCAL_VARIABLES = ("llvm.alloca", "fir.alloca")
-_ORDERING = re.compile(r"barrier|wait|fence|asyncmark|commit|\bsync|inline_asm|\.bar\.")
+_ORDERING = re.compile(r"barrier|all_reduce|wait|fence|asyncmark|commit|\bsync|inline_asm|\.bar\.")
 _GLOBAL_BUFFER_OP = re.compile(r"(?:rocdl|amdgpu)\.(?:raw|struct)[._](?:ptr\.)?buffer[._]")
 
 
@@ -115,7 +115,7 @@ class _Slicer:
     def _pointer_types(self, op: Op, position: int) -> list[MemRef | Pointer]:
         types = self.body.aliases.types(op)
         # Where a pointer is loaded or stored too, the address's type has the operand's place.
-        ordered = types[position:] if op.name.startswith("llvm.") else types
+        ordered = types[position:] or types if op.name.startswith("llvm.") else types
         return [type for type in ordered if isinstance(type, MemRef | Pointer)]
 
     def _keep(self, op: Op, needs: tuple[str, ...]) -> None:

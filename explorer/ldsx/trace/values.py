@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Number, where
+from ldsx.lds.integers import Lanes, Number, where
 from ldsx.syntax.affine import AffineMap
 
 Mask = NDArray[np.bool_]
@@ -23,6 +23,16 @@ class UndecidedError(Exception):
 class Unknown:
     reason: str
     """A noun phrase, such as "a value loaded from memory"."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Garbage(Unknown):
+    """Data that, in some threads, came from unwritten LDS."""
+
+    origin: Lanes
+    """For each thread, the number of the read that it came from; 0 where it is clean."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 @dataclass(slots=True, eq=False)
@@ -205,6 +215,14 @@ def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) 
         case Vec(), Vec() if a.shape == b.shape:
             pairs = zip(a.elements, b.elements, strict=True)
             return Vec(a.shape, tuple(merge(choice, x, y, bases) for x, y in pairs))
+        case Vec(), Unknown():
+            return Vec(a.shape, tuple(merge(choice, x, b, bases) for x in a.elements))
+        case Unknown(), Vec():
+            return Vec(b.shape, tuple(merge(choice, a, y, bases) for y in b.elements))
+        case (Garbage() as dirty, _) | (_, Garbage() as dirty):
+            x, y = (each.origin if isinstance(each, Garbage) else 0 for each in (a, b))
+            sure = np.minimum(x, y) if isinstance(choice, Unknown) else np.where(choice, x, y)
+            return Garbage(dirty.reason, sure)
         case Aggregate(), Aggregate():
             both = a.fields.keys() & b.fields.keys()
             return Aggregate({k: merge(choice, a.fields[k], b.fields[k], bases) for k in both})

@@ -118,6 +118,8 @@ class _Site:
             return vectors[0 if self.op.name == "vector.transfer_write" else -1]
         if self.op.name.startswith("fir."):
             return self.machine.aliases.type(re.findall(r"ref<(.*?)>", self.op.body)[0])
+        if len(types) == 1 and isinstance(types[0], Pointer) and types[0].pointee:
+            return types[0].pointee
         return types[{"load": -1, "store": 0}.get(self.kind, 1)]
 
     def run(self, *operands: Value) -> Value:

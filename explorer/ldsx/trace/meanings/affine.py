@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
@@ -93,7 +92,7 @@ def _delinearize(op: Op, machine: Machine) -> Run:
 @means("affine.linearize_index")
 def _linearize(op: Op, machine: Machine) -> Run:
     if op.generic:
-        count = int(re.findall(r"\d+", op.attribute("operandSegmentSizes") or "")[1])
+        count = op.segment_sizes[0]
     else:
         count = len(brackets.split(brackets.groups(op.body, "[")[0]))
     listed = brackets.group_after(op.body, "by")

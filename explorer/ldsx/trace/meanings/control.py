@@ -268,7 +268,7 @@ def _unknown(op: Op, machine: Machine) -> Run:
         return lambda *_: None
     result = Unknown(f"the result of '{name}', which ldsx does not evaluate")
     doubt = Unknown(f"'{name}', whose regions ldsx does not evaluate")
-    synchronises = re.search(r"barrier|wait|\bsync", name) and "optimization" not in name
+    synchronises = re.search(r"barrier|all_reduce|wait|\bsync", name) and "optimization" not in name
 
     def run(*operands: Value) -> Value:
         machine.escape(op, operands)

@@ -67,7 +67,9 @@ def _same_address(op: Op, machine: Machine) -> Run:
 def _element_pointer(op: Op, machine: Machine) -> Run:
     listed = None if op.generic else brackets.groups(op.body, "[")[0]
     indices = mixed_list(op, listed, "rawConstantIndices", iter(op.operands[1:]))
+    base = machine.aliases.type(op.types[0])
     element = machine.aliases.type(op.attribute("elem_type") or op.types[-1])
+    element = base.pointee or element if isinstance(base, Pointer) else element
 
     def step(pointer: Value, *positions: Value) -> Value:
         return advanced(pointer, _offset_in(Array(None, element), positions))

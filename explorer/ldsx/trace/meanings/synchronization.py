@@ -122,7 +122,7 @@ def wait_for_data(store: Op, machine: Machine) -> Callable[[], None] | None:
     """LLVM waits for a global load before storing its data, and loads return in order."""
     if not machine.interest.global_traffic:
         return None
-    body = next(b for b in (machine.kernel.body, *machine.kernel.callees) if store in b.op_set)
+    body = machine.kernel.body_with(store)
     loads, todo, seen = [], list[str](store.operands[:1]), set[str]()
     while todo and len(seen) < _MAX_FEEDERS:
         name = todo.pop()

@@ -1,0 +1,113 @@
+"""Time grows in step with the input, whatever its shape, and input past a limit is refused."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.inputs import generate, generated_file
+from benchmarks.measure import BIN, Row, print_rows, run_command
+from ldsx import Document
+
+_TILE = "memref<256xf32, 3>"
+
+
+def _kernel(body: str, arguments: str = "") -> str:
+    return (
+        f"gpu.func @k({arguments}) workgroup(%s: {_TILE}) kernel attributes "
+        "{known_block_size = array<i32: 256, 1, 1>} {\n%t = gpu.thread_id x\n"
+        f"%v = arith.constant 1.0 : f32\n{body}\ngpu.return\n}}\n"
+    )
+
+
+def _lines(template: str) -> Callable[[int], str]:
+    return lambda count: "".join(
+        template.replace("N", str(n)).replace("M", str(n + 1)) for n in range(count)
+    )
+
+
+def _exchange(n: int) -> str:
+    return f"memref.store %v, %s[%t] : {_TILE}\n%p{n} = arith.xori %t, %c : index\n%w{n} = memref.load %s[%p{n}] : {_TILE}\n"
+
+
+_WAVE = "%c = arith.constant 64 : index\n%f = arith.constant 192 : index\n%b = arith.andi %t, %f : index\n"
+_GLOBAL = "llvm.mlir.global @gN() {addr_space = 3} : !llvm.array<4 x i8>\n"
+_GLOBAL_USE = (
+    "%pN = llvm.mlir.addressof @gN : !llvm.ptr<3>\nllvm.store %v, %pN : f32, !llvm.ptr<3>\n"
+)
+_FETCH = f"amdgpu.gather_to_lds async %in[%t], %s[%b] : f32, memref<256xf32>, {_TILE}\nrocdl.s.barrier\n%wN = memref.load %s[%t] : {_TILE}\n"
+SHAPES: dict[str, Callable[[int], str]] = {
+    "many kernels": lambda n: generate(3, n * 3),
+    "one kernel": lambda n: generate(3, n * 3, one_kernel=True),
+    "ops on one line": lambda n: _kernel(_lines("%aN = arith.addi %t, %t : index ")(n * 3)),
+    "one long constant": lambda n: _kernel(
+        f"%a = arith.constant dense<[{'1, ' * n * 100}1]> : vector<{n * 100 + 1}xi32>"
+    ),
+    "one long string": lambda n: _kernel(f'a.b {{data = "{"0123456789" * n * 100}"}}'),
+    "chunks": lambda n: _lines(_kernel("") + "// -----\n")(n // 4),
+    "aliases": lambda n: _lines('#locN = loc("f":N:1)\n')(n * 3) + _kernel(""),
+    "blocks": lambda n: _kernel(
+        f"cf.br ^b0\n{_lines('^bN: cf.cond_br %c, ^bM, ^end ')(n)}^b{n}: cf.br ^end\n^end:",
+        "%c: i1",
+    ),
+    "buffers": lambda n: _lines(_GLOBAL)(n // 2) + _kernel(_lines(_GLOBAL_USE)(n // 2)),
+    "arguments": lambda n: _kernel("", _lines("%aN: i32, ")(n) + "%z: i32"),
+    "a chain of calls": lambda n: (
+        _lines("func.func @fN() {\ncall @fM() : () -> ()\nreturn\n}\n")(n)
+        + _kernel("func.call @f0() : () -> ()")
+    ),
+    "a race on every line": lambda n: _kernel(_WAVE + "".join(map(_exchange, range(n // 2)))),
+    "loads never waited for": lambda n: _kernel(
+        _WAVE + _lines(_FETCH)(n // 2), "%in: memref<256xf32>"
+    ),
+    "an error on every line": lambda n: _kernel(_lines("%aN = a.b (%t [\n")(n * 3)),
+    "a comment on every line": lambda n: _kernel(
+        _lines("a.b // ldsx: block=256 ignore[race]\n")(n)
+    ),
+    "LLVM IR": lambda n: (
+        f"define amdgpu_kernel void @k(i32 %v0) {{\n{_lines('%vM = add i32 %vN, 1' + chr(10))(n * 2)}ret void\n}}"
+    ),
+}
+
+
+def _seconds(text: str) -> float:
+    start = time.process_time()
+    document = Document(text)
+    document.check()
+    for kernel in document.kernels:
+        document.map(kernel)
+    return time.process_time() - start
+
+
+def rows() -> Iterator[Row]:
+    _seconds(generate(1, 100))
+    for name, make in SHAPES.items():
+        small, large = (1000 * _seconds(make(size)) for size in (2_000, 16_000))
+        yield Row(f"8 times the input: {name}", large, "ms", 16, small, "the small input")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        medium, huge = (
+            run_command([BIN / "ldsx", "map", "--json", generated_file(folder, lines)], 1)
+            for lines in (100_000, 1_000_000)
+        )
+        yield Row(
+            "`ldsx map`, a million lines", huge.seconds, "s", 13, medium.seconds, "100,000 lines"
+        )
+        yield Row("Its memory", huge.mebibytes, "MiB", 11, medium.mebibytes, "100,000 lines")
+        (folder / "line.mlir").write_text(SHAPES["one long constant"](35_000))
+        yield Row(
+            "`ldsx map`, one 10 MB line",
+            run_command([BIN / "ldsx", "map", folder / "line.mlir"], 1).seconds,
+            "s",
+        )
+        (folder / "deep.mlir").write_text("a.b {\n" * 5_000_000)
+        with (folder / "large.mlir").open("wb") as file:
+            file.truncate(1 << 34)
+        for name in ("deep", "large"):
+            usage = run_command([BIN / "ldsx", "map", folder / f"{name}.mlir"], 1, status=2)
+            yield Row(f"Refusing a file that is too {name}", usage.seconds, "s", 1)
+            yield Row("Its memory", usage.mebibytes, "MiB", 200)
+
+
+if __name__ == "__main__":
+    raise SystemExit(not print_rows(rows()))
