@@ -9,6 +9,7 @@ import click
 
 from ldsx.compiler.lowering import Isa, Lowering
 from ldsx.compiler.resources import Resources
+from ldsx.compiler.skim import skim
 from ldsx.compiler.toolchain import warm_up
 from ldsx.document import Document, read_text
 from ldsx.errors import LdsxError
@@ -40,7 +41,7 @@ def command(
         raise LdsxError(
             f"{name} is a pass log: save its steps with `ldsx steps --out`, and open one"
         )
-    document = Document(text, name, options)
+    document = Document(skim(text, kernel), name, options)
     compiled = []
     for each in document.select(kernel):
         with Lowering(document, each, pipeline=pipeline, opt=opt) as lowering:

@@ -12,19 +12,21 @@ from ldsx.compiler.breakpoints import CONDITIONS, parse_condition
 from ldsx.compiler.lowering import Lowering
 from ldsx.compiler.opening import open_steps
 from ldsx.compiler.pipeline import pipeline_text
-from ldsx.compiler.plan import choose_toolchain
+from ldsx.compiler.plan import REPAIRS, choose_toolchain
 from ldsx.compiler.python_passes import python_pass_names
 from ldsx.compiler.run_line import read_run_line
+from ldsx.compiler.skim import skim
 from ldsx.compiler.steps import Step, Steps
 from ldsx.compiler.toolchain import find_toolchain, warm_up
 from ldsx.document import Document, read_text
 from ldsx.errors import LdsxError, RejectedError
 from ldsx.options import Options
 from ldsx.plain import printable
+from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import display_name
 from ldsx_cli import steps_report as report
 from ldsx_cli.output import complain, print_json, write_output
-from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
+from ldsx_cli.shared_options import json_option, kernel_options, toolchain_options
 
 _LARGEST_LOG_MAPPED = 4 << 20
 
@@ -44,16 +46,8 @@ class _Wanted:
     findings: bool
 
 
-def _list_passes(context: click.Context, _: click.Parameter, wanted: bool) -> None:
-    if wanted:
-        for name, summary in find_toolchain(context.params.get("opt")).passes.items():
-            print(f"{name:<48}{summary}")
-        print(*python_pass_names(context.params.get("pass_files") or ()), sep="\n")
-        context.exit()
-
-
 @click.command("steps", epilog=_CONDITIONS_HELP)
-@file_argument
+@click.argument("file", metavar="FILE", required=False)
 @click.option("--show", metavar="N", help="Print the IR of a step: its number or its pass.")
 @click.option("--diff", metavar="N", help="Print what a step changed; M..N spans several.")
 @click.option("--inspect", metavar="N", help="Print a step's command, op counts, map and findings.")
@@ -72,17 +66,12 @@ def _list_passes(context: click.Context, _: click.Parameter, wanted: bool) -> No
     multiple=True,
     help="Load xDSL passes, which a pipeline calls as xdsl:NAME.",
 )
-@click.option(
-    "--list-passes",
-    is_flag=True,
-    expose_value=False,
-    callback=_list_passes,
-    help="List the passes that a pipeline may name.",
-)
+@click.option("--list-passes", is_flag=True, help="List the passes that a pipeline may name.")
 @json_option
 @kernel_options
 def command(
-    file: str,
+    file: str | None,
+    list_passes: bool,
     out: Path | None,
     pipeline: str | None,
     opt: str | None,
@@ -94,13 +83,18 @@ def command(
     **views: Any,
 ) -> None:
     """Lower a kernel pass by pass, or read a pass log, and show what each pass changed."""
+    if list_passes:
+        return _list_passes(opt, pass_files, as_json)
+    if file is None:
+        raise click.UsageError("Missing argument 'FILE'.")
     wanted = _Wanted(**views)
-    if sum(map(bool, (wanted.show, wanted.diff, wanted.inspect, wanted.follow))) > 1:
-        raise LdsxError("give only one of --show, --diff, --inspect and --follow")
+    if sum(map(bool, (wanted.show, wanted.diff, wanted.inspect, wanted.follow, wanted.until))) > 1:
+        raise LdsxError("give only one of --show, --diff, --inspect, --follow and --until")
     if wanted.until is not None:
         parse_condition(wanted.until)
     warm_up(opt)
     text, name = read_text(file), display_name(file)
+    text = text if is_pass_log(text) else skim(text, kernel)
     if run_line:
         pipeline = _from_run_line(text, name, pipeline, opt)
     with open_steps(
@@ -112,6 +106,16 @@ def command(
             _save(steps, out, last.index if wanted.until else len(steps) - 1)
         if last.error:
             raise RejectedError(steps.describe(last, last.error))
+    return None
+
+
+def _list_passes(opt: str | None, pass_files: tuple[Path, ...], as_json: bool) -> None:
+    passes = find_toolchain(opt).passes | {name: each.summary for name, each in REPAIRS.items()}
+    passes |= dict.fromkeys(python_pass_names(pass_files), "")
+    if as_json:
+        print_json({"passes": passes})
+    else:
+        print("\n".join(f"{name:<47} {summary}".rstrip() for name, summary in passes.items()))
 
 
 def _from_run_line(text: str, name: str, pipeline: str | None, opt: str | None) -> str:
@@ -172,6 +176,9 @@ def _save(steps: Steps, folder: Path, last: int) -> None:
         raise LdsxError(f"cannot make {folder}: {(error.strerror or '').lower()}") from None
     for step in steps:
         if not step.error or step.error.invalid:
-            write_output(str(folder / step.file_name), step.text.encode())
+            path = folder / step.file_name
+            if path.resolve() == Path(steps.file).resolve():
+                raise LdsxError(f"--out {folder} would overwrite the input")
+            write_output(str(path), step.text.encode())
         if step.index == last:
             break

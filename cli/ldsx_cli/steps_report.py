@@ -106,8 +106,8 @@ def _title(steps: Steps) -> str:
         facts.insert(
             0, chip + " (assumed)" * (kernel.target_assumed and chip == kernel.target.name)
         )
-        if (count := len(steps.document.kernels)) > 1:
-            facts.append(f"one of {count:,} kernels (--kernel)")
+        if others := [each for each in steps.document.kernels if each is not kernel]:
+            facts.append(f"--kernel picks another, such as {others[0].name}")
     return f"{_styled(name, bold=True)}  {_styled(' · '.join(facts), dim=True)}"
 
 

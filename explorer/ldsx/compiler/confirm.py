@@ -41,6 +41,8 @@ def confirm(lowering: Lowering) -> Confirmation:
     kernel, isa = lowering.kernel, lowering.isa()
     assert kernel
     total = isa.resources.static_bytes
+    if isa.chip != kernel.target.name:  # the pipeline chose it
+        kernel = kernel.with_options(Options(target=isa.chip))
     predicted = lowering.document.map(kernel)
     if total is None:
         why = "it is not an entry point" if kernel.target.is_amd else "ptxas does NVIDIA's layout"
@@ -87,8 +89,12 @@ def _reconcile(
         source = sources.get(made.name)
         if source and made.size == source.size:
             offsets[source] = offset
-            if (was := before.offsets.get(source)) != offset:
-                notes[source] = "kept by the compiler" if was is None else f"predicted at {was:,}"
+            if (was := before.offsets.get(source)) != offset and not before.unknown:
+                notes[source] = f"the compiler puts it at {offset:,}, " + (
+                    "though it was predicted to go"
+                    if was is None
+                    else f"not at the predicted {was:,}"
+                )
         elif source := source or (sources.get(piece[1]) if piece else None):
             notes[source] = "split by the compiler, which keeps only the elements that are used"
             suffix, line = piece[2] if piece else ".0", kernel.tree.line(source.place)

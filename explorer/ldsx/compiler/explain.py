@@ -123,6 +123,8 @@ def _left_behind(tree: Tree) -> Diagnostic | None:
                 continue
             if name == _CAST:
                 advice = f"type conversions were left unresolved: add {remedy} at the end"
+            elif dialect_of(name) == ("amdgpu" if vendor == "nvvm" else "nvgpu"):
+                advice = f"'{name}' is for the other vendor's chips: choose one with --target"
             elif not remedy:
                 kind = "pass" if dialect_of(name) == "gpu" else "conversion"
                 advice = f"'{name}' was not lowered, and ldsx knows no upstream {kind} for it"

@@ -14,8 +14,15 @@ from ldsx.compiler.backend import Assembled, Backend, llvm_dumps
 from ldsx.compiler.cut import ancestors
 from ldsx.compiler.diagnostics import Diagnostic, Outcome, judge
 from ldsx.compiler.listing import Edit
-from ldsx.compiler.pipeline import Pass
-from ldsx.compiler.repairs import MARK_KERNEL, SET_BLOCK_SIZE, Repair, enclosed, unwrapped
+from ldsx.compiler.pipeline import Pass, parse_pipeline
+from ldsx.compiler.repairs import (
+    MARK_KERNEL,
+    SET_BLOCK_SIZE,
+    Repair,
+    enclosed,
+    returns_values,
+    unwrapped,
+)
 from ldsx.compiler.toolchain import LLVM_DUMP_OPTIONS, deadline_for
 from ldsx.compiler.worker import Job, run_program
 from ldsx.errors import LdsxError
@@ -25,57 +32,64 @@ from ldsx.syntax import brackets
 _VARIANT = ("hal.executable", "hal.executable.variant")
 _MODULE = (*_VARIANT, "builtin.module")
 _FUNCTION = (*_MODULE, "func.func")
-_TILED = (
-    Pass("iree-codegen-reconcile-translation-info", anchors=_MODULE),
-    Pass("iree-codegen-convert-hal-descriptor-type-to-gpu-address-space", anchors=_MODULE),
-    *(
-        Pass(name, anchors=_FUNCTION)
-        for name in (
-            "iree-codegen-remove-index-hints",
-            "iree-codegen-memrefcopy-to-linalg",
-            "convert-linalg-to-loops",
-            "iree-llvmgpu-vector-lowering",
-            "iree-codegen-flatten-swizzle-hint-allocs",
-            "iree-codegen-reinsert-swizzle-hints",
-            "iree-codegen-fold-memref-alias-ops",
-            "iree-codegen-resolve-swizzle-hints",
-            "iree-codegen-expand-gpu-ops",
-            "canonicalize",
-        )
-    ),
-)
-_TO_LLVM = (
-    *(
-        Pass(name, anchors=_FUNCTION)
-        for name in (
-            "iree-codegen-fold-memref-alias-ops",
-            "expand-strided-metadata",
-            "iree-codegen-expand-strided-metadata",
-            "iree-affine-expand-index-ops",
-            "iree-lower-affine",
-            "convert-scf-to-cf",
-        )
-    ),
-    Pass("iree-convert-to-rocdl", anchors=_MODULE),
-)
+# IREE's own order, without the passes that only tidy up.
+_FROM_TILES = """
+    iree-codegen-remove-index-hints /iree-codegen-reconcile-translation-info
+    /iree-codegen-resolve-workgroup-count-hints
+    /iree-codegen-convert-hal-descriptor-type-to-gpu-address-space
+    iree-linalg-ext-to-loops iree-codegen-memrefcopy-to-linalg convert-linalg-to-loops canonicalize
+    iree-codegen-pad-dynamic-alloc iree-codegen-hoist-statically-bound-allocations
+    iree-codegen-expand-gpu-ops gpu-eliminate-barriers iree-llvmgpu-vector-lowering
+    iree-llvmgpu-vector-flattening iree-llvmgpu-legalize-nd-vectors
+    iree-llvmgpu-vector-multi-reduction-lowering canonicalize cse
+    iree-codegen-reinsert-swizzle-hints iree-codegen-fold-memref-alias-ops
+    iree-codegen-propagate-constant-offsets cse iree-codegen-resolve-swizzle-hints canonicalize cse
+    iree-codegen-expand-strided-metadata iree-affine-expand-index-ops iree-lower-affine cse
+    iree-llvmgpu-1d-vector-canonicalizations
+"""
+_FROM_MEMREFS = """
+    iree-codegen-math-transform convert-scf-to-cf canonicalize cse
+    iree-codegen-fold-memref-alias-ops
+    iree-codegen-expand-strided-metadata{allow-subview-expansion=true}
+    iree-amdgpu-emulate-narrow-type iree-affine-expand-index-ops iree-lower-affine
+    iree-convert-unsupported-float-arith iree-llvmgpu-group-global-loads
+    /iree-util-drop-compiler-hints{keep-assume-int=true} /iree-convert-to-rocdl
+"""
+_STILL_TILED = re.compile(r"translation_info|iree_codegen\.|vector\.transfer_|linalg\.|scf\.forall")
+
+
+def _passes(words: str) -> Iterator[Pass]:
+    """A leading `/` marks a pass that runs on the module, not on the function."""
+    for word in words.split():
+        anchors = _MODULE if word[0] == "/" else _FUNCTION
+        yield replace(parse_pipeline(word.lstrip("/"))[0], anchors=anchors)
 
 
 def iree_actions(kernel: Kernel) -> list[Pass | Repair]:
     """IREE's own passes from the kernel's level to the LLVM dialect."""
     if not kernel.target.is_amd:
         raise LdsxError("ldsx lowers IREE's kernels for AMD chips only")
+    lowered = kernel.op.name == "llvm.func"
+    if not lowered and (kernel.parameters or returns_values(kernel)):
+        raise LdsxError(
+            f"IREE lowers only dispatch functions, and @{kernel.name} has arguments or results: "
+            "open a dump from after iree-hal-materialize-interfaces"
+        )
     actions: list[Pass | Repair] = []
-    if not any(module.op and module.op.name in _VARIANT for module in ancestors(kernel.module)):
-        actions.append(WRAP_IN_EXECUTABLE)
-    elif kernel.stated_chip != kernel.target.name:
+    in_variant = any(
+        module.op and module.op.name in _VARIANT for module in ancestors(kernel.module)
+    )
+    if in_variant and kernel.stated_chip not in (None, kernel.target.name):
         raise LdsxError(
             f"IREE generated this executable for {kernel.stated_chip}: "
             f"compile it again with --iree-rocm-target={kernel.target.name}"
         )
-    if kernel.op.name != "llvm.func":
-        actions += [*(_TILED if "translation_info" in kernel.op.body else ()), *_TO_LLVM]
-        actions.append(MARK_KERNEL)
-    if kernel.op.name != "llvm.func" or kernel.block != kernel.stated_block:
+    if not (in_variant and kernel.stated_chip):
+        actions.append(WRAP_IN_EXECUTABLE)
+    if not lowered:
+        tiled = _STILL_TILED.search(kernel.tree.text, *kernel.tree.extent(kernel.op))
+        actions += [*_passes(_FROM_TILES if tiled else ""), *_passes(_FROM_MEMREFS), MARK_KERNEL]
+    if not lowered or kernel.block != kernel.stated_block:
         actions.append(SET_BLOCK_SIZE)
     return actions
 
@@ -102,6 +116,8 @@ layout({layout}) \
 builtin.module {{"""
     for module in ancestors(kernel.module):
         yield from unwrapped(kernel, module.op) if module.op else ()
+        exports = (op for op in module.ops if op.name.endswith(".export"))
+        yield from (Edit(*kernel.tree.extent(op)) for op in exports)
     yield from enclosed(kernel, opening, "}\n}\n}")
 
 

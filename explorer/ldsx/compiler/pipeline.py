@@ -40,7 +40,7 @@ class Pass:
 
     @property
     def settings(self) -> dict[str, str]:
-        """Each option's value as written; empty for a bare flag."""
+        """Each option's value as written; empty for a bare flag. `key=` sets nothing."""
         words, depth = [""], 0
         for piece in _OPTION_PIECE.findall(self.options):
             depth += (piece == "{") - (piece == "}")
@@ -48,7 +48,8 @@ class Pass:
                 words.append("")
             else:
                 words[-1] += piece
-        return {key: value for key, _, value in (word.partition("=") for word in words) if key}
+        parts = (word.partition("=") for word in words)
+        return {key: value for key, equals, value in parts if key and (value or not equals)}
 
     def with_settings(self, settings: dict[str, str]) -> Pass:
         words = (f"{key}={value}" if value else key for key, value in settings.items())

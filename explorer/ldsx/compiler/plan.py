@@ -11,6 +11,7 @@ from pathlib import Path
 from ldsx.compiler import dialects, repairs
 from ldsx.compiler.backend import BINARY_PASS, Backend, LlvmIrBackend, MlirBackend, with_toolkit
 from ldsx.compiler.cut import ancestors
+from ldsx.compiler.drift import respellings
 from ldsx.compiler.iree import WRAP_IN_EXECUTABLE, IreeBackend, iree_actions
 from ldsx.compiler.pipeline import Pass, parse_pipeline, pipeline_text
 from ldsx.compiler.repairs import Repair
@@ -19,7 +20,7 @@ from ldsx.compiler.worker import Job
 from ldsx.errors import LdsxError
 from ldsx.lds.kernels import Kernel
 from ldsx.lds.targets import Target
-from ldsx.syntax import brackets
+from ldsx.syntax.tree import Tree
 
 Action = Pass | Repair
 
@@ -86,10 +87,12 @@ def choose_toolchain(opt: str | None, kernel: Kernel | None) -> Toolchain:
     return find_toolchain(opt)
 
 
-def written_plan(passes: Sequence[Pass], toolchain: Toolchain, kernel: Kernel | None) -> Plan:
+def written_plan(
+    passes: Sequence[Pass], toolchain: Toolchain, kernel: Kernel | None, text: str
+) -> Plan:
     """The user's own passes. They end in ISA if they serialise a gpu.module."""
     named = any(one.name == repairs.RESPELL.name for one in passes)
-    actions = [] if named else _respelling(toolchain, kernel)
+    actions = [] if named else _respelling(toolchain, kernel, text)
     for one in passes:
         if one.name in REPAIRS:
             actions.append(REPAIRS[one.name])
@@ -102,9 +105,19 @@ def written_plan(passes: Sequence[Pass], toolchain: Toolchain, kernel: Kernel | 
     return Plan(tuple(actions))
 
 
-def default_plan(kernel: Kernel, toolchain: Toolchain) -> Plan:
-    """Raises LdsxError, saying what to do instead, where no pipeline can finish the kernel."""
+def default_plan(kernel: Kernel, toolchain: Toolchain, text: str) -> Plan:
+    """The steps for `text`, which holds the kernel.
+
+    Raises LdsxError, saying what to do instead, where no pipeline can finish it.
+    """
     target = kernel.target
+    try:
+        return _default_plan(kernel, target, toolchain, text)
+    except LdsxError as error:
+        raise LdsxError(f"{kernel.file}:{kernel.tree.line(kernel.op)}: {error}") from None
+
+
+def _default_plan(kernel: Kernel, target: Target, toolchain: Toolchain, text: str) -> Plan:
     if kernel.tree.is_llvm_ir:
         return Plan((), LlvmIrBackend(toolchain, kernel, _attach(target)))
     bodies = [kernel.body, *kernel.callees]
@@ -127,7 +140,7 @@ def default_plan(kernel: Kernel, toolchain: Toolchain) -> Plan:
         re.search(r"\bf8E", op.text) for b in bodies for op in b.named("arith.extf", "arith.truncf")
     ):
         names.add("8-bit float")
-    actions = [*_respelling(toolchain, kernel), *_preparation(kernel)]
+    actions = [*_respelling(toolchain, kernel, text), *_preparation(kernel)]
     actions += map(Pass, _FLY_PASSES * bool(used & dialects.FLYDSL))
     actions += _conversions(kernel, names)
     return Plan(tuple(actions), MlirBackend(toolchain, _symbol(kernel)), len(actions))
@@ -143,9 +156,11 @@ def _symbol(kernel: Kernel | None) -> str | None:
     return (kernel.host.symbol if kernel.host else kernel.name) if kernel else None
 
 
-def _respelling(toolchain: Toolchain, kernel: Kernel | None) -> list[Action]:
-    needed = toolchain.is_embedded and kernel and any(repairs.RESPELL.edits(kernel))
-    return [repairs.RESPELL] if needed else []
+def _respelling(toolchain: Toolchain, kernel: Kernel | None, text: str) -> list[Action]:
+    if not (toolchain.is_embedded and kernel):
+        return []
+    tree = kernel.tree if text == kernel.tree.text else Tree(text)
+    return [repairs.RESPELL] * any(respellings(tree, tree.walk(), tree.chunks[-1].aliases))
 
 
 def _refuse_unfinished(kernel: Kernel) -> None:
@@ -155,7 +170,7 @@ def _refuse_unfinished(kernel: Kernel) -> None:
     for op in kernel.body.named("scf.forall", "scf.parallel"):
         if "mapping" in op.body:  # convert-scf-to-cf would have every thread run every iteration
             raise LdsxError(
-                f"{kernel.file}:{kernel.tree.line(op)}: this {op.name} is still to be mapped to "
+                f"the {op.name} on line {kernel.tree.line(op)} is still to be mapped to "
                 "threads: open a later stage, or give the passes with --pipeline"
             )
 
@@ -228,6 +243,4 @@ def _needs_mark(kernel: Kernel) -> bool:
         return False
     if op.name == "gpu.func" and re.search(r"(?<![\w%@$\"])kernel\b", op.body):
         return False
-    signature = kernel.body.aliases.attribute(op, "function_type") or op.body
-    results = brackets.split(signature, "->")[1:]
-    return not results or results[0].startswith("()")
+    return not repairs.returns_values(kernel)

@@ -103,6 +103,12 @@ def _set_block_size(kernel: Kernel) -> Iterator[Edit]:
     return _set_attributes(kernel, values)
 
 
+def returns_values(kernel: Kernel) -> bool:
+    signature = kernel.body.aliases.attribute(kernel.op, "function_type") or kernel.op.body
+    results = brackets.split(signature, "->")[1:]
+    return bool(results) and not results[0].startswith("()")
+
+
 def _mark_kernel(kernel: Kernel) -> Iterator[Edit]:
     return _set_attributes(kernel, {"rocdl.kernel" if kernel.target.is_amd else "nvvm.kernel": ""})
 

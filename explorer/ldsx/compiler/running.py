@@ -37,6 +37,8 @@ class Result:
     """The text is just as the compiler prints it."""
     ran: Pass | None = None
     """The pass, nested as it had to be."""
+    unreadable: bool = False
+    """The failure is that the compiler rejects the text given."""
 
 
 class Runner:
@@ -52,19 +54,21 @@ class Runner:
         outcome = self.toolchain.run(Request(without_locations(text)), job)
         if outcome.errors:
             cause = explain_input(outcome, text)
-            return _failed(text, Failure(cause.message, cause.line, True, details(outcome)))
+            failure = Failure(cause.message, cause.line, True, details(outcome))
+            return replace(_failed(text, failure), unreadable=True)
         return Result(from_located(outcome.output), printed=True)
 
-    def run_pass(self, one: Pass, text: str, job: Job) -> Result:
+    def run_pass(self, one: Pass, text: str, job: Job, first: Sequence[Pass] = ()) -> Result:
+        """`first` are passes to run on the way, in the same call."""
         if one.name.startswith(python_passes.PREFIX):
             return self._run_python(one, text, job)
-        request = Request(without_locations(text), pipeline_text([one]))
+        request = Request(without_locations(text), pipeline_text([*first, one]))
         outcome = self.toolchain.run(request, job)
         if outcome.errors and (nest := _NEEDS_NESTING.search(outcome.errors[0].message)):
             # As mlir-opt does for a pass given as a flag.
             anchor = nest[1] or "any"
             if one.anchors[-1:] != (anchor,):
-                return self.run_pass(replace(one, anchors=(*one.anchors, anchor)), text, job)
+                return self.run_pass(replace(one, anchors=(*one.anchors, anchor)), text, job, first)
         if outcome.errors:
             return self._diagnose(request, outcome, text, job)
         notes = [warning.message for warning in outcome.warnings]

@@ -24,6 +24,7 @@ from ldsx.errors import LdsxError
 DEADLINE_SECONDS = 15.0
 SECONDS_PER_MEGABYTE = 30.0
 MAX_REMEMBERED_CRASHES = 64
+_ONLY_READING = 1 / 3
 
 NO_COMPILER = (
     "lowering needs an MLIR compiler, and the embedded one (flydsl, Linux x86-64 only) is not "
@@ -78,7 +79,7 @@ class Toolchain(ABC):
             return known
         text = request.text
         payload = text.encode(errors="replace") if isinstance(text, str) else text
-        deadline = deadline_for(len(payload))
+        deadline = deadline_for(len(payload), _ONLY_READING if request.form == "none" else 1)
         start = time.perf_counter()
         done = self._run(request, payload, deadline, job or Job())
         outcome = judge(done, deadline, time.perf_counter() - start)
@@ -179,6 +180,8 @@ class External(Toolchain):
         command += ["--mlir-print-debuginfo"] if request.form in ("located", "generic") else []
         command += ["--mlir-print-op-generic"] if request.form == "generic" else []
         command += [f"--{option}" for option in LLVM_DUMP_OPTIONS] if request.dump_llvm else []
+        if isinstance(request.text, str):  # some builds act on a test's `expected-error` comments
+            payload = payload.replace(b"// expected-", b"// expected_")
         return run_program(command, payload, deadline, job)
 
     def _pass_listing(self) -> str:
@@ -251,11 +254,11 @@ def python_command(module: str, *, site: bool = True) -> list[str]:
 _external = functools.cache(External)
 
 
-def deadline_for(size: int) -> float:
+def deadline_for(size: int, share: float = 1) -> float:
     """The seconds that one run on so many bytes may take. LDSX_COMPILE_TIMEOUT overrides it."""
     given = os.environ.get("LDSX_COMPILE_TIMEOUT", "")
     if not given:
-        return round(DEADLINE_SECONDS + SECONDS_PER_MEGABYTE * size / 1e6)
+        return round(share * (DEADLINE_SECONDS + SECONDS_PER_MEGABYTE * size / 1e6))
     if not (re.fullmatch(r"\d{1,6}(?:\.\d+)?", given) and float(given)):
         raise LdsxError(f"LDSX_COMPILE_TIMEOUT is '{given}', not a positive number of seconds")
     return float(given)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from ldsx.compiler import dialects
-from ldsx.compiler.diagnostics import Diagnostic
+from ldsx.compiler.diagnostics import Diagnostic, Outcome
 from ldsx.compiler.drift import is_always_wrong, may_be_drift
 from ldsx.compiler.listing import without_locations
 from ldsx.compiler.toolchain import (
@@ -160,20 +160,21 @@ class _Checker:
                 fresh.append(unit)
         for start in range(0, len(fresh), _BATCH):
             batch = fresh[start : start + _BATCH]
-            valid = len(batch) > 1 and self._accepts(self.units.assemble(batch))
+            valid = len(batch) > 1 and not self._run(self.units.assemble(batch)).errors
             for unit in batch:
                 verdicts[unit.key] = None if valid else self._examine(unit)
                 yield unit, verdicts[unit.key]
 
-    def _accepts(self, assembly: Assembly) -> bool:
-        request = Request(assembly.text, form="none", unregistered=False)
-        return not self._toolchain.run(request, self._job).errors
+    def _run(self, assembly: Assembly, unregistered: bool = False) -> Outcome:
+        request = Request(assembly.text, form="none", unregistered=unregistered)
+        return self._toolchain.run(request, self._job)
 
     def _examine(self, unit: Unit, stubs: bool = True) -> _Problem | None:
         assembly = self.units.assemble([unit], stubs=stubs)
-        if self._accepts(assembly):
+        if not (outcome := self._run(assembly)).errors:
             return None
-        outcome = self._toolchain.run(Request(assembly.text, form="none"), self._job)
+        if not outcome.crashed:
+            outcome = self._run(assembly, unregistered=True)
         own = self._tree.offset(unit.own[0]) if unit.own else self._chunk.start
         first = Place(next((n for n, s in enumerate(assembly.segments) if s[0] == own), 0), 0, 0)
         foreign = sorted(dialects.foreign_dialects(unit.own))

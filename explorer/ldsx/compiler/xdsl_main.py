@@ -12,10 +12,11 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
 from xdsl.parser import Parser
 from xdsl.passes import ModulePass, PassPipeline
 from xdsl.printer import Printer
+from xdsl.traits import ConstantLike, NoMemoryEffect, Pure
 from xdsl.transforms import get_all_passes
 
 from ldsx.compiler.serving import Answer, serve
@@ -85,5 +86,11 @@ def _parse(text: str) -> tuple[Context, ModuleOp]:
         return attempt(readable)
 
 
+def _has_trait(_: object, trait: object, *, value_if_unregistered: bool = True) -> bool:
+    """xDSL grants an op that it does not know every trait, and so hoists barriers as constants."""
+    return value_if_unregistered and trait not in (ConstantLike, Pure, NoMemoryEffect)
+
+
 def main() -> None:
+    UnregisteredOp.has_trait = classmethod(_has_trait)  # type: ignore[assignment]
     serve(_answer)

@@ -1,0 +1,98 @@
+"""Stepping, compiling, verifying and pass logs, beside mlir-opt."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from benchmarks.inputs import generate, generated_file
+from benchmarks.measure import BIN, Row, llvm_tool, milliseconds, print_rows, run_command
+from ldsx.compiler.logs import PassLog
+from ldsx.compiler.lowering import Lowering
+from ldsx.compiler.objects import compile_kernel
+from ldsx.compiler.verify import Verifier
+from ldsx.document import Document
+
+PEER_PIPELINE = (
+    "--pass-pipeline=builtin.module(rocdl-attach-target{chip=gfx942},canonicalize,cse,"
+    "convert-scf-to-cf,gpu.module(convert-gpu-to-rocdl{chipset=gfx942}),"
+    "reconcile-unrealized-casts,gpu-to-llvm)"
+)
+LOG_BYTES = 20_000_000
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield from _cold_steps(Path(folder))
+        yield from _warm()
+        yield from _verifying()
+        yield from _logs(Path(folder))
+
+
+def _cold_steps(folder: Path) -> Iterator[Row]:
+    file = generated_file(folder, 100_000)
+    dumping = ["--mlir-print-ir-after-all", f"--mlir-print-ir-tree-dir={folder / 'dumps'}"]
+    peer = run_command([llvm_tool("mlir-opt"), file, PEER_PIPELINE, *dumping], repeats=1)
+    ours = run_command([BIN / "ldsx", "steps", file, "--kernel", "kernel500"])
+    name = "Cold `ldsx steps --kernel`, 100,000 lines"
+    yield Row(name, ours.seconds, "s", 0.25, peer.seconds, "mlir-opt, tree-dir dumps")
+
+
+def _warm() -> Iterator[Row]:
+    """Every kernel is new to the compiler, so nothing is answered from a cache."""
+    documents = [Document(generate(seed, 100, one_kernel=True)) for seed in range(8)]
+    list(Lowering(documents.pop()))
+    forward: dict[str, list[float]] = {}
+    for document in documents:
+        lowering = Lowering(document)
+        for index in range(1, lowering.plan.backend_input + 1):
+            start = time.perf_counter()
+            name = lowering.step(index).name
+            forward.setdefault(name, []).append(1000 * (time.perf_counter() - start))
+    slowest = max(map(statistics.median, forward.values()))
+    yield Row("Warm step of a 100-line kernel, slowest pass", slowest, "ms", 16)
+    yield Row("Step back", milliseconds(lambda: lowering.step(1)), "ms", 0.1)
+    fresh = (Document(generate(seed, 100, one_kernel=True)) for seed in count(100))
+
+    def compile_one() -> None:
+        document = next(fresh)
+        compile_kernel(document, document.kernel())
+
+    yield Row("Warm compile of a 100-line kernel", milliseconds(compile_one, 9), "ms", 150)
+
+
+def _verifying() -> Iterator[Row]:
+    document, verifier = Document(generate(1, 100_000)), Verifier()
+    verifier.verify(document)
+    times = []
+    for number in range(9):
+        document = document.edited(
+            document.text.replace("arith.addf", "arith.mulf", 1 + number % 2)
+        )
+        start = time.perf_counter()
+        verifier.verify(document)
+        times.append(1000 * (time.perf_counter() - start))
+    yield Row("Verify after an edit, 100,000 lines", statistics.median(times), "ms", 10)
+
+
+def _logs(folder: Path) -> Iterator[Row]:
+    log, text = folder / "passes.log", ""
+    dumping = [llvm_tool("mlir-opt"), PEER_PIPELINE, "--mlir-print-ir-after-all"]
+    seeds = count()
+    while len(text) < LOG_BYTES:
+        source = generate(next(seeds), 1000)
+        text += subprocess.run(dumping, input=source, capture_output=True, text=True).stderr
+    log.write_text(text)
+    yield Row("Open a 20 MB log in the API", milliseconds(lambda: PassLog(text).step(-1)), "ms")
+    listed = run_command([BIN / "ldsx", "steps", log])
+    yield Row("Cold `ldsx steps`, 20 MB log", listed.seconds, "s", 1)
+    yield Row("Its peak memory", listed.mebibytes, "MiB", 300)
+
+
+if __name__ == "__main__":
+    raise SystemExit(not print_rows(rows()))
