@@ -42,7 +42,7 @@ TERMINAL = _palette(
 
 _EDITOR_VARIABLES = (
     "editor-foreground descriptionForeground editorLineNumber-foreground editorError-foreground "
-    "editorWarning-foreground testing-iconPassed charts-blue terminal-ansiYellow charts-green "
+    "editorWarning-foreground testing-iconPassed charts-blue ldsx-orange charts-green "
     "charts-purple terminal-ansiCyan terminal-ansiBrightMagenta"
 )
 EDITOR = Palette(
