@@ -236,7 +236,8 @@ class _Cutter:
                     break
                 if kind[0] == "^" and _LABEL_AT.match(text, here):
                     break
-                if kind[0] == '"' and text[at : at + 1] == "(" and text[start:here].strip():
+                is_name = kind[0] == '"' and text[at : at + 1] == "(" and text[here - 1] != "@"
+                if is_name and text[start:here].strip():
                     break
             if kind == "{" and not alias and self._opens_region(here, end, unclosed):
                 return at, True
