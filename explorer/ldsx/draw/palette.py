@@ -24,13 +24,13 @@ def _palette(name: str, paper: str | None, colours: str) -> Palette:
 DARK = _palette(
     "dark",
     "#14171f",
-    "#d7dce8 #8d97ad #4a5268 #ff7b86 #f2c55c #7fd68a "
+    "#d7dce8 #8d97ad #5a637c #ff7b86 #f2c55c #7fd68a "
     "#79aaf7 #f5a869 #93cf7d #bb9af7 #5fd0c8 #f096c4",
 )
 LIGHT = _palette(
     "light",
     "#fdfdfb",
-    "#22272f #5f6878 #b4bac6 #cc2233 #946400 #1a7f37 "
+    "#22272f #5f6878 #9ea5b3 #cc2233 #946400 #1a7f37 "
     "#2563c9 #b4560a #3a7d23 #7a45d1 #0b7a78 #b8327f",
 )
 TERMINAL = _palette(

@@ -1,0 +1,146 @@
+"""`ldsx FILE`: the terminal app, or the map where there is no terminal."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from ldsx.document import Document
+from ldsx.errors import LdsxError
+from ldsx.options import Options
+from ldsx.plain import printable
+from ldsx_cli.output import complain, print_json
+from ldsx_cli.shared_options import json_option, kernel_options, toolchain_options
+from ldsx_tui.model.sources import Source, files_in, read_source
+
+
+@click.command("open")
+@click.argument("file", metavar="FILE|FOLDER|LOG|-")
+@click.option(
+    "--theme", type=click.Choice(["light", "dark"]), envvar="LDSX_THEME", help="Or LDSX_THEME."
+)
+@toolchain_options
+@click.option(
+    "--pass-file",
+    "pass_files",
+    metavar="FILE.py",
+    type=Path,
+    multiple=True,
+    help="Load xDSL passes, which a pipeline calls as xdsl:NAME.",
+)
+@json_option
+@kernel_options
+def command(
+    file: str,
+    theme: str | None,
+    pipeline: str | None,
+    opt: str | None,
+    pass_files: tuple[Path, ...],
+    as_json: bool,
+    kernel: str | None,
+    options: Options,
+) -> None:
+    """Open the terminal app, as `ldsx FILE` does. With no terminal, print the map."""
+    folder = Path(file) if file != "-" and Path(file).is_dir() else None
+    files = [str(each) for each in files_in(folder)] if folder else [file]
+    if as_json or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
+        _print(files, bool(folder), kernel, options, as_json)
+        return
+    source = _first_usable(files)
+    if not _take_keyboard():
+        _print_source(source, kernel, options)
+        return
+    gc.disable()  # importing makes no garbage; the app starts the collector again
+    os.environ.setdefault("TEXTUAL_FPS", "120")  # a key waits for the next frame
+    os.environ.setdefault("ESCDELAY", "25")
+    from ldsx_tui.app import LdsxApp
+    from ldsx_tui.model.wishes import Settings
+
+    settings = Settings(options, kernel, 0, pipeline, opt, pass_files)
+    sys.exit(LdsxApp(source, settings, folder, theme).run_to_end())
+
+
+def _first_usable(files: list[str]) -> Source:
+    """A folder opens even if some of its files cannot."""
+    errors = []
+    for file in files:
+        try:
+            if (source := read_source(file)).text.strip():
+                return source
+            errors.append(LdsxError(f"{source.name}: the file is empty"))
+        except LdsxError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _take_keyboard() -> bool:
+    """Read keys from the terminal, even if standard input was a pipe."""
+    if not os.isatty(0):
+        try:
+            with Path("/dev/tty").open("rb", buffering=0) as terminal:
+                os.dup2(terminal.fileno(), 0)
+        except OSError:
+            return False
+    return True
+
+
+def _document_of(source: Source, kernel: str | None, options: Options) -> Document:
+    """For a pass log, its last dump in which a kernel has LDS."""
+    if not source.is_log:
+        return Document(source.text, source.name, options)
+    from ldsx.compiler.logs import PassLog
+
+    log = PassLog(source.text, source.name, options, kernel)
+    for index in reversed(range(len(log))):
+        step = log.step(index)
+        if step.document and step.kernel and step.kernel.buffers:
+            complain(
+                f"this is the map of dump {index}, after {step.name}; its lines count from there"
+            )
+            return step.document
+    wanted = f"kernel '{kernel}'" if kernel else "kernel"
+    raise LdsxError(f"{source.name}: no dump in this log holds a {wanted} with LDS")
+
+
+def _print_source(source: Source, kernel: str | None, options: Options) -> None:
+    from ldsx_cli.map_command import print_maps, report_broken_text
+
+    document = _document_of(source, kernel, options)
+    kernels = document.select(kernel)
+    print_maps([document.map(each) for each in kernels])
+    report_broken_text(document, kernels)
+
+
+def _print(
+    files: list[str], is_folder: bool, kernel: str | None, options: Options, as_json: bool
+) -> None:
+    if as_json:
+        if is_folder:
+            raise LdsxError("--json takes one file, not a folder")
+        from ldsx_cli.map_command import report_broken_text
+
+        document = _document_of(read_source(files[0]), kernel, options)
+        print_json({"kernels": [document.map(each) for each in document.select(kernel)]})
+        report_broken_text(document, document.select(kernel))
+    elif not is_folder:
+        _print_source(read_source(files[0]), kernel, options)
+    else:
+        _print_folder(files, kernel, options)
+
+
+def _print_folder(files: list[str], kernel: str | None, options: Options) -> None:
+    failures = 0
+    for position, file in enumerate(files):
+        print("\n" * bool(position) + f"==> {printable(file)} <==", flush=True)
+        try:
+            _print_source(read_source(file), kernel, options)
+        except LdsxError as error:
+            failures += 1
+            sys.stdout.flush()
+            complain(str(error))
+    if failures:
+        raise LdsxError(f"{failures} of {len(files)} files gave no map")

@@ -1,0 +1,46 @@
+"""The Textual app."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from textual.app import App
+
+from ldsx.errors import LdsxError
+from ldsx_tui.latency import favouring_keys
+from ldsx_tui.model.sources import Source
+from ldsx_tui.model.wishes import Settings
+from ldsx_tui.themes import COLOURLESS, LOOKS, first_look, theme_of
+from ldsx_tui.workspace import Workspace
+
+
+class LdsxApp(App[LdsxError]):
+    """It exits with the error, if its input turns out to be unusable."""
+
+    TITLE = "ldsx"
+    ENABLE_COMMAND_PALETTE = False  # the workspace has a quicker one
+
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings | None = None,
+        folder: Path | None = None,
+        theme: str | None = None,
+    ) -> None:
+        look = first_look(theme)
+        super().__init__(ansi_color=look is COLOURLESS)
+        for each in LOOKS.values():
+            self.register_theme(theme_of(each))
+        self.theme = look.theme
+        self.workspace = Workspace(source, settings or Settings(), folder, look)
+
+    def get_default_screen(self) -> Workspace:
+        return self.workspace
+
+    def run_to_end(self) -> int:
+        """The exit status. Raises LdsxError once the terminal is itself again."""
+        with favouring_keys():
+            error = self.run()
+        if error:
+            raise error
+        return self.return_code or 0

@@ -1,0 +1,99 @@
+"""Threads for all that may take longer than a keystroke."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+from ldsx.compiler.worker import Cancelled
+from ldsx.errors import LdsxError
+
+T = TypeVar("T")
+Lane = Literal["pages", "analysis", "quick", "compiler", "lookup", "verifier", "files", "gpu"]
+
+
+class Background:
+    """Each lane runs one task at a time. A task replaces any earlier one of the same name.
+
+    Textual's own workers would start a thread for each cursor move, and quitting would wait
+    for them.
+    """
+
+    def __init__(
+        self, deliver: Callable[[Callable[[], None]], object], complain: Callable[[str], None]
+    ) -> None:
+        """`deliver` has a call made on the app's own thread."""
+        self._deliver, self._complain = deliver, complain
+        self._changed = threading.Condition()
+        self._waiting: dict[Lane, dict[str, Callable[[], None]]] = {}
+        self._latest: dict[str, object] = {}
+        self._closed = False
+
+    @property
+    def idle(self) -> bool:
+        return not self._latest
+
+    def is_busy(self, name: str) -> bool:
+        return name in self._latest
+
+    def start(
+        self,
+        lane: Lane,
+        name: str,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        failed: Callable[[str], None] | None = None,
+    ) -> None:
+        """`done` and `failed` run on the app's thread, and only for a task that is still wanted."""
+        ticket = self._latest[name] = object()
+
+        def finish(handle: Callable[[Any], object], outcome: object) -> None:
+            if self._latest.get(name) is ticket:
+                del self._latest[name]
+                handle(outcome)
+
+        def task() -> None:
+            if self._latest.get(name) is not ticket:
+                return
+            try:
+                self._deliver(partial(finish, done, work()))
+            except Cancelled:
+                self._deliver(partial(finish, failed or (lambda _: None), "stopped"))
+            except Exception as error:  # a fault in one pane must not cost the user the session
+                self._deliver(partial(finish, failed or self._complain, _in_words(error)))
+
+        with self._changed:
+            if lane not in self._waiting:
+                self._waiting[lane] = {}
+                threading.Thread(target=self._serve, args=(lane,), name=lane, daemon=True).start()
+            self._waiting[lane][name] = task
+            self._changed.notify_all()
+
+    def forget(self, *names: str) -> None:
+        for name in names:
+            self._latest.pop(name, None)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._latest.clear()
+            self._changed.notify_all()
+
+    def _serve(self, lane: Lane) -> None:
+        waiting = self._waiting[lane]
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: waiting or self._closed)
+                if self._closed:
+                    return
+                task = waiting.pop(next(iter(waiting)))
+            task()
+            del task  # it holds a whole document
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, LdsxError):
+        return str(error)
+    return f"internal error, please report it: {type(error).__name__}: {error}"

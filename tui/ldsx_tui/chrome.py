@@ -1,0 +1,272 @@
+"""The bars and side lists around the code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ldsx.draw.lds_map import block_in_words
+from ldsx.draw.picture import (
+    MARKS,
+    SEVERITY_INKS,
+    Ink,
+    Row,
+    Run,
+    gap,
+    one_line,
+    shorten,
+    width_of,
+    words,
+)
+from ldsx.maps import MappedAccess
+from ldsx.options import Options
+from ldsx_tui.controls.dock import TABS
+from ldsx_tui.keys import FOOTER, action_for
+from ldsx_tui.themes import STATUS
+from ldsx_tui.widgets.panes import Bar, Rows, row_width
+
+if TYPE_CHECKING:
+    from ldsx_tui.workspace import Workspace
+
+_MOST_KERNEL_ROWS = 6
+_TAB_HINTS = {
+    "map": "v buffer  + - zoom  < > pan",
+    "banks": "v wave  < > iteration",
+    "timeline": "< > interval  + - zoom",
+    "findings": "↑↓ go  f fix",
+    "step": "y copy command",
+    "run": "r run again",
+}
+
+
+def _joined(phrases: list[list[Run]], width: int) -> list[Run]:
+    """As many as fit, from the first."""
+    row: list[Run] = []
+    for phrase in filter(None, phrases):
+        longer = [*row, *[Run(" · ", "faint")] * bool(row), *phrase]
+        if row and row_width(longer) > width:
+            break
+        row = longer
+    return row
+
+
+class Chrome:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.header, self.title, self.tabs = Bar("header"), Bar("title"), Bar("tabs")
+        self.status, self.footer = Bar("status", STATUS), Bar("footer")
+        self.kernels_title, self.passes_title = Bar("kernels-title"), Bar("passes-title")
+        self.kernels, self.passes = Rows("kernels"), Rows("passes")
+        self.kernels.clicked = self._kernel_clicked
+        self.passes.clicked = lambda row, _: workspace.navigator.go(self._pass_rows[row].start)
+        self.passes_title.show([words(" Passes", "muted", True)])
+        self._pass_rows: list[range] = []
+
+    def redraw(self) -> None:
+        self.redraw_findings()
+        self.redraw_title()
+        self.redraw_passes()
+        self.redraw_status()
+
+    def redraw_findings(self) -> None:
+        self._redraw_header()
+        self._redraw_kernels()
+        self.redraw_tabs()
+
+    def _redraw_header(self) -> None:
+        workspace, width = self._workspace, self._workspace.size.width
+        navigator, facts = workspace.navigator, workspace.dock.facts
+        lds, survey = facts and facts.lds, workspace.checker.survey
+        phrases: list[list[Run]] = []
+        if lds:
+            assumed = [words(" assumed" if width >= 120 else "?", "warning")]
+            phrases += [
+                [words("what if", "pink", True)] * (navigator.settings.options != Options()),
+                [words(lds.target), *assumed * lds.target_assumed],
+                [words(block_in_words(lds)), *assumed * lds.block_assumed],
+            ]
+            counts = [
+                words(f"{MARKS[severity]} {survey.counts[severity]:,} ", SEVERITY_INKS[severity])
+                for severity in ("error", "warning")
+                if survey.counts[severity]
+            ]
+            if counts:
+                phrases.append([*counts[:-1], counts[-1]._replace(text=counts[-1].text.rstrip())])
+            elif survey.left == 0 and not lds.unknown:
+                phrases.append([words("✔", "good")])
+            if lds.accesses and width >= 110:
+                decided = sum(access.decided for access in lds.accesses)
+                ink: Ink = "muted" if decided == len(lds.accesses) else "warning"
+                phrases.append([words(f"{decided:,}/{len(lds.accesses):,} accesses decided", ink)])
+        right = [*_joined(phrases, width - 34), gap(1)]
+        room = width - row_width(right) - 12
+        name = one_line(f"@{lds.name}" if lds else "")
+        file = one_line(Path(navigator.source.name).name)
+        file = shorten(file, max(room // 2, room - width_of(name)))
+        kernel = words(shorten(name, max(room - width_of(file), 2)), bold=True)
+        left = [Run(" ldsx ", "blue", "block", "ldsx", True), gap(1), words(file)]
+        clicks: dict[Run, Callable[[], object]] = dict.fromkeys(
+            right, workspace.experiments.what_if
+        )
+        clicks |= {left[-1]: workspace.browser.pick_file, kernel: workspace.browser.pick_kernel}
+        self.header.show([*left, *[Run(" › ", "muted"), kernel] * bool(name)], right, clicks)
+
+    def redraw_title(self) -> None:
+        navigator = self._workspace.navigator
+        page, steps = navigator.page, navigator.steps
+        right = [words("working… Escape stops ", "warning")] * navigator.working
+        if page is None:
+            self.title.show([words(" source", bold=True)], [words("reading… ", "muted")])
+            return
+        step = page.step
+        phrases = [[words(shorten(step.name if step else "source", 44), bold=True)]]
+        if steps:
+            phrases.append([words(f"step {page.index} of {len(steps) - 1}", "muted")])
+        if step and step.error:
+            phrases.append([words("✖ failed", "error", True)])
+        elif step and step.index and not step.changed:
+            phrases.append([words("changed nothing", "muted")])
+        if steps and page.base is not None:
+            verb = "beside" if page.sheet.left else "against"
+            phrases.append([words(f"{verb} {page.base} {shorten(steps.names[page.base], 28)}")])
+            if page.sheet.cells:
+                added, removed = page.sheet.added, page.sheet.removed
+                phrases.insert(2, [words(f"+{added:,} ", "good"), words(f"-{removed:,}", "error")])
+        elif navigator.layout.mode != "plain":
+            phrases.append([words("n goes to a step to compare", "muted")])
+        width = self.title.size.width - row_width(right) - 2
+        self.title.show([gap(1), *_joined(phrases, width)], right)
+
+    def redraw_status(self) -> None:
+        workspace = self._workspace
+        dock, page = workspace.dock, workspace.navigator.page
+        lineage, line = dock.lineage, dock.panel.line
+        access = dock.facts.accesses.get(line or 0) if dock.facts else None
+        notes = [each for each in workspace.checker.at_cursor() if each.severity == "note"]
+        origin = ", ".join(map(str, lineage.file_lines[:4]))
+        phrases = [
+            *(_access_phrases(access) if access else ()),
+            [words(", ".join(lineage.instructions[:3]), "purple")] * bool(lineage.instructions),
+            [words(f"from line {origin}", "muted")] * bool(origin),
+            [words(lineage.location or "", "muted")] * bool(lineage.location),
+        ]
+        if notes and not access:
+            phrases.insert(0, [words(f"• {notes[0].message}", "muted")])
+        where = f" {workspace.code.line:,}/{len(page.sheet.lines):,} " if page else ""
+        left = [gap(1), *_joined(phrases, self.status.size.width - 2)]
+        self.status.show(left, [words(where, "muted")])
+
+    def redraw_tabs(self) -> None:
+        workspace, dock = self._workspace, self._workspace.dock
+        count, left = len(workspace.checker.survey.findings), []
+        clicks: dict[Run, Callable[[], object]] = {}
+        for tab, key in TABS.items():
+            label = tab.capitalize() + f" {count:,}" * bool(tab == "findings" and count)
+            runs = [Run(f" {key}", "blue"), Run(f" {label} ", "muted")]
+            if tab == dock.tab:
+                ink: Ink = "blue" if dock.has_keys else "muted"
+                runs = [Run(f" {key} {label} ", ink, "block", f"{key} {label}", True)]
+            left += runs
+            clicks |= dict.fromkeys(runs, partial(dock.show, tab))
+        hint = _TAB_HINTS[dock.tab]
+        if dock.window and dock.tab in ("map", "timeline"):
+            hint = f"0 all  {hint}"
+        if row_width(left) + len(hint) + 2 > workspace.size.width:
+            hint = "  ".join(hint.split("  ")[:2])
+        self.tabs.show(left, [words(f"{hint} ", "muted")], clicks)
+
+    def redraw_footer(self) -> None:
+        """As many keys as fit, and always the last two."""
+        clicks: dict[Run, Callable[[], object]] = {}
+        pairs = []
+        for key, label in FOOTER:
+            pairs.append([Run(f" {key}", "blue", bold=True), Run(f" {label} ", "muted")])
+            action = action_for(key.replace("^", "ctrl+").partition("/")[0] or key)
+            assert action
+            clicks |= dict.fromkeys(pairs[-1], partial(action.run, self._workspace))
+        right, left = [*pairs[-2], *pairs[-1]], list[Run]()
+        for pair in pairs[:-2]:
+            if row_width([*left, *pair, *right]) < self._workspace.size.width:
+                left += pair
+        self.footer.show(left, right, clicks)
+
+    def _redraw_kernels(self) -> None:
+        subject, survey = self._workspace.navigator.subject, self._workspace.checker.survey
+        entries = subject.entries if subject and len(subject.entries) > 1 else ()
+        self.kernels.display = self.kernels_title.display = bool(entries)
+        if not (subject and entries):
+            return
+
+        def row(position: int) -> Row:
+            name = entries[position].name
+            worst = next((each.severity for each in survey.by_kernel.get(name, ())), "note")
+            mark = Run(MARKS[worst], SEVERITY_INKS[worst]) if worst != "note" else gap(1)
+            return self._side_row(f"@{name}", "text", mark)
+
+        self.kernels.styles.height = min(len(entries), _MOST_KERNEL_ROWS)
+        self.kernels_title.show(
+            [words(" Kernels", "muted", True)], [words(f"{len(entries):,}  @ ", "muted")]
+        )
+        self.kernels.show(len(entries), row, subject.entry and entries.index(subject.entry))
+
+    def _kernel_clicked(self, row: int, _: Run | None) -> None:
+        if subject := self._workspace.navigator.subject:
+            self._workspace.navigator.choose(subject.entries[row])
+
+    def _side_row(self, name: str, ink: Ink, *figures: Run) -> Row:
+        room = self.passes.inner_width - row_width(figures) - 1
+        name = shorten(one_line(name), room)
+        return Run(name, ink), gap(room + 1 - width_of(name)), *figures
+
+    def redraw_passes(self) -> None:
+        navigator = self._workspace.navigator
+        page, steps, summaries = navigator.page, navigator.steps, navigator.summaries
+        if not (page and steps):
+            self._pass_rows = [range(1)]
+            self.passes.show_rows([(words("source"),)], 0)
+            return
+
+        def is_folded(index: int) -> bool:
+            summary = summaries.get(index)
+            quiet = summary is not None and not (summary.changed or summary.failed)
+            return navigator.layout.folded and quiet and index != page.index
+
+        rows: list[range] = []
+        for folded, group in groupby(range(len(steps)), is_folded):
+            run = list(group)
+            rows += [range(run[0], run[-1] + 1)] if folded else (range(i, i + 1) for i in run)
+
+        def row(position: int) -> Row:
+            index, summary = rows[position].start, summaries.get(rows[position].start)
+            if is_folded(index):
+                return (words(f"⋯ {len(rows[position])} unchanged", "muted"),)
+            figures = [Run("◇ ", "pink")] * (index == navigator.layout.base)
+            if summary is None:
+                return self._side_row(steps.names[index], "muted", *figures)
+            if summary.failed:
+                return self._side_row(steps.names[index], "error", Run("✖", "error"))
+            figures += [Run("◆ ", "purple", tip="LDS changes here")] * summary.moves_lds
+            figures.append(Run(summary.ops if summary.changed else "=", "muted"))
+            return self._side_row(
+                steps.names[index], "text" if summary.changed else "muted", *figures
+            )
+
+        self._pass_rows = rows
+        at = next(position for position, each in enumerate(rows) if page.index in each)
+        self.passes.show(len(rows), row, at)
+
+
+def _access_phrases(access: MappedAccess) -> Iterator[list[Run]]:
+    kind = "direct load" if access.kind == "transfer" else access.kind
+    size = f" of {access.bytes_per_lane} B" if access.bytes_per_lane else ""
+    yield [words(kind + size)]
+    if access.cycles is not None and access.ideal_cycles is not None:
+        slow = access.cycles > access.ideal_cycles
+        said = f"{access.cycles:.3g} cycles" + f", not {access.ideal_cycles:.3g}" * slow
+        trust = [words(" (unverified)", "muted")] * (not access.cycles_verified)
+        yield [words(said, "warning" if slow else "text"), *trust]
+    if access.reason:
+        yield [words(shorten(access.reason, 64), "warning")]

@@ -1,0 +1,142 @@
+"""Findings: checked in the background, marked in the code, and listed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ldsx.compiler.verify import Verifier
+from ldsx.compiler.worker import Job
+from ldsx.draw.picture import MARKS, SEVERITY_INKS, Row, Run, words
+from ldsx.findings import Finding
+from ldsx_tui.model.facts import Facts
+from ldsx_tui.model.panels import lines_of
+from ldsx_tui.model.surveys import Survey, extended
+
+if TYPE_CHECKING:
+    from ldsx_tui.workspace import Workspace
+
+
+class Checker:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.survey = Survey()
+        self.selected = 0
+        self._of_file = Survey()
+        self._verdict: list[Finding] = []
+        self._verifier: Verifier | None = None
+        self._job = Job()
+
+    @property
+    def own(self) -> list[Finding]:
+        """The findings of the kernel in view, and those of no kernel."""
+        facts = self._workspace.dock.facts
+        if not (facts and facts.document is self.survey.document):
+            return []
+        names = (None, facts.analysis.kernel.name) if facts.analysis else (None,)
+        return [each for name in names for each in self.survey.by_kernel.get(name, ())]
+
+    def at_cursor(self) -> list[Finding]:
+        line = self._workspace.dock.panel.line or self._workspace.code.line
+        here = [each for each in self.own if line in lines_of(each)]
+        return sorted(here, key=lambda each: each.line != line)
+
+    def follow(self, facts: Facts) -> None:
+        """Take up the document of a new page."""
+        document = facts.document
+        if document is not self.survey.document:
+            self.survey = self._of_file if document is self._of_file.document else Survey(document)
+            self.selected = min(self.selected, max(len(self.survey.findings) - 1, 0))
+        if document and document is facts.page.subject.document is not self._of_file.document:
+            self._of_file, self._verdict = self.survey, []
+            self._verify(facts)
+        self._decorate()
+        self._continue()
+
+    def verifier(self) -> Verifier:
+        """Only for the `verifier` lane, as making one looks for a compiler."""
+        self._verifier = self._verifier or Verifier(self._workspace.navigator.settings.opt)
+        return self._verifier
+
+    def close(self) -> None:
+        self._job.cancel()
+
+    def _verify(self, facts: Facts) -> None:
+        document = facts.document
+        assert document
+        if self._workspace.background.is_busy("verify"):
+            self._job.cancel()
+        job = self._job = Job()
+
+        def done(findings: list[Finding]) -> None:
+            self._verdict = findings
+            self._continue()
+
+        self._workspace.background.start(
+            "verifier", "verify", lambda: self.verifier().verify(document, job), done
+        )
+
+    def _continue(self) -> None:
+        survey, facts = self.survey, self._workspace.dock.facts
+        verdict = self._verdict if survey.document is self._of_file.document else []
+        if not facts or not survey.document or facts.document is not survey.document:
+            return
+        if survey.left == 0 and not verdict:
+            return
+        first = facts.analysis.kernel if facts.analysis else None
+
+        def done(longer: Survey) -> None:
+            if longer.document is not self.survey.document:
+                return
+            before, self.survey = self.own, longer
+            if longer.document is self._of_file.document:
+                self._of_file = longer
+                self._verdict = [] if self._verdict is verdict else self._verdict
+            self._decorate()
+            if self.own != before or self._workspace.dock.tab == "findings":
+                self._workspace.dock.redraw()
+            self._continue()
+
+        self._workspace.background.start(
+            "analysis", "survey", lambda: extended(survey, first, verdict), done
+        )
+
+    def _decorate(self) -> None:
+        workspace = self._workspace
+        facts, page = workspace.dock.facts, workspace.navigator.page
+        if facts and page and facts.page is page:
+            shown = [] if facts.of_source else [f for f in self.own if f.severity != "note"]
+            notes = [(f.line, str(f.severity), f"{f.code}: {f.message}") for f in shown]
+            if page.step and (error := page.step.error) and error.line:
+                notes.insert(0, (error.line, "error", error.message))
+            notes.sort(key=lambda note: note[0])
+            workspace.code.decorate(marks={} if facts.of_source else self.survey.marks, notes=notes)
+        workspace.chrome.redraw_findings()
+
+    def row(self, position: int) -> Row:
+        each = self.survey.findings[position]
+        ink, several = SEVERITY_INKS[each.severity], len(self.survey.by_kernel) > 2
+        return (
+            Run(f"{MARKS[each.severity]} ", ink),
+            Run(f"{each.line:>5} ", "muted"),
+            Run(f"{each.code} ", ink, bold=True),
+            words(f"@{each.kernel} " if several and each.kernel else "", "muted"),
+            words(each.message[:400]),
+        )
+
+    def select(self, position: int) -> None:
+        if findings := self.survey.findings:
+            self.selected = max(0, min(position, len(findings) - 1))
+            self._workspace.browser.jump_mapped(findings[self.selected].line)
+            self._workspace.dock.redraw()
+
+    def next(self, direction: int) -> None:
+        """The next finding in the text, wrapping around."""
+        findings = self.survey.findings
+        if not findings:
+            self._workspace.say("No findings." if self.survey.left == 0 else "None found yet.")
+            return
+        facts = self._workspace.dock.facts
+        mapped = self._workspace.dock.panel.line if facts and facts.of_source else None
+        line = mapped or self._workspace.code.line
+        distances = [direction * (each.line - line) for each in findings]
+        self.select(min(range(len(findings)), key=lambda i: (distances[i] <= 0, distances[i])))

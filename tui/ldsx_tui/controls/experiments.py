@@ -1,0 +1,130 @@
+"""Changing what is analysed and compiled: the chip and sizes, the passes, and where to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ldsx.compiler.breakpoints import CONDITIONS, parse_condition
+from ldsx.compiler.plan import REPAIRS
+from ldsx.errors import LdsxError
+from ldsx.lds.kernels import Kernel
+from ldsx.lds.targets import TARGETS, find_target
+from ldsx.options import Dim3, Options, parse_block, parse_grid, parse_value
+from ldsx_tui.dialogs.base import Field
+from ldsx_tui.dialogs.form import Form, Question
+from ldsx_tui.dialogs.passes import PassEditor
+from ldsx_tui.dialogs.picker import Choice, Picker
+
+if TYPE_CHECKING:
+    from ldsx_tui.workspace import Workspace
+
+
+def _size(size: Dim3 | None) -> str:
+    return ",".join(map(str, size or ())).removesuffix(",1").removesuffix(",1")
+
+
+def size_questions(options: Options, kernel: Kernel | None) -> list[Question]:
+    """The block, the grid and the dynamic size. Each hint is what holds if it is left empty."""
+    block = f"{_size(kernel.block)}{' (assumed)' * kernel.block_assumed}" if kernel else ""
+    dynamic = kernel.dynamic_bytes if kernel else None
+    return [
+        Question("block", Field(_size(options.block), block), "Threads in a workgroup: X,Y,Z."),
+        Question(
+            "grid",
+            Field(_size(options.grid), _size(kernel.grid if kernel else None) or "not given"),
+            "Workgroups in the launch: X,Y,Z.",
+        ),
+        Question(
+            "dynamic",
+            Field(
+                "" if options.dynamic is None else str(options.dynamic),
+                "not given" if dynamic is None else str(dynamic),
+            ),
+            "Bytes of dynamic LDS.",
+        ),
+    ]
+
+
+def read_sizes(answers: Sequence[str]) -> Options:
+    block, grid, dynamic = answers
+    if dynamic and not (dynamic.isdecimal() and len(dynamic) < 12):
+        raise LdsxError(f"'{dynamic}' is not a number of bytes")
+    return Options(
+        block=parse_block(block) if block else None,
+        grid=parse_grid(grid) if grid else None,
+        dynamic=int(dynamic) if dynamic else None,
+    )
+
+
+class Experiments:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def what_if(self) -> None:
+        navigator, facts = self._workspace.navigator, self._workspace.dock.facts
+        options = navigator.settings.options
+        kernel = facts.analysis.kernel if facts and facts.analysis else None
+        chip = f"{kernel.target.name}{' (assumed)' * kernel.target_assumed}" if kernel else ""
+        pinned = " ".join(f"{name}={value}" for name, value in options.values)
+        questions = [
+            Question(
+                "chip",
+                Field(options.target or "", chip),
+                "← and → go through the chips. An empty field keeps what the file says.",
+                list(TARGETS),
+            ),
+            *size_questions(options, kernel),
+            Question("values", Field(pinned, "none pinned"), "Scalars to pin, as in k=512 n=64."),
+        ]
+
+        def submit(answers: list[str]) -> None:
+            target = find_target(answers[0]).name if answers[0] else None
+            values = tuple(map(parse_value, answers[4].replace(",", " ").split()))
+            navigator.change(options=Options(target, values=values).over(read_sizes(answers[1:4])))
+
+        self._workspace.ask(Form("What if", questions, submit))
+
+    def run_until(self) -> None:
+        workspace = self._workspace
+        choices = [Choice(*each) for each in CONDITIONS.items()]
+
+        def go(condition: str) -> None:
+            parse_condition(condition)
+            workspace.navigator.until(condition)
+
+        def chosen(position: int) -> None:
+            name, _, wants_op = choices[position].label.partition(":")
+            if wants_op:
+                question = Question("op", Field(hint="such as llvm.load or ds_read*"))
+                title = f"Run until an op {name}"
+                workspace.ask(Form(title, [question], lambda op: go(f"{name}:{op[0]}"), "run"))
+            else:
+                go(name)
+
+        hint = "pick one, or type it whole, as in appears:llvm.load"
+        workspace.ask(Picker("Run until", choices, chosen, typed=go, hint=hint))
+
+    def edit_passes(self) -> None:
+        workspace, navigator = self._workspace, self._workspace.navigator
+        page, subject = navigator.page, navigator.subject
+        if not (page and subject) or subject.source.is_log:
+            workspace.say("A log's passes have already run, so they cannot be changed.", "warning")
+            return
+        lowering = subject.lowering
+        pipeline = lowering.pipeline if lowering else subject.settings.pipeline or ""
+
+        def work() -> list[Choice]:
+            if lowering is None:
+                return []
+            told = {name: repair.summary for name, repair in REPAIRS.items()}
+            told |= lowering.toolchain.passes
+            return [Choice(name, told.get(name, "")) for name in lowering.pass_names()]
+
+        def apply(pipeline: str | None) -> None:
+            navigator.change(pipeline=pipeline)
+
+        # The list is open at once, and the names to complete follow.
+        known: list[Choice] = []
+        workspace.ask(PassEditor(pipeline, page.index - 1, known, workspace.ask, apply))
+        workspace.background.start("quick", "pass names", work, known.extend)

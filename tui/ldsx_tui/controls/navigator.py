@@ -1,0 +1,264 @@
+"""Which file, kernel and step are shown. Every change is one request for a page."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ldsx.compiler.steps import Steps
+from ldsx.errors import LdsxError
+from ldsx_tui.model.pages import Page, Place, turn_page
+from ldsx_tui.model.sheets import Sheet
+from ldsx_tui.model.sources import Source, read_source, stamp_of
+from ldsx_tui.model.subjects import Entry, Subject, open_subject
+from ldsx_tui.model.summaries import LARGE_TEXT, Summary, summarize
+from ldsx_tui.model.wishes import Layout, Mode, Move, Settings
+
+if TYPE_CHECKING:
+    from ldsx_tui.workspace import Workspace
+
+_SLICE_SECONDS = 0.1
+_SETTLE_SECONDS = 0.25
+
+
+class Navigator:
+    def __init__(self, workspace: Workspace, source: Source, settings: Settings) -> None:
+        self._workspace = workspace
+        self.source, self.settings, self.layout = source, settings, Layout()
+        self.page: Page | None = None
+        self.summaries: dict[int, Summary] = {}
+        self.working = False
+        """The user is waiting for a step."""
+        self._move = Move()
+        self._anchor: Place | None = None
+        self._built: Subject | None = None
+        self._stamp = source.stamp
+        self._settling = False
+
+    @property
+    def subject(self) -> Subject | None:
+        return self.page.subject if self.page else None
+
+    @property
+    def steps(self) -> Steps | None:
+        return self.subject.steps if self.subject else None
+
+    @property
+    def place(self) -> Place:
+        """The op that the cursor is following."""
+        return self._anchor or (self.page.index if self.page else 0, self._workspace.code.line)
+
+    @property
+    def is_following(self) -> bool:
+        """The cursor is where stepping put it."""
+        return self._anchor is not None
+
+    def start(self) -> None:
+        """Show the text at once, and read it behind."""
+        lines = ["Reading the log…"] if self.source.is_log else self.source.lines
+        self._workspace.code.show(Sheet(lines), 1)
+        self._request()
+
+    def open(self, source: Source) -> None:
+        self.source, self._stamp = source, source.stamp
+        self.settings = replace(self.settings, kernel=None, occurrence=0)
+        self.layout, self._move = replace(self.layout, base=None), Move()
+        self._renew()
+
+    def replace_text(self, source: Source) -> None:
+        self.source, self._stamp = source, source.stamp
+        self._renew()
+
+    def change(self, **settings: Any) -> None:
+        self.settings = replace(self.settings, **settings)
+        self._renew()
+
+    def choose(self, entry: Entry, *, jump: bool = True) -> None:
+        """Follow another kernel, at the same step."""
+        if jump and not self.source.is_log:
+            self._anchor = 0, entry.first
+            if self.page and not self.page.index:
+                self._workspace.code.show(self._workspace.code.sheet, entry.first, 2)
+        self.change(kernel=entry.name, occurrence=entry.occurrence)
+
+    def step(self, by: int) -> None:
+        if by * self._move.by < 0 or self._move.until:
+            self._interrupt()
+        self._move = Move(self._move.to, self._move.by + by)
+        self._request()
+
+    def go(self, index: int, line: int | None = None) -> None:
+        self._move = Move(index, line=line)
+        self._request()
+
+    def to_end(self) -> None:
+        if self.steps:
+            self.go(len(self.steps) - 1)
+        else:
+            self.step(1)  # which says why there is none
+
+    def until(self, condition: str) -> None:
+        self._move = Move(until=condition)
+        self._request()
+
+    def toggle(self, mode: Mode) -> None:
+        self.layout = replace(self.layout, mode="plain" if self.layout.mode == mode else mode)
+        self._request()
+
+    def pin(self) -> None:
+        index = self.page.index if self.page else 0
+        base = None if self.layout.base == index else index
+        mode = "diff" if self.layout.mode == "plain" and base is not None else self.layout.mode
+        self.layout = replace(self.layout, base=base, mode=mode)
+        told = "the one before them" if base is None else "this one; a again undoes it"
+        self._workspace.say(f"Steps are now compared with {told}.")
+        self._request()
+
+    def fold(self) -> None:
+        self.layout = replace(self.layout, folded=not self.layout.folded)
+        did = "skipped" if self.layout.folded else "shown"
+        self._workspace.say(f"Passes that change nothing are {did}.")
+        self._workspace.chrome.redraw()
+
+    def stop(self) -> bool:
+        """Give up on the step being waited for, if there is one."""
+        if working := self.working:
+            self._workspace.background.forget("summaries")
+            self._interrupt()
+            self._move = Move()
+            self._request()
+        return working
+
+    def close(self) -> None:
+        for subject in (self._built, self.subject):
+            if subject and subject.steps:
+                subject.steps.close()
+
+    def cursor_moved(self) -> None:
+        self._anchor = None
+        subject, page = self.subject, self.page
+        if subject and page and not page.step and self._move == Move():
+            entry = subject.entry_at(self._workspace.code.line)
+            wanted = self.settings.kernel, self.settings.occurrence
+            if entry and subject.source is self.source and (entry.name, entry.occurrence) != wanted:
+                self.choose(entry, jump=False)
+
+    def _interrupt(self) -> None:
+        if self.working and self._built and self._built.steps:
+            self._built.steps.cancel()
+
+    def _renew(self) -> None:
+        self._interrupt()
+        self._request()
+
+    def _request(self) -> None:
+        source, settings, layout, move = self.source, self.settings, self.layout, self._move
+        old, place = self.page, self.place
+
+        def work() -> Page:
+            before = self._built
+            subject = self._built = open_subject(source, settings, before)
+            if before and before.steps and before not in (subject, self.subject):
+                before.steps.close()
+            return turn_page(subject, old, place, move, layout)
+
+        self.working = move != Move() or bool(old and old.index)
+        self._workspace.background.start("pages", "page", work, self._show, self._fail)
+        self._workspace.chrome.redraw_title()
+
+    def _fail(self, message: str) -> None:
+        self._move, self.working = Move(), False
+        if self.page:
+            self.settings, self.layout = self.page.subject.settings, self.page.layout
+            self._workspace.say(message, "error")
+            self._workspace.chrome.redraw()
+        else:
+            self._workspace.app.exit(LdsxError(message))
+
+    def _show(self, page: Page) -> None:
+        old, self.page = self.page, page
+        subject, code = page.subject, self._workspace.code
+        self._move, self.working = Move(), False
+        if subject.entry:
+            self.settings = subject.settings
+        fresh = not old or old.subject.source.name != subject.source.name
+        if not old and code.row and not page.step:  # the user has not waited for the reading
+            code.show(page.sheet, None)
+        elif page.line or page.sheet is not code.sheet:
+            self._anchor = page.anchor if page.line else self._anchor
+            code.show(page.sheet, page.line, 2 if fresh else None)
+        if not old or old.subject is not subject:
+            self.summaries = {}
+            if old and old.subject.steps:
+                old.subject.steps.close()
+        if page.remark:
+            self._workspace.say(page.remark, "text" if subject.steps else "warning")
+        self._workspace.page_shown(page, old)
+        if not old and code.row:
+            self._anchor = None if not page.step else self._anchor
+            self.cursor_moved()
+        if not self._settling:
+            # Scrolling through a file passes many kernels, and none of them should be compiled.
+            delay = _SETTLE_SECONDS if old and old.subject is not subject else 0.001
+            self._settling = True
+            self._workspace.set_timer(delay, self._summarize)
+
+    @property
+    def settled(self) -> bool:
+        return not self._settling
+
+    def _summarize(self) -> None:
+        """Make the steps ahead of the user, so that the list fills and `n` is instant."""
+        self._settling = False
+        subject, steps, known = self.subject, self.steps, set(self.summaries)
+        if not (subject and steps):
+            return
+
+        def work() -> dict[int, Summary]:
+            found: dict[int, Summary] = {}
+            in_log, deadline = subject.source.is_log, time.monotonic() + _SLICE_SECONDS
+            ahead = in_log or len(steps.step(0).text) <= LARGE_TEXT
+            for index in range(len(steps)):
+                step = steps.step(index) if ahead else steps.ready(index)
+                if step is None or step.index != index or (found and time.monotonic() > deadline):
+                    break
+                if index not in known:
+                    found[index] = summarize(step, in_log)
+            return found
+
+        def done(found: dict[int, Summary]) -> None:
+            if found and subject is self.subject:
+                self.summaries |= found
+                self._workspace.chrome.redraw_passes()
+                self._workspace.dock.look_up()
+                self._summarize()
+
+        self._workspace.background.start("compiler", "summaries", work, done, lambda _: None)
+
+    def watch(self) -> None:
+        """Reload the file if it has been saved."""
+        source, stamp, background = self.source, self._stamp, self._workspace.background
+        if (path := source.path) is None or background.is_busy("watch"):
+            return
+
+        def work() -> Source | str | None:
+            if (now := stamp_of(path)) in (stamp, None):  # an editor may be swapping it
+                return None
+            try:
+                return read_source(str(path))
+            except LdsxError as error:
+                self._stamp = now
+                return f"Not reloaded: {error}"
+
+        def done(read: Source | str | None) -> None:
+            if isinstance(read, str):
+                self._workspace.say(read, "error")
+            elif read and self.source is source:
+                self._stamp = read.stamp
+                # A file that is being rewritten in place is briefly empty.
+                if read.text and read.text != source.text:
+                    self.replace_text(read)
+                    self._workspace.say(f"Reloaded {path.name}.")
+
+        background.start("files", "watch", work, done)

@@ -1,0 +1,152 @@
+"""Running the kernel on a GPU, from a form of its arguments."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ldsx.compiler.worker import Job
+from ldsx.document import Document
+from ldsx.draw.picture import Ink, Row, shorten, wrapped
+from ldsx.errors import LdsxError
+from ldsx.lds.kernels import Kernel
+from ldsx.options import Options
+from ldsx_tui.controls.experiments import read_sizes, size_questions
+from ldsx_tui.dialogs.base import Field
+from ldsx_tui.dialogs.form import Form, Question
+
+if TYPE_CHECKING:
+    from ldsx.gpu import Argument, Progress, RunResult
+    from ldsx_tui.model.runs import PastRun
+    from ldsx_tui.workspace import Workspace
+
+_FILLS = "zeros, iota, random, FILE.npy or a value; a size may follow, as in random:64x32."
+
+
+class Runner:
+    """`ldsx.gpu` is slow to import, so only background threads are first to ask for it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.history: dict[str, list[PastRun]] = defaultdict(list)
+        """By kernel name, so that the same kernel in another file is compared too."""
+        self._answers: dict[tuple[str, str], str] = {}
+        self._news: tuple[str, Ink] | None = None
+        self._job = Job()
+
+    def rows(self, width: int) -> list[Row]:
+        subject = self._workspace.navigator.subject
+        runs = self.history.get(subject.kernel.name) if subject and subject.kernel else None
+        idle: tuple[str, Ink] = "r runs this kernel on a GPU, and times it.", "muted"
+        said, ink = self._news or (("", "text") if runs else idle)
+        rows = list(wrapped(said, width, ink, "✖ " * (ink == "error")))
+        if runs:
+            from ldsx_tui.model.runs import run_rows
+
+            rows += run_rows(runs, width)
+        return rows
+
+    def stop(self) -> bool:
+        self._job.cancel()
+        return self._workspace.background.is_busy("run")
+
+    def _tell(self, said: str | None, ink: Ink = "text") -> None:
+        self._news = (said, ink) if said else None
+        self._workspace.dock.redraw()
+
+    def ask(self) -> None:
+        workspace = self._workspace
+        subject = workspace.navigator.subject
+        workspace.dock.show("run")
+        if workspace.background.is_busy("run"):
+            workspace.say("A run is under way; Escape stops it.")
+            return
+        if not (subject and (document := subject.document) and (kernel := subject.kernel)):
+            self._tell("There is no kernel to run: open a kernel's own file, not a log.", "warning")
+            return
+        settings, job = subject.settings, Job()
+        self._job = job
+
+        def work() -> Sequence[Argument]:
+            from ldsx_tui.model.runs import arguments_of
+
+            return arguments_of(document, kernel, settings, job)
+
+        self._tell("Reading the kernel's arguments…", "muted")
+        workspace.background.start(
+            "gpu", "run", work, lambda found: self._offer(document, kernel, found), self._fail
+        )
+
+    def _fail(self, message: str) -> None:
+        self._tell(message, "error")
+
+    def _offer(self, document: Document, kernel: Kernel, arguments: Sequence[Argument]) -> None:
+        self._tell(None)
+        questions = [
+            Question(
+                f"%{each.name}",
+                Field(hint=each.default or f"needed, such as {each.example}"),
+                f"{shorten(each.type, 60)}: " + ("a value." if each.kind == "scalar" else _FILLS),
+            )
+            for each in arguments
+        ]
+        questions += [
+            *size_questions(Options(), kernel),
+            Question("cache", Field(hint="cold"), "The GPU's caches before each launch.", ["warm"]),
+            Question("launches", Field(hint="10 to 1000"), "How many launches to time."),
+            Question("force", Field(hint="no"), "Run despite errors among the findings.", ["yes"]),
+            Question("via", Field(hint="this machine"), "Reach the GPU through, say, ssh HOST."),
+        ]
+        for each in questions:
+            each.field.set(self._answers.get((kernel.name, each.label), ""))
+
+        def submit(answers: list[str]) -> None:
+            given = {each.label: text for each, text in zip(questions, answers, strict=True)}
+            self._answers |= {(kernel.name, label): text for label, text in given.items()}
+            self._start(document, kernel, given)
+
+        self._workspace.ask(Form(f"Run @{kernel.name}", questions, submit, "run"))
+
+    def _start(self, document: Document, kernel: Kernel, given: dict[str, str]) -> None:
+        from ldsx.gpu import RunSettings, run_kernel
+        from ldsx_tui.model.runs import PastRun
+
+        workspace, launches = self._workspace, given["launches"]
+        if launches and not (launches.isdecimal() and len(launches) < 12):
+            raise LdsxError(f"'{launches}' is not a number of launches")
+        if given["cache"] not in ("", "cold", "warm") or given["force"] not in ("", "no", "yes"):
+            raise LdsxError("cache is cold or warm, and force is yes or no")
+        sized = kernel.with_options(
+            read_sizes([given[key] for key in ("block", "grid", "dynamic")])
+        )
+        settings = RunSettings(
+            {label[1:]: text for label, text in given.items() if label[0] == "%" and text},
+            cache="warm" if given["cache"] == "warm" else "cold",
+            runs=int(launches) if launches else None,
+            force=given["force"] == "yes",
+            via=given["via"] or None,
+            pipeline=workspace.navigator.settings.pipeline,
+            opt=workspace.navigator.settings.opt,
+        )
+        job = self._job = Job()
+
+        def report(progress: Progress) -> None:
+            count = f" {progress.done}/{progress.total}" * (progress.total > 2)
+            workspace.deliver(lambda: self._tell(f"{progress.stage}{count}… Escape stops it."))
+
+        def work() -> RunResult:
+            return run_kernel(document, sized, settings, on_progress=report, job=job)
+
+        def done(result: RunResult) -> None:
+            runs = self.history[kernel.name]
+            typed = [f"{label}={text}" for label, text in given.items() if text]
+            said = " ".join([Path(document.name).name, *typed])
+            runs.append(PastRun(len(runs) + 1, time.strftime("%H:%M:%S"), said, result))
+            self._tell(None)
+            if workspace.dock.tab != "run":
+                workspace.say("The run has ended; R shows it.")
+
+        workspace.background.start("gpu", "run", work, done, self._fail)

@@ -1,0 +1,124 @@
+"""What the analysis says of a page, and of the line under the cursor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ldsx.compiler.names import source_buffers
+from ldsx.document import Document
+from ldsx.draw.picture import Ink, Run, words
+from ldsx.draw.regions import buffer_inks
+from ldsx.errors import LdsxError
+from ldsx.maps import KernelMap, MappedAccess
+from ldsx.trace.analysis import Analysis
+from ldsx_tui.latency import long_lived
+from ldsx_tui.model.pages import Page, follow
+
+_MOST_FOLLOWED = 64
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Facts:
+    """For ISA, which ldsx does not trace, these are the source file's, and so are their lines."""
+
+    page: Page
+    document: Document | None
+    analysis: Analysis | None = None
+    lds: KernelMap | None = None
+    problem: str = ""
+    """Why there is no map."""
+    buffers: dict[str, str] = field(default_factory=dict)
+    """The map's name for each buffer and view, by its spelling in the page's text."""
+    inks: dict[str, Ink] = field(default_factory=dict)
+    """By that same spelling."""
+    span: range = range(0)
+    """The kernel's lines, outside which a `%name` is something else."""
+    accesses: dict[int, MappedAccess] = field(default_factory=dict)
+
+    @property
+    def of_source(self) -> bool:
+        return self.page.sheet.language == "isa"
+
+
+def facts_of(page: Page) -> Facts:
+    step, subject = page.step, page.subject
+    own = step if step and step.language != "isa" else None
+    with long_lived():
+        document = own.document if own else subject.document
+        kernel = own.kernel if own else subject.kernel
+    try:
+        if document is None or kernel is None:
+            if document and not document.kernels:
+                document.kernel()  # which raises with the cause
+            return Facts(page, document, problem="The kernel is not in this step.")
+        analysis = document.analysis(kernel)
+        lds = (step.map if step else None) or document.map(kernel)
+    except LdsxError as error:
+        return Facts(page, document, problem=str(error))
+    sources = source_buffers(own) if own and subject.lowering else {}
+    names = {each.label: sources.get(each, each).name for each in kernel.buffers}
+    names |= {f"%{view.name}": view.name for view in lds.views}
+    inks = buffer_inks(lds)
+    names = {label: name for label, name in names.items() if name in inks}
+    first, last = (kernel.tree.position(end)[0] for end in kernel.tree.extent(kernel.op))
+    return Facts(
+        page,
+        document,
+        analysis,
+        lds,
+        buffers=names,
+        inks={label: inks[name] for label, name in names.items()},
+        span=range(first, last + 1),
+        accesses={access.line: access for access in reversed(lds.accesses)},
+    )
+
+
+def mapped_line(facts: Facts, line: int) -> int | None:
+    """The line that the map knows the cursor's op by."""
+    if facts.of_source:
+        lines = follow(facts.page.subject, (facts.page.index, line), 0)
+        return next((each for each in lines if each in facts.accesses), next(iter(lines), None))
+    if line in facts.accesses or not facts.document or line not in facts.span:
+        return line
+    tree = facts.document.tree
+    text = tree.line_text(line)
+    inner = tree.ops_at(tree.line_start(line) + len(text) - len(text.lstrip()))[-1:]
+    return next((tree.line(op) for op in inner if not op.regions), line)
+
+
+def page_lines(facts: Facts, lines: list[int]) -> list[int]:
+    """The page's own lines for some lines of the map."""
+    if not facts.of_source:
+        return lines
+    subject, index = facts.page.subject, facts.page.index
+    return sorted({n for line in lines[:_MOST_FOLLOWED] for n in follow(subject, (0, line), index)})
+
+
+def buffer_declared(lds: KernelMap, line: int | None) -> str | None:
+    named = (each for group in (lds.buffers, lds.views, lds.arguments) for each in group)
+    return next((each.name for each in named if each.line == line), None)
+
+
+def lines_using(lds: KernelMap, name: str) -> list[int]:
+    """The accesses to a buffer, or to the bytes of a view."""
+    view = next((each for each in lds.views if each.name == name), None)
+    owner = view.buffer if view else name
+    shared = lds.dynamic.names if lds.dynamic and owner in lds.dynamic.names else (owner,)
+    found = [each for each in lds.accesses if any(buffer in shared for buffer in each.buffers)]
+    if view and view.offset is not None and view.bytes:
+        start, end = view.offset, view.offset + view.bytes
+        found = [a for a in found if a.start is None or (a.start < end and start < (a.end or 0))]
+    return [each.line for each in found]
+
+
+def margin_of(access: MappedAccess) -> Iterator[Run]:
+    """The few words at the end of an access's line."""
+    if access.ways > 1:
+        yield words(f"{access.ways}-way ", "warning")
+    if access.start is None:
+        yield words("bytes ? ", "muted")
+    else:
+        sign = "+" if access.relative_to else ""
+        arrow = {"load": "←", "store": "→", "atomic": "↔", "transfer": "↓"}[access.kind]
+        yield words(f"{arrow} {sign}{access.start:,}..{sign}{access.end:,} ", "muted")

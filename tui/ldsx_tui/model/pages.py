@@ -1,0 +1,176 @@
+"""One step as the code pane shows it, and the way from one such page to the next."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from ldsx.compiler.steps import Step, Steps
+from ldsx.errors import LdsxError
+from ldsx_tui.model.sheets import Sheet, diff_sheet, loose_sheet
+from ldsx_tui.model.sources import moved_line, split_lines
+from ldsx_tui.model.subjects import Subject
+from ldsx_tui.model.wishes import Layout, Move
+
+Place = tuple[int, int]
+"""A step and one of its lines. In step 0 of a lowering, that is a line of the whole file."""
+
+_NEIGHBOURS = (0, 1, -1, 2, -2, 3, -3)
+# Of the many lines that an op becomes, the one that does its work.
+_TELLING = tuple(
+    map(
+        re.compile,
+        (
+            r"^\s*(?:ds_|s_barrier|bar\.)|\.shared\b|\blds\b|_lds",
+            r"(?:load|store|atomic).*(?:addrspace\(3\)|ptr<3>)|barrier",
+            r"load|store|atomic|\bld\.|\bst\.|\.func\b|^define",
+        ),
+    )
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Page:
+    subject: Subject
+    layout: Layout
+    sheet: Sheet
+    step: Step | None = None
+    """None for the file itself."""
+    anchor: Place = (0, 1)
+    """Where the user last put the cursor. Following from there keeps it from drifting."""
+    line: int | None = None
+    """Where the cursor goes; None leaves it alone."""
+    related: tuple[int, ...] = ()
+    """Every line that the anchor's op became."""
+    base: int | None = None
+    """The step that it is compared with."""
+    remark: str = ""
+
+    @property
+    def index(self) -> int:
+        return self.step.index if self.step else 0
+
+
+def follow(subject: Subject, place: Place, to: int) -> list[int]:
+    """The lines of step `to` that a place came from, or became."""
+    index, line = place
+    if index == to or not subject.steps:
+        return [line]
+    if (lowering := subject.lowering) and not (index and to):
+        return lowering.file_lines(index, line) if index else lowering.lines_of(line, to)
+    return subject.steps.follow(index, line, to)
+
+
+def file_line(subject: Subject, place: Place) -> int:
+    """The line of the opened file that a place came from, or that is nearest to it."""
+    index, line = place
+    if not subject.steps or (subject.lowering and not index):
+        return line
+    near = (subject.steps.file_lines(index, max(1, line + step)) for step in _NEIGHBOURS)
+    return next(chain.from_iterable(near), subject.entry.first if subject.entry else 1)
+
+
+def turn_page(subject: Subject, old: Page | None, at: Place, move: Move, layout: Layout) -> Page:
+    """The page that a move leads to from `old`, where the cursor's op is `at`."""
+    index, anchor, line = old.index if old else 0, at, move.line
+    if old and old.subject is not subject:
+        index, anchor = _carried(subject, old, at)
+    elif not old:
+        anchor = 0, subject.entry.first if subject.entry else 1
+    steps, remark = subject.steps, ""
+    index = index if move.to is None else move.to
+    if steps is None:
+        index = 0
+        if move.by > 0 or move.until or move.to:
+            remark = subject.problem or ""
+    elif move.until:
+        hit = steps.until(move.until, index)
+        index, line = (hit.step.index, hit.line) if hit else (index, None)
+        remark = f"Stopped: {hit.reason}" if hit else f"No later step meets '{move.until}'."
+    elif move.by:
+        index, remark = _advance(steps, index, move.by, layout.folded)
+    step = steps.step(index) if steps and (index or not subject.sheet) else None
+    if step and step.error and not (old and old.step is step):
+        line = line or step.error.line
+    sheet, base = _sheet(subject, step, layout)
+    page = Page(subject, layout, sheet, step, anchor, line, (), base, remark)
+    if line:
+        return replace(page, anchor=(page.index, line))
+    if old and (old.subject.source, old.step) == (subject.source, step):
+        return page
+    line, related = _landing(subject, anchor, page.index, sheet.lines)
+    return replace(page, line=line, related=related)
+
+
+def _advance(steps: Steps, index: int, by: int, folded: bool) -> tuple[int, str]:
+    for _ in range(abs(by)):
+        onward = range(index + 1, len(steps)) if by > 0 else range(index - 1, -1, -1)
+        made = map(steps.step, onward)
+        found = next((s for s in made if s.changed or s.error or not s.index or not folded), None)
+        if found is None and by > 0 and index + 1 < len(steps):
+            return index, "No later pass changes anything."
+        if found is None:
+            return index, f"This is the {'last' if by > 0 else 'first'} step."
+        if found.index == index:
+            return index, "This step failed, so none follows it."
+        index = found.index
+    return index, ""
+
+
+def _carried(subject: Subject, old: Page, at: Place) -> tuple[int, Place]:
+    """The same step and op, after a reload or a change of settings."""
+    before = old.subject
+    start = 0, subject.entry.first if subject.entry else 1
+    if before.source.name != subject.source.name or before.source.is_log != subject.source.is_log:
+        return 0, start
+    index = 0
+    if before.steps and subject.steps:
+        names = before.steps.names
+        same = [i for i, name in enumerate(subject.steps.names) if name == names[old.index]]
+        turn = names[: old.index].count(names[old.index])
+        index = same[min(turn, len(same) - 1)] if same else min(old.index, len(subject.steps) - 1)
+    if subject.source.is_log:
+        return index, (index, at[1] if at[0] == old.index else old.line or 1)
+    try:
+        line = file_line(before, at)
+    except LdsxError:
+        return index, start
+    if before.source is not subject.source:
+        line = moved_line(before.source.lines, subject.source.lines, line)
+    return index, (0, line)
+
+
+def _landing(
+    subject: Subject, anchor: Place, index: int, lines: Sequence[str]
+) -> tuple[int, tuple[int, ...]]:
+    """Where the cursor goes: on its op, or else on a neighbour that survived."""
+    if anchor[0] == index:
+        return anchor[1], ()
+    for step in _NEIGHBOURS:
+        found = follow(subject, (anchor[0], max(1, anchor[1] + step)), index)
+        if found := [line for line in found if line <= len(lines)]:
+            telling = (n for kind in _TELLING for n in found if kind.search(lines[n - 1][:500]))
+            return next(telling, found[0]), () if step else tuple(found)
+    if subject.entry and not index:
+        return subject.entry.first, ()
+    name = subject.kernel.name if subject.kernel else ".func"
+    return next((n for n, text in enumerate(lines, 1) if name in text), 1), ()
+
+
+def _sheet(subject: Subject, step: Step | None, layout: Layout) -> tuple[Sheet, int | None]:
+    if step is None:
+        assert subject.sheet
+        return subject.sheet, None
+    steps, lines = step.steps, split_lines(step.text)
+    base = layout.base if layout.base is not None and layout.base < len(steps) else None
+    if layout.mode == "plain" or base == step.index or not (step.index or base):
+        return Sheet(lines, step.language), None
+    machine = step.kind in ("llvm", "isa")
+    other = steps.step(base if base is not None else 0 if machine else step.index - 1)
+    if not machine and other.language == step.language:
+        diff = steps.diff(step.index, base)
+        return diff_sheet(diff, lines, step.language, layout.mode == "beside"), other.index
+    old = subject.source.lines if subject.sheet and not other.index else split_lines(other.text)
+    return loose_sheet(old, other.language, lines, step.language), other.index

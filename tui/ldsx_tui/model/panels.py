@@ -1,0 +1,177 @@
+"""The map, the banks and the timeline for the cursor's op."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import zip_longest
+
+from ldsx.document import Document
+from ldsx.draw.banks import BankUse, bank_use, draw_banks
+from ldsx.draw.lds_map import Focus, draw_map, totals
+from ldsx.draw.picture import Picture, Range, Row, flowed, gap, width_of, words, wrapped
+from ldsx.draw.timeline import draw_timeline, interval_of, intervals_in
+from ldsx.draw.touched import bytes_touched
+from ldsx.edits import Fix
+from ldsx.findings import Finding
+from ldsx.maps import KernelMap
+from ldsx.trace.analysis import Analysis
+from ldsx_tui.model.facts import Facts, buffer_declared, lines_using, mapped_line, page_lines
+from ldsx_tui.model.summaries import step_rows
+
+_SIDE_BY_SIDE = 150
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    facts: Facts
+    findings: Sequence[Finding]
+    """The kernel's own."""
+    tab: str
+    width: int
+    height: int
+    line: int
+    buffer: str | None = None
+    window: Range | None = None
+    wave: int | None = None
+    turn: int | None = None
+    """The execution whose banks are drawn, or the timeline's first interval."""
+    with_fix: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Panel:
+    picture: Picture
+    line: int | None = None
+    """The cursor's op, as the map numbers it."""
+    lit: frozenset[int] = frozenset()
+    """The lines that use the selected buffer."""
+    centre: int | None = None
+    """The first byte that is selected."""
+    wave: int = 0
+    turn: int = 0
+    turns: int = 1
+    has_fix: bool = False
+
+
+def make_panel(request: Request) -> Panel:
+    facts, width = request.facts, request.width
+    lds, analysis = facts.lds, facts.analysis
+    if request.tab == "step":
+        return Panel(Picture(tuple(step_rows(facts.page, width))))
+    if lds is None or analysis is None:
+        return Panel(Picture(tuple(wrapped(facts.problem, width, "warning", "? "))))
+    line = mapped_line(facts, request.line)
+    buffer = request.buffer or (None if line in facts.accesses else buffer_declared(lds, line))
+    lit = frozenset(page_lines(facts, lines_using(lds, buffer)) if buffer else ())
+    access = facts.accesses.get(line or 0)
+    placed = [(each.offset, each.name) for group in (lds.buffers, lds.views) for each in group]
+    centre = next((at for at, name in placed if name == buffer), access.start if access else None)
+    panel = Panel(Picture(()), line, lit, centre)
+    if request.tab == "banks":
+        return _banks(request, analysis, panel)
+    if request.tab == "timeline":
+        return _timeline(request, analysis, panel)
+    if request.tab != "map":
+        return panel
+    focus = Focus(request.window, buffer)
+    if access and not buffer:
+        exact = () if facts.of_source else bytes_touched(analysis, access.line)
+        focus = Focus(request.window, None, access.line, exact)
+    return replace(panel, picture=_map(lds, focus, request))
+
+
+def _map(lds: KernelMap, focus: Focus, request: Request) -> Picture:
+    lanes = max(2, (request.height - 5) // 2)
+    drawn = draw_map(lds, request.width, focus, heading=False, most_lanes=lanes)
+    rows = [*flowed(totals(lds), request.width), *drawn.rows]
+    return Picture(tuple(row for row in rows if row or len(rows) <= request.height), drawn.title)
+
+
+def _banks(request: Request, analysis: Analysis, panel: Panel) -> Panel:
+    accesses = request.facts.accesses
+    if not accesses:
+        reason = request.facts.lds and request.facts.lds.unknown
+        return replace(panel, picture=draw_banks(reason or "Nothing accesses LDS.", request.width))
+    line = min(accesses, key=lambda each: abs(each - (panel.line or 0)))
+    use = bank_use(analysis, line, request.wave, request.turn)
+    if isinstance(use, str):
+        return replace(panel, picture=draw_banks(use, request.width))
+    conflicts = [each for each in request.findings if each.code == "bank-conflict"]
+    finding = next((each for each in conflicts if line in lines_of(each)), None)
+    document = request.facts.document
+    fixes = fixes_for(document, finding) if document and finding and request.with_fix else []
+    panel = replace(panel, wave=use.wave, turn=use.execution, has_fix=bool(finding))
+    if not (fixes and document):
+        picture = draw_banks(use, request.width, depth=_depth(use, request.height - 5))
+        return replace(panel, picture=picture)
+    after = _after(document, analysis, fixes[0], use)
+    rows = _before_and_after(use, after, fixes[0], request)
+    return replace(panel, picture=Picture(tuple(rows), f"The banks on line {line}, and their fix"))
+
+
+def lines_of(finding: Finding) -> tuple[int, ...]:
+    return finding.line, *(each.line for each in finding.related)
+
+
+@lru_cache(maxsize=2)
+def fixes_for(document: Document, finding: Finding) -> list[Fix]:
+    return document.fixes(finding)
+
+
+@lru_cache(maxsize=1)
+def _fixed(document: Document, fix: Fix) -> Document:
+    return document.edited(fix.apply(document.text))
+
+
+def _after(document: Document, analysis: Analysis, fix: Fix, use: BankUse) -> BankUse | str:
+    """A fix keeps every access, in order, though it may move their lines."""
+    fixed = _fixed(document, fix)
+    again = fixed.analysis(fixed.kernels[document.kernels.index(analysis.kernel)])
+    pairs = zip(analysis.sites, again.sites, strict=False)
+    op = next(new for old, new in pairs if document.tree.line(old) == use.line)
+    return bank_use(again, fixed.tree.line(op), use.wave, use.execution)
+
+
+def _depth(use: BankUse, rows: int) -> int:
+    return max(2, rows // max(1, len(use.phases)))
+
+
+def _before_and_after(use: BankUse, after: BankUse | str, fix: Fix, at: Request) -> Iterator[Row]:
+    yield from wrapped(fix.title, at.width, "good", "Fix (f): ")
+    beside = at.width >= _SIDE_BY_SIDE
+    width = (at.width - 2) // 2 if beside else at.width
+    depth = _depth(use, at.height - 6 if beside else at.height - 14)
+    left, right = (
+        [(label, *rows[0]), *rows[1:]]
+        for label, each in ((words("Now: ", "warning"), use), (words("Fixed: ", "good"), after))
+        for rows in [draw_banks(each, width, depth=depth, key=False).rows]
+    )
+    if not beside:
+        yield from (*left, *right)
+        return
+    for old, new in zip_longest(left, right, fillvalue=()):
+        yield (*old, gap(max(1, width + 2 - sum(width_of(run.text) for run in old))), *new)
+
+
+def _timeline(request: Request, analysis: Analysis, panel: Panel) -> Panel:
+    witnessed = [f for f in request.findings if f.witness and f.code != "bank-conflict"]
+    finding = next((each for each in witnessed if panel.line in lines_of(each)), None)
+    here = interval_of(analysis, panel.line) if panel.line else None
+    if finding is None and here is None:
+        finding = next(iter(witnessed), None)
+    waves = -(-analysis.kernel.threads // analysis.kernel.target.wave)
+    total = intervals_in(analysis)
+    count = max(1, (request.height - (7 if finding else 4)) // (waves + 1))
+    if finding and finding.witness and finding.witness.interval is not None:
+        here = finding.witness.interval - (count > 1)
+    elif finding:
+        here = interval_of(analysis, finding.line)
+    first = min(here or 0, total - count) if request.turn is None else request.turn
+    first = max(0, min(first, total - 1))
+    picture = draw_timeline(
+        analysis, request.width, first=first, count=count, finding=finding, window=request.window
+    )
+    centre = finding.witness.start if finding and finding.witness else panel.centre
+    return replace(panel, picture=picture, turn=first, turns=total, centre=centre)

@@ -1,0 +1,111 @@
+"""A step in a few figures for the list of passes, and at length for its own panel."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ldsx.compiler.breakpoints import lds_changes
+from ldsx.compiler.resources import Resources
+from ldsx.compiler.steps import Step
+from ldsx.draw.picture import Row, Run, counted, flowed, words, wrapped
+from ldsx_tui.model.pages import Page
+from ldsx_tui.model.subjects import Subject
+
+LARGE_TEXT = 400_000
+"""Above this many characters, a step is made, and read, only when the user goes to it."""
+
+_MOST_DETAILS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    changed: bool
+    failed: bool
+    ops: str
+    moves_lds: bool
+
+
+def summarize(step: Step, in_log: bool) -> Summary:
+    shown = step.changed or not step.index
+    if step.error or not shown or len(step.text) > LARGE_TEXT:
+        return Summary(shown, bool(step.error), "", False)
+    whole = not step.index or step.kind in ("llvm", "isa")
+    ops = f"{step.ops:,}" if whole else f"{sum(step.op_changes.values()):+,}".replace("+0", "±0")
+    return Summary(True, False, ops, not in_log and bool(lds_changes(step)))
+
+
+def ldsx_command(subject: Subject, index: int) -> str:
+    """The command that prints a step, with all that the user has changed in the app."""
+    settings, options = subject.settings, subject.settings.options
+    given = (
+        ("--kernel", subject.kernel.name if subject.kernel else settings.kernel),
+        ("--target", options.target),
+        ("--block", options.block and ",".join(map(str, options.block))),
+        ("--grid", options.grid and ",".join(map(str, options.grid))),
+        ("--dynamic", options.dynamic),
+        *(("--set", f"{name}={value}") for name, value in options.values),
+        ("--pipeline", settings.pipeline),
+        ("--opt", settings.opt),
+        *(("--pass-file", path) for path in settings.pass_files),
+        ("--show", index),
+    )
+    flags = (str(word) for pair in given if pair[1] is not None for word in pair)
+    return shlex.join(["ldsx", "steps", str(subject.source.path or "-"), *flags])
+
+
+def step_rows(page: Page, width: int) -> Iterator[Row]:
+    subject = page.subject
+    if subject.steps is None:
+        yield from wrapped(subject.problem or "", width, "warning", "? ")
+        return
+    step = page.step or subject.steps.step(0)
+    heading = [[words(step.name, bold=True)], [words(subject.steps.toolchain_name, "muted")]]
+    if step.seconds is not None:
+        heading.append([words(f"took {step.seconds * 1000:,.1f} ms", "muted")])
+    if not step.error:
+        heading.append([words(counted(step.ops, "instruction" if step.kind == "isa" else "op"))])
+    if step.index and not (step.changed or step.error):
+        heading.append([words("changed nothing", "muted")])
+    yield from flowed(heading, width)
+    if step.detail != step.name:
+        yield from wrapped(step.detail, width, "muted")
+    if failure := step.error:
+        yield from wrapped(failure.message, width, "error", "✖ ")
+        for line in failure.details.split("\n")[:_MOST_DETAILS]:
+            yield from wrapped(line[: 4 * width], width, "muted", "  ")
+        return
+    for note in step.notes:
+        yield from wrapped(note, width, "warning", "▲ ")
+    for change in lds_changes(step):
+        yield from wrapped(change, width, "purple", "◆ ")
+    changes = step.op_changes.items()
+    yield from flowed(
+        ([words(f"{n:+}", "good" if n > 0 else "error"), words(f" {op}")] for op, n in changes),
+        width,
+        "  ",
+    )
+    if step.kind == "isa" and subject.lowering and (used := subject.lowering.isa().resources):
+        yield from flowed(_resources(used), width)
+    yield ()
+    if step.command:
+        yield from wrapped(step.command, width, "muted", "$ ")
+    yield from wrapped(ldsx_command(subject, step.index), width, "muted", "$ ")
+
+
+def _resources(used: Resources) -> Iterator[list[Run]]:
+    figures = {
+        "B static LDS": used.static_bytes,
+        "VGPRs": used.vgprs,
+        "AGPRs": used.agprs or None,
+        "SGPRs": used.sgprs,
+        "VGPR spills": used.vgpr_spills or None,
+        "SGPR spills": used.sgpr_spills or None,
+        "B scratch": used.scratch_bytes or None,
+    }
+    yield from ([words(f"{n:,} {unit}")] for unit, n in figures.items() if n is not None)
+    if used.waves_per_simd is not None:
+        limits = " and ".join(used.limited_by)
+        yield [words(f"{counted(used.waves_per_simd, 'wave')} per SIMD, set by {limits}")]
+    yield from ([words(f"{count} × {name}", "blue")] for name, count in used.lds_instructions)
