@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -38,6 +39,10 @@ def command(
     opt: str | None,
 ) -> None:
     """Find LDS bugs and bank conflicts in files and folders, with no GPU."""
+    from ldsx.compiler.toolchain import warm_up
+
+    if len(paths) == 1 and not Path(paths[0]).is_dir():
+        warm_up(opt)  # the compiler loads while the rest of ldsx does
     from ldsx.findings import combine
     from ldsx_cli import check_report
     from ldsx_cli.check_files import Request, check_paths

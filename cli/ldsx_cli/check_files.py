@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
 from ldsx.compiler.verify import Verifier
+from ldsx.cores import on_all_cores
 from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.findings import Coverage, Report
 from ldsx.full_check import require_as_valid, verify_and_check
 from ldsx.options import Options
-from ldsx.syntax.source import ir_files_in
+from ldsx.syntax.source import BYTECODE, ir_files_in, read_bytes
 from ldsx_cli.output import console
 
 _LONGEST_QUOTE = 2000
@@ -51,26 +51,14 @@ def check_paths(paths: Sequence[str], request: Request) -> list[Checked]:
         )
     if len(files) == 1 or "-" in files:
         return [_check_file(request, len(files) == 1, each) for each in files.items()]
-    return list(_in_parallel(files, request))
+    results = on_all_cores(partial(_check_file, request, False), list(files.items()))
+    if sys.stderr.isatty():
+        from rich.progress import track
 
-
-def _in_parallel(files: dict[str, bool], request: Request) -> Iterator[Checked]:
-    from concurrent.futures import ProcessPoolExecutor
-
-    from rich.progress import track
-
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    with ProcessPoolExecutor(min(cores, len(files))) as pool:
-        results = pool.map(partial(_check_file, request, False), files.items())
-        shown = sys.stderr.isatty()
-        yield from track(
-            results,
-            "Checking",
-            len(files),
-            console=console(stderr=True),
-            transient=True,
-            disable=not shown,
+        return list(
+            track(results, "Checking", len(files), console=console(stderr=True), transient=True)
         )
+    return list(results)
 
 
 @cache
@@ -92,7 +80,7 @@ def _check_file(request: Request, alone: bool, file: tuple[str, bool]) -> Checke
         if request.fix or request.diff:
             document, fixes, diff = _fix(document, path, request, verifier)
         kernels = document.named(request.kernel)
-        report = verify_and_check(document, kernels, request.max_lds, verifier)
+        report = verify_and_check(document, kernels, request.max_lds, verifier, forking=alone)
     except LdsxError as error:
         return Checked(failure=str(error))
     lines = {finding.line for finding in report.findings}
@@ -116,6 +104,8 @@ def _fix(
     if not titles:
         return document, [], ""
     require_as_valid(fixed, document, verifier)
+    if request.fix and path != "-" and read_bytes(path).startswith(BYTECODE):
+        raise LdsxError(f"{path} is bytecode, which --fix cannot edit; --diff shows the fixes")
     texts = map(document.as_saved, (document.text, fixed.text))
     diff = unified_diff(document.name, *texts) if request.diff else ""
     if request.fix:

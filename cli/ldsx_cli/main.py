@@ -43,7 +43,7 @@ def ldsx() -> None:
 def main() -> None:
     # NumPy's BLAS would start a thread for each core, and ldsx never multiplies matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # analysis allocates much and makes few cycles
+    gc.set_threshold(700_000)  # analysis allocates much and makes few cycles
     try:
         ldsx(prog_name="ldsx")
     except LdsxError as error:
@@ -51,3 +51,5 @@ def main() -> None:
 
         complain(str(error))
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # or exiting would walk every op once more

@@ -8,6 +8,7 @@ from typing import Literal
 
 import click
 
+from ldsx.cores import KERNELS_WORTH_A_CORE, on_all_cores
 from ldsx.document import Document
 from ldsx.draw.lds_map import draw_map
 from ldsx.draw.picture import Picture, stack
@@ -49,7 +50,11 @@ def command(
         raise LdsxError("--json and --svg - both want standard output: give --svg a file")
     document = Document.open(file, options)
     kernels = document.select(kernel)
-    maps = [_confirmed(document, k, pipeline, opt) if confirm else document.map(k) for k in kernels]
+    if confirm:
+        maps = [_confirmed(document, each, pipeline, opt) for each in kernels]
+    else:
+        first = document.map(kernels[0])  # which loads the evaluator, once for all processes
+        maps = [first, *on_all_cores(document.map, kernels[1:], KERNELS_WORTH_A_CORE)]
     if svg is not None:
         _write_svg(maps, svg, theme, file)
     if as_json:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from ldsx.checks.report import check_kernel
 from ldsx.compiler.verify import Verifier
+from ldsx.cores import KERNELS_WORTH_A_CORE, on_all_cores
 from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.findings import Coverage, Report, combine
@@ -17,11 +19,21 @@ def verify_and_check(
     kernels: Iterable[Kernel] | None = None,
     max_lds: int | None = None,
     verifier: Verifier | None = None,
+    forking: bool = False,
 ) -> Report:
-    """`Document.check`, plus the verifier's findings. Pass one `Verifier` to many calls."""
+    """`Document.check`, plus the verifier's findings. Pass one `Verifier` to many calls.
+
+    `forking` spreads a file's kernels over the cores, which only a program without threads may ask.
+    """
+    chosen = document.kernels if kernels is None else list(kernels)
+
+    def check(kernel: Kernel) -> Report:
+        return check_kernel(document.analysis(kernel), max_lds)
+
+    reports = on_all_cores(check, chosen, KERNELS_WORTH_A_CORE) if forking else map(check, chosen)
     verdict = (verifier or Verifier()).submit(document)
-    own = document.check(kernels, max_lds)
-    return document.without_ignored(combine([own, Report(tuple(verdict.result()), Coverage())]))
+    own = [document.check(()), *reports]
+    return document.without_ignored(combine([*own, Report(tuple(verdict.result()), Coverage())]))
 
 
 def require_as_valid(fixed: Document, original: Document, verifier: Verifier) -> None:

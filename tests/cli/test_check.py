@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from ldsx import Document, LdsxError
+from benchmarks.inputs import generate
+from ldsx import Document, LdsxError, to_plain
 from ldsx.edits import save
 from tests.kernels import CASES, kernel
 from tests.support import BIN, EXAMPLES, ldsx, ldsx_json
@@ -137,3 +138,12 @@ def test_examples_are_copied_and_never_overwritten(tmp_path):
     assert ldsx("examples", tmp_path).returncode == 0
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in EXAMPLES.iterdir()}
     assert (tmp_path / "transpose.mlir").read_text() == "mine"
+
+
+def test_many_kernels_on_all_cores_give_what_one_core_does():
+    text = generate(5, 4000)
+    document = Document(text, "<stdin>")
+    assert ldsx_json("check", "-", input=text) == to_plain(document.check())
+    assert ldsx_json("map", "-", input=text) == {
+        "kernels": [to_plain(document.map(kernel)) for kernel in document.kernels]
+    }

@@ -159,3 +159,20 @@ def test_doubling_aliases_do_not_explode():
     aliases = "".join(f"!t{n + 1} = !llvm.struct<(!t{n}, !t{n})>\n" for n in range(60))
     text = f"!t0 = i8\n{aliases}func.func @f() {{\n  %a = memref.alloc() : memref<4x!t60, 3>\n  return\n}}"
     assert Document(text).map().static_bytes is None
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a.b " + "[" * 1001, "line 1: brackets nest over 1000"),
+        (
+            "\n%c = arith.constant " + "9" * 1001 + " : i32\na.b",
+            "line 2: a number has over 1000 digits",
+        ),
+        ("\n" * 4_000_001, "4,000,000 lines"),
+    ],
+    ids=["brackets", "digits", "lines"],
+)
+def test_other_limits(text, cause):
+    with pytest.raises(LdsxError, match=cause):
+        Document(text)

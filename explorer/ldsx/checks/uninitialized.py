@@ -50,13 +50,14 @@ def _blank_reads(
         if footprint is None or footprint in covered or access.buffer in skipped:
             continue
         touch = cells.of(footprint)
-        blank = ~written[touch.cells]
-        past_a_sample = analysis.sites[access.op].open_ended and any(access.iteration)
-        if _reads(access) and access.proves_address and not past_a_sample and blank.any():
-            blanks[access] = blank
-        if access.kind != "load" or not blank.any():
-            written[touch.cells] = True
-            covered.add(footprint)
+        if _reads(access) and not (done := written[touch.cells]).all():
+            past_a_sample = analysis.sites[access.op].open_ended and any(access.iteration)
+            if access.proves_address and not past_a_sample:
+                blanks[access] = ~done
+            if access.kind == "load":
+                continue
+        written[touch.cells] = True
+        covered.add(footprint)
     return blanks
 
 

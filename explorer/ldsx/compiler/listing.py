@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from ldsx.syntax.brackets import STRING, group_pattern
+from ldsx.syntax.brackets import STRING, parentheses
 
 Origins = Mapping[int, tuple[int, ...]]
 """Line to lines, all from 1."""
 
-_PARENTHESES = group_pattern(r'[^-=()\[\]<>{}"]', depth=12)
+_PARENTHESES = parentheses(12)
 _TRAILING_LOCATION = re.compile(
     rf"{STRING}|//.*|(?<![\w%@#.$])(?<!= )(?<!=)(loc(?=\(){_PARENTHESES})"
 )

@@ -76,6 +76,8 @@ def _read_ptx(code: bytes, symbol: str) -> Metadata | None:
     static = 0
     for align, bits, count in re.findall(rf"(?<!\.extern )\.shared {_PTX_VARIABLE}", text):
         static = align_up(static, int(align or 1)) + int(bits) // 8 * int(count or 1)
+    for align in re.findall(r"\.extern \.shared \.align (\d+)", text):
+        static = align_up(static, int(align))
     parameters = re.findall(rf"\.param {_PTX_VARIABLE}", entry[1].strip())
     return Metadata(
         argument_sizes=tuple(int(bits) // 8 * int(count or 1) for _, bits, count in parameters),

@@ -81,10 +81,9 @@ def phases_for(target: Target, reads: bool, width: int, transposing: bool = Fals
     return Phases(lanes, banks, measured)
 
 
-def instructions(width: int, address_bits: int) -> list[tuple[int, int]]:
-    """The start and width of each instruction in an access, given the OR of its addresses."""
-    lowest = address_bits & -address_bits or 16
-    most = lowest if lowest in (4, 8) else 16
+def instructions(width: int, alignment: int) -> list[tuple[int, int]]:
+    """The start and width of each instruction in an access whose addresses are so aligned."""
+    most = alignment if alignment in (4, 8) else 16
     parts, start = [], 0
     while start < width:
         part = next(w for w in (16, 12, 8, 4, 2, 1) if w <= min(most, width - start))

@@ -32,6 +32,9 @@ class Target:
     reserved: int = 0
     """Bytes that the driver adds to each workgroup."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # targets key hot caches
+
     @property
     def is_amd(self) -> bool:
         return self.name.startswith("gfx")

@@ -10,7 +10,7 @@ ARROWS = r"->|=>|>=|<="
 """Angle characters that are not brackets."""
 
 
-def group_pattern(plain: str, opener: str = r"[(\[<{]", depth: int = 20) -> str:
+def group_pattern(plain: str, opener: str, depth: int) -> str:
     """A regex for one bracketed group, whose other characters all match `plain`."""
     pattern = "(?!)"
     for _ in range(depth):
@@ -18,7 +18,13 @@ def group_pattern(plain: str, opener: str = r"[(\[<{]", depth: int = 20) -> str:
     return pattern
 
 
-GROUP = group_pattern(r'[^-=()\[\]<>{}"]')
+def parentheses(depth: int) -> str:
+    """A regex for a parenthesised text. Each level of depth costs start-up time."""
+    pattern = "(?!)"
+    for _ in range(depth):
+        pattern = rf'\((?:[^()"]++|{STRING}|{pattern})*+\)'
+    return pattern
+
 
 _MARK = re.compile(rf"{STRING}|{ARROWS}|[()\[\]<>{{}},:]| (?:to|into|from) ")
 _STEP = {"(": 1, "[": 1, "<": 1, "{": 1, ")": -1, "]": -1, ">": -1, "}": -1}

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any
 
 from ldsx.syntax import brackets
-from ldsx.syntax.brackets import GROUP, STRING
+from ldsx.syntax.brackets import STRING, parentheses
 
 VALUE = r"%[\w$.-]++"
 SYMBOL = rf"@(?:[\w$.-]++|{STRING})"
@@ -24,12 +24,12 @@ _SYMBOL = re.compile(SYMBOL)
 _SYMBOL_PATH = re.compile(rf"{STRING}|({SYMBOL}(?:\s*::\s*{SYMBOL})*)")
 _FIRST_SYMBOL = re.compile(r'[^"@]*+@([\w$.-]++)(?!\s*::)')
 _COMMENT = re.compile(rf"({STRING})|//.*")
-_LOCATION = re.compile(rf"({STRING})|(?<![\w%@#.$])loc(?=\(){GROUP}")
+_LOCATION = re.compile(rf"({STRING})|(?<![\w%@#.$])loc{parentheses(12)}")
 _SUCCESSOR = re.compile(r"(\^[\w$.-]+)\s*(\()?")
 _TYPED = re.compile(rf"({VALUE})\s*:\s*")
 _BOUND = re.compile(
     rf"({VALUE})\s*=(?!=)|\(([^()=:]*+)\)\s*(?:=(?![=>])|in\b)|\bas\s+({VALUE})"
-    rf"|\b(?:workgroup|private|count|workgroups)\s*(?=\(\s*%)({GROUP})"
+    rf"|\b(?:workgroup|private|count|workgroups)\s*(?=\(\s*%)({parentheses(3)})"
 )
 _INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,40}|\d{1,48})(?![\w.])")
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from sys import intern
 
-from ldsx.syntax.brackets import ARROWS, GROUP, STRING, group_pattern
+from ldsx.syntax.brackets import ARROWS, STRING, group_pattern, parentheses
 from ldsx.syntax.limits import MAX_BRACKET_DEPTH, MAX_DIGITS, OverLimitError, require_shallow
 from ldsx.syntax.ops import VALUE, Op, Piece, Span, Typed, typed_values
 
@@ -81,7 +81,7 @@ _RESULTS = rf"{_RESULT}(?:\s*,\s*{_RESULT})*+\s*=(?!=)"
 _DOTTED = r"[A-Za-z_][\w$]*+\.[\w$.]++(?![/@-]|:\d|: )"
 _QUOTED = r'"[\w$.-]++"(?=\s*\()'
 _BARE = r"(?:return|module|call|call_indirect|func|yield)(?![\w$.-]|\s*=)"
-_LABEL = rf"(\^[\w$.-]++)\s*+({GROUP})?\s*:"
+_LABEL = rf"(\^[\w$.-]++)\s*+({parentheses(8)})?\s*:"
 _ALIAS = r"([#!][\w$.-]++)\s*="
 _KEY = rf"(?:[A-Za-z_][\w$.]*+|{STRING})"
 
@@ -92,12 +92,12 @@ _LABEL_AT = re.compile(_LABEL)
 _ALIAS_AT = re.compile(_ALIAS)
 _DEFINITION = re.compile(rf"{_RESULTS}\s*(?:{_DOTTED}|{_QUOTED})")
 _NEXT = re.compile(
-    rf"{_RESULTS}(?!\s*[%\d(-])|{_DOTTED}|{_QUOTED}|{_BARE}|[}}]|{_ALIAS}|{_LABEL}|\{{-#|\Z"
+    rf"{_RESULTS}(?!\s*[%\d(-])|{_DOTTED}|{_QUOTED}|{_BARE}|[}}]|{_ALIAS}|\{{-#|\Z"
     rf"|(?:{VALUE}|%)[ \t\r]*\n(?={_GAP}{_RESULTS})"
 )
 # What ends an op even while one of its brackets is open.
 _SURELY_NEXT = re.compile(
-    rf"{_DEFINITION.pattern}|{_DOTTED}\s+[%@^]|\"?\w+\.func\b|{_QUOTED}|return\b|{_LABEL}|\Z"
+    rf"{_DEFINITION.pattern}|{_DOTTED}\s+[%@^]|\"?\w+\.func\b|{_QUOTED}|return\b|\Z"
 )
 _TAIL_GOES_ON = re.compile(r"[:,)=]|->|\{(?!-#)|(?:else|do|loc|case|default|attributes)\b")
 _DICTIONARY = re.compile(rf"{_GAP}{_KEY}\s*[=,]")
@@ -115,10 +115,10 @@ _LINE_GROUP = group_pattern(
 ).replace("|[-=]|", r"|[-=]|%[\w$.]|")
 _PLAIN_LINE = re.compile(
     rf"((?:({VALUE}) = )?({_DOTTED})"
-    rf"(?:[ ,:*+?]++|[%#!@^][\w$.#-]++|"
+    rf"(?:[ ,:*+?]++|=(?= [%\d])|[%#!@^][\w$.#-]++|"
     rf"\d[\w.]{{0,99}}+(?!\w)|(?!return|\d)\w++(?!\.)|->?|{STRING}"
     rf"|{_LINE_GROUP})*+)"
-    rf"\r?\n\s*+(?={VALUE} = {_DOTTED}|{_DOTTED}|\}})"
+    rf"((?<!attributes )\{{)?\r?\n\s*+(?={VALUE} = {_DOTTED}|{_DOTTED}(?(4) [%@])|(?(4)(?!)|\}}))"
 )
 
 
@@ -139,9 +139,16 @@ class _Cutter:
         while at < len(text):
             run = []
             while line := plain_line(text, at):
-                own, result, name = line.groups()
-                results = (result,) if result else ()
-                run.append(Op(intern(name), results, own, line.end(3) - at, piece, at, line.end(1)))
+                own, result, name, brace = line.groups()
+                results, after_name = (result,) if result else (), line.end(3) - at
+                if brace:
+                    self.found.events += [run] if run else []
+                    run = []
+                    self._open(
+                        Op(intern(name), results, own + brace, after_name, piece, at, line.end(4))
+                    )
+                else:
+                    run.append(Op(intern(name), results, own, after_name, piece, at, line.end(1)))
                 at = line.end()
             if run:
                 self.found.events.append(run)
@@ -207,12 +214,15 @@ class _Cutter:
         name = intern(DEFAULT_DIALECT.get(name, name))
         op = Op(name, tuple(results), self.text[at:end], head.end() - at, self.piece, at, end)
         if opens:
-            self.found.events.append(Open(op, self._indent(at)))
-            self.depth += 1
-            require_shallow(self.depth, self.piece, at)
+            self._open(op)
         else:
             self.found.add(op)
         return end
+
+    def _open(self, head: Op) -> None:
+        self.found.events.append(Open(head, self._indent(head.start)))
+        self.depth += 1
+        require_shallow(self.depth, self.piece, head.start)
 
     def _scan(self, start: int, tail: bool = False, alias: bool = False) -> tuple[int, bool]:
         """Where the statement ends, and whether it ends with a region's `{`."""
@@ -277,6 +287,8 @@ class _Cutter:
         self, line: int, last: str, unclosed: list[int], tail: bool, alias: bool
     ) -> bool:
         text = self.text
+        if _LABEL_AT.match(text, line):
+            return True
         if unclosed:
             # In a dictionary, a dotted name after a comma is a key, and `}` is its own.
             ambiguous = text[unclosed[-1]] == "{" and (last in "{," or text[line : line + 1] == "}")
@@ -301,4 +313,6 @@ class _Cutter:
         if _DICTIONARY.match(text, brace + 1) or _LONE_KEY.match(text, brace + 1):
             return False
         first = self._skip(brace + 1)
-        return "\n" in text[brace:first] or bool(_NEXT.match(text, first))
+        return "\n" in text[brace:first] or bool(
+            _NEXT.match(text, first) or _LABEL_AT.match(text, first)
+        )

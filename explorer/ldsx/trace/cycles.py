@@ -6,11 +6,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ldsx.lds.banks import Phases, instructions, phase_costs, phases_for
+from ldsx.lds.banks import WORD, Phases, instructions, phase_costs, phases_for
 from ldsx.lds.buffers import Buffer
 from ldsx.lds.integers import Lanes
 from ldsx.lds.memory_ops import TRANSPOSING, Kind, meaning_of
@@ -62,7 +63,15 @@ def instructions_of(
     footprint: Footprint, base: int, service: Service, target: Target
 ) -> list[tuple[int, int, Phases]]:
     """The start, width and phases of each instruction that an access is modelled as."""
-    parts = instructions(min(footprint.width, _WIDEST_MODELLED), footprint.address_bits | base)
+    bits = 16 if footprint.width <= WORD else footprint.address_bits | base | 16
+    return _instructions(min(footprint.width, _WIDEST_MODELLED), bits & -bits, service, target)
+
+
+@lru_cache(maxsize=256)
+def _instructions(
+    width: int, alignment: int, service: Service, target: Target
+) -> list[tuple[int, int, Phases]]:
+    parts = instructions(width, alignment)
     return [(at, w, phases_for(target, service.reads, w, service.transposing)) for at, w in parts]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,12 +40,16 @@ class Footprint:
         """The active threads, in order. Never empty."""
         self.offsets = offsets
         self.width = width
-        self.start = int(offsets.min())
-        self.end = int(offsets.max()) + width
+        self.start = offsets.item(offsets.argmin())  # a third of the time of `min`
+        self.end = offsets.item(offsets.argmax()) + width
+        self._address_bits: int | None = None
 
-    @cached_property
+    @property
     def address_bits(self) -> int:
-        return int(np.bitwise_or.reduce(self.offsets))
+        """The OR of its offsets, whose lowest bit is their alignment."""
+        if self._address_bits is None:
+            self._address_bits = int(np.bitwise_or.reduce(self.offsets))
+        return self._address_bits
 
 
 @dataclass(frozen=True, slots=True, eq=False)

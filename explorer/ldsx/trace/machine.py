@@ -140,6 +140,10 @@ class Machine:
                     env[name] = value
         return self.values(flows.yielded(block))
 
+    def halt(self) -> None:
+        """Let go of the prepared ops, which point back here, so that all is freed at once."""
+        self._steps.clear()
+
     def _prepare(self, op: Op) -> _Step:
         pinned = self.kernel.pinned.get(op.results[0]) if op.results else None
         run: Run

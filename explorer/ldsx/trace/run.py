@@ -48,6 +48,7 @@ def trace_kernel(
             run_region(machine, kernel.op.regions[0])
     except (CappedError, RecursionError):
         machine.trace.capped = True
+    machine.halt()
     return machine.trace
 
 

@@ -47,21 +47,32 @@ _MAX_PARTS = 4096
 
 def address(view: View, indices: Sequence[Value], swizzled: bool = True) -> Ptr:
     """Where a memref's element is."""
-    element = view.offset
+    strides, unit = view.strides, view.element_bits >> 3
     if view.map:
         indices = apply_map(view.map, indices)
-        if len(indices) == 1:
-            element, indices = plus(element, indices[0]), ()
-        elif view.map.results != view.map.variables:
-            element = Unknown("a memref layout that is not strided")
-    for index, stride in zip(indices, view.strides, strict=bool(indices or not view.map)):
-        element = plus(element, index if stride is ONE else times(stride, index))
-    if isinstance(element, Int):
-        value = element.value
-        value = _permuted(value, view.swizzle) if view.swizzle and swizzled else value
-        bits = view.element_bits
-        element = element.derive(element, value * bits >> 3 if bits % 8 else value * (bits >> 3))
-    return Ptr(view.base.buffer, plus(view.base.offset, element))
+        strides = (ONE,) if len(indices) == 1 else strides
+        if len(indices) > 1 and view.map.results != view.map.variables:
+            return Ptr(view.base.buffer, Unknown("a memref layout that is not strided"))
+    swizzle = view.swizzle if swizzled else None
+    scale = unit if unit and not swizzle else 1
+    # Numbers that all threads share are summed first, so that few arrays are made.
+    shared, varying, sampled, steered = 0, None, 0, 0
+    for index, stride in ((view.offset, ONE), *zip(indices, strides, strict=True)):
+        if not (isinstance(index, Int) and isinstance(stride, Int)):
+            return Ptr(view.base.buffer, times(stride, index))
+        sampled |= index.sampled | stride.sampled
+        steered |= index.steered | stride.steered
+        term = index.value * (stride.value * scale)
+        if isinstance(term, int):
+            shared += term
+        else:
+            varying = term if varying is None else varying + term
+    value = shared if varying is None else varying + shared if shared else varying
+    if scale != unit:
+        value = (_permuted(value, swizzle) if swizzle else value) * view.element_bits >> 3
+    elif swizzle:
+        value = _permuted(value, swizzle)
+    return Ptr(view.base.buffer, plus(view.base.offset, Int(value, sampled, steered)))
 
 
 def _permuted(element: int | np.ndarray, swizzle: Swizzle) -> int | np.ndarray:
@@ -319,8 +330,9 @@ def _bad_index(
                     return int(threads[0]), axis, values, limit
                 continue
             values = values if len(values) == len(threads) else values[threads]
-            if limit and values.view(np.uint64).max() >= limit:
-                first = int((values.view(np.uint64) >= limit).argmax())
+            unsigned = values.view(np.uint64)
+            if limit and unsigned.item(unsigned.argmax()) >= limit:
+                first = int((unsigned >= limit).argmax())
                 return int(threads[first]), axis, int(values[first]), limit
     return None
 
