@@ -55,7 +55,10 @@ export class MapPanel {
   private adopt(panel: vscode.WebviewPanel): void {
     this.panel?.dispose();
     this.panel = panel;
-    panel.iconPath = this.file("media/icon.png");
+    panel.iconPath = {
+      light: this.file("media/map-light.svg"),
+      dark: this.file("media/map-dark.svg"),
+    };
     panel.webview.options = {
       enableScripts: true,
       enableForms: false,

@@ -1,6 +1,8 @@
 import * as vscode from "vscode";
 import { LSPErrorCodes, ResponseError } from "vscode-languageclient";
 
+const PROGRESS_DELAY_MS = 400;
+
 /** Notifications and prompts turn `[text](command:...)` into a link, even inside a name from IR. */
 export function withoutLinks(text: string): string {
   return text.replaceAll("](", "]\u200b(");
@@ -36,6 +38,30 @@ export function notify(
   vscode.window[SHOW[level]](withoutLinks(text), ...Object.keys(buttons))
     .then((chosen) => chosen && buttons[chosen]?.())
     .then(undefined, reportFailure);
+}
+
+/** Shows cancellable progress, but only for work that lasts, so that quick work does not flash. */
+export async function withLateProgress<Result>(
+  title: string,
+  work: (report: (message: string) => void, token: vscode.CancellationToken) => Promise<Result>,
+): Promise<Result> {
+  const cancellation = new vscode.CancellationTokenSource();
+  let message: string | undefined;
+  let shown: vscode.Progress<{ message?: string }> | undefined;
+  const result = work((text) => {
+    message = withoutLinks(text);
+    shown?.report({ message });
+  }, cancellation.token);
+  const location = vscode.ProgressLocation.Notification;
+  const options = { title: withoutLinks(title), location, cancellable: true };
+  const timer = setTimeout(() => {
+    void vscode.window.withProgress(options, (progress, token) => {
+      (shown = progress).report({ message });
+      token.onCancellationRequested(() => cancellation.cancel());
+      return Promise.allSettled([result]);
+    });
+  }, PROGRESS_DELAY_MS);
+  return result.finally(() => clearTimeout(timer));
 }
 
 /** A failure that comes with ways out. */

@@ -1,6 +1,6 @@
 /** The part of docs/protocol.md that the extension uses. */
 
-import type { Position, Range } from "vscode-languageclient";
+import type { Position } from "vscode-languageclient";
 
 export const STEP_SCHEME = "ldsx-step";
 export const IR_LANGUAGES = ["mlir", "llvm"];
@@ -13,14 +13,14 @@ export interface KernelParams {
 
 export interface Target {
   name: string;
-  products: string | string[];
+  products: string;
   wave: number;
   limitBytes: number;
 }
 
 export interface Status {
   kernel: string;
-  range: Range;
+
   target: string;
   targetAssumed: boolean;
   block: number[];
@@ -39,7 +39,6 @@ export interface Finding {
 }
 
 export interface MapResult {
-  status: Status;
   findings: Finding[];
   line: number | null;
   pictures: { map: string; banks: string | null; timeline: string | null };
@@ -71,10 +70,10 @@ export interface ReadyStep extends Omit<PendingStep, "ready"> {
 export type Step = PendingStep | ReadyStep;
 
 export interface StepsResult {
-  session: number | string;
+  session: number;
   version: number | null;
   kernel: string | null;
-  toolchain: string;
+
   isLog: boolean;
   steps: Step[];
 }

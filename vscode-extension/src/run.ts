@@ -64,7 +64,7 @@ export class Runner {
           canForce ? { "Run Anyway": () => this.launch(kernel, values, true) } : changeArguments,
         );
       });
-    this.reports.appendLine(`${result.report.trimEnd()}\n`);
+    this.reports.appendLine(`${result.report.trimEnd()}\n${result.summary}\n`);
     const showReport = { "Show Report": () => this.reports.show(true) };
     if (result.cause === null)
       notify("info", result.summary, { ...showReport, ...changeArguments });

@@ -11,7 +11,7 @@ import {
   WorkDoneProgress,
 } from "vscode-languageclient/node";
 import { locateServer, pythonEnvironments } from "./locate";
-import { messageOf, Refusal, reportFailure, withoutLinks } from "./messages";
+import { messageOf, Refusal, reportFailure, withLateProgress } from "./messages";
 import { IR_LANGUAGES, type Requests, STEP_SCHEME } from "./protocol";
 import { serverSettings } from "./settings";
 
@@ -85,12 +85,10 @@ export class Server {
     params: Requests[Method][0],
   ): Promise<Requests[Method][1]> {
     const client = await this.running();
-    const location = vscode.ProgressLocation.Notification;
-    const options = { title: withoutLinks(title), location, cancellable: true };
-    return vscode.window.withProgress(options, async (progress, token) => {
+    return withLateProgress(title, async (report, token) => {
       const workDoneToken = randomUUID();
       const listener = client.onProgress(WorkDoneProgress.type, workDoneToken, ({ message }) => {
-        if (message) progress.report({ message: withoutLinks(message) });
+        if (message) report(message);
       });
       try {
         return await this.request(method, { ...params, workDoneToken }, token);

@@ -37,7 +37,8 @@ function showStatus(item: vscode.StatusBarItem, status: Status): void {
   const assumed = (is: boolean) => (is ? " (assumed)" : "");
   const origin = settings().get("target") ? " (from ldsx.target)" : assumed(status.targetAssumed);
   const overflows = (status.totalBytes ?? 0) > status.limitBytes;
-  item.text = `$(${overflows ? "error" : "chip"}) ${status.label}`;
+  const label = status.label.replace(status.target, `$&${assumed(status.targetAssumed)}`);
+  item.text = `$(${overflows ? "error" : "chip"}) ${label}`;
   item.tooltip = [
     `@${status.kernel} on ${status.target}${origin}`,
     `Block: ${status.block.join(" × ")}${assumed(status.blockAssumed)}`,
@@ -58,7 +59,7 @@ export async function selectTarget(server: Server): Promise<void> {
     name: target.name,
     label: `${mark(target.name)} ${target.name}`,
     description: [
-      [target.products].flat().join(", "),
+      target.products,
       `${formatBytes(target.limitBytes)} of LDS`,
       `wave ${target.wave}`,
     ]

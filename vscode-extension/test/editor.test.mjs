@@ -36,6 +36,7 @@ function step(name, body) {
     if (failed) return context.skip("an earlier step failed");
     try {
       await body();
+      assert.deepEqual(await ui.errors(), [], "an error is left on the screen");
     } catch (error) {
       failed = true;
       await page.screenshot({ path: `${FAILURE}/screen.png` });
@@ -46,6 +47,7 @@ function step(name, body) {
 }
 
 const squiggle = (severity) => ui.editor.locator(`.squiggly-${severity}`).first();
+const panelTab = (name) => ui.panel.locator(".tab", { hasText: name });
 const clearToasts = () => ui.command("Notifications: Clear All Notifications");
 
 step("with no server, one message gives the install command", async () => {
@@ -53,15 +55,16 @@ step("with no server, one message gives the install command", async () => {
   await toast.waitFor();
   await ui.status.getByText("ldsx").waitFor();
   assert.equal(await ui.toast(/ldsx/).count(), 1);
-  await page.screenshot({ path: `${ROOT}/build/screenshots/missing.png` });
   workspace.putServerOnPath();
   await toast.getByRole("button", { name: "Try Again" }).click();
+  await toast.waitFor({ state: "detached" });
 });
 
 step("untrusted: findings appear, Run is refused, and no program of the folder runs", async () => {
   await squiggle("error").waitFor({ state: "attached" });
   await ui.lens("Run").click();
   await ui.toast("does not run kernels in an untrusted workspace").waitFor();
+  await clearToasts();
   await ui.lens("Step through passes").click();
   await ui.passes
     .getByText(/\d+ instructions/)
@@ -72,6 +75,7 @@ step("untrusted: findings appear, Run is refused, and no program of the folder r
 });
 
 step("trusted: the server comes from the setting, then the active Python environment", async () => {
+  await ui.command("ldsx: Run Kernel");
   await ui.toast("untrusted").getByRole("button", { name: "Manage Workspace Trust" }).click();
   await page
     .getByRole("button", { name: /^Trust\b/ })
@@ -79,12 +83,19 @@ step("trusted: the server comes from the setting, then the active Python environ
     .click();
   await eventually(() => assert.deepEqual(workspace.ran(), [".tools-ldsx-lsp", ".tools-opt"]));
   await page.locator(".workspace-trust-editor.trusted").waitFor();
-  await ui.command("View: Close Editor");
+  await page.getByRole("button", { name: /^Close Modal/ }).click();
   workspace.setSettings({});
   await eventually(() => workspace.pidOf(".venv/bin/ldsx-lsp"));
   await ui.command("Select the Other Interpreter");
   await eventually(() => workspace.pidOf(".other/bin/ldsx-lsp"));
   await ui.command("View: Toggle Primary Side Bar Visibility");
+  await clearToasts();
+});
+
+step("Run refuses a kernel with errors until told otherwise", async () => {
+  await ui.lens("Run").click();
+  await page.getByRole("button", { name: "Run Anyway" }).click();
+  await ui.toast("nothing was timed").waitFor();
   await clearToasts();
 });
 
@@ -113,18 +124,23 @@ step("the panel follows the cursor, and a click goes to the source", async () =>
   const [declaration] = workspace.find("pipeline.mlir", "%stages:");
   const [load] = workspace.find("pipeline.mlir", "%v = memref.load");
   const [store] = workspace.find("pipeline.mlir", "memref.store %total");
+  await panelTab("Banks").click();
+  await ui.command("View: Focus First Editor Group");
   await ui.goTo(store, 8);
   await ui.panel.locator(".banks svg", { hasText: `line ${store}` }).waitFor();
   await ui.panel.locator(`.map [data-line="${declaration}"]`).first().click();
   await ui.cursorOn(declaration);
+  await panelTab("Findings").click();
   await ui.panel.locator(".finding", { hasText: "missing-wait" }).click();
   await ui.cursorOn(load);
-  await ui.panel.locator(".banks svg", { hasText: `line ${load}` }).waitFor();
-  await ui.panel.locator("header").scrollIntoViewIfNeeded();
+  await ui.panel.getByText(`pipeline.mlir:${load}`).waitFor();
+  await panelTab("Timeline").click();
+  await ui.command("View: Focus First Editor Group");
   await ui.screenshots("map");
 });
 
 step("a quick fix clears the error, in the editor and in the panel", async () => {
+  await ui.panel.locator(".timeline svg", { hasText: "missing-wait" }).waitFor();
   await ui.command("Quick Fix...");
   await page
     .locator(".action-widget .monaco-list-row.focused", { hasText: /wait|load/i })
@@ -132,21 +148,25 @@ step("a quick fix clears the error, in the editor and in the panel", async () =>
   await page.keyboard.press("Enter");
   await ui.editor.locator(".view-line", { hasText: /memory_counter_wait\sload\(1\)/ }).waitFor();
   await squiggle("error").waitFor({ state: "detached" });
-  await ui.panel.locator(".finding.error").waitFor({ state: "detached" });
+  await ui.panel.locator(".timeline svg", { hasNotText: "missing-wait" }).waitFor();
 });
 
 step("markup in a name stays text", async () => {
-  await ui.open("markup.mlir");
-  await ui.panel.locator("header", { hasText: "<img src=x>" }).waitFor();
-  assert.equal(await ui.panel.locator("img, a").count(), 0);
+  await ui.open("markup.ll");
+  await ui.panel.locator(".map svg", { hasText: "<img src=x>" }).waitFor();
+  await panelTab("Findings").click();
+  await ui.panel.locator(".finding", { hasText: "@<b>tile" }).waitFor();
+  assert.equal(await ui.panel.locator("img, a, b").count(), 0);
   const policy = ui.panel.locator('meta[http-equiv="Content-Security-Policy"]');
   assert.match(await policy.getAttribute("content"), /^default-src 'none'(?!.*unsafe)/);
+  await panelTab("Banks").click();
+  await ui.command("View: Focus First Editor Group");
   await ui.command("View: Close Editor");
 });
 
 step("the status item changes the target", async () => {
   await ui.open("transpose.mlir");
-  await ui.status.getByText("gfx942 · 4,096 / 65,536 B").click();
+  await ui.status.getByText("gfx942 (assumed) · 4,096 / 65,536 B").click();
   await ui.pick("gfx950");
   await ui.status.getByText("gfx950 · 4,096 / 163,840 B").waitFor();
   await ui.panel.locator(".map svg", { hasText: "163,840" }).waitFor();
@@ -160,21 +180,20 @@ step("the status item changes the target", async () => {
   await ui.command("View: Close Editors in Other Groups");
 });
 
-const stepLine = async () => {
-  const side = ui.editor.locator(".editor.modified");
-  const top = await side
-    .locator(".view-overlays > div:has(.current-line)")
-    .evaluate((it) => it.style.top);
-  return (
-    await side
-      .locator(`.view-line[style*="top:${top}"], .view-line[style*="top: ${top}"]`)
-      .innerText()
-  ).replaceAll("\u00a0", " ");
-};
+const cursorInDiffIsOn = (pattern) =>
+  eventually(async () => {
+    const text = await ui.editor.locator(".editor.modified").evaluate((side) => {
+      const { top } = side.querySelector(".view-overlays > div:has(.current-line)").style;
+      return [...side.querySelectorAll(".view-line")].find((it) => it.style.top === top)
+        .textContent;
+    });
+    assert.match(text.replaceAll("\u00a0", " "), pattern);
+  });
 
 step("a step opens as a diff, with the selected op followed and hovers working", async () => {
+  const line = await ui.cursorLine();
   await ui.command("ldsx: Step Through Passes");
-  await ui.passes.getByText(/Following %value = memref.load %tile/).waitFor();
+  await ui.passes.getByText(`Following memref.load (line ${line})`).waitFor();
   for (const pass of ["rocdl-attach-target", "convert-scf-to-cf"]) {
     await page.keyboard.press("Alt+n");
     await ui.tab(pass).waitFor();
@@ -183,7 +202,7 @@ step("a step opens as a diff, with the selected op followed and hovers working",
     .locator(".monaco-diff-editor .line-insert")
     .first()
     .waitFor({ state: "attached" });
-  await eventually(async () => assert.match(await stepLine(), /memref\.load .*32x32xf32/));
+  await cursorInDiffIsOn(/memref\.load .*32x32xf32/);
   await ui.passes
     .getByRole("treeitem", { name: /convert-scf-to-cf/ })
     .getByText(/\+\d+ −2/)
@@ -191,10 +210,10 @@ step("a step opens as a diff, with the selected op followed and hovers working",
   await ui.screenshots("passes");
   await page.keyboard.press("Alt+n");
   await ui.tab("convert-gpu-to-rocdl").waitFor();
-  await eventually(async () => assert.match(await stepLine(), /llvm\./));
+  await cursorInDiffIsOn(/llvm\.load .*ptr<3>/);
   await page.keyboard.press("Alt+p");
   await ui.tab("convert-scf-to-cf").waitFor();
-  await eventually(async () => assert.match(await stepLine(), /memref\.load .*32x32xf32/));
+  await cursorInDiffIsOn(/memref\.load .*32x32xf32/);
   await ui.hover("32-way");
   await page.keyboard.press("Escape");
 });
@@ -205,15 +224,38 @@ step("run-until stops at the ISA's LDS read, which leads back to the source", as
   await page.locator(".quick-input-title", { hasText: "Run passes until" }).waitFor();
   await page.keyboard.type("ds_read*\n");
   await ui.passes.getByText(/Stopped at ISA/).waitFor();
-  await page.screenshot({ path: `${ROOT}/build/screenshots/isa.png` });
   await ui.command("ldsx: Go to This Op in the Source");
   await ui.tab("transpose.mlir").waitFor();
   await ui.cursorOn(workspace.find("transpose.mlir", "memref.load %tile")[0]);
 });
 
+step("a notification makes no link of the text in it", async () => {
+  await page.keyboard.press("Alt+u");
+  await ui.pick("appears:OP");
+  await page.locator(".quick-input-title", { hasText: "Run passes until" }).waitFor();
+  await page.keyboard.type("[a](command:b)\n");
+  const message = ui.toast("No later step").locator(".notification-list-item-message");
+  assert.match(await message.innerText(), /command:b/);
+  await clearToasts();
+});
+
+step("new settings put the steps out of date, and a pass that fails says why", async () => {
+  workspace.setSettings({ "ldsx.pipeline": "convert-scf-to-cf,no-such-pass" });
+  await ui.passes.getByText("Restart to lower it again").waitFor();
+  await ui.passes.getByRole("button", { name: "Restart Passes" }).click();
+  await ui.passes.getByText(/no-such-pass failed: /).waitFor();
+  workspace.setSettings({});
+});
+
 step("a pass log opens the same way", async () => {
-  await ui.open("dumps.mlir");
-  await ui.lens(/Step/).click();
+  await ui.command("View: Show Explorer");
+  await page.getByRole("treeitem", { name: "dumps.log" }).click({ button: "right" });
+  await eventually(async () => {
+    // A menu ignores clicks for a moment after it opens.
+    const item = page.getByRole("menuitem", { name: "Open Pass Log" });
+    await item.click();
+    await item.waitFor({ state: "hidden", timeout: 1000 });
+  });
   await ui.passes.getByRole("treeitem", { name: /cse/ }).getByText("−1").click();
   await ui.tab("cse").waitFor();
   await ui.editor
@@ -228,17 +270,9 @@ step("Run says that there is no GPU", async () => {
   await ui.open("transpose.mlir");
   await ui.goTo(...workspace.find("transpose.mlir", "gpu.func"));
   await ui.lens("Run").click();
-  await ui
-    .toast(/no AMD GPU/i)
-    .getByRole("button", { name: "Show Report" })
-    .waitFor();
-  await page.screenshot({ path: `${ROOT}/build/screenshots/run.png` });
-  await ui
-    .toast(/no AMD GPU/i)
-    .getByRole("button", { name: "Show Report" })
-    .click();
-  await page.locator(".part.panel .view-line", { hasText: "registers" }).waitFor();
-  await page.screenshot({ path: `${ROOT}/build/screenshots/report.png` });
+  await ui.toast("nothing was timed").getByRole("button", { name: "Show Report" }).waitFor();
+  await ui.toast("nothing was timed").getByRole("button", { name: "Show Report" }).click();
+  await page.locator(".part.panel .view-line", { hasText: "registers" }).last().waitFor();
 });
 
 step("Cancel ends a run that hangs", async () => {
@@ -253,4 +287,12 @@ step("Cancel ends a run that hangs", async () => {
   const pid = await eventually(() => workspace.pidOf(".tools/slow-link") || assert.fail());
   await ui.toast("Running @transpose").getByRole("button", { name: "Cancel" }).click();
   await eventually(() => assert.throws(() => process.kill(pid, 0), { code: "ESRCH" }));
+});
+
+step("a server that dies is replaced", async () => {
+  const first = workspace.pidOf(".other/bin/ldsx-lsp");
+  process.kill(first, "SIGKILL");
+  await eventually(() => assert.notEqual(workspace.pidOf(".other/bin/ldsx-lsp"), first));
+  await ui.open("pipeline.mlir");
+  await ui.status.getByText("3,072 / 163,840 B").waitFor();
 });

@@ -11,6 +11,9 @@ await oniguruma.loadWASM(fs.readFileSync(require.resolve("vscode-oniguruma/relea
 const registry = new textmate.Registry({ onigLib: Promise.resolve(oniguruma) });
 const load = (name) => registry.addGrammar(require(`../syntaxes/${name}.tmLanguage.json`));
 
+// The scope that themes colour like the server's token for an op, so that nothing flickers.
+const OP = "entity.name.function.preprocessor";
+
 // A grammar, a line, and the scope that each of some tokens must start with.
 const CASES = [
   [
@@ -18,7 +21,7 @@ const CASES = [
     "%v = memref.load %tile[%r#1, %0] : memref<32x?xbf16, #lds>",
     {
       "%v": "variable",
-      "memref.load": "keyword.control",
+      "memref.load": OP,
       "%r#1": "variable",
       memref: "support.type",
       "32x?x": "constant.numeric",
@@ -30,8 +33,8 @@ const CASES = [
     "mlir",
     '"gpu.barrier"() {llvm.align = 16 : i64, note = "a // b"} // why',
     {
-      '"gpu.barrier"': "keyword.control",
-      "llvm.align": "entity.other.attribute-name",
+      '"gpu.barrier"': OP,
+      "llvm.align": "variable.other.property",
       16: "constant.numeric",
       "a // b": "string",
       " why": "comment",

@@ -26,10 +26,10 @@ const USER_SETTINGS = {
   "security.workspace.trust.banner": "never",
   "security.workspace.trust.startupPrompt": "never",
   "telemetry.telemetryLevel": "off",
-  "workbench.colorTheme": "Dark Modern",
+  "workbench.colorTheme": "Dark 2026",
   "workbench.enableExperiments": false,
-  "workbench.preferredDarkColorTheme": "Dark Modern",
-  "workbench.preferredLightColorTheme": "Light Modern",
+  "workbench.preferredDarkColorTheme": "Dark 2026",
+  "workbench.preferredLightColorTheme": "Light 2026",
   "workbench.reduceMotion": "on",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.startupEditor": "none",
@@ -67,8 +67,14 @@ export async function launch(home, folder, file) {
   const env = {
     PATH: [`${home}/bin`, ...folders.filter(lacksServer)].join(":"),
     HOME: home,
+    SHELL: "/bin/sh",
     EXTENSIONS_GALLERY: "{}",
+    // No GPU is found, whatever this machine has.
+    LDSX_HIP_LIBRARY: "/absent/libamdhip64.so",
+    LDSX_CUDA_LIBRARY: "/absent/libcuda.so",
   };
+  // Extensions get the PATH of a login shell, which /etc/profile may have reset.
+  write(`${home}/.profile`, `export PATH="${env.PATH}"\n`);
   write(`${home}/config.yaml`, "auth: none\nbind-addr: 127.0.0.1:0\n");
   write(`${home}/data/User/settings.json`, USER_SETTINGS);
   fs.cpSync(`${ROOT}/test/python`, `${home}/extensions/ms-python.python-0.0.0`, {

@@ -43,8 +43,19 @@ export class Workbench {
     await this.pick(text, row);
   }
 
-  command(title) {
-    return this.quickOpen(`>${title}`, title);
+  async command(title) {
+    await this.page.keyboard.press("F1");
+    await this.input.fill(`>${title}`);
+    const rows = this.page.locator(".quick-input-list .monaco-list-row:visible");
+    await rows.filter({ hasText: title }).first().waitFor();
+    // The palette may rank a longer title first.
+    await eventually(async () => {
+      const focused = rows.and(this.page.locator(".focused")).locator(".label-name").first();
+      if ((await focused.innerText()) === title) return;
+      await this.page.keyboard.press("ArrowDown");
+      throw new Error(`The palette has no "${title}".`);
+    });
+    await this.page.keyboard.press("Enter");
   }
 
   async open(file) {
@@ -80,6 +91,10 @@ export class Workbench {
     return this.page.locator(".notification-toast", { hasText: text });
   }
 
+  errors() {
+    return this.page.locator(".notification-toast:has(.codicon-error)").allInnerTexts();
+  }
+
   /** Opens the hover at the cursor. It is asked for again if a redraw closes it. */
   hover(text) {
     return eventually(async () => {
@@ -93,11 +108,12 @@ export class Workbench {
 
   /** Saves NAME-dark.png and NAME-light.png, calling `prepare` in each theme. */
   async screenshots(name, prepare = async () => {}) {
+    await this.page.mouse.move(200, 15);
     for (const second of [false, true]) {
       const wasDark = (await this.page.locator(".monaco-workbench.vs-dark").count()) > 0;
       const dark = wasDark !== second;
       if (second) {
-        await this.command("Toggle between Light/Dark Themes");
+        await this.command("Preferences: Toggle between Light/Dark Themes");
         await this.page.locator(`.monaco-workbench.${dark ? "vs-dark" : "vs"}`).waitFor();
       }
       await prepare(dark);

@@ -3,12 +3,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { findProgram, ROOT, write } from "./launch.mjs";
 
-const MARKUP = `gpu.module @kernels {
-  gpu.func @"<img src=x>[click](command:workbench.action.closeAllEditors)"(%n: index)
-      workgroup(%b: memref<64xf32, #gpu.address_space<workgroup>>) kernel {
-    %v = memref.load %b[%n] : memref<64xf32, #gpu.address_space<workgroup>>
-    gpu.return
-  }
+const MARKUP = `@"<b>tile" = internal addrspace(3) global [64 x float] poison, align 4
+define amdgpu_kernel void @"<img src=x>[a](command:b)"(ptr addrspace(1) %out) {
+  %v = load float, ptr addrspace(3) @"<b>tile", align 4
+  store float %v, ptr addrspace(1) %out, align 4
+  ret void
 }
 `;
 
@@ -35,8 +34,8 @@ export class Workspace {
         fs.readFileSync(path.join(ROOT, "../examples", name), "utf8"),
       );
     }
-    write(`${this.folder}/markup.mlir`, MARKUP);
-    write(`${this.folder}/dumps.mlir`, PASS_LOG);
+    write(`${this.folder}/markup.ll`, MARKUP);
+    write(`${this.folder}/dumps.log`, PASS_LOG);
     for (const name of [".tools", ".venv/bin", ".other/bin"]) {
       this.program(`${name}/ldsx-lsp`, `exec "${this.server}" "$@"`);
     }

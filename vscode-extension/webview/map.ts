@@ -9,7 +9,11 @@ const MARGINS = 24;
 const MIN_COLUMNS = 48;
 const MAX_COLUMNS = 140;
 
-const host = acquireVsCodeApi();
+const TABS = ["Banks", "Timeline", "Findings"] as const;
+type Tab = (typeof TABS)[number];
+
+/** Its state is the tab that the user chose, if any. */
+const host = acquireVsCodeApi<Tab>();
 const send = (message: FromPage) => host.postMessage(message);
 
 function element(tag: string, className: string, ...children: (Node | string)[]): HTMLElement {
@@ -19,14 +23,9 @@ function element(tag: string, className: string, ...children: (Node | string)[])
   return made;
 }
 
-function section(name: string, title: string, content: Node): HTMLElement {
-  return element("section", name, element("h2", "", title), content);
-}
-
-function picture(name: string, title: string, svg: string | null): HTMLElement[] {
-  if (svg === null) return [];
-  const drawing = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
-  return [section(name, title, drawing)];
+function picture(svg: string | null, otherwise: string): Node {
+  if (svg === null) return element("p", "notice", otherwise);
+  return new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
 }
 
 function findingRow(finding: Finding, cursorLine: number | null): HTMLElement {
@@ -42,24 +41,43 @@ function findingRow(finding: Finding, cursorLine: number | null): HTMLElement {
   return row;
 }
 
-function content({ status, pictures, findings, line }: MapResult, file: string): HTMLElement[] {
-  const kernel = element("button", "kernel", `@${status.kernel}`);
-  kernel.dataset.line = String(status.range.start.line + 1);
-  const place = element("span", "place", line === null ? file : `${file}:${line}`);
-  const rows = element("div", "", ...findings.map((finding) => findingRow(finding, line)));
-  return [
-    element("header", "", kernel, place),
-    ...picture("map", "Map", pictures.map),
-    ...picture("banks", "Banks", pictures.banks),
-    ...picture("timeline", "Timeline", pictures.timeline),
-    ...(findings.length > 0 ? [section("findings", "Findings", rows)] : []),
-  ];
+function detail({ pictures, findings, line }: MapResult, tab: Tab): Node[] {
+  if (tab === "Banks") return [picture(pictures.banks, "No access with known addresses to draw.")];
+  if (tab === "Timeline") return [picture(pictures.timeline, "No LDS traffic to draw.")];
+  if (findings.length === 0) return [element("p", "notice", "No findings in this kernel.")];
+  return findings.map((finding) => findingRow(finding, line));
+}
+
+function draw(map: MapResult, file: string): void {
+  const hasError = map.findings.some((finding) => finding.severity === "error");
+  const shown = host.getState() ?? (hasError && map.pictures.timeline ? "Timeline" : "Banks");
+  const tabs = TABS.map((tab) => {
+    const button = element("button", "tab", tab);
+    if (tab === "Findings" && map.findings.length > 0)
+      button.append(element("span", "count", String(map.findings.length)));
+    button.ariaPressed = String(tab === shown);
+    button.onclick = () => {
+      host.setState(tab);
+      draw(map, file);
+      document.querySelector<HTMLElement>('[aria-pressed="true"]')?.focus();
+    };
+    return button;
+  });
+  document.body.replaceChildren(
+    element("section", "map", picture(map.pictures.map, "")),
+    element(
+      "nav",
+      "",
+      ...tabs,
+      element("span", "place", map.line === null ? file : `${file}:${map.line}`),
+    ),
+    element("section", shown.toLowerCase(), ...detail(map, shown)),
+  );
 }
 
 window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
-  const parts =
-    "map" in data ? content(data.map, data.file) : [element("p", "notice", data.notice)];
-  document.body.replaceChildren(...parts);
+  if ("map" in data) draw(data.map, data.file);
+  else document.body.replaceChildren(element("p", "notice", data.notice));
 });
 
 document.addEventListener("click", ({ target }) => {

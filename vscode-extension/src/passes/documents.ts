@@ -7,11 +7,25 @@ import type { Server } from "../server";
 
 const LANGUAGES = { mlir: "mlir", llvm: "llvm", isa: "ldsx-isa" };
 
-export function serveStepText(server: Server): vscode.Disposable {
-  return vscode.workspace.registerTextDocumentContentProvider(STEP_SCHEME, {
-    provideTextDocumentContent: async (uri, token) =>
-      (await server.request("ldsx/stepText", { uri: uri.toString() }, token)).text,
-  });
+export class StepTexts implements vscode.TextDocumentContentProvider {
+  private readonly changed = new vscode.EventEmitter<vscode.Uri>();
+  readonly onDidChange = this.changed.event;
+
+  constructor(private readonly server: Server) {}
+
+  async provideTextDocumentContent(
+    uri: vscode.Uri,
+    token: vscode.CancellationToken,
+  ): Promise<string> {
+    return (await this.server.request("ldsx/stepText", { uri: uri.toString() }, token)).text;
+  }
+
+  /** A restarted server counts sessions from 1 again, while the editor still holds the old texts. */
+  reload(session: number): void {
+    for (const { uri } of vscode.workspace.textDocuments) {
+      if (uri.scheme === STEP_SCHEME && uri.path.startsWith(`/${session}/`)) this.changed.fire(uri);
+    }
+  }
 }
 
 export async function openStep(

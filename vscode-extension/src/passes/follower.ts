@@ -1,10 +1,10 @@
 /** Keeps the op that the user selected marked, in whichever step is showing and in the source. */
 
 import * as vscode from "vscode";
-import { placeCursor, visibleEditorOf } from "../reveal";
 import type { Place, Session } from "./session";
 
-const MAX_QUOTE = 48;
+/** An op's name is the first word after its results. */
+const OP_NAME = /^\s*(?:%[^=]*=\s*)?"?([a-z_][\w.]*)/i;
 
 export class Follower {
   private readonly mark = vscode.window.createTextEditorDecorationType({
@@ -17,7 +17,7 @@ export class Follower {
   });
   private marked = new Map<string, number[]>();
   /** The user's own choice. Each step is traced from here, so going back returns to the same op. */
-  private anchor: (Place & { quote: string }) | undefined;
+  private anchor: (Place & { name: string }) | undefined;
   /** Where the cursor is known to be, in the step that is showing. */
   private resting: Place | undefined;
 
@@ -38,34 +38,43 @@ export class Follower {
   select(editor: vscode.TextEditor, step: number | null): boolean {
     const { line } = editor.selection.active;
     if (this.resting?.step === step && this.resting.line === line) return false;
-    const text = editor.document.lineAt(line).text.trim();
-    const quote = text.length > MAX_QUOTE ? `${text.slice(0, MAX_QUOTE)}…` : text;
-    this.anchor = /\w/.test(text) ? { step, line, quote } : undefined;
+    const name = OP_NAME.exec(editor.document.lineAt(line).text)?.[1];
+    this.anchor = name ? { step, line, name } : undefined;
     this.resting = { step, line };
     return true;
   }
 
-  /** Marks what the op is in a step, and returns a sentence about it. */
-  async trace(session: Session, step: number, moveCursor: boolean): Promise<string> {
+  /** Takes note of a cursor that was put there for the user, and so chooses no new op. */
+  rest(place: Place): void {
+    this.resting = place;
+  }
+
+  /** Marks what the op is in a step. Returns the line for the cursor, and a sentence about it. */
+  async trace(session: Session, step: number): Promise<{ line?: number; message: string }> {
     const { anchor } = this;
     const uri = session.steps[step]?.uri ?? "";
     const found = anchor && (await session.follow(anchor, step));
     const lines = found?.lines ?? [];
-    const editor = visibleEditorOf(uri);
-    if (editor && moveCursor) {
-      if (lines[0] !== undefined)
-        placeCursor(editor, anchor?.step === step ? anchor.line : lines[0]);
-      this.resting = { step, line: editor.selection.active.line };
-    }
     const fileLines = session.isStale ? [] : (found?.fileLines ?? []);
     this.marked = new Map([
       [vscode.Uri.parse(uri).toString(), lines],
       [session.source.textDocument.uri, fileLines],
     ]);
     this.paint();
-    if (!anchor || !found) return "Put the cursor on an op to follow it.";
-    if (lines.length === 0) return `Not in this step: ${anchor.quote}`;
-    return `Following ${anchor.quote}${found.location ? ` (from ${found.location})` : ""}`;
+    if (!anchor || !found) return { message: "Put the cursor on an op to follow it." };
+    if (lines.length === 0)
+      return { line: 0, message: `That ${anchor.name} has no line in this step.` };
+    const [fileLine] = fileLines;
+    const origins = [fileLine !== undefined && `line ${fileLine + 1}`, found.location].filter(
+      Boolean,
+    );
+    // An op lowers to its operands' arithmetic and then to itself, so the end of the run is the op.
+    const own =
+      anchor.step === step ? anchor.line : lines.find((line, at) => lines[at + 1] !== line + 1);
+    return {
+      line: own,
+      message: `Following ${anchor.name}${origins.length > 0 ? ` (${origins.join(", ")})` : ""}`,
+    };
   }
 
   private paint(): void {

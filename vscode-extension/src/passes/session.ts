@@ -11,7 +11,7 @@ export interface Place {
 /** One kernel's lowering, or one pass log, with the steps that have been made so far. */
 export class Session {
   readonly steps: Step[];
-  private readonly stepMade = new vscode.EventEmitter<void>();
+  private readonly stepMade = new vscode.EventEmitter<number>();
   readonly onStepMade = this.stepMade.event;
   private readonly life = new vscode.CancellationTokenSource();
 
@@ -53,7 +53,7 @@ export class Session {
     const step = await this.server.request("ldsx/step", params, this.life.token);
     if (this.isClosed) throw new vscode.CancellationError();
     this.steps[step.index] = step;
-    this.stepMade.fire();
+    this.stepMade.fire(step.index);
     return step;
   }
 

@@ -8,7 +8,7 @@ import { columnOf, goToLine, placeCursor, uriOfTab, visibleEditorOf } from "../r
 import type { Server } from "../server";
 import { settings } from "../settings";
 import { askCondition } from "./condition";
-import { openStep, serveStepText, stepTabs } from "./documents";
+import { openStep, stepTabs, StepTexts } from "./documents";
 import { Follower } from "./follower";
 import { Session } from "./session";
 import { PassesView, type Row } from "./view";
@@ -18,6 +18,7 @@ const OUT_OF_DATE = "The file or its settings have changed. Restart to lower it 
 
 export class Stepper {
   private readonly view = new PassesView();
+  private readonly texts: StepTexts;
   private readonly follower: Follower;
   private session: Session | undefined;
   private current = 0;
@@ -28,7 +29,7 @@ export class Stepper {
   private readonly retrace = latestOnly(
     async () => {
       if (this.session && !this.moving)
-        this.say(await this.follower.trace(this.session, this.current, false));
+        this.say((await this.follower.trace(this.session, this.current)).message);
     },
     (message) => this.say(message),
   );
@@ -37,10 +38,11 @@ export class Stepper {
     private readonly server: Server,
     subscriptions: vscode.Disposable[],
   ) {
+    this.texts = new StepTexts(server);
     this.follower = new Follower(subscriptions);
     subscriptions.push(
       this.view.tree,
-      serveStepText(server),
+      vscode.workspace.registerTextDocumentContentProvider(STEP_SCHEME, this.texts),
       server.onStopped(() => void this.stop()),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => this.notice(textEditor)),
       vscode.window.onDidChangeActiveTextEditor((editor) => editor && this.notice(editor)),
@@ -61,15 +63,17 @@ export class Stepper {
 
   async start(source: KernelParams, index = 0): Promise<void> {
     const { uri } = source.textDocument;
-    if (vscode.Uri.parse(uri).scheme === STEP_SCHEME)
-      return this.view.setCurrent(this.current, true);
+    if (vscode.Uri.parse(uri).scheme === STEP_SCHEME) {
+      this.view.setCurrent(this.current, true);
+      return;
+    }
     const session = await Session.open(this.server, source);
-    const oldTabs = stepTabs();
+    this.texts.reload(session.opened.session);
     this.setSession(session);
     const editor = visibleEditorOf(uri);
     if (editor && !session.opened.isLog) this.follower.select(editor, null);
-    await vscode.window.tabGroups.close(oldTabs);
-    await this.view.setCurrent(0, true);
+    await vscode.window.tabGroups.close(stepTabs());
+    this.view.setCurrent(0, true);
     await this.goTo(Math.min(index, session.steps.length - 1));
     session.makeAll().catch(reportFailure);
   }
@@ -181,17 +185,22 @@ export class Stepper {
       stepTabs()[0]?.group.viewColumn ??
       columnOf(session.source.textDocument.uri) ??
       vscode.ViewColumn.One;
-    await openStep(step, { viewColumn, preserveFocus, preview: true });
+    const followed = await this.follower.trace(session, step.index);
+    const stop = step.error?.line ?? stopLine;
+    const line = stop ?? followed.line;
+    // With no selection, the diff editor moves the cursor to the first change when it has one.
+    const selection = line === undefined ? undefined : new vscode.Range(line, 0, line, 0);
+    await openStep(step, { viewColumn, preserveFocus, preview: true, selection });
     this.current = step.index;
     const editor = visibleEditorOf(step.uri);
-    const line = step.error?.line ?? stopLine;
     if (editor && line !== undefined) {
       placeCursor(editor, line);
-      this.follower.select(editor, step.index);
+      if (stop === undefined) this.follower.rest({ step: step.index, line });
+      else if (this.follower.select(editor, step.index))
+        await this.follower.trace(session, step.index);
     }
-    const following = await this.follower.trace(session, step.index, line === undefined);
-    this.say(step.error ? `${step.name} failed: ${step.error.message}` : following);
-    await this.view.setCurrent(step.index);
+    this.say(step.error ? `${step.name} failed: ${step.error.message}` : followed.message);
+    this.view.setCurrent(step.index);
   }
 
   /** Keeps up with a tab or a line that the user chose. */
@@ -201,7 +210,7 @@ export class Stepper {
     const shown = session.stepAt(uriOfTab(vscode.window.tabGroups.activeTabGroup.activeTab));
     if (shown && shown.index !== this.current) {
       this.current = shown.index;
-      this.view.setCurrent(shown.index).catch(reportFailure);
+      this.view.setCurrent(shown.index);
     }
     const inStep = shown && session.stepAt(editor.document.uri) === shown;
     const inSource =

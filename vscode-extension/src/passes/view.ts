@@ -14,36 +14,43 @@ export interface Row {
 
 const KIND_ICONS = {
   source: "file-code",
-  pass: "diff-modified",
-  dump: "diff-modified",
+  pass: "git-commit",
+  dump: "git-commit",
   repair: "wrench",
   llvm: "code",
   isa: "chip",
 };
 
 export class PassesView implements vscode.TreeDataProvider<Row> {
-  private readonly changed = new vscode.EventEmitter<undefined>();
+  private readonly changed = new vscode.EventEmitter<Row | undefined>();
   readonly onDidChangeTreeData = this.changed.event;
   readonly tree = vscode.window.createTreeView("ldsx.passes", { treeDataProvider: this });
   private steps: Step[] = [];
   private rows: Row[] = [];
   private current = 0;
+  private subject: string | undefined;
 
   setSession(session: Session | undefined): void {
     this.steps = session?.steps ?? [];
     this.rows = this.steps.map((_, index) => ({ index }));
-    this.tree.title = session ? titleOf(session) : "Passes";
+    this.subject = session && subjectOf(session);
     this.tree.message = undefined;
-    session?.onStepMade(() => this.changed.fire(undefined));
+    session?.onStepMade((index) => this.redraw(index));
     this.changed.fire(undefined);
   }
 
   /** Marks the step that is showing, and opens the view only if `open` asks. */
-  async setCurrent(index: number, open = false): Promise<void> {
-    this.current = index;
-    this.changed.fire(undefined);
+  setCurrent(index: number, open = false): void {
+    this.redraw(this.current);
+    this.redraw((this.current = index));
     const row = this.rows[index];
-    if (row && (open || this.tree.visible)) await this.tree.reveal(row);
+    // A reveal waits for the redraw, and fails harmlessly if the session ends meanwhile.
+    if (row && (open || this.tree.visible)) this.tree.reveal(row).then(undefined, () => undefined);
+  }
+
+  private redraw(index: number): void {
+    const row = this.rows[index];
+    if (row) this.changed.fire(row);
   }
 
   getParent(row: Row): Row | undefined {
@@ -74,7 +81,9 @@ export class PassesView implements vscode.TreeDataProvider<Row> {
     if (step?.ready) {
       const previous = this.steps[index - 1];
       const lds = ldsChange(step, previous?.ready ? previous.staticBytes : null);
-      item.description = [lds, summaryOf(step)].filter(Boolean).join(" · ");
+      item.description = [index === 0 && this.subject, lds, summaryOf(step)]
+        .filter(Boolean)
+        .join(" · ");
       item.tooltip = tooltipOf(step);
       item.iconPath = iconOf(step, lds !== undefined);
       item.contextValue = step.command === null ? undefined : "printable";
@@ -88,7 +97,7 @@ export class PassesView implements vscode.TreeDataProvider<Row> {
   }
 }
 
-function titleOf({ opened, source }: Session): string {
+function subjectOf({ opened, source }: Session): string {
   const file = path.posix.basename(vscode.Uri.parse(source.textDocument.uri).path);
   return opened.isLog || !opened.kernel ? file : `@${opened.kernel}`;
 }
