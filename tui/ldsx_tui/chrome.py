@@ -153,6 +153,8 @@ class Chrome:
             [words(f"from line {origin}", "muted")] * bool(origin),
             [words(lineage.location or "", "muted")] * bool(lineage.location),
         ]
+        if page and page.lost and workspace.navigator.is_following:
+            phrases.insert(0, [words("your op has no line of its own here", "warning")])
         if notes and not access:
             phrases.insert(0, [words(f"• {notes[0].message}", "muted")])
         where = f" {workspace.code.line:,}/{len(page.sheet.lines):,} " if page else ""
@@ -174,8 +176,8 @@ class Chrome:
         hint = _TAB_HINTS[dock.tab]
         if dock.window and dock.tab in ("map", "timeline"):
             hint = f"0 all  {hint}"
-        if row_width(left) + len(hint) + 2 > workspace.size.width:
-            hint = "  ".join(hint.split("  ")[:2])
+        while hint and row_width(left) + len(hint) + 2 > workspace.size.width:
+            hint = hint.rpartition("  ")[0]
         self.tabs.show(left, [words(f"{hint} ", "muted")], clicks)
 
     def redraw_footer(self) -> None:
@@ -189,7 +191,7 @@ class Chrome:
             clicks |= dict.fromkeys(pairs[-1], partial(action.run, self._workspace))
         right, left = [*pairs[-2], *pairs[-1]], list[Run]()
         for pair in pairs[:-2]:
-            if row_width([*left, *pair, *right]) < self._workspace.size.width:
+            if row_width([*left, *pair, *right]) <= self._workspace.size.width:
                 left += pair
         self.footer.show(left, right, clicks)
 
@@ -265,7 +267,8 @@ def _access_phrases(access: MappedAccess) -> Iterator[list[Run]]:
     yield [words(kind + size)]
     if access.cycles is not None and access.ideal_cycles is not None:
         slow = access.cycles > access.ideal_cycles
-        said = f"{access.cycles:.3g} cycles" + f", not {access.ideal_cycles:.3g}" * slow
+        said = f"{access.cycles:.3g} cycle{'s' * (access.cycles != 1)}"
+        said += f", not {access.ideal_cycles:.3g}" * slow
         trust = [words(" (unverified)", "muted")] * (not access.cycles_verified)
         yield [words(said, "warning" if slow else "text"), *trust]
     if access.reason:

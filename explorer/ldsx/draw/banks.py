@@ -176,7 +176,10 @@ def _heading(use: BankUse) -> Iterator[list[Run]]:
     yield [words(f"wave {use.wave}"), words(f" of 0-{use.waves - 1}" * (use.waves > 1), "muted")]
     if use.executions > 1:
         trip = f" (iteration {', '.join(map(str, use.iteration))})" * bool(use.iteration)
-        yield [words(f"run {use.execution + 1}"), words(f" of {use.executions:,}{trip}", "muted")]
+        yield [
+            words(f"execution {use.execution + 1}"),
+            words(f" of {use.executions:,}{trip}", "muted"),
+        ]
 
 
 def _verdict(use: BankUse) -> Iterator[list[Run]]:

@@ -79,7 +79,7 @@ def _wave_runs(transfer: MappedTransfer, scale: Scale) -> _Placed:
                 width,
                 "tint",
                 HUES[first % len(HUES)] if alone else "muted",
-                (f"w{names}", names, "+"),
+                (f"w{names}", names, "+")[width < 3 :],
                 line=transfer.line,
                 tip=f"line {transfer.line}, wave {names}{ranges_text}",
             )

@@ -134,7 +134,9 @@ def _strip(
     """One address space: LDS itself, or the buffer `base` whose address is unknown."""
     window = (regions[0].start, regions[0].end) if base else focus.window
     scale = scale_for(regions, window, width - GUTTER, *[lds.limit_bytes] * (not base))
-    yield scale.ruler(gutter(), "+" if base and scale.start >= 0 else "")
+    yield scale.ruler(
+        gutter("zoomed" if window and not base else ""), "+" if base and scale.start >= 0 else ""
+    )
     yield bar(regions, scale, gutter("relative" if base else "LDS"), focus.buffer)
     yield from _highlight(lds, regions, base, scale, focus)
     if not base:

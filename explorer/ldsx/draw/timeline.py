@@ -106,7 +106,7 @@ def draw_timeline(
     first = min(max(first, 0), total - 1)
     shown = range(first, min(first + count, total))
     rows = [
-        scale.ruler(gutter(), "+" if base else ""),
+        scale.ruler(gutter("zoomed" if window and not base else ""), "+" if base else ""),
         bar(regions, scale, gutter("relative" if base else "LDS")),
     ]
     painter = _Painter(analysis, scale, base)

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING
 
 from ldsx.compiler.verify import Verifier
 from ldsx.compiler.worker import Job
-from ldsx.draw.picture import MARKS, SEVERITY_INKS, Row, Run, words
+from ldsx.draw.picture import MARKS, SEVERITY_INKS, Row, Run, words, wrapped
 from ldsx.findings import Finding
 from ldsx_tui.model.facts import Facts
 from ldsx_tui.model.panels import lines_of
 from ldsx_tui.model.surveys import Survey, extended
+from ldsx_tui.widgets.panes import Rows
 
 if TYPE_CHECKING:
     from ldsx_tui.workspace import Workspace
+
+_INDENT = " " * 8
 
 
 class Checker:
@@ -21,6 +24,7 @@ class Checker:
         self._workspace = workspace
         self.survey = Survey()
         self.selected = 0
+        self._details: list[Row] = []
         self._of_file = Survey()
         self._verdict: list[Finding] = []
         self._verifier: Verifier | None = None
@@ -45,7 +49,6 @@ class Checker:
         document = facts.document
         if document is not self.survey.document:
             self.survey = self._of_file if document is self._of_file.document else Survey(document)
-            self.selected = min(self.selected, max(len(self.survey.findings) - 1, 0))
         if document and document is facts.page.subject.document is not self._of_file.document:
             self._of_file, self._verdict = self.survey, []
             self._verify(facts)
@@ -112,16 +115,45 @@ class Checker:
             workspace.code.decorate(marks={} if facts.of_source else self.survey.marks, notes=notes)
         workspace.chrome.redraw_findings()
 
-    def row(self, position: int) -> Row:
-        each = self.survey.findings[position]
-        ink, several = SEVERITY_INKS[each.severity], len(self.survey.by_kernel) > 2
-        return (
-            Run(f"{MARKS[each.severity]} ", ink),
-            Run(f"{each.line:>5} ", "muted"),
-            Run(f"{each.code} ", ink, bold=True),
-            words(f"@{each.kernel} " if several and each.kernel else "", "muted"),
-            words(each.message[:400]),
-        )
+    def list_in(self, pane: Rows) -> None:
+        """One row for each finding, but the selected one in full."""
+        findings, width = self.survey.findings, pane.inner_width
+        if not findings:
+            said = "✔ No findings." if self.survey.left == 0 else "Checking…"
+            pane.show_rows([(words(said if self.survey.document else "No IR here.", "muted"),)])
+            return
+        at = self.selected = min(self.selected, len(findings) - 1)
+        several = len(self.survey.by_kernel.keys() - {None}) > 1
+        details = self._details = list(wrapped(findings[at].message, width, "text", _INDENT))
+        for each in findings[at].related[:8]:
+            details += wrapped(
+                f"line {each.line}: {each.message}", width, "muted", _INDENT, each.line
+            )
+
+        def row(y: int) -> Row:
+            if at < y <= at + len(details):
+                return details[y - at - 1]
+            each = findings[y - len(details) * (y > at)]
+            ink = SEVERITY_INKS[each.severity]
+            return (
+                Run(f"{MARKS[each.severity]} ", ink),
+                Run(f"{each.line:>5} ", "muted"),
+                Run(f"{each.code} ", ink, bold=True),
+                words(f"@{each.kernel} " if several and each.kernel else "", "muted"),
+                words("" if y == at else each.message[:400], "muted"),
+            )
+
+        moved = pane.selected != at
+        pane.show(len(findings) + len(details), row, at)
+        if moved:
+            pane.reveal(at + len(details))
+            pane.reveal(at)
+
+    def clicked(self, y: int, run: Run | None) -> None:
+        if not self.selected < y <= self.selected + len(self._details):
+            self.select(y - len(self._details) * (y > self.selected))
+        elif run and run.line:
+            self._workspace.browser.jump_mapped(run.line)
 
     def select(self, position: int) -> None:
         if findings := self.survey.findings:

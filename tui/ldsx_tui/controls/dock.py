@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ldsx.draw.picture import Picture, Range, Run, words, wrapped
+from ldsx.draw.picture import Picture, Range, Run, wrapped
 from ldsx.draw.regions import extent_of
 from ldsx.draw.scale import zoomed
 from ldsx_tui.background import Lane
@@ -115,13 +115,8 @@ class Dock:
 
     def redraw(self) -> None:
         workspace, pane = self._workspace, self._workspace.pane
-        survey = workspace.checker.survey
-        if self.tab == "findings" and survey.findings:
-            pane.show(len(survey.findings), workspace.checker.row, workspace.checker.selected)
-        elif self.tab == "findings":
-            pane.show_rows(
-                [(words("Checking…" if survey.left != 0 else "✔ No findings.", "muted"),)]
-            )
+        if self.tab == "findings":
+            workspace.checker.list_in(pane)
         elif self.tab == "run":
             pane.show_rows(workspace.runner.rows(pane.inner_width))
         workspace.background.forget("fix panel")
@@ -191,7 +186,7 @@ class Dock:
 
     def clicked(self, row: int, run: Run | None) -> None:
         if self.tab == "findings":
-            self._workspace.checker.select(row)
+            self._workspace.checker.clicked(row, run)
         elif run and run.buffer and run.buffer != self.buffer:
             self.buffer = run.buffer
             self.redraw()

@@ -49,6 +49,9 @@ def facts_of(page: Page) -> Facts:
         kernel = own.kernel if own else subject.kernel
     try:
         if document is None or kernel is None:
+            if subject.source.is_log:
+                hint = "No kernel in this dump. c, then lds, goes to the next that changes LDS."
+                return Facts(page, document, problem=hint)
             if document and not document.kernels:
                 document.kernel()  # which raises with the cause
             return Facts(page, document, problem="The kernel is not in this step.")

@@ -47,6 +47,8 @@ class Page:
     base: int | None = None
     """The step that it is compared with."""
     remark: str = ""
+    lost: bool = False
+    """The anchor's op has no line of its own here, so the cursor is only near it."""
 
     @property
     def index(self) -> int:
@@ -99,9 +101,10 @@ def turn_page(subject: Subject, old: Page | None, at: Place, move: Move, layout:
     if line:
         return replace(page, anchor=(page.index, line))
     if old and (old.subject.source, old.step) == (subject.source, step):
-        return page
+        return replace(page, related=old.related, lost=old.lost)
     line, related = _landing(subject, anchor, page.index, sheet.lines)
-    return replace(page, line=line, related=related)
+    lost = not related and anchor[0] != page.index and anchor[1] > 1 and old is not None
+    return replace(page, line=line, related=related, lost=lost)
 
 
 def _advance(steps: Steps, index: int, by: int, folded: bool) -> tuple[int, str]:
@@ -146,9 +149,10 @@ def _landing(
     subject: Subject, anchor: Place, index: int, lines: Sequence[str]
 ) -> tuple[int, tuple[int, ...]]:
     """Where the cursor goes: on its op, or else on a neighbour that survived."""
+    at_top = subject.source.is_log and anchor[1] == 1  # a whole module is no op to follow
     if anchor[0] == index:
         return anchor[1], ()
-    for step in _NEIGHBOURS:
+    for step in () if at_top else _NEIGHBOURS:
         found = follow(subject, (anchor[0], max(1, anchor[1] + step)), index)
         if found := [line for line in found if line <= len(lines)]:
             telling = (n for kind in _TELLING for n in found if kind.search(lines[n - 1][:500]))

@@ -54,6 +54,8 @@ class Code(Scrolling):
         self.pan = 0
         self.moved: Callable[[], object] = lambda: None
         self.activated: Callable[[], object] = lambda: None
+        self._slid = False
+        """The user set `pan`, so it outlasts a move of the cursor."""
         self._note_rows: list[Row] = []
         self._note_ys: list[int] = []
         self._note_owners: list[int] = []
@@ -102,6 +104,8 @@ class Code(Scrolling):
         self.reveal(y, 2)
         if turn is not None:
             self._pan_to_name()
+        elif not self._slid:
+            self._set_pan(0)
         if self.sheet.loose:
             self.redraw()
         self.refresh_line(self._y_of(before))
@@ -127,8 +131,10 @@ class Code(Scrolling):
         sides = [*map(self.sheet.cell, rows), *(self.sheet.left or ())[rows.start : rows.stop]]
         longest = max((width_of(shown(cell.text)) for cell in sides), default=0)
         self._set_pan(min(self.pan + direction * 16, longest - self._text_width + 1))
+        self._slid = bool(self.pan)
 
     def reveal_columns(self, start: int, end: int) -> None:
+        self._slid = False
         if end <= self._text_width:
             self._set_pan(0)
         elif start < self.pan or end > self.pan + self._text_width:

@@ -54,7 +54,7 @@ class Bar(Widget):
     @property
     def row(self) -> Row:
         spare = self.size.width - row_width(self._left) - row_width(self._right)
-        return (*self._left, gap(spare), *self._right) if spare > 0 else self._left
+        return (*self._left, gap(spare), *self._right) if spare >= 0 else self._left
 
     def render_line(self, y: int) -> Strip:
         look = look_of(self)
