@@ -92,9 +92,10 @@ def command(
         raise LdsxError("give only one of --show, --diff, --inspect, --follow and --until")
     if wanted.until is not None:
         parse_condition(wanted.until)
-    warm_up(opt)
     text, name = read_text(file), display_name(file)
-    text = text if is_pass_log(text) else skim(text, kernel)
+    if not is_pass_log(text):
+        warm_up(opt)
+        text = skim(text, kernel)
     if run_line:
         pipeline = _from_run_line(text, name, pipeline, opt)
     with open_steps(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from collections import Counter
 from itertools import groupby
@@ -17,7 +18,7 @@ from ldsx.plain import printable
 from ldsx_cli.output import console
 
 _WIDEST_NAME = 44
-_CHANGES_WIDTH = 48
+_PIPE_WIDTH = 120
 _MOST_LINES_FOLLOWED = 12
 _DIFF_COLOURS = {"+": "green", "-": "red", " ": None}
 
@@ -75,7 +76,7 @@ def print_table(
         run = list(group)
         if folded:
             span = f"{run[0].index}-{run[-1].index}" if run[1:] else str(run[0].index)
-            names = _within(list(dict.fromkeys(step.name for step in run)), 80)
+            names = _within(list(dict.fromkeys(step.name for step in run)), _columns() - 20)
             lines.append(_styled(f"{span:>6}  no change: {names}", dim=True))
             continue
         for step in run:
@@ -122,19 +123,26 @@ def _row(step: Step, width: int, mapped: bool) -> str:
     growth = sum(step.op_changes.values())
     size = f"{step.static_bytes:,} B" if mapped and step.static_bytes is not None else ""
     time = "" if step.seconds is None else f"{1000 * step.seconds:,.1f} ms"
-    changes = _within([f"{count:+} {op}" for op, count in step.op_changes.items()], _CHANGES_WIDTH)
     figures = f"{step.ops:>6,} {f'{growth:+,}' if growth else '':<6}{size:>9} {time:>9}"
-    remark = step.detail if step.kind == "repair" else changes
-    return f"{step.index:>6}  {name} {figures}" + (
-        f"  {_styled(remark, dim=True)}" if remark else ""
+    room = _columns() - len(f"{step.index:>6}  {step.name:<{width}} {figures}  ")
+    changes = [f"{count:+} {op}" for op, count in step.op_changes.items()]
+    remark = _within([step.detail] if step.kind == "repair" else changes, room)
+    return (
+        f"{step.index:>6}  {name} {figures}  {_styled(remark, dim=True) if remark else ''}".rstrip()
     )
 
 
+def _columns() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
+
+
 def _within(items: list[str], width: int) -> str:
-    count = 1
-    while count < len(items) and len(", ".join(items[: count + 1])) <= width:
-        count += 1
-    return ", ".join(items[:count]) + ", …" * (count < len(items))
+    """As many items as fit."""
+    text = ", ".join(items)
+    if len(text) <= width:
+        return text
+    whole, comma, _ = text[: max(0, width - 1)].rpartition(", ")
+    return f"{whole}, …" if comma and len(items) > 1 else f"{text[: width - 1]}…" * (width > 12)
 
 
 def print_hit(condition: str, hit: Hit | None) -> None:

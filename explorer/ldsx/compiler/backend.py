@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ldsx.compiler.diagnostics import Diagnostic, Outcome
+from ldsx.compiler.escapes import escape, unescape
+from ldsx.compiler.listing import without_locations
 from ldsx.compiler.pipeline import Pass, pipeline_text
 from ldsx.compiler.toolchain import Request, Toolchain
 from ldsx.compiler.toolkit import NO_LIBDEVICE, toolkit_folder
@@ -21,9 +23,10 @@ BINARY_PASS = "gpu-module-to-binary"
 
 _OBJECT = re.compile(r'#gpu\.object<.*?[ =] ?"((?:[^"\\]++|\\.)*+)">(?=, #gpu\.object|\])')
 _PTX_EXTERN = re.compile(rb"\.extern \.func +(?:\([^)]*\) )?(?!vprintf|malloc|free|__assert)(\w+)")
-_ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 _DUMP_HEADER = re.compile(r"^;? ?\*\*\* IR Dump (Before|After) .*\n", re.MULTILINE)
-_AFTER_DUMP = re.compile(r"^(?:error|warning|LLVM ERROR|loc\(|<stdin>:|PLEASE|python|\S+: /)", re.M)
+_AFTER_DUMP = re.compile(
+    r"^(?:(?:error|warning): [^ ;]|LLVM ERROR|loc\(|<stdin>:|PLEASE|python|\S+: /)", re.M
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,14 +66,18 @@ class MlirBackend(Backend):
 
     def assemble(self, text: str, job: Job, *, lines: bool = False) -> Assembled:
         passes = [Pass("ensure-debug-info-scope-on-llvm-func")] * lines + [self._pass("isa")]
-        outcome = self._toolchain.run(Request(text, pipeline_text(passes), "plain", True), job)
+        outcome = self._toolchain.run(
+            Request(without_locations(text), pipeline_text(passes), "plain", True), job
+        )
         outcome, isa = self._object(outcome)
         return Assembled(outcome, isa.decode(errors="replace"), *llvm_dumps(outcome, self._symbol))
 
     def link(self, text: str, job: Job) -> tuple[Outcome, bytes]:
         is_ptx = "#nvvm.target" in text
         passes = pipeline_text([self._pass("isa" if is_ptx else "bin")])
-        outcome, data = self._object(self._toolchain.run(Request(text, passes, "plain"), job))
+        outcome, data = self._object(
+            self._toolchain.run(Request(without_locations(text), passes, "plain"), job)
+        )
         if is_ptx and (missing := _PTX_EXTERN.search(data)):
             cause = Diagnostic("error", undefined_call(missing[1].decode()))
             return replace(outcome, errors=(cause,)), b""
@@ -80,18 +87,17 @@ class MlirBackend(Backend):
         return self._toolchain.command(file, [self._pass("isa")])
 
     def _pass(self, format: str) -> Pass:
-        return with_toolkit(
-            self._written.with_settings(self._written.settings | {"format": format})
-        )
+        settings = self._written.settings | {"format": format}
+        return with_toolkit(self._written.with_settings(settings), self._toolchain)
 
     def _object(self, outcome: Outcome) -> tuple[Outcome, bytes]:
         if outcome.errors:
             return outcome, b""
-        objects = [_unescape(found) for found in _OBJECT.findall(outcome.output)]
+        objects = [unescape(found) for found in _OBJECT.findall(outcome.output)]
         if not objects:
             missing = Diagnostic("error", "there is no gpu.module to compile")
             return replace(outcome, errors=(missing,)), b""
-        symbol = (self._symbol or "").encode()
+        symbol = unescape(self._symbol or "")
         return outcome, next((each for each in objects if symbol in each), objects[0])
 
 
@@ -151,23 +157,21 @@ def undefined_call(name: str) -> str:
     return f"the kernel calls {name}, which nothing defines, so it cannot be loaded{advice}"
 
 
-def with_toolkit(binary: Pass) -> Pass:
+def with_toolkit(binary: Pass, toolchain: Toolchain) -> Pass:
     """Point gpu-module-to-binary at our linker and libraries, unless it names its own."""
     if binary.name != BINARY_PASS or binary.settings.get("toolkit", "").strip("\"'"):
         return binary
-    return binary.with_settings(binary.settings | {"toolkit": f'"{toolkit_folder()}"'})
+    return binary.with_settings(
+        binary.settings | {"toolkit": f'"{toolkit_folder(toolchain.is_embedded)}"'}
+    )
 
 
 def llvm_dumps(outcome: Outcome, symbol: str | None) -> tuple[str, str]:
     """The dumps before and after LDS layout, of the module that defines `symbol`."""
     _, *parts = _DUMP_HEADER.split(outcome.stderr)
     found = {"Before": "", "After": ""}
-    defines = re.compile(rf'^define .*@"?{re.escape(symbol or "")}', re.MULTILINE)
+    defines = re.compile(rf'^define .*@"?{re.escape(escape(symbol or ""))}', re.MULTILINE)
     for when, dump in reversed(list(zip(parts[::2], parts[1::2], strict=True))):
         if defines.search(dump) or not found[when]:
             found[when] = _AFTER_DUMP.split(dump, maxsplit=1)[0].strip() + "\n"
     return found["Before"], found["After"]
-
-
-def _unescape(text: str) -> bytes:
-    return _ESCAPE.sub(lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), text.encode())

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from ldsx.compiler.escapes import escape
 from ldsx.compiler.names import source_buffers
 from ldsx.document import Document
 from ldsx.lds.buffers import Buffer
@@ -47,7 +48,7 @@ def confirm(lowering: Lowering) -> Confirmation:
     if total is None:
         why = "it is not an entry point" if kernel.target.is_amd else "ptxas does NVIDIA's layout"
         return Confirmation(predicted, (f"the map stays predicted: {why}",))
-    placed = _placed(lowering, isa.symbol, kernel.target.name)
+    placed = _placed(lowering, escape(isa.symbol), kernel.target.name)
     if placed is None:
         why = f"the compiler reserves {total:,} B, but its offsets could not be read back"
         return Confirmation(predicted, (f"the map stays predicted: {why}",))

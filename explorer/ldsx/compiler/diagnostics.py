@@ -90,7 +90,7 @@ def _read(stderr: str) -> list[Diagnostic]:
         elif match["file"] in ("-", "<stdin>"):
             line, column = int(match["line"]), int(match["column"] or 1)
         severity, message = match["severity"], match["message"].strip()[:MAX_MESSAGE]
-        if not message:
+        if not message or message[0] == ";":  # a block of dumped LLVM IR may be named `error`
             continue
         if severity == "LLVM ERROR":
             severity, message = "error", f"LLVM ERROR: {message}"

@@ -18,7 +18,8 @@ _MAX_ROUNDS = 8
 
 _ALIAS = re.compile(r"([#!][A-Za-z_][\w$.-]*) = (.*)")
 _ALIAS_LINE = re.compile(rf"\n{_ALIAS.pattern}")
-_CODE_LINE = re.compile(r"^ *+([^\s#!].*)", re.MULTILINE)
+_NAMED_LOCATION = re.compile(r" loc\(#loc\d*\)")
+_CODE_LINE = re.compile(r"\n *+([^\s#!].*)")
 _VALUE = re.compile(r"(%[\w$.-]+)( =|:|)")
 _NUMBERING = re.compile(r"(?<=%)[\w$.-]+|(?<=\^)bb\d+|  // (?:\d+ preds|pred|no pred).*")
 _RESULTS = re.compile(r"(?:%[\w$.:-]+(?:, )?)+ = ")
@@ -128,12 +129,13 @@ def differ(before: str, after: str) -> bool:
     """Whether `compare` would find a change; quick unless the texts are nearly the same."""
     if before == after:
         return False
-    old_lines, new_lines = _CODE_LINE.findall(before), _CODE_LINE.findall(after)
-    if old_lines == new_lines and _aliases(before).values == _aliases(after).values:
-        return False
+    before, after = (_NAMED_LOCATION.sub("", text) for text in (before, after))
+    old_lines, new_lines = (_CODE_LINE.findall("\n" + text) for text in (before, after))
     if len(old_lines) != len(new_lines):
         return True
     old_aliases, new_aliases = _aliases(before), _aliases(after)
+    if old_lines == new_lines and old_aliases.values == new_aliases.values:
+        return False
     for was, now in zip(old_lines, new_lines, strict=True):
         if was != now and _shape(was, old_aliases) != _shape(now, new_aliases):
             return True
@@ -150,18 +152,15 @@ def _shape(line: str, aliases: Aliases) -> str:
     return aliases.expand(_NUMBERING.sub("", without_locations(line))).replace(" ", "")
 
 
-def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
-    """For texts that carry no trail: a line came from its twin, or from what it replaced."""
+def aligned_runs(before: str, after: str) -> Iterator[tuple[list[int], list[int]]]:
+    """Line numbers of both texts, in turn: a run and what replaced it, then a line and its twin."""
     old, new = _Side(before), _Side(after)
-    origins: dict[int, tuple[int, ...]] = {}
     old_row = new_row = 0
     for a, b in [*_align(old, new), (len(old.numbers), len(new.numbers))]:
-        replaced = tuple(old.numbers[old_row:a])
-        origins.update(dict.fromkeys(new.numbers[new_row:b], replaced))
-        if b < len(new.numbers):
-            origins[new.numbers[b]] = (old.numbers[a],)
+        if b > new_row:
+            yield old.numbers[old_row:a], new.numbers[new_row:b]
+        yield old.numbers[a : a + 1], new.numbers[b : b + 1]
         old_row, new_row = a + 1, b + 1
-    return origins
 
 
 def _align(old: _Side, new: _Side) -> list[tuple[int, int]]:

@@ -107,7 +107,7 @@ _RESHAPED = re.compile(
 )
 # Each is a spelling that some release accepts and the embedded one does not.
 _OTHER_SPELLING = re.compile(
-    r"ptr<[a-z!]|\bvec<|\b(?:max|min)f\b(?! %\w+, %\w+ :)|_reduce (?:max|min)\b"
+    r"ptr<[a-z!]|\bvec<|\b(?:max|min)f\b(?! %\w+, %\w+ :)|_reduce(?:_op)? (?:max|min)\b"
     r"|operand_segment_sizes|result_segment_sizes|#gpu\.dim<|#gpu\.\w+<(?:xor|up|down|idx)>"
     r"|\s<[a-z_]\w* = [^{]*>\s*:|\b(?:memref|tensor)\.expand_shape\b(?!.*output_shape)"
     r'|\bgpu\.printf "[^"]*" %|\bbufferization\.to_tensor\b(?!.* to )'
@@ -118,12 +118,13 @@ _OTHER_SPELLING = re.compile(
 _NEWLY_WRONG = re.compile(
     r"unknown (?:attribute|type) `\w+` in dialect `(?:amdgpu|rocdl|nvvm|llvm)`"
     r"|global memref must have global address space|attribute 'range' failed"
-    r"|terminate with 'scf.reduce'|memref has lower rank than"
+    r"|terminate with 'scf.reduce'|memref has lower rank than|assume_alignment' op requires one"
 )
 # No version accepts these.
 _ALWAYS_WRONG = re.compile(
     r"use of undeclared SSA value|expects different type than prior uses|redefinition of"
     r"|does not dominate|reference to an undefined block|undefined symbol alias"
+    r"|unexpected character|block with no terminator|gpu.container_module|Dialect `' not found"
 )
 
 
@@ -160,6 +161,8 @@ def may_be_drift(tree: Tree, offset: int, message: str) -> bool:
     before = tree.text[max(0, offset - 500) : offset]
     if "expected" in message and not before.rpartition("\n")[2].strip():
         suspects += tree.ops_at(max(0, offset - len(before) + len(before.rstrip()) - 1))[-1:]
+    if blamed := re.match(r"custom op '([\w.]+)'", message):
+        suspects = [op for op in suspects if op.name == blamed[1]]
     if is_always_wrong(message):  # but some ops imply their operands' types
         implied = any(op.name.startswith(_UNSTABLE_DIALECTS) for op in suspects)
         return implied and "prior uses" in message

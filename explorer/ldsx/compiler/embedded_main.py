@@ -31,15 +31,14 @@ class _Compiler:
         self._context.emit_error_diagnostics = True  # or an error in a pass that succeeds aborts
         self._context.attach_diagnostic_handler(self._report)
 
+    def print_passes(self) -> None:
+        self._library._ZN4mlir21printRegisteredPassesEv()
+
     def answer(self, request: dict[str, Any], payload: bytes) -> Answer:
         try:
             with self._context:
-                match request["do"]:
-                    case "passes":
-                        self._library._ZN4mlir21printRegisteredPassesEv()
-                        return b"", 0
-                    case "expand":
-                        return str(self._passes(request["pipeline"])).encode(), 0
+                if request["do"] == "expand":
+                    return str(self._passes(request["pipeline"])).encode(), 0
                 return self._run(request, payload)
         except self._mlir.ir.MLIRError:
             pass  # the handler has reported it
@@ -82,5 +81,9 @@ class _Compiler:
         return True
 
 
+def list_passes() -> None:
+    _Compiler(Path(sys.argv[1]), []).print_passes()
+
+
 def main() -> None:
-    serve(_Compiler(Path(sys.argv[1]), sys.argv[2:]).answer)
+    serve(_Compiler(Path(sys.argv[1]), sys.argv[2:-1]).answer)

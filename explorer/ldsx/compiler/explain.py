@@ -55,6 +55,7 @@ _PLAIN_WORDS = (
     ("unsupported initializer", "LDS cannot have an initial value"),
     ("has no target attributes", "run rocdl-attach-target or nvvm-attach-target first"),
     ("Broken module found", "this LLVM rejects the IR; another version wrote it, so use its llc"),
+    ("Failed loading file.*Producer", "the device libraries are too new for it: set ROCM_PATH"),
     ("lld invocation failed", "linking failed"),
     (
         "bitcode.* does not exist",

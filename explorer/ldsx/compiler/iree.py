@@ -13,7 +13,7 @@ from pathlib import Path
 from ldsx.compiler.backend import Assembled, Backend, llvm_dumps
 from ldsx.compiler.cut import ancestors
 from ldsx.compiler.diagnostics import Diagnostic, Outcome, judge
-from ldsx.compiler.listing import Edit
+from ldsx.compiler.listing import Edit, edited, without_locations
 from ldsx.compiler.pipeline import Pass, parse_pipeline
 from ldsx.compiler.repairs import (
     MARK_KERNEL,
@@ -28,6 +28,7 @@ from ldsx.compiler.worker import Job, run_program
 from ldsx.errors import LdsxError
 from ldsx.lds.kernels import Kernel
 from ldsx.syntax import brackets
+from ldsx.syntax.tree import Tree
 
 _VARIANT = ("hal.executable", "hal.executable.variant")
 _MODULE = (*_VARIANT, "builtin.module")
@@ -126,6 +127,25 @@ WRAP_IN_EXECUTABLE = Repair(
 )
 
 
+def _with_debug_scopes(text: str) -> str:
+    """What ensure-debug-info-scope-on-llvm-func does, which IREE's build leaves out."""
+    tree, file = Tree(text), '#llvm.di_file<"-" in "">'
+    unit = (
+        f"#llvm.di_compile_unit<id = distinct[9000]<>, sourceLanguage = DW_LANG_C, file = {file}, "
+        "isOptimized = true, emissionKind = LineTablesOnly>"
+    )
+    edits = []
+    for number, op in enumerate(op for op in tree.walk() if op.name == "llvm.func" and op.regions):
+        scope = (
+            f"#llvm.di_subprogram<id = distinct[{9001 + number}]<>, compileUnit = {unit}, "
+            f'name = "f", file = {file}, subprogramFlags = Definition, '
+            "type = #llvm.di_subroutine_type<callingConvention = DW_CC_normal>>"
+        )
+        end = tree.extent(op)[1]
+        edits.append(Edit(end, end, f' loc(fused<{scope}>["<stdin>":{tree.line(op)}:1])'))
+    return edited(text, edits).text
+
+
 class IreeBackend(Backend):
     """iree-compile, from `executable-targets` on."""
 
@@ -135,9 +155,10 @@ class IreeBackend(Backend):
 
     def assemble(self, text: str, job: Job, *, lines: bool = False) -> Assembled:
         flags = [f"--{option}" for option in LLVM_DUMP_OPTIONS[:2]]
-        outcome, isa = self._compile(
-            text, [*flags, *["--iree-rocm-emit-debug-info"] * lines], ".rocmasm", job
-        )
+        flags += ["--iree-rocm-emit-debug-info"] * lines
+        text = without_locations(text)
+        text = _with_debug_scopes(text) if lines else text
+        outcome, isa = self._compile(text, flags, ".rocmasm", job)
         return Assembled(outcome, isa.decode(errors="replace"), *llvm_dumps(outcome, self._symbol))
 
     def link(self, text: str, job: Job) -> tuple[Outcome, bytes]:

@@ -6,10 +6,11 @@ import re
 from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 
-from ldsx.compiler.diff import differ, guess_origins
+from ldsx.compiler.diff import differ
+from ldsx.compiler.guessing import guess_origins
 from ldsx.compiler.steps import Failure, Line, Step, Steps
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
@@ -70,7 +71,9 @@ class PassLog(Steps):
         if not self._dumps:
             raise LdsxError(f"{name}: no `IR Dump` headers here")
         self._read = lru_cache(maxsize=4)(self._read_text)
-        self._excerpts = lru_cache(maxsize=4)(self._find_excerpts)
+        self._excerpts = cache(self._find_excerpts)
+        self._marks = cache(self._find_marks)
+        self._text = cache(self._cut)
         self._latest: Document | None = None
         super().__init__(name, (self._maker(index)[0] for index in range(len(self._dumps))))
 
@@ -109,9 +112,10 @@ class PassLog(Steps):
             else (f"before {dump.pass_name}", "")
         )
 
-    def _text(self, index: int) -> str:
+    def _cut(self, index: int) -> str:
         dump = self._dumps[index]
-        return self._log[dump.start : dump.end].replace("\r\n", "\n").rstrip() + "\n"
+        text = self._log[dump.start : dump.end]
+        return (text.replace("\r\n", "\n") if "\r" in text else text).rstrip() + "\n"
 
     def _make(self, index: int, job: Job) -> Step:
         dump = self._dumps[index]
@@ -149,7 +153,7 @@ class PassLog(Steps):
             excerpts = self._spliced(excerpts, later)
         return excerpts
 
-    def _marks(self, index: int) -> tuple[_Mark, ...]:
+    def _find_marks(self, index: int) -> tuple[_Mark, ...]:
         """How to find a dump's op in another. A module with no name is known by its members."""
         dump = self._dumps[index]
         if dump.root != "module" or dump.symbol:
@@ -201,7 +205,7 @@ class PassLog(Steps):
         return max(kernels, key=lambda each: bool(each.buffers), default=None)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _count_printed(text: str) -> Counter[str]:
     """A compiler prints one op to a line, so a log can be listed without being read."""
     counts = Counter(_PRINTED_OP.findall("\n" + text))

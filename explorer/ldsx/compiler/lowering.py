@@ -13,8 +13,9 @@ from pathlib import Path
 from ldsx.compiler.backend import Assembled, undefined_call
 from ldsx.compiler.confirm import Confirmation, confirm
 from ldsx.compiler.cut import cut_kernel, without_prose
+from ldsx.compiler.escapes import escape, unescape
 from ldsx.compiler.listing import Listing, edited
-from ldsx.compiler.names import with_source_names
+from ldsx.compiler.names import in_source_names, with_source_names
 from ldsx.compiler.pipeline import Pass, parse_pipeline
 from ldsx.compiler.plan import REPAIRS, choose_toolchain, default_plan, written_plan
 from ldsx.compiler.progress import Progress
@@ -25,6 +26,7 @@ from ldsx.compiler.steps import Line, Step, Steps
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
 from ldsx.errors import LdsxError, RejectedError
+from ldsx.findings import Finding
 from ldsx.lds.configuration import stated_chip
 from ldsx.lds.kernels import Kernel
 from ldsx.lds.modules import Module
@@ -202,7 +204,7 @@ class Lowering(Steps):
         kernel = self.kernel
         if kernel and kernel.host:
             kernel = self.succeeded(self.plan.backend_input).kernel
-        return kernel.name if kernel else ""
+        return unescape(kernel.name).decode(errors="replace") if kernel else ""
 
     def cancel(self) -> None:
         super().cancel()
@@ -307,7 +309,7 @@ class Lowering(Steps):
         document, source = self._read(text), self.kernel
         if source is None or document is self.document:
             return source
-        same = (kernel for kernel in document.kernels if kernel.name == source.name)
+        same = (kernel for kernel in document.kernels if escape(kernel.name) == escape(source.name))
         outlined = (kernel for kernel in document.kernels if source.host)
         return next(chain(same, outlined, _function_as_kernel(document, source)), None)
 
@@ -316,6 +318,9 @@ class Lowering(Steps):
             return self.confirm().map if step.kernel else None
         plain = super()._map(step)
         return plain and with_source_names(plain, step)
+
+    def _findings(self, step: Step) -> tuple[Finding, ...]:
+        return in_source_names(super()._findings(step), step)
 
     def _resources(self, isa: Step, kernel: Kernel) -> Resources:
         target = _target_of(isa.text, kernel)
@@ -348,5 +353,5 @@ def _function_as_kernel(document: Document, source: Kernel) -> Iterator[Kernel]:
     """An unmarked function counts as a kernel only while it has LDS, which a pass can remove."""
     tree = document.tree
     for module in Module(None, None, tree.chunks[0], tree.is_llvm_ir).walk():
-        if body := module.by_symbol.get(source.name):
+        if body := module.by_symbol.get(escape(source.name)):
             yield replace(source, body=body, module=module, launches=(), tree=tree)

@@ -6,7 +6,9 @@ import re
 from dataclasses import replace
 from itertools import islice
 
+from ldsx.compiler.escapes import escape
 from ldsx.compiler.steps import Step
+from ldsx.findings import Finding
 from ldsx.lds.bodies import ADDRESS_OF
 from ldsx.lds.buffers import Buffer
 from ldsx.lds.kernels import Kernel, Parameter
@@ -14,6 +16,7 @@ from ldsx.maps import KernelMap, MappedBuffer
 from ldsx.syntax import brackets
 from ldsx.syntax.ops import values_in
 
+_LABEL = re.compile(r"[%@][\w$]+(?:[.-][\w$]+)*")
 _ATTRIBUTION = re.compile(r"__wg_.*(_\d+)")
 
 
@@ -30,7 +33,7 @@ def source_buffers(step: Step) -> dict[Buffer, Buffer]:
     found = {}
     for buffer in kernel.buffers:
         alike = [old for old in source.buffers if old.kind == buffer.kind]
-        same = [old for old in alike if not old.value and old.name == buffer.name]
+        same = [old for old in alike if not old.value and escape(old.name) == escape(buffer.name)]
         if not same and not buffer.op.regions and len(alike) > 1:
             takers = (op for op in kernel.body.named(*ADDRESS_OF) if op.symbol == buffer.name)
             places = [kernel.tree.line(op) for op in (buffer.op, *islice(takers, 1))]
@@ -71,6 +74,20 @@ def with_source_names(kernel_map: KernelMap, step: Step) -> KernelMap:
             replace(a, buffers=tuple(map(name, a.buffers))) for a in kernel_map.accesses
         ),
     )
+
+
+def in_source_names(findings: tuple[Finding, ...], step: Step) -> tuple[Finding, ...]:
+    """The findings, with the followed kernel's buffers under their source names."""
+    if not (findings and step.kernel):
+        return findings
+    labels = {buffer.label: old.label for buffer, old in source_buffers(step).items()}
+
+    def reworded(finding: Finding) -> Finding:
+        return replace(
+            finding, message=_LABEL.sub(lambda m: labels.get(m[0], m[0]), finding.message)
+        )
+
+    return tuple(reworded(each) if each.kernel == step.kernel.name else each for each in findings)
 
 
 def outlined_parameters(step: Step, source: Kernel) -> tuple[Parameter, ...]:

@@ -20,6 +20,7 @@ from ldsx.compiler.worker import Job
 from ldsx.errors import LdsxError
 from ldsx.lds.kernels import Kernel
 from ldsx.lds.targets import Target
+from ldsx.syntax.ops import integers_in
 from ldsx.syntax.tree import Tree
 
 Action = Pass | Repair
@@ -98,7 +99,8 @@ def written_plan(
             actions.append(REPAIRS[one.name])
             continue
         expanded = one.name.endswith("-pipeline") and toolchain.expand(pipeline_text([one]), Job())
-        actions += map(with_toolkit, parse_pipeline(expanded) if expanded else [one])
+        singles = parse_pipeline(expanded) if expanded else [one]
+        actions += [with_toolkit(single, toolchain) for single in singles]
     for index, action in enumerate(actions):
         if isinstance(action, Pass) and action.name == BINARY_PASS:
             return Plan(tuple(actions), MlirBackend(toolchain, _symbol(kernel), action), index)
@@ -191,12 +193,19 @@ def _preparation(kernel: Kernel) -> Iterable[Action]:
     if targets != 1 or kernel.stated_chip != target.name:
         yield from [repairs.DROP_TARGET] * bool(targets)
         yield _attach(target)
-    launched = kernel.host and kernel.launches[0].block
-    stated = "_size" in kernel.op.body and kernel.stated_block
-    if not kernel.block_assumed and kernel.block != (launched or stated):
+    if not kernel.block_assumed and list(kernel.block) != _compiled_block(kernel):
         yield repairs.SET_BLOCK_SIZE
     if any(b.op.name.startswith("memref.alloc") and b.kind != "private" for b in kernel.buffers):
         yield repairs.ALLOCS_TO_GLOBALS
+
+
+def _compiled_block(kernel: Kernel) -> list[int]:
+    """The block that upstream's passes would compile for."""
+    if kernel.host:
+        return list(kernel.launches[0].block or ())
+    keys = {"gpu.func": "known_block_size", "func.func": "gpu.known_block_size"}
+    lowered = "rocdl.reqd_work_group_size" if kernel.target.is_amd else "nvvm.reqntid"
+    return integers_in(kernel.op.attribute(keys.get(kernel.op.name, lowered)))
 
 
 def _attach(target: Target) -> Pass:

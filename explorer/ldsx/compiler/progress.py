@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from ldsx.compiler.backend import Assembled
 from ldsx.compiler.diagnostics import Outcome
-from ldsx.compiler.diff import guess_origins
+from ldsx.compiler.guessing import guess_origins
 from ldsx.compiler.listing import Origins, chained
 from ldsx.compiler.machine_lines import isa_origins, llvm_origins
 from ldsx.compiler.pipeline import Pass
@@ -101,7 +101,7 @@ class Progress:
             return {} if of_isa else guess_origins(self._lowered, shown.llvm_ir)
         located = self.assembled(job, lines=True)
         if of_isa:
-            return isa_origins(shown.isa, located.isa)
+            return isa_origins(shown.isa, located.isa, located.llvm_ir)
         return llvm_origins(shown.llvm_ir, located.llvm_ir)
 
     @property

@@ -110,7 +110,12 @@ def returns_values(kernel: Kernel) -> bool:
 
 
 def _mark_kernel(kernel: Kernel) -> Iterator[Edit]:
-    return _set_attributes(kernel, {"rocdl.kernel" if kernel.target.is_amd else "nvvm.kernel": ""})
+    yield from _set_attributes(
+        kernel, {"rocdl.kernel" if kernel.target.is_amd else "nvvm.kernel": ""}
+    )
+    # A func.func is given a wrapper for C callers, and nothing may call a kernel.
+    if wrapper := kernel.module.by_symbol.get(f"_mlir_ciface_{kernel.name}"):
+        yield Edit(*kernel.tree.extent(wrapper.op))
 
 
 def _allocs_to_globals(kernel: Kernel) -> Iterator[Edit]:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ldsx.compiler import python_passes
 from ldsx.compiler.diagnostics import Outcome
-from ldsx.compiler.diff import guess_origins
 from ldsx.compiler.explain import explain, explain_input
+from ldsx.compiler.guessing import guess_origins
 from ldsx.compiler.listing import Listing, chained, edited, from_located, without_locations
 from ldsx.compiler.pipeline import Pass, pipeline_text
 from ldsx.compiler.repairs import Repair

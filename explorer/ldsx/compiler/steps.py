@@ -113,7 +113,7 @@ class Step:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        return findings_in(self.document) if self.document else ()
+        return self.steps._findings(self)
 
     @property
     def command(self) -> str | None:
@@ -341,6 +341,9 @@ class Steps(ABC):
 
     def _isa_static_bytes(self, step: Step) -> int | None:
         return None
+
+    def _findings(self, step: Step) -> tuple[Finding, ...]:
+        return findings_in(step.document) if step.document else ()
 
     def _map(self, step: Step) -> KernelMap | None:
         return step.document.map(step.kernel) if step.document and step.kernel else None

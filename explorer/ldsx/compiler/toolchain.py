@@ -149,10 +149,9 @@ class Embedded(Toolchain):
         return self._pools[request.dump_llvm].ask(header, payload, deadline, job)
 
     def _pass_listing(self) -> str:
-        # LLVM buffers its stdout until exit, so ask a worker of its own and let it end.
-        command = [*python_command("ldsx.compiler.embedded_main", site=False), str(self._folder)]
-        request = b'{"do": "passes", "bytes": 0, "deadline": 10}\n'
-        return run_program(command, request, 10, Job()).stderr
+        # LLVM buffers its stdout until exit, so this takes a process of its own.
+        command = python_command("ldsx.compiler.embedded_main", "list_passes", site=False)
+        return run_program([*command, str(self._folder)], b"", 10, Job()).output.decode()
 
 
 class External(Toolchain):
@@ -244,10 +243,10 @@ def package_folder(package: str, inside: str = "") -> Path | None:
     return next((folder for folder in folders if folder.is_dir()), None)
 
 
-def python_command(module: str, *, site: bool = True) -> list[str]:
+def python_command(module: str, function: str = "main", *, site: bool = True) -> list[str]:
     """Runs one of our modules in a child Python, which imports nothing from the current folder."""
     root = str(Path(__file__).parents[2])
-    start = f"import sys; sys.path.append({root!r}); from {module} import main; main()"
+    start = f"import sys; sys.path.append({root!r}); from {module} import {function}; {function}()"
     return [sys.executable, *(["-P"] if site else ["-I", "-S"]), "-c", start]
 
 

@@ -35,8 +35,11 @@ class Toolkit:
 
 
 @functools.cache
-def find_toolkit() -> Toolkit:
-    """Each part from iree-base-compiler, else from ROCm, else from the system."""
+def find_toolkit(embedded: bool = True) -> Toolkit:
+    """Each part from iree-base-compiler, else from ROCm, else from the system.
+
+    IREE's bitcode is too new for most released LLVMs, so only the embedded one tries it first.
+    """
     linkers: list[tuple[str, ...]] = []
     libraries: list[Path] = []
     if iree := iree_folder():
@@ -48,6 +51,8 @@ def find_toolkit() -> Toolkit:
         libraries += [root / "amdgcn/bitcode", root / "lib/llvm/amdgcn/bitcode"]
     linkers += [(f"ld.lld-{version}",) for version in _LLD_VERSIONS] + [("ld.lld",)]
     libraries.append(Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"))
+    if iree and not embedded:
+        libraries.append(libraries.pop(0))
     cuda = (os.environ.get(name) for name in ("CUDA_HOME", "CUDA_ROOT", "CUDA_PATH"))
     wheels = package_folder("nvidia", "cuda_nvcc"), package_folder("nvidia", "cu13")
     cuda_roots = [Path(root).absolute() for root in (*cuda, *wheels, "/usr/local/cuda") if root]
@@ -61,14 +66,14 @@ def find_toolkit() -> Toolkit:
     )
 
 
-def toolkit_folder() -> Path:
+def toolkit_folder(embedded: bool) -> Path:
     """The folder for `gpu-module-to-binary{toolkit=...}`.
 
     It stays in the user's cache, so that a printed command still works after ldsx ends.
     """
     import platformdirs
 
-    toolkit = find_toolkit()
+    toolkit = find_toolkit(embedded)
     name = "toolkit-1-" + hashlib.sha256(repr(toolkit).encode()).hexdigest()[:12]
     folder = platformdirs.user_cache_path("ldsx") / name
     if not folder.is_dir():

@@ -141,15 +141,14 @@ class _Checker:
     ) -> None:
         self._tree, self._chunk, self._toolchain, self._job = tree, chunk, toolchain, job
         self.units = Units(tree, chunk, parts, toolchain.is_embedded)
+        offsets = (tree.offset(flaw.span) for flaw in tree.flaws)
+        self._flawed = [at for at in offsets if chunk.start <= at < chunk.end]
 
     def check(
         self, verdicts: dict[tuple[object, ...], _Problem | None]
     ) -> Iterator[tuple[Unit, _Problem | None]]:
         """Fills in the verdicts that are missing."""
-        tree = self._tree
-        offsets = (tree.offset(flaw.span) for flaw in tree.flaws)
-        self._flawed = [at for at in offsets if self._chunk.start <= at < self._chunk.end]
-        broken = {op for at in self._flawed for op in tree.ops_at(at)}
+        broken = {op for at in self._flawed for op in self._tree.ops_at(at)}
         fresh = []
         for unit in self.units:
             if broken and not broken.isdisjoint(unit.own):
@@ -194,6 +193,8 @@ class _Checker:
             return self._examine(unit, stubs=False)  # that function reports its own fault
         if _MISSING_SYMBOL.search(error.message) and (self._flawed or not stubs):
             return None
+        if self._flawed and not any(op.is_function for op in path):
+            return None  # a stray brace has spilt a function's ops into its module
         code, message = self._classify(error, path, offset, bool(foreign))
         notes = ((assembly.place(n.line, n.column or 1), n.message) for n in error.notes if n.line)
         return _Problem(code, message, place, tuple(notes) if code != "not-verified" else (), stubs)

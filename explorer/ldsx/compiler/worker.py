@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import json
+import math
 import os
 import signal
 import subprocess
@@ -77,7 +78,7 @@ class Exit:
 def run_program(command: Sequence[str], stdin: bytes, deadline: float, job: Job) -> Exit:
     """Run a program once."""
     with tempfile.TemporaryFile() as stderr:
-        child = _spawn(command, stderr)
+        child = _spawn(command, stderr, cpu_seconds=math.ceil(deadline) + 5)
         timed_out, output = False, b""
         with child, job.watching(child):
             try:
@@ -93,7 +94,11 @@ class _Worker:
 
     def __init__(self, command: Sequence[str]) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the child
-        self._child = _spawn(command, self._stderr)
+        theirs, self._lifeline = os.pipe()
+        try:
+            self._child = _spawn([*command, str(theirs)], self._stderr, keep=(theirs,))
+        finally:
+            os.close(theirs)
         self.reusable = True
 
     @property
@@ -120,6 +125,7 @@ class _Worker:
 
     def close(self) -> None:
         _kill(self._child)
+        os.close(self._lifeline)
         with contextlib.suppress(BrokenPipeError), self._child, self._stderr:
             pass
 
@@ -172,13 +178,20 @@ class Pool:
         worker.close()
 
 
-def _spawn(command: Sequence[str], stderr: IO[bytes]) -> subprocess.Popen[bytes]:
+def _spawn(
+    command: Sequence[str],
+    stderr: IO[bytes],
+    cpu_seconds: int | None = None,
+    keep: Sequence[int] = (),
+) -> subprocess.Popen[bytes]:
+    """`cpu_seconds` ends a child that spins after its parent has been killed."""
     try:
         child = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
+            pass_fds=keep,
             env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", "OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,  # so that a kill reaches its linker, and Ctrl+C does not
         )
@@ -190,6 +203,8 @@ def _spawn(command: Sequence[str], stderr: IO[bytes]) -> subprocess.Popen[bytes]
         with contextlib.suppress(OSError, ValueError):  # it has ended, or has a lower limit
             resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
             resource.prlimit(child.pid, resource.RLIMIT_DATA, (MAX_CHILD_BYTES, MAX_CHILD_BYTES))
+            if cpu_seconds:
+                resource.prlimit(child.pid, resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
     return child
 
 
