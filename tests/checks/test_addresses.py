@@ -252,3 +252,12 @@ def test_a_wave_reduction_spreads_garbage_to_the_lane_that_stores():
     body = "%i = arith.addi %t, %c70 : index\n%j = arith.remui %i, %c256 : index\n%x = memref.load %s[%j] : !s // ^ error uninitialized-read\n"
     body += f"%w = gpu.subgroup_reduce add %x : (f32) -> f32\n%first = arith.cmpi eq, %t, %c0 : index\nscf.if %first {{{USE}\n}}"
     assert_marked(kernel(HALF_FILLED + body))
+
+
+def test_absurd_sizes_overflow_and_break_nothing():
+    huge = f"memref<{10**30}xf32, #lds>"
+    body = f"memref.store %v, %u[%t] : {huge}\n%x = vector.load %u[%t] : {huge}, vector<4294967296xf32>\nvector.print %x : vector<4294967296xf32>\n"
+    found = findings(
+        kernel(body + FILL + "%w = memref.load %s[%t] : !s" + USE, f"%s: !s, %u: {huge}")
+    )
+    assert [f.code for f in found if f.severity == "error"] == ["lds-overflow"]

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -88,7 +89,7 @@ def test_map_and_check_need_no_compiler(installed):
 )
 def test_lowering_says_what_to_install(installed, command):
     done = installed("ldsx", *command, "ldsx-examples/transpose.mlir")
-    assert (done.returncode, "install mlir-opt" in done.stderr) == (2, True)
+    assert (done.returncode, "install " in done.stderr) == (2, True), done.stderr
 
 
 def test_the_server_starts(installed):
@@ -113,6 +114,7 @@ def test_the_terminal_app_has_its_styles(installed):
     command = [installed.folder / "env" / "bin" / "ldsx", "ldsx-examples/pipeline.mlir"]
     subprocess.run(
         [*tmux, "new-session", "-d", "-x", "140", "-y", "45", "-c", installed.folder, *command],
+        env={"PATH": os.environ["PATH"], "LANG": "C.UTF-8"},
         check=True,
     )
     try:

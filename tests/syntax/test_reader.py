@@ -176,3 +176,11 @@ def test_doubling_aliases_do_not_explode():
 def test_other_limits(text, cause):
     with pytest.raises(LdsxError, match=cause):
         Document(text)
+
+
+def test_a_quoted_symbol():
+    assert Document('gpu.func @"a b.c"(%n: index) kernel {\n  gpu.return\n}').map().name == "a b.c"
+
+
+def test_a_launch_that_has_lost_its_region_is_no_kernel():
+    assert Document("func.func @f() {\n  gpu.launch blocks(%x, %y\n  return\n}").kernels == []

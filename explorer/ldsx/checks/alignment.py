@@ -19,7 +19,7 @@ def check_alignment(analysis: Analysis) -> Iterator[Problem]:
     for op, site in analysis.sites.items():
         stated = op.integer("alignment")
         promise = stated or _implied(analysis, site)
-        if promise <= 1:
+        if not 1 < promise <= 1 << 32:
             continue
         for access in analysis.accesses[op]:
             base, buffer = analysis.base_of(access.buffer), access.buffer

@@ -99,6 +99,8 @@ def table_of(kernel: Kernel, buffer: Buffer, tile: Tile | None) -> Table | None:
     if not (element and ops and all(_moves_one_run(kernel, op) for op in ops)):
         return None
     positions = [next(i for i, name in enumerate(op.operands) if name in tile.names) for op in ops]
+    if any(at + len(tile.shape) >= len(op.operands) for op, at in zip(ops, positions, strict=True)):
+        return None
     indexings = (
         _Indexing(op, at + len(tile.shape), "index") for op, at in zip(ops, positions, strict=True)
     )

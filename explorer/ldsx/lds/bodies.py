@@ -145,7 +145,10 @@ class Body:
 
     @cached_property
     def inlined(self) -> bool:
-        return not re.search(r"\bno_?inline\b(?! = false)", self.aliases.expand(self.op.body))
+        # Lowering a func.func keeps only the attributes that have the `llvm.` prefix.
+        prefix = "" if self.op.name == "llvm.func" else r"llvm\."
+        kept = rf'(?<![\w.]){prefix}(?:no_inline\b|passthrough\s*=[^=]*"noinline")'
+        return not re.search(kept, self.aliases.expand(self.op.body))
 
 
 def _own_ops(op: Op) -> list[Op]:

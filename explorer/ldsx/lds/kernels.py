@@ -218,7 +218,7 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
                     kernels.append(
                         Kernel(name, function, module, own, options, tree, file, comments)
                     )
-                inline = [each for each in function.launches if each.op.name == "gpu.launch"]
+                inline = [each for each in function.launches if each.op.regions]
                 for count, launch in enumerate(inline):
                     outlined = f"{name}_kernel" + (f"_{count - 1}" if count else "")
                     body = body_of(launch.op, chunk.aliases)

@@ -15,6 +15,7 @@ from ldsx.lds.usage import Usage
 from ldsx.syntax.types import align_up, alignment_of
 
 _NVIDIA_DYNAMIC_ALIGN = 16
+_ADDRESS_SPACE = 1 << 32
 _DROPPED = {Usage.NONE: "never used", Usage.READ: "never written", Usage.WRITTEN: "never read"}
 
 
@@ -53,6 +54,7 @@ def lay_out(kernel: Kernel) -> Layout:
         dynamic_align = max(dynamic_align, _NVIDIA_DYNAMIC_ALIGN) if dynamic else 1
     end = align_up(end, dynamic_align)
     offsets |= dict.fromkeys(dynamic, end)
+    offsets = {buffer: at for buffer, at in offsets.items() if at < _ADDRESS_SPACE}
     return Layout(offsets, dropped, end, end if uses_dynamic else None, uses_dynamic)
 
 

@@ -103,7 +103,7 @@ _TAIL_GOES_ON = re.compile(r"[:,)=]|->|\{(?!-#)|(?:else|do|loc|case|default|attr
 _DICTIONARY = re.compile(rf"{_GAP}{_KEY}\s*[=,]")
 _LONE_KEY = re.compile(rf"[ \t]*{_KEY}(?<!return)(?<!yield)(?<!terminator)(?<!barrier)\s*\}}")
 _TOKEN = re.compile(
-    rf"{STRING}|//[^\n]*|{ARROWS}|[#!@^][\w$.-]*+|(?P<value>{VALUE}(?:#\d+)?)"
+    rf"@?{STRING}|//[^\n]*|{ARROWS}|[#!@^][\w$.-]*+|(?P<value>{VALUE}(?:#\d+)?)"
     rf'|(?P<op>{_DOTTED}|return\b)|[\w$.]++|[()\[\]<>{{}}"%\n]'
 )
 _IR_LIKE = re.compile(r"[%#!^][\w$]|[)\]>{]")

@@ -42,6 +42,8 @@ from ldsx.trace.values import (
 
 _LOADED = Unknown("a value loaded from memory")
 _WIDEST = 16
+_LONGEST_RUN = 1 << 19
+_TOO_LONG = Unknown("a length that no LDS could hold")
 _MAX_PARTS = 4096
 
 
@@ -92,7 +94,7 @@ def switched_on(pointer: Ptr, offsets: np.ndarray, active: Mask | None) -> Mask 
 
 def touch(machine: Machine, op: Op, kind: Kind, pointer: Ptr, width: int) -> Access:
     """Record that the active threads access `width` bytes at a pointer."""
-    offset = pointer.offset
+    offset = pointer.offset if 0 <= width <= _LONGEST_RUN else _TOO_LONG
     if isinstance(offset, Unknown):
         access = machine.record(op, kind, pointer.buffer, None)
         access.unknown = offset
