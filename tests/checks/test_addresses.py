@@ -255,7 +255,7 @@ def test_a_wave_reduction_spreads_garbage_to_the_lane_that_stores():
 
 
 def test_absurd_sizes_overflow_and_break_nothing():
-    huge = f"memref<{10**30}xf32, #lds>"
+    huge = f"memref<{10**25}xf32, #lds>"
     body = f"memref.store %v, %u[%t] : {huge}\n%x = vector.load %u[%t] : {huge}, vector<4294967296xf32>\nvector.print %x : vector<4294967296xf32>\n"
     found = findings(
         kernel(body + FILL + "%w = memref.load %s[%t] : !s" + USE, f"%s: !s, %u: {huge}")

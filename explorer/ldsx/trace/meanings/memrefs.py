@@ -139,6 +139,8 @@ def _named(op: Op, machine: Machine, view: View, start: _Number) -> View:
     """Note a view for the map, and bound the accesses through it."""
     offset, count = _exact(start), _exact(reduce(times, view.sizes, _number(ONE)))
     size = None if count is None else -(-count * view.element_bits // 8)
+    if not op.results:
+        return view
     if view.base.buffer:
         machine.trace.views.setdefault(op, NamedView(op, view.base.buffer, offset, size))
     if offset is None or size is None:
