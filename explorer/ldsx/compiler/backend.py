@@ -52,7 +52,7 @@ class Backend(ABC):
         """A loadable object: an ELF for AMD, and PTX for NVIDIA."""
 
     @abstractmethod
-    def command(self, file: str) -> str | None:
+    def command(self, file: str) -> str:
         """A command that gives the assembly of `file`."""
 
 
@@ -83,7 +83,7 @@ class MlirBackend(Backend):
             return replace(outcome, errors=(cause,)), b""
         return outcome, data
 
-    def command(self, file: str) -> str | None:
+    def command(self, file: str) -> str:
         return self._toolchain.command(file, [self._pass("isa")])
 
     def _pass(self, format: str) -> Pass:
@@ -122,7 +122,7 @@ class LlvmIrBackend(Backend):
             stub = self._stub(text, Path(folder))
             return MlirBackend(self._toolchain, self._symbol).link(stub, job)
 
-    def command(self, file: str) -> str | None:
+    def command(self, file: str) -> str:
         chip = self._target.settings["chip"]
         triple = "amdgcn-amd-amdhsa" if chip.startswith("gfx") else "nvptx64-nvidia-cuda"
         flags = f"-mtriple={triple} -mcpu={chip}"

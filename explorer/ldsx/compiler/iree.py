@@ -164,7 +164,7 @@ class IreeBackend(Backend):
     def link(self, text: str, job: Job) -> tuple[Outcome, bytes]:
         return self._compile(text, [], ".hsaco", job)
 
-    def command(self, file: str) -> str | None:
+    def command(self, file: str) -> str:
         return shlex.join(self._command(file, Path()))
 
     def _command(self, file: str, folder: Path) -> list[str]:

@@ -23,6 +23,7 @@ from ldsx.compiler.repairs import Repair
 from ldsx.compiler.resources import Resources, read_resources
 from ldsx.compiler.running import Result, Runner
 from ldsx.compiler.steps import Line, Step, Steps
+from ldsx.compiler.toolchain import LLVM_DUMP_OPTIONS
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
 from ldsx.errors import LdsxError, RejectedError
@@ -330,8 +331,10 @@ class Lowering(Steps):
         return self._resources(step, step.kernel).static_bytes if step.kernel else None
 
     def _command(self, step: Step) -> str | None:
-        if step.kind == "isa" and self.plan.backend:
-            return self.plan.backend.command(self._file_of(self.plan.backend_input))
+        if step.kind in ("llvm", "isa") and self.plan.backend:
+            command = self.plan.backend.command(self._file_of(self.plan.backend_input))
+            dumps = (f"--{option}" for option in LLVM_DUMP_OPTIONS if "before" in option)
+            return " ".join([command, *dumps]) if step.kind == "llvm" else command
         if step.kind == "pass" and (passes := self._progress.passes_to(step.index)):
             return self.toolchain.command(self._file_of(step.index - len(passes)), passes)
         return None

@@ -108,7 +108,10 @@ class Step:
 
     @cached_property
     def map(self) -> KernelMap | None:
-        """The kernel's LDS map, with buffers under their source names."""
+        """The kernel's LDS map, with buffers under their source names.
+
+        For ISA it is the confirmed map, whose lines are those of the opened file.
+        """
         return self.steps._map(self)
 
     @cached_property
