@@ -120,6 +120,19 @@ class Verifier:
             self._parts, self._verdicts = parts, verdicts
         return _said_once(found)
 
+    def verify_function(self, document: Document, op: Op, job: Job) -> list[Finding] | None:
+        """One function's findings; None if it is not verified by itself."""
+        tree = document.tree
+        if self._toolchain is None or tree.is_llvm_ir:
+            return None
+        chunk = tree.chunk_at(tree.offset(op))
+        with self._lock:
+            checker = _Checker(tree, chunk, self._for(tree, chunk), self._parts, job)
+            if not (op in checker.units.parts and checker.units.parts[op].is_definition):
+                return None
+            checked = checker.check(self._verdicts, [checker.units.of_function(op)])
+            return [checker.finding(document, unit, why) for unit, why in checked if why]
+
     def _for(self, tree: Tree, chunk: Chunk) -> Toolchain:
         assert self._toolchain
         head = tree.text[chunk.start : min(chunk.end, chunk.start + 20_000)]
@@ -145,12 +158,12 @@ class _Checker:
         self._flawed = [at for at in offsets if chunk.start <= at < chunk.end]
 
     def check(
-        self, verdicts: dict[tuple[object, ...], _Problem | None]
+        self, verdicts: dict[tuple[object, ...], _Problem | None], only: list[Unit] | None = None
     ) -> Iterator[tuple[Unit, _Problem | None]]:
         """Fills in the verdicts that are missing."""
         broken = {op for at in self._flawed for op in self._tree.ops_at(at)}
         fresh = []
-        for unit in self.units:
+        for unit in only or self.units:
             if broken and not broken.isdisjoint(unit.own):
                 continue
             if unit.key in verdicts:

@@ -127,10 +127,7 @@ class Units:
         outside: list[Op] = []
         for op, part in self.parts.items():
             if part.is_definition:
-                stubs = self._named_by(op) if part.named else ()
-                texts = [self.parts[stub].stub for stub in stubs]
-                key = (self._homes[op].header, part.text, part.alias_values, *texts)
-                yield Unit((op,), stubs, key + self._context(stubs))
+                yield self.of_function(op)
             else:
                 outside.append(op)
         tables = [scope.symbols for scope in self._root.walk()]
@@ -148,6 +145,13 @@ class Units:
             *(self.parts[op].stub for op in (*outside, *stubs)),
         )
         yield Unit(tuple(outside), stubs, skeleton + self._context([*outside, *stubs]))
+
+    def of_function(self, op: Op) -> Unit:
+        part = self.parts[op]
+        stubs = self._named_by(op) if part.named else ()
+        texts = [self.parts[stub].stub for stub in stubs]
+        key = (self._homes[op].header, part.text, part.alias_values, *texts)
+        return Unit((op,), stubs, key + self._context(stubs))
 
     def _context(self, ops: Iterable[Op]) -> tuple[object, ...]:
         return tuple([(self._homes[op].header, self.parts[op].alias_values) for op in ops])
