@@ -20,8 +20,8 @@ from ldsx.trace.sites import Site, accesses_by_op, summarize
 
 T = TypeVar("T")
 
-_KEPT_TRACES = 8
-_with_traces: deque[dict[str, Any]] = deque()
+_KEPT_TRACES, _KEPT_OPS = 8, 50_000
+_with_traces: deque[tuple[dict[str, Any], int]] = deque()
 _eviction = Lock()
 
 
@@ -63,9 +63,12 @@ class Analysis:
     def _start_run(self) -> _Run:
         # Traces are large and quick to redo, so only the latest few are kept.
         with _eviction:
-            _with_traces.append(self._results)
-            if len(_with_traces) > _KEPT_TRACES:
-                _with_traces.popleft().pop("run", None)
+            size = len(self.kernel.body.ops)
+            while len(_with_traces) >= _KEPT_TRACES or (
+                _with_traces and size + sum(ops for _, ops in _with_traces) > _KEPT_OPS
+            ):
+                _with_traces.popleft()[0].pop("run", None)
+            _with_traces.append((self._results, size))
         return _Run(best_trace(self.kernel, self.layout))
 
     @property
