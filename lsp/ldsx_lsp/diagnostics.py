@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx.errors import LdsxError
 from ldsx.findings import Coverage, Finding, Report
-from ldsx.syntax.changes import change_between
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.workers import WorkerLostError
 
@@ -19,6 +18,8 @@ if TYPE_CHECKING:
     from ldsx_lsp.server import Server
     from ldsx_lsp.verifying import Verification
 
+_QUERY_SECONDS = 0.0005
+"""A completion or hover that comes with an edit goes first."""
 _TYPING_SECONDS = 0.03
 _GRACE_SECONDS = 0.4
 """How long an update may wait for the LDS checks, so that their findings do not blink."""
@@ -48,7 +49,9 @@ class Diagnostics:
         self._groups: dict[int, Group] = {}
         self._shown: tuple[list[Json], int] | None = None
         """The quick diagnostics last sent, and how many LDS ones went with them."""
-        self._verified = self._analysed = self._pulled = False
+        self._sent: list[Json] | None = None
+        """What the client has for this version."""
+        self._verified = self._analysed = False
         self._news = asyncio.Event()
 
     def restart(self, previous: Snapshot | None) -> None:
@@ -56,8 +59,9 @@ class Diagnostics:
         self._stop()
         snapshot = self._file.snapshot
         self._groups = _unaffected(self._groups, previous, snapshot) if previous else {}
-        self._quick, self._verified, self._analysed, self._pulled = None, False, False, False
-        jobs = self._verify(snapshot), self._analyse(snapshot, previous is not None)
+        self._quick, self._sent, self._verified, self._analysed = None, None, False, False
+        edited = previous is not None
+        jobs = self._verify(snapshot, edited), self._analyse(snapshot, edited)
         self._tasks = [asyncio.create_task(job) for job in jobs]
         for task in self._tasks:
             task.add_done_callback(_log_failure)
@@ -87,10 +91,10 @@ class Diagnostics:
             self._news.clear()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._news.wait(), None if late else deadline - loop.time())
-        self._pulled = True
         return self._take()
 
-    async def _verify(self, snapshot: Snapshot) -> None:
+    async def _verify(self, snapshot: Snapshot, edited: bool) -> None:
+        await asyncio.sleep(_QUERY_SECONDS)
         settings = self._server.settings
         if snapshot.refusal:
             found = [Finding("syntax", "error", None, "", 1, 1, snapshot.refusal)]
@@ -106,13 +110,15 @@ class Diagnostics:
                 if self._verification:
                     self._verification.close()
                 self._verification = Verification(settings)
-            showing = bool(self._shown and any(each["severity"] == 1 for each in self._shown[0]))
-            async with aclosing(self._verification.findings(snapshot, showing)) as stages:
+            shown = self._shown[0] if self._shown else []
+            showing = [each["range"]["start"]["line"] + 1 for each in shown]
+            async with aclosing(self._verification.findings(snapshot, edited, showing)) as stages:
                 async for found, is_final in stages:
                     if not is_final:
                         self._set_quick(snapshot, found)
         self._verified = True
         self._set_quick(snapshot, found)
+        self._announce_if_done()
 
     def _set_quick(self, snapshot: Snapshot, found: list[Finding]) -> None:
         kept = snapshot.document.without_ignored(Report(tuple(found), Coverage())).findings
@@ -128,9 +134,9 @@ class Diagnostics:
 
         return gist(self._quick or []) != gist(self._shown[0] if self._shown else [])
 
-    async def _analyse(self, snapshot: Snapshot, typing: bool) -> None:
-        await asyncio.sleep(_TYPING_SECONDS * typing)
-        params = {"focus": snapshot.tree.change.start if typing else 0, "done": 0}
+    async def _analyse(self, snapshot: Snapshot, edited: bool) -> None:
+        await asyncio.sleep(_TYPING_SECONDS * edited)
+        params = {"focus": snapshot.tree.change.start if edited else 0, "done": 0}
         fresh: dict[int, Group] = {}
         retries = 1
         while True:
@@ -155,7 +161,12 @@ class Diagnostics:
             )
         self._groups, self._analysed = fresh, True
         self._update(0)
-        self._server.notify("ldsx/analysed", {"uri": self._file.uri, "version": self._file.version})
+        self._announce_if_done()
+
+    def _announce_if_done(self) -> None:
+        if self._verified and self._analysed:
+            params = {"uri": self._file.uri, "version": self._file.version}
+            self._server.notify("ldsx/analysed", params)
 
     def _update(self, within: float) -> None:
         self._news.set()
@@ -168,15 +179,15 @@ class Diagnostics:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-        if self._quick is None:
+        if self._quick is None or self._quick + self._lds() == self._sent:
             return
         if not self._server.pulls_diagnostics:
             params = {"uri": self._file.uri, "version": self._file.version}
             self._server.notify(
                 "textDocument/publishDiagnostics", {**params, "diagnostics": self._take()}
             )
-        elif self._pulled and self._server.can_refresh_diagnostics:
-            self._pulled = False
+        elif self._sent is not None and self._server.can_refresh_diagnostics:
+            self._sent = None
             self._server.request("workspace/diagnostic/refresh")
 
     def _lds(self) -> list[Json]:
@@ -184,8 +195,8 @@ class Diagnostics:
 
     def _take(self) -> list[Json]:
         quick, lds = self._quick or [], self._lds()
-        self._shown = quick, len(lds)
-        return quick + lds
+        self._shown, self._sent = (quick, len(lds)), quick + lds
+        return self._sent
 
 
 def _log_failure(task: asyncio.Task[None]) -> None:
@@ -195,8 +206,10 @@ def _log_failure(task: asyncio.Task[None]) -> None:
 
 def _unaffected(groups: dict[int, Group], old: Snapshot, new: Snapshot) -> dict[int, Group]:
     """The groups near an edit that it can neither change nor move, so that they need not blink."""
-    start, old_end, new_end = change_between(old.text, new.text) if groups else (0, 0, 0)
-    around = [op for op in new.tree.ops_at(start) if op.is_function] if groups else []
+    if not groups or new.generation != old.generation + 1:
+        return {}
+    start, old_end, new_end = new.tree.change
+    around = [op for op in new.tree.ops_at(start) if op.is_function]
     if not around or start < new.tree.offset(around[0]) + around[0].end - around[0].start:
         return {}
     first = new.tree.position(start)[0]

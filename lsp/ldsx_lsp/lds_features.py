@@ -11,6 +11,7 @@ from ldsx.errors import LdsxError
 from ldsx.lds.targets import TARGETS
 from ldsx.syntax.passlog import is_pass_log
 from ldsx_lsp.files import OpenFile
+from ldsx_lsp.navigation import expectations
 from ldsx_lsp.server import Server
 from ldsx_lsp.snapshot import Json
 
@@ -73,11 +74,15 @@ async def inlay_hints(server: Server, params: Json) -> Any:
 
 
 async def code_actions(server: Server, params: Json) -> Any:
-    only = (params.get("context") or {}).get("only")
+    context = params.get("context") or {}
+    only = context.get("only")
     if only and not any("quickfix".startswith(kind) for kind in only):
         return []
     file = server.file(params)
-    return [] if file.is_step else await _ask(server, file, "fixes", params)
+    if file.is_step:
+        return []
+    checks = expectations(file.snapshot, context.get("diagnostics") or [])
+    return await _ask(server, file, "fixes", params) + checks
 
 
 async def code_lenses(server: Server, params: Json) -> list[Json]:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_left
 from functools import lru_cache
+from pathlib import Path
 
 from ldsx.assist.completion import complete
+from ldsx.assist.describe import origin
 from ldsx.assist.outline import Entry, folds, outline
 from ldsx.assist.rename import renamable, rename
+from ldsx.edits import Edit
 from ldsx.syntax.tokens import Token, TokenKind, line_tokens
 from ldsx_lsp.snapshot import Json, Snapshot
 
@@ -38,9 +42,35 @@ _COMPLETION_KINDS = {
 
 
 def definition(snapshot: Snapshot, params: Json) -> list[Json]:
-    name = snapshot.names.at(snapshot.offset(params["position"]))
-    found = snapshot.names.definition(name) if name else None
-    return [snapshot.location(found.name.start, found.name.end)] if found else []
+    """From an op, rather than a name, it goes to the source that the op's `loc` gives."""
+    offset = snapshot.offset(params["position"])
+    if name := snapshot.names.at(offset):
+        found = snapshot.names.definition(name)
+        return [snapshot.location(found.name.start, found.name.end)] if found else []
+    if place := origin(snapshot.tree, offset):
+        path = Path(snapshot.source.name).parent / place[0]
+        if path.is_absolute() and os.path.isfile(path):  # noqa: PTH113 - it never raises
+            start = {"line": max(0, place[1] - 1), "character": max(0, place[2] - 1)}
+            return [{"uri": path.as_uri(), "range": {"start": start, "end": start}}]
+    return []
+
+
+def expectations(snapshot: Snapshot, diagnostics: list[Json]) -> list[Json]:
+    """Actions that write a verifier's error down, for a test run with `--verify-diagnostics`."""
+    actions = []
+    for each in diagnostics:
+        if each.get("code") == "invalid-ir":
+            line = each["range"]["start"]["line"] + 1
+            text, start = snapshot.tree.line_text(line), snapshot.tree.line_start(line)
+            indent = text[: len(text) - len(text.lstrip())]
+            end = "\r\n" if snapshot.text.startswith("\r\n", start + len(text)) else "\n"
+            said = each["message"].partition("\n")[0].partition("}}")[0].rstrip("}")
+            edit = Edit(start, start, f"{indent}// expected-error @below {{{{{said}}}}}{end}")
+            title = "Add an expected-error check"
+            actions.append(
+                {"title": title, "kind": "quickfix", "edit": snapshot.workspace_edit([edit])}
+            )
+    return actions
 
 
 def references(snapshot: Snapshot, params: Json) -> list[Json]:

@@ -16,6 +16,7 @@ from ldsx_lsp import lds_features, navigation, sessions
 from ldsx_lsp.commands import COMMANDS, Commands
 from ldsx_lsp.server import Server
 from ldsx_lsp.snapshot import Json, Snapshot
+from ldsx_lsp.wire import REQUEST_FAILED
 
 Handler = Callable[[Server, Json], Awaitable[Any]]
 
@@ -98,7 +99,7 @@ def _guarded(method: str) -> Iterator[None]:
     try:
         yield
     except LdsxError as error:
-        raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None
+        raise JsonRpcException(str(error), REQUEST_FAILED) from None
     except JsonRpcException:
         raise
     except Exception as error:

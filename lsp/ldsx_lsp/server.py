@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
-import os
 import signal
 import sys
 import threading
@@ -14,7 +13,7 @@ from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
+from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
@@ -23,11 +22,10 @@ from ldsx.options import Options
 from ldsx_lsp.files import OpenFile
 from ldsx_lsp.settings import Settings, read_settings
 from ldsx_lsp.snapshot import Json, Source
-from ldsx_lsp.wire import PlainProtocol
+from ldsx_lsp.wire import PlainProtocol, stdin_reader
 from ldsx_lsp.workers import OnProgress, Worker
 
 ERROR, WARNING, INFO = 1, 2, 3
-_MAX_MESSAGE = 1 << 30
 
 
 class Server(LanguageServer):
@@ -57,15 +55,9 @@ class Server(LanguageServer):
         assert task
         self.protocol.fm.add_builtin_feature(types.EXIT, lambda _: task.cancel())
         self.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
-        reader: Any = StdinAsyncReader(sys.stdin.buffer)
         if sys.platform != "win32":
             loop.add_signal_handler(signal.SIGTERM, task.cancel)
-            if not os.path.isfile("/dev/stdin"):  # noqa: PTH113
-                # pygls's own reader goes through a thread three times for each message.
-                reader = asyncio.StreamReader(_MAX_MESSAGE)
-                await loop.connect_read_pipe(
-                    lambda: asyncio.StreamReaderProtocol(reader), sys.stdin
-                )
+        reader = await stdin_reader()
         try:
             await run_async(
                 threading.Event(), reader, self.protocol, None, self.report_server_error
@@ -166,6 +158,8 @@ class Server(LanguageServer):
             file.reconfigure(self.source(uri, ""))
         for feature in ("inlay_hint", "code_lens", "semantic_tokens"):
             self.refresh(feature)
+        if self.can_refresh_diagnostics:
+            self.request("workspace/diagnostic/refresh")
 
     def refresh(self, feature: str) -> None:
         if self.can(f"workspace.{feature}.refresh_support"):

@@ -8,12 +8,14 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
 from ldsx.errors import LdsxError
 from ldsx.syntax.source import decode, read_bytes
 from ldsx_lsp.server import Server
 from ldsx_lsp.snapshot import Json, Source
+from ldsx_lsp.wire import REQUEST_FAILED
 from ldsx_lsp.worker.messages import KEPT_SESSIONS, STEP_SCHEME
 
 _STEP_URI = re.compile(rf"{STEP_SCHEME}/+(\d+)/(before/)?(\d+)-")
@@ -114,6 +116,8 @@ async def run(server: Server, params: Json) -> Json:
     with server.progress_of(params, "Running the kernel") as report:
         asked = _with_programs(server, params)
         found: Json = await server.runner.call("run", snapshot.source, asked, report)
+    if "refusal" in found:
+        raise JsonRpcException(found["refusal"], REQUEST_FAILED, {"canForce": True})
     if found["result"]["timing"] and file.snapshot is snapshot:
         file.timings[found["range"]["start"]["line"]] = found["summary"]
         server.refresh("code_lens")

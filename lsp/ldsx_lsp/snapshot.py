@@ -39,6 +39,8 @@ class Snapshot:
         from ldsx.document import BOM, Document  # with NumPy, which start-up need not wait for
 
         self.source, self.text = source, source.text
+        self.generation: int = previous.generation + 1 if previous else 0
+        """One more than that of the snapshot against which `tree.change` is measured."""
         self.refusal: str | None = None
         """Why the text cannot be read at all. The document then holds only its lines."""
         # A blank in place of a byte order mark keeps every offset.

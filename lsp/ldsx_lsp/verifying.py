@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, Callable
 from functools import partial
 
-from ldsx.compiler.spot_check import in_long_function, spot_check
+from ldsx.compiler.spot_check import spot_check
 from ldsx.compiler.verify import Verifier
 from ldsx.compiler.worker import Cancelled, Job
 from ldsx.errors import LdsxError
@@ -14,86 +15,60 @@ from ldsx.findings import Finding
 from ldsx_lsp.settings import Settings
 from ldsx_lsp.snapshot import Snapshot
 
-_PAUSE_SECONDS = 0.25
-"""How long typing must stop before a long function is verified whole."""
-_PATIENCE_SECONDS = 0.5
+_LONG_FILE, _LONG_FUNCTION = 200_000, 50_000
+"""Characters. Past these, the part just edited is verified first."""
+_FILE_PAUSE, _FUNCTION_PAUSE = 0.05, 0.25
+"""The seconds that typing must stop before all of a long file, or function, is verified."""
+_PATIENCE_SECONDS = 0.3
 """Stopping a stale check kills a warm compiler, so a young one is left to finish."""
 _WAIT_WITH_ERRORS, _WAIT_WITHOUT = 0.05, 3.0
+"""The seconds that what is already known waits for the verifier."""
 _SECONDS_PER_MEGABYTE = 10
 
-
-class _Lane:
-    """A verifier that is asked one thing at a time."""
-
-    def __init__(self, opt: str | None) -> None:
-        self.verifier = Verifier(opt)
-        self._job = Job()
-        self._running: asyncio.Future[list[Finding] | str] | None = None
-        self._began = 0.0
-
-    async def run(
-        self, work: Callable[[Job], list[Finding]], timeout: float
-    ) -> list[Finding] | str:
-        """The findings, or why there are none."""
-        loop = asyncio.get_running_loop()
-        if self._running and not self._running.done():
-            patience = max(0, self._began + _PATIENCE_SECONDS - loop.time())
-            if not (await asyncio.wait([self._running], timeout=patience))[0]:
-                self.cancel()
-                await asyncio.wait([self._running])
-        job = self._job = Job()
-
-        def guarded() -> list[Finding] | str:
-            try:
-                return work(job)
-            except Cancelled:
-                return f"the compiler did not answer within {timeout:.0f} s"
-            except LdsxError as error:
-                return str(error)
-
-        self._running, self._began = loop.run_in_executor(None, guarded), loop.time()
-        watchdog = loop.call_later(timeout, job.cancel)
-        self._running.add_done_callback(lambda _: watchdog.cancel())
-        return await asyncio.shield(self._running)
-
-    def cancel(self) -> None:
-        self._job.cancel()
+_Verdict = list[Finding] | None
 
 
 class Verification:
+    """It asks one thing at a time, so that a file needs only one compiler."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._lanes: list[_Lane] = []
+        self._verifiers: tuple[Verifier, Verifier] | None = None
         self._missing = ""
+        self._job = Job()
+        self._running: asyncio.Future[_Verdict] | None = None
+        self._began = 0.0
         try:
-            self._lanes = [_Lane(settings.opt), _Lane(settings.opt)]
-            self._lanes[0].verifier.start()
+            self._verifiers = Verifier(settings.opt), Verifier(settings.opt)
+            self._verifiers[0].start()
         except LdsxError as error:
             self._missing = str(error)
 
     async def findings(
-        self, snapshot: Snapshot, showing: bool
+        self, snapshot: Snapshot, edited: bool, showing: list[int]
     ) -> AsyncGenerator[tuple[list[Finding], bool]]:
-        """What is known, and whether that is all. `showing`: the last version had errors."""
-        document, known = snapshot.document, snapshot.document.syntax_errors
-        if not self._lanes:
-            yield [*known, _not_verified(snapshot, self._missing)], True
+        """What is known, and whether that is all. `showing` has the lines of the last findings."""
+        document, tree = snapshot.document, snapshot.tree
+        known = syntax = document.syntax_errors
+        if not self._verifiers:
+            yield [*syntax, _not_verified(snapshot, self._missing)], True
             return
-        whole, spot = self._lanes
-        timeout = self.settings.worker_timeout
-        if snapshot.tree.change.start and in_long_function(
-            snapshot.tree, snapshot.tree.change.start
-        ):
-            alone = partial(spot_check, document, snapshot.names, spot.verifier)
-            spotted = [] if known else await spot.run(alone, timeout)
-            if known := known or (spotted if isinstance(spotted, list) else []):
-                yield known, False
-            if known or not showing:
-                await asyncio.sleep(_PAUSE_SECONDS)
-        timeout += _SECONDS_PER_MEGABYTE * len(snapshot.text) / 1e6
-        verdict = asyncio.ensure_future(
-            whole.run(partial(whole.verifier.verify, document), timeout)
-        )
+        whole, alone = self._verifiers
+        around = tree.ops_at(tree.change.start) if edited else ()
+        if function := next((op for op in around if op.is_function), None):
+            start, end = tree.extent(function)
+            lines = range(tree.position(start)[0], tree.position(end)[0] + 1)
+            if end - start > _LONG_FUNCTION:
+                work = partial(spot_check, document, snapshot.names, alone)
+                if known := syntax or await self._run(snapshot, work) or []:
+                    yield known, False
+                await asyncio.sleep(_FUNCTION_PAUSE if known or not showing else 0)
+            elif len(tree.text) > _LONG_FILE and all(line in lines for line in showing):
+                own = await self._run(snapshot, partial(whole.verify_function, document, function))
+                if own is not None:
+                    yield (known := syntax + own), False
+                    await asyncio.sleep(_FILE_PAUSE)
+        verdict = asyncio.ensure_future(self._run(snapshot, partial(whole.verify, document)))
         try:
             await asyncio.wait([verdict], timeout=_WAIT_WITH_ERRORS if known else _WAIT_WITHOUT)
             if not verdict.done():
@@ -101,12 +76,37 @@ class Verification:
             found = await verdict
         finally:
             verdict.cancel()
-        rest = found if isinstance(found, list) else [_not_verified(snapshot, found)]
-        yield [*document.syntax_errors, *rest], True
+        yield syntax + (found or []), True
+
+    async def _run(self, snapshot: Snapshot, work: Callable[[Job], _Verdict]) -> _Verdict:
+        loop = asyncio.get_running_loop()
+        if self._running and not self._running.done():
+            patience = max(0, self._began + _PATIENCE_SECONDS - loop.time())
+            if not (await asyncio.wait([self._running], timeout=patience))[0]:
+                self._job.cancel()
+                await asyncio.wait([self._running])
+        job = self._job = Job()
+        timeout = self.settings.worker_timeout + _SECONDS_PER_MEGABYTE * len(snapshot.text) / 1e6
+
+        def guarded() -> _Verdict:
+            try:
+                return work(job)
+            except Cancelled:
+                why = f"the compiler did not answer within {timeout:.0f} s"
+            except LdsxError as error:
+                why = str(error)
+            except Exception as error:
+                logging.exception("verifying failed")
+                why = f"ldsx failed: {error!r}"
+            return [_not_verified(snapshot, why)]
+
+        self._running, self._began = loop.run_in_executor(None, guarded), loop.time()
+        watchdog = loop.call_later(timeout, job.cancel)
+        self._running.add_done_callback(lambda _: watchdog.cancel())
+        return await asyncio.shield(self._running)
 
     def close(self) -> None:
-        for lane in self._lanes:
-            lane.cancel()
+        self._job.cancel()
 
 
 def _not_verified(snapshot: Snapshot, why: str) -> Finding:

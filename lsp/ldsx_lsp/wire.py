@@ -6,9 +6,14 @@ would have to import them.
 
 from __future__ import annotations
 
+import asyncio
+import os
+import stat
+import sys
 from typing import Any
 
 from lsprotocol import types
+from pygls.io_ import StdinAsyncReader
 from pygls.protocol import (
     JsonRPCNotification,
     JsonRPCRequestMessage,
@@ -16,7 +21,29 @@ from pygls.protocol import (
     LanguageServerProtocol,
 )
 
+REQUEST_FAILED = types.LSPErrorCodes.RequestFailed.value
+
+_BUFFER_BYTES = 1 << 24
 _LEFT_TO_PYGLS = (types.INITIALIZE, types.SHUTDOWN, types.EXIT, types.CANCEL_REQUEST)
+
+
+class _InTurn(asyncio.StreamReader):
+    async def readexactly(self, n: int) -> bytes:
+        await asyncio.sleep(
+            0
+        )  # a request's handler takes its snapshot before the next edit is read
+        return await super().readexactly(n)
+
+
+async def stdin_reader() -> asyncio.StreamReader | StdinAsyncReader:
+    """pygls's own reader passes through a thread three times for each message."""
+    mode = os.fstat(sys.stdin.fileno()).st_mode
+    if sys.platform == "win32" or not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+        return StdinAsyncReader(sys.stdin.buffer)
+    reader = _InTurn(limit=_BUFFER_BYTES)
+    loop = asyncio.get_running_loop()
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+    return reader
 
 
 class PlainProtocol(LanguageServerProtocol):

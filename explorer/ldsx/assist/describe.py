@@ -16,6 +16,7 @@ from ldsx.syntax.value_types import type_of
 
 _MAX_LINES, _MAX_COLUMNS = 6, 200
 _NOT_TRACED = re.compile(r"(?:(?:vector|tensor)<[\dx]*)?(?:b?f\d|tf32)|memref<")
+_FILE_LOCATION = re.compile(r'"([^"]+)":(\d{1,9}):(\d{1,9})')
 _MOVES_DATA = re.compile(r"load|store|read|write|gather|scatter|atomic|xchg|lds|launch|call")
 
 
@@ -96,3 +97,10 @@ def _quoted(definition: Definition, tree: Tree) -> str:
 def _about_op(op: Op) -> tuple[str, ...]:
     summary = ops_of(op.name.partition(".")[0]).get(op.name)
     return (markdown.code(op.name), summary) if summary else (markdown.code(op.name),)
+
+
+def origin(tree: Tree, offset: int) -> tuple[str, int, int] | None:
+    """The file, line and column in the `loc(...)` of the op at an offset."""
+    op = op_under(tree, offset)
+    found = _FILE_LOCATION.search(tree.chunk_at(offset).aliases.expand((op and op.location) or ""))
+    return (found[1], int(found[2]), int(found[3])) if found else None

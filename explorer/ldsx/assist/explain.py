@@ -9,7 +9,7 @@ from functools import cached_property
 
 from ldsx.assist.counters import counters, is_wait
 from ldsx.assist.describe import op_under
-from ldsx.assist.lane_values import lane_values
+from ldsx.assist.lane_values import argument_lanes, result_lanes
 from ldsx.assist.markdown import code, escaped, table
 from ldsx.checks.dynamic_size import dynamic_need
 from ldsx.document import Document
@@ -57,6 +57,7 @@ class Subject:
     def __init__(self, document: Document, names: Names, kernel: Kernel, offset: int) -> None:
         self.document, self.tree, self.kernel = document, document.tree, kernel
         self.analysis = document.analysis(kernel)
+        self.names = names
         self.name = names.at(offset)
         self.definition = names.definition(self.name) if self.name else None
         self.op = op_under(self.tree, offset)
@@ -167,23 +168,31 @@ class Subject:
         assert view
         offset = "offset unknown" if view.offset is None else f"offset **{view.offset:,}**"
         size = "size unknown" if view.bytes is None else f"size **{view.bytes:,} B**"
-        yield f"**LDS view** {code('%' + view.name)} of {code(view.buffer)}: {offset} · {size}"
+        whole = next(each.label for each in self.kernel.buffers if each.name == view.buffer)
+        yield f"**LDS view** {code('%' + view.name)} of {code(whole)}: {offset} · {size}"
 
     def _value(self, found: Definition) -> list[str]:
         op, name = self.defining_op, found.name.text
-        if op is None:
-            pinned = self.kernel.pinned.get(name) if found.op is self.kernel.op else None
-            return [] if pinned is None else [f"Value: **{pinned}**, pinned or from its launch"]
         type = type_of(found, self.tree) or ""
-        if not op.results or type.startswith(("f", "bf")):
+        if type.startswith(("f", "bf")):
             return []
+        if found.op is self.kernel.op and found.op.is_function and self._is_parameter(name):
+            pinned = self.kernel.pinned.get(name)
+            return [] if pinned is None else [f"Value: **{pinned}**, pinned or from its launch"]
+        if op is None or not op.results or (self.tree.is_llvm_ir and name not in op.results):
+            users = (op_under(self.tree, use.start) for use in self.names.references(found.name))
+            user = next((u for u in users if u and not u.regions and name in u.operands), None)
+            return argument_lanes(self.analysis, user, name, type == "i1") if user else []
         result = op.results.index(name) if name in op.results else 0
         if self.name and len(op.results) > 1:
             after = self.tree.text[self.name.end : self.name.end + 6]
             packed = re.match(r"#(\d+)", after)
             result += int(packed[1]) if packed else 0
         is_boolean = type == "i1" or op.name.endswith(("icmp", "cmpi"))
-        return lane_values(self.analysis, op, result, is_boolean)
+        return result_lanes(self.analysis, op, result, is_boolean)
+
+    def _is_parameter(self, name: str) -> bool:
+        return any(each.name == name[1:] for each in self.kernel.parameters)
 
     @cached_property
     def _launch(self) -> Launch | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ldsx.assist.counters import counters, is_wait
 from ldsx.assist.summary import kernels_in
@@ -13,6 +14,8 @@ from ldsx.errors import LdsxError
 from ldsx.syntax.ops import Op, Span
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.sites import Site
+
+_MOST_AT_ONE_PLACE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,13 +26,17 @@ class Hint:
 
 
 def hints(document: Document, start: int, end: int) -> list[Hint]:
-    """Where kernels disagree about a global or a callee that they share, each label is shown."""
-    found: dict[tuple[int, str], Hint] = {}
+    """Where kernels disagree about a global or a callee that they share, each is named."""
+    found: dict[int, dict[str, tuple[Hint, str]]] = defaultdict(dict)
     for kernel in kernels_in(document, start, end):
         with suppress(LdsxError):  # such as an unknown chip, which checking reports
             for hint in _of_kernel(document.analysis(kernel), start, end):
-                found.setdefault((hint.offset, hint.label), hint)
-    return sorted(found.values(), key=lambda hint: hint.offset)
+                found[hint.offset].setdefault(hint.label, (hint, kernel.name))
+    return [
+        hint if len(found[offset]) == 1 else replace(hint, label=f"{hint.label} in @{name}")
+        for offset in sorted(found)
+        for hint, name in list(found[offset].values())[:_MOST_AT_ONE_PLACE]
+    ]
 
 
 def _of_kernel(analysis: Analysis, start: int, end: int) -> Iterator[Hint]:

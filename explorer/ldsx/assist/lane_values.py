@@ -2,22 +2,69 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from ldsx.assist import markdown
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Trace
-from ldsx.trace.values import Int, Mask, Ptr, Unknown, View
+from ldsx.trace.machine import CappedError, Machine
+from ldsx.trace.run import trace_kernel
+from ldsx.trace.values import Int, Mask, Ptr, Unknown, Value, View
 
 _COLUMNS = 72
 _MOST_WAVES = 2
 
 
-def lane_values(analysis: Analysis, op: Op, result: int, is_boolean: bool) -> list[str]:
+@dataclass(slots=True)
+class _Sighting:
+    """An op's first execution."""
+
+    operands: Sequence[Value] = ()
+    active: Mask | None = None
+    may_repeat: bool = True
+
+
+def _first_run(analysis: Analysis, op: Op) -> tuple[Trace, _Sighting]:
+    seen = _Sighting()
+
+    def observe(machine: Machine, _: Op, operands: Sequence[Value], parts: object) -> None:
+        seen.operands, seen.active = operands, machine.active
+        seen.may_repeat = bool(machine.iteration) or op not in analysis.kernel.body.op_set
+        raise CappedError  # nothing later is needed
+
+    samples = {sample.name: sample.value for sample in analysis.samples}
+    watched = frozenset([op])
+    return trace_kernel(analysis.kernel, analysis.layout, watched, samples, observer=observe), seen
+
+
+def result_lanes(analysis: Analysis, op: Op, result: int, is_boolean: bool) -> list[str]:
     """Markdown paragraphs; none for a value that is neither an integer nor an LDS address."""
-    trace = analysis.retrace(frozenset([op]))
+    trace, seen = _first_run(analysis, op)
     value = next(iter(trace.watched.get(op, ())[result:]), None)
+    when = "the first time it runs" * seen.may_repeat
+    return _described(analysis, trace, value, seen.active, when, is_boolean)
+
+
+def argument_lanes(analysis: Analysis, user: Op, name: str, is_boolean: bool) -> list[str]:
+    """A block's or a loop's argument, as an op that uses it first sees it."""
+    trace, seen = _first_run(analysis, user)
+    value = next(iter(seen.operands[user.operands.index(name) :]), None)
+    when = f"at its first use, on line {analysis.kernel.tree.line(user)}"
+    return _described(analysis, trace, value, seen.active, when, is_boolean)
+
+
+def _described(
+    analysis: Analysis,
+    trace: Trace,
+    value: Value | None,
+    active: Mask | None,
+    when: str,
+    is_boolean: bool,
+) -> list[str]:
     what = "Value"
     if isinstance(value, View) and isinstance(value.offset, Int) and value.element_bits % 8 == 0:
         start, skipped = value.base.offset, value.offset * Int(value.element_bits // 8)
@@ -29,12 +76,10 @@ def lane_values(analysis: Analysis, op: Op, result: int, is_boolean: bool) -> li
         return [f"{what}: unknown, since it depends on {markdown.escaped(value.reason)}."]
     if not isinstance(value, Int):
         return []
-    runs = trace.executed.get(op, [])
-    active = runs[0][1] if runs else None
     lanes = np.broadcast_to(value.value, analysis.kernel.threads)
     lanes = lanes & 1 if is_boolean else lanes
     shown = lanes if active is None else lanes[active]
-    when = _conditions(trace, value, len(runs) != 1 or bool(runs[0][0]))
+    when = _conditions(trace, value, when)
     if not len(shown) or (shown == shown[0]).all():
         who = "every thread" if active is None or active.all() else "every thread that runs it"
         return [f"{what}{when}: **{(shown if len(shown) else lanes)[0]}** in {who}"]
@@ -47,9 +92,9 @@ def lane_values(analysis: Analysis, op: Op, result: int, is_boolean: bool) -> li
     return [f"{what} per lane{when}: {span}", markdown.fenced(grid)]
 
 
-def _conditions(trace: Trace, value: Int, may_repeat: bool) -> str:
+def _conditions(trace: Trace, value: Int, when: str) -> str:
     samples = trace.samples_in(value.sampled | value.steered)
-    said = ["the first time it runs"] * may_repeat
+    said = [when] * bool(when)
     said += [f"taking {markdown.code(f'%{each.name}')} = {each.value}" for each in samples]
     return f" ({', '.join(said)})" if said else ""
 

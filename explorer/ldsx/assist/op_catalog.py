@@ -1,4 +1,4 @@
-"""The ops that the embedded compiler knows, read from its Python bindings without loading it."""
+"""The ops that the installed compilers know, read from their Python bindings, unloaded."""
 
 from __future__ import annotations
 
@@ -15,11 +15,14 @@ _MAX_SUMMARY = 600
 
 @cache
 def dialect_files() -> dict[str, Path]:
-    """Empty where the embedded compiler is not installed."""
-    folder = package_folder("flydsl", "_mlir/dialects")
-    files = sorted(folder.glob("_*_ops_gen.py")) if folder else []
+    """flydsl's, and IREE's for the dialects that flydsl has no bindings for."""
+    folders = (
+        package_folder("iree", "compiler/dialects"),
+        package_folder("flydsl", "_mlir/dialects"),
+    )
+    files = (file for folder in filter(None, folders) for file in folder.glob("_*_ops_gen.py"))
     named = {file.name[1:].removesuffix("_ops_gen.py"): file for file in files}
-    return {name: file for name, file in named.items() if not re.search("_transform|_ext", name)}
+    return {name: file for name, file in sorted(named.items()) if "_transform" not in name}
 
 
 def ops_of(dialect: str) -> dict[str, str]:

@@ -16,20 +16,12 @@ from ldsx.document import Document
 from ldsx.findings import Finding
 from ldsx.syntax.names import Name, Names
 from ldsx.syntax.ops import Op
-from ldsx.syntax.tree import Tree
 from ldsx.syntax.value_types import type_of
 
-LONG_FUNCTION = 20_000
-"""Characters. A shorter function verifies whole about as fast."""
 _MOST_LINES = 8
 
 _STANDS_ALONE = re.compile(r"(?:arith|math|index|memref|vector|llvm|amdgpu|rocdl)\.")
 _NEEDS_COMPANY = re.compile(r"[@^]|#\d|yield|return|unreachable|resume")
-
-
-def in_long_function(tree: Tree, offset: int) -> bool:
-    extents = (tree.extent(op) for op in tree.ops_at(offset) if op.is_function)
-    return any(end - start > LONG_FUNCTION for start, end in extents)
 
 
 def spot_check(document: Document, names: Names, verifier: Verifier, job: Job) -> list[Finding]:

@@ -8,7 +8,9 @@ from typing import Any
 
 from rich.console import Console
 
+from ldsx.errors import LdsxError
 from ldsx.gpu import RunSettings, list_arguments, render_result, run_kernel
+from ldsx.gpu.launching import refuse_faulty
 from ldsx.plain import to_plain
 from ldsx_lsp.snapshot import Json
 from ldsx_lsp.worker.analysis import kernel_range
@@ -32,6 +34,11 @@ def arguments(task: Task) -> Any:
 
 def run(task: Task) -> Json:
     kernel = task.kernel()
+    try:
+        if not _settings(task).force:
+            refuse_faulty(task.snapshot.document, kernel)
+    except LdsxError as error:
+        return {"refusal": str(error)}
     result = run_kernel(
         task.snapshot.document,
         kernel,
