@@ -128,3 +128,10 @@ scf.for %i = %c0 to %n step %c1 {
   memref.store %v, %s[%i] : !s
 }"""
     assert decided(kernel(body + READ_BACK, arguments="%sizes: memref<1xindex>")) == [False, True]
+
+
+def test_an_op_that_reaches_lds_through_a_descriptor_may_have_written_it():
+    body = """
+%d = arith.constant dense<0> : vector<4xi32>
+"rocdl.tensor.load.to.lds"(%d) : (vector<4xi32>) -> ()  // ^ note not-analysed may have written"""
+    assert_marked(kernel(body + READ_BACK + "memref.store %v, %s[%t] : !s"))

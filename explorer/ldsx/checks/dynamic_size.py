@@ -47,6 +47,9 @@ def _measure(analysis: Analysis) -> Need:
                 exact &= end <= furthest[0] or not access.control.doubt
             elif end > furthest[0]:
                 furthest = end, access
+    for opaque in analysis.opaque:
+        if any(buffer and buffer.kind == "dynamic" for buffer in opaque.buffers):
+            user = user or opaque.op
     size, last = furthest
     if not (last and (footprint := last.footprint)):
         return Need(0, user, None, exact and not user)

@@ -39,6 +39,7 @@ ACCESSES: dict[str, tuple[Kind, int]] = {
                 "llvm.intr.masked.store",
                 "llvm.intr.masked.scatter",
                 "fir.store",
+                "hlfir.assign",
             ),
         ),
         ("store", 1),

@@ -10,7 +10,7 @@ from ldsx.syntax import brackets
 from ldsx.syntax.ops import Block, Op, integers_in, values_in
 
 BRANCHES = ("cf.br", "llvm.br", "cf.cond_br", "llvm.cond_br", "cf.switch", "llvm.switch")
-COUNTED_LOOPS = ("scf.for", "affine.for")
+COUNTED_LOOPS = ("scf.for", "affine.for", "fir.do_loop")
 CHOICES = ("scf.if", "affine.if", "scf.index_switch", "fir.if")
 SCOPES = ("scf.execute_region", "memref.alloca_scope")
 
@@ -69,8 +69,9 @@ def flows(op: Op) -> Iterator[tuple[str, str]]:
     if op.name in COUNTED_LOOPS:
         carried = op.arguments()[1:]
         for sources in (loop_operands(op)[1], *ends[0]):
-            yield from zip(sources, carried, strict=False)
-        yield from zip(carried, op.results, strict=False)
+            yield from zip(sources[::-1], carried[::-1], strict=False)
+        # Counted from the end, as a fir.do_loop may put its final index first.
+        yield from zip(carried[::-1], op.results[::-1], strict=False)
     elif op.name == "scf.while" and len(ends) == 2:
         for sources in (op.operands, *ends[1]):
             yield from zip(sources, op.arguments(0), strict=False)

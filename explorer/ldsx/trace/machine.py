@@ -20,6 +20,7 @@ from ldsx.trace.registry import Run, find_meaning
 from ldsx.trace.slicing import Interest
 from ldsx.trace.values import (
     UNDEFINED,
+    Aggregate,
     Int,
     Mask,
     Ptr,
@@ -185,7 +186,10 @@ class Machine:
         """An op that ldsx does not know may do anything to the memory that it is given."""
         if is_pure(op.name):
             return
-        pointers = [each.base if isinstance(each, View) else each for each in operands]
+        parts = (v.fields.values() if isinstance(v, Aggregate) else [v] for v in operands)
+        pointers = [
+            each.base if isinstance(each, View) else each for part in parts for each in part
+        ]
         if buffers := frozenset(each.buffer for each in pointers if isinstance(each, Ptr)):
             self.trace.events.append(Opaque(op, buffers))
         for slot in (each for each in operands if isinstance(each, Slot)):

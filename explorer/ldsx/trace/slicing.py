@@ -16,6 +16,11 @@ from ldsx.trace import flows
 from ldsx.trace.registry import has_meaning
 
 _LOCAL_VARIABLES = ("llvm.alloca", "fir.alloca")
+NAMES_LDS = re.compile(
+    r"[._]lds\b|rocdl\.(?:tensor\.|ds[._](?!b?permute|swizzle))|nvvm\.cp\.async\.(?!commit|wait)"
+)
+"""Ops that reach LDS even when no operand is a pointer to it, as through a descriptor."""
+
 _ORDERING = re.compile(r"barrier|all_reduce|wait|fence|asyncmark|commit|\bsync|inline_asm|\.bar\.")
 _GLOBAL_BUFFER_OP = re.compile(r"(?:rocdl|amdgpu)\.(?:raw|struct)[._](?:ptr\.)?buffer[._]")
 
@@ -101,7 +106,11 @@ class _Slicer:
         if flows.is_exit(op):
             if not self.is_entry and self.parents[op] is self.body.op:
                 self._keep(op, op.operands)
-        elif meaning in CALLS or _ORDERING.search(meaning) or op.name == "memref.view":
+        elif (
+            meaning in (*CALLS, "memref.view")
+            or _ORDERING.search(meaning)
+            or NAMES_LDS.search(meaning)
+        ):
             self._keep(op, op.operands)
         elif is_global_buffer_op(meaning):
             if self.interest.global_traffic:

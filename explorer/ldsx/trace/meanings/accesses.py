@@ -25,6 +25,7 @@ from ldsx.trace.values import (
     FAR,
     ONE,
     ZERO,
+    Aggregate,
     Int,
     Mask,
     Ptr,
@@ -129,8 +130,8 @@ class _Site:
         if self.memref:
             vectors = [type for type in types if isinstance(type, Vector)]
             return vectors[0 if self.op.name == "vector.transfer_write" else -1]
-        if self.op.name.startswith("fir."):
-            return self.machine.aliases.type(re.findall(r"ref<(.*?)>", self.op.body)[0])
+        if self.op.name.startswith(("fir.", "hlfir.")):
+            return self.machine.aliases.type(self.op.types[-1].removeprefix("!fir.ref<")[:-1])
         if len(types) == 1 and isinstance(types[0], Pointer) and types[0].pointee:
             return types[0].pointee
         return types[{"load": -1, "store": 0}.get(self.kind, 1)]
@@ -146,6 +147,8 @@ class _Site:
                 touch(self.machine, self.op, self.kind, Ptr(None, why), self.width)
             else:
                 count_global(self.machine, self.op, self.width, self.kind == "store")
+                if isinstance(target, Aggregate):  # a whole Fortran array
+                    self.machine.escape(self.op, operands)
             return _LOADED
         events = self.machine.trace.events
         if self.feeders:

@@ -20,6 +20,7 @@ from ldsx.trace.meanings import ids
 from ldsx.trace.meanings.affine import apply_map, combine, map_in, operate
 from ldsx.trace.meanings.memrefs import bind_attributions
 from ldsx.trace.registry import Run, means
+from ldsx.trace.slicing import NAMES_LDS
 from ldsx.trace.values import (
     ONE,
     UNDEFINED,
@@ -157,6 +158,8 @@ def _counted(op: Op, machine: Machine, bounds: Sequence[Value], first: list[Valu
     low, high, step = bounds
     names, region = op.arguments(), op.regions[0]
     less = PREDICATES["ult" if re.search(r"\bunsigned", op.body) else "slt"]
+    if op.name == "fir.do_loop":  # its bound is inclusive, and it may count down
+        less = PREDICATES["sge" if isinstance(step, Int) and np.any(step.value < 0) else "sle"]
 
     def test(values: list[Value]) -> tuple[Value, list[Value]]:
         index = values[0]
@@ -167,12 +170,13 @@ def _counted(op: Op, machine: Machine, bounds: Sequence[Value], first: list[Valu
     def body(values: list[Value]) -> list[Value]:
         machine.bind(names, values)
         yielded = run_region(machine, region)
-        return [plus(plus(ZERO, values[0]), step), *yielded]
+        return [plus(plus(ZERO, values[0]), step), *yielded[len(yielded) - len(first) :]]
 
-    return _loop(machine, [low, *first], test, body)[1:]
+    final = _loop(machine, [low, *first], test, body)
+    return final[len(final) - len(op.results) :]
 
 
-@means("scf.for")
+@means("scf.for", "fir.do_loop")
 def _for(op: Op, machine: Machine) -> Run:
     return lambda *operands: _counted(op, machine, operands[:3], list(operands[3:]))
 
@@ -271,8 +275,11 @@ def _unknown(op: Op, machine: Machine) -> Run:
     synchronises = re.search(r"barrier|all_reduce|wait|\bsync", name) and "optimization" not in name
 
     def run(*operands: Value) -> Value:
+        before = len(machine.trace.events)
         machine.escape(op, operands)
-        if synchronises and not name.endswith(("mma.sync", "redux.sync", "vote.sync")):
+        if NAMES_LDS.search(name) and len(machine.trace.events) == before:
+            machine.trace.events.append(Opaque(op, frozenset([None])))
+        elif synchronises and not name.endswith(("mma.sync", "redux.sync", "vote.sync")):
             machine.trace.events.append(Opaque(op, frozenset([None]), writes=False))
         for index, region in enumerate(op.regions):
             machine.env.update(dict.fromkeys(op.arguments(index), doubt))

@@ -1,4 +1,4 @@
-"""The part of flang's FIR that CUDA Fortran's shared arrays need."""
+"""The part of flang's FIR and HLFIR that CUDA Fortran's shared arrays need."""
 
 from __future__ import annotations
 
@@ -10,7 +10,19 @@ from ldsx.trace.machine import Machine
 from ldsx.trace.meanings import ids
 from ldsx.trace.meanings.pointers import advanced
 from ldsx.trace.registry import Run, means
-from ldsx.trace.values import ONE, ZERO, Int, Slot, Unknown, Value, Vec, plus, times
+from ldsx.trace.values import (
+    ONE,
+    UNDEFINED,
+    ZERO,
+    Aggregate,
+    Int,
+    Slot,
+    Unknown,
+    Value,
+    Vec,
+    plus,
+    times,
+)
 
 _BUILTINS = {
     "threadidx": (ids.thread_id, ONE),
@@ -31,7 +43,7 @@ def _builtin(op: Op, machine: Machine) -> Run:
 
 @means("fir.coordinate_of")
 def _component(op: Op, machine: Machine) -> Run:
-    axis = re.search(r",\s*([xyz])\s*:.*dim3", op.body)
+    axis = re.search(r'(?:,\s*|\{")([xyz])(?:"\})?\s*:.*dim3', op.body)
     step = Int("xyz".index(axis[1])) if axis else Unknown("a component of a Fortran type")
     return lambda record, *_: advanced(record, step)
 
@@ -39,6 +51,29 @@ def _component(op: Op, machine: Machine) -> Run:
 @means("fir.declare", "fir.embox")
 def _declare(op: Op, machine: Machine) -> Run:
     return lambda reference, *_: reference
+
+
+@means("hlfir.declare")
+def _declare_with_shape(op: Op, machine: Machine) -> Run:
+    """Its first result also knows the array's shape, which `hlfir.designate` is not given."""
+
+    def run(reference: Value, shape: Value = UNDEFINED, *_: Value) -> list[Value]:
+        shaped = Aggregate({(0,): reference, (1,): shape}) if isinstance(shape, Vec) else reference
+        return [shaped, reference]
+
+    return run
+
+
+@means("hlfir.designate")
+def _designate(op: Op, machine: Machine) -> Run:
+    component, element = _component(op, machine), _array_element(op, machine)
+
+    def run(base: Value, *indices: Value) -> Value | list[Value] | None:
+        if isinstance(base, Aggregate):
+            return element(base.fields[0,], base.fields[1,], *indices)
+        return component(base)
+
+    return run
 
 
 @means("fir.shape")
