@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import * as os from "node:os";
 import * as vscode from "vscode";
 import {
+  CloseAction,
   DidChangeConfigurationNotification,
   LanguageClient,
   RevealOutputChannelOn,
@@ -117,8 +118,8 @@ export class Server {
     await this.stop();
     this.log.info(`Starting ${identity}`);
     const client = this.createClient(command);
-    await client.start().catch((error: unknown) => {
-      throw this.refusal(`${command} did not start: ${messageOf(error)}`);
+    await client.start().catch(() => {
+      throw this.refusal(`${command} did not start. Its log says why.`);
     });
     [this.client, this.identity, this.failure] = [client, identity, undefined];
     this.sendSettings();
@@ -126,7 +127,7 @@ export class Server {
 
   private createClient(command: string): LanguageClient {
     const options = vscode.workspace.isTrusted ? {} : { cwd: os.homedir() };
-    const client = new QuietClient(
+    const client: LanguageClient = new QuietClient(
       "ldsx",
       "ldsx",
       { command, options },
@@ -136,10 +137,17 @@ export class Server {
         ),
         initializationOptions: () => ({ ...serverSettings(), clientCommands: true }),
         initializationFailedHandler: () => false,
+        errorHandler: {
+          error: (...problem) => restarts.error(...problem),
+          // A server that never started will not start on a second try.
+          closed: () =>
+            client === this.client ? restarts.closed() : { action: CloseAction.DoNotRestart },
+        },
         outputChannel: this.log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
       },
     );
+    const restarts = client.createDefaultErrorHandler();
     client.onNotification("ldsx/analysed", ({ uri }: { uri: string }) => this.analysed.fire(uri));
     client.onDidChangeState(({ oldState }) => {
       if (oldState === State.Running) this.stopped.fire();

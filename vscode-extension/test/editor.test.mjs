@@ -71,6 +71,7 @@ step("untrusted: findings appear, Run is refused, and no program of the folder r
     .first()
     .waitFor();
   await ui.command("ldsx: Stop Stepping");
+  await ui.tab("pipeline.mlir").waitFor();
   assert.deepEqual(workspace.ran(), []);
 });
 

@@ -116,7 +116,11 @@ export async function launch(home, folder, file) {
         if (match) resolve(new URL(match[1]));
       });
     });
-    browser = await chromium.launch({ executablePath, args: CHROMIUM_FLAGS });
+    browser = await chromium.launch({
+      executablePath,
+      args: CHROMIUM_FLAGS,
+      ignoreDefaultArgs: ["--hide-scrollbars"],
+    });
     const page = await browser.newPage({ viewport: { width: 1500, height: 940 }, locale: "en-US" });
     page.setDefaultTimeout(TIMEOUT_MS);
     url.searchParams.set("folder", folder);

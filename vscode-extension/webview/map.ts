@@ -23,6 +23,13 @@ function element(tag: string, className: string, ...children: (Node | string)[])
   return made;
 }
 
+// These outlive a redraw, and so keep their scroll positions.
+const above = element("section", "map");
+const bar = element("nav", "");
+const below = element("section", "");
+bar.hidden = true;
+document.body.append(above, bar, below);
+
 function picture(svg: string | null, otherwise: string): Node {
   if (svg === null) return element("p", "notice", otherwise);
   return new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
@@ -58,26 +65,25 @@ function draw(map: MapResult, file: string): void {
     button.ariaPressed = String(tab === shown);
     button.onclick = () => {
       host.setState(tab);
+      below.scrollTop = 0;
       draw(map, file);
       document.querySelector<HTMLElement>('[aria-pressed="true"]')?.focus();
     };
     return button;
   });
-  document.body.replaceChildren(
-    element("section", "map", picture(map.pictures.map, "")),
-    element(
-      "nav",
-      "",
-      ...tabs,
-      element("span", "place", map.line === null ? file : `${file}:${map.line}`),
-    ),
-    element("section", shown.toLowerCase(), ...detail(map, shown)),
+  above.replaceChildren(picture(map.pictures.map, ""));
+  bar.replaceChildren(
+    ...tabs,
+    element("span", "place", map.line === null ? file : `${file}:${map.line}`),
   );
+  below.className = shown.toLowerCase();
+  below.replaceChildren(...detail(map, shown));
 }
 
 window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
+  bar.hidden = below.hidden = "notice" in data;
   if ("map" in data) draw(data.map, data.file);
-  else document.body.replaceChildren(element("p", "notice", data.notice));
+  else above.replaceChildren(element("p", "notice", data.notice));
 });
 
 document.addEventListener("click", ({ target }) => {
@@ -87,7 +93,7 @@ document.addEventListener("click", ({ target }) => {
 
 let sentColumns = 0;
 new ResizeObserver(() => {
-  const room = Math.floor((document.body.clientWidth - MARGINS) / CELL);
+  const room = Math.floor((above.clientWidth - MARGINS) / CELL);
   const columns = Math.min(Math.max(room, MIN_COLUMNS), MAX_COLUMNS);
   if (columns !== sentColumns) send({ columns: (sentColumns = columns) });
-}).observe(document.body);
+}).observe(above);
