@@ -74,7 +74,7 @@ def _check_file(request: Request, alone: bool, file: tuple[str, bool]) -> Checke
         verifier = _verifier(request.opt)
         document = Document.open(path, request.options)
         has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
-        if (alone and request.kernel) or not (has_ir or from_folder):
+        if (alone and (request.kernel or request.options.values)) or not (has_ir or from_folder):
             document.select(request.kernel)  # raises, with the cause
         fixes, diff = list[str](), ""
         if request.fix or request.diff:

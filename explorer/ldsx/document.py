@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 BOM = "\ufeff"
 _MOST_CHOICES = 12
+_BUILTIN = re.compile(r"(?:block_id|grid_dim)\.[xyz]")
 
 
 def read_text(path: str | Path) -> str:
@@ -86,8 +88,14 @@ class Document:
         return [k for k in self.kernels if wanted in (None, k.name, k.host and k.host.symbol)]
 
     def select(self, name: str | None = None) -> list[Kernel]:
-        """`named`, but raises, with the cause, if there are none."""
+        """`named`, but raises, with the cause, if there are none or a pinned value is unknown."""
         if found := self.named(name):
+            for value, _ in self.options.values:
+                if (
+                    not _BUILTIN.fullmatch(value)
+                    and f"%{value.rpartition('.')[0] or value}" not in self.text
+                ):
+                    raise LdsxError(f"{self.name}: there is no %{value} to pin")
             return found
         if not self.kernels:
             raise LdsxError(self._why_no_kernel())

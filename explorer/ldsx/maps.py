@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ldsx.lds.buffers import Buffer
-from ldsx.lds.memory_ops import Kind
+from ldsx.lds.memory_ops import Kind, direct_load
 from ldsx.lds.targets import Occupancy, occupancy
 from ldsx.options import Dim3
 
@@ -62,7 +62,7 @@ class MappedTransfer:
     start: int | None
     end: int | None
     relative_to: str | None
-    """The buffer that the range counts from, where its own address is unknown."""
+    """The buffer, pointer or element that the range counts from, where its address is unknown."""
     waves: tuple[tuple[tuple[int, int], ...], ...]
     """The runs that each wave writes."""
 
@@ -149,7 +149,7 @@ def map_kernel(analysis: Analysis) -> KernelMap:
         arguments=_buffers(analysis, "argument"),
         views=_views(analysis),
         transfers=tuple(
-            MappedTransfer(a.line, a.bytes_per_lane, a.start, a.end, a.relative_to, site.waves)
+            _transfer(analysis, site, a)
             for site, a in zip(sites, accesses, strict=True)
             if site.kind == "transfer"
         ),
@@ -228,6 +228,15 @@ def _access(analysis: Analysis, site: Site) -> MappedAccess:
         relative_to=unplaced[0].name if unplaced else None,
         reason=site.undecided,
     )
+
+
+def _transfer(analysis: Analysis, site: Site, access: MappedAccess) -> MappedTransfer:
+    start, end, origin = access.start, access.end, access.relative_to
+    load = direct_load(site.op, analysis.kernel.body.aliases)
+    if start is None and site.reach and load:
+        base, *indices = load.destination
+        (start, end), origin = site.reach, base[1:] + f"[{', '.join(indices)}]" * bool(indices)
+    return MappedTransfer(access.line, access.bytes_per_lane, start, end, origin, site.waves)
 
 
 def _touched(analysis: Analysis) -> int | None:

@@ -261,3 +261,14 @@ def test_absurd_sizes_overflow_and_break_nothing():
         kernel(body + FILL + "%w = memref.load %s[%t] : !s" + USE, f"%s: !s, %u: {huge}")
     )
     assert [f.code for f in found if f.severity == "error"] == ["lds-overflow"]
+
+
+@pytest.mark.parametrize(
+    ("shift", "mark"), [(32, ""), (8, "// ^ error misaligned starts at byte 8")]
+)
+def test_assume_alignment_must_be_true(shift, mark):
+    body = (
+        DYNAMIC.replace("%c0", f"%c{shift}")
+        + f"%a = memref.assume_alignment %d, 16 : !s {mark}\nmemref.store %v, %a[%t] : !s"
+    )
+    assert_marked(kernel(body, ""), dynamic=2048)

@@ -109,6 +109,7 @@ def test_markup_and_escapes_in_the_source_stay_text():
         (b"// ok\n// caf\xe9\n", [], "k.mlir:2: byte 0xe9 is not UTF-8"),
         (b"Dear reader,\n", [], "k.mlir:1: found no MLIR"),
         (kernel("").encode(), ["--kernel", "x"], "no kernel 'x'; choose from k"),
+        (kernel("").encode(), ["--set", "size=4"], "there is no %size to pin"),
         (kernel("").encode(), ["--target", "gfx1"], "unknown chip 'gfx1'; choose one of gfx900"),
         (kernel("").encode(), ["--block", "64,64"], "4096 threads is over the limit"),
     ],

@@ -135,3 +135,9 @@ def test_an_op_that_reaches_lds_through_a_descriptor_may_have_written_it():
 %d = arith.constant dense<0> : vector<4xi32>
 "rocdl.tensor.load.to.lds"(%d) : (vector<4xi32>) -> ()  // ^ note not-analysed may have written"""
     assert_marked(kernel(body + READ_BACK + "memref.store %v, %s[%t] : !s"))
+
+
+def test_a_direct_load_to_an_unknown_element_is_shown_relative_to_it():
+    text = kernel("amdgpu.gather_to_lds %in[%t], %s[%n] : f32, !global, !s", arguments="%n: index")
+    (transfer,) = Document(text).map().transfers
+    assert (transfer.start, transfer.end, transfer.relative_to) == (0, 256, "s[%n]")

@@ -15,6 +15,7 @@ from ldsx.trace.sites import Site
 
 
 def check_alignment(analysis: Analysis) -> Iterator[Problem]:
+    yield from _false_assumptions(analysis)
     base_reported = False
     for op, site in analysis.sites.items():
         stated = op.integer("alignment")
@@ -38,6 +39,16 @@ def check_alignment(analysis: Analysis) -> Iterator[Problem]:
                 if problem := _broken(analysis, access, base or 0, promise, bool(stated)):
                     yield problem
                     break
+
+
+def _false_assumptions(analysis: Analysis) -> Iterator[Problem]:
+    for op, promises in analysis.trace.promises.items():
+        for promise in sorted(promises, key=lambda each: each.offset):
+            base, alignment = analysis.base_of(promise.buffer), promise.alignment
+            if base is not None and (start := base + promise.offset) % alignment:
+                message = f"this promises {alignment}-byte alignment, but the memref starts at byte {start}"
+                yield Problem("misaligned", op, message, buffer=promise.buffer, amount=alignment)
+                break
 
 
 def _implied(analysis: Analysis, site: Site) -> int:

@@ -59,6 +59,8 @@ class Transfer:
     size: int
     asynchronous: bool
     per_lane: bool
+    reach: tuple[int, int]
+    """The bytes that one wave writes, counted from its pointer; a lane's, if each has its own."""
     stray: tuple[int, int, int, int] | None
     """A thread whose pointer the hardware ignores: it, its wave's first thread, the byte that it
     names and the byte that it gets."""
@@ -174,12 +176,22 @@ class NamedView:
     size: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class Promise:
+    """An op's word that a memref starts at a multiple of `alignment`."""
+
+    buffer: Buffer | None
+    offset: int
+    alignment: int
+
+
 @dataclass(slots=True)
 class Trace:
     events: list[Event] = field(default_factory=list)
     sites: dict[Op, Kind] = field(default_factory=dict)
     """Every op that accesses LDS, reached or not."""
     views: dict[Op, NamedView] = field(default_factory=dict)
+    promises: dict[Op, set[Promise]] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
     watched: dict[Op, list[Value]] = field(default_factory=dict)
     """The results of each watched op, at its first execution."""

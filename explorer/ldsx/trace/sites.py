@@ -36,6 +36,8 @@ class Site:
     verified: bool = False
     open_ended: bool = False
     """It reaches further when a sample is larger."""
+    reach: Range | None = None
+    """For a direct load, what one wave writes, counted from its pointer."""
 
 
 def accesses_by_op(trace: Trace) -> dict[Op, list[Access]]:
@@ -134,6 +136,7 @@ def summarize(trace: Trace, bases: dict[Buffer, int], target: Target) -> dict[Op
             total.worst,
             total.verified,
             bool(grows),
+            transfer.reach if transfer else None,
         )
     return sites
 

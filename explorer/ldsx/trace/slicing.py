@@ -115,7 +115,9 @@ class _Slicer:
         elif is_global_buffer_op(meaning):
             if self.interest.global_traffic:
                 self._keep(op, ())
-        elif not has_meaning(meaning) and op.name not in flows.BRANCHES:
+        elif meaning == "memref.assume_alignment" or not (
+            has_meaning(meaning) or meaning in flows.BRANCHES
+        ):
             used = tuple(name for name in op.operands if name in tracked)
             if used:
                 self._keep(op, used)

@@ -212,7 +212,7 @@ def _to_float(op: Op, machine: Machine) -> Run:
 
 @means(
     *("llvm.freeze", "llvm.intr.expect", "iree_codegen.index_hint", "util.assume.int"),
-    *("util.optimization_barrier", "memref.assume_alignment", "memref.memory_space_cast"),
+    *("util.optimization_barrier", "memref.memory_space_cast"),
 )
 def _identity(op: Op, machine: Machine) -> Run:
     return lambda *values: list(values[: len(op.results)])

@@ -13,7 +13,7 @@ from ldsx.lds.buffers import Buffer
 from ldsx.syntax import brackets
 from ldsx.syntax.ops import Op, integers_in
 from ldsx.syntax.types import MemRef, Scalar, Struct, Type, size_of
-from ldsx.trace.events import NamedView
+from ldsx.trace.events import NamedView, Promise
 from ldsx.trace.flows import mixed_list
 from ldsx.trace.machine import Machine
 from ldsx.trace.meanings.affine import map_in, resolve
@@ -266,6 +266,21 @@ def _transpose(op: Op, machine: Machine) -> Run:
 @means("memref.cast")
 def _cast(op: Op, machine: Machine) -> Run:
     return lambda source: source
+
+
+@means("memref.assume_alignment")
+def _assume_alignment(op: Op, machine: Machine) -> Run:
+    alignment = op.integer("alignment") or integers_in(op.body)[0]
+
+    def run(view: Value) -> Value:
+        if isinstance(view, View) and not machine.control.doubt:
+            start = _exact(plus(view.base.offset, times(view.offset, Int(view.element_bits // 8))))
+            if start is not None and alignment > 0:
+                promise = Promise(view.base.buffer, start, alignment)
+                machine.trace.promises.setdefault(op, set()).add(promise)
+        return view
+
+    return run
 
 
 @means("memref.dim")

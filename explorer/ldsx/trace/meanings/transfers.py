@@ -48,12 +48,14 @@ def _transfer(op: Op, machine: Machine) -> Run:
             machine.record(op, "transfer", pointer.buffer, None)
             return
         with machine.under(active, machine.control.joined(control)):
-            width, stray = size, None
+            stride, width, stray = 0, size, None
             if not load.per_lane:
                 stride, width = lane_slot(size)
                 pointer, stray = _spread(machine, pointer, stride)
             access = touch(machine, op, "transfer", pointer, width)
-        access.transfer = Transfer(size, load.asynchronous, load.per_lane, stray)
+        lanes = min(machine.target.wave, len(machine.threads))
+        reach = offset, offset + (lanes - 1) * stride + width
+        access.transfer = Transfer(size, load.asynchronous, load.per_lane, reach, stray)
         access.window = target.window if isinstance(target, View) else None
         sources = zip(op.operands, operands, strict=True)
         access.data = tuple(value for name, value in sources if name not in load.destination)
