@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,13 +78,26 @@ def without_locations(text: str) -> str:
 
 def from_located(printed: str) -> Listing:
     """Turn a print with debug info into the plain print, and its locations into origins."""
-    aliases = dict(_LOCATION_ALIAS.findall(printed))
-    located = _LOCATION_ALIAS.sub("", printed)
-    if "#loc" in (text := _PRINTED_LOCATION.sub("", located)):
+    aliases = dict(pair for part in _slices(printed) for pair in _LOCATION_ALIAS.findall(part))
+    located = _without(_LOCATION_ALIAS, printed)
+    if "#loc" in (text := _without(_PRINTED_LOCATION, located)):
         kept = _reachable(text, aliases)  # attributes, such as a loop's, that hold a location
         located = _LOCATION_ALIAS.sub(lambda m: m[0] if m[1] in kept else "", printed)
         text = _PRINTED_LOCATION.sub("", located)
     return Listing(text.rstrip("\n") + "\n", lambda: _printed_origins(located, aliases))
+
+
+def _slices(text: str) -> Iterator[str]:
+    """Runs of whole lines. One search of a huge print would hold the GIL, and stall the TUI."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + (1 << 16)) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
+def _without(pattern: re.Pattern[str], text: str) -> str:
+    return "".join(pattern.sub("", part) for part in _slices(text))
 
 
 def _reachable(text: str, aliases: Mapping[str, str]) -> set[str]:

@@ -72,7 +72,7 @@ class Runner:
         if outcome.errors:
             return self._diagnose(request, outcome, text, job)
         notes = [warning.message for warning in outcome.warnings]
-        written = set(re.findall(r"[\w.]+", text)) if one.anchors else set()
+        written = {m[0] for m in re.finditer(r"[\w.]+", text)} if one.anchors else set()
         notes += [
             f"there is no {anchor} op here, so the pass ran on nothing"
             for anchor in one.anchors
