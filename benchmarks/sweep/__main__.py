@@ -68,6 +68,7 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
         if files[0].stem in TRULY_RACY.get(seed, ()):
             expected = {"race"}
             counts["racy"] += 1
+        ranges = set()
         for path in files:
             start = time.process_time()
             document = Document.open(path, options_for(truth, path))
@@ -78,6 +79,8 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
                 None,
                 dynamic,
             )
+            if path.suffix == ".mlir":
+                ranges.add(tuple((each.kind, each.start, each.end) for each in lds.accesses))
             errors = {finding.code for finding in report.errors}
             counts.update(files=1, sizes=size_is_wrong, verdicts=errors != expected)
             counts.update(accesses=report.coverage.accesses, decided=report.coverage.decided)
@@ -88,6 +91,7 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
             ):
                 reasons = {access.reason for access in lds.accesses if access.reason}
                 print(path.name, lds.static_bytes, dynamic, truth, errors, reasons, file=sys.stderr)
+        counts["levels"] += len(ranges) > 1
     yield Row("Kernels compiled", counts["kernels"], "kernels")
     yield Row("Of those, with LDS", counts["with LDS"], "kernels")
     yield Row("Of those, too large for their chip", counts["too large"], "kernels")
@@ -95,6 +99,7 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
     yield Row("Files checked (memref level, LLVM dialect, LLVM IR)", counts["files"], "files")
     yield Row("LDS size differs from the compiler's", counts["sizes"], "files", 0)
     yield Row("An error on a correct kernel, or a missed fault", counts["verdicts"], "files", 0)
+    yield Row("An access's bytes differ between IREE's two levels", counts["levels"], "kernels", 0)
     yield Row("LDS accesses", counts["accesses"], "ops")
     yield Row("Accesses not decided", 100 - 100 * counts["decided"] / counts["accesses"], "%", 2)
     yield Row("Slowest file, read and checked", 1000 * slowest, "ms")

@@ -70,7 +70,10 @@ def print_table(
     indent = " " * 8
     lines = [
         _title(steps),
-        _styled(f"{'#':>6}  {'pass':<{width}} {'ops':>6} {'':<6}{'LDS':>9} {'time':>9}", dim=True),
+        _styled(
+            f"{'#':>6}  {'pass':<{width}} {'ops':>6} {'':<5}{'static LDS':>10} {'time':>9}",
+            dim=True,
+        ),
     ]
     for folded, group in groupby(shown, lambda step: not everything and _is_dull(step)):
         run = list(group)
@@ -121,8 +124,12 @@ def _row(step: Step, width: int, mapped: bool) -> str:
     if step.error and not step.changed:
         return f"{step.index:>6}  {name}"
     growth = sum(step.op_changes.values())
-    size = f"{step.static_bytes:,} B" if mapped and step.static_bytes is not None else ""
-    time = "" if step.seconds is None else f"{1000 * step.seconds:,.1f} ms"
+    size = "" if not mapped or step.static_bytes is None else f"{step.static_bytes:,} B"
+    time = (
+        ""
+        if step.seconds is None
+        else f"{1000 * step.seconds:,.1f} ms".replace("0.0 ", "<0.1 ", step.seconds < 5e-5)
+    )
     figures = f"{step.ops:>6,} {f'{growth:+,}' if growth else '':<6}{size:>9} {time:>9}"
     room = _columns() - len(f"{step.index:>6}  {step.name:<{width}} {figures}  ")
     changes = [f"{count:+} {op}" for op, count in step.op_changes.items()]

@@ -8,7 +8,7 @@ import pytest
 from ldsx import Document, Options
 from ldsx.compiler.lowering import Lowering
 from tests.kernels import CASES, kernel
-from tests.support import EXAMPLES, llvm_tool
+from tests.support import BIN, EXAMPLES, llvm_tool
 
 TRUTH = json.loads((CASES / "layout" / "truth.json").read_text())
 ELEMENTS = ["i8", "f16", "f32", "i64", "vector<3xf32>", "vector<4xf16>", "vector<8xf32>"]
@@ -143,3 +143,23 @@ def test_private_attributions_are_listed_apart_before_and_after_lowering():
         assert [(each.bytes, each.align, each.offset) for each in lds.private] == [(8, 8, None)]
         assert sorted((b.bytes, b.align) for b in lds.buffers) == [(130, 1), (520, 64), (800, 256)]
         assert lds.static_bytes == size
+
+
+def test_equal_buffers_are_ordered_as_iree_orders_them():
+    program = "func.func @main(%a: tensor<16x4096xf32>) -> tensor<16x4096xf32> {\n%e = tensor.empty() : tensor<16x4096xf32>\n"
+    program += "%r = linalg.softmax dimension(1) ins(%a : tensor<16x4096xf32>) outs(%e : tensor<16x4096xf32>) -> tensor<16x4096xf32>\nreturn %r : tensor<16x4096xf32>\n}"
+    command = [
+        BIN / "iree-compile",
+        "-",
+        "--iree-hal-target-device=hip",
+        "--iree-rocm-target=gfx942",
+        "--compile-to=executable-targets",
+    ]
+    command += ["--mlir-print-ir-after=iree-codegen-gpu-check-resource-usage"]
+    done = subprocess.run(command, input=program, capture_output=True, text=True, check=True)
+    memrefs, lowered = Document(done.stderr).map(), Document(done.stdout).map()
+    assert len(memrefs.buffers) == 2
+    assert offsets(Lowering(Document(done.stderr)).confirm().map) == offsets(memrefs)
+    assert [(a.start, a.end) for a in memrefs.accesses] == [
+        (a.start, a.end) for a in lowered.accesses
+    ]

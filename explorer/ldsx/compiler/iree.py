@@ -50,7 +50,7 @@ _FROM_TILES = """
 """
 _FROM_MEMREFS = """
     iree-codegen-math-transform convert-scf-to-cf canonicalize cse
-    iree-codegen-fold-memref-alias-ops
+    iree-codegen-hoist-statically-bound-allocations iree-codegen-fold-memref-alias-ops
     iree-codegen-expand-strided-metadata{allow-subview-expansion=true}
     iree-amdgpu-emulate-narrow-type iree-affine-expand-index-ops iree-lower-affine
     iree-convert-unsupported-float-arith iree-llvmgpu-group-global-loads

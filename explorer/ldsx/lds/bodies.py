@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 from ldsx.lds.buffers import Buffer, declares_buffer, local_buffer, signature_buffers, signature_of
 from ldsx.lds.constants import with_constants
@@ -15,6 +16,7 @@ from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.ops import Op
 
 ADDRESS_OF = ("llvm.mlir.addressof", "memref.get_global")
+IREE_BUFFER = "__shared_memory__"
 
 _KERNEL_MARK = re.compile(
     r"\b(?:rocdl|nvvm|gpu)\.kernel\b|(?<![\w%@.$\"])kernel\b|cuda_proc<(?:grid_)?global>"
@@ -96,9 +98,20 @@ class Body:
             sites = ((op, {}) for op in self.ops)
         made = (local_buffer(op, self.aliases, known) for op, known in sites if op in makers)
         found += filter(None, made)
-        prefix = f"__wg_{self.symbol}_"
-        static = {b: f"{prefix}{i}" for i, b in enumerate(b for b in found if b.kind == "static")}
-        return [replace(b, symbol=static[b]) if b in static else b for b in found]
+        static = [buffer for buffer in found if buffer.kind == "static"]
+        symbols = [f"__wg_{self.symbol}_{index}" for index in range(len(static))]
+        if "hal.interface.binding.subspan" in self.names:
+            # IREE moves each allocation that follows control flow to the front, and then names
+            # them from the last back.
+            early = set(takewhile(lambda op: not op.regions, self.ops))
+            late = [buffer for buffer in reversed(static) if buffer.op not in early]
+            static = [*late, *(buffer for buffer in static if buffer.op in early)]
+            symbols = [
+                *(f"{IREE_BUFFER}_{n}" for n in reversed(range(len(static) - 1))),
+                IREE_BUFFER,
+            ]
+        named = dict(zip(static, symbols, strict=False))
+        return [replace(b, symbol=named[b]) if b in named else b for b in found]
 
     @cached_property
     def transfer_sizes(self) -> set[int]:

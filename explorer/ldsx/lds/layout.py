@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from ldsx.lds.bodies import Body
+from ldsx.lds.bodies import IREE_BUFFER, Body
 from ldsx.lds.buffers import Buffer
 from ldsx.lds.kernels import Kernel
 from ldsx.lds.modules import Module
@@ -95,7 +95,7 @@ def _amd_offsets(kernel: Kernel, kept: list[Buffer]) -> tuple[dict[Buffer, int],
 
 
 def _raised_alignment(buffer: Buffer) -> int:
-    size = buffer.size or 0
+    size = 16 if buffer.symbol.startswith(IREE_BUFFER) else buffer.size or 0  # IREE aligns to 16
     natural = 16 if size > 8 else 8 if size > 4 else 4 if size > 2 else size
     return max(buffer.align, natural) if buffer.defined else buffer.align
 
