@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.inputs import generated_file
@@ -89,11 +89,11 @@ class Session:
             self.edit_and_wait(valid=False)
         self.edit_and_wait(valid=True)
 
-    def measure(self) -> None:
+    def measure(self, settle: Callable[[], None]) -> None:
         for valid in [False, True] * REPEATS:
             with self.timed("repair to clean" if valid else "edit to error"):
                 self.edit_and_wait(valid)
-        time.sleep(SETTLE_SECONDS)
+        settle()
         for edits, query, _ in itertools.product((False, True), QUERIES, range(REPEATS)):
             with self.timed(query + " after an edit" * edits):
                 if edits:
@@ -126,12 +126,12 @@ def compare(path: Path, label: str, goals: Mapping[str, float], lds: int = 0) ->
     with Client([llvm_tool(PEER_NAME)], path) as client:
         peer = Session(client)
         peer.start()
-        peer.measure()
+        peer.measure(lambda: time.sleep(SETTLE_SECONDS))
     with Client(OURS, path) as client:
         ours = Session(client)
         ours.start()
         client.analysed()  # so that each edit has all of the file's findings to deal with
-        ours.measure()
+        ours.measure(client.analysed)
         if lds:
             ours.measure_lds(lds)
     for name, time_taken in ours.milliseconds.items():

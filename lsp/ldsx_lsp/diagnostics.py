@@ -97,7 +97,12 @@ class Diagnostics:
         await asyncio.sleep(_QUERY_SECONDS)
         settings = self._server.settings
         if snapshot.refusal:
-            found = [Finding("syntax", "error", None, "", 1, 1, snapshot.refusal)]
+            place = re.match(r"line (\d+): ", snapshot.refusal)
+            line, why = (
+                int(place[1]) if place else 1,
+                snapshot.refusal[place.end() if place else 0 :],
+            )
+            found = [Finding("syntax", "error", None, "", line, 1, why)]
         elif not settings.general_features:
             own = {snapshot.tree.position(at) for at, _ in snapshot.document.directives.errors}
             found = [f for f in snapshot.document.syntax_errors if (f.line, f.column) in own]

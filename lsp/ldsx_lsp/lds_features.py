@@ -17,9 +17,9 @@ from ldsx_lsp.snapshot import Json
 
 SHOW_MAP, SHOW_STEPS, RUN_KERNEL = "ldsx.showMap", "ldsx.showSteps", "ldsx.runKernel"
 
-_HOVER_SECONDS, _LONG_HOVER_SECONDS = 5.0, 0.1
-_LONG_FUNCTION = 500_000
-"""Characters. Analysing a longer one takes seconds, which a hover does not wait for."""
+_LONG = 500_000
+"""Characters. Analysing a longer function takes seconds, which a hover does not wait for."""
+_HOVER_SECONDS, _IN_LONG_FILE, _IN_LONG_FUNCTION = 5.0, 0.5, 0.1
 _STEP_TITLE = "Step through passes"
 
 
@@ -52,8 +52,9 @@ async def _explained(server: Server, file: OpenFile, found: Description) -> list
         file.hover = found.start, asyncio.create_task(_analysed(server, file, params))
     task, tree = file.hover[1], snapshot.tree
     extents = (tree.extent(op) for op in tree.ops_at(found.start) if op.is_function)
-    is_long = any(end - start > _LONG_FUNCTION for start, end in extents)
-    await asyncio.wait([task], timeout=_LONG_HOVER_SECONDS if is_long else _HOVER_SECONDS)
+    patience = _IN_LONG_FILE if len(tree.text) > _LONG else _HOVER_SECONDS
+    is_long = any(end - start > _LONG for start, end in extents)
+    await asyncio.wait([task], timeout=_IN_LONG_FUNCTION if is_long else patience)
     if task.done() and not task.cancelled():
         return task.result()
     return ["*Still analysing this kernel; hover again in a moment.*"]

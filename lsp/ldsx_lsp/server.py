@@ -17,6 +17,7 @@ from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
+from ldsx.compiler.toolchain import find_toolchain
 from ldsx.errors import LdsxError
 from ldsx.options import Options
 from ldsx_lsp.files import OpenFile
@@ -132,6 +133,9 @@ class Server(LanguageServer):
 
     async def ready(self, params: Json) -> None:
         self._configure({})
+        if self.settings.general_features:
+            with contextlib.suppress(LdsxError):  # a file's diagnostics will say why
+                find_toolchain(self.settings.opt).warm()
         await self.analyst.start()
 
     async def change_settings(self, params: Json) -> None:
@@ -168,18 +172,29 @@ class Server(LanguageServer):
 
     def did_open(self, params: Json) -> None:
         item = params["textDocument"]
-        if earlier := self.files.get(item["uri"]):
-            earlier.close()
-        self.files[item["uri"]] = OpenFile(
-            self, self.source(item["uri"], item["text"]), item["version"]
-        )
+        self.did_close(params)
+        with self._giving_up_on(params):
+            source = self.source(item["uri"], item["text"])
+            self.files[item["uri"]] = OpenFile(self, source, item["version"])
 
     def did_change(self, params: Json) -> None:
-        self.file(params).edit(params["contentChanges"], params["textDocument"]["version"])
+        if file := self.files.get(params["textDocument"]["uri"]):
+            with self._giving_up_on(params):
+                file.edit(params["contentChanges"], params["textDocument"]["version"])
+
+    @contextlib.contextmanager
+    def _giving_up_on(self, params: Json) -> Iterator[None]:
+        """A text that was not taken in is dropped, or later edits would land on an old one."""
+        try:
+            yield
+        except Exception as error:
+            self.did_close(params)
+            self.show(ERROR, f"ldsx ignores this file until it is opened again: {error}")
+            raise
 
     def did_close(self, params: Json) -> None:
-        file = self.file(params)
-        del self.files[file.uri]
+        if not (file := self.files.pop(params["textDocument"]["uri"], None)):
+            return
         file.close()
         for worker in (self.analyst, self.stepper, self.runner):
             worker.forget(file.uri)

@@ -7,7 +7,7 @@ import logging
 from collections.abc import AsyncGenerator, Callable
 from functools import partial
 
-from ldsx.compiler.spot_check import spot_check
+from ldsx.compiler.spot_check import edited_lines, spot_check
 from ldsx.compiler.verify import Verifier
 from ldsx.compiler.worker import Cancelled, Job
 from ldsx.errors import LdsxError
@@ -60,9 +60,11 @@ class Verification:
             lines = range(tree.position(start)[0], tree.position(end)[0] + 1)
             if end - start > _LONG_FUNCTION:
                 work = partial(spot_check, document, snapshot.names, alone)
-                if known := syntax or await self._run(snapshot, work) or []:
+                own = None if syntax else await self._run(snapshot, work)
+                mended = own is not None and all(line in edited_lines(tree) for line in showing)
+                if (known := syntax or own or []) or mended:
                     yield known, False
-                await asyncio.sleep(_FUNCTION_PAUSE if known or not showing else 0)
+                await asyncio.sleep(_FUNCTION_PAUSE if known or mended or not showing else 0)
             elif len(tree.text) > _LONG_FILE and all(line in lines for line in showing):
                 own = await self._run(snapshot, partial(whole.verify_function, document, function))
                 if own is not None:

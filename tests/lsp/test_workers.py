@@ -18,13 +18,29 @@ pytestmark = [
 ]
 
 RACE = (FAULTS / "mirror.mlir").read_text()
-# It keeps the embedded compiler's parser busy for many seconds.
-ENDLESS = f"func.func @f() {{\n  %a = arith.constant {'9' * 40_000} : i64\n  return\n}}\n"
+ENDLESS = ROOT / "tests/cases/hostile/unroll_1e9.mlir"
 
 
-def is_busy(pid):
+def ask_endless(editor, name):
+    params = {"textDocument": {"uri": ENDLESS.as_uri()}, "all": True, "workDoneToken": name}
+    params["pipeline"] = "func.func(affine-loop-unroll{unroll-factor=-1})"
+    return asyncio.ensure_future(
+        editor.client.protocol.send_request_async("ldsx/steps", params, name)
+    )
+
+
+async def busy_compiler(editor):
+    (stepper,) = await until(lambda: editor.workers("stepping"))
+    before = {pid: ticks(pid) for pid in descendants(stepper)}
+    busy = await until(
+        lambda: [p for p in descendants(stepper) if ticks(p) > before.get(p, 15) + 25]
+    )
+    return busy[0]
+
+
+def ticks(pid):
     with open(f"/proc/{pid}/stat") as stat:  # noqa: PTH123
-        return int(stat.read().rpartition(") ")[2].split()[11]) > 60
+        return int(stat.read().rpartition(") ")[2].split()[11])
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
@@ -55,9 +71,11 @@ async def test_a_compiler_that_dies_or_hangs_costs_one_answer():
         for blow, op in ((signal.SIGKILL, "gpu.thread_idx"), (signal.SIGSTOP, "gpu.thread_ids")):
             for worker in (workers := editor.workers("embedded_main")):
                 os.kill(worker, blow)
-            buffer.splice((0, len(buffer.text), RACE.replace("gpu.thread_id", "gpu.block_id")))
+            buffer.splice(
+                (0, len(buffer.text), RACE.replace("gpu.thread_id", f"gpu.block_id // {op}\n"))
+            )
             await asyncio.sleep(0.05)
-            buffer.replace("gpu.block_id", op)
+            buffer.replace(f"gpu.block_id // {op}\n", op)
             assert ("invalid-ir", buffer.line(op)) in await buffer.errors()
             assert not is_running(workers[0])
 
@@ -71,19 +89,9 @@ async def test_steps_go_on_in_a_new_worker(editor):
 
 
 @pytest.mark.parametrize("by_progress", [False, True])
-async def test_cancelling_kills_the_compiler_behind_a_request(editor, tmp_path, by_progress):
-    (tmp_path / "k.mlir").write_text(ENDLESS)
-    params = {
-        "textDocument": {"uri": (tmp_path / "k.mlir").as_uri()},
-        "pipeline": "cse",
-        "all": True,
-    }
-    name = f"slow {by_progress}"
-    asked = editor.client.protocol.send_request_async(
-        "ldsx/steps", params | {"workDoneToken": name}, name
-    )
-    (stepper,) = await until(lambda: editor.workers("stepping"))
-    (compiler,) = await until(lambda: list(filter(is_busy, descendants(stepper))))
+async def test_cancelling_kills_the_compiler_behind_a_request(editor, by_progress):
+    asked = ask_endless(editor, name := f"slow {by_progress}")
+    compiler = await busy_compiler(editor)
     if by_progress:
         editor.tell("window/workDoneProgress/cancel", token=name)
     else:
@@ -98,10 +106,10 @@ async def test_cancelling_kills_the_compiler_behind_a_request(editor, tmp_path, 
 @pytest.mark.parametrize("ending", ["shutdown", "end of input", signal.SIGTERM, signal.SIGKILL])
 async def test_no_worker_outlives_the_server(ending):
     async with started() as editor:
-        buffer = editor.open(RACE)
-        await buffer.ask("ldsx/steps", all=True)
-        editor.open(ENDLESS)
-        await until(lambda: any(map(is_busy, editor.workers("embedded_main"))))
+        await editor.open(RACE).diagnostics()
+        asked = ask_endless(editor, "slow")
+        await busy_compiler(editor)
+        asked.cancel()  # only here: the server is not told
         workers, server = list(descendants(editor.pid)), editor.client._server
         assert len(workers) >= 4
         if ending == "shutdown":

@@ -1,7 +1,7 @@
 """Verifying only the ops just edited, for a function too long to verify at every key.
 
 Each op goes to the compiler alone, with its operands as arguments. An error that it finds is one
-that the whole function has. Finding none proves nothing, since the ops' users are left out.
+that the whole function has. Finding none clears only those ops, and not their users.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from ldsx.document import Document
 from ldsx.findings import Finding
 from ldsx.syntax.names import Name, Names
 from ldsx.syntax.ops import Op
+from ldsx.syntax.tree import Tree
 from ldsx.syntax.value_types import type_of
 
 _MOST_LINES = 8
@@ -24,23 +25,36 @@ _STANDS_ALONE = re.compile(r"(?:arith|math|index|memref|vector|llvm|amdgpu|rocdl
 _NEEDS_COMPANY = re.compile(r"[@^]|#\d|yield|return|unreachable|resume")
 
 
-def spot_check(document: Document, names: Names, verifier: Verifier, job: Job) -> list[Finding]:
-    """The first error in the lines that the last edit touched. Give it a verifier of its own."""
+def spot_check(
+    document: Document, names: Names, verifier: Verifier, job: Job
+) -> list[Finding] | None:
+    """The first error in the lines that the last edit touched; None if they cannot be judged alone.
+
+    Give it a verifier of its own.
+    """
     tree = document.tree
-    first, last = (tree.position(at)[0] for at in (tree.change.start, tree.change.new_end))
-    if tree.flaws or tree.is_llvm_ir or last - first >= _MOST_LINES:
-        return []
-    ends = (tree.line_start(n) + len(tree.line_text(n).rstrip()) for n in range(first, last + 1))
+    lines = edited_lines(tree)
+    if tree.flaws or tree.is_llvm_ir or len(lines) > _MOST_LINES:
+        return None
+    ends = (tree.line_start(line) + len(tree.line_text(line).rstrip()) for line in lines)
+    judged = True
     for op in dict.fromkeys(op for end in ends for op in tree.ops_at(end)[-1:]):
-        if head := _function_head(op, names):
-            line, column = tree.position(tree.offset(op))
-            alone = Document(f"{head}\n{' ' * (column - 1)}{op.text}\nreturn\n}}", document.name)
-            shift = line - head.count("\n") - 2
-            for finding in verifier.verify(alone, job):
-                inside = 0 <= finding.line + shift - line <= op.text.count("\n")
-                if finding.code == "invalid-ir" and inside and "parent" not in finding.message:
-                    return [replace(finding, kernel=None, line=finding.line + shift, related=())]
-    return []
+        if not (head := _function_head(op, names)):
+            judged = False
+            continue
+        line, column = tree.position(tree.offset(op))
+        alone = Document(f"{head}\n{' ' * (column - 1)}{op.text}\nreturn\n}}", document.name)
+        shift = line - head.count("\n") - 2
+        for finding in verifier.verify(alone, job):
+            inside = 0 <= finding.line + shift - line <= op.text.count("\n")
+            if finding.code == "invalid-ir" and inside and "parent" not in finding.message:
+                return [replace(finding, kernel=None, line=finding.line + shift, related=())]
+            judged = False
+    return [] if judged else None
+
+
+def edited_lines(tree: Tree) -> range:
+    return range(tree.position(tree.change.start)[0], tree.position(tree.change.new_end)[0] + 1)
 
 
 def _function_head(op: Op, names: Names) -> str | None:

@@ -37,6 +37,8 @@ def _open(task: Task) -> Steps:
     source, params = task.source, task.params
     if is_pass_log(source.text):
         return PassLog(source.text, source.name, source.options, params.get("kernel"))
+    if task.snapshot.refusal:
+        raise LdsxError(task.snapshot.refusal)
     pipeline = params["pipeline"]
     kernel = task.kernel() if pipeline is None else task.chosen_kernel()
     return Lowering(task.snapshot.document, kernel, pipeline=pipeline, opt=params["opt"])
