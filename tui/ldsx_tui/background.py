@@ -11,7 +11,18 @@ from ldsx.compiler.worker import Cancelled
 from ldsx.errors import LdsxError
 
 T = TypeVar("T")
-Lane = Literal["pages", "analysis", "quick", "compiler", "lookup", "verifier", "files", "gpu"]
+Lane = Literal[
+    "pages",
+    "analysis",
+    "quick",
+    "fixes",
+    "compiler",
+    "lookup",
+    "verifier",
+    "files",
+    "folders",
+    "gpu",
+]
 
 
 class Background:

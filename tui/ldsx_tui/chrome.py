@@ -129,6 +129,8 @@ class Chrome:
             phrases.append([words("✖ failed", "error", True)])
         elif step and step.index and not step.changed:
             phrases.append([words("changed nothing", "muted")])
+        if step and not page.own_step and step.language != "isa":
+            phrases.append([words("huge, so the map is the source's", "warning")])
         if steps and page.base is not None:
             verb = "beside" if page.sheet.left else "against"
             phrases.append([words(f"{verb} {page.base} {shorten(steps.names[page.base], 28)}")])

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 
 from textual import events
 from textual.app import ComposeResult
@@ -15,7 +14,7 @@ from textual.screen import Screen
 
 from ldsx.draw.picture import Ink, wrapped
 from ldsx.errors import LdsxError
-from ldsx_tui.background import Background
+from ldsx_tui.background import Background, Lane
 from ldsx_tui.chrome import Chrome
 from ldsx_tui.controls.browser import Browser
 from ldsx_tui.controls.checker import Checker
@@ -27,7 +26,9 @@ from ldsx_tui.controls.runner import Runner
 from ldsx_tui.dialogs.base import Dialog
 from ldsx_tui.dialogs.picker import Choice, Picker
 from ldsx_tui.dialogs.reader import Reader
+from ldsx_tui.dialogs.waiting import Waiting
 from ldsx_tui.keys import ACTIONS, action_for, help_rows
+from ldsx_tui.latency import Collector
 from ldsx_tui.model.pages import Page
 from ldsx_tui.model.sources import Source
 from ldsx_tui.model.wishes import Settings
@@ -36,9 +37,10 @@ from ldsx_tui.widgets.code import Code
 from ldsx_tui.widgets.overlay import Overlay
 from ldsx_tui.widgets.panes import Rows
 
+T = TypeVar("T")
+
 _WATCH_SECONDS = 0.25
 _MESSAGE_SECONDS = 5
-_QUIET_SECONDS = 5
 _SIDEBAR_FROM = 100
 _TALLEST_MESSAGE = 5
 _ARROWS = {
@@ -83,8 +85,8 @@ class Workspace(Screen[None], inherit_bindings=False):
         self._sidebar = Vertical(id="sidebar")
         self._wants_sidebar: bool | None = None
         self._starts_with_picker = folder is not None
-        self._last_key = self._said_at = time.monotonic()
-        self._has_garbage = False
+        self._said_at = time.monotonic()
+        self._collector = Collector()
         self._cursor_line = 0
 
     def compose(self) -> ComposeResult:
@@ -140,14 +142,12 @@ class Workspace(Screen[None], inherit_bindings=False):
         now = time.monotonic()
         if self.message and self.message[1] != "error" and now > self._said_at + _MESSAGE_SECONDS:
             self.say(None)
-        if self._has_garbage and now > self._last_key + _QUIET_SECONDS:
-            self._has_garbage = False
-            gc.collect()  # see latency.py
+        self._collector.collect_if_quiet()
 
     def page_shown(self, page: Page, old: Page | None) -> None:
         self._cursor_line = self.code.line
         if old and old.subject is not page.subject:
-            self._has_garbage = True
+            self._collector.note(dropped_a_file=old.subject.document is not page.subject.document)
             if old.subject.source.name != page.subject.source.name:
                 self.browser.forget()
         self.dock.page_shown(page, old)
@@ -172,6 +172,34 @@ class Workspace(Screen[None], inherit_bindings=False):
         self.dialogs.append(dialog)
         self.say(None)
 
+    def ask_when_ready(
+        self,
+        doing: str,
+        lane: Lane,
+        work: Callable[[], T],
+        make: Callable[[T], Dialog | str],
+        *,
+        type_ahead: bool = True,
+    ) -> None:
+        """Open the dialog that `make` gives for the result of `work`, or say why there is none."""
+        waiting = Waiting(doing, lambda: self.background.forget("ask"))
+
+        def done(result: T) -> None:
+            waiting.close()
+            if isinstance(made := make(result), str):
+                self.say(made)
+                return
+            self.ask(made)
+            for key in waiting.keys if type_ahead else ():
+                self._press(key)
+
+        def failed(message: str) -> None:
+            waiting.close()
+            self.say(message, "error")
+
+        self.ask(waiting)
+        self.background.start(lane, "ask", work, done, failed)
+
     def _redraw_overlay(self) -> None:
         dialog, width = self.dialogs[-1] if self.dialogs else None, self.size.width
         text, ink = self.message or ("", "text")
@@ -193,8 +221,10 @@ class Workspace(Screen[None], inherit_bindings=False):
     def on_key(self, event: events.Key) -> None:
         event.stop()
         event.prevent_default()
-        self._last_key = time.monotonic()
-        key = event.character if event.is_printable and event.character else event.key
+        self._collector.note()
+        self._press(event.character if event.is_printable and event.character else event.key)
+
+    def _press(self, key: str) -> None:
         if self.message:
             self.say(None)
         if self.dialogs and key in ("escape", "ctrl+c"):

@@ -151,13 +151,24 @@ def _turns(
 
 
 def draw_banks(
-    use: BankUse | str, width: int = 100, *, depth: int = 6, key: bool = True
+    use: BankUse | str,
+    width: int = 100,
+    *,
+    depth: int = 6,
+    key: bool = True,
+    caption: str | None = None,
 ) -> Picture:
-    """Each row is a cycle. A phase of over `depth` cycles is cut short, and says by how many."""
+    """Each row is a cycle. A phase of over `depth` cycles is cut short, and says by how many.
+
+    `caption` takes the place of the heading.
+    """
     width = max(width, MIN_WIDTH)
     if isinstance(use, str):
         return Picture(tuple(wrapped(use, width, "muted")), use)
-    rows = [*flowed(_heading(use), width), *flowed(_verdict(use), width)]
+    if caption is None:
+        rows = [*flowed(heading_of(use), width), *flowed(_verdict(use), width)]
+    else:
+        rows = list(flowed([[words(caption, bold=True)], *_verdict(use)], width))
     if use.phases:
         rows += _grid(use, width, max(depth, 2))
     if use.phases and key:
@@ -170,7 +181,7 @@ def draw_banks(
     return Picture(tuple(rows), f"The banks of the {use.kind} on line {use.line}")
 
 
-def _heading(use: BankUse) -> Iterator[list[Run]]:
+def heading_of(use: BankUse) -> Iterator[list[Run]]:
     yield [words(f"{use.kind} on line {use.line}", bold=True, line=use.line)]
     yield [words(f"{use.width} B a lane")]
     yield [words(f"wave {use.wave}"), words(f" of 0-{use.waves - 1}" * (use.waves > 1), "muted")]

@@ -63,36 +63,43 @@ def view_rows(
     return shown + _more(sum(len(lines) for lines, _ in rows[most:]), "views")
 
 
-def _wave_runs(transfer: MappedTransfer, scale: Scale) -> _Placed:
+def _stretches(transfer: MappedTransfer, scale: Scale) -> list[tuple[range, set[int]]]:
+    """Each run of columns, with the waves that write there."""
     owners: list[set[int]] = [set() for _ in range(scale.width)]
     for wave, ranges in enumerate(transfer.waves):
         for column in {column for each in ranges for column in scale.cells(*each)}:
             owners[column].add(wave)
-    runs, column = [], 0
-    for waves, cells in groupby(owners):
-        width = len(list(cells))
-        if waves:
-            first, names = min(waves), numbered(waves)
-            alone = len(waves) == 1
-            ranges_text = f": {ranges_in_words(transfer.waves[first], 4)}" if alone else ""
-            run = box(
-                width,
-                "tint",
-                HUES[first % len(HUES)] if alone else "muted",
-                (f"w{names}", names, "+")[width < 3 :],
-                line=transfer.line,
-                tip=f"line {transfer.line}, wave {names}{ranges_text}",
-            )
-            runs.append((column, run))
-        column += width
-    return runs
+    runs = (
+        (list(columns), waves) for waves, columns in groupby(range(scale.width), owners.__getitem__)
+    )
+    return [(range(columns[0], columns[-1] + 1), waves) for columns, waves in runs if waves]
+
+
+def _wave_box(transfer: MappedTransfer, width: int, waves: set[int], prefix: str) -> Run:
+    first, names, alone = min(waves), numbered(waves), len(waves) == 1
+    listed = f": {ranges_in_words(transfer.waves[first], 4)}" if alone else ""
+    return box(
+        width,
+        "tint",
+        HUES[first % len(HUES)] if alone else "muted",
+        (prefix + names, names, "+" * (not alone)),
+        fill=names if len(names) == 1 and not prefix and width < 5 else "░▒"[first % 2],
+        line=transfer.line,
+        tip=f"line {transfer.line}, wave {names}{listed}",
+    )
 
 
 def transfer_rows(
     transfers: Sequence[MappedTransfer], scale: Scale, most: int, lit: int | None
 ) -> list[Row]:
     """A row for each direct load. When there are over `most`, they share rows."""
-    items = [(each.line, runs) for each in transfers if (runs := _wave_runs(each, scale))]
+    found = [(each, own) for each in transfers if (own := _stretches(each, scale))]
+    whole = (c for _, own in found for c, _ in own if c.start and c.stop < scale.width)
+    prefix = "w" * all(len(columns) >= 4 for columns in whole)
+    items = [
+        (each.line, [(c.start, _wave_box(each, len(c), waves, prefix)) for c, waves in own])
+        for each, own in found
+    ]
     rows = [([line], runs) for line, runs in items]
     if len(rows) > most:
         rows = _packed(sorted(items, key=lambda item: item[0] != lit))
@@ -100,7 +107,10 @@ def transfer_rows(
         placed(runs, gutter(f"↓ {lines[0]}" + f"+{len(lines) - 1}" * (len(lines) > 1), lines[0]))
         for lines, runs in rows[:most]
     ]
-    return shown + _more(sum(len(lines) for lines, _ in rows[most:]), "direct loads")
+    shown += _more(sum(len(lines) for lines, _ in rows[most:]), "direct loads")
+    if shown and not prefix and len(rows) < most:
+        shown.append((*gutter(), words("each digit is a wave", "muted")))
+    return shown
 
 
 def overflow_rows(total: int, limit: int, scale: Scale) -> Iterator[Row]:

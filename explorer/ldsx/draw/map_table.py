@@ -88,7 +88,7 @@ def _entries(lds: KernelMap, regions: list[Region]) -> Iterator[_Entry]:
         swatch = box(3, "tint", inks.get(name or "", "blue"), buffer=name)
         figures = _figure(dynamic.offset), _figure(dynamic.bytes), "", ""
         named = [each for each in dynamic.names if not each.isdecimal() and each != "dynamic"]
-        note = f"{', '.join(named)}; " * bool(named) + _SOURCES.get(dynamic.source, "")
+        note = _SOURCES.get(dynamic.source, "") + f" (named {', '.join(named)})" * bool(named)
         yield _Entry(swatch, "dynamic", figures, note, buffer=name)
         yield from (entry for name in dynamic.names for entry in views.pop(name, ()))
     for each in lds.buffers:
@@ -155,9 +155,25 @@ def _transfer_phrases(each: MappedTransfer) -> Iterator[list[Run]]:
         return
     base = f" from {each.relative_to}" if each.relative_to else ""
     yield [words(ranges_in_words([(each.start, each.end)], 1, sign) + base)]
-    for wave, ranges in enumerate(each.waves):
+    waves = [_merged(ranges) for ranges in each.waves]
+    if len(waves) > 2 and all(waves) and (apart := _common_shift(waves)) is not None:
+        (start, end), *others = waves[0]
+        if others:
+            yield [words(f"w0 {ranges_in_words(waves[0], 2, sign)}", "muted")]
+        size = f"{len(waves)} waves" + f" × {end - start:,} B" * (not others)
+        spacing = f"{apart:,} apart" if apart else "all on the same bytes"
+        yield [words(f"{size}, {spacing}", "muted")]
+        return
+    for wave, ranges in enumerate(waves):
         if ranges:
-            yield [words(f"w{wave} {ranges_in_words(_merged(ranges), 2, sign)}", "muted")]
+            yield [words(f"w{wave} {ranges_in_words(ranges, 2, sign)}", "muted")]
+
+
+def _common_shift(waves: list[list[Range]]) -> int | None:
+    """How far each wave's bytes lie past those of the wave before, if that is always the same."""
+    apart = waves[1][0][0] - waves[0][0][0]
+    moved = [[(a + n * apart, b + n * apart) for a, b in waves[0]] for n in range(len(waves))]
+    return apart if apart >= 0 and moved == waves else None
 
 
 def _transfers(lds: KernelMap, width: int) -> Iterator[Row]:
@@ -172,7 +188,7 @@ def _accesses(lds: KernelMap, width: int) -> Iterator[Row]:
     decided = sum(each.decided for each in lds.accesses)
     phrases = [f"{decided:,} of {counted(len(lds.accesses), 'access')} decided"]
     if lds.touched_bytes is not None:
-        phrases.append(f"they reach byte {lds.touched_bytes:,}")
+        phrases.append(f"all within the first {lds.touched_bytes:,} B")
     yield from flowed(([words(phrase, "muted")] for phrase in phrases), width)
     reasons: dict[str, list[int]] = defaultdict(list)
     for each in lds.accesses:

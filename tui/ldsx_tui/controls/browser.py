@@ -162,20 +162,19 @@ class Browser:
         navigator, facts = self._workspace.navigator, self._workspace.dock.facts
         subject = navigator.subject
 
-        def offer(entries: Sequence[Entry]) -> None:
-            if not entries:
-                self._workspace.say("There is no kernel here.")
-                return
+        def offer(entries: Sequence[Entry]) -> Picker | str:
             at = entries.index(subject.entry) if subject and subject.entry in entries else 0
             choices = list(map(self.kernel_choice, entries))
-            self._workspace.ask(
-                Picker("Kernels", choices, lambda i: navigator.choose(entries[i]), at=at)
-            )
+            picker = Picker("Kernels", choices, lambda i: navigator.choose(entries[i]), at=at)
+            return picker if entries else "There is no kernel here."
 
-        if subject and subject.document:
-            offer(subject.entries)
-        elif facts and (document := facts.document):
-            self._workspace.background.start("quick", "ask", lambda: entries_of(document), offer)
+        def work() -> Sequence[Entry]:
+            if subject and subject.document:
+                return subject.entries
+            return entries_of(facts.document) if facts and facts.document else ()
+
+        if subject:
+            self._workspace.ask_when_ready("Listing kernels", "quick", work, offer)
         else:
             self._workspace.say("Still reading…")
 
@@ -188,13 +187,13 @@ class Browser:
             read = workspace.navigator.open
             workspace.background.start("files", "open", lambda: read_source(str(file)), read)
 
-        def offer(files: list[Path]) -> None:
+        def offer(files: list[Path]) -> Picker:
             choices = [Choice(str(file.relative_to(folder))) for file in files]
             at = files.index(path) if path in files else 0
             title = f"Files in {folder}"
-            workspace.ask(Picker(title, choices, lambda i: open_file(files[i]), at=at))
+            return Picker(title, choices, lambda i: open_file(files[i]), at=at)
 
-        workspace.background.start("files", "ask", lambda: files_in(folder), offer)
+        workspace.ask_when_ready("Listing files", "folders", lambda: files_in(folder), offer)
 
 
 def _rows_with(sheet: Sheet, pattern: re.Pattern[str]) -> list[int]:

@@ -134,7 +134,7 @@ class Dock:
             workspace.code.decorate(lit=panel.lit or (related if len(related) > 1 else ()))
             workspace.chrome.redraw_status()
             if panel.has_fix and not request.with_fix:
-                self._start("quick", "fix panel", replace(request, with_fix=True))
+                self._start("fixes", "fix panel", replace(request, with_fix=True))
 
         def failed(message: str) -> None:
             done(Panel(Picture(tuple(wrapped(message, request.width, "error", "✖ ")))))

@@ -124,7 +124,7 @@ class Experiments:
         def apply(pipeline: str | None) -> None:
             navigator.change(pipeline=pipeline)
 
-        # The list is open at once, and the names to complete follow.
-        known: list[Choice] = []
-        workspace.ask(PassEditor(pipeline, page.index - 1, known, workspace.ask, apply))
-        workspace.background.start("quick", "pass names", work, known.extend)
+        def editor(known: list[Choice]) -> PassEditor:
+            return PassEditor(pipeline, page.index - 1, known, workspace.ask, apply)
+
+        workspace.ask_when_ready("Listing passes", "quick", work, editor)

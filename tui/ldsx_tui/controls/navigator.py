@@ -33,6 +33,8 @@ class Navigator:
         self._move = Move()
         self._anchor: Place | None = None
         self._built: Subject | None = None
+        self._stopped: Subject | None = None
+        """The user has stopped one of its passes, so none runs unasked."""
         self._stamp = source.stamp
         self._settling = False
 
@@ -125,6 +127,7 @@ class Navigator:
         """Give up on the step being waited for, if there is one."""
         if working := self.working:
             self._workspace.background.forget("summaries")
+            self._stopped = self._built
             self._interrupt()
             self._move = Move()
             self._request()
@@ -218,7 +221,9 @@ class Navigator:
         def work() -> dict[int, Summary]:
             found: dict[int, Summary] = {}
             in_log, deadline = subject.source.is_log, time.monotonic() + _SLICE_SECONDS
-            ahead = in_log or len(steps.step(0).text) <= LARGE_TEXT
+            ahead = in_log or (
+                subject is not self._stopped and len(steps.step(0).text) <= LARGE_TEXT
+            )
             for index in range(len(steps)):
                 step = steps.step(index) if ahead else steps.ready(index)
                 if step is None or step.index != index or (found and time.monotonic() > deadline):

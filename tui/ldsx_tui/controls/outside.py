@@ -58,18 +58,15 @@ class Outside:
             diffs = (unified_diff("", document.text, fix.apply(document.text)) for fix in fixes)
             return [(fix, split_lines(diff)[2:]) for fix, diff in zip(fixes, diffs, strict=True)]
 
-        def preview(found: list[tuple[Fix, list[str]]]) -> None:
+        def preview(found: list[tuple[Fix, list[str]]]) -> Reader | str:
             if not found:
-                workspace.say(f"ldsx has no fix that it can vouch for: {findings[0].code}.")
-                return
+                return f"ldsx has no fix that it can vouch for: {findings[0].code}."
             verb = f"write {source.path.name}" if source.path else "apply to the text in memory"
             pages = [partial(_preview, *each) for each in found]
-            workspace.ask(
-                Reader("Fix", pages, lambda i: self._apply(source, document, found[i][0]), verb)
-            )
+            return Reader("Fix", pages, lambda i: self._apply(source, document, found[i][0]), verb)
 
-        workspace.say("Trying fixes…")
-        workspace.background.start("quick", "ask", work, preview)
+        # An early Enter must not apply what the user has not seen.
+        workspace.ask_when_ready("Trying fixes", "fixes", work, preview, type_ahead=False)
 
     def _apply(self, source: Source, document: Document, fix: Fix) -> None:
         workspace = self._workspace

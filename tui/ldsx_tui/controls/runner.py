@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,22 +70,20 @@ class Runner:
             return
         settings, job = subject.settings, Job()
         self._job = job
+        self._tell(None)
 
         def work() -> Sequence[Argument]:
             from ldsx_tui.model.runs import arguments_of
 
             return arguments_of(document, kernel, settings, job)
 
-        self._tell("Reading the kernel's arguments…", "muted")
-        workspace.background.start(
-            "gpu", "run", work, lambda found: self._offer(document, kernel, found), self._fail
-        )
+        offer = partial(self._form, document, kernel)
+        workspace.ask_when_ready("Reading the kernel's arguments", "gpu", work, offer)
 
     def _fail(self, message: str) -> None:
         self._tell(message, "error")
 
-    def _offer(self, document: Document, kernel: Kernel, arguments: Sequence[Argument]) -> None:
-        self._tell(None)
+    def _form(self, document: Document, kernel: Kernel, arguments: Sequence[Argument]) -> Form:
         questions = [
             Question(
                 f"%{each.name}",
@@ -108,7 +107,7 @@ class Runner:
             self._answers |= {(kernel.name, label): text for label, text in given.items()}
             self._start(document, kernel, given)
 
-        self._workspace.ask(Form(f"Run @{kernel.name}", questions, submit, "run"))
+        return Form(f"Run @{kernel.name}", questions, submit, "run")
 
     def _start(self, document: Document, kernel: Kernel, given: dict[str, str]) -> None:
         from ldsx.gpu import RunSettings, run_kernel

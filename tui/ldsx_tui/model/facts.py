@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ldsx.compiler.names import source_buffers
 from ldsx.document import Document
@@ -11,16 +12,18 @@ from ldsx.draw.picture import Ink, Run, words
 from ldsx.draw.regions import buffer_inks
 from ldsx.errors import LdsxError
 from ldsx.maps import KernelMap, MappedAccess
-from ldsx.trace.analysis import Analysis
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.pages import Page, follow
+
+if TYPE_CHECKING:
+    from ldsx.trace.analysis import Analysis
 
 _MOST_FOLLOWED = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Facts:
-    """For ISA, which ldsx does not trace, these are the source file's, and so are their lines."""
+    """For ISA, and for a huge step, these are the source file's, and so are their lines."""
 
     page: Page
     document: Document | None
@@ -38,12 +41,12 @@ class Facts:
 
     @property
     def of_source(self) -> bool:
-        return self.page.sheet.language == "isa"
+        return self.page.step is not None and self.page.own_step is None
 
 
 def facts_of(page: Page) -> Facts:
     step, subject = page.step, page.subject
-    own = step if step and step.language != "isa" else None
+    own = page.own_step
     with long_lived():
         document = own.document if own else subject.document
         kernel = own.kernel if own else subject.kernel
@@ -56,7 +59,9 @@ def facts_of(page: Page) -> Facts:
                 document.kernel()  # which raises with the cause
             return Facts(page, document, problem="The kernel is not in this step.")
         analysis = document.analysis(kernel)
-        lds = (step.map if step else None) or document.map(kernel)
+        lds = (step.map if step and (own or step.language == "isa") else None) or document.map(
+            kernel
+        )
     except LdsxError as error:
         return Facts(page, document, problem=str(error))
     sources = source_buffers(own) if own and subject.lowering else {}

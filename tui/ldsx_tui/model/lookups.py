@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ldsx.compiler.machine_lines import instructions
 from ldsx.syntax.names import names_of
-from ldsx_tui.model.pages import Page, follow
+from ldsx_tui.model.pages import HUGE_TEXT, Page, follow
 from ldsx_tui.model.tokens import names_in
 
 _LDS_INSTRUCTION = re.compile(r"ds_|s_barrier|s_wait|bar\.|.*\blds\b|.*_lds_|.*\.shared\b")
@@ -31,7 +31,7 @@ def lineage_of(page: Page, line: int) -> Lineage:
         return Lineage()
     file_lines = follow(subject, place, 0) if lowering and page.index else []
     location = None
-    if page.step:
+    if page.step and (page.own_step or len(steps.step(0).text) <= HUGE_TEXT):
         location = steps.location(*place)
     elif "loc(" in page.sheet.lines[line - 1] and lowering:
         location = next((steps.location(0, cut) for cut in lowering.lines_of(line, 0)), None)
@@ -57,6 +57,8 @@ def definition_of(page: Page, line: int, turn: int) -> tuple[int, int] | str:
     token = names[min(turn, len(names) - 1)]
     spelling = text[token.start : token.end]
     missing = f"{spelling} is not defined here."
+    if page.step and not page.own_step and sheet.language != "isa":
+        return "This step is too large to read; P goes to the source."
     document = page.step.document if page.step else page.subject.document
     if document is None:
         labelled = (n for n, each in enumerate(sheet.lines, 1) if each.startswith(f"{spelling}:"))

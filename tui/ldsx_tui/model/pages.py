@@ -17,6 +17,9 @@ from ldsx_tui.model.wishes import Layout, Move
 Place = tuple[int, int]
 """A step and one of its lines. In step 0 of a lowering, that is a line of the whole file."""
 
+HUGE_TEXT = 2_000_000
+"""A step of more characters is shown but not analysed: each would take as much as the file."""
+
 _NEIGHBOURS = (0, 1, -1, 2, -2, 3, -3)
 # Of the many lines that an op becomes, the one that does its work.
 _TELLING = tuple(
@@ -53,6 +56,14 @@ class Page:
     @property
     def index(self) -> int:
         return self.step.index if self.step else 0
+
+    @property
+    def own_step(self) -> Step | None:
+        """The step, if it is read as a document of its own."""
+        step = self.step
+        if step is None or step.language == "isa":
+            return None
+        return step if step.kind == "dump" or len(step.text) <= HUGE_TEXT else None
 
 
 def follow(subject: Subject, place: Place, to: int) -> list[int]:

@@ -6,21 +6,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from ldsx.document import Document
-from ldsx.draw.banks import BankUse, bank_use, draw_banks
+from ldsx.draw.banks import BankUse, bank_use, draw_banks, heading_of
 from ldsx.draw.lds_map import Focus, draw_map, totals
-from ldsx.draw.picture import Picture, Range, Row, flowed, gap, width_of, words, wrapped
+from ldsx.draw.picture import Picture, Range, Row, flowed, gap, width_of, wrapped
 from ldsx.draw.timeline import draw_timeline, interval_of, intervals_in
 from ldsx.draw.touched import bytes_touched
 from ldsx.edits import Fix
 from ldsx.findings import Finding
 from ldsx.maps import KernelMap
-from ldsx.trace.analysis import Analysis
 from ldsx_tui.model.facts import Facts, buffer_declared, lines_using, mapped_line, page_lines
 from ldsx_tui.model.summaries import step_rows
 
+if TYPE_CHECKING:
+    from ldsx.trace.analysis import Analysis
+
 _SIDE_BY_SIDE = 150
+_MOST_LINES_FIXED_UNASKED = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +104,7 @@ def _banks(request: Request, analysis: Analysis, panel: Panel) -> Panel:
         return replace(panel, picture=draw_banks(use, request.width))
     conflicts = [each for each in request.findings if each.code == "bank-conflict"]
     finding = next((each for each in conflicts if line in lines_of(each)), None)
+    finding = finding if len(request.facts.span) <= _MOST_LINES_FIXED_UNASKED else None
     document = request.facts.document
     fixes = fixes_for(document, finding) if document and finding and request.with_fix else []
     panel = replace(panel, wave=use.wave, turn=use.execution, has_fix=bool(finding))
@@ -139,15 +144,13 @@ def _depth(use: BankUse, rows: int) -> int:
 
 
 def _before_and_after(use: BankUse, after: BankUse | str, fix: Fix, at: Request) -> Iterator[Row]:
+    yield from flowed(heading_of(use), at.width)
     yield from wrapped(fix.title, at.width, "good", "Fix (f): ")
     beside = at.width >= _SIDE_BY_SIDE
     width = (at.width - 2) // 2 if beside else at.width
-    depth = _depth(use, at.height - 6 if beside else at.height - 14)
-    left, right = (
-        [(label, *rows[0]), *rows[1:]]
-        for label, each in ((words("Now: ", "warning"), use), (words("Fixed: ", "good"), after))
-        for rows in [draw_banks(each, width, depth=depth, key=False).rows]
-    )
+    depth = _depth(use, at.height - 5 if beside else at.height - 14)
+    left = draw_banks(use, width, depth=depth, key=False, caption="Now").rows
+    right = draw_banks(after, width, depth=depth, key=False, caption="Fixed").rows
     if not beside:
         yield from (*left, *right)
         return

@@ -55,8 +55,10 @@ def run_rows(runs: Sequence[PastRun], width: int) -> Iterator[Row]:
                 ink: Ink = "muted"
                 if speedup and speedup.clear:
                     ink = "good" if speedup.ratio > 1 else "warning"
-                verdict = [[words(f"run {latest.number}: {speedup}", ink)]] if speedup else []
-                yield from flowed([*_phrases(past, False), *verdict], width)
+                verdict = (
+                    f"run {latest.number}: {speedup or 'too few or too short launches to compare'}"
+                )
+                yield from flowed([*_phrases(past, False), [words(verdict, ink)]], width)
         yield ()
     console = Console(width=width, markup=False, highlight=False, emoji=False)
     for line in console.render_lines(render_result(result), pad=False):

@@ -10,7 +10,7 @@ from ldsx.compiler.breakpoints import lds_changes
 from ldsx.compiler.resources import Resources
 from ldsx.compiler.steps import Step
 from ldsx.draw.picture import Row, Run, counted, flowed, words, wrapped
-from ldsx_tui.model.pages import Page
+from ldsx_tui.model.pages import HUGE_TEXT, Page
 from ldsx_tui.model.subjects import Subject
 
 LARGE_TEXT = 400_000
@@ -64,7 +64,10 @@ def step_rows(page: Page, width: int) -> Iterator[Row]:
     heading = [[words(step.name, bold=True)], [words(subject.steps.toolchain_name, "muted")]]
     if step.seconds is not None:
         heading.append([words(f"took {step.seconds * 1000:,.1f} ms", "muted")])
-    if not step.error:
+    huge = len(step.text) > HUGE_TEXT
+    if huge:
+        heading.append([words("too large to count its ops, or to map it anew", "warning")])
+    elif not step.error:
         heading.append([words(counted(step.ops, "instruction" if step.kind == "isa" else "op"))])
     if step.index and not (step.changed or step.error):
         heading.append([words("changed nothing", "muted")])
@@ -78,9 +81,9 @@ def step_rows(page: Page, width: int) -> Iterator[Row]:
         return
     for note in step.notes:
         yield from wrapped(note, width, "warning", "▲ ")
-    for change in lds_changes(step):
+    for change in () if huge else lds_changes(step):
         yield from wrapped(change, width, "purple", "◆ ")
-    changes = step.op_changes.items()
+    changes = () if huge else step.op_changes.items()
     yield from flowed(
         ([words(f"{n:+}", "good" if n > 0 else "error"), words(f" {op}")] for op, n in changes),
         width,

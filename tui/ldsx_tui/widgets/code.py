@@ -92,26 +92,26 @@ class Code(Scrolling):
         self._strips.clear()
         self.refresh()
 
-    def go(self, row: int, turn: int | None = None, *, quietly: bool = False) -> None:
-        """Move the cursor. A far jump puts it a third of the way down."""
+    def go(self, row: int, turn: int | None = None, *, steady: bool = False) -> None:
+        """Move the cursor. A far jump puts it a third of the way down; `steady` never scrolls."""
         before, self.row = self.row, max(0, min(row, len(self.sheet) - 1))
         self.turn = self._first_turn() if turn is None else turn
         self._strips.pop((self.row, True), None)
         y, top, height = self._y_of(self.row), self.scroll_offset.y, self.size.height
         if abs(self.row - before) > height and not top <= y < top + height:
             self.scroll_now(y=y - height // 3)
-        self.reveal(self._y_of(self.row + 1) - 1, 2)
-        self.reveal(y, 2)
-        if turn is not None:
-            self._pan_to_name()
-        elif not self._slid:
-            self._set_pan(0)
+        if not steady:
+            self.reveal(self._y_of(self.row + 1) - 1, 2)
+            self.reveal(y, 2)
+            if turn is not None:
+                self._pan_to_name()
+            elif not self._slid:
+                self._set_pan(0)
         if self.sheet.loose:
             self.redraw()
         self.refresh_line(self._y_of(before))
         self.refresh_line(y)
-        if not quietly:
-            self.moved()
+        self.moved()
 
     def page(self, direction: int) -> None:
         rows = direction * max(1, self.size.height - 2)
@@ -205,7 +205,7 @@ class Code(Scrolling):
         column = event.x - self._left_width - self._digits - 4 + self.pan
         spans = ((width_of(text[: n.start]), width_of(text[: n.end])) for n in names)
         turn = next((i for i, (start, end) in enumerate(spans) if start <= column < end), None)
-        self.go(row, None if note else turn)
+        self.go(row, None if note else turn, steady=True)
         if turn is not None and not note and (event.chain == 2 or event.ctrl):
             self.activated()
 
