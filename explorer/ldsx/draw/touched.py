@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from ldsx.draw.picture import Range
@@ -9,10 +11,17 @@ from ldsx.lds.integers import Lanes
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 
+_by_line: WeakKeyDictionary[Analysis, dict[int, list[Op]]] = WeakKeyDictionary()
+
 
 def ops_on(analysis: Analysis, line: int) -> list[Op]:
     """The LDS accesses that start on a line."""
-    return [op for op in analysis.sites if analysis.kernel.tree.line(op) == line]
+    if analysis not in _by_line:
+        found: dict[int, list[Op]] = {}
+        for op in analysis.sites:
+            found.setdefault(analysis.kernel.tree.line(op), []).append(op)
+        _by_line[analysis] = found
+    return _by_line[analysis].get(line, [])
 
 
 def bytes_touched(analysis: Analysis, line: int) -> tuple[Range, ...]:
