@@ -27,7 +27,7 @@ export function activate(context: vscode.ExtensionContext): void {
     runKernelWith: (lens) => runner.run(cursor.kernel(lens), true),
     showSteps: (lens) => stepper.start(cursor.kernel(lens)),
     openPassLog: (file) => stepper.openLog(file),
-    showStep: (index) => stepper.goTo(index as number, true),
+    showSelectedStep: () => stepper.showSelected(),
     nextStep: () => stepper.advance(1),
     previousStep: () => stepper.advance(-1),
     runUntil: () => stepper.runUntil(),

@@ -108,7 +108,7 @@ step("a hover shows the map as a picture", async () => {
   const pictures = new Set();
   await ui.screenshots("hover", () =>
     eventually(async () => {
-      const image = (await ui.hover("stages")).locator("img").first();
+      const image = (await ui.hover("LDS buffer")).locator("img").first();
       const [width, source] = await image.evaluate((it) => [it.naturalWidth, it.src]);
       assert.ok(width > 0);
       assert.ok(!pictures.has(source), "the picture has not followed the theme");
@@ -215,7 +215,7 @@ step("a step opens as a diff, with the selected op followed and hovers working",
   await page.keyboard.press("Alt+p");
   await ui.tab("convert-scf-to-cf").waitFor();
   await cursorInDiffIsOn(/memref\.load .*32x32xf32/);
-  await ui.hover("32-way");
+  await ui.hover("LDS load");
   await page.keyboard.press("Escape");
 });
 
@@ -245,6 +245,7 @@ step("new settings put the steps out of date, and a pass that fails says why", a
   await ui.passes.getByText("Restart to lower it again").waitFor();
   await ui.passes.getByRole("button", { name: "Restart Passes" }).click();
   await ui.passes.getByText(/no-such-pass failed: /).waitFor();
+  await ui.passes.getByRole("treeitem", { name: /no-such-pass/, selected: true }).waitFor();
   workspace.setSettings({});
 });
 

@@ -30,41 +30,41 @@ export class Workbench {
   }
 
   /** Chooses a row of the open quick pick, after typing `text` into it. */
-  async pick(text, row = text) {
+  async pick(text) {
     await this.input.fill(text);
     await this.page
-      .locator(".quick-input-list .monaco-list-row.focused:visible", { hasText: row })
+      .locator(".quick-input-list .monaco-list-row.focused:visible", { hasText: text })
       .waitFor();
     await this.page.keyboard.press("Enter");
   }
 
-  async quickOpen(text, row) {
-    await this.page.keyboard.press("F1");
-    await this.pick(text, row);
-  }
-
-  async command(title) {
-    await this.page.keyboard.press("F1");
-    await this.input.fill(`>${title}`);
-    const rows = this.page.locator(".quick-input-list .monaco-list-row:visible");
-    await rows.filter({ hasText: title }).first().waitFor();
-    // The palette may rank a longer title first.
+  /** Chooses a row of the palette, which is opened again if a change of focus closes it. */
+  async quickOpen(text, isWanted) {
+    const soon = { timeout: 5000 };
+    const focused = this.page.locator(".quick-input-list .focused:visible .label-name").first();
     await eventually(async () => {
-      const focused = rows.and(this.page.locator(".focused")).locator(".label-name").first();
-      if ((await focused.innerText()) === title) return;
+      if (!(await this.input.isVisible())) await this.page.keyboard.press("F1");
+      if ((await this.input.inputValue(soon)) !== text || !(await focused.isVisible()))
+        await this.input.fill(text, soon);
+      if (isWanted(await focused.innerText(soon))) return;
+      // The palette may rank a longer title first.
       await this.page.keyboard.press("ArrowDown");
-      throw new Error(`The palette has no "${title}".`);
+      throw new Error(`The palette has no row for "${text}".`);
     });
     await this.page.keyboard.press("Enter");
   }
 
+  command(title) {
+    return this.quickOpen(`>${title}`, (row) => row === title);
+  }
+
   async open(file) {
-    await this.quickOpen(file);
+    await this.quickOpen(file, (row) => row === file);
     await this.tab(file).waitFor();
   }
 
   async goTo(line, column = 1) {
-    await this.quickOpen(`:${line}:${column}`, `line ${line}`);
+    await this.quickOpen(`:${line}:${column}`, (row) => row.includes(`line ${line}`));
     await this.cursorOn(line);
   }
 
@@ -95,13 +95,13 @@ export class Workbench {
     return this.page.locator(".notification-toast:has(.codicon-error)").allInnerTexts();
   }
 
-  /** Opens the hover at the cursor. It is asked for again if a redraw closes it. */
+  /** Opens the hover at the cursor. It is asked for again until it has the text. */
   hover(text) {
     return eventually(async () => {
       await this.page.keyboard.press("Escape");
       await this.command("Show or Focus Hover");
       const box = this.page.locator(".monaco-hover:visible", { hasText: text });
-      await box.waitFor({ timeout: 8000 });
+      await box.waitFor({ timeout: 4000 });
       return box;
     });
   }

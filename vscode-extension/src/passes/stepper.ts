@@ -95,7 +95,12 @@ export class Stepper {
     await vscode.window.tabGroups.close(stepTabs());
   }
 
-  goTo(index: number, preserveFocus = false): Promise<void> {
+  async showSelected(): Promise<void> {
+    const [row] = this.view.tree.selection;
+    if (row) await this.goTo(row.index, true);
+  }
+
+  private goTo(index: number, preserveFocus = false): Promise<void> {
     return this.move(async (session) =>
       this.show(session, await session.step(index), preserveFocus),
     );

@@ -76,7 +76,8 @@ export class PassesView implements vscode.TreeDataProvider<Row> {
     const step = this.steps[index];
     const item = new vscode.TreeItem(step?.name ?? "");
     item.id = step?.uri;
-    item.command = { title: "Show Step", command: "ldsx.showStep", arguments: [index] };
+    // No arguments: a redraw would discard them, and fail a click that is on its way.
+    item.command = { title: "Show Step", command: "ldsx.showSelectedStep" };
     item.iconPath = icon("circle-small", "disabledForeground");
     if (step?.ready) {
       const previous = this.steps[index - 1];
