@@ -26,7 +26,7 @@ class OpenFile:
         self.snapshot = Snapshot(source)
         self.timings: dict[int, str] = {}
         """What each kernel's last run measured, by its line."""
-        self.hover: tuple[object, asyncio.Task[list[str]]] | None = None
+        self.hover: tuple[object, asyncio.Task[tuple[list[str], bool]]] | None = None
         """The latest hover's analysis, which goes on if the hover could not wait for it."""
         self._outdated: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self.diagnostics = Diagnostics(server, self)

@@ -35,14 +35,15 @@ async def hover(server: Server, params: Json) -> Json | None:
         return None
     paragraphs = list(found.paragraphs) if server.settings.general_features else []
     if found.has_more:
-        paragraphs += await file.while_current(_explained(server, file, found))
+        more, leads = await file.while_current(_explained(server, file, found))
+        paragraphs = more + paragraphs if leads else paragraphs + more
     if not paragraphs:
         return None
     contents = {"kind": "markdown", "value": "\n\n".join(paragraphs)}
     return {"contents": contents, "range": snapshot.range(found.start, found.end)}
 
 
-async def _explained(server: Server, file: OpenFile, found: Description) -> list[str]:
+async def _explained(server: Server, file: OpenFile, found: Description) -> tuple[list[str], bool]:
     snapshot, settings = file.snapshot, server.settings
     if not file.hover or file.hover[0] != found.start:
         if file.hover:
@@ -57,15 +58,16 @@ async def _explained(server: Server, file: OpenFile, found: Description) -> list
     await asyncio.wait([task], timeout=_IN_LONG_FUNCTION if is_long else patience)
     if task.done() and not task.cancelled():
         return task.result()
-    return ["*Still analysing this kernel; hover again in a moment.*"]
+    return ["*Still analysing this kernel; hover again in a moment.*"], False
 
 
-async def _analysed(server: Server, file: OpenFile, params: Json) -> list[str]:
+async def _analysed(server: Server, file: OpenFile, params: Json) -> tuple[list[str], bool]:
     try:
-        return list(await server.analyst.call("hover", file.snapshot.source, params))
+        paragraphs, leads = await server.analyst.call("hover", file.snapshot.source, params)
     except LdsxError as error:
         file.hover = None  # the next hover tries again
-        return [f"Not analysed: {markdown.escaped(str(error))}"]
+        return [f"Not analysed: {markdown.escaped(str(error))}"], False
+    return paragraphs, leads
 
 
 async def inlay_hints(server: Server, params: Json) -> Any:

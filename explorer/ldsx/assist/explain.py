@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from ldsx.assist.counters import counters, is_wait
 from ldsx.assist.describe import op_under
@@ -28,6 +29,7 @@ from ldsx.maps import KernelMap, MappedView, map_kernel
 from ldsx.syntax.names import Definition, Names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.value_types import type_of
+from ldsx.trace.analysis import Analysis
 from ldsx.trace.sites import Site
 
 Paragraph = str | Picture
@@ -35,6 +37,7 @@ Paragraph = str | Picture
 
 HOVER_WIDTH = 76
 _MOST_RANGES = 4
+_maps: WeakKeyDictionary[Analysis, KernelMap] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +49,20 @@ class Pictures:
     timeline: Picture | None
 
 
-def explain(document: Document, names: Names, offset: int) -> list[Paragraph]:
-    kernel = document.kernel_at(offset)
-    return list(Subject(document, names, kernel, offset).paragraphs()) if kernel else []
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    paragraphs: tuple[Paragraph, ...] = ()
+    leads: bool = False
+    """It matters more than what `describe` says, as it does for all but a plain value."""
+
+
+def explain(document: Document, names: Names, offset: int) -> Explanation:
+    if not (kernel := document.kernel_at(offset)):
+        return Explanation()
+    subject = Subject(document, names, kernel, offset)
+    is_value = subject.name is not None and subject.name.kind == "value"
+    leads = not is_value or bool(subject.buffer or subject.view)
+    return Explanation(tuple(subject.paragraphs()), leads)
 
 
 class Subject:
@@ -62,9 +76,11 @@ class Subject:
         self.definition = names.definition(self.name) if self.name else None
         self.op = op_under(self.tree, offset)
 
-    @cached_property
+    @property
     def map(self) -> KernelMap:
-        return map_kernel(self.analysis)
+        if self.analysis not in _maps:
+            _maps[self.analysis] = map_kernel(self.analysis)
+        return _maps[self.analysis]
 
     @cached_property
     def defining_op(self) -> Op | None:
@@ -136,8 +152,10 @@ class Subject:
         ranges = bytes_touched(self.analysis, line) if line else ()
         return Focus(buffer=named.name if named else None, line=line, ranges=ranges)
 
-    def _drawn(self, with_table: bool = False) -> Picture:
-        return draw_map(self.map, HOVER_WIDTH, self._focus(), table=with_table, most_lanes=4)
+    def _drawn(self, whole: bool = False) -> Picture:
+        return draw_map(
+            self.map, HOVER_WIDTH, self._focus(), heading=whole, table=whole, most_lanes=4
+        )
 
     def _buffer(self, buffer: Buffer) -> Iterator[str]:
         label, lds = code(buffer.label), self.map
@@ -204,7 +222,7 @@ class Subject:
             return
         if self._launch or op is self.kernel.op:
             yield from self._launched(self._launch) if self._launch else ()
-            yield self._drawn(with_table=op is self.kernel.op)
+            yield self._drawn(whole=op is self.kernel.op)
         elif is_wait(op):
             yield from self._wait(op)
         elif is_direct_load(meaning_of(op)):

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from ldsx.syntax.brackets import STRING
 from ldsx.syntax.ops import SYMBOL, VALUE, Block, Op, Region, Span
+from ldsx.syntax.symbols import defined_symbol, symbol_place, symbol_text
 from ldsx.syntax.tree import Chunk, Tree
 
 NameKind = Literal["value", "block", "symbol", "alias"]
@@ -23,11 +24,7 @@ _NAME = re.compile(
     rf"|(?P<name>{SYMBOL}|[%^](?:[\w$.]|-(?!>))++|[#!][A-Za-z_](?:[\w$.]|-(?!>))*+)(?:#\d++)?"
 )
 _VALUES = re.compile(rf"//.*|{STRING}|({VALUE})")
-_DECLARED_SYMBOL = re.compile(rf"(?:\s++(?:[a-z_]\w*+(?:\([^()]*\))?|{STRING}))*+\s*+({SYMBOL})")
-_SYMBOL_ATTRIBUTE = re.compile(rf"\bsym_name = ({STRING})")
-_ONLY_REFERS = re.compile(r"call|launch|\.store|register_kernel|global_[cd]tors")
 _QUALIFIERS = re.compile(rf"(?:{SYMBOL}\s*::\s*)+$")
-_PLAIN_SYMBOL = re.compile(r'@?"([\w$.-]+)"')
 _CONTEXT = 4096
 """How much of a very long line is read to place a name."""
 
@@ -69,32 +66,6 @@ def names_of(tree: Tree) -> Names:
 
         return LlvmNames(tree)
     return Names(tree)
-
-
-def _symbol_place(op: Op) -> Span | None:
-    """Where an op spells the symbol that it defines."""
-    for part in (Span(op.piece, op.start, op.end), *op.tails[-1:]):
-        if op.generic:
-            found = _SYMBOL_ATTRIBUTE.search(op.piece.text, part.start, part.end)
-        elif op.results or (not op.regions and _ONLY_REFERS.search(op.name)):
-            return None
-        else:
-            found = _DECLARED_SYMBOL.match(op.piece.text, op.start + op.after_name, op.end)
-        if found:
-            return Span(op.piece, *found.span(1))
-    return None
-
-
-def _defined_symbol(op: Op) -> str | None:
-    """The symbol that an MLIR op defines, with its `@`."""
-    place = _symbol_place(op)
-    return _symbol_text(place.text) if place else None
-
-
-def _symbol_text(spelling: str) -> str:
-    """One spelling for `@f`, `@"f"` and `"f"`."""
-    plain = _PLAIN_SYMBOL.fullmatch(spelling)
-    return f"@{plain[1]}" if plain else "@" + spelling.removeprefix("@")
 
 
 class Names:
@@ -155,7 +126,7 @@ class Names:
 
     def symbol_of(self, op: Op) -> Name | None:
         """The symbol that an op defines."""
-        return self._symbol_definition(op).name if _symbol_place(op) else None
+        return self._symbol_definition(op).name if symbol_place(op) else None
 
     def clash(self, name: Name, text: str) -> Name | None:
         """An occurrence of `text` that stands in the way of giving a defined name that spelling."""
@@ -171,10 +142,10 @@ class Names:
     def _on_line(self, offset: int) -> Iterator[Name]:
         for found in _NAME.finditer(self.tree.text, *self._line_around(offset)):
             if found["quoted"]:
-                yield Name("symbol", _symbol_text(found[0]), *found.span())
+                yield Name("symbol", symbol_text(found[0]), *found.span())
             elif text := found["name"]:
                 kind = _KINDS.get(text[0], "alias")
-                yield Name(kind, _symbol_text(text) if '"' in text else text, *found.span("name"))
+                yield Name(kind, symbol_text(text) if '"' in text else text, *found.span("name"))
 
     def _line_around(self, offset: int) -> tuple[int, int]:
         text, low = self.tree.text, max(0, offset - _CONTEXT)
@@ -360,16 +331,16 @@ class Names:
         if (table := self._symbols.get(scope.region)) is None:
             table = {}
             for op in (op for block in scope.region for op in block.ops):
-                if symbol := _defined_symbol(op):
+                if symbol := defined_symbol(op):
                     table.setdefault(symbol, op)
             self._symbols[scope.region] = table
         return table
 
     def _symbol_definition(self, op: Op) -> Definition:
-        place = _symbol_place(op)
+        place = symbol_place(op)
         assert place
         start = self.tree.offset(place)
-        name = Name("symbol", _symbol_text(place.text), start, start + len(place.text))
+        name = Name("symbol", symbol_text(place.text), start, start + len(place.text))
         chunk = self.tree.chunk_at(start)
         return Definition(name, (chunk.start, chunk.end), op)
 
@@ -377,13 +348,13 @@ class Names:
         """The `@a` of `@a::@b`, given where `@b` starts."""
         before = self.tree.text[max(0, start - 512) : start]
         found = _QUALIFIERS.search(before) if before.rstrip().endswith("::") else None
-        return [_symbol_text(each) for each in re.findall(SYMBOL, found[0])] if found else []
+        return [symbol_text(each) for each in re.findall(SYMBOL, found[0])] if found else []
 
     def _symbol(self, name: Name) -> Definition | None:
         scopes, path = self._scopes(name.start), self._qualifiers(name.start)
         holder = next(reversed(self.tree.ops_at(name.start)), None)
         in_function = any(s.owner and s.owner.is_function and s.owner is not holder for s in scopes)
-        if holder and not in_function and _symbol_place(holder):
+        if holder and not in_function and symbol_place(holder):
             own = self._symbol_definition(holder)
             if own.name.start == name.start:
                 return own

@@ -72,7 +72,7 @@ def _lines_behind(kernel: Kernel) -> list[tuple[int, int]] | None:
     return [(tree.position(start)[0], tree.position(end)[0]) for start, end in extents]
 
 
-def hover(task: Task) -> list[str]:
+def hover(task: Task) -> tuple[list[str], bool]:
     def shown(picture: Picture) -> str:
         if task.params["theme"]:
             image = base64.b64encode(to_svg(picture, task.params["theme"]).encode()).decode()
@@ -80,8 +80,10 @@ def hover(task: Task) -> list[str]:
                 return f"![{markdown.escaped(picture.title)}](data:image/svg+xml;base64,{image})"
         return markdown.fenced(to_text(picture))
 
-    paragraphs = explain(task.snapshot.document, task.snapshot.names, task.offset)
-    return [each if isinstance(each, str) else shown(each) for each in paragraphs]
+    found = explain(task.snapshot.document, task.snapshot.names, task.offset)
+    return [
+        each if isinstance(each, str) else shown(each) for each in found.paragraphs
+    ], found.leads
 
 
 def inlay_hints(task: Task) -> list[Json]:
