@@ -40,7 +40,7 @@ def _general(query: Callable[[Snapshot, Json], Any], *, is_local: bool = False) 
             return None
         if is_local or len(snapshot.text) <= _THREADED_ABOVE:
             return query(snapshot, params)
-        return await asyncio.to_thread(query, snapshot, params)
+        return await asyncio.wrap_future(server.slow_queries.submit(query, snapshot, params))
 
     return handle
 

@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from lsprotocol import types
@@ -40,6 +41,8 @@ class Server(LanguageServer):
             Worker(purpose, lambda: self.settings.worker_timeout)
             for purpose in ("analysis", "stepping", "running")
         )
+        self.slow_queries = ThreadPoolExecutor(2)
+        """Apart from the loop's own pool, so that the verifier never queues behind them."""
         self.pulls_diagnostics = self.can_refresh_diagnostics = False
         self._initial: Json = {}
         self._complaints: list[str] = []
