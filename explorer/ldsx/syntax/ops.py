@@ -289,6 +289,7 @@ def integers_in(text: str | None) -> list[int]:
 @lru_cache(maxsize=4096)
 def _signature(text: str) -> tuple[str, ...]:
     """The types in a text that follows an op's first colon, which may lie inside brackets."""
+    text = " ".join(text.split())  # `to` may end a line, or have a tab beside it
     starts, depth = {0: 0}, 0
     for mark, depth in brackets.marks(text):
         if mark[0] == ":":
