@@ -82,3 +82,9 @@ def test_an_unknown_op_binds_the_names_in_its_head():
 def test_tokens(line, llvm_ir, expected):
     tokens = line_tokens(line, llvm_ir)
     assert " ".join(f"{t.kind}:{line[t.start : t.end]}" for t in tokens) == expected
+
+
+def test_a_type_may_follow_its_keyword_on_the_next_line():
+    tree = Tree("%1 = memref.cast %0 : memref<8xf32> to\n    memref<?xf32>")
+    names = names_of(tree)
+    assert type_of(names.definition(names.at(0)), tree) == "memref<?xf32>"
