@@ -144,7 +144,7 @@ def rows() -> Iterator[Row]:
             terminal.wait_for("step 0 of")
             times = [terminal.press("N", "working"), *_keys(terminal, 500)]
             yield from _latency_rows("while passes run on one 100,000-line kernel", times)
-            yield Row("TUI peak memory, that kernel", terminal.mebibytes()[0], "MiB", 400)
+            yield Row("TUI peak memory until then", terminal.mebibytes()[0], "MiB", 400)
 
 
 if __name__ == "__main__":

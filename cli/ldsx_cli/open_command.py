@@ -48,7 +48,12 @@ def command(
     folder = Path(file) if file != "-" and Path(file).is_dir() else None
     files = [str(each) for each in files_in(folder)] if folder else [file]
     if as_json or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
-        _print(files, bool(folder), kernel, options, as_json)
+        if folder and as_json:
+            raise LdsxError("--json takes one file, not a folder")
+        if folder:
+            _print_folder(files, kernel, options)
+        else:
+            _print_source(read_source(file), kernel, options, as_json)
         return
     source = _first_usable(files)
     if not _take_keyboard():
@@ -106,30 +111,19 @@ def _document_of(source: Source, kernel: str | None, options: Options) -> Docume
     raise LdsxError(f"{source.name}: no dump in this log holds a {wanted} with LDS")
 
 
-def _print_source(source: Source, kernel: str | None, options: Options) -> None:
+def _print_source(
+    source: Source, kernel: str | None, options: Options, as_json: bool = False
+) -> None:
     from ldsx_cli.map_command import print_maps, report_broken_text
 
     document = _document_of(source, kernel, options)
     kernels = document.select(kernel)
-    print_maps([document.map(each) for each in kernels])
-    report_broken_text(document, kernels)
-
-
-def _print(
-    files: list[str], is_folder: bool, kernel: str | None, options: Options, as_json: bool
-) -> None:
+    maps = [document.map(each) for each in kernels]
     if as_json:
-        if is_folder:
-            raise LdsxError("--json takes one file, not a folder")
-        from ldsx_cli.map_command import report_broken_text
-
-        document = _document_of(read_source(files[0]), kernel, options)
-        print_json({"kernels": [document.map(each) for each in document.select(kernel)]})
-        report_broken_text(document, document.select(kernel))
-    elif not is_folder:
-        _print_source(read_source(files[0]), kernel, options)
+        print_json({"kernels": maps})
     else:
-        _print_folder(files, kernel, options)
+        print_maps(maps)
+    report_broken_text(document, kernels)
 
 
 def _print_folder(files: list[str], kernel: str | None, options: Options) -> None:

@@ -111,6 +111,11 @@ def test_a_load_is_in_flight_past_a_barrier_only_if_nothing_waits_for_it():
     assert doings(timeline("fetch.ok.mlir"))[4] == ["", "", "", "read"]
 
 
+def test_a_buffer_too_large_for_any_array_is_said_to_be():
+    analysis = Document.open(CASES / "hostile" / "dim_overflow.mlir").analysis()
+    assert "too large" in to_text(draw_timeline(analysis))
+
+
 def test_a_race_is_marked_in_both_waves_at_its_bytes():
     rows = to_text(timeline("mirror.mlir")).split("\n")
     assert [(row.split()[0], row.index("✖")) for row in rows if re.match(r" *w\d.*✖", row)] == [

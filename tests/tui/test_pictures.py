@@ -1,3 +1,4 @@
+from tests.support import EXAMPLES
 from tests.tui.support import CASES, opened
 
 
@@ -73,7 +74,15 @@ async def test_what_if_changes_the_map_the_findings_and_the_isa():
         assert "what if" in user.rows[0] and "✖ 1" in user.rows[0]
 
 
-async def test_a_smaller_block_removes_a_race_between_waves(tmp_path):
+async def test_edited_passes_follow_the_chip_too():
+    async with opened(EXAMPLES / "transpose.mlir") as user:
+        await user.type("x\n")
+        await user.type("wgfx1100\n")
+        await user.press("N")
+        assert "own passes" in user.rows[0] and "gfx1100" in user.workspace.code.sheet.lines[0]
+
+
+async def test_a_smaller_block_removes_a_race_between_waves():
     async with opened("two.mlir", kernel="mirror") as user:
         assert "✖ race" in user.code
         await user.press("w", "down")

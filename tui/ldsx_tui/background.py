@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -14,6 +15,7 @@ T = TypeVar("T")
 Lane = Literal[
     "pages",
     "analysis",
+    "survey",
     "quick",
     "fixes",
     "compiler",
@@ -23,6 +25,8 @@ Lane = Literal[
     "folders",
     "gpu",
 ]
+
+_HUSH_SECONDS = 0.04
 
 
 class Background:
@@ -41,6 +45,7 @@ class Background:
         self._waiting: dict[Lane, dict[str, Callable[[], None]]] = {}
         self._latest: dict[str, object] = {}
         self._closed = False
+        self._hushed_until = 0.0
 
     @property
     def idle(self) -> bool:
@@ -81,6 +86,15 @@ class Background:
                 threading.Thread(target=self._serve, args=(lane,), name=lane, daemon=True).start()
             self._waiting[lane][name] = task
             self._changed.notify_all()
+
+    def hush(self) -> None:
+        """A key has come, and its answer should have the interpreter to itself."""
+        self._hushed_until = time.monotonic() + _HUSH_SECONDS
+
+    def give_way(self) -> None:
+        """For work that nobody is waiting for: sleep while keys are being answered."""
+        while (left := self._hushed_until - time.monotonic()) > 0:
+            time.sleep(left)
 
     def forget(self, *names: str) -> None:
         for name in names:

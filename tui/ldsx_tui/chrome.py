@@ -85,6 +85,7 @@ class Chrome:
             assumed = [words(" assumed" if width >= 120 else "?", "warning")]
             phrases += [
                 [words("what if", "pink", True)] * (navigator.settings.options != Options()),
+                [words("own passes", "pink")] * (navigator.settings.pipeline is not None),
                 [words(lds.target), *assumed * lds.target_assumed],
                 [words(block_in_words(lds)), *assumed * lds.block_assumed],
             ]

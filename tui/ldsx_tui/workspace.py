@@ -222,6 +222,7 @@ class Workspace(Screen[None], inherit_bindings=False):
         event.stop()
         event.prevent_default()
         self._collector.note()
+        self.background.hush()
         self._press(event.character if event.is_printable and event.character else event.key)
 
     def _press(self, key: str) -> None:

@@ -37,7 +37,7 @@ TERMINAL = _palette(
     "terminal",
     None,
     "default bright_black bright_black red yellow green "
-    "blue yellow green magenta cyan bright_magenta",
+    "bright_blue yellow green magenta cyan bright_magenta",
 )
 
 _EDITOR_VARIABLES = (

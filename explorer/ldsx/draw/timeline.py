@@ -29,7 +29,7 @@ from ldsx.draw.picture import (
 )
 from ldsx.draw.regions import bar, regions_of, scale_for
 from ldsx.draw.scale import Scale
-from ldsx.draw.touched import merged
+from ldsx.draw.touched import FARTHEST, merged
 from ldsx.findings import Finding
 from ldsx.maps import map_kernel
 from ldsx.trace.analysis import Analysis
@@ -93,6 +93,8 @@ def draw_timeline(
         return Picture(
             tuple(wrapped(lds.unknown or "Nothing accesses LDS.", width, "muted")), title
         )
+    if regions[-1].end > FARTHEST:
+        return Picture(tuple(wrapped("The buffers are too large to draw.", width, "muted")), title)
     edges = (witness.start, witness.end) if witness else ()
     scale = scale_for(regions, window, width - GUTTER, *edges)
     total = intervals_in(analysis)

@@ -13,6 +13,9 @@ from ldsx.trace.analysis import Analysis
 
 _by_line: WeakKeyDictionary[Analysis, dict[int, list[Op]]] = WeakKeyDictionary()
 
+FARTHEST = 1 << 48
+"""Addresses past this would overflow the arrays that pictures are worked out in."""
+
 
 def ops_on(analysis: Analysis, line: int) -> list[Op]:
     """The LDS accesses that start on a line."""
@@ -28,7 +31,7 @@ def bytes_touched(analysis: Analysis, line: int) -> tuple[Range, ...]:
     """The exact bytes, over all waves and iterations, as `Focus.ranges` takes them."""
     decided = [op for op in ops_on(analysis, line) if not analysis.sites[op].undecided]
     prints = {a.footprint for op in decided for a in analysis.accesses[op] if a.footprint}
-    if not prints:
+    if not prints or (analysis.layout.static_bytes or 0) > FARTHEST:
         return ()
     firsts = [each.offsets + (analysis.base_of(each.buffer) or 0) for each in prints]
     starts = np.concatenate(firsts)

@@ -85,6 +85,7 @@ class Checker:
             return
         if survey.left == 0 and not verdict:
             return
+        give_way = self._workspace.background.give_way
         first = facts.analysis.kernel if facts.analysis else None
 
         def done(longer: Survey) -> None:
@@ -100,7 +101,7 @@ class Checker:
             self._continue()
 
         self._workspace.background.start(
-            "analysis", "survey", lambda: extended(survey, first, verdict), done
+            "survey", "survey", lambda: extended(survey, first, verdict, give_way), done
         )
 
     def _decorate(self) -> None:

@@ -102,7 +102,7 @@ class Dock:
         facts, workspace = self.facts, self._workspace
         accesses = facts.accesses if facts and not facts.of_source else {}
         if accesses and accesses.keys().isdisjoint((workspace.code.line, self.panel.line)):
-            workspace.browser.jump(max(accesses.values(), key=lambda each: each.ways).line)
+            workspace.browser.jump(max(accesses.values(), key=lambda a: (a.ways, -a.line)).line)
         self.show("banks")
 
     def request(self, width: int, height: int) -> Request | None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ldsx.compiler.breakpoints import CONDITIONS, parse_condition
 from ldsx.compiler.plan import REPAIRS
+from ldsx.compiler.steps import has_known_chip
 from ldsx.errors import LdsxError
 from ldsx.lds.kernels import Kernel
 from ldsx.lds.targets import TARGETS, find_target
@@ -65,6 +68,8 @@ class Experiments:
         navigator, facts = self._workspace.navigator, self._workspace.dock.facts
         options = navigator.settings.options
         kernel = facts.analysis.kernel if facts and facts.analysis else None
+        kernel = (navigator.subject.kernel if navigator.subject else None) or kernel
+        kernel = kernel if kernel and has_known_chip(kernel) else None
         chip = f"{kernel.target.name}{' (assumed)' * kernel.target_assumed}" if kernel else ""
         pinned = " ".join(f"{name}={value}" for name, value in options.values)
         questions = [
@@ -81,7 +86,12 @@ class Experiments:
         def submit(answers: list[str]) -> None:
             target = find_target(answers[0]).name if answers[0] else None
             values = tuple(map(parse_value, answers[4].replace(",", " ").split()))
-            navigator.change(options=Options(target, values=values).over(read_sizes(answers[1:4])))
+            wanted = Options(target, values=values).over(read_sizes(answers[1:4]))
+            pipeline = navigator.settings.pipeline
+            if pipeline and kernel:  # the user's own passes name the chip too
+                own = replace(kernel, options=replace(kernel.options, target=target))
+                pipeline = re.sub(rf"\b{kernel.target.name}\b", own.target.name, pipeline)
+            navigator.change(options=wanted, pipeline=pipeline)
 
         self._workspace.ask(Form("What if", questions, submit))
 

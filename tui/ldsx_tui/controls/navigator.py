@@ -30,6 +30,7 @@ class Navigator:
         self.summaries: dict[int, Summary] = {}
         self.working = False
         """The user is waiting for a step."""
+        self._first_pipeline = settings.pipeline
         self._move = Move()
         self._anchor: Place | None = None
         self._built: Subject | None = None
@@ -64,7 +65,9 @@ class Navigator:
 
     def open(self, source: Source) -> None:
         self.source, self._stamp = source, source.stamp
-        self.settings = replace(self.settings, kernel=None, occurrence=0)
+        self.settings = replace(
+            self.settings, kernel=None, occurrence=0, pipeline=self._first_pipeline
+        )
         self.layout, self._move = replace(self.layout, base=None), Move()
         self._renew()
 
@@ -229,6 +232,7 @@ class Navigator:
                 if step is None or step.index != index or (found and time.monotonic() > deadline):
                     break
                 if index not in known:
+                    self._workspace.background.give_way()
                     found[index] = summarize(step, in_log)
             return found
 

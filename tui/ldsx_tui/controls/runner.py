@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -20,7 +19,7 @@ from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
 
 if TYPE_CHECKING:
-    from ldsx.gpu import Argument, Progress, RunResult
+    from ldsx.gpu import Argument, Progress
     from ldsx_tui.model.runs import PastRun
     from ldsx_tui.workspace import Workspace
 
@@ -111,7 +110,7 @@ class Runner:
 
     def _start(self, document: Document, kernel: Kernel, given: dict[str, str]) -> None:
         from ldsx.gpu import RunSettings, run_kernel
-        from ldsx_tui.model.runs import PastRun
+        from ldsx_tui.model.runs import recorded
 
         workspace, launches = self._workspace, given["launches"]
         if launches and not (launches.isdecimal() and len(launches) < 12):
@@ -136,14 +135,15 @@ class Runner:
             count = f" {progress.done}/{progress.total}" * (progress.total > 2)
             workspace.deliver(lambda: self._tell(f"{progress.stage}{count}… Escape stops it."))
 
-        def work() -> RunResult:
-            return run_kernel(document, sized, settings, on_progress=report, job=job)
+        runs = self.history[kernel.name]
+        typed = [f"{label}={text}" for label, text in given.items() if text]
 
-        def done(result: RunResult) -> None:
-            runs = self.history[kernel.name]
-            typed = [f"{label}={text}" for label, text in given.items() if text]
-            said = " ".join([Path(document.name).name, *typed])
-            runs.append(PastRun(len(runs) + 1, time.strftime("%H:%M:%S"), said, result))
+        def work() -> PastRun:
+            result = run_kernel(document, sized, settings, on_progress=report, job=job)
+            return recorded(result, " ".join([Path(document.name).name, *typed]), runs)
+
+        def done(run: PastRun) -> None:
+            runs.append(run)
             self._tell(None)
             if workspace.dock.tab != "run":
                 workspace.say("The run has ended; R shows it.")

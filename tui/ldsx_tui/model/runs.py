@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console
@@ -15,6 +16,7 @@ from ldsx.gpu import (
     Argument,
     RunResult,
     RunSettings,
+    Speedup,
     compare_timings,
     list_arguments,
     render_result,
@@ -25,13 +27,28 @@ from ldsx_tui.model.wishes import Settings
 _INKS: dict[str, Ink] = {"red": "error", "yellow": "warning", "green": "good", "cyan": "teal"}
 
 
+_MOST_COMPARED = 8
+
+
 @dataclass(frozen=True, slots=True)
 class PastRun:
     number: int
     clock: str
     given: str
-    """What the user typed in the form, and which version of the file it was."""
+    """The file, and what the user typed in the form."""
     result: RunResult
+    speedups: Mapping[int, Speedup | None]
+    """Over the latest timed runs before it, by their numbers."""
+
+
+def recorded(result: RunResult, given: str, earlier: Sequence[PastRun]) -> PastRun:
+    timed = [(run.number, run.result.timing) for run in earlier if run.result.timing]
+    speedups = {
+        number: compare_timings(timing, result.timing)
+        for number, timing in timed[-_MOST_COMPARED:]
+        if result.timing
+    }
+    return PastRun(len(earlier) + 1, time.strftime("%H:%M:%S"), given, result, speedups)
 
 
 def arguments_of(
@@ -43,22 +60,20 @@ def arguments_of(
 
 def run_rows(runs: Sequence[PastRun], width: int) -> Iterator[Row]:
     """The latest run in full, and before that the timed ones, newest first."""
-    *earlier, latest = runs
+    latest = runs[-1]
     result = latest.result
     if result.cause:
         yield from wrapped(f"Nothing was timed: {result.cause}", width, "warning", "▲ ")
-    if timing := result.timing:
+    if result.timing:
         yield from flowed(_phrases(latest, True), width)
-        for past in reversed(earlier):
-            if past.result.timing:
-                speedup = compare_timings(past.result.timing, timing)
-                ink: Ink = "muted"
-                if speedup and speedup.clear:
-                    ink = "good" if speedup.ratio > 1 else "warning"
-                verdict = (
-                    f"run {latest.number}: {speedup or 'too few or too short launches to compare'}"
-                )
-                yield from flowed([*_phrases(past, False), [words(verdict, ink)]], width)
+        for number, speedup in reversed(list(latest.speedups.items())):
+            ink: Ink = "muted"
+            if speedup and speedup.clear:
+                ink = "good" if speedup.ratio > 1 else "warning"
+            verdict = (
+                f"run {latest.number}: {speedup or 'too few or too short launches to compare'}"
+            )
+            yield from flowed([*_phrases(runs[number - 1], False), [words(verdict, ink)]], width)
         yield ()
     console = Console(width=width, markup=False, highlight=False, emoji=False)
     for line in console.render_lines(render_result(result), pad=False):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ldsx.document import Document
@@ -14,7 +14,7 @@ from ldsx.lds.kernels import Kernel
 
 SEVERITIES = ("error", "warning", "note")
 
-_SLICE_SECONDS = 0.05
+_SLICE_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,7 +30,9 @@ class Survey:
     """How many kernels are still to check; None before the first look."""
 
 
-def extended(survey: Survey, first: Kernel | None, more: Iterable[Finding] = ()) -> Survey:
+def extended(
+    survey: Survey, first: Kernel | None, more: Iterable[Finding], give_way: Callable[[], None]
+) -> Survey:
     """Check `first`, or if that is done, as many others as fit in a moment."""
     document = survey.document
     assert document
@@ -40,6 +42,8 @@ def extended(survey: Survey, first: Kernel | None, more: Iterable[Finding] = ())
     for kernel in [first] if first and first in waiting else waiting:
         found += _findings_in(document, kernel)
         done.append(kernel)
+        if kernel is not first:
+            give_way()
         if time.monotonic() > deadline:
             break
     report = combine([Report((*survey.findings, *found), Coverage())])

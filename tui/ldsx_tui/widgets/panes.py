@@ -69,11 +69,8 @@ class Bar(Widget):
 
 
 class Scrolling(ScrollView, can_focus=False):
-    def scroll_now(self, x: float | None = None, y: float | None = None) -> None:
-        if y is not None:
-            self.scroll_target_y = self.scroll_y = y
-        if x is not None:
-            self.scroll_target_x = self.scroll_x = x
+    def scroll_now(self, y: float) -> None:
+        self.scroll_target_y = self.scroll_y = y
 
     def reveal(self, y: int, margin: int = 0) -> None:
         top, height = self.scroll_offset.y, self.size.height
