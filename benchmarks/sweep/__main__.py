@@ -35,7 +35,7 @@ def produce(folder: Path, seed: int) -> None:
     for index in range(FLYDSL):
         if not any(folder.glob(f"flydsl{index:03}_*.json")):
             command = [*python, "benchmarks.sweep.from_flydsl", folder, str(seed), str(index)]
-            environment = os.environ | {"ROCM_PATH": str(toolkit_folder())}
+            environment = os.environ | {"ROCM_PATH": str(toolkit_folder(embedded=True))}
             subprocess.run(command, env=environment, check=True, capture_output=True)
 
 

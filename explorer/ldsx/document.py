@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ from ldsx.lds.kernels import Kernel, find_kernels
 from ldsx.maps import KernelMap, map_kernel
 from ldsx.options import Options
 from ldsx.syntax import source
+from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class Document:
         self.name = name
         self.options = options or Options()
         try:
-            self.tree = Tree(self.text, previous.tree if previous else None)
+            self.tree: Tree = Tree(self.text, previous.tree if previous else None)
         except LdsxError as error:
             raise LdsxError(f"{name}: {error}") from None
         self._analyses: dict[Kernel, Analysis] = {}
@@ -127,11 +128,14 @@ class Document:
     def kernel_at(self, offset: int) -> Kernel | None:
         """The kernel around an offset, or the one that a launch or callee there belongs to."""
         ops = self.tree.ops_at(offset)[::-1]
-        for owns in (
+        ways: tuple[Callable[[Kernel, Op], bool], ...] = (
             lambda kernel, op: kernel.op is op,
             lambda kernel, op: any(launch.op is op for launch in kernel.launches),
-            lambda kernel, op: any(each.op is op for each in (*kernel.callees, *kernel.buffers)),
-        ):
+            lambda kernel, op: (
+                op in [each.op for each in kernel.callees] + [each.op for each in kernel.buffers]
+            ),
+        )
+        for owns in ways:
             if found := next((k for op in ops for k in self.kernels if owns(k, op)), None):
                 return found
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ldsx.checks.report import check_kernel
 from ldsx.compiler.verify import Verifier
@@ -12,6 +13,8 @@ from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.findings import Coverage, Report, combine
 from ldsx.lds.kernels import Kernel
+
+_FROM_A_LOST_OP = ("race", "missing-wait", "uninitialized-read", "unused-buffer")
 
 
 def verify_and_check(
@@ -32,8 +35,12 @@ def verify_and_check(
 
     reports = on_all_cores(check, chosen, KERNELS_WORTH_A_CORE) if forking else map(check, chosen)
     verdict = (verifier or Verifier()).submit(document)
-    own = [document.check(()), *reports]
-    return document.without_ignored(combine([*own, Report(tuple(verdict.result()), Coverage())]))
+    own, rejections = combine([document.check(()), *reports]), tuple(verdict.result())
+    # An op that the verifier rejects may be the very barrier or store that seems to be missing.
+    invalid = {each.kernel for each in rejections if each.severity == "error"}
+    kept = (f for f in own.findings if f.kernel not in invalid or f.code not in _FROM_A_LOST_OP)
+    own = replace(own, findings=tuple(kept))
+    return document.without_ignored(combine([own, Report(rejections, Coverage())]))
 
 
 def require_as_valid(fixed: Document, original: Document, verifier: Verifier) -> None:

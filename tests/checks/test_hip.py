@@ -9,7 +9,7 @@ from ldsx import Document, Options
 from ldsx.fixes.recheck import fix_all
 from tests.support import llvm_tool
 
-SOURCE = """
+PRELUDE = """
 #define __shared__ __attribute__((shared))
 #define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(256, 256))) void
 __attribute__((device)) inline void sync() {
@@ -17,6 +17,8 @@ __attribute__((device)) inline void sync() {
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
+"""
+SOURCE = """
 struct Pair { char tag; double value; };
 __attribute__((device)) float peek(const float *table, int i) { return table[i]; }
 
@@ -44,7 +46,7 @@ KERNEL reduce(float *data, int n) {
 """
 
 
-def compiled(level, form="-emit-llvm", size=256, first_sync="sync()"):
+def compiled(level, form="-emit-llvm", size=256, first_sync="sync()", source=SOURCE):
     command = [
         llvm_tool("clang"),
         "-x",
@@ -64,7 +66,9 @@ def compiled(level, form="-emit-llvm", size=256, first_sync="sync()"):
         "-",
         "-",
     ]
-    return subprocess.run(command, input=SOURCE, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        command, input=PRELUDE + source, capture_output=True, text=True, check=True
+    ).stdout
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-O2 -g"])
@@ -102,3 +106,57 @@ def test_a_fixed_ll_still_assembles():
     subprocess.run(
         [llvm_tool("llvm-as"), "-o", "/dev/null"], input=document.text, text=True, check=True
     )
+
+
+RARER = """
+#define T __builtin_amdgcn_workitem_id_x()
+#define ATOMIC(what, ...) __hip_atomic_##what(__VA_ARGS__, __HIP_MEMORY_SCOPE_WORKGROUP)
+struct Record { float fields[7]; };
+struct Job { float *data; int rounds; };
+
+KERNEL copies_structs(Record *data) {
+  __shared__ Record records[256];
+  records[T] = data[T];
+  FIRST_SYNC;
+  data[T] = records[255 - T];
+}
+KERNEL takes_a_struct(Job job) {
+  __shared__ float tile[256];
+  for (int round = 0; round < job.rounds; round++) {
+    tile[T] = job.data[round * 256 + T];
+    sync();
+    job.data[round * 256 + T] = tile[255 - T];
+    FIRST_SYNC;
+  }
+}
+KERNEL counts(int *out) {
+  __shared__ int count;
+  if (!T) count = 0;
+  sync();
+  ATOMIC(fetch_add, &count, 1, __ATOMIC_RELAXED);
+  out[T] = ATOMIC(load, &count, __ATOMIC_RELAXED);
+}
+KERNEL polls(float *data) {
+  __shared__ float tile[64];
+  __shared__ int ready;
+  if (!T) ready = 0;
+  sync();
+  if (T < 64) {
+    tile[T] = data[T];
+    if (!T) ATOMIC(store, &ready, 1, __ATOMIC_RELEASE);
+  } else {
+    while (!ATOMIC(load, &ready, __ATOMIC_ACQUIRE));
+    data[T] = tile[T & 63];
+  }
+}
+"""
+
+
+@pytest.mark.parametrize("level", ["-O1", "-O2"])
+def test_struct_copies_struct_arguments_and_atomics(level):
+    def faults(first_sync):
+        report = Document(compiled(level, first_sync=first_sync, source=RARER)).check()
+        return {(finding.kernel, finding.code) for finding in report.errors}
+
+    assert faults("sync()") == set()
+    assert faults("") == {("copies_structs", "race"), ("takes_a_struct", "race")}

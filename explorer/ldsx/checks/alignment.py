@@ -46,7 +46,7 @@ def _false_assumptions(analysis: Analysis) -> Iterator[Problem]:
         for promise in sorted(promises, key=lambda each: each.offset):
             base, alignment = analysis.base_of(promise.buffer), promise.alignment
             if base is not None and (start := base + promise.offset) % alignment:
-                message = f"this promises {alignment}-byte alignment, but the memref starts at byte {start}"
+                message = f"this promises {alignment}-byte alignment, but it starts at byte {start}"
                 yield Problem("misaligned", op, message, buffer=promise.buffer, amount=alignment)
                 break
 

@@ -38,7 +38,9 @@ def check_barriers(analysis: Analysis) -> Iterator[Problem]:
         thread = int(missing[0])
         witness = Witness((thread,), (thread // wave,), 0, 0, None, barrier.iteration)
         severity: Severity = "warning" if barrier.control.selected else "error"
-        yield Problem("divergent-barrier", barrier.op, message, (), severity, witness)
+        yield Problem(
+            "divergent-barrier", barrier.op, message, (), severity, witness, likeness=True
+        )
 
 
 def _never_signalled(analysis: Analysis) -> Iterator[Problem]:

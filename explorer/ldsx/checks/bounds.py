@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
+
+import numpy as np
 
 from ldsx.checks import wording
 from ldsx.checks.problems import Place, Problem
+from ldsx.lds.integers import Lanes
 from ldsx.maps import total_bytes
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Access
-from ldsx.trace.sites import Site, accesses_by_op
+from ldsx.trace.events import Access, Sample
+from ldsx.trace.sites import accesses_by_op
+from ldsx.trace.values import Int, Unknown
 
 _UNBOUNDED = 1 << 62
-_MOST_SEARCHES = 3
 
 
 def check_bounds(analysis: Analysis) -> Iterator[Problem]:
-    total, searches = total_bytes(analysis), 0
+    total = total_bytes(analysis)
+    unproved: dict[Sample | Unknown | None, list[Access]] = {}
     for op, site in analysis.sites.items():
         accesses = analysis.accesses[op]
         outside = [access for access in accesses if _is_outside(access, total)]
@@ -29,8 +34,9 @@ def check_bounds(analysis: Analysis) -> Iterator[Problem]:
         if proof := next(sure, None):
             yield _error(analysis, proof, total)
         else:
-            searches += 1
-            yield _condition(analysis, site, outside[0], total, searches <= _MOST_SEARCHES)
+            unproved.setdefault(_cause(analysis, outside[0]), []).append(outside[0])
+    for cause, accesses in unproved.items():
+        yield from _conditions(analysis, cause, accesses, total)
 
 
 def _limits(access: Access, total: int | None) -> tuple[int, int, bool]:
@@ -72,8 +78,8 @@ def _error(analysis: Analysis, access: Access, total: int | None) -> Problem:
         start = int(footprint.offsets[footprint.threads == thread][0])
         end = start + footprint.width
         message = (
-            f"{wording.thread_phrase(analysis, thread)} uses index {index} in dimension {axis}"
-            f"{when}, whose size is {size}"
+            f"{wording.thread_phrase(analysis, thread)} uses index {index} in dimension {axis}, "
+            f"whose size is {size}{when and ','}{when}"
         )
     else:
         threads, offsets = footprint.threads[wrong], footprint.offsets[wrong]
@@ -87,48 +93,65 @@ def _error(analysis: Analysis, access: Access, total: int | None) -> Problem:
             name, origin = access.window.name, access.window.start
             views = (view.op for view in analysis.views if view.op.results[0] == name)
             related = tuple((op, f"{name} is declared here") for op in views)[:1]
-        extent = "which is before its start" if start < low else f"which has {high - origin} bytes"
+        extent = "before its start" if start < low else f"which has {high - origin} bytes"
         message = (
             f"{wording.threads_phrase(threads)} {wording.verb(access, threads)} bytes "
-            f"{start - origin} to {end - origin - 1} of {name}{when}, {extent}"
+            f"{start - origin} to {end - origin - 1} of {name}, {extent}{when and ','}{when}"
         )
     witness = wording.witness(analysis, access, [thread], start, end)
+    if access.kind == "load" and _is_deselected(analysis, access, footprint.threads[wrong]):
+        message += "; a select then drops the value"
+        return Problem(
+            "out-of-bounds", access.op, message, related, "warning", witness, likeness=buffer
+        )
     return Problem(
         "out-of-bounds", access.op, message, related, None, witness, buffer, likeness=buffer
     )
 
 
-def _condition(
-    analysis: Analysis, site: Site, access: Access, total: int | None, search: bool
-) -> Problem:
-    """A sample never proves an address wrong, so say what would keep the access inside."""
-    name = access.window.name if access.window else wording.buffer_phrase(access.buffer)
+def _is_deselected(analysis: Analysis, load: Access, threads: Lanes) -> bool:
+    """The loaded value goes only to one select, which these threads take the other way."""
+    body = analysis.kernel.body_with(load.op)
+    users = [user for name in load.op.results for user in body.uses.users.get(name, ())]
+    if len(users) != 1 or not users[0].name.endswith(".select") or not len(threads):
+        return False
+    flag, chosen, *_ = *users[0].operands, ""
+    definers = frozenset(body.definers.get(flag, ()))
+    values = [value for each in analysis.retrace(definers).watched.values() for value in each]
+    if load.iteration or len(values) != 1 or not isinstance(condition := values[0], Int):
+        return True  # it may well drop the value
+    holds = np.broadcast_to(condition.value != 0, analysis.kernel.threads)[threads]
+    return not (holds == (chosen in load.op.results)).any()
+
+
+def _cause(analysis: Analysis, access: Access) -> Sample | Unknown | None:
     bits = access.sampled or access.steered or access.control.selected or access.control.steered
     samples = analysis.trace.samples_in(bits)
-    if access.control.doubt or not samples:
-        guard = access.control.doubt.reason if access.control.doubt else "a condition"
-        message = f"this leaves {name} unless {guard} keeps some threads out"
+    return access.control.doubt or max(samples, key=lambda each: each.value, default=None)
+
+
+def _conditions(
+    analysis: Analysis, cause: Sample | Unknown | None, accesses: list[Access], total: int | None
+) -> Iterator[Problem]:
+    """A sample never proves an address wrong, so say what would keep these accesses inside."""
+
+    def leaving(value: int) -> list[Access]:
+        assert isinstance(cause, Sample)
+        runs = accesses_by_op(analysis.retrace(samples={cause.name: value}))
+        return [a for a in accesses if any(_is_outside(e, total) for e in runs.get(a.op, ()))]
+
+    if isinstance(cause, Sample):
+        template = f"this leaves {{}} if %{cause.name} is {cause.value}"
+        tried = () if analysis.capped else (1, 0)
+        safe = next((value for value in tried if value < cause.value and not leaving(value)), None)
+        if safe is not None:
+            unsafe = bisect_left(range(cause.value), True, safe, key=lambda n: bool(leaving(n)))
+            accesses = leaving(unsafe)[:1]
+            template = f"%{cause.name} must stay below {unsafe}, or this leaves {{}}"
     else:
-        sample = max(samples, key=lambda each: each.value)
-        safe = _largest_safe(analysis, site, sample.name, sample.value, total) if search else None
-        if safe is None:
-            message = f"this leaves {name} if %{sample.name} is {sample.value}"
-        else:
-            message = f"%{sample.name} must stay below {safe + 1}, or this leaves {name}"
-    return Problem("not-analysed", site.op, message, likeness=message)
-
-
-def _largest_safe(
-    analysis: Analysis, site: Site, name: str, unsafe: int, total: int | None
-) -> int | None:
-    def is_safe(value: int) -> bool:
-        trace = analysis.retrace(samples={name: value})
-        return not any(_is_outside(each, total) for each in accesses_by_op(trace).get(site.op, ()))
-
-    safe = next((value for value in (1, 0) if value < unsafe and is_safe(value)), None)
-    if safe is None or analysis.capped:
-        return None
-    while unsafe - safe > 1:
-        middle = (safe + unsafe) // 2
-        safe, unsafe = (middle, unsafe) if is_safe(middle) else (safe, middle)
-    return safe
+        guard = cause.reason if cause else "a condition"
+        template = f"this leaves {{}} unless {guard} keeps some threads out"
+    for access in accesses:
+        name = access.window.name if access.window else wording.buffer_phrase(access.buffer)
+        message = template.replace("{}", name)
+        yield Problem("not-analysed", access.op, message, likeness=message)

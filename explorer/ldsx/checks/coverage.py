@@ -15,7 +15,7 @@ def check_coverage(analysis: Analysis) -> Iterator[Problem]:
         yield Problem("not-analysed", analysis.kernel.op, analysis.layout.unknown)
         if not analysis.sites:
             return
-    if analysis.capped:
+    if analysis.capped and analysis.sites:
         message = (
             f"the run stopped at ldsx's cap of {WORK_CAP:,} ops, so only the iterations before "
             "that are checked"
@@ -40,9 +40,9 @@ def assumptions(analysis: Analysis) -> list[str]:
     if kernel.block_assumed and analysis.sites:
         block = "x".join(map(str, kernel.block))
         found.append(f"the block is {block} where a kernel gives none (--block)")
-    steering = 0
+    steering = analysis.trace.steering if analysis.sites else 0
     for flight in analysis.ordering.flights if analysis.samples else ():
-        steering |= flight.access.control.steered | flight.access.steered
+        steering |= flight.access.steered
     if samples := analysis.trace.samples_in(steering):
         values = ", ".join(f"%{sample.name} = {sample.value}" for sample in samples)
         found.append(f"@{kernel.name} takes the path that it takes with {values} (--set)")

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from ldsx.checks import wording
 from ldsx.checks.problems import Place, Problem
 from ldsx.findings import Witness
-from ldsx.options import MAX_THREADS, Options
+from ldsx.lds.configuration import as_block
+from ldsx.lds.launches import Launch
+from ldsx.options import Options
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
@@ -74,20 +76,26 @@ def check_dynamic_size(analysis: Analysis) -> Iterator[Problem]:
         yield from _unknown_size(analysis, kernel.op, "the file has no launch")
     else:
         for launch in kernel.launches:
-            own, block = analysis, launch.block
-            if (
-                block
-                and block != kernel.block
-                and not (kernel.options.block or kernel.stated_block)
-            ):
-                if block[0] * block[1] * block[2] <= MAX_THREADS:
-                    own = Analysis(kernel.with_options(Options(block=block)), shared=False)
+            own = _as_launched(analysis, launch)
             if launch.dynamic_bytes is None:
                 yield from _unknown_size(
                     own, launch.op, "this launch computes its size at run time"
                 )
             else:
                 yield from _compare(own, launch.op, launch.dynamic_bytes, "the launch")
+
+
+def _as_launched(analysis: Analysis, launch: Launch) -> Analysis:
+    """The kernel with this launch's own block and constant arguments."""
+    kernel, sampled = analysis.kernel, {sample.name for sample in analysis.samples}
+    block = None if kernel.options.block or kernel.stated_block else as_block(launch.block or ())
+    passed = zip(kernel.parameters, launch.arguments, strict=False)
+    values = tuple(
+        (p.name, value) for p, value in passed if p.name in sampled and value is not None
+    )
+    if block in (None, kernel.block) and not values:
+        return analysis
+    return Analysis(kernel.with_options(Options(block=block, values=values)), shared=False)
 
 
 def _unknown_size(analysis: Analysis, place: Place, cause: str) -> Iterator[Problem]:

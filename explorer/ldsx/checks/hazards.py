@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,9 +14,11 @@ from ldsx.checks.collisions import Collision, Search
 from ldsx.checks.problems import Place, Problem
 from ldsx.checks.stored_data import StoredData
 from ldsx.findings import Witness
+from ldsx.lds.memory_ops import is_atomic
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.ordering import NEVER, Flight
+from ldsx.trace.values import Unknown
 
 _MOST_HAZARDS = 100
 _NOUNS = {"load": "read", "store": "write", "atomic": "update", "transfer": "direct load"}
@@ -45,7 +48,10 @@ def _problems(analysis: Analysis, search: Search, data: StoredData) -> Iterator[
             if earlier.op is not later.op:
                 yield _unfenced(analysis, search.cells, collision, collision.earlier.unfenced)
             continue
-        doubt = earlier.control.doubt or later.control.doubt
+        if all(is_atomic(each.op, each.kind) for each in (earlier, later)):
+            search.benign.add((earlier.op, later.op))
+            continue
+        doubt = earlier.control.doubt or later.control.doubt or spin_wait(analysis)
         if earlier.op is not later.op and _lacks_wait(analysis, collision):
             problem = _missing_wait(analysis, search.cells, collision)
             if not doubt:
@@ -69,6 +75,19 @@ def _problems(analysis: Analysis, search: Search, data: StoredData) -> Iterator[
         if problem:
             yield problem
     yield from _own_waves(analysis, search)
+
+
+def spin_wait(analysis: Analysis) -> Unknown | None:
+    """Waves that poll a flag in LDS are ordered in a way that ldsx does not model."""
+
+    def find() -> list[Unknown]:
+        for op, accesses in analysis.accesses.items():
+            polls = any(a.control.doubt and a.iteration and a.kind != "store" for a in accesses)
+            if polls and re.search(r"acquire|acq_rel|seq_cst|volatile|ordering = [467]", op.body):
+                return [Unknown("the flag that a wave waits for")]
+        return []
+
+    return next(iter(analysis.remember("spin wait", find)), None)
 
 
 def _lacks_wait(analysis: Analysis, collision: Collision) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ldsx.checks import wording
 from ldsx.checks.alignment import check_alignment
 from ldsx.checks.assumed import demote_assumed, is_error
 from ldsx.checks.barriers import check_barriers
@@ -13,14 +14,16 @@ from ldsx.checks.cells import Cells
 from ldsx.checks.conflicts import check_conflicts
 from ldsx.checks.coverage import assumptions, check_coverage
 from ldsx.checks.dynamic_size import check_dynamic_size
-from ldsx.checks.hazards import check_hazards
+from ldsx.checks.hazards import check_hazards, spin_wait
 from ldsx.checks.miscompile import check_miscompile
+from ldsx.checks.other_runs import Values, possible_values, sure_values
 from ldsx.checks.problems import Place, Problem
 from ldsx.checks.transfers import check_transfers
 from ldsx.checks.uninitialized import check_uninitialized
 from ldsx.checks.unused import check_unused
 from ldsx.findings import CODES, Coverage, Finding, Related, Report
 from ldsx.lds.kernels import Kernel
+from ldsx.options import Options
 from ldsx.syntax.tree import Tree
 from ldsx.trace.analysis import Analysis
 
@@ -34,6 +37,7 @@ def problems_of(analysis: Analysis) -> list[Problem]:
 
 def _find_all(analysis: Analysis) -> list[Problem]:
     faults = demote_assumed(analysis.kernel, _find_faults(analysis), _find_faults)
+    faults += _in_other_runs(analysis, faults)
     explained = {problem.place for problem in faults if problem.code == "not-analysed"}
     return [
         *faults,
@@ -48,12 +52,39 @@ def _find_all(analysis: Analysis) -> list[Problem]:
     ]
 
 
+def _in_other_runs(analysis: Analysis, known: list[Problem]) -> list[Problem]:
+    """Faults that the samples hid. One in a run that may never happen is a warning."""
+    if not analysis.sites and not analysis.ordering.barriers:
+        return []
+    kernel, found = analysis.kernel, dict[tuple[str, Place], Problem]()
+    for values in sure_values(analysis):
+        for problem in _faults_with(kernel, values):
+            if CODES[problem.code][0] == "error" and not problem.code.startswith("dynamic"):
+                found.setdefault((problem.code, problem.place), problem)
+    for values in possible_values(analysis):
+        for problem in _faults_with(kernel, values):
+            if problem.code in ("race", "divergent-barrier"):
+                found.setdefault(
+                    (problem.code, problem.place), replace(problem, severity="warning")
+                )
+    seen = {(problem.code, problem.place) for problem in known}
+    return [problem for key, problem in found.items() if key not in seen]
+
+
+def _faults_with(kernel: Kernel, values: Values) -> list[Problem]:
+    other = kernel.with_options(Options(values=values))
+    faults = demote_assumed(other, _find_faults(Analysis(other, shared=False)), _find_faults)
+    return [replace(fault, message=wording.with_values(fault.message, values)) for fault in faults]
+
+
 def _find_faults(analysis: Analysis) -> list[Problem]:
     """The checks that can give errors. Later ones leave out what earlier ones have caused."""
     found = [*check_capacity(analysis), *check_dynamic_size(analysis), *check_bounds(analysis)]
     found += check_alignment(analysis)
     misplaced = list(check_transfers(analysis))
     divergent = list(check_barriers(analysis))
+    stray = {problem.place for problem in misplaced}
+    found = [p for p in found if p.code != "out-of-bounds" or p.place not in stray]
     found += [*misplaced, *divergent]
     if divergent or not analysis.sites:
         return found
@@ -65,13 +96,16 @@ def _find_faults(analysis: Analysis) -> list[Problem]:
         if hazard.code != "race" or blamed.isdisjoint(places):
             found.append(hazard)
     causes = ("race", "missing-wait", "out-of-bounds", "nonuniform-lds-base")
+    if spin_wait(analysis):  # which write comes before which read is then unknown
+        return found
     faulty = {problem.buffer for problem in found if problem.code in causes and is_error(problem)}
     return [*found, *check_uninitialized(analysis, cells, faulty)]
 
 
 def check_kernel(analysis: Analysis, max_lds: int | None = None) -> Report:
     kernel, sites = analysis.kernel, analysis.sites.values()
-    coverage = Coverage(len(sites), sum(site.undecided is None for site in sites))
+    unknown_ops = sum(each.writes for each in analysis.opaque) if sites else 0
+    coverage = Coverage(len(sites) + unknown_ops, sum(site.undecided is None for site in sites))
     if kernel.is_broken:  # what is missing from its text could be the very barrier or store
         return Report(
             (),

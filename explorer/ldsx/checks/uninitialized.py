@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,12 +31,18 @@ def check_uninitialized(
         skipped |= {buffer for buffer in analysis.kernel.buffers if buffer.kind == "dynamic"}
     blanks = _blank_reads(analysis, cells, skipped)
     loads = {access: rows for access, rows in blanks.items() if access.kind == "load"}
-    used = used_reads(analysis, cells, loads) if loads else set()
+    used, steering = used_reads(analysis, cells, loads) if loads else (set(), set())
     reported: set[Op] = set()
     for access, rows in blanks.items():
         if (access in used or access.kind == "atomic") and access.op not in reported:
             reported.add(access.op)
             yield _problem(analysis, cells, access, rows)
+    for access, rows in blanks.items():
+        if access in steering and access.op not in reported:
+            reported.add(access.op)
+            problem = _problem(analysis, cells, access, rows)
+            message = f"{problem.message}; they decide a branch or an address"
+            yield replace(problem, message=message, severity="warning")
 
 
 def _blank_reads(
@@ -66,8 +73,8 @@ def _soonest_write_latest_read(flight: Flight) -> int:
 
 
 def _reads(access: Access) -> bool:
-    if access.kind == "atomic":
-        return not re.search(r"\b(?:xchg|assign)\b", access.op.body)
+    if access.kind == "atomic":  # generic syntax numbers the kinds, differently by version
+        return not re.search(r"\b(?:xchg|assign|bin_op = 0|kind = [23])\b", access.op.body)
     return access.kind == "load"
 
 

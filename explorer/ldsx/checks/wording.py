@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -76,3 +76,10 @@ def witness(
         access.iteration,
         interval,
     )
+
+
+def with_values(message: str, values: Iterable[tuple[str, int]]) -> str:
+    """Add pinned values to the samples that a message names."""
+    named = ", ".join(f"%{name} = {value}" for name, value in values)
+    before, found, after = message.partition(" (with %")
+    return f"{before} (with {named}, %{after}" if found else f"{message} (with {named})"

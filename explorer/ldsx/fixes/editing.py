@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from ldsx.edits import Edit
@@ -50,14 +51,12 @@ class Names:
     """Hands out value names that a text does not use yet."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
-        self._given: set[str] = set()
+        self._taken = set(re.findall(r"%[\w$.-]+", text))
+        self._counts: defaultdict[str, Iterator[int]] = defaultdict(count)
 
     def fresh(self, stem: str) -> str:
-        names = (f"%{stem}{n or ''}" for n in count())
-        name = next(n for n in names if n not in self._given and n not in self._text)
-        self._given.add(name)
-        return name
+        names = (f"%{stem}{n or ''}" for n in self._counts[stem])
+        return next(name for name in names if name not in self._taken)
 
 
 def names_for(kernel: Kernel, op: Op) -> Names:

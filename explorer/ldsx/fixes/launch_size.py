@@ -40,7 +40,9 @@ def _in_place(kernel: Kernel, launch: Launch, size: int) -> list[Edit | None]:
     name = launch.dynamic_value
     hosts = (f for m in (kernel.module, kernel.module.parent) if m for f in m.functions)
     host = next((function for function in hosts if launch.op in function.op_set), None)
-    if not (name and host) or str(launch.dynamic_bytes) in name or len(host.uses.users[name]) != 1:
+    if not (name and host) or str(launch.dynamic_bytes) in name:
+        return []
+    if sum(op.operands.count(name) for op in host.op.walk()) != 1:
         return []
     definers = host.definers.get(name, [])
     if len(definers) != 1 or not definers[0].name.endswith("constant") or definers[0].generic:

@@ -71,6 +71,8 @@ def _rechecked(document: Document, index: int, problem: Problem, fix: Fix) -> Fi
     before, after = (each.analysis(each.kernels[index]) for each in (document, edited))
     if _faults(after) - _faults(before) or _undecided(after) > _undecided(before):
         return None
+    if _unsure_barriers(after) > _unsure_barriers(before):
+        return None
     if problem.code == "bank-conflict":
         return _with_costs(fix, problem, before, after)
     where = fix.moved(document.tree.offset(problem.place))
@@ -81,6 +83,12 @@ def _rechecked(document: Document, index: int, problem: Problem, fix: Fix) -> Fi
 def _faults(analysis: Analysis) -> Counter[str]:
     """Errors, and those that an assumed chip or block made warnings."""
     return Counter(p.code for p in problems_of(analysis) if is_error(p) or p.code in _FAULTS)
+
+
+def _unsure_barriers(analysis: Analysis) -> int:
+    """Barriers that all threads reach only for some arguments or data."""
+    barriers = (barrier for _, barrier in analysis.ordering.barriers)
+    return len({b.op for b in barriers if b.control.selected or b.control.doubt})
 
 
 def _undecided(analysis: Analysis) -> int:

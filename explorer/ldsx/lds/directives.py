@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from ldsx.errors import LdsxError
+from ldsx.findings import CODES
 from ldsx.lds.targets import find_target
 from ldsx.options import Options, parse_block, parse_grid, parse_value
 from ldsx.syntax.tree import Tree
@@ -34,7 +35,10 @@ def read_directives(tree: Tree) -> Directives:
         for word in _WORD.finditer(comment[1]):
             if re.fullmatch(r"ignore(?:\[.*\])?", word[0]):
                 target = line if before.strip("/; \t") else _next_code_line(tree, line)
-                codes = (code.strip() for code in (word[1] or "*").split(","))
+                codes = [code.strip() for code in (word[1] or "*").split(",")]
+                for code in (code for code in codes if code not in (*CODES, "*")):
+                    message = f"there is no finding '{code}'; the codes are {', '.join(CODES)}"
+                    found.errors.append((comment.start(1) + word.start(), message))
                 found.ignored.setdefault(target, set()).update(codes)
                 break  # the rest is the user's reason
             try:

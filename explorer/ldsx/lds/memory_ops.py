@@ -15,6 +15,7 @@ from ldsx.syntax.types import bits_of
 Kind = Literal["load", "store", "atomic", "transfer"]
 
 CALLS = ("func.call", "llvm.call", "fir.call", "tt.call", "util.call")
+COPIES = ("llvm.intr.memcpy", "llvm.intr.memmove", "llvm.intr.memcpy.inline", "memref.copy")
 
 ACCESSES: dict[str, tuple[Kind, int]] = {
     **dict.fromkeys(
@@ -44,7 +45,10 @@ ACCESSES: dict[str, tuple[Kind, int]] = {
         ),
         ("store", 1),
     ),
-    **dict.fromkeys(("vector.maskedstore", "vector.scatter", "llvm.intr.memset"), ("store", 0)),
+    **dict.fromkeys(
+        ("vector.maskedstore", "vector.scatter", "llvm.intr.memset", "llvm.intr.memset.inline"),
+        ("store", 0),
+    ),
     "memref.atomic_rmw": ("atomic", 1),
     **dict.fromkeys(("memref.generic_atomic_rmw", "llvm.atomicrmw", "llvm.cmpxchg"), ("atomic", 0)),
 }
@@ -77,6 +81,11 @@ def access_of(meaning: str) -> tuple[Kind, int] | None:
     """An access's kind, and the position of its pointer among the operands."""
     found = ACCESSES.get(meaning)
     return ("load", 0) if not found and re.match(TRANSPOSING, meaning) else found
+
+
+def is_atomic(op: Op, kind: Kind) -> bool:
+    """An update, or a load or store that has an ordering."""
+    return kind == "atomic" or bool(re.search(r"(?<![%\w])atomic\b|ordering = [1-9]", op.body))
 
 
 @lru_cache(maxsize=1024)

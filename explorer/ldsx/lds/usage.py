@@ -69,7 +69,7 @@ class Uses:
             return Usage.ESCAPES
         if kind == "store":
             return Usage.WRITTEN
-        return Usage.READ if self._is_live(op) else Usage.NONE
+        return Usage.READ if not op.results or self._is_live(op) else Usage.NONE
 
     def _is_live(self, op: Op) -> bool:
         todo, seen = [op], {op}

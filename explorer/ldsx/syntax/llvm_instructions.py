@@ -130,7 +130,7 @@ class Translator:
             return f"llvm.alloca {{elem_type = {type}}} : !llvm.ptr<5>"
         if opcode == "load":
             pointer_type, pointer = self._typed(items[1])
-            atomic = "atomic " * ("atomic" in flags)
+            atomic = _ordering(flags, rest)
             return f"llvm.load {volatile}{pointer} {atomic}{alignment}: {pointer_type} -> {type}"
         if opcode == "getelementptr":
             pointer_type, pointer = self._typed(items[1])
@@ -152,8 +152,7 @@ class Translator:
         if opcode in ("insertvalue", "insertelement"):  # the dialect puts the new element first
             values[:2] = values[1], values[0]
         position = f"[{', '.join(positions)}]" if positions else ""
-        if "atomic" in flags:
-            alignment = f"atomic {alignment}"
+        alignment = _ordering(flags, rest) + alignment
         listed = ", ".join(values)
         return f"llvm.{opcode} {volatile}{listed}{position} {alignment}: {', '.join(types)}"
 
@@ -170,6 +169,13 @@ class Translator:
         if callee[2]:
             return f"llvm.inline_asm {callee[2]} {values} : {signature}"
         return f"llvm.call {callee[1] or ''}({values}) : {signature}"
+
+
+def _ordering(flags: list[str], operands: str) -> str:
+    found = re.search(
+        r"(?<![%@\w])(?:unordered|monotonic|acquire|release|acq_rel|seq_cst)\b", operands
+    )
+    return f"{'atomic ' * ('atomic' in flags)}{found[0]} " if found else ""
 
 
 def _phi(line: str, labels: set[str]) -> Phi | None:

@@ -106,6 +106,8 @@ _TOKEN = re.compile(
     rf"@?{STRING}|//[^\n]*|{ARROWS}|[#!@^][\w$.-]*+|(?P<value>{VALUE}(?:#\d+)?)"
     rf'|(?P<op>{_DOTTED}|return\b)|[\w$.]++|[()\[\]<>{{}}"%\n]'
 )
+# A line that a compiler quotes in a diagnostic, with the caret under it.
+_ECHO = re.compile(r"[^\n]{0,2000}+\n *+\^(?=\r?\n|\Z)")
 _IR_LIKE = re.compile(r"[%#!^][\w$]|[)\]>{]")
 _CLOSER = {"(": ")", "[": "]", "<": ">", "{": "}"}
 
@@ -137,7 +139,7 @@ class _Cutter:
         text, piece, at = self.text, self.piece, self._skip(0)
         plain_line = _PLAIN_LINE.match
         while at < len(text):
-            run = []
+            run: list[Op] = []
             while line := plain_line(text, at):
                 own, result, name, brace = line.groups()
                 results, after_name = (result,) if result else (), line.end(3) - at
@@ -175,7 +177,10 @@ class _Cutter:
     def _statement(self, at: int) -> int:
         """Read what starts at `at`, and return where it ends."""
         text = self.text
-        if text[at] == "}":
+        if echo := _ECHO.match(text, at):
+            end = echo.end()
+            self.found.add(Op(PROSE, (), text[at:end], 1, self.piece, at, end))
+        elif text[at] == "}":
             end, reopens = self._scan(at + 1, tail=True)
             self.found.events.append(Close(Span(self.piece, at, end), reopens, self._indent(at)))
             self.depth -= not reopens

@@ -108,7 +108,7 @@ class _Walk:
         if flag.sampled or flag.steered:
             controls = self._adding(controls, block, control_by(flag))
         cases = [(i, edge.case) for i, (edge, _) in enumerate(exits) if edge.case is not None]
-        tests = [(i, Int(flag.value == case)) for i, case in cases] or [(0, flag)]
+        tests = [(i, flag.derive(flag, flag.value == case)) for i, case in cases] or [(0, flag)]
         for position, test in tests:
             taken, others = machine.split(test)
             if not isinstance(taken, bool):

@@ -197,6 +197,8 @@ class Trace:
     """The results of each watched op, at its first execution."""
     executed: dict[Op, list[tuple[tuple[int, ...], Mask | None]]] = field(default_factory=dict)
     """The iteration and the threads of each sure execution of a watched op."""
+    steering: int = 0
+    """The samples that decided any branch, as bits."""
     capped: bool = False
     work: int = 0
 

@@ -12,6 +12,7 @@ from ldsx.syntax.ops import Block, Op, integers_in, values_in
 BRANCHES = ("cf.br", "llvm.br", "cf.cond_br", "llvm.cond_br", "cf.switch", "llvm.switch")
 COUNTED_LOOPS = ("scf.for", "affine.for", "fir.do_loop")
 CHOICES = ("scf.if", "affine.if", "scf.index_switch", "fir.if")
+_STEERED_BY_OPERANDS = ("vector.mask", "scf.forall", "scf.parallel", "affine.parallel")
 SCOPES = ("scf.execute_region", "memref.alloca_scope")
 
 
@@ -60,7 +61,7 @@ def control_operands(op: Op) -> tuple[str, ...]:
         return loop_operands(op)[0]
     if op.name in (*BRANCHES[2:], "scf.condition"):
         return op.operands[:1]
-    return op.operands if op.name in CHOICES else ()
+    return op.operands if op.name in (*CHOICES, *_STEERED_BY_OPERANDS) else ()
 
 
 def flows(op: Op) -> Iterator[tuple[str, str]]:

@@ -70,6 +70,7 @@ class Machine:
         self.alive: Mask | None = None
         self.control = Control()
         self.iteration: tuple[int, ...] = ()
+        self.vector_mask: Value | None = None
         self.call_depth = 0
         self._sample_values = samples
         self._sample_bits: dict[str, int] = {}
@@ -112,6 +113,7 @@ class Machine:
 
     def split(self, condition: Int) -> tuple[Mask | bool | None, Mask | bool | None]:
         """The active threads for which a condition holds, and fails: False where there are none."""
+        self.trace.steering |= condition.sampled | condition.steered
         holds = condition.value != 0
         if not isinstance(holds, np.ndarray):
             return (self.active, False) if holds else (False, self.active)
@@ -163,11 +165,14 @@ class Machine:
             if not (self.control.doubt or self.control.selected):
                 self.trace.executed.setdefault(op, []).append((self.iteration, self.active))
             first = len(self.trace.events)
-            value = run(*operands)
+            try:
+                value = run(*operands)
+            except UndecidedError as error:
+                value = self._failed(op, error.args[0])
             self.trace.watched.setdefault(
                 op, value if isinstance(value, list) else [value or UNDEFINED]
             )
-            if self.observer is None or op.regions:
+            if self.observer is None:
                 return value
             parts = [e for e in self.trace.events[first:] if isinstance(e, Access) and e.op is op]
             return self.observer(self, op, operands, parts) or value

@@ -11,14 +11,17 @@ from ldsx.lds.layout import Layout
 from ldsx.lds.memory_ops import is_direct_load
 from ldsx.lds.usage import is_pure
 from ldsx.syntax.ops import Block, Op
-from ldsx.syntax.types import Pointer, Scalar
+from ldsx.syntax.types import Pointer, Scalar, Struct
 from ldsx.trace import flows
 from ldsx.trace.cfg import run_region
 from ldsx.trace.events import Trace
 from ldsx.trace.machine import ACCESS_WORK, CappedError, Machine, Observer
 from ldsx.trace.meanings import ids, memrefs
 from ldsx.trace.slicing import Interest, slice_of
-from ldsx.trace.values import ZERO, Int, Remote, Unknown, Value
+from ldsx.trace.values import ZERO, Aggregate, Int, Remote, Unknown, Value
+
+_KERNEL_ARGUMENTS = 4
+"""The address space in which clang passes structs."""
 
 WORK_CAP = 400_000
 """The ops that one kernel may execute, beyond a few passes over its own text."""
@@ -67,7 +70,13 @@ def _argument(machine: Machine, name: str, spelling: str) -> Value:
         return machine.sample(name[1:], bits=type.bits)
     if isinstance(type, Scalar) and not type.is_integer:
         return Int(zlib.crc32(name.encode()))  # floats are only compared, and all threads agree
-    return Remote(ZERO) if isinstance(type, Pointer) else Unknown(f"the argument {name}")
+    if isinstance(type, Struct):
+        fields = ((n, each) for n, each in enumerate(type.fields) if isinstance(each, Scalar))
+        whole = ((n, each.bits) for n, each in fields if each.is_integer and each.bits <= 64)
+        return Aggregate({(n,): machine.sample(f"{name[1:]}.{n}", bits=bits) for n, bits in whole})
+    if isinstance(type, Pointer):
+        return Remote(ZERO, name[1:] if type.space == _KERNEL_ARGUMENTS else None)
+    return Unknown(f"the argument {name}")
 
 
 def _run_host(machine: Machine, scope: Op, launch: Op) -> None:

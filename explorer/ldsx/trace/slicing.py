@@ -7,7 +7,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from ldsx.lds.bodies import ADDRESS_OF, Body
-from ldsx.lds.memory_ops import CALLS, Kind, access_of, direct_load, is_direct_load, meaning_of
+from ldsx.lds.memory_ops import (
+    CALLS,
+    COPIES,
+    Kind,
+    access_of,
+    direct_load,
+    is_direct_load,
+    meaning_of,
+)
 from ldsx.lds.modules import Module
 from ldsx.lds.usage import is_pure
 from ldsx.syntax.ops import Op
@@ -21,7 +29,9 @@ NAMES_LDS = re.compile(
 )
 """Ops that reach LDS even when no operand is a pointer to it, as through a descriptor."""
 
-_ORDERING = re.compile(r"barrier|all_reduce|wait|fence|asyncmark|commit|\bsync|inline_asm|\.bar\.")
+_ORDERING = re.compile(
+    r"barrier|all_reduce|wait|fence|asyncmark|commit|syncthreads|inline_asm|\.bar\."
+)
 _GLOBAL_BUFFER_OP = re.compile(r"(?:rocdl|amdgpu)\.(?:raw|struct)[._](?:ptr\.)?buffer[._]")
 
 
@@ -112,6 +122,9 @@ class _Slicer:
             or NAMES_LDS.search(meaning)
         ):
             self._keep(op, op.operands)
+        elif meaning in COPIES:
+            if not tracked.isdisjoint(op.operands):
+                self._keep(op, op.operands)
         elif is_global_buffer_op(meaning):
             if self.interest.global_traffic:
                 self._keep(op, ())

@@ -85,6 +85,8 @@ class Remote:
     """A pointer into global memory, in bytes from some argument."""
 
     offset: Int | Unknown
+    struct: str | None = None
+    """The argument's name, if it points to a struct that the launch passes by value."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,103 +11,36 @@ from itertools import product
 import numpy as np
 
 from ldsx.lds.integers import wrap
-from ldsx.lds.memory_ops import ACCESSES, TRANSPOSING, Kind, access_of, meaning_of
+from ldsx.lds.memory_ops import ACCESSES, TRANSPOSING, access_of, meaning_of
 from ldsx.syntax import brackets
 from ldsx.syntax.affine import parse_expressions
 from ldsx.syntax.ops import Op
-from ldsx.syntax.types import MemRef, Pointer, Type, Vector, bits_of
+from ldsx.syntax.types import MemRef, Pointer, Scalar, Type, Vector, bits_of
 from ldsx.trace.events import Access, Control, GlobalAccess
 from ldsx.trace.machine import Machine, control_by
+from ldsx.trace.meanings.addresses import address, bad_index, touch
 from ldsx.trace.meanings.affine import apply_map, evaluate, map_in
 from ldsx.trace.meanings.synchronization import wait_for_data
 from ldsx.trace.registry import Run, means
 from ldsx.trace.values import (
-    FAR,
     ONE,
     ZERO,
     Aggregate,
     Int,
-    Mask,
     Ptr,
+    Remote,
     Slot,
-    Swizzle,
     Unknown,
     Value,
     Vec,
     View,
     constant,
-    integer,
     plus,
-    times,
 )
 
 _LOADED = Unknown("a value loaded from memory")
 _WIDEST = 16
-_LONGEST_RUN = 1 << 19
-_TOO_LONG = Unknown("a length that no LDS could hold")
 _MAX_PARTS = 4096
-
-
-def address(view: View, indices: Sequence[Value], swizzled: bool = True) -> Ptr:
-    """Where a memref's element is."""
-    strides, unit = view.strides, view.element_bits >> 3
-    if view.map:
-        indices = apply_map(view.map, indices)
-        strides = (ONE,) if len(indices) == 1 else strides
-        if len(indices) > 1 and view.map.results != view.map.variables:
-            return Ptr(view.base.buffer, Unknown("a memref layout that is not strided"))
-    swizzle = view.swizzle if swizzled else None
-    scale = unit if unit and not swizzle else 1
-    # Numbers that all threads share are summed first, so that few arrays are made.
-    shared, varying, sampled, steered = 0, None, 0, 0
-    for index, stride in ((view.offset, ONE), *zip(indices, strides, strict=True)):
-        if not (isinstance(index, Int) and isinstance(stride, Int)):
-            return Ptr(view.base.buffer, times(stride, index))
-        sampled |= index.sampled | stride.sampled
-        steered |= index.steered | stride.steered
-        term = index.value * (stride.value * scale)
-        if isinstance(term, int):
-            shared += term
-        else:
-            varying = term if varying is None else varying + term
-    value = shared if varying is None else varying + shared if shared else varying
-    if scale != unit:
-        value = (_permuted(value, swizzle) if swizzle else value) * view.element_bits >> 3
-    elif swizzle:
-        value = _permuted(value, swizzle)
-    return Ptr(view.base.buffer, plus(view.base.offset, Int(value, sampled, steered)))
-
-
-def _permuted(element: int | np.ndarray, swizzle: Swizzle) -> int | np.ndarray:
-    groups = swizzle.row_width // swizzle.access_width
-    row = element // swizzle.row_stride // swizzle.per_phase % groups
-    column = element % swizzle.row_width // swizzle.access_width
-    moved = column ^ row if swizzle.xor else (column + row) % groups
-    return element + (moved - column) * swizzle.access_width
-
-
-def switched_on(pointer: Ptr, offsets: np.ndarray, active: Mask | None) -> Mask | None:
-    if not pointer.masks:
-        return active
-    on: Mask = offsets < FAR
-    return on if active is None else on & active
-
-
-def touch(machine: Machine, op: Op, kind: Kind, pointer: Ptr, width: int) -> Access:
-    """Record that the active threads access `width` bytes at a pointer."""
-    offset = pointer.offset if 0 <= width <= _LONGEST_RUN else _TOO_LONG
-    if isinstance(offset, Unknown):
-        access = machine.record(op, kind, pointer.buffer, None)
-        access.unknown = offset
-        return access
-    offsets = machine.per_thread(offset.value)
-    active = switched_on(pointer, offsets, machine.active)
-    footprint = machine.footprint(pointer.buffer, offsets, active, width)
-    if footprint and not -FAR < footprint.start < footprint.end < FAR:
-        footprint = machine.footprint(pointer.buffer, wrap(offsets, 32), active, width)
-    access = machine.record(op, kind, pointer.buffer, footprint)
-    access.sampled, access.steered = offset.sampled, offset.steered
-    return access
 
 
 class _Site:
@@ -140,6 +73,10 @@ class _Site:
         target, rest = operands[self.position], operands[self.position + 1 :]
         if isinstance(target, Slot):
             return self._local(target, operands[0])
+        if isinstance(target, Remote) and target.struct and self.kind == "load":
+            if isinstance(self.moved, Scalar) and self.moved.is_integer and self.width <= 8:
+                name = f"{target.struct}.{constant(target.offset)}"
+                return self.machine.sample(name, bits=self.moved.bits)
         is_scattered = isinstance(target, Vec) and isinstance(target.elements[0], Ptr)
         if not (isinstance(target, Ptr | View) or is_scattered):
             if self.op in self.machine.trace.sites:
@@ -171,7 +108,7 @@ class _Site:
         exact = isinstance(offset, Int) and bool(np.all(offset.value == np.min(offset.value)))
         if self.kind == "load":
             return slot.cells.get(constant(offset), _LOADED) if exact else _LOADED
-        if not exact or self.kind == "atomic" or self.meaning == "llvm.intr.memset":
+        if not exact or self.kind == "atomic" or "memset" in self.meaning:
             slot.cells.clear()
             return _LOADED
         key, choice = constant(offset), machine.control.doubt or machine.active
@@ -181,7 +118,7 @@ class _Site:
         return _LOADED
 
     def _through_pointer(self, pointer: Ptr, rest: Sequence[Value]) -> None:
-        width = constant(rest[1]) if self.meaning == "llvm.intr.memset" else self.width
+        width = constant(rest[1]) if "memset" in self.meaning else self.width
         if not width:
             pointer = Ptr(pointer.buffer, Unknown("the size of a type that ldsx does not know"))
         if "masked" in self.meaning and isinstance(self.moved, Vector):
@@ -202,8 +139,8 @@ class _Site:
             self._vector(view, indices, rest[self.rank :])
             return
         access = touch(self.machine, self.op, self.kind, address(view, indices), self.width)
-        if access.footprint and self.rank > 1 and not view.map:
-            access.bad_index = _bad_index(view, indices, access.footprint.threads)
+        if access.footprint and not view.map:
+            access.bad_index = bad_index(view, indices, access.footprint.threads)
 
     def _indices(self, rest: Sequence[Value]) -> Sequence[Value]:
         op = self.op
@@ -224,7 +161,11 @@ class _Site:
         axes, checked = self._axes(len(shape))
         gathered = name in ("vector.gather", "vector.scatter")
         has_mask = "masked" in name or gathered or len(extra) > (name == "vector.transfer_read")
-        mask = extra[gathered or name == "vector.transfer_read"] if has_mask else None
+        mask = (
+            extra[gathered or name == "vector.transfer_read"]
+            if has_mask
+            else self.machine.vector_mask
+        )
         inner = view.strides[axes[-1]] if axes[-1] is not None and not view.map else ZERO
         dense = isinstance(inner, Int) and np.all(inner.value == 1) and not gathered
         dense = bool(dense) or ("transfer" not in name and not gathered)
@@ -324,24 +265,6 @@ def _and_below(on: Value, index: Value, size: Value) -> Value:
     return on.derive(index, 0).derive(size, wrap((on.value != 0) & (index.value < size.value), 1))
 
 
-def _bad_index(
-    view: View, indices: Sequence[Value], threads: np.ndarray
-) -> tuple[int, int, int, int] | None:
-    for axis, (index, size) in enumerate(zip(indices, view.sizes, strict=True)):
-        if isinstance(size, Int) and isinstance(limit := size.value, int) and not size.sampled:
-            values = integer(index).value
-            if isinstance(values, int):
-                if limit and not 0 <= values < limit:
-                    return int(threads[0]), axis, values, limit
-                continue
-            values = values if len(values) == len(threads) else values[threads]
-            unsigned = values.view(np.uint64)
-            if limit and unsigned.item(unsigned.argmax()) >= limit:
-                first = int((unsigned >= limit).argmax())
-                return int(threads[first]), axis, int(values[first]), limit
-    return None
-
-
 def count_global(machine: Machine, op: Op, width: int, stores: bool) -> None:
     if machine.interest.global_traffic:
         instructions = max(1, -(-width // _WIDEST))
@@ -361,21 +284,5 @@ def _buffer_access(op: Op, machine: Machine) -> Run:
     def run(*_: Value) -> Value:
         count_global(machine, op, width, not op.results)
         return _LOADED
-
-    return run
-
-
-@means("llvm.intr.memcpy", "llvm.intr.memmove", "llvm.intr.memcpy.inline")
-def _copy(op: Op, machine: Machine) -> Run:
-    def run(destination: Value, source: Value, length: Value, *_: Value) -> None:
-        if not (isinstance(length, Int) and isinstance(length.value, int) and length.value < FAR):
-            machine.escape(op, [destination, source])
-            return
-        if isinstance(destination, Slot):
-            destination.cells.clear()
-        if isinstance(source, Ptr):
-            touch(machine, op, "load", source, length.value)
-        if isinstance(destination, Ptr):
-            touch(machine, op, "store", destination, length.value)
 
     return run

@@ -16,7 +16,7 @@ from ldsx.syntax.ops import Op
 from ldsx.trace.machine import Machine
 from ldsx.trace.meanings.arithmetic import population, width_of
 from ldsx.trace.registry import Run, means
-from ldsx.trace.values import ZERO, Int, Ptr, Slot, Unknown, Value, constant, integer
+from ldsx.trace.values import ZERO, Garbage, Int, Ptr, Slot, Value, Vec, constant, integer
 
 _SAMPLE_GRID = 8
 
@@ -136,6 +136,10 @@ def _from_threads(value: Value, sources: Lanes) -> Value:
     if isinstance(value, Ptr):
         offset = _from_threads(value.offset, sources)
         return replace(value, offset=offset) if isinstance(offset, Int) else value
+    if isinstance(value, Garbage):
+        return replace(value, origin=value.origin[np.minimum(sources, len(value.origin) - 1)])
+    if isinstance(value, Vec):
+        return Vec(value.shape, tuple(_from_threads(each, sources) for each in value.elements))
     if isinstance(value, Int) and not isinstance(value.value, int):
         return value.derive(value, value.value[np.minimum(sources, len(value.value) - 1)])
     return value
@@ -171,8 +175,6 @@ def _shuffle(op: Op, machine: Machine) -> Run:
 @means("rocdl.ds_bpermute", "rocdl.ds.bpermute")
 def _permute(op: Op, machine: Machine) -> Run:
     def run(byte: Value, value: Value) -> Value:
-        if isinstance(value, Unknown):
-            return value
         lanes = (integer(byte).value >> 2) % machine.target.wave
         return _from_threads(value, first_active(machine, None) + lanes)
 

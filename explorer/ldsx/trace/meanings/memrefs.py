@@ -46,7 +46,7 @@ def _number(value: Value) -> _Number:
     return plus(ZERO, value)
 
 
-def _row_major(sizes: Sequence[_Number], innermost: _Number = ONE) -> tuple[_Number, ...]:
+def row_major(sizes: Sequence[_Number], innermost: _Number = ONE) -> tuple[_Number, ...]:
     strides = [innermost]
     for size in reversed(sizes[1:]):
         strides.append(times(strides[-1], size))
@@ -68,7 +68,7 @@ def view_of(base: Ptr, type: Type, dynamic_sizes: Sequence[Value] = ()) -> View:
         raise TypeError(type)
     given = iter(dynamic_sizes)
     sizes = tuple(_number(next(given, _RUN_TIME)) if n is None else Int(n) for n in type.shape)
-    strides = _row_major(sizes)
+    strides = row_major(sizes)
     if type.strides is not None:
         strides = tuple(_RUN_TIME if n is None else Int(n) for n in type.strides)
     offset = Int(type.offset) if type.offset else ZERO  # an unknown one is part of the unknown base
@@ -128,7 +128,7 @@ def _no_effect(op: Op, machine: Machine) -> Run:
     return lambda *_: None
 
 
-def _exact(number: _Number) -> int | None:
+def exact(number: _Number) -> int | None:
     with suppress(UndecidedError):
         if isinstance(number, Int) and not number.sampled:
             return constant(number)
@@ -137,7 +137,7 @@ def _exact(number: _Number) -> int | None:
 
 def _named(op: Op, machine: Machine, view: View, start: _Number) -> View:
     """Note a view for the map, and bound the accesses through it."""
-    offset, count = _exact(start), _exact(reduce(times, view.sizes, _number(ONE)))
+    offset, count = exact(start), exact(reduce(times, view.sizes, _number(ONE)))
     size = None if count is None else -(-count * view.element_bits // 8)
     if not op.results:
         return view
@@ -200,7 +200,7 @@ def _subview(op: Op, machine: Machine) -> Run:
         for index, size in enumerate(sizes):  # a rank-reducing subview drops dimensions of size 1
             spare = len(sizes) - index > len(type.shape) - len(kept)
             matches = len(kept) < len(type.shape) and type.shape[len(kept)] == 1
-            matches = matches and wanted[len(kept)] in (None, _exact(strides[index]))
+            matches = matches and wanted[len(kept)] in (None, exact(strides[index]))
             if size != 1 or matches or not spare:
                 kept.append(index)
         values = resolve(sizes, machine)
@@ -229,9 +229,9 @@ def _expand(op: Op, machine: Machine) -> Run:
         strides = [
             stride
             for group, innermost in zip(groups, view.strides, strict=True)
-            for stride in _row_major([sizes[index] for index in group], innermost)
+            for stride in row_major([sizes[index] for index in group], innermost)
         ]
-        return replace(view, sizes=sizes, strides=tuple(strides) or _row_major(sizes))
+        return replace(view, sizes=sizes, strides=tuple(strides) or row_major(sizes))
 
     return run
 
@@ -243,7 +243,7 @@ def _collapse(op: Op, machine: Machine) -> Run:
     def run(source: Value) -> Value:
         view = _view(source)
         sizes = tuple(reduce(times, (view.sizes[index] for index in group)) for group in groups)
-        wide = ([i for i in group if _exact(view.sizes[i]) != 1] or group for group in groups)
+        wide = ([i for i in group if exact(view.sizes[i]) != 1] or group for group in groups)
         return replace(view, sizes=sizes, strides=tuple(view.strides[each[-1]] for each in wide))
 
     return run
@@ -274,7 +274,7 @@ def _assume_alignment(op: Op, machine: Machine) -> Run:
 
     def run(view: Value) -> Value:
         if isinstance(view, View) and not machine.control.doubt:
-            start = _exact(plus(view.base.offset, times(view.offset, Int(view.element_bits // 8))))
+            start = exact(plus(view.base.offset, times(view.offset, Int(view.element_bits // 8))))
             if start is not None and alignment > 0:
                 promise = Promise(view.base.buffer, start, alignment)
                 machine.trace.promises.setdefault(op, set()).add(promise)

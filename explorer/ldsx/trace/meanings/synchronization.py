@@ -43,6 +43,8 @@ def _barrier(
 def _full_barrier(op: Op, machine: Machine) -> Run:
     text = machine.aliases.expand(op.body)
     spaces = re.search(r"(?:memfence|address_spaces =)\s*\[([^\]]*)\]", text)
+    if op.name != "gpu.barrier" and (len(op.operands) > 1 or "number_of_threads" in text):
+        return lambda *_: machine.trace.events.append(Opaque(op, frozenset([None]), writes=False))
     whole_workgroup = not re.search(r"scope\W+(?:gpu\.barrier_scope<)?subgroup", text)
 
     def run(*_: Value) -> None:
@@ -102,11 +104,13 @@ def _assembly(op: Op, machine: Machine) -> Run:
     text = op.body
 
     def run(*operands: Value) -> Value:
-        for found in re.finditer(r"s_barrier\w*|bar\.sync|barrier\.sync|s_wait[^\\\"\n;]*", text):
+        for found in re.finditer(r"s_barrier\w*|bar(?:rier)?\.sync[^;\"]*|s_wait[^\\\"\n;]*", text):
             word = found[0]
             if word.startswith("s_wait"):
                 counts = wait_counts(op, machine.target, assembly=word)
                 machine.trace.events.append(Wait(op, machine.active, *counts))
+            elif "," in word:  # a named barrier for some of the threads
+                machine.trace.events.append(Opaque(op, frozenset([None]), writes=False))
             else:
                 _barrier(machine, op, False, "wait" not in word, "signal" not in word)
         if re.search(r"\bds_(?!b?permute|swizzle)|\blds\b|_lds_|\.shared", text):

@@ -9,7 +9,7 @@ from ldsx.lds.memory_ops import DIRECT, GATHERS, direct_load, lane_slot, meaning
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Control, Transfer
 from ldsx.trace.machine import Machine, control_by
-from ldsx.trace.meanings.accesses import address, switched_on, touch
+from ldsx.trace.meanings.addresses import address, switched_on, touch
 from ldsx.trace.meanings.affine import resolve
 from ldsx.trace.meanings.ids import first_active
 from ldsx.trace.registry import Run, means

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import product
 
 import numpy as np
 
-from ldsx.lds.integers import unsigned, wrap
+from ldsx.lds.integers import BINARY, unsigned, wrap
+from ldsx.lds.memory_ops import meaning_of
 from ldsx.syntax import brackets
 from ldsx.syntax.ops import Op, integers_in
 from ldsx.syntax.types import Pointer, Scalar, Vector
@@ -149,6 +152,20 @@ def _shuffle(op: Op, machine: Machine) -> Run:
         return Vec((len(picks),), tuple(pool[pick] for pick in picks))
 
     return run
+
+
+@means("vector.reduction", pattern=r"llvm\.intr\.vector\.reduce\.(?:add|mul|and|x?or)")
+def _reduce(op: Op, machine: Machine) -> Run:
+    kind = re.findall(r"(?:<|reduce\.)(\w+)", f"{meaning_of(op)} {op.body}")[0]
+    type = machine.aliases.last_type(op)
+    function = BINARY.get(f"llvm.{kind}") or BINARY.get(f"arith.{kind}")
+    if not (function and isinstance(type, Scalar) and type.is_integer):
+        return lambda *_: Unknown("a reduction that ldsx does not evaluate")
+
+    def step(a: Int, b: Int) -> Int:
+        return a.derive(b, wrap(function(a.value, b.value, type.bits), type.bits))
+
+    return lambda vector, *first: reduce(step, map(integer, (*first, *_as_vector(vector).elements)))
 
 
 @means("vector.create_mask", "vector.constant_mask")
