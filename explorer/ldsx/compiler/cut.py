@@ -58,7 +58,9 @@ def ancestors(module: Module) -> list[Module]:
 
 
 def symbols_in(text: str) -> set[str]:
-    return {name[1:].strip('"') for name in _SYMBOL.findall(text) if name} if "@" in text else set()
+    end = text.find("\n", text.rfind("@")) if "@" in text else 0  # most of a kernel names none
+    found = _SYMBOL.findall(text, 0, len(text) if end < 0 else end)
+    return {name[1:].strip('"') for name in found if name}
 
 
 def defined_symbol(op: Op) -> str | None:

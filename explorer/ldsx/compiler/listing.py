@@ -124,7 +124,8 @@ def _printed_origins(located: str, aliases: Mapping[str, str]) -> Origins:
 
     origins = {}
     heads: dict[int, int] = {}  # by indentation: an op with regions prints its location last
-    for number, line in enumerate(located.split("\n"), 1):
+    printed = (line for part in _slices(located) for line in part.removesuffix("\n").split("\n"))
+    for number, line in enumerate(printed, 1):
         content = line.lstrip()
         indent = len(line) - len(content)
         if not content.startswith(_CONTINUATION):
