@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ldsx.compiler.steps import Steps
 from ldsx.errors import LdsxError
+from ldsx_tui.latency import long_lived
 from ldsx_tui.model.pages import Page, Place, turn_page
 from ldsx_tui.model.sheets import Sheet
 from ldsx_tui.model.sources import Source, read_source, stamp_of
@@ -167,7 +168,8 @@ class Navigator:
             subject = self._built = open_subject(source, settings, before)
             if before and before.steps and before not in (subject, self.subject):
                 before.steps.close()
-            return turn_page(subject, old, place, move, layout)
+            with long_lived():
+                return turn_page(subject, old, place, move, layout)
 
         self.working = move != Move() or bool(old and old.index)
         self._workspace.background.start("pages", "page", work, self._show, self._fail)

@@ -13,6 +13,8 @@ from ldsx.syntax.source import SUFFIXES, display_name, ir_files_in
 
 Stamp = tuple[int, int, int]
 
+_SLICE = 1 << 20
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -35,7 +37,9 @@ def split_lines(text: str) -> list[str]:
     """Numbered as ldsx's reader numbers them: a form feed ends no line."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.split("\n")
+    lines = [""]
+    for start in range(0, len(text), _SLICE):  # one split of a huge text would hold up the keys
+        lines[-1:] = (lines[-1] + text[start : start + _SLICE]).split("\n")
     return lines if lines[-1] or len(lines) == 1 else lines[:-1]
 
 
