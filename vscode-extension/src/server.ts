@@ -44,7 +44,7 @@ export class Server {
       vscode.window.onDidChangeActiveColorTheme(() => this.sendSettings()),
       vscode.workspace.onDidChangeConfiguration((change) => {
         if (change.affectsConfiguration("ldsx.serverPath")) void this.start();
-        else if (change.affectsConfiguration("ldsx")) this.sendSettings();
+        if (change.affectsConfiguration("ldsx")) this.sendSettings();
       }),
     );
   }

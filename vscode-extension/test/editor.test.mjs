@@ -4,7 +4,7 @@ import fs from "node:fs";
 import os from "node:os";
 import process from "node:process";
 import { after, before, test } from "node:test";
-import { launch, ROOT } from "./launch.mjs";
+import { launch, ROOT, write } from "./launch.mjs";
 import { eventually, Workbench } from "./workbench.mjs";
 import { Workspace } from "./workspace.mjs";
 
@@ -15,13 +15,16 @@ let failed = false;
 
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
+const programs = () => ({
+  "ldsx.serverPath": `${workspace.folder}/.tools/ldsx-lsp`,
+  "ldsx.opt": `${workspace.folder}/.tools/opt`,
+});
+const setOwnSettings = (settings) => write(`${home}/data/Machine/settings.json`, settings);
+
 before(async () => {
   fs.rmSync(FAILURE, { recursive: true, force: true });
   workspace = new Workspace(home);
-  workspace.setSettings({
-    "ldsx.serverPath": `${workspace.folder}/.tools/ldsx-lsp`,
-    "ldsx.opt": `${workspace.folder}/.tools/opt`,
-  });
+  workspace.setSettings(programs());
   ({ page, close } = await launch(home, workspace.folder, "pipeline.mlir"));
   ui = new Workbench(page);
 });
@@ -75,23 +78,32 @@ step("untrusted: findings appear, Run is refused, and no program of the folder r
   assert.deepEqual(workspace.ran(), []);
 });
 
-step("trusted: the server comes from the setting, then the active Python environment", async () => {
-  await ui.command("ldsx: Run Kernel");
-  await ui.toast("untrusted").getByRole("button", { name: "Manage Workspace Trust" }).click();
-  await page
-    .getByRole("button", { name: /^Trust\b/ })
-    .first()
-    .click();
-  await eventually(() => assert.deepEqual(workspace.ran(), [".tools-ldsx-lsp", ".tools-opt"]));
-  await page.locator(".workspace-trust-editor.trusted").waitFor();
-  await page.getByRole("button", { name: /^Close Modal/ }).click();
-  workspace.setSettings({});
-  await eventually(() => workspace.pidOf(".venv/bin/ldsx-lsp"));
-  await ui.command("Select the Other Interpreter");
-  await eventually(() => workspace.pidOf(".other/bin/ldsx-lsp"));
-  await ui.command("View: Toggle Primary Side Bar Visibility");
-  await clearToasts();
-});
+step(
+  "trusted: the server comes from the user's setting or Python, never the folder's",
+  async () => {
+    await ui.command("ldsx: Run Kernel");
+    await ui.toast("untrusted").getByRole("button", { name: "Manage Workspace Trust" }).click();
+    await page
+      .getByRole("button", { name: /^Trust\b/ })
+      .first()
+      .click();
+    await page.locator(".workspace-trust-editor.trusted").waitFor();
+    await page.getByRole("button", { name: /^Close Modal/ }).click();
+    await eventually(() => workspace.pidOf(".venv/bin/ldsx-lsp"));
+    await squiggle("error").waitFor({ state: "attached" });
+    const tools = () => workspace.ran().filter((name) => name.startsWith(".tools"));
+    assert.deepEqual(tools(), []);
+    setOwnSettings(programs());
+    await eventually(() => assert.deepEqual(tools(), [".tools-ldsx-lsp", ".tools-opt"]));
+    const before = workspace.pidOf(".venv/bin/ldsx-lsp");
+    setOwnSettings({});
+    await eventually(() => assert.notEqual(workspace.pidOf(".venv/bin/ldsx-lsp"), before));
+    await ui.command("Select the Other Interpreter");
+    await eventually(() => workspace.pidOf(".other/bin/ldsx-lsp"));
+    await ui.command("View: Toggle Primary Side Bar Visibility");
+    await clearToasts();
+  },
+);
 
 step("Run refuses a kernel with errors until told otherwise", async () => {
   await ui.lens("Run").click();

@@ -77,6 +77,7 @@ export async function launch(home, folder, file) {
   write(`${home}/.profile`, `export PATH="${env.PATH}"\n`);
   write(`${home}/config.yaml`, "auth: none\nbind-addr: 127.0.0.1:0\n");
   write(`${home}/data/User/settings.json`, USER_SETTINGS);
+  write(`${home}/data/Machine/settings.json`, {});
   fs.cpSync(`${ROOT}/test/python`, `${home}/extensions/ms-python.python-0.0.0`, {
     recursive: true,
   });
