@@ -141,10 +141,13 @@ def rows() -> Iterator[Row]:
             yield Row("TUI peak memory, 100,000 lines", own, "MiB", 400)
             yield Row("TUI and its compilers together", together, "MiB")
         with contextlib.closing(Terminal(one)) as terminal:
-            terminal.wait_for("step 0 of")
+            terminal.wait_for("predicted")
+            yield Row(
+                "TUI peak memory, one 100,000-line kernel", terminal.mebibytes()[0], "MiB", 400
+            )
             times = [terminal.press("N", "working"), *_keys(terminal, 500)]
             yield from _latency_rows("while passes run on one 100,000-line kernel", times)
-            yield Row("TUI peak memory until then", terminal.mebibytes()[0], "MiB", 400)
+            yield Row("TUI peak memory while those passes run", terminal.mebibytes()[0], "MiB", 400)
 
 
 if __name__ == "__main__":
