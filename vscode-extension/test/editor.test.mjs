@@ -290,10 +290,7 @@ step("Run says that there is no GPU", async () => {
 });
 
 step("Cancel ends a run that hangs", async () => {
-  workspace.setSettings({
-    "ldsx.via": `${workspace.folder}/.tools/slow-link`,
-    "ldsx.target": "gfx950",
-  });
+  setOwnSettings({ "ldsx.via": `${workspace.folder}/.tools/slow-link`, "ldsx.target": "gfx950" });
   await ui.status.getByText("gfx950").waitFor();
   await ui.command("ldsx: Run Kernel with Arguments…");
   await page.locator(".quick-input-list", { hasText: "memref<?x?xf32>" }).waitFor();
