@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, TypeVar
 
-from ldsx.compiler.worker import Cancelled
+from ldsx.compiler.worker import Cancelled, Job
 from ldsx.errors import LdsxError
 
 T = TypeVar("T")
@@ -116,6 +116,18 @@ class Background:
                 task = waiting.pop(next(iter(waiting)))
             task()
             del task  # it holds a whole document
+
+
+class PoliteJob(Job):
+    """Wherever its work could be cancelled, it also gives way to the keys."""
+
+    def __init__(self, background: Background) -> None:
+        super().__init__()
+        self._background = background
+
+    def check(self) -> None:
+        self._background.give_way()
+        super().check()
 
 
 def _in_words(error: Exception) -> str:

@@ -8,6 +8,7 @@ from ldsx.compiler.verify import Verifier
 from ldsx.compiler.worker import Job
 from ldsx.draw.picture import MARKS, SEVERITY_INKS, Row, Run, words, wrapped
 from ldsx.findings import Finding
+from ldsx_tui.background import PoliteJob
 from ldsx_tui.model.facts import Facts
 from ldsx_tui.model.panels import lines_of
 from ldsx_tui.model.surveys import Survey, extended
@@ -68,7 +69,7 @@ class Checker:
         assert document
         if self._workspace.background.is_busy("verify"):
             self._job.cancel()
-        job = self._job = Job()
+        job = self._job = PoliteJob(self._workspace.background)
 
         def done(findings: list[Finding]) -> None:
             self._verdict = findings
