@@ -9,17 +9,20 @@ from ldsx.assist import markdown
 from ldsx.assist.describe import Description, describe
 from ldsx.errors import LdsxError
 from ldsx.lds.targets import TARGETS
+from ldsx.syntax.ops import Op
 from ldsx.syntax.passlog import is_pass_log
 from ldsx_lsp.files import OpenFile
 from ldsx_lsp.navigation import expectations
 from ldsx_lsp.server import Server
-from ldsx_lsp.snapshot import Json
+from ldsx_lsp.snapshot import Json, Snapshot
 
 SHOW_MAP, SHOW_STEPS, RUN_KERNEL = "ldsx.showMap", "ldsx.showSteps", "ldsx.runKernel"
 
 _LONG = 500_000
 """Characters. Analysing a longer function takes seconds, which a hover does not wait for."""
 _HOVER_SECONDS, _IN_LONG_FILE, _IN_LONG_FUNCTION = 5.0, 0.5, 0.1
+_COMPILER_SECONDS = 0.5
+_MOST_GENERIC = 2000
 _STEP_TITLE = "Step through passes"
 
 
@@ -34,6 +37,8 @@ async def hover(server: Server, params: Json) -> Json | None:
     if not (found := describe(snapshot.names, offset)):
         return None
     paragraphs = list(found.paragraphs) if server.settings.general_features else []
+    if paragraphs and found.named_op:
+        paragraphs += await file.while_current(_generic_form(server, snapshot, found.named_op))
     if found.has_more:
         more, leads = await file.while_current(_explained(server, file, found))
         paragraphs = more + paragraphs if leads else paragraphs + more
@@ -41,6 +46,21 @@ async def hover(server: Server, params: Json) -> Json | None:
         return None
     contents = {"kind": "markdown", "value": "\n\n".join(paragraphs)}
     return {"contents": contents, "range": snapshot.range(found.start, found.end)}
+
+
+async def _generic_form(server: Server, snapshot: Snapshot, op: Op) -> list[str]:
+    """Left out if the compiler is absent, still starting or busy."""
+    from ldsx.compiler.lone_op import generic_form
+    from ldsx.compiler.toolchain import find_toolchain
+
+    def ask() -> str | None:
+        return generic_form(op, snapshot.names, find_toolchain(server.settings.opt))
+
+    try:
+        text = await asyncio.wait_for(asyncio.to_thread(ask), _COMPILER_SECONDS)
+    except (LdsxError, TimeoutError):
+        return []
+    return [markdown.fenced(text, "mlir")] if text and len(text) < _MOST_GENERIC else []
 
 
 async def _explained(server: Server, file: OpenFile, found: Description) -> tuple[list[str], bool]:

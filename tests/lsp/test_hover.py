@@ -142,3 +142,11 @@ async def test_pictures_are_svg_for_a_client_that_asks():
         texts = ["".join(ElementTree.fromstring(base64.b64decode(i)).itertext()) for i in images]
         assert "%tile" in texts[0]
         assert "32-way" in texts[1]
+
+
+async def test_an_ops_name_shows_its_generic_form(editor):
+    buffer = editor.open(KERNEL)
+    for _ in range(20):  # it is left out while the compiler starts
+        if '%low = "arith.cmpi"(%t, %c3)' in (said := await buffer.hover("arith.cm|pi")):
+            break
+    assert "predicate = 6" in said

@@ -28,6 +28,8 @@ class Description:
     """Markdown."""
     has_more: bool
     """Analysing the kernel may add to it: see `explain`."""
+    named_op: Op | None = None
+    """The op whose name this is."""
 
 
 def op_under(tree: Tree, offset: int) -> Op | None:
@@ -52,7 +54,11 @@ def describe(names: Names, offset: int) -> Description | None:
         return Description(offset, offset, (), True)
     low, high = start + token.start, start + token.end
     is_name = token.kind == "op" and high == tree.offset(op) + op.after_name and not tree.is_llvm_ir
-    return Description(low, high, _about_op(op) if is_name else (), True)
+    return (
+        Description(low, high, _about_op(op), True, op)
+        if is_name
+        else Description(low, high, (), True)
+    )
 
 
 def _has_more(name: Name, type: str | None, op: Op | None, tree: Tree) -> bool:

@@ -56,6 +56,7 @@ _PLAIN_WORDS = (
     ("has no target attributes", "run rocdl-attach-target or nvvm-attach-target first"),
     ("Broken module found", "this LLVM rejects the IR; another version wrote it, so use its llc"),
     ("Failed loading file.*Producer", "the device libraries are too new for it: set ROCM_PATH"),
+    ("unsupported SwizzleHintOp user", "iree-opt cannot resolve this swizzle: open a later dump"),
     ("lld invocation failed", "linking failed"),
     (
         "bitcode.* does not exist",
