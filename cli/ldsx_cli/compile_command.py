@@ -43,6 +43,8 @@ def command(
     start_compiler(settings["opt"])
     from ldsx.gpu import RunResult, RunSettings, compile_kernel, make_bundle, render_result
 
+    if output == "-":
+        raise LdsxError("-o takes a file, since the report goes to standard output")
     if not bundle and (fills or against or against_kernel):
         raise LdsxError("--arg and --against describe a run: add --bundle")
     chosen, other = open_versions(file, kernel, options, against, against_kernel)

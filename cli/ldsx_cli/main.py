@@ -27,6 +27,11 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            if not os.path.lexists(args[0]) and args[0].isalpha():
+                from difflib import get_close_matches
+
+                for close in get_close_matches(args[0], COMMANDS, 1):
+                    raise LdsxError(f"no command or file '{args[0]}'; did you mean {close}?")
             args = ["open", *args]
         return super().parse_args(ctx, args)
 

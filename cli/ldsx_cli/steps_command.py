@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ldsx.compiler.breakpoints import CONDITIONS, parse_condition
+from ldsx.compiler.explain import error_kind
 from ldsx.compiler.lowering import Lowering
 from ldsx.compiler.opening import open_steps
 from ldsx.compiler.pipeline import pipeline_text
@@ -19,7 +20,7 @@ from ldsx.compiler.skim import skim
 from ldsx.compiler.steps import Step, Steps
 from ldsx.compiler.toolchain import find_toolchain, warm_up
 from ldsx.document import Document, read_text
-from ldsx.errors import LdsxError, RejectedError
+from ldsx.errors import LdsxError
 from ldsx.options import Options
 from ldsx.plain import printable
 from ldsx.syntax.passlog import is_pass_log
@@ -62,7 +63,7 @@ class _Wanted:
     "--pass-file",
     "pass_files",
     metavar="FILE.py",
-    type=Path,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
     multiple=True,
     help="Load xDSL passes, which a pipeline calls as xdsl:NAME.",
 )
@@ -106,7 +107,7 @@ def command(
         if out:
             _save(steps, out, last.index if wanted.until else len(steps) - 1)
         if last.error:
-            raise RejectedError(steps.describe(last, last.error))
+            raise error_kind(last.error.message)(steps.describe(last, last.error))
     return None
 
 

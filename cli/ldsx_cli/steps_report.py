@@ -199,6 +199,8 @@ def print_inspection(step: Step) -> None:
     click.echo(f"{_styled(f'step {step.index}, {step.name}', bold=True)}  {printable(step.detail)}")
     if command := step.command:
         click.echo(f"$ {printable(command)}")
+        if any(step.steps.step(at).file_name in command for at in range(step.index)):
+            click.echo(_styled("Its input is an earlier step, which --out . writes.", dim=True))
     changes = ", ".join(f"{count:+} {op}" for op, count in step.op_changes.items())
     click.echo(printable(f"{step.ops:,} ops" + f": {changes}" * bool(changes)))
     for note in (*lds_changes(step), *step.notes):

@@ -84,9 +84,14 @@ class Document:
         return find_kernels(self.tree, self.name, self.options, self.directives)
 
     def named(self, name: str | None) -> list[Kernel]:
-        """The kernels of this name, or all. A `gpu.launch` also answers to its function's name."""
+        """The kernels of this name, or all.
+
+        A `gpu.launch` also answers to its function's name, and a C++ kernel to its unmangled one.
+        """
         wanted = name and name.removeprefix("@")
-        return [k for k in self.kernels if wanted in (None, k.name, k.host and k.host.symbol)]
+        exact = [k for k in self.kernels if wanted in (None, k.name, k.host and k.host.symbol)]
+        mangled = re.compile(rf"_Z(?:L|N(?:\d+\w+)?)?{len(wanted or '')}{re.escape(wanted or '')}")
+        return exact or [k for k in self.kernels if wanted and mangled.match(k.name)]
 
     def select(self, name: str | None = None) -> list[Kernel]:
         """`named`, but raises, with the cause, if there are none or a pinned value is unknown."""
@@ -121,9 +126,9 @@ class Document:
             return f"{self.name}{place}: found no MLIR or LLVM IR here"
         return f"{self.name}: no kernel here: no gpu.func, no gpu.launch, no function that uses LDS"
 
-    def kernel(self, name: str | None = None) -> Kernel:
-        """The kernel of this name; with no name, the first."""
-        return self.select(name)[0]
+    def kernel(self, name: Kernel | str | None = None) -> Kernel:
+        """The kernel of this name; with no name, the first. A kernel stands for itself."""
+        return name if isinstance(name, Kernel) else self.select(name)[0]
 
     def kernel_at(self, offset: int) -> Kernel | None:
         """The kernel around an offset, or the one that a launch or callee there belongs to."""
@@ -144,7 +149,7 @@ class Document:
         """A kernel's layout, trace and ordering, for what the map and the report leave out."""
         from ldsx.trace.analysis import Analysis
 
-        kernel = kernel if isinstance(kernel, Kernel) else self.kernel(kernel)
+        kernel = self.kernel(kernel)
         if kernel not in self._analyses:
             self._analyses[kernel] = Analysis(kernel)
         return self._analyses[kernel]
@@ -167,13 +172,16 @@ class Document:
             )
         return found
 
-    def check(self, kernels: Iterable[Kernel] | None = None, max_lds: int | None = None) -> Report:
-        """Syntax errors and LDS findings, for these kernels or for all.
+    def check(
+        self, kernels: Iterable[Kernel] | str | None = None, max_lds: int | None = None
+    ) -> Report:
+        """Syntax errors and LDS findings, for these kernels, those of this name, or all.
 
         MLIR's own verifier is not run here: `ldsx.compiler.verify` adds its findings.
         """
         from ldsx.checks.report import check_kernel
 
+        kernels = self.select(kernels) if isinstance(kernels, str) else kernels
         chosen = self.kernels if kernels is None else kernels
         reports = [check_kernel(self.analysis(kernel), max_lds) for kernel in chosen]
         return self.without_ignored(

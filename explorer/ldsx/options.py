@@ -23,6 +23,17 @@ class Options:
     values: tuple[tuple[str, int], ...] = ()
     """Pinned scalars, by name without the `%`."""
 
+    def __post_init__(self) -> None:
+        for name, size in (("block", self.block), ("grid", self.grid)):
+            if size is not None and not (
+                isinstance(size, tuple) and len(size) == 3 and min(size) > 0
+            ):
+                raise LdsxError(f"{name} is three positive numbers, as in (32, 8, 1), not {size!r}")
+        if self.dynamic is not None and self.dynamic < 0:
+            raise LdsxError(f"the dynamic size cannot be {self.dynamic} bytes")
+        if not isinstance(self.values, tuple):
+            raise LdsxError('values is a tuple of pairs, as in (("k", 512),)')
+
     def over(self, fallback: Options) -> Options:
         """These options, with gaps filled from `fallback`."""
         return Options(

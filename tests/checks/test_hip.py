@@ -160,3 +160,21 @@ def test_struct_copies_struct_arguments_and_atomics(level):
 
     assert faults("sync()") == set()
     assert faults("") == {("copies_structs", "race"), ("takes_a_struct", "race")}
+
+
+def test_a_helper_is_no_kernel_in_either_form_and_a_kernel_answers_to_its_plain_name():
+    source = """
+__shared__ float table[256];
+__attribute__((device, noinline)) static float peek(int i) { return table[i]; }
+__attribute__((global)) void gather(float *out) {
+  int t = __builtin_amdgcn_workitem_id_x();
+  table[t] = out[t];
+  sync();
+  out[t] = peek(t ^ 1);
+}"""
+    llvm_ir = compiled("-O2", source=source)
+    command = [llvm_tool("mlir-translate"), "--import-llvm"]
+    mlir = subprocess.run(command, input=llvm_ir, capture_output=True, text=True, check=True).stdout
+    for document in (Document(llvm_ir), Document(mlir)):
+        assert [kernel.name for kernel in document.kernels] == ["_Z6gatherPf"]
+        assert document.map("gather").static_bytes == 1024

@@ -94,6 +94,8 @@ def test_map_confirm_with_another_toolchain():
         (["--show", "99"], "choose one from 0 to"),
         (["--opt", "no-such-opt"], "cannot find the program"),
         (["--follow", "9999"], "not part of"),
+        (["--pipeline", "canonicalise", "--show", "1"], "did you mean canonicalize"),
+        (["--opt", "iree-opt"], "the default pipeline needs"),
     ],
 )
 def test_a_wrong_request_is_one_line(arguments, cause):
@@ -119,3 +121,12 @@ def test_a_worker_imports_nothing_from_the_current_folder(tmp_path):
     for name in ("json", "flydsl", "xdsl"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
     assert ldsx("steps", TRANSPOSE, "--pipeline", "cse,xdsl:dce", cwd=tmp_path).returncode == 0
+
+
+def test_a_buffer_is_followed_to_its_llvm_global():
+    line = next(
+        n for n, text in enumerate(TRANSPOSE.read_text().split("\n"), 1) if "gpu.func" in text
+    )
+    stops = ldsx_json("steps", TRANSPOSE, "--follow", str(line))["follow"]["steps"]
+    (llvm,) = (stop["lines"] for stop in stops if stop["pass"] == "LLVM IR")
+    assert any("addrspace(3) global" in each["text"] for each in llvm)

@@ -85,6 +85,6 @@ def _about_site(analysis: Analysis, site: Site) -> tuple[str, str] | None:
             spans.append(origin + _span((base or 0) + start, end - start))
         return (f"→ {', '.join(spans)}", "The bytes that all waves write") if spans else None
     if site.ways > 1 and site.cycles is not None:
-        tip = f"{site.cycles:.3g} LDS cycles where {site.ideal_cycles:.3g} would do"
+        tip = f"{site.cycles:.4g} LDS cycles where {site.ideal_cycles:.4g} would do"
         return f"{site.ways}-way conflict", tip
     return None

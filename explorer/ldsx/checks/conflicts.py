@@ -50,8 +50,8 @@ def _conflict(analysis: Analysis, site: Site, access: Access) -> Problem | None:
             "" if site.verified else f" (the phase table for this on {target.name} is unverified)"
         )
         message = (
-            f"{site.ways}-way conflict: this {site.kind} takes {site.cycles:.3g} cycles, not "
-            f"{site.ideal_cycles:.3g}; lanes {lane} and {other_lane} of wave {wave} are served "
+            f"{site.ways}-way conflict: this {site.kind} takes {site.cycles:.4g} cycles, not "
+            f"{site.ideal_cycles:.4g}; lanes {lane} and {other_lane} of wave {wave} are served "
             f"together and want bytes {word * WORD} and {other_word * WORD}, both in bank {bank}"
             f"{unverified}"
         )

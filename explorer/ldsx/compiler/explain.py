@@ -10,6 +10,7 @@ from ldsx.compiler.backend import undefined_call
 from ldsx.compiler.diagnostics import Diagnostic, Outcome
 from ldsx.compiler.dialects import FLANG, TRITON, dialect_of, is_iree
 from ldsx.compiler.drift import may_be_drift
+from ldsx.errors import LdsxError, RejectedError
 from ldsx.lds.memory_ops import is_direct_load, meaning_of
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
@@ -40,7 +41,10 @@ _LOWERED_BY = (
     (rf"(?!{_CAST}).*", ""),
     (_CAST, "reconcile-unrealized-casts"),
 )
+_NO_PASS, _NO_OPTION = "this compiler has no pass", "the pass has no option"
 _PLAIN_WORDS = (
+    ("Invalid chipset name", "give the pass its chip, as in {chipset=gfx942} or {chip=gfx942}"),
+    ("unknown directive", "the assembler cannot read a name: give the kernel an ASCII one"),
     ("unexpected type in attribution", "a workgroup or private attribution needs a static shape"),
     ("check-free getStridesAndOffset", "a memref has a layout that is not strided"),
     ("failure in memref type conversion", "a memref has a memory space that the target lacks"),
@@ -65,6 +69,11 @@ _PLAIN_WORDS = (
 )
 
 
+def error_kind(message: str) -> type[LdsxError]:
+    """A mistake in the pipeline is the caller's, and says nothing about the kernel."""
+    return LdsxError if message.startswith((_NO_PASS, _NO_OPTION)) else RejectedError
+
+
 def explain(outcome: Outcome, text: str, known_passes: Callable[[], Iterable[str]]) -> Diagnostic:
     """The cause of a failed run on `text`, with its line there where that can be told."""
     first = outcome.errors[0]
@@ -72,11 +81,11 @@ def explain(outcome: Outcome, text: str, known_passes: Callable[[], Iterable[str
     if unknown := re.search(r"'([^']*)' does not refer to a registered pass", message):
         close = get_close_matches(unknown[1], list(known_passes()), n=3)
         advice = f"; did you mean {' or '.join(close)}?" if close else ""
-        return Diagnostic("error", f"this compiler has no pass '{unknown[1]}'{advice}")
+        return Diagnostic("error", f"{_NO_PASS} '{unknown[1]}'{advice}")
     if undefined := re.search(r"undefined (?:hidden |protected )?symbol: (\S+)", outcome.stderr):
         return Diagnostic("error", undefined_call(undefined[1]))
     if option := re.search(r"no such option (\S+)", message):
-        return Diagnostic("error", f"the pass has no option '{option[1]}'")
+        return Diagnostic("error", f"{_NO_OPTION} '{option[1]}'")
     if _LEFT_BEHIND.search(message) and (left := _left_behind(Tree(text))):
         return left
     if unselected := re.search(r"llvm\.((?:amdgcn|nvvm)\.[\w.]+)|how to expand this op", message):

@@ -14,6 +14,7 @@ from ldsx.compiler.backend import Assembled, undefined_call
 from ldsx.compiler.confirm import Confirmation, confirm
 from ldsx.compiler.cut import cut_kernel, without_prose
 from ldsx.compiler.escapes import escape, unescape
+from ldsx.compiler.explain import error_kind
 from ldsx.compiler.listing import Listing, edited
 from ldsx.compiler.names import in_source_names, with_source_names
 from ldsx.compiler.pipeline import Pass, parse_pipeline
@@ -62,7 +63,7 @@ class Lowering(Steps):
     def __init__(
         self,
         document: Document,
-        kernel: Kernel | None = None,
+        kernel: Kernel | str | None = None,
         *,
         pipeline: str | Sequence[Pass] | None = None,
         opt: str | None = None,
@@ -70,6 +71,7 @@ class Lowering(Steps):
         job: Job | None = None,
     ) -> None:
         self.document = document
+        kernel = None if kernel is None else document.kernel(kernel)
         self._given = kernel, opt, pass_files
         self.kernel = kernel or next(iter(document.kernels), None)
         self.toolchain = choose_toolchain(opt, self.kernel)
@@ -196,7 +198,7 @@ class Lowering(Steps):
         with self._lock:
             step = self._bare(index, job)
         if step.error:
-            raise RejectedError(self.describe(step, step.error))
+            raise error_kind(step.error.message)(self.describe(step, step.error))
         return step
 
     @property

@@ -15,6 +15,8 @@ from ldsx.compiler.listing import Origins
 _INSTRUCTION = re.compile(r"\s+(?:@!?%\w+\s+)?([a-z][\w.:]*)(?=[\s;]|$)")
 _LOC = re.compile(r"\s+\.loc\s+\d+\s+(\d+)")
 _LLVM_INSTRUCTION = re.compile(r"  (?:%\S+ = )?(?:tail )?([a-z]\w*)")
+_MLIR_GLOBAL = re.compile(r'\s*llvm\.mlir\.global [^@]*@("[^"]*"|[\w$.-]+)')
+_LLVM_GLOBAL = re.compile(r'@("[^"]*"|[\w$.-]+) = ')
 _DEBUG_NODE = re.compile(r"^!(\d+) = (?:distinct )?!DILocation\(line: (\d+)", re.MULTILINE)
 _DEBUG_USE = re.compile(r"!dbg !(\d+)")
 _LLVM_EVENT = re.compile(
@@ -113,6 +115,17 @@ def _llvm_lines(with_lines: str) -> list[tuple[str, int]]:
     return [
         (text, lines.get(use[1], 0) if (use := _DEBUG_USE.search(text)) else 0) for text in listed
     ]
+
+
+def global_origins(llvm_ir: str, mlir: str) -> Origins:
+    """Globals have no debug lines, but keep their names."""
+    declared = {
+        found[1]: (number,)
+        for number, text in enumerate(mlir.split("\n"), 1)
+        if (found := _MLIR_GLOBAL.match(text))
+    }
+    numbered = enumerate(map(_LLVM_GLOBAL.match, llvm_ir.split("\n")), 1)
+    return {n: declared[found[1]] for n, found in numbered if found and found[1] in declared}
 
 
 def llvm_origins(shown: str, with_lines: str) -> Origins:

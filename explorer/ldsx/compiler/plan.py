@@ -127,7 +127,8 @@ def _default_plan(kernel: Kernel, target: Target, toolchain: Toolchain, text: st
     used = {dialects.dialect_of(name) for name in names}
     if used & dialects.FLANG:
         if _FLANG_PASSES[0] not in toolchain.passes:
-            raise LdsxError("only flang's own tools read FIR: add --opt fir-opt")
+            name = "fir-opt-22" if shutil.which("fir-opt-22") else "fir-opt"
+            raise LdsxError(f"only flang's own tools read FIR: add --opt {name}")
         return Plan(tuple(map(Pass, _FLANG_PASSES)))
     if kernel.body.abstract and not used & dialects.FLYDSL:
         raise LdsxError(f"ldsx cannot lower this stage; {kernel.body.abstract}")
@@ -145,6 +146,13 @@ def _default_plan(kernel: Kernel, target: Target, toolchain: Toolchain, text: st
     actions = [*_respelling(toolchain, kernel, text), *_preparation(kernel)]
     actions += map(Pass, _FLY_PASSES * bool(used & dialects.FLYDSL))
     actions += _conversions(kernel, names)
+    if not toolchain.is_embedded and toolchain.passes:
+        for one in actions:
+            if isinstance(one, Pass) and one.name not in toolchain.passes:
+                raise LdsxError(
+                    f"the default pipeline needs {one.name}, which {toolchain.name} lacks: "
+                    "give its own passes with --pipeline, or leave out --opt"
+                )
     return Plan(tuple(actions), MlirBackend(toolchain, _symbol(kernel)), len(actions))
 
 

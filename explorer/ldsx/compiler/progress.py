@@ -15,7 +15,7 @@ from ldsx.compiler.backend import Assembled
 from ldsx.compiler.diagnostics import Outcome
 from ldsx.compiler.guessing import guess_origins
 from ldsx.compiler.listing import Origins, chained
-from ldsx.compiler.machine_lines import isa_origins, llvm_origins
+from ldsx.compiler.machine_lines import global_origins, isa_origins, llvm_origins
 from ldsx.compiler.pipeline import Pass
 from ldsx.compiler.plan import Plan
 from ldsx.compiler.python_passes import PREFIX
@@ -102,7 +102,8 @@ class Progress:
         located = self.assembled(job, lines=True)
         if of_isa:
             return isa_origins(shown.isa, located.isa, located.llvm_ir)
-        return llvm_origins(shown.llvm_ir, located.llvm_ir)
+        declarations = global_origins(shown.llvm_ir, self._lowered)
+        return {**declarations, **llvm_origins(shown.llvm_ir, located.llvm_ir)}
 
     @property
     def _lowered(self) -> str:

@@ -251,7 +251,7 @@ class Steps(ABC):
         """Follow a line of a step, or with no index a line of the opened file, both ways."""
         place = self.locate(line) if index is None else (index, line)
         if place is None or not 0 < place[1] <= self.step(place[0]).text.count("\n") + 1:
-            where = "this kernel" if index is None else f"step {index}"
+            where = "this kernel: --kernel picks another" if index is None else f"step {index}"
             raise LdsxError(f"line {line} is not part of {where}")
         stops: list[tuple[Step, tuple[tuple[int, str], ...]]] = []
         shown: list[str] = []

@@ -106,7 +106,7 @@ def _with_costs(fix: Fix, problem: Problem, before: Analysis, after: Analysis) -
         return None
     kernel = before.kernel
     extra = (after.layout.static_bytes or 0) - (before.layout.static_bytes or 0)
-    costs = [f"{old:.3g} → {new:.3g} cycles", f"{extra:+} bytes"]
+    costs = [f"{old:.4g} → {new:.4g} cycles", f"{extra:+} bytes"]
     sizes = [size for each in (before, after) if (size := total_bytes(each)) is not None]
     if groups := [
         occupancy(kernel.target, size, kernel.threads).workgroups_per_cu for size in sizes

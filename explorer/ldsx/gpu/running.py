@@ -10,6 +10,7 @@ from pathlib import Path
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
 from ldsx.errors import LdsxError
+from ldsx.gpu.binding import choose_fills
 from ldsx.gpu.building import build, facts_of, warm_compiler
 from ldsx.gpu.devices import chip_for, drivers_for, find_device
 from ldsx.gpu.fills import parse_fill
@@ -35,7 +36,7 @@ OnProgress = Callable[[Progress], None]
 
 def run_kernel(
     document: Document,
-    kernel: Kernel,
+    kernel: Kernel | str | None = None,
     settings: RunSettings | None = None,
     *,
     against: Version | None = None,
@@ -50,6 +51,7 @@ def run_kernel(
     Cancelled. To set the grid, block or dynamic size, pass `kernel.with_options(...)`.
     """
     settings, job = settings or RunSettings(), job or Job()
+    kernel = document.kernel(kernel)
     versions = [(document, kernel), *filter(None, [against])]
     warm_compiler(kernel, settings)
     try:
@@ -63,7 +65,9 @@ def run_kernel(
         return _run(prepare(versions, settings, job), settings, on_progress, job)
     except NoGpuError as absent:
         on_progress(Progress("compiling", 0, 1))
-        first, *others = (facts_of(build(*each, settings, job)) for each in versions)
+        builds = [build(*each, settings, job) for each in versions]
+        choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)  # names a wrong --arg
+        first, *others = map(facts_of, builds)
         return RunResult(first, against=next(map(Comparison, others), None), cause=str(absent))
 
 

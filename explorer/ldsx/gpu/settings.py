@@ -36,6 +36,8 @@ class RunSettings:
     opt: str | None = None
 
     def __post_init__(self) -> None:
+        if not all(isinstance(fill, str) for fill in self.fills.values()):
+            raise LdsxError('each fill is text, as for --arg: {"n": "512", "out": "zeros"}')
         if self.cache not in ("cold", "warm"):
             raise LdsxError(f"the cache is cold or warm, not '{self.cache}'")
         if self.runs is not None and not 1 <= self.runs <= MAX_RUNS:

@@ -19,7 +19,7 @@ ADDRESS_OF = ("llvm.mlir.addressof", "memref.get_global")
 IREE_BUFFER = "__shared_memory__"
 
 _KERNEL_MARK = re.compile(
-    r"\b(?:rocdl|nvvm|gpu)\.kernel\b|(?<![\w%@.$\"])kernel\b|cuda_proc<(?:grid_)?global>"
+    r"\b(?:rocdl|nvvm|gpu)\.kernel\b|(?<![\w%@.$\"-])kernel(?![\w.$-])|cuda_proc<(?:grid_)?global>"
     r"|\b(?:amdgpu|ptx)_kernelcc\b|known_block_size|\bworkgroup_size\s*="
 )
 _ABSTRACT = (
