@@ -24,6 +24,8 @@ LINES = 100_000
 COLUMNS, ROWS = 160, 48
 _PAUSE = 0.06
 _PATIENCE = 30
+_TITLE = re.compile(rb"step (\d+) of (\d+)\D")
+_PLACE = r" [\d,]+/[\d,]+ "
 
 # Each key, with some words that only its own answer paints.
 _DIALOG_KEYS = (
@@ -57,6 +59,16 @@ class Terminal:
             start_new_session=True,
         )
         os.close(child)
+        self.step, self.last_step = 0, 0
+        """As the title last gave them."""
+        self._tail = b""
+
+    def _read(self) -> bytes:
+        data = os.read(self._fd, 1 << 16)
+        self._tail = self._tail[-20:] + data
+        for step, last in _TITLE.findall(self._tail):
+            self.step, self.last_step = int(step), int(last)
+        return data
 
     def wait_for(self, words: str) -> float:
         """When the words were painted."""
@@ -65,14 +77,14 @@ class Terminal:
         while not pattern.search(seen):
             if not select.select([self._fd], [], [], max(0, deadline - time.perf_counter()))[0]:
                 raise SystemExit(f"the app never painted {words!r}")
-            seen = seen[-200:] + os.read(self._fd, 1 << 16)
+            seen = seen[-200:] + self._read()
         return time.perf_counter()
 
     def rest(self, seconds: float = _PAUSE) -> None:
         deadline = time.perf_counter() + seconds
         while (left := deadline - time.perf_counter()) > 0:
             if select.select([self._fd], [], [], left)[0]:
-                os.read(self._fd, 1 << 16)
+                self._read()
 
     def press(self, key: str, words: str) -> float:
         """Milliseconds until the key's answer is painted."""
@@ -116,9 +128,23 @@ def _keys(terminal: Terminal, first_line: int) -> Iterator[float]:
     for line in range(first_line + 1, first_line + 41):
         yield terminal.press("j", f" {line:,}/")
     for _ in range(10):
-        yield terminal.press(" ", r" [\d,]+/[\d,]+ ")
+        yield terminal.press(" ", _PLACE)
     for _ in range(2):
         yield from (terminal.press(key, words) for key, words in _DIALOG_KEYS)
+
+
+def _keys_while_stepping(terminal: Terminal) -> Iterator[float]:
+    """Show each step up to the last before LLVM IR, and press keys while it is being made."""
+    terminal.press("u", "are shown")
+    # A new step moves the cursor, so no key can expect a particular line.
+    keys = (*[("j", _PLACE)] * 4, (" ", _PLACE), *_DIALOG_KEYS)
+    for step in range(1, terminal.last_step - 1):
+        yield terminal.press("n", f"working|step {step} of")
+        deadline = time.perf_counter() + _PATIENCE
+        while terminal.step < step:
+            if time.perf_counter() > deadline:
+                raise SystemExit(f"the app never showed step {step}")
+            yield from (terminal.press(key, words) for key, words in keys)
 
 
 def _latency_rows(name: str, times: list[float]) -> Iterator[Row]:
@@ -145,9 +171,11 @@ def rows() -> Iterator[Row]:
             yield Row(
                 "TUI peak memory, one 100,000-line kernel", terminal.mebibytes()[0], "MiB", 400
             )
-            times = [terminal.press("N", "working"), *_keys(terminal, 500)]
+            times = list(_keys_while_stepping(terminal))
             yield from _latency_rows("while passes run on one 100,000-line kernel", times)
-            yield Row("TUI peak memory while those passes run", terminal.mebibytes()[0], "MiB", 400)
+            yield Row(
+                "TUI peak memory up to its last MLIR step", terminal.mebibytes()[0], "MiB", 400
+            )
 
 
 if __name__ == "__main__":

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
+from ldsx.compiler.line_map import LineMap
 from ldsx.syntax.brackets import STRING, parentheses
 
 Origins = Mapping[int, tuple[int, ...]]
@@ -19,17 +20,21 @@ _TRAILING_LOCATION = re.compile(
 _PRINTED_LOCATION = re.compile(rf" (?<!= )loc(?:\(#loc\d*\)|(?=\(){_PARENTHESES})")
 _LOCATION_ALIAS = re.compile(r"^(#loc\d*) = (loc\(.*)\n?", re.MULTILINE)
 _LOCATION_PART = re.compile(r'"(?:-|<stdin>)":(\d+):|(#loc\d*)')
+_PLAIN_ALIAS = re.compile(r'#loc([1-9]\d{0,6}) = loc\("(?:-|<stdin>)":([1-9]\d*):\d+\)$')
 _CONTINUATION = ("}", "]", ")", "^", "case ", "default")
 
 
 class Listing:
     def __init__(self, text: str, origins: Callable[[], Origins]) -> None:
         self.text = text
-        self._find_origins = origins
+        self._origins: LineMap | Callable[[], Origins] = origins
 
-    @cached_property
-    def origins(self) -> Origins:
-        return self._find_origins()
+    @property
+    def origins(self) -> LineMap:
+        """Found on first use, which also lets go of all that they were found from."""
+        if not isinstance(origins := self._origins, LineMap):
+            origins = self._origins = LineMap.of(origins())
+        return origins
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,30 +48,33 @@ class Edit:
 
 def edited(text: str, edits: Iterable[Edit]) -> Listing:
     """Apply edits. One that lies inside an earlier one is skipped."""
-    parts: list[tuple[str, int, bool]] = []
+    parts: list[tuple[str, int, int, int | None]] = []
+    """A text, the range taken from it, and for new text the offset that it came from."""
     at = 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
         if edit.start >= at:
             source = edit.start if edit.source is None else edit.source
-            parts += [(text[at : edit.start], at, True), (edit.text, source, False)]
+            parts += [(text, at, edit.start, None), (edit.text, 0, len(edit.text), source)]
             at = edit.end
-    parts.append((text[at:], at, True))
-    parts = [part for part in parts if part[0]]
+    parts.append((text, at, len(text), None))
 
     def origins() -> Origins:
-        found: dict[int, tuple[int, ...]] = {}
-        line, offset, old = 1, 0, 1
-        for part, start, copied in parts:
-            old += text.count("\n", offset, start) - text.count("\n", start, offset)
-            offset = start
-            rows = part.split("\n")
-            for row, content in enumerate(rows):
-                if content.strip():
-                    found.setdefault(line + row, (old + row * copied,))
-            line += len(rows) - 1
+        found = LineMap()
+        line, offset, old, latest = 1, 0, 1, 0
+        for whole, low, high, source in parts:
+            for start, end in _runs(whole, low, high):
+                place = start if source is None else source
+                old += text.count("\n", offset, place) - text.count("\n", place, offset)
+                offset = place
+                rows = whole[start:end].split("\n")
+                for row, content in enumerate(rows):
+                    if line + row > latest and content.strip():
+                        latest = line + row
+                        found[latest] = (old + row * (source is None),)
+                line += len(rows) - 1
         return found
 
-    return Listing("".join(part[0] for part in parts), origins)
+    return Listing("".join(whole[low:high] for whole, low, high, _ in parts), origins)
 
 
 def without_locations(text: str) -> str:
@@ -78,26 +86,37 @@ def without_locations(text: str) -> str:
 
 def from_located(printed: str) -> Listing:
     """Turn a print with debug info into the plain print, and its locations into origins."""
-    aliases = dict(pair for part in _slices(printed) for pair in _LOCATION_ALIAS.findall(part))
-    located = _without(_LOCATION_ALIAS, printed)
-    if "#loc" in (text := _without(_PRINTED_LOCATION, located)):
-        kept = _reachable(text, aliases)  # attributes, such as a loop's, that hold a location
-        located = _LOCATION_ALIAS.sub(lambda m: m[0] if m[1] in kept else "", printed)
-        text = _PRINTED_LOCATION.sub("", located)
-    return Listing(text.rstrip("\n") + "\n", lambda: _printed_origins(located, aliases))
+    kept: set[str] = set()
+    if "#loc" in (text := _plain(printed, kept)):  # attributes, such as a loop's, hold a location
+        kept = _reachable(text, dict(_LOCATION_ALIAS.findall(printed)))
+        text = _plain(printed, kept)
+    # The print is twice the size of the text, and most are never asked for their origins.
+    packed = [zlib.compress(part.encode(), 1) for part in _slices(printed)]
+    return Listing(text, lambda: _printed_origins(packed, kept))
+
+
+def _runs(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Runs of whole lines. One search of a huge text would hold the GIL, and stall the TUI."""
+    while start < end:
+        stop = text.find("\n", start + (1 << 16), end) + 1 or end
+        yield start, stop
+        start = stop
 
 
 def _slices(text: str) -> Iterator[str]:
-    """Runs of whole lines. One search of a huge print would hold the GIL, and stall the TUI."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start + (1 << 16)) + 1 or len(text)
-        yield text[start:end]
-        start = end
+    return (text[start:end] for start, end in _runs(text, 0, len(text)))
 
 
-def _without(pattern: re.Pattern[str], text: str) -> str:
-    return "".join(pattern.sub("", part) for part in _slices(text))
+def _without_aliases(printed: str, kept: set[str]) -> str:
+    return _LOCATION_ALIAS.sub((lambda m: m[0] * (m[1] in kept)) if kept else "", printed)
+
+
+def _plain(printed: str, kept: set[str]) -> str:
+    parts = [_PRINTED_LOCATION.sub("", _without_aliases(part, kept)) for part in _slices(printed)]
+    last = ""
+    while parts and not last:
+        last = parts.pop().rstrip("\n")
+    return "".join([*parts, last, "\n"])
 
 
 def _reachable(text: str, aliases: Mapping[str, str]) -> set[str]:
@@ -110,21 +129,37 @@ def _reachable(text: str, aliases: Mapping[str, str]) -> set[str]:
     return found
 
 
-def _printed_origins(located: str, aliases: Mapping[str, str]) -> Origins:
+def _printed_origins(packed: list[bytes], kept: set[str]) -> Origins:
+    def parts() -> Iterator[str]:
+        return (zlib.decompress(part).decode() for part in packed)
+
+    plain = LineMap()  # by its number, each alias that is just a line: nearly all are
+    aliases: dict[str, str] = {}
+    for alias in (found for part in parts() for found in _LOCATION_ALIAS.finditer(part)):
+        if simple := _PLAIN_ALIAS.match(alias[0]):
+            plain[int(simple[1])] = (int(simple[2]),)
+        else:
+            aliases[alias[1]] = alias[2]
     known: dict[str, tuple[int, ...]] = {}
 
-    def lines_in(location: str) -> tuple[int, ...]:
-        if location not in known:
-            known[location] = ()
-            lines: list[int] = []
-            for line, alias in _LOCATION_PART.findall(location):
-                lines += lines_in(aliases.get(alias, "")) if alias else [int(line)]
-            known[location] = tuple(sorted(set(lines) - {0}))
-        return known[location]
+    def lines_of(alias: str) -> tuple[int, ...]:
+        if alias not in aliases:
+            return plain.get(int(alias[4:] or 0), ())
+        if alias not in known:
+            known[alias] = ()
+            known[alias] = lines_in(aliases[alias])
+        return known[alias]
 
-    origins = {}
+    def lines_in(location: str) -> tuple[int, ...]:
+        lines: list[int] = []
+        for line, alias in _LOCATION_PART.findall(location):
+            lines += lines_of(alias) if alias else [int(line)]
+        return tuple(sorted(set(lines) - {0}))
+
+    origins = LineMap()
     heads: dict[int, int] = {}  # by indentation: an op with regions prints its location last
-    printed = (line for part in _slices(located) for line in part.removesuffix("\n").split("\n"))
+    located = filter(None, (_without_aliases(part, kept) for part in parts()))
+    printed = (line for part in located for line in part.removesuffix("\n").split("\n"))
     for number, line in enumerate(printed, 1):
         content = line.lstrip()
         indent = len(line) - len(content)
@@ -132,6 +167,8 @@ def _printed_origins(located: str, aliases: Mapping[str, str]) -> Origins:
             heads[indent] = number
         if line.endswith(")") and (at := line.rfind(" loc(")) > 0 and content[0] not in "#^":
             origins[heads.get(indent, number)] = lines_in(line[at:])
+    aliases.clear()  # the two functions above are a cycle, which only the collector frees
+    known.clear()
     return origins
 
 
@@ -139,9 +176,9 @@ def chained(first: Listing, second: Listing) -> Listing:
     """`second`, which was made from `first`'s text, with origins in what `first` came from."""
 
     def origins() -> Origins:
-        return {
-            line: tuple(sorted({old for middle in lines for old in first.origins.get(middle, ())}))
-            for line, lines in second.origins.items()
-        }
+        found, earlier = LineMap(), first.origins
+        for line, middles in second.origins.items():
+            found[line] = tuple(sorted({old for each in middles for old in earlier.get(each, ())}))
+        return found
 
     return Listing(second.text, origins)

@@ -3,56 +3,47 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, deque
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from itertools import islice
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate, pairwise
 
 from ldsx.compiler.diff import differ
 from ldsx.compiler.guessing import guess_origins
-from ldsx.compiler.steps import Failure, Line, Step, Steps
+from ldsx.compiler.log_history import Entry, History
+from ldsx.compiler.log_kernels import each_last_dump
+from ldsx.compiler.log_texts import (
+    Excerpt,
+    joined,
+    lacks_context,
+    other_side,
+    surroundings,
+    unseen,
+    whole,
+    with_chip,
+)
+from ldsx.compiler.steps import Failure, Line, Step, Steps, has_known_chip
 from ldsx.compiler.worker import Job
-from ldsx.document import Document
+from ldsx.document import Document, no_such_kernel
 from ldsx.errors import LdsxError
+from ldsx.findings import Finding
 from ldsx.lds.kernels import Kernel
 from ldsx.options import Options
-from ldsx.syntax.passlog import Dump, errors_after, read_dumps
+from ldsx.syntax.passlog import errors_after, read_dumps, with_plain_lines
 from ldsx.syntax.statements import DEFAULT_DIALECT
 
-_ALIAS_DEFINITION = re.compile(r"^[#!](?!loc\d* )\w.*\n", re.MULTILINE)
-_SYMBOL = r'(?: \w+)* (@[\w$.-]+|@"[^"\n]*")'
-_HEAD = re.compile(rf"( *)(?:builtin\.)?([\w.]+)(?:{_SYMBOL})?")
-_MEMBER = re.compile(rf"\n  ([\w.]+){_SYMBOL}")
-_MODULE = re.compile(r" *(?:builtin\.)?module\b")
 _TOP_MODULE = re.compile(r'^"?(?:builtin\.)?module\b', re.MULTILINE)
 _PRINTED_OP = re.compile(r'\n *+(?:%[^=\n]*+= )?"?(?!case |default\b)([a-z_][\w.]*+)(?!:)')
-_MOST_LOOKED_BACK = 2000
-_MOST_MARKS = 4
-
-
-@dataclass(frozen=True, slots=True)
-class _Mark:
-    op: str
-    symbol: str
-    is_member: bool
-    """The op wanted is the module around this one."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Excerpt:
-    """Whole lines of one dump."""
-
-    step: int
-    first_line: int
-    text: str
+_MOST_NAMED = 3
 
 
 class PassLog(Steps):
     """One step for each dump, in the log's order. A failed pass does not end the row.
 
-    A nested pass dumps only its own function, so a step is compared with the latest earlier text
-    of the same op, gathered from whichever dumps hold it.
+    A step shows the op that its pass ran on. One side of the pass is a dump, and the other is
+    gathered from whichever dumps hold that op: earlier ones, or in a log that prints only before
+    passes, later ones.
     """
 
     toolchain_name = "pass log"
@@ -64,33 +55,35 @@ class PassLog(Steps):
         options: Options | None = None,
         kernel: str | None = None,
     ) -> None:
-        self._log = text
-        self._options = options
-        self._kernel_name = kernel and kernel.removeprefix("@")
-        self._dumps = read_dumps(text)
-        if not self._dumps:
+        self._log = with_plain_lines(text)
+        self._options = options or Options()
+        self.kernel_name = kernel and kernel.removeprefix("@")
+        self._dumps = dumps = read_dumps(self._log)
+        if not dumps:
             raise LdsxError(f"{name}: no `IR Dump` headers here")
+        self._past, self._future = History(self._log, dumps), History(self._log, dumps[::-1])
+        self._printed_after = {d.pass_name for d in dumps if not (d.before or d.failed)}
         self._read = lru_cache(maxsize=4)(self._read_text)
+        self._given = lru_cache(maxsize=4)(self._find_given)
         self._excerpts = cache(self._find_excerpts)
-        self._marks = cache(self._find_marks)
-        self._text = cache(self._cut)
         self._latest: Document | None = None
-        super().__init__(name, (self._maker(index)[0] for index in range(len(self._dumps))))
+        super().__init__(name, (self._maker(index)[0] for index in range(len(dumps))))
+        if self.kernel_name:
+            self._require_kernel(self.kernel_name)
 
     def file_lines(self, index: int, line: int) -> list[int]:
-        return [self._log.count("\n", 0, self._dumps[index].start) + line]
+        return self._log_lines(self._excerpts(index))[line - 1 : line]
 
     def locate(self, file_line: int) -> Line | None:
-        line, offset = 1, 0
-        for index, dump in enumerate(self._dumps):
-            line, offset = line + self._log.count("\n", offset, dump.start), dump.start
-            if 0 <= file_line - line < self._log.count("\n", dump.start, dump.end):
-                return index, file_line - line + 1
+        holder = bisect_right(self._first_lines, file_line) - 1
+        for index in range(holder, -1, -1):
+            if file_line in (lines := self._log_lines(self._excerpts(index), holder)):
+                return index, lines.index(file_line) + 1
         return None
 
     def before(self, index: int) -> Document | None:
-        text = self._baseline(self.step(index))
-        return None if text is None else self._read(text)
+        text = self._given(self.step(index).index)
+        return None if text is None else self._in_context(index, text)
 
     def counts_before(self, index: int) -> Counter[str]:
         return _count_printed(self._baseline(self.step(index)) or "")
@@ -98,111 +91,168 @@ class PassLog(Steps):
     def _count(self, step: Step) -> Counter[str]:
         return super()._count(step) if step.language == "llvm" else _count_printed(step.text)
 
-    def _maker(self, index: int) -> tuple[str, str]:
-        """The pass that made a dump's text, and its options."""
-        dump = self._dumps[index]
-        if not dump.before:
-            return dump.pass_name, dump.options
-        if not index:
-            return "source", ""
-        earlier = self._dumps[index - 1]
-        return (
-            (earlier.pass_name, earlier.options)
-            if earlier.before
-            else (f"before {dump.pass_name}", "")
-        )
+    def _require_kernel(self, wanted: str) -> None:
+        names: list[str] = []
+        for document, kernels in each_last_dump(self._log, self.file, self._options):
+            if document.named(wanted):
+                return
+            names += [kernel.name for kernel in kernels]
+        if not names:
+            raise LdsxError(f"{self.file}: no whole dump in this log holds a kernel")
+        raise no_such_kernel(self.file, wanted, names)
 
-    def _cut(self, index: int) -> str:
-        dump = self._dumps[index]
-        text = self._log[dump.start : dump.end]
-        return (text.replace("\r\n", "\n") if "\r" in text else text).rstrip() + "\n"
+    def _looks_ahead(self, index: int) -> bool:
+        """The step's pass has a dump before it, and none after."""
+        earlier = self._dumps[index - 1]
+        both = index > 0 and earlier.before and self._dumps[index].before
+        return both and earlier.pass_name not in self._printed_after
+
+    def _maker(self, index: int) -> tuple[str, str]:
+        """The pass that made a step's text, and its options."""
+        dump = self._dumps[index - self._looks_ahead(index)]
+        if not dump.before or self._looks_ahead(index):
+            return dump.pass_name, dump.options
+        return f"before {dump.pass_name}" if index else "source", ""
+
+    def _entry(self, index: int) -> tuple[History, Entry | None]:
+        """The step's own dump, in the history that has the other side of its pass."""
+        if self._dumps[index].cut_off:
+            return self._past, None
+        if self._looks_ahead(index):
+            return self._future, self._future.entry(len(self) - index)
+        return self._past, self._past.entry(index)
+
+    def _find_excerpts(self, index: int) -> list[Excerpt]:
+        """Where in the log a step's text is."""
+        if self._looks_ahead(index) and (entry := self._entry(index)[1]):
+            return other_side(entry, is_past=False) or [whole(self._log, entry.printed.dump)]
+        return [whole(self._log, self._dumps[index])]
+
+    def _given_excerpts(self, index: int) -> list[Excerpt]:
+        if (entry := self._entry(index)[1]) is None:
+            return self._excerpts(index)
+        if self._looks_ahead(index):
+            return [whole(self._log, entry.printed.dump)]
+        return other_side(entry, is_past=True)
+
+    def _find_given(self, index: int) -> str | None:
+        excerpts = self._given_excerpts(index)
+        return joined(self._log, excerpts) if excerpts else None
 
     def _make(self, index: int, job: Job) -> Step:
-        dump = self._dumps[index]
+        dump, entry = self._dumps[index], self._entry(index)[1]
         name, options = self._maker(index)
-        scope = f" on {dump.root} {dump.symbol}".rstrip() if dump.root not in ("", "module") else ""
+        own = entry.printed.dump if entry else dump
+        scope = f" on {own.root} {own.symbol}".rstrip() if own.root not in ("", "module") else ""
         detail = (f"{name}{{{options}}}" if options else name) + scope
-        step = Step(self, index, name, "dump", self._text(index), detail)
-        step.language = "llvm" if dump.is_llvm_ir else "mlir"
-        baseline = self._baseline(step)
-        step.changed = bool(index) and (baseline is None or differ(baseline, step.text))
+        step = Step(self, index, name, "dump", joined(self._log, self._excerpts(index)), detail)
+        step.language = "llvm" if own.is_llvm_ir else "mlir"
+        given = self._given(index)
+        step.changed = bool(index) and (given is None or differ(given, step.text))
+        step.notes = tuple(self._gaps(index, entry))
         if dump.failed:
             said = errors_after(self._log, self._dumps[index - 1]) if index else []
             step.error = Failure(
                 said[0] if said else "the log says that this pass failed", None, True
             )
         elif not (index + 1 < len(self) and self._dumps[index + 1].failed):
-            step.notes = tuple(
+            step.notes += tuple(
                 f"the log goes on: error: {e}" for e in errors_after(self._log, dump)
             )
         return step
 
+    def _gaps(self, index: int, entry: Entry | None) -> Iterator[str]:
+        """What the log does not say about a step."""
+        is_past = not self._looks_ahead(index)
+        if entry is None:
+            yield "this dump is cut off, so what the pass changed is not known"
+        elif missing := unseen(entry, is_past=is_past):
+            names = ", ".join(missing[:_MOST_NAMED]) + ", …" * (len(missing) > _MOST_NAMED)
+            side = "before" if is_past else "after"
+            yield f"not compared, as the log has no text of them {side} this pass: {names}"
+        elif not (is_past or entry.earlier or entry.parts or entry.strays):
+            yield "the log does not show what this pass made: this is what it was given"
+
     def _baseline(self, step: Step) -> str | None:
-        excerpts = self._excerpts(step.index)
-        return "".join(excerpt.text for excerpt in excerpts) if excerpts else None
+        return self._given(step.index)
 
-    def _find_excerpts(self, index: int) -> list[_Excerpt]:
-        dump, marks = self._dumps[index], self._marks(index)
-        earlier = range(index - 1, max(-1, index - 1 - _MOST_LOOKED_BACK), -1)
-        at, excerpts = next(((i, e) for i in earlier if (e := self._holding(i, marks))), (-1, []))
-        if not excerpts:  # a module whose members were all replaced, or LLVM IR
-            at = next((i for i in earlier if _same_op(self._dumps[i], dump)), -1)
-            excerpts = [_Excerpt(at, 1, self._text(at))] if at >= 0 else []
-        newest = {self._marks(i)[:1]: i for i in range(at + 1, index)} if excerpts else {}
-        for later in sorted(newest.values()):
-            excerpts = self._spliced(excerpts, later)
-        return excerpts
+    @cached_property
+    def _first_lines(self) -> list[int]:
+        spans = pairwise([0, *(dump.start for dump in self._dumps)])
+        return list(accumulate((self._log.count("\n", *span) for span in spans), initial=1))[1:]
 
-    def _find_marks(self, index: int) -> tuple[_Mark, ...]:
-        """How to find a dump's op in another. A module with no name is known by its members."""
-        dump = self._dumps[index]
-        if dump.root != "module" or dump.symbol:
-            return (_Mark(dump.root, dump.symbol, False),) if dump.root else ()
-        members = islice(_MEMBER.finditer(self._log, dump.start, dump.end), _MOST_MARKS)
-        return tuple(_Mark(member[1], member[2], True) for member in members)
+    def _dump_at(self, offset: int) -> int:
+        return bisect_right(self._dumps, offset, key=lambda dump: dump.start) - 1
 
-    def _holding(self, at: int, marks: tuple[_Mark, ...]) -> list[_Excerpt]:
-        """The text that dump `at` has for the op with these marks, after its aliases."""
-        start, end = self._dumps[at].start, self._dumps[at].end
-        if all(self._log.find(mark.symbol or mark.op, start, end) < 0 for mark in marks):
-            return []
-        text = self._text(at)
-        if (span := _span_of(marks, text)) is None:
-            return []
-        if text[span[0]] != " ":
-            return [_Excerpt(at, 1, text)]
-        spans = [*(found.span() for found in _ALIAS_DEFINITION.finditer(text, 0, span[0])), span]
-        return [_Excerpt(at, text.count("\n", 0, low) + 1, text[low:high]) for low, high in spans]
-
-    def _spliced(self, excerpts: list[_Excerpt], later: int) -> list[_Excerpt]:
-        marks = self._marks(later)
-        for position, old in enumerate(excerpts):
-            if span := _span_of(marks, old.text):
-                start, end = span
-                head = _Excerpt(old.step, old.first_line, old.text[:start])
-                tail_line = old.first_line + old.text.count("\n", 0, end)
-                tail = _Excerpt(old.step, tail_line, old.text[end:])
-                new = _Excerpt(later, 1, self._text(later))
-                return [*excerpts[:position], head, new, tail, *excerpts[position + 1 :]]
-        return excerpts
+    def _log_lines(self, excerpts: list[Excerpt], only: int | None = None) -> list[int]:
+        """The log's number for each line; 0 outside the dump `only`, if that is given."""
+        lines: list[int] = []
+        for each in excerpts:
+            at, count = self._dump_at(each.start), self._log.count("\n", each.start, each.end)
+            if only in (None, at):
+                first = self._first_lines[at]
+                first += self._log.count("\n", self._dumps[at].start, each.start)
+                lines += range(first, first + count)
+            else:
+                lines += [0] * count
+        return lines
 
     def _origins(self, step: Step) -> Mapping[int, tuple[Line, ...]]:
-        excerpts = self._excerpts(step.index)
-        places = [(e.step, e.first_line + n) for e in excerpts for n in range(e.text.count("\n"))]
-        guessed = guess_origins("".join(excerpt.text for excerpt in excerpts), step.text)
-        return {line: tuple(places[old - 1] for old in olds) for line, olds in guessed.items()}
+        lines = self._log_lines(self._given_excerpts(step.index))
+        places = self._places(set(lines), step.index)
+        guessed = guess_origins(self._given(step.index) or "", step.text)
+        return {
+            line: tuple(places[lines[old - 1]] for old in olds if lines[old - 1] in places)
+            for line, olds in guessed.items()
+        }
+
+    def _places(self, wanted: set[int], stop: int) -> dict[int, Line]:
+        """For lines of the log, the latest step before `stop` that shows each."""
+        holders = {bisect_right(self._first_lines, line) - 1 for line in wanted}
+        places: dict[int, Line] = {}
+        for index in range(stop - 1, -1, -1):
+            if len(places) == len(wanted):
+                break
+            if any(self._dump_at(each.start) in holders for each in self._excerpts(index)):
+                for number, line in enumerate(self._log_lines(self._excerpts(index)), 1):
+                    if line in wanted:
+                        places.setdefault(line, (index, number))
+        return places
 
     def _document(self, step: Step) -> Document:
-        return self._read(step.text)
+        return self._in_context(step.index, step.text)
 
-    def _read_text(self, text: str) -> Document:
-        self._latest = Document(text, self.file, self._options, self._latest)
+    def _in_context(self, index: int, text: str) -> Document:
+        """A function dumped alone is followed by the globals and callees that it names."""
+        history, entry = self._entry(index)
+        if entry and entry.printed.dump.before and entry.printed.slot.owner is None:
+            history = self._future
+            entry = history.entry(len(self) - 1 - self._dump_at(entry.printed.start))
+        if entry is None:
+            return self._read(text, self._options)
+        context = joined(self._log, surroundings(history, entry, text))
+        return self._read(text + context, with_chip(self._options, entry))
+
+    def _read_text(self, text: str, options: Options) -> Document:
+        self._latest = Document(text, self.file, options, self._latest)
         return self._latest
 
+    def _kernels(self, step: Step, name: str | None = None) -> list[Kernel]:
+        """Those of the step's own text about which the log says enough."""
+        if not step.document or self._dumps[step.index].cut_off:
+            return []
+        last = step.text.count("\n")
+        kernels = (k for k in step.document.named(name) if k.tree.line(k.op) <= last)
+        return [kernel for kernel in kernels if not lacks_context(kernel)]
+
     def _kernel(self, step: Step) -> Kernel | None:
-        kernels = step.document.kernels if step.document else []
-        kernels = [each for each in kernels if self._kernel_name in (None, each.name)]
+        kernels = self._kernels(step, self.kernel_name)
         return max(kernels, key=lambda each: bool(each.buffers), default=None)
+
+    def _findings(self, step: Step) -> tuple[Finding, ...]:
+        if not step.document or self._dumps[step.index].cut_off:
+            return ()
+        return step.document.check(filter(has_known_chip, self._kernels(step))).findings
 
 
 @lru_cache(maxsize=8)
@@ -212,40 +262,3 @@ def _count_printed(text: str) -> Counter[str]:
     for short in counts.keys() & DEFAULT_DIALECT.keys():
         counts[DEFAULT_DIALECT[short]] += counts.pop(short)
     return counts - Counter(["builtin.module"] if _TOP_MODULE.search(text) else [])
-
-
-def _same_op(one: Dump, other: Dump) -> bool:
-    return (one.root, one.symbol, one.is_llvm_ir) == (other.root, other.symbol, other.is_llvm_ir)
-
-
-def _span_of(marks: tuple[_Mark, ...], text: str) -> tuple[int, int] | None:
-    """The lines of an op within a print, found by their indentation."""
-    for mark in marks:
-        if (head := _head_of(mark, text)) is None:
-            continue
-        start, indent = head
-        if mark.is_member:
-            indent -= 2
-            openings = re.finditer(rf"^ {{{max(indent, 0)}}}\S.*", text[:start], re.MULTILINE)
-            around = deque(openings, maxlen=1)
-            if indent < 0 or not around or not _MODULE.match(around[0][0]):
-                continue
-            start = around[0].start()
-        line_end = text.index("\n", start)
-        if text[line_end - 1] != "{":
-            return start, line_end + 1
-        end = re.compile(rf"\n {{{indent}}}\}}(?!.*\{{\n).*\n").search(text, line_end)
-        return start, end.end() if end else len(text)
-    return None
-
-
-def _head_of(mark: _Mark, text: str) -> tuple[int, int] | None:
-    """The offset and indentation of the line that starts the op."""
-    at = text.find(mark.symbol or mark.op)
-    while at >= 0:
-        start, end = text.rfind("\n", 0, at) + 1, text.index("\n", at)
-        head = _HEAD.match(text, start, end)
-        if head and (head[2], head[3] or "") == (mark.op, mark.symbol):
-            return start, len(head[1])
-        at = text.find(mark.symbol or mark.op, end)
-    return None

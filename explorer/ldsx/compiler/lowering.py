@@ -15,7 +15,7 @@ from ldsx.compiler.confirm import Confirmation, confirm
 from ldsx.compiler.cut import cut_kernel, without_prose
 from ldsx.compiler.escapes import escape, unescape
 from ldsx.compiler.explain import error_kind
-from ldsx.compiler.listing import Listing, edited
+from ldsx.compiler.listing import Listing, Origins, edited
 from ldsx.compiler.names import in_source_names, with_source_names
 from ldsx.compiler.pipeline import Pass, parse_pipeline
 from ldsx.compiler.plan import REPAIRS, choose_toolchain, default_plan, written_plan
@@ -131,8 +131,7 @@ class Lowering(Steps):
         return sorted({old for n in self.follow(index, line, 0) for old in origins.get(n, ())})
 
     def locate(self, file_line: int) -> Line | None:
-        origins = self._source.origins
-        return next(((0, line) for line, olds in origins.items() if file_line in olds), None)
+        return next(((0, line) for line in self._source.origins.made_from({file_line})), None)
 
     def lines_of(self, file_line: int, index: int) -> list[int]:
         """What a line of the opened file is, or became, in a step."""
@@ -271,8 +270,9 @@ class Lowering(Steps):
         as_written = isinstance(action, Repair) and not action.needs_print
         return previous.text if as_written else self._as_printed(previous)
 
-    def _origins(self, step: Step) -> Mapping[int, tuple[Line, ...]]:
+    def _origins(self, step: Step) -> Mapping[int, Origins]:
         parent = self.plan.backend_input
+        origins: Origins
         if step.kind not in ("llvm", "isa"):
             parent = self._progress.parent(step.index)
             origins = self._progress.results[step.index].listing.origins
@@ -280,7 +280,7 @@ class Lowering(Steps):
             origins = edited(step.text, []).origins
         else:
             origins = self._progress.machine_origins(self._job, of_isa=step.kind == "isa")
-        return {line: tuple((parent, old) for old in olds) for line, olds in origins.items()}
+        return {parent: origins}
 
     def _document(self, step: Step) -> Document:
         return self._read(step.text)

@@ -118,7 +118,7 @@ class Progress:
         if given.failure:
             return given
         text = given.listing.text
-        result = self._runner.run_repair(action, text, self._kernel_in(text))
+        result = self._runner.run_repair(action, text, self._kernel_in)
         if given is previous:
             return result
         return replace(result, listing=chained(given.listing, result.listing))

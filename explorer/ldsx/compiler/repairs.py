@@ -29,6 +29,8 @@ class Repair:
     """From the kernel as the step before left it. Raises RejectedError if it cannot be done."""
     needs_print: bool = True
     """It expects text that the compiler printed, in custom syntax with one op to a line."""
+    needs_bodies: bool = True
+    """If not, the kernel that it is given has had the ops of its functions taken out."""
 
 
 def _respell(kernel: Kernel) -> Iterator[Edit]:
@@ -158,7 +160,10 @@ RESPELL = Repair(
 )
 WRAP = Repair("ldsx-wrap-in-gpu-module", "Puts the kernel where GPU passes find it", _wrap, False)
 DROP_TARGET = Repair(
-    "ldsx-drop-target", "Removes the file's own targets, to compile for one chip", _drop_target
+    "ldsx-drop-target",
+    "Removes the file's own targets, to compile for one chip",
+    _drop_target,
+    needs_bodies=False,
 )
 ALLOCS_TO_GLOBALS = Repair(
     "ldsx-workgroup-alloc-to-global",
@@ -169,6 +174,7 @@ EXTERNAL_DYNAMIC_LDS = Repair(
     "ldsx-external-dynamic-lds",
     "Makes the dynamic LDS global external; LLVM drops and reorders accesses to an internal one",
     _external_dynamic_lds,
+    needs_bodies=False,
 )
 SET_BLOCK_SIZE = Repair(
     "ldsx-set-block-size",

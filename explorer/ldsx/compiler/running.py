@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from ldsx.compiler import python_passes
 from ldsx.compiler.diagnostics import Outcome
 from ldsx.compiler.explain import explain, explain_input
 from ldsx.compiler.guessing import guess_origins
-from ldsx.compiler.listing import Listing, chained, edited, from_located, without_locations
+from ldsx.compiler.listing import Edit, Listing, chained, edited, from_located, without_locations
 from ldsx.compiler.pipeline import Pass, pipeline_text
 from ldsx.compiler.repairs import Repair
 from ldsx.compiler.steps import Failure
@@ -24,6 +24,7 @@ from ldsx.lds.kernels import Kernel
 MAX_DETAILS = 20_000
 
 _NEEDS_NESTING = re.compile(r"restricted to '([\w.]+)'|unable to schedule pass")
+_FUNCTION = re.compile(r"\n( *)(?:gpu|func|llvm)\.func .*\{(?=\n)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,20 +73,26 @@ class Runner:
         if outcome.errors:
             return self._diagnose(request, outcome, text, job)
         notes = [warning.message for warning in outcome.warnings]
-        written = {m[0] for m in re.finditer(r"[\w.]+", text)} if one.anchors else set()
         notes += [
             f"there is no {anchor} op here, so the pass ran on nothing"
             for anchor in one.anchors
-            if anchor != "any" and written.isdisjoint((anchor, anchor.removeprefix("builtin.")))
+            if anchor != "any" and not _is_written(anchor, text)
         ]
-        return Result(from_located(outcome.output), outcome.seconds, None, tuple(notes), True, one)
+        listing = from_located(outcome.output)
+        if listing.text == text:
+            listing.text = text  # one copy serves both steps
+        return Result(listing, outcome.seconds, None, tuple(notes), True, one)
 
-    def run_repair(self, repair: Repair, text: str, kernel: Kernel | None) -> Result:
-        if kernel is None:
+    def run_repair(
+        self, repair: Repair, text: str, kernel_in: Callable[[str], Kernel | None]
+    ) -> Result:
+        holes = [] if repair.needs_bodies else list(_bodies(text))
+        if (kernel := kernel_in(edited(text, holes).text)) is None:
             return _failed(text, Failure("the kernel is no longer in the IR"))
         start = time.perf_counter()
         try:
-            listing = edited(kernel.tree.text, repair.edits(kernel))
+            edits = (_before(holes, edit) for edit in repair.edits(kernel))
+            listing = edited(text if holes else kernel.tree.text, edits)
         except RejectedError as error:
             return _failed(text, Failure(str(error)))
         return Result(listing, time.perf_counter() - start)
@@ -131,6 +138,33 @@ def details(outcome: Outcome) -> str:
     if "*** IR Dump" in text:
         text = "\n".join(error.message for error in outcome.errors)
     return text[-MAX_DETAILS:]
+
+
+def _is_written(op: str, text: str) -> bool:
+    # With the name first, the search skips ahead to it.
+    names = map(re.escape, {op, op.removeprefix("builtin.")})
+    return any(re.search(rf"{name}(?<![\w.]{name})(?![\w.])", text) for name in names)
+
+
+def _bodies(printed: str) -> Iterator[Edit]:
+    """Edits that leave each function one op. Read, its ops take eight times their text."""
+    at = 0
+    while head := _FUNCTION.search(printed, at):
+        at = max(head.end(), printed.find(f"\n{head[1]}}}", head.end()))
+        if printed.find("gpu.launch", head.end(), at) < 0:
+            yield Edit(head.end(), at, "\nllvm.unreachable")
+
+
+def _before(holes: Sequence[Edit], edit: Edit) -> Edit:
+    """An edit of the text that `holes` made, as one of the text that they were made in."""
+
+    def moved(offset: int) -> int:
+        for hole in holes:
+            if offset > hole.start:
+                offset += hole.end - hole.start - len(hole.text)
+        return offset
+
+    return Edit(moved(edit.start), moved(edit.end), edit.text, edit.source and moved(edit.source))
 
 
 def _failed(text: str, failure: Failure) -> Result:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -18,6 +18,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self
 
 from ldsx.compiler.diff import Diff, compare
+from ldsx.compiler.line_map import LineMap
 from ldsx.compiler.machine_lines import instructions
 from ldsx.compiler.worker import Job
 from ldsx.errors import LdsxError
@@ -25,6 +26,7 @@ from ldsx.lds.layout import lay_out
 
 if TYPE_CHECKING:
     from ldsx.compiler.breakpoints import Hit
+    from ldsx.compiler.listing import Origins
     from ldsx.document import Document
     from ldsx.findings import Finding
     from ldsx.lds.kernels import Kernel
@@ -159,7 +161,7 @@ class Steps(ABC):
         self.names = tuple(names)
         """Every step's name, known before any has run."""
         self._finished: dict[int, Step] = {}
-        self._known_origins: dict[int, Mapping[int, tuple[Line, ...]]] = {}
+        self._known_origins: dict[int, dict[int, LineMap]] = {}
         self._lock = threading.RLock()
         self._job = Job()
         self._closed = False
@@ -226,18 +228,24 @@ class Steps(ABC):
     def follow(self, index: int, line: int, to: int) -> list[int]:
         """The lines of step `to` that a line of step `index` came from, or became."""
         start, end = self.step(index), self.step(to)
-        lines = {(start.index, self._first_line(start, line))}
+        lines = defaultdict[int, set[int]](set, {start.index: {self._first_line(start, line)}})
+
+        def go_back(step: Step) -> None:
+            numbers = lines.pop(step.index, ())
+            for parent, origins in self._lineage(step).items() if numbers else ():
+                lines[parent].update(old for n in numbers for old in origins.get(n, ()))
+
         if end.index > start.index and start.kind == "llvm":  # ISA hangs from the same MLIR
-            lines = set(self._lineage(start).get(line, ()))
+            go_back(start)
         for at in range(start.index, end.index, -1):
-            origins = self._lineage(self.step(at)) if any(i == at for i, _ in lines) else {}
-            lines = {old for i, n in lines for old in (origins.get(n, ()) if i == at else [(i, n)])}
+            if lines[at]:
+                go_back(self.step(at))
         sibling = start.kind == "isa" and end.kind == "llvm"
         for at in range(end.index if sibling else start.index + 1, end.index + 1):
             if (step := self.step(at)).kind != "llvm" or step is end:
-                origins = self._lineage(step)
-                lines |= {(at, n) for n, olds in origins.items() if not lines.isdisjoint(olds)}
-        return sorted(n for at, n in lines if at == end.index)
+                for parent, origins in self._lineage(step).items():
+                    lines[at].update(origins.made_from(lines[parent]))
+        return sorted(lines[end.index])
 
     @abstractmethod
     def file_lines(self, index: int, line: int) -> list[int]:
@@ -312,9 +320,10 @@ class Steps(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _lineage(self, step: Step) -> Mapping[int, tuple[Line, ...]]:
+    def _lineage(self, step: Step) -> dict[int, LineMap]:
         if step.index not in self._known_origins:
-            self._known_origins[step.index] = self._origins(step)
+            found = self._origins(step).items()
+            self._known_origins[step.index] = {at: LineMap.of(origins) for at, origins in found}
         return self._known_origins[step.index]
 
     def _first_line(self, step: Step, line: int) -> int:
@@ -359,7 +368,8 @@ class Steps(ABC):
         """The text that the step's pass was given, printed as the step's own is."""
 
     @abstractmethod
-    def _origins(self, step: Step) -> Mapping[int, tuple[Line, ...]]: ...
+    def _origins(self, step: Step) -> Mapping[int, Origins]:
+        """For each earlier step that this one's lines came from, their lines there."""
 
     @abstractmethod
     def _document(self, step: Step) -> Document: ...

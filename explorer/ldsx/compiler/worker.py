@@ -112,7 +112,7 @@ class _Worker:
         self.reusable = False
         with job.watching(child):
             with contextlib.suppress(BrokenPipeError):
-                child.stdin.write(header.encode() + b"\n" + payload)
+                child.stdin.writelines((header.encode(), b"\n", payload))
                 child.stdin.flush()
             if line := child.stdout.readline():
                 reply = json.loads(line)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ldsx.draw.picture import Picture, Range, Run, wrapped
@@ -49,7 +50,8 @@ class Dock:
             self.show(self._tab_before_failure)
         self._workspace.code.decorate(lit=page.related if len(page.related) > 1 else ())
         self._workspace.background.forget("panel", "fix panel", "survey")
-        self._workspace.background.start("analysis", "facts", lambda: facts_of(page), self._learn)
+        work = partial(facts_of, page, self.facts)
+        self._workspace.background.start("analysis", "facts", work, self._learn)
         self.lineage = Lineage()
         self.look_up()
 

@@ -26,7 +26,7 @@ from ldsx_tui.dialogs.form import Form, Question
 from ldsx_tui.dialogs.reader import Reader
 from ldsx_tui.model.pages import file_line
 from ldsx_tui.model.panels import fixes_for, make_panel
-from ldsx_tui.model.sources import Source, read_source, split_lines
+from ldsx_tui.model.sources import Lines, Source, read_source
 from ldsx_tui.model.summaries import ldsx_command
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Outside:
         def work() -> list[tuple[Fix, list[str]]]:
             fixes = next(filter(None, (fixes_for(document, each) for each in findings)), [])
             diffs = (unified_diff("", document.text, fix.apply(document.text)) for fix in fixes)
-            return [(fix, split_lines(diff)[2:]) for fix, diff in zip(fixes, diffs, strict=True)]
+            return [(fix, Lines(diff)[2:]) for fix, diff in zip(fixes, diffs, strict=True)]
 
         def preview(found: list[tuple[Fix, list[str]]]) -> Reader | str:
             if not found:

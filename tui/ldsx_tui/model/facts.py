@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ldsx.compiler.names import source_buffers
@@ -44,9 +44,11 @@ class Facts:
         return self.page.step is not None and self.page.own_step is None
 
 
-def facts_of(page: Page) -> Facts:
+def facts_of(page: Page, previous: Facts | None) -> Facts:
     step, subject = page.step, page.subject
     own = page.own_step
+    if previous and previous.page.subject is subject and _is_plain(page, previous.page):
+        return replace(previous, page=page)
     with long_lived():
         document = own.document if own else subject.document
         kernel = own.kernel if own else subject.kernel
@@ -80,6 +82,11 @@ def facts_of(page: Page) -> Facts:
         span=range(first, last + 1),
         accesses={access.line: access for access in reversed(lds.accesses)},
     )
+
+
+def _is_plain(*pages: Page) -> bool:
+    """Each has the source's own map, as predicted."""
+    return all(not p.step or (not p.own_step and p.step.language != "isa") for p in pages)
 
 
 def mapped_line(facts: Facts, line: int) -> int | None:

@@ -10,7 +10,7 @@ from itertools import chain
 from ldsx.compiler.steps import Step, Steps
 from ldsx.errors import LdsxError
 from ldsx_tui.model.sheets import Sheet, diff_sheet, loose_sheet
-from ldsx_tui.model.sources import moved_line, split_lines
+from ldsx_tui.model.sources import Lines, moved_line
 from ldsx_tui.model.subjects import Subject
 from ldsx_tui.model.wishes import Layout, Move
 
@@ -178,7 +178,7 @@ def _sheet(subject: Subject, step: Step | None, layout: Layout) -> tuple[Sheet, 
     if step is None:
         assert subject.sheet
         return subject.sheet, None
-    steps, lines = step.steps, split_lines(step.text)
+    steps, lines = step.steps, Lines(step.text)
     base = layout.base if layout.base is not None and layout.base < len(steps) else None
     if layout.mode == "plain" or base == step.index or not (step.index or base):
         return Sheet(lines, step.language), None
@@ -187,5 +187,5 @@ def _sheet(subject: Subject, step: Step | None, layout: Layout) -> tuple[Sheet, 
     if not machine and other.language == step.language:
         diff = steps.diff(step.index, base)
         return diff_sheet(diff, lines, step.language, layout.mode == "beside"), other.index
-    old = subject.source.lines if subject.sheet and not other.index else split_lines(other.text)
+    old = subject.source.lines if subject.sheet and not other.index else Lines(other.text)
     return loose_sheet(old, other.language, lines, step.language), other.index

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
+from array import array
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, chain
 from pathlib import Path
+from typing import overload
 
 from ldsx.document import read_text
 from ldsx.syntax.passlog import is_pass_log
@@ -13,7 +17,7 @@ from ldsx.syntax.source import SUFFIXES, display_name, ir_files_in
 
 Stamp = tuple[int, int, int]
 
-_SLICE = 1 << 20
+_SLICE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +33,44 @@ class Source:
         return is_pass_log(self.text)
 
     @cached_property
-    def lines(self) -> list[str]:
-        return split_lines(self.text.removeprefix("\ufeff"))
+    def lines(self) -> Lines:
+        return Lines(self.text.removeprefix("\ufeff"))
 
 
-def split_lines(text: str) -> list[str]:
-    """Numbered as ldsx's reader numbers them: a form feed ends no line."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = [""]
-    for start in range(0, len(text), _SLICE):  # one split of a huge text would hold up the keys
-        lines[-1:] = (lines[-1] + text[start : start + _SLICE]).split("\n")
-    return lines if lines[-1] or len(lines) == 1 else lines[:-1]
+class Lines(Sequence[str]):
+    """A text's lines, cut when asked for, since a list of them is twice the text's size.
+
+    They are numbered as ldsx's reader numbers them: a form feed ends no line.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        self._starts = array("q", [0])
+        for run in self._runs():
+            self._starts.extend(accumulate([len(n) + 1 for n in run], initial=self._starts.pop()))
+
+    def _runs(self) -> Iterator[list[str]]:
+        """One split of a huge text would hold up the keys."""
+        text, start = self._text, 0
+        while (end := text.find("\n", start + _SLICE, len(text) - 1)) >= 0:
+            yield text[start:end].split("\n")
+            start = end + 1
+        yield text[start:].removesuffix("\n").split("\n")
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(self._runs())
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        if isinstance(rows := range(len(self))[index], range):
+            return [self[row] for row in rows]
+        return self._text[self._starts[rows] : self._starts[rows + 1] - 1]
 
 
 def stamp_of(path: Path) -> Stamp | None:
@@ -64,8 +94,9 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
-def moved_line(old: list[str], new: list[str], line: int) -> int:
+def moved_line(old: Sequence[str], new: Sequence[str], line: int) -> int:
     """Where a line is after an edit."""
+    old, new = list(old), list(new)
     size = min(len(old), len(new))
     head = next((i for i in range(size) if old[i] != new[i]), size)
     tail = next((i for i in range(size - head) if old[~i] != new[~i]), size - head)
