@@ -10,12 +10,13 @@ from pathlib import Path
 
 from ldsx.compiler.verify import Verifier
 from ldsx.cores import on_all_cores
-from ldsx.document import Document
+from ldsx.document import Document, read_text
 from ldsx.errors import LdsxError
-from ldsx.findings import Coverage, Report
+from ldsx.findings import Coverage, Report, combine
 from ldsx.full_check import require_as_valid, verify_and_check
 from ldsx.options import Options
-from ldsx.syntax.source import BYTECODE, ir_files_in, read_bytes
+from ldsx.syntax.passlog import is_pass_log
+from ldsx.syntax.source import BYTECODE, display_name, ir_files_in, read_bytes
 from ldsx_cli.output import console
 
 _LONGEST_QUOTE = 2000
@@ -72,7 +73,10 @@ def _check_file(request: Request, alone: bool, file: tuple[str, bool]) -> Checke
     path, from_folder = file
     try:
         verifier = _verifier(request.opt)
-        document = Document.open(path, request.options)
+        text, name = read_text(path), display_name(path)
+        if is_pass_log(text):
+            return _check_log(text, name, request, alone)
+        document = Document(text, name, request.options)
         has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
         if (alone and (request.kernel or request.options.values)) or not (has_ir or from_folder):
             document.select(request.kernel)  # raises, with the cause
@@ -83,14 +87,31 @@ def _check_file(request: Request, alone: bool, file: tuple[str, bool]) -> Checke
         report = verify_and_check(document, kernels, request.max_lds, verifier, forking=alone)
     except LdsxError as error:
         return Checked(failure=str(error))
+    titles = tuple(f"{document.name}: {fix}" for fix in fixes)
+    return Checked(report, len(kernels), _quotes(document, report), titles, diff)
+
+
+def _check_log(text: str, name: str, request: Request, alone: bool) -> Checked:
+    """Each kernel in its last dump. The compiler that wrote the log has verified it."""
+    from ldsx.compiler.log_kernels import last_dumps
+
+    if request.fix or request.diff:
+        raise LdsxError(f"{name} is a pass log: save a step with `ldsx steps --out`, and fix that")
+    reports, quotes, count = [], dict[tuple[str, int], str](), 0
+    for document, whole in last_dumps(
+        text, name, request.options, request.kernel if alone else None
+    ):
+        kernels = [each for each in document.named(request.kernel) if each in whole]
+        reports.append(document.check(kernels, request.max_lds))
+        quotes |= _quotes(document, reports[-1])
+        count += len(kernels)
+    return Checked(combine(reports), count, quotes)
+
+
+def _quotes(document: Document, report: Report) -> dict[tuple[str, int], str]:
     lines = {finding.line for finding in report.findings}
     lines |= {related.line for finding in report.findings for related in finding.related}
-    quotes = {
-        (document.name, line): document.tree.line_text(line)[:_LONGEST_QUOTE] for line in lines
-    }
-    return Checked(
-        report, len(kernels), quotes, tuple(f"{document.name}: {fix}" for fix in fixes), diff
-    )
+    return {(document.name, line): document.tree.line_text(line)[:_LONGEST_QUOTE] for line in lines}
 
 
 def _fix(

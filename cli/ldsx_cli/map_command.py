@@ -9,7 +9,7 @@ from typing import Literal
 import click
 
 from ldsx.cores import KERNELS_WORTH_A_CORE, on_all_cores
-from ldsx.document import Document
+from ldsx.document import Document, read_text
 from ldsx.draw.lds_map import draw_map
 from ldsx.draw.picture import Picture, stack
 from ldsx.draw.text import to_text
@@ -17,6 +17,8 @@ from ldsx.errors import LdsxError
 from ldsx.lds.kernels import Kernel
 from ldsx.maps import KernelMap
 from ldsx.options import Options
+from ldsx.syntax.passlog import is_pass_log
+from ldsx.syntax.source import display_name
 from ldsx_cli.output import complain, console, print_json, write_output
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
@@ -48,20 +50,34 @@ def command(
     """Show where every byte of each kernel's LDS is."""
     if as_json and svg == "-":
         raise LdsxError("--json and --svg - both want standard output: give --svg a file")
-    document = Document.open(file, options)
-    kernels = document.select(kernel)
-    if confirm:
-        maps = [_confirmed(document, each, pipeline, opt) for each in kernels]
-    else:
-        first = document.map(kernels[0])  # which loads the evaluator, once for all processes
-        maps = [first, *on_all_cores(document.map, kernels[1:], KERNELS_WORTH_A_CORE)]
+    chosen = kernels_in(read_text(file), display_name(file), options, kernel)
+    maps: list[KernelMap] = []
+    for document, kernels in chosen:
+        if confirm:
+            maps += [_confirmed(document, each, pipeline, opt) for each in kernels]
+        else:
+            first = document.map(kernels[0])  # which loads the evaluator, once for all processes
+            maps += [first, *on_all_cores(document.map, kernels[1:], KERNELS_WORTH_A_CORE)]
     if svg is not None:
         _write_svg(maps, svg, theme, file)
     if as_json:
         print_json({"kernels": maps})
     elif svg != "-":
         print_maps(maps)
-    report_broken_text(document, kernels)
+    for document, kernels in chosen:
+        report_broken_text(document, kernels)
+
+
+def kernels_in(
+    text: str, name: str, options: Options, kernel: str | None
+) -> list[tuple[Document, list[Kernel]]]:
+    """A file's kernels, or each kernel of a pass log in its last dump."""
+    if is_pass_log(text):
+        from ldsx.compiler.log_kernels import last_dumps
+
+        return last_dumps(text, name, options, kernel)
+    document = Document(text, name, options)
+    return [(document, document.select(kernel))]
 
 
 def _confirmed(

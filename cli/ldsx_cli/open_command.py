@@ -9,7 +9,6 @@ from pathlib import Path
 
 import click
 
-from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.options import Options
 from ldsx.plain import printable
@@ -93,37 +92,19 @@ def _take_keyboard() -> bool:
     return True
 
 
-def _document_of(source: Source, kernel: str | None, options: Options) -> Document:
-    """For a pass log, its last dump in which a kernel has LDS."""
-    if not source.is_log:
-        return Document(source.text, source.name, options)
-    from ldsx.compiler.logs import PassLog
-
-    log = PassLog(source.text, source.name, options, kernel)
-    for index in reversed(range(len(log))):
-        step = log.step(index)
-        if step.document and step.kernel and step.kernel.buffers:
-            complain(
-                f"this is the map of dump {index}, after {step.name}; its lines count from there"
-            )
-            return step.document
-    wanted = f"kernel '{kernel}'" if kernel else "kernel"
-    raise LdsxError(f"{source.name}: no dump in this log holds a {wanted} with LDS")
-
-
 def _print_source(
     source: Source, kernel: str | None, options: Options, as_json: bool = False
 ) -> None:
-    from ldsx_cli.map_command import print_maps, report_broken_text
+    from ldsx_cli.map_command import kernels_in, print_maps, report_broken_text
 
-    document = _document_of(source, kernel, options)
-    kernels = document.select(kernel)
-    maps = [document.map(each) for each in kernels]
+    chosen = kernels_in(source.text, source.name, options, kernel)
+    maps = [document.map(each) for document, kernels in chosen for each in kernels]
     if as_json:
         print_json({"kernels": maps})
     else:
         print_maps(maps)
-    report_broken_text(document, kernels)
+    for document, kernels in chosen:
+        report_broken_text(document, kernels)
 
 
 def _print_folder(files: list[str], kernel: str | None, options: Options) -> None:

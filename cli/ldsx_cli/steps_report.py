@@ -172,7 +172,10 @@ def print_diff(step: Step, diff: Diff) -> None:
     counts = (
         f"+{diff.added:,} −{diff.removed:,} lines" if diff.added or diff.removed else "no change"
     )
+    gaps = step.notes if step.kind == "dump" else ()
+    counts += " that the log shows" * (bool(gaps) and not diff.hunks())
     lines = [_styled(f"step {step.index}, {step.name}: {counts}", bold=True)]
+    lines += [_styled(f"! {note}", "yellow") for note in gaps]
     for hunk in diff.hunks():
         start = next((line.new for line in hunk if line.new), 1)
         lines.append(_styled(f"@@ line {start} @@", "cyan"))

@@ -38,6 +38,14 @@ def read_text(path: str | Path) -> str:
     return source.decode(data, name)
 
 
+def no_such_kernel(file: str, name: str, choices: Iterable[str]) -> LdsxError:
+    names = shown = list(dict.fromkeys(choices))
+    if len(names) > _MOST_CHOICES:
+        shown = difflib.get_close_matches(name, names, _MOST_CHOICES, 0)
+    more = f" and {len(names) - len(shown)} more" * (len(shown) < len(names))
+    return LdsxError(f"{file}: no kernel '{name}'; choose from {', '.join(shown)}{more}")
+
+
 class Document:
     """MLIR or LLVM IR text. Everything is worked out on first use, and needs no compiler."""
 
@@ -105,14 +113,7 @@ class Document:
             return found
         if not self.kernels:
             raise LdsxError(self._why_no_kernel())
-        names = list(dict.fromkeys(kernel.name for kernel in self.kernels))
-        shown = (
-            names
-            if len(names) <= _MOST_CHOICES
-            else difflib.get_close_matches(name or "", names, _MOST_CHOICES, 0)
-        )
-        more = f" and {len(names) - len(shown)} more" * (len(shown) < len(names))
-        raise LdsxError(f"{self.name}: no kernel '{name}'; choose from {', '.join(shown)}{more}")
+        raise no_such_kernel(self.name, name or "", [kernel.name for kernel in self.kernels])
 
     def _why_no_kernel(self) -> str:
         if self.syntax_errors:

@@ -220,7 +220,7 @@ def test_a_right_pipeline_meets_no_breakpoint(softmax):
 def test_upstream_losing_an_allocation_is_a_change_of_size():
     text = module(function(f"\n%tile = memref.alloc() : {TILE}" + exchange("%tile", TILE)))
     hit = lower_text(text, pipeline="--cse --convert-gpu-to-rocdl").until("lds")
-    assert (hit.step.index, hit.reason) == (2, "LDS goes from 256 B to 0 B")
+    assert (hit.step.index, hit.reason) == (2, "LDS goes from 256 B to 0 B in @k")
 
 
 def test_xdsls_own_passes_run_between_mlirs_and_leave_unknown_ops_in_place():

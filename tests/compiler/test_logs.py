@@ -94,7 +94,8 @@ def test_real_logs_open_with_every_dump(name, static_bytes):
     assert [step.static_bytes for step in steps if step.kernel][-1] == static_bytes
     for step in steps:
         assert not step.document.syntax_errors, step
-        read = Counter(op.name for op in step.document.tree.walk())
+        tree = step.document.tree
+        read = Counter(op.name for op in tree.walk() if tree.offset(op) < len(step.text))
         assert all(
             read[op] == n
             for op, n in step.op_counts.items()

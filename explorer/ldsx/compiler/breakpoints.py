@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import partial
 
+from ldsx.compiler.log_texts import lacks_context
+from ldsx.compiler.logs import PassLog
 from ldsx.compiler.names import source_buffers
 from ldsx.compiler.steps import Step, Steps, findings_in, has_known_chip
 from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.findings import CODES
+from ldsx.lds.kernels import Kernel
 from ldsx.lds.layout import lay_out
+from ldsx.lds.modules import Module
 
 CONDITIONS = {
     "lds": "the size of the kernel's LDS changes",
@@ -26,6 +30,8 @@ CONDITIONS = {
     "vanishes:OP": "the last such op goes",
     "invalid": "the IR stops verifying, or a pass fails",
 }
+_C_WRAPPER = "_mlir_ciface_"
+_MOST_NAMED = 3
 _OTHER_NAMES = {"lds-size": "lds", "size": "lds", "alignment": "align", "launch": "dynamic"}
 
 
@@ -85,40 +91,89 @@ def _never(step: Step, before: Document) -> Hit | None:
     return None
 
 
-def _sizes(document: Document) -> list[int | None]:
-    """Triton's LDS is all dynamic, but its compiler decides the size, so that counts too."""
-    kernels = filter(has_known_chip, document.kernels)
-    sizes = ((lay_out(kernel).static_bytes, kernel.triton_bytes or 0) for kernel in kernels)
-    return [None if static is None else static + triton for static, triton in sizes]
-
-
 def _size(step: Step, before: Document) -> Hit | None:
+    changes: list[tuple[Kernel, int | None, int | None]] = []
     if step.kind in ("llvm", "isa"):
         earlier = (step.steps.step(at) for at in range(step.index - 1, -1, -1))
-        old, new = [next((s.static_bytes for s in earlier if s.kernel), None)], [step.static_bytes]
-        if None in new:
-            return None
-    elif step.document and step.kernel:
-        old, new = _sizes(before), _sizes(step.document)
+        last = next((each for each in earlier if each.kernel), None)
+        if last and last.kernel and step.static_bytes is not None:
+            changes = [(last.kernel, last.static_bytes, step.static_bytes)]
     else:
+        changes = [(new, _lds_of(old), _lds_of(new)) for old, new in _kernel_pairs(step, before)]
+    changes = [(kernel, old, new) for kernel, old, new in changes if (old or 0) != (new or 0)]
+    if not changes:
         return None
-    old_sizes, new_sizes = (sorted(filter(None, sizes)) for sizes in (old, new))
-    if old_sizes == new_sizes:
-        return None
-    line = step.kernel.tree.line(step.kernel.op) if step.kernel and step.document else None
-    return Hit(step, f"LDS goes from {_bytes(old)} to {_bytes(new)}", line)
+    said = [f"from {_bytes(old)} to {_bytes(new)} in @{k.name}" for k, old, new in changes]
+    more = f", and changes in {len(said) - _MOST_NAMED:,} more" * (len(said) > _MOST_NAMED)
+    kernel = step.kernel if step.kind in ("llvm", "isa") else changes[0][0]
+    line = kernel.tree.line(kernel.op) if kernel and step.document else None
+    return Hit(step, f"LDS goes {', '.join(said[:_MOST_NAMED])}{more}", line)
 
 
-def _bytes(sizes: list[int | None]) -> str:
-    return ", ".join("unknown" if size is None else f"{size:,} B" for size in sizes) or "none"
+def _lds_of(kernel: Kernel) -> int | None:
+    """Triton's LDS is all dynamic, but its compiler decides the size, so that counts too."""
+    static = lay_out(kernel).static_bytes
+    return None if static is None else static + (kernel.triton_bytes or 0)
+
+
+def _kernel_pairs(step: Step, before: Document) -> list[tuple[Kernel, Kernel]]:
+    """Each kernel before and after a step, matched by name. One that comes or goes is left out."""
+    if step.document is None:
+        return []
+    old, new = _by_name(before), _by_name(step.document)
+    old, new = _functions_as(new, before, old) | old, _functions_as(old, step.document, new) | new
+    pairs = [(old[key], new[key]) for key in new if key in old]
+    if isinstance(log := step.steps, PassLog):
+        pairs = [
+            (was, now) for was, now in pairs if log.follows(step, now) and not lacks_context(was)
+        ]
+    elif (was := step.steps.step(step.index - 1).kernel) and (now := step.kernel):
+        pairs = [
+            (was, now),
+            *(pair for pair in pairs if pair[1].op is not now.op and pair[0].op is not was.op),
+        ]
+    return [pair for pair in pairs if all(map(has_known_chip, pair))]
+
+
+def _by_name(document: Document) -> dict[tuple[str, int], Kernel]:
+    """By name and turn. Outlining names each launch's kernel after the function around it."""
+    kernels: dict[tuple[str, int], Kernel] = {}
+    turns: Counter[str] = Counter()
+    for kernel in document.kernels:
+        name = f"{kernel.host.symbol}_kernel" if kernel.host else kernel.name
+        if not name.startswith(_C_WRAPPER):
+            kernels[name, turns[name]] = kernel
+            turns[name] += 1
+    return kernels
+
+
+def _functions_as(
+    kernels: dict[tuple[str, int], Kernel], document: Document, own: Container[tuple[str, int]]
+) -> dict[tuple[str, int], Kernel]:
+    """An unmarked function counts as a kernel only while it has LDS and nothing calls it."""
+    tree = document.tree
+    missing = {key: kernel for key, kernel in kernels.items() if key not in own and not key[1]}
+    tops = (Module(None, None, chunk, tree.is_llvm_ir) for chunk in tree.chunks if missing)
+    return {
+        key: replace(kernel, body=body, module=module, launches=(), tree=tree, host=None)
+        for top in tops
+        for module in top.walk()
+        for body in module.functions
+        if (kernel := missing.get(key := (body.symbol or "", 0)))
+    }
+
+
+def _bytes(size: int | None) -> str:
+    return "unknown" if size is None else f"{size:,} B"
 
 
 def _alignment(step: Step, before: Document) -> Hit | None:
     if not (step.kernel and step.document):
         return None
     if step.kind == "dump":
+        was = [old for old, now in _kernel_pairs(step, before) if now.op is step.kernel.op]
         new = {b.label: b for b in step.kernel.buffers}
-        old = {b.label: b for k in before.kernels if k.name == step.kernel.name for b in k.buffers}
+        old = {b.label: b for kernel in was for b in kernel.buffers}
     else:
         new = {source.label: b for b, source in source_buffers(step).items()}
         previous = step.steps.step(step.index - 1)
@@ -146,7 +201,7 @@ def _launch_size(step: Step, before: Document) -> Hit | None:
     for was, now in zip(old, new, strict=False):
         if was.dynamic_bytes != now.dynamic_bytes and now.dynamic_bytes is not None:
             verb = "changes" if now.dynamic_bytes else "drops"
-            change = f"from {_bytes([was.dynamic_bytes])} to {_bytes([now.dynamic_bytes])}"
+            change = f"from {_bytes(was.dynamic_bytes)} to {_bytes(now.dynamic_bytes)}"
             reason = f"it {verb} a launch's dynamic LDS size, {change}"
             return Hit(step, reason, step.document.tree.line(now.op))
     return None
@@ -157,6 +212,8 @@ def _finding(code: str, step: Step, before: Document) -> Hit | None:
     # Lowering multiplies ops, and so a fault's findings: only a new code is news.
     known = {finding.code for finding in findings_in(before)} if wanted else set()
     new = next((finding for finding in wanted if finding.code not in known), None)
+    if new and step.kind == "dump" and any(map(lacks_context, before.kernels)):
+        return None  # it may have been there all along
     return Hit(step, f"{new.code} appears: {new.message}", new.line) if new else None
 
 

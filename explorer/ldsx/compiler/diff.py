@@ -72,6 +72,7 @@ class _Side:
         plain = without_locations(text).split("\n")
         aliases = _aliases(text)
         self.numbers: list[int] = []
+        self.code: list[str] = []
         self.uses: list[list[Place]] = []
         deep: list[int] = []
         near: list[int] = []
@@ -95,6 +96,7 @@ class _Side:
             near.append(hash((shape, *(shapes[at] for at, _ in earlier))))
             shapes.append(shape)
             self.numbers.append(number)
+            self.code.append(line)
             self.uses.append(uses)
         self.keys: tuple[Sequence[Hashable], ...] = deep, near, shapes
 
@@ -110,7 +112,17 @@ def compare(before: str, after: str) -> Diff:
             return (back[now[0]], now[1]) == was
         return was[0] not in kept  # its definition was rewritten, which the diff already shows
 
-    equal = [(a, b) for a, b in pairs if all(map(same_value, old.uses[a], new.uses[b]))]
+    def is_equal(a: int, b: int) -> bool:
+        moved = (
+            pair for pair in zip(old.uses[a], new.uses[b], strict=False) if not same_value(*pair)
+        )
+        # A line that reads the same is no change, if the diff shows what its names now stand for.
+        return all(
+            old.code[a] == new.code[b] and (was[0] not in kept or now[0] not in back)
+            for was, now in moved
+        )
+
+    equal = [(a, b) for a, b in pairs if is_equal(a, b)]
     matters = set(new.numbers)
     lines: list[DiffLine] = []
     row = shown = 0

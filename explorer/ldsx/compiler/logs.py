@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
+from typing import TypeVar
 
 from ldsx.compiler.diff import differ
 from ldsx.compiler.guessing import guess_origins
+from ldsx.compiler.listing import Origins
 from ldsx.compiler.log_history import Entry, History
 from ldsx.compiler.log_kernels import each_last_dump
 from ldsx.compiler.log_texts import (
@@ -27,8 +31,9 @@ from ldsx.compiler.steps import Failure, Line, Step, Steps, has_known_chip
 from ldsx.compiler.worker import Job
 from ldsx.document import Document, no_such_kernel
 from ldsx.errors import LdsxError
-from ldsx.findings import Finding
+from ldsx.findings import Finding, Related
 from ldsx.lds.kernels import Kernel
+from ldsx.maps import KernelMap, MappedBuffer
 from ldsx.options import Options
 from ldsx.syntax.passlog import errors_after, read_dumps, with_plain_lines
 from ldsx.syntax.statements import DEFAULT_DIALECT
@@ -36,6 +41,8 @@ from ldsx.syntax.statements import DEFAULT_DIALECT
 _TOP_MODULE = re.compile(r'^"?(?:builtin\.)?module\b', re.MULTILINE)
 _PRINTED_OP = re.compile(r'\n *+(?:%[^=\n]*+= )?"?(?!case |default\b)([a-z_][\w.]*+)(?!:)')
 _MOST_NAMED = 3
+
+Placed = TypeVar("Placed", Finding, Related, MappedBuffer)
 
 
 class PassLog(Steps):
@@ -57,7 +64,7 @@ class PassLog(Steps):
     ) -> None:
         self._log = with_plain_lines(text)
         self._options = options or Options()
-        self.kernel_name = kernel and kernel.removeprefix("@")
+        self._kernel_name = kernel and kernel.removeprefix("@")
         self._dumps = dumps = read_dumps(self._log)
         if not dumps:
             raise LdsxError(f"{name}: no `IR Dump` headers here")
@@ -68,8 +75,8 @@ class PassLog(Steps):
         self._excerpts = cache(self._find_excerpts)
         self._latest: Document | None = None
         super().__init__(name, (self._maker(index)[0] for index in range(len(dumps))))
-        if self.kernel_name:
-            self._require_kernel(self.kernel_name)
+        if self._kernel_name:
+            self._require_kernel(self._kernel_name)
 
     def file_lines(self, index: int, line: int) -> list[int]:
         return self._log_lines(self._excerpts(index))[line - 1 : line]
@@ -87,6 +94,14 @@ class PassLog(Steps):
 
     def counts_before(self, index: int) -> Counter[str]:
         return _count_printed(self._baseline(self.step(index)) or "")
+
+    def follows(self, step: Step, kernel: Kernel) -> bool:
+        """A kernel of the step's document is wanted, is in its text, and is all in the log."""
+        return (
+            self._kernel_name in (None, kernel.name, kernel.host and kernel.host.symbol)
+            and kernel.tree.offset(kernel.op) < len(step.text)
+            and not (self._dumps[step.index].cut_off or lacks_context(kernel))
+        )
 
     def _count(self, step: Step) -> Counter[str]:
         return super()._count(step) if step.language == "llvm" else _count_printed(step.text)
@@ -197,14 +212,15 @@ class PassLog(Steps):
                 lines += [0] * count
         return lines
 
-    def _origins(self, step: Step) -> Mapping[int, tuple[Line, ...]]:
+    def _origins(self, step: Step) -> Mapping[int, Origins]:
         lines = self._log_lines(self._given_excerpts(step.index))
         places = self._places(set(lines), step.index)
-        guessed = guess_origins(self._given(step.index) or "", step.text)
-        return {
-            line: tuple(places[lines[old - 1]] for old in olds if lines[old - 1] in places)
-            for line, olds in guessed.items()
-        }
+        origins: dict[int, dict[int, tuple[int, ...]]] = defaultdict(dict)
+        for line, olds in guess_origins(self._given(step.index) or "", step.text).items():
+            found = sorted(places[n] for old in olds if (n := lines[old - 1]) in places)
+            for at, group in groupby(found, itemgetter(0)):
+                origins[at][line] = tuple(old for _, old in group)
+        return origins
 
     def _places(self, wanted: set[int], stop: int) -> dict[int, Line]:
         """For lines of the log, the latest step before `stop` that shows each."""
@@ -237,22 +253,40 @@ class PassLog(Steps):
         self._latest = Document(text, self.file, options, self._latest)
         return self._latest
 
-    def _kernels(self, step: Step, name: str | None = None) -> list[Kernel]:
-        """Those of the step's own text about which the log says enough."""
-        if not step.document or self._dumps[step.index].cut_off:
-            return []
-        last = step.text.count("\n")
-        kernels = (k for k in step.document.named(name) if k.tree.line(k.op) <= last)
-        return [kernel for kernel in kernels if not lacks_context(kernel)]
-
     def _kernel(self, step: Step) -> Kernel | None:
-        kernels = self._kernels(step, self.kernel_name)
-        return max(kernels, key=lambda each: bool(each.buffers), default=None)
+        kernels = step.document.kernels if step.document else []
+        followed = (each for each in kernels if self.follows(step, each))
+        return max(followed, key=lambda each: bool(each.buffers), default=None)
 
     def _findings(self, step: Step) -> tuple[Finding, ...]:
         if not step.document or self._dumps[step.index].cut_off:
             return ()
-        return step.document.check(filter(has_known_chip, self._kernels(step))).findings
+        kernels = (each for each in step.document.kernels if self.follows(step, each))
+        found = step.document.check(filter(has_known_chip, kernels)).findings
+        return tuple(
+            replace(_in_text(step, each), related=tuple(_in_text(step, r) for r in each.related))
+            for each in found
+        )
+
+    def _map(self, step: Step) -> KernelMap | None:
+        lds = super()._map(step)
+        return lds and replace(lds, buffers=tuple(_in_text(step, each) for each in lds.buffers))
+
+
+def _in_text(step: Step, item: Placed) -> Placed:
+    """Move what lies in a global or callee from another dump to the line that names that."""
+    assert step.document
+    tree = step.document.tree
+    if (offset := tree.line_start(item.line)) < len(step.text):
+        return item
+    names = (f"@{op.symbol}" for op in tree.ops_at(offset)[:1])
+    named = re.search(rf"{re.escape(next(names, '@'))}(?![\w$.-])", step.text)
+    line, column = tree.position(named.start() if named else 0)
+    if isinstance(item, MappedBuffer):
+        return replace(item, line=line)
+    if isinstance(item, Finding):
+        return replace(item, line=line, column=column, end_column=None)
+    return replace(item, line=line, column=column)
 
 
 @lru_cache(maxsize=8)

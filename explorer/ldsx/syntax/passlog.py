@@ -16,8 +16,10 @@ _MAX_HEADER = 1 << 14
 _PASS = re.compile(r"(?:: |\()([a-z][\w.<>-]*)(?:\{(.*)\})?(?:\)| |$)")
 _SCOPE = re.compile(r" \('[\w.]+' operation.*")
 _ROOT = re.compile(r'^(?:%[^=\n]*= )?"?(module\b|[a-z_]\w*\.[\w.]+)(?![\w.]*[:/]).*', re.MULTILINE)
-_ROOT_END = re.compile(r"\n\}(?!.*\{\r?$).*\n?(?:\r?\n|[#!]\w.*\n?)*", re.MULTILINE)
-_SYMBOL = re.compile(r'@[\w$.-]+|@"[^"\n]*"')
+_ROOT_END = re.compile(r"(\n\}(?!.*\{\r?$).*\n?)(?:\r?\n|[#!]\w.*\n?)*", re.MULTILINE)
+SYMBOL = re.compile(r'@[\w$.-]+|@"[^"\n]*"')
+_NAMED = re.compile(rf'[\w.]+(?: +(?:\w+|"\w+"))* +({SYMBOL.pattern})')
+_SYMBOL_ATTRIBUTE = re.compile(r'sym_name = "([^"\n]*)"')
 _ERROR = re.compile(r"^\S*(?:: |^)(?:error|LLVM ERROR): (.*)", re.MULTILINE)
 
 
@@ -39,11 +41,31 @@ class Dump:
     """The op printed, such as `func.func`; empty if there is none."""
     symbol: str
     """Its name, with the `@`, if it has one."""
+    root_start: int
+    root_end: int
+    """Its lines, without the aliases around them."""
+    cut_off: bool
 
 
 def is_pass_log(text: str) -> bool:
     """A single dump is just IR with a comment on top."""
     return len(_headers(text, limit=2)) == 2
+
+
+def with_plain_lines(text: str) -> str:
+    """Every line ends in a bare newline, and keeps its number."""
+    text = text.replace("\r\n", "\n") if "\r" in text else text
+    return text if text.endswith("\n") else text + "\n"
+
+
+def symbol_of(text: str, start: int, head_end: int, end: int) -> str:
+    """The name that the op at `start` defines, with the `@`. Its first line ends at `head_end`."""
+    if text[start] != '"':
+        return named[1] if (named := _NAMED.match(text, start, head_end)) else ""
+    last_line = max(start, text.rfind("\n", start, end - 1))
+    spans = (start, head_end), (last_line, end)
+    found = next(filter(None, (_SYMBOL_ATTRIBUTE.search(text, *span) for span in spans)), None)
+    return f"@{found[1]}" if found else ""
 
 
 def read_dumps(text: str) -> list[Dump]:
@@ -77,13 +99,19 @@ def _dump(text: str, header: re.Match[str], stop: int) -> Dump:
     start = text.find("\n", header.end(), stop) + 1 or stop
     is_llvm_ir = "***" in header[0] and "//" not in header[0]
     root = None if is_llvm_ir else _ROOT.search(text, start, stop)
-    end, symbol = stop, None
+    end = root_end = stop
+    if is_llvm_ir:
+        cut_off = text.rfind("\ndefine ", start - 1, stop) > text.rfind("\n}", start, stop)
+    else:
+        cut_off = not root and stop == len(text)
     if root:
-        symbol = _SYMBOL.search(root[0].partition("(")[0].partition("attributes")[0])
         if not root[0].rstrip().endswith("{"):
-            end = min(root.end() + 1, stop)
+            end = root_end = min(root.end() + 1, stop)
+            cut_off = end == len(text)  # a compiler ends each dump with a blank line
         elif closing := _ROOT_END.search(text, root.end(), stop):
-            end = closing.end()
+            end, root_end = closing.end(), closing.end(1)
+        else:
+            cut_off = True
     return Dump(
         pass_name=named[1] if named else title.replace(" Failed", ""),
         options=" ".join(((named and named[2]) or "").split()),
@@ -94,5 +122,8 @@ def _dump(text: str, header: re.Match[str], stop: int) -> Dump:
         end=end,
         next_start=stop,
         root=root[1].removeprefix("builtin.") if root else "",
-        symbol=symbol[0] if symbol else "",
+        symbol=symbol_of(text, root.start(), root.end(), root_end) if root else "",
+        root_start=root.start() if root else start,
+        root_end=root_end,
+        cut_off=cut_off,
     )
