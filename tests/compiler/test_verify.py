@@ -11,7 +11,7 @@ from ldsx.compiler.verify import Verifier
 from ldsx.document import Document
 from ldsx.errors import LdsxError
 from tests.compiler.kernels import HOSTILE, KERNELS, PLAIN, function, line_of, module
-from tests.support import llvm_tool, outside
+from tests.support import EXAMPLES, llvm_tool, outside
 
 
 def verify(text, opt=None):
@@ -172,3 +172,18 @@ def test_bytecode_opens_as_its_text_does(name, tmp_path):
     packed.write_bytes(packed.read_bytes()[:200])
     with pytest.raises(LdsxError, match=r"cannot read this MLIR bytecode \(written by MLIR22"):
         Document.open(packed)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("%src[%next, %t]", "%src[%next %t]", "expected"),
+        ("%src[%next, %t]", "%src[%next, %zero]", "different type"),
+        ("@kernels::@pipeline", "@kernels::@pipelin", "kernel function"),
+    ],
+)
+def test_slips_in_a_direct_load_or_a_launch_are_errors(old, new, words):
+    text = (EXAMPLES / "pipeline.mlir").read_text().replace(old, new)
+    (found,) = Verifier().verify(Document(text))
+    assert found.severity == "error"
+    assert words in found.message

@@ -88,3 +88,11 @@ def test_a_type_may_follow_its_keyword_on_the_next_line():
     tree = Tree("%1 = memref.cast %0 : memref<8xf32> to\n    memref<?xf32>")
     names = names_of(tree)
     assert type_of(names.definition(names.at(0)), tree) == "memref<?xf32>"
+
+
+def test_a_symbol_may_take_a_name_that_another_module_has():
+    text = "module @a {\n func.func private @f()\n func.func private @g()\n}\n"
+    text += "module @b {\n func.func private @h()\n}\n"
+    names = names_of(Document(text).tree)
+    assert names.clash(names.at(text.index("@f")), "@h") is None
+    assert names.clash(names.at(text.index("@f")), "@g").start == text.index("@g")

@@ -10,6 +10,7 @@ from typing import Literal
 
 from ldsx.assist.op_catalog import dialect_files, ops_of
 from ldsx.lds.targets import TARGETS
+from ldsx.syntax.llvm_rules import OPCODES
 from ldsx.syntax.names import NameKind, Names
 from ldsx.syntax.tokens import line_tokens
 from ldsx.syntax.value_types import type_of
@@ -64,10 +65,12 @@ def complete(names: Names, offset: int) -> Completions:
     if last and last.kind == "comment":
         return Completions(start, _in_comment(lead))
     if kind := _KINDS.get(word[:1]):
+        kind = "block" if tree.is_llvm_ir and lead.rstrip().endswith("label") else kind
         choices = list(islice(_names(names, offset, kind, word), MAX_NAMES + 1))
         return Completions(start, choices[:MAX_NAMES], len(choices) <= MAX_NAMES)
     if tree.is_llvm_ir:
-        return Completions(start, [])
+        opcodes = OPCODES if lead and _OP_PLACE.fullmatch(lead) else ()
+        return Completions(start, [Choice(opcode, "op") for opcode in opcodes])
     if _OP_PLACE.fullmatch(lead):
         return Completions(start, _ops(names, start, word), "." in word)
     wants_type = lead.rstrip().endswith((":", "->", " to"))

@@ -99,6 +99,11 @@ _RULES: list[tuple[re.Pattern[str], Rule]] = [
 
 # These dialects change in every release, so a parse error in one of their ops proves nothing.
 _UNSTABLE_DIALECTS = ("rocdl.", "amdgpu.", "nvvm.", "nvgpu.", "xegpu.", "spirv.", "transform.")
+# But every release that has one of these spells it alike.
+_SETTLED = re.compile(
+    r"amdgpu\.(?:gather_to_lds (?!async)|(?:lds_barrier|memory_counter_wait|transpose_load) )"
+    r"|rocdl\.(?:s\.)?barrier "
+)
 _RESHAPED = re.compile(
     r"vector\.(?:extractelement|insertelement|reshape|matrix_multiply|flat_transpose|warp_execute\w+)"
     r"|memref\.(?:tensor_store|alloc_heap)|bufferization\.to_memref|gpu\.(?:create_stream|module_end)"
@@ -164,7 +169,7 @@ def may_be_drift(tree: Tree, offset: int, message: str) -> bool:
     if blamed := re.match(r"custom op '([\w.]+)'", message):
         suspects = [op for op in suspects if op.name == blamed[1]]
     if is_always_wrong(message):  # but some ops imply their operands' types
-        implied = any(op.name.startswith(_UNSTABLE_DIALECTS) for op in suspects)
+        implied = any(_is_unstable(op, message) for op in suspects)
         return implied and "prior uses" in message
     texts = [tree.line_text(tree.position(offset)[0]), *(f"{o.name} {o.body}" for o in suspects)]
     expand = tree.chunk_at(offset).aliases.expand
@@ -173,9 +178,14 @@ def may_be_drift(tree: Tree, offset: int, message: str) -> bool:
     return any(_drifts(op, message) for op in suspects)
 
 
+def _is_unstable(op: Op, message: str) -> bool:
+    settled = _SETTLED.match(f"{op.name} {op.body.lstrip()}") and "is unknown" not in message
+    return op.name.startswith(_UNSTABLE_DIALECTS) and (op.generic or not settled)
+
+
 def _drifts(op: Op, message: str) -> bool:
     from_parser = not message.startswith("'")
-    if op.name.startswith(_UNSTABLE_DIALECTS) or _RESHAPED.fullmatch(op.name):
+    if _is_unstable(op, message) or _RESHAPED.fullmatch(op.name):
         return op.generic or from_parser
     # The generic form spells out attributes and operand groups, which no release keeps stable.
     return op.generic and bool(re.search(r"attribute|propert|operand count|operands, but", message))

@@ -25,6 +25,7 @@ from ldsx.compiler.worker import Job
 from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.findings import Finding, Related, Severity
+from ldsx.syntax.llvm_rules import Breach, first_breaches
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Chunk, Tree
 
@@ -54,7 +55,7 @@ class Verifier:
     """Keep one for each open file. Its methods may be called from any thread.
 
     Findings are `syntax`, `invalid-ir`, and at most one `not-verified`. A function in which ldsx's
-    reader already found a syntax error is left out, and LLVM IR is not verified.
+    reader already found a syntax error is left out. LLVM IR is held only to `llvm_rules`.
     """
 
     def __init__(self, opt: str | None = None) -> None:
@@ -102,7 +103,9 @@ class Verifier:
         Raises Cancelled after `job.cancel()`; what was verified by then is kept.
         """
         tree = document.tree
-        if tree.is_llvm_ir or not any(chunk.ops for chunk in tree.chunks):
+        if tree.is_llvm_ir:
+            return [_in_llvm_ir(document, breach) for breach in first_breaches(tree)]
+        if not any(chunk.ops for chunk in tree.chunks):
             return []
         if self._toolchain is None:
             why = "not verified: no MLIR compiler is installed; name an mlir-opt in LDSX_OPT"
@@ -138,6 +141,14 @@ class Verifier:
         head = tree.text[chunk.start : min(chunk.end, chunk.start + 20_000)]
         is_iree = not named_program(self._opt) and "hal." in head and _IREE_OP.search(head)
         return (is_iree and iree_toolchain()) or self._toolchain
+
+
+def _in_llvm_ir(document: Document, breach: Breach) -> Finding:
+    line, column = document.tree.position(breach.start)
+    place = breach.function.symbol, document.name, line, column
+    return Finding(
+        "invalid-ir", "error", *place, breach.message, (), column + breach.end - breach.start
+    )
 
 
 def _said_once(found: list[Finding]) -> list[Finding]:

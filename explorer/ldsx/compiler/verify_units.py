@@ -150,7 +150,8 @@ class Units:
         part = self.parts[op]
         stubs = self._named_by(op) if part.named else ()
         texts = [self.parts[stub].stub for stub in stubs]
-        key = (self._homes[op].header, part.text, part.alias_values, *texts)
+        modules = sorted(part.named & self._homes[op].by_name.keys())
+        key = (self._homes[op].header, *modules, part.text, part.alias_values, *texts)
         return Unit((op,), stubs, key + self._context(stubs))
 
     def _context(self, ops: Iterable[Op]) -> tuple[object, ...]:
@@ -173,6 +174,9 @@ class Units:
         stubbed = {op for unit in units for op in unit.stubs} - own if stubs else set()
         whole = any(not unit.own or not self.parts[unit.own[0]].is_definition for unit in units)
         members: dict[Scope, list[Op]] = {scope: [] for scope in self._root.walk() if whole}
+        for op in own:  # a module that is named must be there, even if what is sought in it is not
+            for name in self.parts[op].named & self._homes[op].by_name.keys():
+                members.setdefault(self._homes[op].by_name[name], [])
         for op in (*own, *stubbed):
             members.setdefault(self._homes[op], []).append(op)
         for scope in list(members):

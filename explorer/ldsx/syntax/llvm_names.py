@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ldsx.errors import LdsxError
 from ldsx.syntax.brackets import STRING, group_end, split
 from ldsx.syntax.names import Definition, Name, NameKind, Names
 from ldsx.syntax.ops import Op
@@ -38,11 +39,34 @@ class LlvmNames(Names):
         local = self._function_table(offset).values() if kind in ("value", "block") else ()
         nearest = sorted(local, key=lambda d: (d.name.start > offset, abs(d.name.start - offset)))
         for each in (*nearest, *self._global_table(offset).values()):
-            if each.name.text.startswith(prefix):
+            if each.name.text.startswith(prefix) and (kind != "block" or each.name.kind == kind):
                 yield each
 
     def symbol_of(self, op: Op) -> Name | None:
         return next((n for n in self._on_line(self.tree.offset(op)) if n.kind == "symbol"), None)
+
+    def known_in(self, function: Op) -> set[str]:
+        """Every name that a function may use."""
+        offset = self.tree.offset(function)
+        types = (name for name in self._global_table(offset) if name[0] == "%")
+        return {*self._function_table(offset), *types, *self._unwritten(function)}
+
+    def _unwritten(self, function: Op) -> list[str]:
+        """The numbers that LLVM gives to parameters and, last, an entry block that lack names."""
+        numbers = [-1]
+        for name in function.arguments():
+            numbers += [int(name[1:])] if name[1:].isdecimal() and len(name) < 12 else []
+        return [f"%{number}" for number in (*numbers[1:], max(numbers) + 1)]
+
+    def clash(self, name: Name, text: str) -> Name | None:
+        target = self.definition(name)
+        if target and target.op and target.is_argument and name.text[1:].isdecimal():
+            entry = name._replace(text=self._unwritten(target.op)[-1])
+            if not self.definition(entry) and self._occurrences(entry, *target.scope):
+                raise LdsxError(
+                    f"this would renumber the entry block, {entry.text}: label it first"
+                )
+        return super().clash(name, text)
 
     def _on_line(self, offset: int) -> Iterator[Name]:
         for found in _NAME.finditer(self.tree.text, *self._line_around(offset)):

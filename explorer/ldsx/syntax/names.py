@@ -133,7 +133,9 @@ class Names:
         target = self.definition(name)
         assert target
         other = target.name._replace(text=text)
-        inside = next(iter(self._occurrences(other, *target.scope)), None)
+        tables = self.tree.ops_at(target.name.start)[-2:-1] if name.kind == "symbol" else ()
+        scope = self.tree.extent(tables[0]) if tables else target.scope
+        inside = next(iter(self._occurrences(other, *scope)), None)
         outside = self.definition(other)
         if outside and outside.name.start < other.start:
             return outside.name
