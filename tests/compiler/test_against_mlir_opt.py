@@ -53,7 +53,7 @@ def test_the_default_pipeline_and_its_last_command_work_in_mlir_opt(tmp_path, mo
 
 def test_a_location_that_an_attribute_holds_stays_defined():
     printed = '#loc1 = loc("a":1:1)\n#l = #llvm.loop_annotation<startLoc = #loc1>\nmodule {\n} loc(#loc)\n#loc = loc("-":1:1)\n'
-    assert from_located(printed).text == printed.partition(" loc(#loc)")[0] + "\n"
+    assert from_located(printed.encode()).text == printed.partition(" loc(#loc)")[0] + "\n"
 
 
 def test_a_registered_pipeline_steps_pass_by_pass():

@@ -28,6 +28,6 @@ def test_a_long_print_loses_its_locations_and_keeps_them_as_origins():
     ops = "".join(f"  op{n} loc(#loc{n})\n" for n in numbers)
     aliases = "".join(f'#loc{n} = loc("-":{n + 5}:3)\n' for n in numbers)
     fused = '#loc = loc("-":2:1)\n#loc10001 = loc(fused[#loc, #loc7])\n'
-    listing = from_located(f"module {{\n{ops}}} loc(#loc10001)\n{aliases}{fused}\n")
+    listing = from_located(f"module {{\n{ops}}} loc(#loc10001)\n{aliases}{fused}\n".encode())
     assert listing.text == "module {\n" + "".join(f"  op{n}\n" for n in numbers) + "}\n"
     assert listing.origins == {1: (2, 12)} | {n + 1: (n + 5,) for n in numbers}

@@ -42,7 +42,7 @@ class Diagnostic:
 class Outcome:
     """One run of a compiler."""
 
-    output: str
+    data: bytes
     stderr: str
     errors: tuple[Diagnostic, ...]
     """Empty exactly if the run succeeded."""
@@ -50,6 +50,10 @@ class Outcome:
     crashed: bool
     """It died or hung, so its errors say nothing about whether the text is valid."""
     seconds: float
+
+    @property
+    def output(self) -> str:
+        return self.data.decode(errors="replace")
 
 
 def judge(done: Exit, deadline: float, wall_seconds: float) -> Outcome:
@@ -72,7 +76,7 @@ def judge(done: Exit, deadline: float, wall_seconds: float) -> Outcome:
         last = done.stderr.strip().partition("\n")[0][:MAX_MESSAGE]
         causes = errors or [Diagnostic("error", last or f"exit status {done.status}")]
     return Outcome(
-        done.output.decode(errors="replace"),
+        done.output,
         done.stderr,
         tuple(dict.fromkeys(causes)),
         tuple(d for d in found if d.severity == "warning"),

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import AnyStr
 
 from ldsx.compiler.line_map import LineMap
 from ldsx.syntax.brackets import STRING, parentheses
@@ -62,7 +63,7 @@ def edited(text: str, edits: Iterable[Edit]) -> Listing:
         found = LineMap()
         line, offset, old, latest = 1, 0, 1, 0
         for whole, low, high, source in parts:
-            for start, end in _runs(whole, low, high):
+            for start, end in _runs(whole, "\n", low, high):
                 place = start if source is None else source
                 old += text.count("\n", offset, place) - text.count("\n", place, offset)
                 offset = place
@@ -84,35 +85,39 @@ def without_locations(text: str) -> str:
     return _TRAILING_LOCATION.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
 
 
-def from_located(printed: str) -> Listing:
+def from_located(printed: bytes) -> Listing:
     """Turn a print with debug info into the plain print, and its locations into origins."""
-    kept: set[str] = set()
-    if "#loc" in (text := _plain(printed, kept)):  # attributes, such as a loop's, hold a location
-        kept = _reachable(text, dict(_LOCATION_ALIAS.findall(printed)))
-        text = _plain(printed, kept)
     # The print is twice the size of the text, and most are never asked for their origins.
-    packed = [zlib.compress(part.encode(), 1) for part in _slices(printed)]
+    packed = [zlib.compress(printed[start:end], 1) for start, end in _runs(printed, b"\n")]
+    kept: set[str] = set()
+    if "#loc" in (text := _plain(packed, kept)):  # attributes, such as a loop's, hold a location
+        aliases = dict(pair for part in _unpacked(packed) for pair in _LOCATION_ALIAS.findall(part))
+        kept = _reachable(text, aliases)
+        text = _plain(packed, kept)
     return Listing(text, lambda: _printed_origins(packed, kept))
 
 
-def _runs(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Runs of whole lines. One search of a huge text would hold the GIL, and stall the TUI."""
+def _runs(
+    text: AnyStr, newline: AnyStr, start: int = 0, end: int | None = None
+) -> Iterator[tuple[int, int]]:
+    """Runs of whole lines. Any one call on a huge text would hold the GIL, and stall the TUI."""
+    end = len(text) if end is None else end
     while start < end:
-        stop = text.find("\n", start + (1 << 16), end) + 1 or end
+        stop = text.find(newline, start + (1 << 16), end) + 1 or end
         yield start, stop
         start = stop
 
 
-def _slices(text: str) -> Iterator[str]:
-    return (text[start:end] for start, end in _runs(text, 0, len(text)))
+def _unpacked(packed: list[bytes]) -> Iterator[str]:
+    return (zlib.decompress(part).decode(errors="replace") for part in packed)
 
 
 def _without_aliases(printed: str, kept: set[str]) -> str:
     return _LOCATION_ALIAS.sub((lambda m: m[0] * (m[1] in kept)) if kept else "", printed)
 
 
-def _plain(printed: str, kept: set[str]) -> str:
-    parts = [_PRINTED_LOCATION.sub("", _without_aliases(part, kept)) for part in _slices(printed)]
+def _plain(packed: list[bytes], kept: set[str]) -> str:
+    parts = [_PRINTED_LOCATION.sub("", _without_aliases(part, kept)) for part in _unpacked(packed)]
     last = ""
     while parts and not last:
         last = parts.pop().rstrip("\n")
@@ -130,12 +135,9 @@ def _reachable(text: str, aliases: Mapping[str, str]) -> set[str]:
 
 
 def _printed_origins(packed: list[bytes], kept: set[str]) -> Origins:
-    def parts() -> Iterator[str]:
-        return (zlib.decompress(part).decode() for part in packed)
-
     plain = LineMap()  # by its number, each alias that is just a line: nearly all are
     aliases: dict[str, str] = {}
-    for alias in (found for part in parts() for found in _LOCATION_ALIAS.finditer(part)):
+    for alias in (found for part in _unpacked(packed) for found in _LOCATION_ALIAS.finditer(part)):
         if simple := _PLAIN_ALIAS.match(alias[0]):
             plain[int(simple[1])] = (int(simple[2]),)
         else:
@@ -158,7 +160,7 @@ def _printed_origins(packed: list[bytes], kept: set[str]) -> Origins:
 
     origins = LineMap()
     heads: dict[int, int] = {}  # by indentation: an op with regions prints its location last
-    located = filter(None, (_without_aliases(part, kept) for part in parts()))
+    located = filter(None, (_without_aliases(part, kept) for part in _unpacked(packed)))
     printed = (line for part in located for line in part.removesuffix("\n").split("\n"))
     for number, line in enumerate(printed, 1):
         content = line.lstrip()

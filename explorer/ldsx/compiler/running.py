@@ -57,7 +57,7 @@ class Runner:
             cause = explain_input(outcome, text)
             failure = Failure(cause.message, cause.line, True, details(outcome))
             return replace(_failed(text, failure), unreadable=True)
-        return Result(from_located(outcome.output), printed=True)
+        return Result(from_located(outcome.data), printed=True)
 
     def run_pass(self, one: Pass, text: str, job: Job, first: Sequence[Pass] = ()) -> Result:
         """`first` are passes to run on the way, in the same call."""
@@ -78,7 +78,7 @@ class Runner:
             for anchor in one.anchors
             if anchor != "any" and not _is_written(anchor, text)
         ]
-        listing = from_located(outcome.output)
+        listing = from_located(outcome.data)
         if listing.text == text:
             listing.text = text  # one copy serves both steps
         return Result(listing, outcome.seconds, None, tuple(notes), True, one)
@@ -111,14 +111,14 @@ class Runner:
         if not outcome.crashed:
             unverified = self.toolchain.run(replace(request, verify=False), job)
             if not unverified.errors:
-                return _broken(from_located(unverified.output), outcome)
+                return _broken(from_located(unverified.data), outcome)
         return replace(_failed(text, failure), seconds=outcome.seconds)
 
     def _run_python(self, one: Pass, text: str, job: Job) -> Result:
         generic = self.toolchain.run(Request(without_locations(text), form="generic"), job)
         if generic.errors:
             return self.reprint(text, job)
-        given = from_located(generic.output)
+        given = from_located(generic.data)
         outcome = python_passes.run_python_pass(given.text, one, self.pass_files, job)
         if outcome.errors:
             return _failed(text, self.failure(outcome, text, self.pass_names))
@@ -128,7 +128,7 @@ class Runner:
             result = _broken(chained(given, made), back)
             assert result.failure
             return replace(result, failure=replace(result.failure, line=back.errors[0].line))
-        listing = chained(chained(given, made), from_located(back.output))
+        listing = chained(chained(given, made), from_located(back.data))
         return Result(listing, outcome.seconds, printed=True, ran=one)
 
 

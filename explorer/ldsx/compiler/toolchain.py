@@ -78,7 +78,7 @@ class Toolchain(ABC):
         if known := self._crashes.get(hash(request)):
             return known
         text = request.text
-        payload = text.encode(errors="replace") if isinstance(text, str) else text
+        payload = _encoded(text) if isinstance(text, str) else text
         deadline = deadline_for(len(payload), _ONLY_READING if request.form == "none" else 1)
         start = time.perf_counter()
         done = self._run(request, payload, deadline, job or Job())
@@ -112,6 +112,13 @@ class Toolchain(ABC):
 
     @abstractmethod
     def _pass_listing(self) -> str: ...
+
+
+def _encoded(text: str) -> bytes:
+    """Encoding a huge text at once holds the GIL, and joining bytes does not."""
+    size = 1 << 18
+    parts = (text[at : at + size] for at in range(0, len(text), size))
+    return b"".join([part.encode(errors="replace") for part in parts])
 
 
 class Embedded(Toolchain):

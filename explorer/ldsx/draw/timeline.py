@@ -31,7 +31,7 @@ from ldsx.draw.regions import bar, regions_of, scale_for
 from ldsx.draw.scale import Scale
 from ldsx.draw.touched import FARTHEST, merged
 from ldsx.findings import Finding
-from ldsx.maps import map_kernel
+from ldsx.maps import KernelMap, map_kernel
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Footprint
 from ldsx.trace.ordering import Flight
@@ -78,10 +78,14 @@ def draw_timeline(
     count: int = 4,
     finding: Finding | None = None,
     window: Range | None = None,
+    lds: KernelMap | None = None,
 ) -> Picture:
-    """`count` intervals from `first`; by default from the start, or around a finding's witness."""
+    """`count` intervals from `first`; by default from the start, or around a finding's witness.
+
+    `lds` is the analysis's own map, if the caller has it already.
+    """
     width = max(width, MIN_WIDTH)
-    lds, witness = map_kernel(analysis), finding.witness if finding else None
+    lds, witness = lds or map_kernel(analysis), finding.witness if finding else None
     title = f"The timeline of @{lds.name}"
     regions, relative = regions_of(lds), list(relative_regions(lds))
     named = [each for each in relative if witness and each.buffer == witness.buffer]

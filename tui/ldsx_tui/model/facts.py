@@ -47,7 +47,12 @@ class Facts:
 def facts_of(page: Page, previous: Facts | None) -> Facts:
     step, subject = page.step, page.subject
     own = page.own_step
-    if previous and previous.page.subject is subject and _is_plain(page, previous.page):
+    if (
+        previous
+        and previous.page.subject is subject
+        and page.maps_source
+        and previous.page.maps_source
+    ):
         return replace(previous, page=page)
     with long_lived():
         document = own.document if own else subject.document
@@ -82,11 +87,6 @@ def facts_of(page: Page, previous: Facts | None) -> Facts:
         span=range(first, last + 1),
         accesses={access.line: access for access in reversed(lds.accesses)},
     )
-
-
-def _is_plain(*pages: Page) -> bool:
-    """Each has the source's own map, as predicted."""
-    return all(not p.step or (not p.own_step and p.step.language != "isa") for p in pages)
 
 
 def mapped_line(facts: Facts, line: int) -> int | None:

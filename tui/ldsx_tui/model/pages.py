@@ -65,6 +65,11 @@ class Page:
             return None
         return step if step.kind == "dump" or len(step.text) <= HUGE_TEXT else None
 
+    @property
+    def maps_source(self) -> bool:
+        """Its map is the source's own, as predicted."""
+        return not self.step or (not self.own_step and self.step.language != "isa")
+
 
 def follow(subject: Subject, place: Place, to: int) -> list[int]:
     """The lines of step `to` that a place came from, or became."""

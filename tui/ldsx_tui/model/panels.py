@@ -174,7 +174,13 @@ def _timeline(request: Request, analysis: Analysis, panel: Panel) -> Panel:
     first = min(here or 0, total - count) if request.turn is None else request.turn
     first = max(0, min(first, total - 1))
     picture = draw_timeline(
-        analysis, request.width, first=first, count=count, finding=finding, window=request.window
+        analysis,
+        request.width,
+        first=first,
+        count=count,
+        finding=finding,
+        window=request.window,
+        lds=request.facts.lds if request.facts.page.maps_source else None,
     )
     centre = finding.witness.start if finding and finding.witness else panel.centre
     return replace(panel, picture=picture, turn=first, turns=total, centre=centre)
