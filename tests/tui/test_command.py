@@ -108,8 +108,10 @@ def test_a_pipe_gets_the_map_of_each_file_of_a_folder_or_why_it_has_none(tmp_pat
 
 def test_a_pipe_gets_the_last_map_of_a_log(tmp_path):
     command = [llvm_tool("mlir-opt"), TWO, "--cse", "--lower-affine", "--mlir-print-ir-after-all"]
-    done = ldsx("-", input=subprocess.run(command, capture_output=True, text=True).stderr)
-    assert done.stdout.count("@columns") == 1 and "after lower-affine" in done.stderr
+    log = subprocess.run(command, capture_output=True, text=True).stderr
+    line = log.count("\n", 0, log.rindex("func @columns")) + 1
+    printed = ldsx("-", input=log).stdout
+    assert printed.count("@columns") == 1 and f"@columns · line {line} " in printed
 
 
 def test_a_missing_file_is_one_line():
