@@ -73,6 +73,8 @@ class PassLog(Steps):
         self._read = lru_cache(maxsize=4)(self._read_text)
         self._given = lru_cache(maxsize=4)(self._find_given)
         self._excerpts = cache(self._find_excerpts)
+        self._holders = cache(self._find_holders)
+        self._numbers = lru_cache(maxsize=16)(self._number_lines)
         self._latest: Document | None = None
         super().__init__(name, (self._maker(index)[0] for index in range(len(dumps))))
         if self._kernel_name:
@@ -82,11 +84,7 @@ class PassLog(Steps):
         return self._log_lines(self._excerpts(index))[line - 1 : line]
 
     def locate(self, file_line: int) -> Line | None:
-        holder = bisect_right(self._first_lines, file_line) - 1
-        for index in range(holder, -1, -1):
-            if file_line in (lines := self._log_lines(self._excerpts(index), holder)):
-                return index, lines.index(file_line) + 1
-        return None
+        return self._places({file_line}, len(self)).get(file_line)
 
     def before(self, index: int) -> Document | None:
         text = self._given(self.step(index).index)
@@ -199,17 +197,17 @@ class PassLog(Steps):
     def _dump_at(self, offset: int) -> int:
         return bisect_right(self._dumps, offset, key=lambda dump: dump.start) - 1
 
-    def _log_lines(self, excerpts: list[Excerpt], only: int | None = None) -> list[int]:
-        """The log's number for each line; 0 outside the dump `only`, if that is given."""
+    def _log_lines(self, excerpts: list[Excerpt]) -> list[int]:
+        """The log's number for each line."""
         lines: list[int] = []
+        reached: dict[int, tuple[int, int]] = {}  # by dump, so that each is counted through once
         for each in excerpts:
-            at, count = self._dump_at(each.start), self._log.count("\n", each.start, each.end)
-            if only in (None, at):
-                first = self._first_lines[at]
-                first += self._log.count("\n", self._dumps[at].start, each.start)
-                lines += range(first, first + count)
-            else:
-                lines += [0] * count
+            at = self._dump_at(each.start)
+            offset, line = reached.get(at, (self._dumps[at].start, self._first_lines[at]))
+            line += self._log.count("\n", offset, each.start)
+            line -= self._log.count("\n", each.start, offset)
+            reached[at] = each.start, line
+            lines += range(line, line + self._log.count("\n", each.start, each.end))
         return lines
 
     def _origins(self, step: Step) -> Mapping[int, Origins]:
@@ -226,14 +224,22 @@ class PassLog(Steps):
         """For lines of the log, the latest step before `stop` that shows each."""
         holders = {bisect_right(self._first_lines, line) - 1 for line in wanted}
         places: dict[int, Line] = {}
-        for index in range(stop - 1, -1, -1):
+        for index in range(min(stop - 1, max(holders, default=-1) + 1), -1, -1):
             if len(places) == len(wanted):
                 break
-            if any(self._dump_at(each.start) in holders for each in self._excerpts(index)):
-                for number, line in enumerate(self._log_lines(self._excerpts(index)), 1):
-                    if line in wanted:
-                        places.setdefault(line, (index, number))
+            if not holders.isdisjoint(self._holders(index)):
+                numbers = self._numbers(index)
+                found = (line for line in wanted if line in numbers and line not in places)
+                places |= {line: (index, numbers[line]) for line in found}
         return places
+
+    def _find_holders(self, index: int) -> set[int]:
+        """The dumps that a step's text comes from."""
+        return {self._dump_at(each.start) for each in self._excerpts(index)}
+
+    def _number_lines(self, index: int) -> dict[int, int]:
+        """From the log's lines to the step's."""
+        return {line: n for n, line in enumerate(self._log_lines(self._excerpts(index)), 1)}
 
     def _document(self, step: Step) -> Document:
         return self._in_context(step.index, step.text)
