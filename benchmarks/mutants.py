@@ -15,11 +15,13 @@ from ldsx import Document
 from ldsx.trace.events import Access, Barrier, Mark, Wait
 
 _BARRIER = re.compile(
-    r'\s*(?:"?(?:gpu\.barrier|amdgpu\.lds_barrier|rocdl\.(?:s\.)?barrier)|.*call void @llvm\.amdgcn\.s\.barrier)'
+    r'\s*(?:"?(?:gpu\.barrier|amdgpu\.lds_barrier|rocdl\.(?:s\.)?barrier)'
+    r"|.*call void @llvm\.amdgcn\.s\.barrier)"
 )
 _WAIT = re.compile(r'\s*(?:"?rocdl\.|.*call void @llvm\.amdgcn\.)(?:s\.wait|wait\.asyncmark)')
 _SIZE = re.compile(
-    r'(?:ttg\.shared = |addr_space = 3.*array<|addrspace\(3\) global \[|alloc"?\(\).*?memref<)([1-9]\d*)'
+    r"(?:ttg\.shared = |addr_space = 3.*array<|addrspace\(3\) global \["
+    r'|alloc"?\(\).*?memref<)([1-9]\d*)'
 )
 
 

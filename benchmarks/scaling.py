@@ -27,15 +27,24 @@ def _lines(template: str) -> Callable[[int], str]:
 
 
 def _exchange(n: int) -> str:
-    return f"memref.store %v, %s[%t] : {_TILE}\n%p{n} = arith.xori %t, %c : index\n%w{n} = memref.load %s[%p{n}] : {_TILE}\n"
+    return f"""memref.store %v, %s[%t] : {_TILE}
+%p{n} = arith.xori %t, %c : index
+%w{n} = memref.load %s[%p{n}] : {_TILE}
+"""
 
 
-_WAVE = "%c = arith.constant 64 : index\n%f = arith.constant 192 : index\n%b = arith.andi %t, %f : index\n"
+_WAVE = """%c = arith.constant 64 : index
+%f = arith.constant 192 : index
+%b = arith.andi %t, %f : index
+"""
 _GLOBAL = "llvm.mlir.global @gN() {addr_space = 3} : !llvm.array<4 x i8>\n"
 _GLOBAL_USE = (
     "%pN = llvm.mlir.addressof @gN : !llvm.ptr<3>\nllvm.store %v, %pN : f32, !llvm.ptr<3>\n"
 )
-_FETCH = f"amdgpu.gather_to_lds async %in[%t], %s[%b] : f32, memref<256xf32>, {_TILE}\nrocdl.s.barrier\n%wN = memref.load %s[%t] : {_TILE}\n"
+_FETCH = f"""amdgpu.gather_to_lds async %in[%t], %s[%b] : f32, memref<256xf32>, {_TILE}
+rocdl.s.barrier
+%wN = memref.load %s[%t] : {_TILE}
+"""
 SHAPES: dict[str, Callable[[int], str]] = {
     "many kernels": lambda n: generate(3, n * 3),
     "one kernel": lambda n: generate(3, n * 3, one_kernel=True),
@@ -65,7 +74,9 @@ SHAPES: dict[str, Callable[[int], str]] = {
         _lines("a.b // ldsx: block=256 ignore[race]\n")(n)
     ),
     "LLVM IR": lambda n: (
-        f"define amdgpu_kernel void @k(i32 %v0) {{\n{_lines('%vM = add i32 %vN, 1' + chr(10))(n * 2)}ret void\n}}"
+        "define amdgpu_kernel void @k(i32 %v0) {\n"
+        + _lines("%vM = add i32 %vN, 1\n")(n * 2)
+        + "ret void\n}"
     ),
 }
 

@@ -93,6 +93,6 @@ def test_a_type_may_follow_its_keyword_on_the_next_line():
 def test_a_symbol_may_take_a_name_that_another_module_has():
     text = "module @a {\n func.func private @f()\n func.func private @g()\n}\n"
     text += "module @b {\n func.func private @h()\n}\n"
-    names = names_of(Document(text).tree)
+    names = names_of(Tree(text))
     assert names.clash(names.at(text.index("@f")), "@h") is None
     assert names.clash(names.at(text.index("@f")), "@g").start == text.index("@g")

@@ -91,6 +91,7 @@ def test_a_line_cut_short_costs_only_its_own_op():
             "never closed",
         ),
         ("func.func @a() {\n    a.b\n  }\n  return\n}", 3, "closes nothing"),
+        ("func.func @a() {\n  scf.if %c\n    a.b\n  }\n  return\n}", 2, "expected '{'"),
         ("func.func @a() {\n  %x = a.b %y[%i : i32\n  return\n}", 2, "'[' is never closed"),
         ('func.func @a() {\n  a.b "text\n  return\n}', 2, "no closing quote"),
         ("func.func @a() {\n  %x = arith.addf %,\n  return\n}", 2, "name after '%'"),

@@ -30,7 +30,6 @@ CONDITIONS = {
     "vanishes:OP": "the last such op goes",
     "invalid": "the IR stops verifying, or a pass fails",
 }
-_C_WRAPPER = "_mlir_ciface_"
 _MOST_NAMED = 3
 _OTHER_NAMES = {"lds-size": "lds", "size": "lds", "alignment": "align", "launch": "dynamic"}
 
@@ -141,9 +140,8 @@ def _by_name(document: Document) -> dict[tuple[str, int], Kernel]:
     turns: Counter[str] = Counter()
     for kernel in document.kernels:
         name = f"{kernel.host.symbol}_kernel" if kernel.host else kernel.name
-        if not name.startswith(_C_WRAPPER):
-            kernels[name, turns[name]] = kernel
-            turns[name] += 1
+        kernels[name, turns[name]] = kernel
+        turns[name] += 1
     return kernels
 
 

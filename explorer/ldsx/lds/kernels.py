@@ -20,6 +20,8 @@ from ldsx.syntax.ops import Op, attribute_in, integer_in
 from ldsx.syntax.tree import Tree
 from ldsx.syntax.types import Type
 
+_C_WRAPPER = "_mlir_ciface_"
+
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
@@ -207,8 +209,11 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
                     launches[launch.callee[-1]].append((module, launch))
         on_device = {f.symbol for m in modules for f in m.functions if f.op.name == "gpu.func"}
         for module in modules:
-            called = {symbol for body in module.bodies for symbol in body.called}
-            for function in module.functions:
+            wrappers = {f for f in module.functions if (f.symbol or "").startswith(_C_WRAPPER)}
+            called = {
+                name for body in module.bodies if body not in wrappers for name in body.called
+            }
+            for function in (each for each in module.functions if each not in wrappers):
                 name = function.symbol or "unnamed"
                 own = tuple(each for at, each in launches[name] if _reaches(at, each, module))
                 is_stub = name in on_device and "cuf.proc_attr" in function.op.text

@@ -6,10 +6,13 @@ Folding runs once on each piece, and again on what the pieces leave open.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import islice
 
 from ldsx.syntax.limits import require_shallow
 from ldsx.syntax.ops import Block, Op, Region, Span
 from ldsx.syntax.statements import Close, Event, Flaw, Label, Open
+
+_MOST_SEARCHED = 200
 
 
 @dataclass(slots=True)
@@ -36,7 +39,11 @@ def fold(events: list[Event], by_indent: bool = False, final: bool = False) -> F
 
     def stray(close: Close) -> None:
         brace = Span(close.tail.piece, close.tail.start, close.tail.start + 1)
-        folded.flaws.append(Flaw(brace, "this '}' closes nothing"))
+        if head := _meant_to_open(stack[-1][1] if stack else folded.events, close):
+            end = head.start + len(head.text.rstrip())
+            folded.flaws.append(Flaw(Span(head.piece, end - 1, end), "expected '{' after this"))
+        else:
+            folded.flaws.append(Flaw(brace, "this '}' closes nothing"))
 
     for event in events:
         if isinstance(event, Close):
@@ -70,6 +77,16 @@ def fold(events: list[Event], by_indent: bool = False, final: bool = False) -> F
 
 def _outdent(opened: Open, close: Close) -> int:
     return 0 if opened.indent is None or close.indent is None else opened.indent - close.indent
+
+
+def _meant_to_open(before: list[Event], close: Close) -> Op | None:
+    """The op indented like a stray `}`, with only deeper ones between them."""
+    ops = (op for event in reversed(before) if isinstance(event, list) for op in reversed(event))
+    for count, op in enumerate(islice(ops, _MOST_SEARCHED)):
+        indent = op.start - op.piece.text.rfind("\n", 0, op.start) - 1
+        if close.indent is None or indent <= close.indent:
+            return op if count and indent == close.indent and not op.regions else None
+    return None
 
 
 def _starts_function(event: Event) -> bool:
