@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
@@ -83,11 +84,13 @@ class Chrome:
         phrases: list[list[Run]] = []
         if lds:
             assumed = [words(" assumed" if width >= 120 else "?", "warning")]
+            chip = [words(lds.target), *assumed * lds.target_assumed]
+            block = [words(block_in_words(lds)), *assumed * lds.block_assumed]
             phrases += [
                 [words("what if", "pink", True)] * (navigator.settings.options != Options()),
                 [words("own passes", "pink")] * (navigator.settings.pipeline is not None),
-                [words(lds.target), *assumed * lds.target_assumed],
-                [words(block_in_words(lds)), *assumed * lds.block_assumed],
+                chip,
+                block,
             ]
             counts = [
                 words(f"{MARKS[severity]} {survey.counts[severity]:,} ", SEVERITY_INKS[severity])
@@ -98,6 +101,9 @@ class Chrome:
                 phrases.append([*counts[:-1], counts[-1]._replace(text=counts[-1].text.rstrip())])
             elif survey.left == 0 and not lds.unknown:
                 phrases.append([words("✔", "good")])
+            for spare in (block, chip):  # the count of findings matters more
+                if row_width(_joined(phrases, sys.maxsize)) > width - 34:
+                    phrases.remove(spare)
             if lds.accesses and width >= 110:
                 decided = sum(access.decided for access in lds.accesses)
                 ink: Ink = "muted" if decided == len(lds.accesses) else "warning"
@@ -119,6 +125,8 @@ class Chrome:
         navigator = self._workspace.navigator
         page, steps = navigator.page, navigator.steps
         right = [words("working… Escape stops ", "warning")] * navigator.working
+        if label := self._workspace.watcher.label:
+            right.append(words(f"✖ {label} ", "error", True))
         if page is None:
             self.title.show([words(" source", bold=True)], [words("reading… ", "muted")])
             return

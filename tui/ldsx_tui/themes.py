@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.theme import Theme
 
 from ldsx.draw.palette import DARK, LIGHT, TERMINAL, Palette, blend
-from ldsx.draw.picture import Ink, Row
+from ldsx.draw.picture import Ink, Row, Run
 from ldsx.draw.styled import segments
 
 Wash = tuple[Ink, float]
@@ -37,6 +37,12 @@ class Look:
 
     def fitted(self, strip: Strip, width: int, wash: Wash = PAPER, start: int = 0) -> Strip:
         return strip.crop_extend(start, start + width, _over(self, wash, None))
+
+    def ended(self, strip: Strip, width: int, wash: Wash) -> Strip:
+        """With an ellipsis, if words would be lost past `width`."""
+        if strip.cell_length <= width or not strip.crop(width).text.strip():
+            return strip
+        return strip.crop(0, width - 1) + self.strip((Run("…", "muted"),), wash)
 
 
 @cache

@@ -23,6 +23,7 @@ from ldsx_tui.controls.experiments import Experiments
 from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.controls.outside import Outside
 from ldsx_tui.controls.runner import Runner
+from ldsx_tui.controls.watcher import Watcher
 from ldsx_tui.dialogs.base import Dialog
 from ldsx_tui.dialogs.picker import Choice, Picker
 from ldsx_tui.dialogs.reader import Reader
@@ -70,6 +71,7 @@ class Workspace(Screen[None], inherit_bindings=False):
     experiments: Experiments
     runner: Runner
     outside: Outside
+    watcher: Watcher
 
     def __init__(self, source: Source, settings: Settings, folder: Path | None, look: Look) -> None:
         super().__init__()
@@ -79,7 +81,7 @@ class Workspace(Screen[None], inherit_bindings=False):
         self.navigator = Navigator(self, source, settings)
         self.dock, self.checker, self.browser = Dock(self), Checker(self), Browser(self, folder)
         self.experiments, self.runner, self.outside = Experiments(self), Runner(self), Outside(self)
-        self.chrome = Chrome(self)
+        self.watcher, self.chrome = Watcher(self), Chrome(self)
         self.dialogs: list[Dialog] = []
         self.message: tuple[str, Ink] | None = None
         self._sidebar = Vertical(id="sidebar")
@@ -138,7 +140,7 @@ class Workspace(Screen[None], inherit_bindings=False):
         return self.background.idle and self.navigator.settled
 
     def _tick(self) -> None:
-        self.navigator.watch()
+        self.watcher.look()
         now = time.monotonic()
         if self.message and self.message[1] != "error" and now > self._said_at + _MESSAGE_SECONDS:
             self.say(None)

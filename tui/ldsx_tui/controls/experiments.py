@@ -70,14 +70,16 @@ class Experiments:
         kernel = facts.analysis.kernel if facts and facts.analysis else None
         kernel = (navigator.subject.kernel if navigator.subject else None) or kernel
         kernel = kernel if kernel and has_known_chip(kernel) else None
-        chip = f"{kernel.target.name}{' (assumed)' * kernel.target_assumed}" if kernel else ""
+        plain = replace(kernel, options=replace(kernel.options, target=None)) if kernel else None
+        plain = plain if plain and has_known_chip(plain) else None
+        chip = f"{plain.target.name}{' (assumed)' * plain.target_assumed}" if plain else ""
         pinned = " ".join(f"{name}={value}" for name, value in options.values)
         questions = [
             Question(
                 "chip",
                 Field(options.target or "", chip),
                 "← and → go through the chips. An empty field keeps what the file says.",
-                list(TARGETS),
+                [name for name in TARGETS if not (plain and name == plain.target.name)],
             ),
             *size_questions(options, kernel),
             Question("values", Field(pinned, "none pinned"), "Scalars to pin, as in k=512 n=64."),

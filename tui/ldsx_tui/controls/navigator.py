@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from ldsx.compiler.steps import Steps
 from ldsx.errors import LdsxError
 from ldsx_tui.latency import long_lived
-from ldsx_tui.model.pages import Page, Place, turn_page
+from ldsx_tui.model.pages import Bookmark, Page, Place, turn_page
 from ldsx_tui.model.sheets import Sheet
-from ldsx_tui.model.sources import Source, read_source, stamp_of
+from ldsx_tui.model.sources import Source
 from ldsx_tui.model.subjects import Entry, Subject, open_subject
 from ldsx_tui.model.summaries import LARGE_TEXT, Summary, summarize
 from ldsx_tui.model.wishes import Layout, Mode, Move, Settings
@@ -34,10 +34,10 @@ class Navigator:
         self._first_pipeline = settings.pipeline
         self._move = Move()
         self._anchor: Place | None = None
+        self._bookmark: Bookmark | None = None
         self._built: Subject | None = None
         self._stopped: Subject | None = None
         """The user has stopped one of its passes, so none runs unasked."""
-        self._stamp = source.stamp
         self._settling = False
 
     @property
@@ -65,15 +65,21 @@ class Navigator:
         self._request()
 
     def open(self, source: Source) -> None:
-        self.source, self._stamp = source, source.stamp
+        self.source, self._bookmark = source, None
         self.settings = replace(
             self.settings, kernel=None, occurrence=0, pipeline=self._first_pipeline
         )
         self.layout, self._move = replace(self.layout, base=None), Move()
         self._renew()
 
-    def replace_text(self, source: Source) -> None:
-        self.source, self._stamp = source, source.stamp
+    def replace_text(self, source: Source, line: int | None = None) -> None:
+        """`line` is where the cursor's op now is, if that is known."""
+        self.source = source
+        if self._bookmark and self._bookmark.kernel[0]:
+            kernel, occurrence = self._bookmark.kernel
+            self.settings = replace(self.settings, kernel=kernel, occurrence=occurrence)
+        if line and self._move == Move():
+            self._move = Move(line=line)
         self._renew()
 
     def change(self, **settings: Any) -> None:
@@ -82,6 +88,7 @@ class Navigator:
 
     def choose(self, entry: Entry, *, jump: bool = True) -> None:
         """Follow another kernel, at the same step."""
+        self._bookmark = None
         if jump and not self.source.is_log:
             self._anchor = 0, entry.first
             if self.page and not self.page.index:
@@ -143,7 +150,7 @@ class Navigator:
                 subject.steps.close()
 
     def cursor_moved(self) -> None:
-        self._anchor = None
+        self._anchor = self._bookmark = None
         subject, page = self.subject, self.page
         if subject and page and not page.step and self._move == Move():
             entry = subject.entry_at(self._workspace.code.line)
@@ -161,7 +168,9 @@ class Navigator:
 
     def _request(self) -> None:
         source, settings, layout, move = self.source, self.settings, self.layout, self._move
-        old, place = self.page, self.place
+        if move != Move():
+            self._bookmark = None
+        old, place, bookmark = self.page, self.place, self._bookmark
 
         def work() -> Page:
             before = self._built
@@ -169,7 +178,7 @@ class Navigator:
             if before and before.steps and before not in (subject, self.subject):
                 before.steps.close()
             with long_lived():
-                return turn_page(subject, old, place, move, layout)
+                return turn_page(subject, old, place, move, layout, bookmark)
 
         self.working = move != Move() or bool(old and old.index)
         self._workspace.background.start("pages", "page", work, self._show, self._fail)
@@ -187,7 +196,7 @@ class Navigator:
     def _show(self, page: Page) -> None:
         old, self.page = self.page, page
         subject, code = page.subject, self._workspace.code
-        self._move, self.working = Move(), False
+        self._move, self.working, self._bookmark = Move(), False, page.bookmark
         if subject.entry:
             self.settings = subject.settings
         fresh = not old or old.subject.source.name != subject.source.name
@@ -198,6 +207,7 @@ class Navigator:
             code.show(page.sheet, page.line, 2 if fresh else None)
         if not old or old.subject is not subject:
             self.summaries = {}
+            self._anchor = self._anchor and page.anchor  # the old steps' lines mean nothing now
             if old and old.subject.steps:
                 old.subject.steps.close()
         if page.remark:
@@ -246,30 +256,3 @@ class Navigator:
                 self._summarize()
 
         self._workspace.background.start("compiler", "summaries", work, done, lambda _: None)
-
-    def watch(self) -> None:
-        """Reload the file if it has been saved."""
-        source, stamp, background = self.source, self._stamp, self._workspace.background
-        if (path := source.path) is None or background.is_busy("watch"):
-            return
-
-        def work() -> Source | str | None:
-            if (now := stamp_of(path)) in (stamp, None):  # an editor may be swapping it
-                return None
-            try:
-                return read_source(str(path))
-            except LdsxError as error:
-                self._stamp = now
-                return f"Not reloaded: {error}"
-
-        def done(read: Source | str | None) -> None:
-            if isinstance(read, str):
-                self._workspace.say(read, "error")
-            elif read and self.source is source:
-                self._stamp = read.stamp
-                # A file that is being rewritten in place is briefly empty.
-                if read.text and read.text != source.text:
-                    self.replace_text(read)
-                    self._workspace.say(f"Reloaded {path.name}.")
-
-        background.start("files", "watch", work, done)

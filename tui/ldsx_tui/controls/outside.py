@@ -27,7 +27,7 @@ from ldsx_tui.dialogs.reader import Reader
 from ldsx_tui.model.pages import file_line
 from ldsx_tui.model.panels import fixes_for, make_panel
 from ldsx_tui.model.sources import Lines, Source, read_source
-from ldsx_tui.model.summaries import ldsx_command
+from ldsx_tui.model.summaries import input_advice, ldsx_command
 
 if TYPE_CHECKING:
     from ldsx_tui.workspace import Workspace
@@ -80,8 +80,11 @@ class Outside:
             return read_source(str(source.path))
 
         def done(fixed: Source) -> None:
-            if workspace.navigator.source.name == fixed.name:
-                workspace.navigator.replace_text(fixed)
+            navigator, page = workspace.navigator, workspace.navigator.page
+            if navigator.source.name == fixed.name:
+                in_view = page and not page.step and page.subject.source is source
+                line = _line_after(fix, document, workspace.code.line) if in_view else None
+                navigator.replace_text(fixed, line)
             workspace.say(f"Fixed{'' if fixed.path else ', in memory only'}: {fix.title}", "good")
 
         workspace.say("Applying the fix…")
@@ -109,7 +112,7 @@ class Outside:
             trouble = str(error).lower()
         if trouble:
             self._workspace.say(f"Cannot run the editor '{editor}': {trouble}.", "error")
-        self._workspace.navigator.watch()
+        self._workspace.watcher.look()
 
     def copy_command(self) -> None:
         if page := self._workspace.navigator.page:
@@ -118,13 +121,13 @@ class Outside:
     def copy_own_command(self) -> None:
         page = self._workspace.navigator.page
         if page and page.step and (command := page.step.command):
-            self._copy(command)
+            self._copy(command, input_advice(page.subject, command))
         else:
             self._workspace.say("No compiler command gives this step; y copies ldsx's own.")
 
-    def _copy(self, command: str) -> None:
+    def _copy(self, command: str, advice: str | None = None) -> None:
         self._workspace.app.copy_to_clipboard(command)
-        self._workspace.say(f"Copied: {command}")
+        self._workspace.say(f"Copied. {advice}" if advice else f"Copied: {command}")
 
     def copy_text(self) -> None:
         lines = self._workspace.code.sheet.lines
@@ -175,6 +178,15 @@ def editor_command(editor: str, path: Path, line: int) -> list[str]:
         case "subl" | "zed" | "hx":
             return [program, *flags, f"{file}:{line}"]
     return [program, *flags, f"+{line}", file]
+
+
+def _line_after(fix: Fix, document: Document, line: int) -> int | None:
+    """Where a line's first word is once the fix is applied; None if the fix replaces it."""
+    text = document.tree.line_text(line)
+    offset = document.tree.line_start(line) + len(text) - len(text.lstrip())
+    if any(edit.start <= offset < edit.end for edit in fix.edits):
+        return None
+    return fix.apply(document.text).count("\n", 0, fix.moved(offset)) + 1
 
 
 def _preview(fix: Fix, diff: list[str], width: int) -> list[Row]:

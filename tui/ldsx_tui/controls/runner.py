@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
@@ -17,6 +17,8 @@ from ldsx.options import Options
 from ldsx_tui.controls.experiments import read_sizes, size_questions
 from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
+from ldsx_tui.model.subjects import Subject
+from ldsx_tui.model.wishes import Settings
 
 if TYPE_CHECKING:
     from ldsx.gpu import Argument, Progress
@@ -24,6 +26,30 @@ if TYPE_CHECKING:
     from ldsx_tui.workspace import Workspace
 
 _FILLS = "zeros, iota, random, FILE.npy or a value; a size may follow, as in random:64x32."
+
+
+class _Basis(NamedTuple):
+    """What a run was made from."""
+
+    file: str
+    text_hash: int
+    settings: Settings
+
+    @classmethod
+    def of(cls, subject: Subject) -> _Basis:
+        return cls(subject.source.name, hash(subject.source.text), subject.settings)
+
+    def change_to(self, now: _Basis) -> str | None:
+        old, new = self.settings, now.settings
+        changes = {
+            "it is of another file": self.file != now.file,
+            "it is of another kernel": (old.kernel, old.occurrence) != (new.kernel, new.occurrence),
+            "the file has changed": self.text_hash != now.text_hash,
+            "the chip has changed": old.options.target != new.options.target,
+            "a size or a value has changed": old.options != new.options,
+            "the passes have changed": old.pipeline != new.pipeline,
+        }
+        return next((said for said, differs in changes.items() if differs), None)
 
 
 class Runner:
@@ -35,15 +61,24 @@ class Runner:
         """By kernel name, so that the same kernel in another file is compared too."""
         self._answers: dict[tuple[str, str], str] = {}
         self._news: tuple[str, Ink] | None = None
+        self._bases: dict[str, _Basis] = {}
+        """Of each kernel's latest run."""
+        self._asked: _Basis | None = None
+        """Of the run that the news is about."""
         self._job = Job()
 
     def rows(self, width: int) -> list[Row]:
         subject = self._workspace.navigator.subject
         runs = self.history.get(subject.kernel.name) if subject and subject.kernel else None
         idle: tuple[str, Ink] = "r runs this kernel on a GPU, and times it.", "muted"
-        said, ink = self._news or (("", "text") if runs else idle)
+        now = _Basis.of(subject) if subject else None
+        current = self._asked == now or self._workspace.background.is_busy("run")
+        said, ink = (self._news if current else None) or (("", "text") if runs else idle)
         rows = list(wrapped(said, width, ink, "✖ " * (ink == "error")))
-        if runs:
+        if runs and now and subject and subject.kernel:
+            if change := self._bases[subject.kernel.name].change_to(now):
+                stale = f"This run is out of date: {change}. r runs it again."
+                rows += wrapped(stale, width, "warning", "▲ ")
             from ldsx_tui.model.runs import run_rows
 
             rows += run_rows(runs, width)
@@ -64,6 +99,7 @@ class Runner:
         if workspace.background.is_busy("run"):
             workspace.say("A run is under way; Escape stops it.")
             return
+        self._asked = _Basis.of(subject) if subject else None
         if not (subject and (document := subject.document) and (kernel := subject.kernel)):
             self._tell("There is no kernel to run: open a kernel's own file, not a log.", "warning")
             return
@@ -135,7 +171,8 @@ class Runner:
             count = f" {progress.done}/{progress.total}" * (progress.total > 2)
             workspace.deliver(lambda: self._tell(f"{progress.stage}{count}… Escape stops it."))
 
-        runs = self.history[kernel.name]
+        runs, basis = self.history[kernel.name], self._asked
+        assert basis
         typed = [f"{label}={text}" for label, text in given.items() if text]
 
         def work() -> PastRun:
@@ -144,6 +181,7 @@ class Runner:
 
         def done(run: PastRun) -> None:
             runs.append(run)
+            self._bases[kernel.name] = basis
             self._tell(None)
             if workspace.dock.tab != "run":
                 workspace.say("The run has ended; R shows it.")

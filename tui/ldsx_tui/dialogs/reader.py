@@ -48,6 +48,6 @@ class Reader(Dialog):
         self.hints = [
             *[("enter", self._verb)] * bool(self._accepted),
             *[("tab", "next")] * (len(self._pages) > 1),
-            *[("↑↓", f"scroll ({self._hidden - self._top} more rows)")] * bool(self._hidden),
+            *[("↑↓", f"scroll ({self._hidden - self._top} more)")] * bool(self._hidden),
         ]
         return rows[self._top : self._top + height], None

@@ -60,8 +60,10 @@ def facts_of(page: Page, previous: Facts | None) -> Facts:
     try:
         if document is None or kernel is None:
             if subject.source.is_log:
-                hint = "No kernel in this dump. c, then lds, goes to the next that changes LDS."
-                return Facts(page, document, problem=hint)
+                hint = "c, then lds, looks for a later one that changes LDS."
+                if page.index + 1 == len(subject.steps or ()):
+                    hint = "It is the last" + (": p goes back." if page.index else ".")
+                return Facts(page, document, problem=f"No kernel in this dump. {hint}")
             if document and not document.kernels:
                 document.kernel()  # which raises with the cause
             return Facts(page, document, problem="The kernel is not in this step.")

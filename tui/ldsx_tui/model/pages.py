@@ -10,7 +10,7 @@ from itertools import chain
 from ldsx.compiler.steps import Step, Steps
 from ldsx.errors import LdsxError
 from ldsx_tui.model.sheets import Sheet, diff_sheet, loose_sheet
-from ldsx_tui.model.sources import Lines, moved_line
+from ldsx_tui.model.sources import Lines, Source, moved_line
 from ldsx_tui.model.subjects import Subject
 from ldsx_tui.model.wishes import Layout, Move
 
@@ -35,6 +35,21 @@ _TELLING = tuple(
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Bookmark:
+    """A kernel, step and op, in terms that outlast the steps that they were found in."""
+
+    source: Source
+    kernel: tuple[str | None, int]
+    """Its name and occurrence."""
+    index: int
+    name: str | None
+    turn: int
+    """How many earlier steps have that name."""
+    line: int
+    """Of the file, or in a log of the dump."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Page:
     subject: Subject
     layout: Layout
@@ -52,6 +67,8 @@ class Page:
     remark: str = ""
     lost: bool = False
     """The anchor's op has no line of its own here, so the cursor is only near it."""
+    bookmark: Bookmark | None = None
+    """Where the user was, if a bad save or a failing pass has put that out of reach."""
 
     @property
     def index(self) -> int:
@@ -87,16 +104,36 @@ def file_line(subject: Subject, place: Place) -> int:
     if not subject.steps or (subject.lowering and not index):
         return line
     near = (subject.steps.file_lines(index, max(1, line + step)) for step in _NEIGHBOURS)
-    return next(chain.from_iterable(near), subject.entry.first if subject.entry else 1)
+    return next(chain.from_iterable(near), _first_line(subject))
 
 
-def turn_page(subject: Subject, old: Page | None, at: Place, move: Move, layout: Layout) -> Page:
+def turn_page(
+    subject: Subject,
+    old: Page | None,
+    at: Place,
+    move: Move,
+    layout: Layout,
+    bookmark: Bookmark | None,
+) -> Page:
     """The page that a move leads to from `old`, where the cursor's op is `at`."""
-    index, anchor, line = old.index if old else 0, at, move.line
-    if old and old.subject is not subject:
-        index, anchor = _carried(subject, old, at)
-    elif not old:
-        anchor = 0, subject.entry.first if subject.entry else 1
+    index, anchor = old.index if old else 0, at
+    if not old or not _same_input(old.subject.source, subject.source):
+        index, anchor, bookmark = 0, (0, _first_line(subject)), None
+    elif old.subject is not subject:
+        bookmark = bookmark or _bookmark(old, at)
+        if subject.source is old.subject.source and _kernel_of(subject) != _kernel_of(old.subject):
+            bookmark = replace(bookmark, kernel=_kernel_of(subject))  # the user picked it
+        index, anchor = _reopened(subject, bookmark)
+    page = _turned(subject, old, index, anchor, move, layout)
+    if bookmark and move == Move() and not _reaches(page, bookmark):
+        return replace(page, bookmark=bookmark)
+    return page
+
+
+def _turned(
+    subject: Subject, old: Page | None, index: int, anchor: Place, move: Move, layout: Layout
+) -> Page:
+    line = move.line
     steps, remark = subject.steps, ""
     index = index if move.to is None else move.to
     if steps is None:
@@ -138,27 +175,53 @@ def _advance(steps: Steps, index: int, by: int, folded: bool) -> tuple[int, str]
     return index, ""
 
 
-def _carried(subject: Subject, old: Page, at: Place) -> tuple[int, Place]:
-    """The same step and op, after a reload or a change of settings."""
-    before = old.subject
-    start = 0, subject.entry.first if subject.entry else 1
-    if before.source.name != subject.source.name or before.source.is_log != subject.source.is_log:
-        return 0, start
-    index = 0
-    if before.steps and subject.steps:
-        names = before.steps.names
-        same = [i for i, name in enumerate(subject.steps.names) if name == names[old.index]]
-        turn = names[: old.index].count(names[old.index])
-        index = same[min(turn, len(same) - 1)] if same else min(old.index, len(subject.steps) - 1)
+def _same_input(old: Source, new: Source) -> bool:
+    return old.name == new.name and old.is_log == new.is_log
+
+
+def _first_line(subject: Subject) -> int:
+    return subject.entry.first if subject.entry else 1
+
+
+def _kernel_of(subject: Subject) -> tuple[str | None, int]:
+    return subject.settings.kernel, subject.settings.occurrence
+
+
+def _bookmark(page: Page, at: Place) -> Bookmark:
+    subject, index = page.subject, page.index
     if subject.source.is_log:
-        return index, (index, at[1] if at[0] == old.index else old.line or 1)
-    try:
-        line = file_line(before, at)
-    except LdsxError:
-        return index, start
-    if before.source is not subject.source:
-        line = moved_line(before.source.lines, subject.source.lines, line)
+        line = at[1] if at[0] == index else page.line or 1
+    else:
+        try:
+            line, _ = _landing(subject, at, 0, subject.source.lines)
+        except LdsxError:
+            line = _first_line(subject)
+    names = subject.steps.names if subject.steps else (None,)
+    turn = names[:index].count(names[index])
+    return Bookmark(subject.source, _kernel_of(subject), index, names[index], turn, line)
+
+
+def _reopened(subject: Subject, mark: Bookmark) -> tuple[int, Place]:
+    """The same step and op, after a reload or a change of settings."""
+    index, line = 0, mark.line
+    if subject.steps:
+        same = [i for i, name in enumerate(subject.steps.names) if name == mark.name]
+        last = len(subject.steps) - 1
+        index = same[min(mark.turn, len(same) - 1)] if same else min(mark.index, last)
+    if subject.source.is_log:
+        return index, (index, line)
+    if mark.source is not subject.source:
+        line = moved_line(mark.source.lines, subject.source.lines, line)
     return index, (0, line)
+
+
+def _reaches(page: Page, mark: Bookmark) -> bool:
+    subject, step = page.subject, page.step
+    if page.lost or (step and step.error) or not subject.steps:
+        return False
+    if mark.kernel[0] and mark.kernel != _kernel_of(subject):
+        return False
+    return mark.name in (None, subject.steps.names[page.index])
 
 
 def _landing(

@@ -6,6 +6,7 @@ import re
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from itertools import accumulate, chain
 from pathlib import Path
@@ -18,6 +19,7 @@ from ldsx.syntax.source import SUFFIXES, display_name, ir_files_in
 Stamp = tuple[int, int, int]
 
 _SLICE = 1 << 18
+_FURTHEST_REWRITE, _LONGEST_COMPARED = 200, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,4 +115,13 @@ def moved_line(old: Sequence[str], new: Sequence[str], line: int) -> int:
     wanted = old[line - 1].strip()
     twins = [at for at in range(head, len(new) - tail) if new[at].strip() == wanted]
     nearest = min(line, max(len(new) - tail, head + 1), len(new))
+    if not twins:  # the line itself was edited, so it is the new one that is most like it
+        known = {text.strip() for text in old[head : len(old) - tail]}
+        near = range(head, len(new) - tail)
+        near = near[max(0, nearest - head - _FURTHEST_REWRITE) : nearest - head + _FURTHEST_REWRITE]
+        fresh = {
+            at: text[:_LONGEST_COMPARED] for at in near if (text := new[at].strip()) not in known
+        }
+        alike = get_close_matches(wanted[:_LONGEST_COMPARED], fresh.values(), 1)
+        twins = [at for at, text in fresh.items() if text in alike]
     return max(twins, key=likeness) + 1 if twins else nearest

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ LARGE_TEXT = 400_000
 """Above this many characters, a step is made, and read, only when the user goes to it."""
 
 _MOST_DETAILS = 200
+_STEP_FILE = re.compile(r"\d+-[\w.-]*\.(?:mlir|ll)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,19 @@ def summarize(step: Step, in_log: bool) -> Summary:
 
 
 def ldsx_command(subject: Subject, index: int) -> str:
-    """The command that prints a step, with all that the user has changed in the app."""
+    """The command that prints a step."""
+    return _steps_command(subject, "--show", str(index))
+
+
+def input_advice(subject: Subject, command: str) -> str | None:
+    """How to get the earlier step's file that a compiler's command reads, if it reads one."""
+    others = (word for word in shlex.split(command) if word != subject.source.name)
+    file = next(filter(_STEP_FILE.fullmatch, others), None)
+    return file and f"It reads {file}, which this writes: {_steps_command(subject, '--out', '.')}"
+
+
+def _steps_command(subject: Subject, *request: str) -> str:
+    """With all that the user has changed in the app."""
     settings, options = subject.settings, subject.settings.options
     given = (
         ("--kernel", subject.kernel.name if subject.kernel else settings.kernel),
@@ -49,10 +63,9 @@ def ldsx_command(subject: Subject, index: int) -> str:
         ("--pipeline", settings.pipeline),
         ("--opt", settings.opt),
         *(("--pass-file", path) for path in settings.pass_files),
-        ("--show", index),
     )
     flags = (str(word) for pair in given if pair[1] is not None for word in pair)
-    return shlex.join(["ldsx", "steps", str(subject.source.path or "-"), *flags])
+    return shlex.join(["ldsx", "steps", str(subject.source.path or "-"), *flags, *request])
 
 
 def step_rows(page: Page, width: int) -> Iterator[Row]:
@@ -94,6 +107,7 @@ def step_rows(page: Page, width: int) -> Iterator[Row]:
     yield ()
     if step.command:
         yield from wrapped(step.command, width, "muted", "$ ")
+        yield from wrapped(input_advice(subject, step.command) or "", width, "muted", "  ")
     yield from wrapped(ldsx_command(subject, step.index), width, "muted", "$ ")
 
 

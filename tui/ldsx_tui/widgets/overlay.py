@@ -9,9 +9,25 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ldsx.draw.picture import Row, Run, one_line, shorten, words
-from ldsx_tui.dialogs.base import Dialog
+from ldsx_tui.dialogs.base import Dialog, Hints
 from ldsx_tui.themes import CHROME, CURSOR, Wash
 from ldsx_tui.widgets.panes import look_of, row_width
+
+
+def _hint_runs(hints: Hints, width: int) -> list[Run]:
+    """Every key is shown, and the longest explanations give way."""
+    for most in range(width, 0, -1):
+        runs = [
+            run
+            for key, does in hints
+            for run in (
+                Run(f" {key}", "blue", bold=True),
+                words(f" {shorten(one_line(does), most)} ", "muted"),
+            )
+        ]
+        if row_width(runs) <= width:
+            break
+    return runs
 
 
 class Overlay(Widget):
@@ -25,11 +41,7 @@ class Overlay(Widget):
         columns, lines = self.screen.size
         width = max(min(dialog.widest + 4, columns), 20)
         rows, selected = dialog.draw(width - 4, max(lines - 4, 3))
-        hints = [
-            run
-            for key, does in (*dialog.hints, ("esc", "close"))
-            for run in (Run(f" {key}", "blue", bold=True), words(f" {does} ", "muted"))
-        ]
+        hints = _hint_runs([*dialog.hints, ("esc", "close")], width - 3)
         title = Run(f" {shorten(one_line(dialog.title), width - 6)} ", bold=True)
         body = (self._row(row, width, at == selected) for at, row in enumerate(rows))
         self._lines = [self._edge("╭╮", [title], width), *body, self._edge("╰╯", hints, width)]
@@ -60,6 +72,7 @@ class Overlay(Widget):
         wash: Wash = (CURSOR[0], 0.26) if selected else CHROME
         side = look.strip((Run("│", "blue"),), CHROME)
         inside = look.strip((Run("▶" if selected else " ", "blue"), *row), wash)
+        inside = look.ended(inside, width - 3, wash)
         return Strip.join([side, look.fitted(inside, width - 2, wash), side])
 
     def render_line(self, y: int) -> Strip:

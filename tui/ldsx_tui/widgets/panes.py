@@ -58,7 +58,8 @@ class Bar(Widget):
 
     def render_line(self, y: int) -> Strip:
         look = look_of(self)
-        return look.fitted(look.strip(self.row, self._wash), self.size.width, self._wash)
+        strip = look.ended(look.strip(self.row, self._wash), self.size.width, self._wash)
+        return look.fitted(strip, self.size.width, self._wash)
 
     def on_resize(self) -> None:
         self.resized()
@@ -111,7 +112,8 @@ class Rows(Scrolling):
         look, wash = look_of(self), CURSOR if y == self.selected else PAPER
         lead = Run("▶" if y == self.selected else " ", "blue")
         row = (lead, *self._row(y)) if y < self.count else ()
-        return look.fitted(look.strip(row, wash), self.size.width, wash)
+        strip = look.ended(look.strip(row, wash), self.inner_width + 1, wash)
+        return look.fitted(strip, self.size.width, wash)
 
     def _under(self, event: events.MouseEvent) -> tuple[int, Run | None] | None:
         offset = event.get_content_offset(self)
