@@ -29,19 +29,19 @@ def rows() -> Iterator[Row]:
         compile_kernel(document, document.kernel())
 
     compile_next()
-    yield Row("warm compile, 100-line kernel", milliseconds(compile_next, 15), "ms", goal=150)
+    yield Row("Warm compile, 100-line kernel", milliseconds(compile_next, 15), "ms", goal=150)
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for lines in (120, 10_000):
             file, output = generated_file(folder, lines), folder / "out"
             ours = run_command([BIN / "ldsx", "compile", file, "--kernel=kernel0", "-o", output])
-            passes = PEER_PASSES.format(toolkit=toolkit_folder())
+            passes = PEER_PASSES.format(toolkit=toolkit_folder(embedded=False))
             peer = run_command(
                 [llvm_tool("mlir-opt"), file, f"-pass-pipeline={passes}", "-o", output]
             )
             yield Row(
-                f"cold `ldsx compile` of one kernel in {lines:,} lines",
+                f"Cold `ldsx compile` of one kernel in {lines:,} lines",
                 ours.seconds,
                 "s",
                 peer=peer.seconds,

@@ -14,7 +14,6 @@ from benchmarks.inputs import generate, generated_file
 from benchmarks.measure import BIN, Row, llvm_tool, milliseconds, print_rows, run_command
 from ldsx.compiler.logs import PassLog
 from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.objects import compile_kernel
 from ldsx.compiler.verify import Verifier
 from ldsx.document import Document
 
@@ -57,13 +56,6 @@ def _warm() -> Iterator[Row]:
     slowest = max(map(statistics.median, forward.values()))
     yield Row("Warm step of a 100-line kernel, slowest pass", slowest, "ms", 16)
     yield Row("Step back", milliseconds(lambda: lowering.step(1)), "ms", 0.1)
-    fresh = (Document(generate(seed, 100, one_kernel=True)) for seed in count(100))
-
-    def compile_one() -> None:
-        document = next(fresh)
-        compile_kernel(document, document.kernel())
-
-    yield Row("Warm compile of a 100-line kernel", milliseconds(compile_one, 9), "ms", 150)
 
 
 def _verifying() -> Iterator[Row]:

@@ -91,12 +91,16 @@ def _seconds(text: str) -> float:
 
 
 def rows() -> Iterator[Row]:
-    _seconds(generate(1, 100))
-    for name, make in SHAPES.items():
-        small, large = (1000 * _seconds(make(size)) for size in (2_000, 16_000))
-        yield Row(f"8 times the input: {name}", large, "ms", 16, small, "the small input")
+    # Commands come first, smallest first: a child's peak memory starts from this process's.
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        (folder / "deep.mlir").write_text("a.b {\n" * 5_000_000)
+        with (folder / "large.mlir").open("wb") as file:
+            file.truncate(1 << 34)
+        for name in ("deep", "large"):
+            usage = run_command([BIN / "ldsx", "map", folder / f"{name}.mlir"], 1, status=2)
+            yield Row(f"Refusing a file that is too {name}", usage.seconds, "s", 1)
+            yield Row("Its memory", usage.mebibytes, "MiB", 200)
         medium, huge = (
             run_command([BIN / "ldsx", "map", "--json", generated_file(folder, lines)], 1)
             for lines in (100_000, 1_000_000)
@@ -111,13 +115,10 @@ def rows() -> Iterator[Row]:
             run_command([BIN / "ldsx", "map", folder / "line.mlir"], 1).seconds,
             "s",
         )
-        (folder / "deep.mlir").write_text("a.b {\n" * 5_000_000)
-        with (folder / "large.mlir").open("wb") as file:
-            file.truncate(1 << 34)
-        for name in ("deep", "large"):
-            usage = run_command([BIN / "ldsx", "map", folder / f"{name}.mlir"], 1, status=2)
-            yield Row(f"Refusing a file that is too {name}", usage.seconds, "s", 1)
-            yield Row("Its memory", usage.mebibytes, "MiB", 200)
+    _seconds(generate(1, 100))
+    for name, make in SHAPES.items():
+        small, large = (1000 * _seconds(make(size)) for size in (2_000, 16_000))
+        yield Row(f"8 times the input: {name}", large, "ms", 16, small, "the small input")
 
 
 if __name__ == "__main__":
