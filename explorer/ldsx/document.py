@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -134,17 +135,16 @@ class Document:
     def kernel_at(self, offset: int) -> Kernel | None:
         """The kernel around an offset, or the one that a launch or callee there belongs to."""
         ops = self.tree.ops_at(offset)[::-1]
-        ways: tuple[Callable[[Kernel, Op], bool], ...] = (
-            lambda kernel, op: kernel.op is op,
-            lambda kernel, op: any(launch.op is op for launch in kernel.launches),
-            lambda kernel, op: (
-                op in [each.op for each in kernel.callees] + [each.op for each in kernel.buffers]
-            ),
-        )
-        for owns in ways:
-            if found := next((k for op in ops for k in self.kernels if owns(k, op)), None):
-                return found
-        return None
+        if own := next(filter(None, map(self._kernels_by_op.get, ops)), None):
+            return own
+        launched = (k for op in ops for k in self.kernels if any(e.op is op for e in k.launches))
+        calling = (k for op in ops for k in self.kernels if any(e.op is op for e in k.callees))
+        using = (k for op in ops for k in self.kernels if any(e.op is op for e in k.buffers))
+        return next(chain(launched, calling, using), None)
+
+    @cached_property
+    def _kernels_by_op(self) -> dict[Op, Kernel]:
+        return {kernel.op: kernel for kernel in self.kernels}
 
     def analysis(self, kernel: Kernel | str | None = None) -> Analysis:
         """A kernel's layout, trace and ordering, for what the map and the report leave out."""

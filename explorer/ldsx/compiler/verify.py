@@ -25,7 +25,6 @@ from ldsx.compiler.worker import Job
 from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.findings import Finding, Related, Severity
-from ldsx.syntax.llvm_rules import Breach, first_breaches
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Chunk, Tree
 
@@ -104,7 +103,7 @@ class Verifier:
         """
         tree = document.tree
         if tree.is_llvm_ir:
-            return [_in_llvm_ir(document, breach) for breach in first_breaches(tree)]
+            return list(_in_llvm_ir(document))
         if not any(chunk.ops for chunk in tree.chunks):
             return []
         if self._toolchain is None:
@@ -143,12 +142,13 @@ class Verifier:
         return (is_iree and iree_toolchain()) or self._toolchain
 
 
-def _in_llvm_ir(document: Document, breach: Breach) -> Finding:
-    line, column = document.tree.position(breach.start)
-    place = breach.function.symbol, document.name, line, column
-    return Finding(
-        "invalid-ir", "error", *place, breach.message, (), column + breach.end - breach.start
-    )
+def _in_llvm_ir(document: Document) -> Iterator[Finding]:
+    from ldsx.syntax.llvm_rules import first_breaches
+
+    for function, start, end, message in first_breaches(document.tree):
+        line, column = document.tree.position(start)
+        place = function.symbol, document.name, line, column
+        yield Finding("invalid-ir", "error", *place, message, (), column + end - start)
 
 
 def _said_once(found: list[Finding]) -> list[Finding]:
