@@ -212,3 +212,10 @@ def test_an_unknown_kernel_lists_those_of_the_log(tmp_path, command):
     (path := tmp_path / "passes.log").write_text(log_of(TWO_KERNELS, NESTED, AFTER))
     done = ldsx(command, path, "--kernel", "nosuch")
     assert done.returncode == 2 and done.stderr.endswith(" rev, sum\n")
+
+
+def test_a_module_inside_its_namesake():
+    text = "module { module { func.func private @f() } module { func.func private @g() } }"
+    command = [llvm_tool("mlir-opt"), "--cse", "--symbol-privatize", "--canonicalize", AFTER]
+    log = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stderr
+    assert [step.changed for step in PassLog(log, "nested.log")][1:] == [False, False]

@@ -137,7 +137,8 @@ class History:
         op = "LLVM IR" if dump.is_llvm_ir else dump.root
         new = Print(self._log, dump, dump.root_start, dump.root_end, 0, op, dump.symbol)
         key = op, dump.symbol
-        known = self._slots[key] = [slot for slot in self._slots[key] if slot.is_live]
+        known = [slot for slot in self._slots[key] if slot.is_live]
+        self._slots[key] = known.copy()  # it may hold a namesake, which is no earlier print of it
         self._read_members(new, time)
         related = [slot for slot in known if key != _NAMELESS or _share(slot.prints[-1], new)]
         parts = self._adopt(new) if not related or related[0].owner is None else {}
