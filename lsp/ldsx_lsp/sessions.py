@@ -14,6 +14,7 @@ from pygls.uris import to_fs_path
 from ldsx.errors import LdsxError
 from ldsx.syntax.source import decode, read_bytes
 from ldsx_lsp.server import Server
+from ldsx_lsp.settings import PROGRAMS
 from ldsx_lsp.snapshot import Json, Source
 from ldsx_lsp.wire import REQUEST_FAILED
 from ldsx_lsp.worker.messages import KEPT_SESSIONS, STEP_SCHEME
@@ -99,8 +100,7 @@ async def conditions(server: Server, params: Json) -> Any:
 
 
 def _with_programs(server: Server, params: Json) -> Json:
-    keys = ("pipeline", "opt", "via", "python")
-    return params | {"programs": {key: getattr(server.settings, key) for key in keys}}
+    return params | {"programs": {key: getattr(server.settings, key) for key in PROGRAMS}}
 
 
 async def arguments(server: Server, params: Json) -> Any:

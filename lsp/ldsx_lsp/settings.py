@@ -10,6 +10,9 @@ from ldsx.errors import LdsxError
 from ldsx.lds.targets import find_target
 from ldsx.options import Options, parse_block, parse_grid, parse_value
 
+PROGRAMS = ("pipeline", "opt", "via", "python")
+"""The settings that can name a program, which an untrusted workspace may not."""
+
 
 @dataclass(frozen=True, slots=True)
 class Settings:
@@ -78,9 +81,8 @@ _OPTIONS: dict[str, Callable[[Any], Any]] = {
     "dynamic": _bytes,
     "values": _values,
 }
-_PROGRAMS = ("pipeline", "opt", "via", "python")
 _OTHERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    **{key: (key, _text) for key in _PROGRAMS},
+    **{key: (key, _text) for key in PROGRAMS},
     "generalFeatures": ("general_features", _flag),
     "inlayHints": ("inlay_hints", _flag),
     "codeLens": ("code_lens", _flag),
@@ -110,5 +112,6 @@ def read_settings(given: Mapping[str, Any]) -> tuple[Settings, list[str]]:
             complaints.append(f"ldsx ignores the setting '{key}': {error}")
     settings = Settings(Options(**options), **others)
     if not settings.trusted:
-        settings = replace(settings, pipeline=None, opt=None, via=None, python=None)
+        unset: dict[str, Any] = dict.fromkeys(PROGRAMS)
+        settings = replace(settings, **unset)
     return settings, complaints

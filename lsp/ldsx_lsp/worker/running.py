@@ -33,16 +33,16 @@ def arguments(task: Task) -> Any:
 
 
 def run(task: Task) -> Json:
-    kernel = task.kernel()
+    kernel, settings = task.kernel(), _settings(task)
     try:
-        if not _settings(task).force:
+        if not settings.force:
             refuse_faulty(task.snapshot.document, kernel)
     except LdsxError as error:
         return {"refusal": str(error)}
     result = run_kernel(
         task.snapshot.document,
         kernel,
-        _settings(task),
+        settings,
         on_progress=lambda each: task.progress(each.stage, each.done, each.total),
         job=task.job,
     )
