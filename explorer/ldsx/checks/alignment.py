@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from ldsx.checks import wording
 from ldsx.checks.problems import Problem
-from ldsx.lds.memory_ops import TRANSPOSING, meaning_of
+from ldsx.lds.memory_ops import meaning_of
 from ldsx.syntax.types import MemRef, Pointer, alignment_of
 from ldsx.trace.analysis import Analysis
+from ldsx.trace.cycles import service_of
 from ldsx.trace.events import Access
 from ldsx.trace.sites import Site
 
@@ -56,11 +56,7 @@ def _implied(analysis: Analysis, site: Site) -> int:
     op, meaning = site.op, meaning_of(site.op)
     if site.kind == "transfer":
         return 1
-    if (
-        site.kind == "atomic"
-        or op.name == "amdgpu.transpose_load"
-        or re.match(TRANSPOSING, meaning)
-    ):
+    if site.kind == "atomic" or service_of(op, site.kind).transposing:
         return site.width if site.width in (2, 4, 8, 16) else 1
     types = analysis.kernel.body.aliases.types(op)
     if meaning in ("llvm.load", "llvm.store") and types:

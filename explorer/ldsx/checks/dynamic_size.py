@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ldsx.checks import wording
+from ldsx.checks.other_runs import passed_values
 from ldsx.checks.problems import Place, Problem
 from ldsx.findings import Witness
 from ldsx.lds.configuration import as_block
@@ -87,12 +88,8 @@ def check_dynamic_size(analysis: Analysis) -> Iterator[Problem]:
 
 def _as_launched(analysis: Analysis, launch: Launch) -> Analysis:
     """The kernel with this launch's own block and constant arguments."""
-    kernel, sampled = analysis.kernel, {sample.name for sample in analysis.samples}
+    kernel, values = analysis.kernel, passed_values(analysis, launch)
     block = None if kernel.options.block or kernel.stated_block else as_block(launch.block or ())
-    passed = zip(kernel.parameters, launch.arguments, strict=False)
-    values = tuple(
-        (p.name, value) for p, value in passed if p.name in sampled and value is not None
-    )
     if block in (None, kernel.block) and not values:
         return analysis
     return Analysis(kernel.with_options(Options(block=block, values=values)), shared=False)

@@ -22,7 +22,6 @@ from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 from ldsx.trace.machine import Machine
 from ldsx.trace.meanings.arithmetic import MAX_VECTOR, elementwise
-from ldsx.trace.run import trace_kernel
 from ldsx.trace.values import Garbage, Mask, Remote, Slot, Unknown, Value, Vec
 
 # These may well clear the bits that were never written.
@@ -49,8 +48,7 @@ def used_reads(
     """
     kernel, follower = analysis.kernel, _Follower(analysis, cells, blanks)
     every_op = frozenset(op for body in (kernel.body, *kernel.callees) for op in body.ops)
-    samples = {sample.name: sample.value for sample in analysis.samples}
-    trace_kernel(kernel, analysis.layout, every_op, samples, observer=follower.observe)
+    analysis.retrace(every_op, observer=follower.observe)
     return follower.escaped, follower.steering
 
 

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from ldsx.lds.launches import Launch
 from ldsx.trace.analysis import Analysis
 
 Values = tuple[tuple[str, int], ...]
 
 _MOST_RUNS = 6
+
+
+def passed_values(analysis: Analysis, launch: Launch) -> Values:
+    """The constants that a launch passes for the parameters that were sampled."""
+    sampled = {sample.name for sample in analysis.samples}
+    passed = zip(analysis.kernel.parameters, launch.arguments, strict=False)
+    return tuple((p.name, n) for p, n in passed if p.name in sampled and n is not None)
 
 
 def sure_values(analysis: Analysis) -> list[Values]:
@@ -16,10 +24,7 @@ def sure_values(analysis: Analysis) -> list[Values]:
     for launch in kernel.launches:
         # A launch with a smaller block is another run altogether; only its size is judged.
         if launch.block in (None, kernel.block):
-            passed = zip(kernel.parameters, launch.arguments, strict=False)
-            runs.append(
-                tuple((p.name, n) for p, n in passed if p.name in sampled and n is not None)
-            )
+            runs.append(passed_values(analysis, launch))
     grids = {launch.grid for launch in kernel.launches}
     if kernel.grid and (len(grids) <= 1 or kernel.options.grid) and _depends_on_workgroup(analysis):
         axes = zip(("block_id.x", "block_id.y", "block_id.z"), kernel.grid, strict=True)

@@ -46,7 +46,8 @@ class _Traffic:
         for op in ops:
             site = analysis.sites[op]
             footprints = [access.footprint for access in analysis.accesses[op] if access.footprint]
-            self.counts.update((each, service_of(op, site.kind)) for each in footprints)
+            service = service_of(op, site.kind)
+            self.counts.update((each, service) for each in footprints)
             self.transfers.update(footprints if site.kind == "transfer" else ())
         # A sample ranks the candidates; the re-check then measures the chosen one in full.
         keys = list(self.counts)

@@ -13,6 +13,7 @@ from ldsx.lds.kernels import Kernel
 from ldsx.lds.layout import Layout, lay_out
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access, NamedView, Opaque, Sample, Trace
+from ldsx.trace.machine import Observer
 from ldsx.trace.ordering import Ordering, order
 from ldsx.trace.run import trace_kernel
 from ldsx.trace.sampling import best_trace
@@ -88,11 +89,14 @@ class Analysis:
         return run.ordering
 
     def retrace(
-        self, watched: frozenset[Op] = frozenset(), samples: dict[str, int] | None = None
+        self,
+        watched: frozenset[Op] = frozenset(),
+        samples: dict[str, int] | None = None,
+        observer: Observer | None = None,
     ) -> Trace:
         """The same run, computing the `watched` ops' values too, or with other samples."""
-        used = {sample.name: sample.value for sample in self.samples}
-        return trace_kernel(self.kernel, self.layout, watched, used | (samples or {}))
+        used = {sample.name: sample.value for sample in self.samples} | (samples or {})
+        return trace_kernel(self.kernel, self.layout, watched, used, observer=observer)
 
     @property
     def sites(self) -> dict[Op, Site]:

@@ -12,10 +12,8 @@ from ldsx.syntax.ops import Region
 from ldsx.trace import flows
 from ldsx.trace.events import Control
 from ldsx.trace.graph import Graph, graph_of
-from ldsx.trace.machine import Machine, control_by
-from ldsx.trace.values import UNDEFINED, Int, Mask, Unknown, Value, steer
-
-_UNKNOWN_TRIPS = 2
+from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, control_by
+from ldsx.trace.values import Int, Mask, Unknown, Value, as_unknown, steer
 
 
 @dataclass(slots=True)
@@ -102,7 +100,7 @@ class _Walk:
         terminator = self.region[block].ops[-1]
         (flag,) = machine.values(flows.control_operands(terminator) or [""])
         if not isinstance(flag, Int):
-            self._guess(block, arrival, flag if isinstance(flag, Unknown) else UNDEFINED)
+            self._guess(block, arrival, as_unknown(flag))
             return
         controls = arrival.controls
         if flag.sampled or flag.steered:
@@ -130,7 +128,7 @@ class _Walk:
         self.guesses[header][block] += 1
         leaves = any(target not in loop for _, target in self.graph.exits[block])
         for position, (_, target) in enumerate(self.graph.exits[block]):
-            if not (leaves and target in loop and self.guesses[header][block] > _UNKNOWN_TRIPS):
+            if not (leaves and target in loop and self.guesses[header][block] > UNKNOWN_TRIPS):
                 self._send(block, position, arrival.active, controls)
 
     def _send(

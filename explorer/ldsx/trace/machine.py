@@ -34,6 +34,8 @@ from ldsx.trace.values import (
 
 SAMPLE = 512
 """Large enough to visit every stage of a pipelined loop."""
+UNKNOWN_TRIPS = 2
+"""How often a loop runs whose condition is unknown."""
 ACCESS_WORK = 12
 """What an access counts for against the cap, as it is kept and checked."""
 
@@ -184,7 +186,7 @@ class Machine:
         if op in self.trace.sites and (access_of(meaning) or is_direct_load(meaning)):
             self.record(op, self.trace.sites[op], None, None).unknown = why
         elif op.regions and op.name != "memref.generic_atomic_rmw":
-            self.trace.events.append(Opaque(op, frozenset([None])))
+            self.record_opaque(op)
         return why
 
     def escape(self, op: Op, operands: Sequence[Value]) -> None:
@@ -208,6 +210,10 @@ class Machine:
         self.trace.events.append(access)
         self.trace.sites.setdefault(op, kind)
         return access
+
+    def record_opaque(self, op: Op, writes: bool = True) -> None:
+        """The op may have synchronised the waves and, if it `writes`, written anywhere in LDS."""
+        self.trace.events.append(Opaque(op, frozenset([None]), writes))
 
     def per_thread(self, number: int | Lanes) -> Lanes:
         if isinstance(number, int):

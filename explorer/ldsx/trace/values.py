@@ -142,6 +142,10 @@ FAR = 1 << 24
 """No chip has LDS at or past this address."""
 
 
+def as_unknown(value: Value) -> Unknown:
+    return value if isinstance(value, Unknown) else UNDEFINED
+
+
 def integer(value: Value) -> Int:
     if isinstance(value, Int):
         return value
@@ -161,7 +165,7 @@ def constant(value: Value) -> int:
 def plus(a: Int | Unknown, b: Value) -> Int | Unknown:
     if isinstance(a, Int) and isinstance(b, Int):
         return a + b
-    return a if isinstance(a, Unknown) else b if isinstance(b, Unknown) else UNDEFINED
+    return a if isinstance(a, Unknown) else as_unknown(b)
 
 
 def times(a: Int | Unknown, b: Value) -> Int | Unknown:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from ldsx.lds.integers import wrap
 from ldsx.lds.memory_ops import ACCESSES, TRANSPOSING, access_of, meaning_of
 from ldsx.syntax import brackets
-from ldsx.syntax.affine import parse_expressions
+from ldsx.syntax.affine import Expression, parse_expressions
 from ldsx.syntax.ops import Op
 from ldsx.syntax.types import MemRef, Pointer, Scalar, Type, Vector, bits_of
 from ldsx.trace.events import Access, Control, GlobalAccess
@@ -148,8 +148,11 @@ class _Site:
             return rest[: self.rank]
         if op.generic:
             return apply_map(map_in(op.attribute("map"), self.machine), rest)
-        expressions = parse_expressions(brackets.groups(op.body, "[")[0]) or ()
-        return [evaluate(expression, self.machine.env) for expression in expressions]
+        return [evaluate(expression, self.machine.env) for expression in self._subscripts]
+
+    @cached_property
+    def _subscripts(self) -> tuple[Expression, ...]:
+        return parse_expressions(brackets.groups(self.op.body, "[")[0]) or ()
 
     def _vector(self, view: View, indices: Sequence[Value], extra: Sequence[Value]) -> None:
         """Access each row of a vector; a row that is masked or strided, element by element."""

@@ -25,6 +25,7 @@ from ldsx.trace.values import (
     Value,
     Vec,
     absolute,
+    as_unknown,
     integer,
     steer,
 )
@@ -222,7 +223,7 @@ def _identity(op: Op, machine: Machine) -> Run:
 def _select(op: Op, machine: Machine) -> Run:
     def choose(condition: Value, a: Value, b: Value) -> Value:
         if not isinstance(condition, Int):
-            return machine.merge(condition if isinstance(condition, Unknown) else UNDEFINED, a, b)
+            return machine.merge(as_unknown(condition), a, b)
         holds = condition.value != 0
         chosen = machine.merge(holds, a, b) if isinstance(holds, np.ndarray) else where(holds, a, b)
         return steer(chosen, condition.sampled | condition.steered)

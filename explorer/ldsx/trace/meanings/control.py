@@ -12,7 +12,7 @@ from ldsx.lds.memory_ops import CALLS, meaning_of
 from ldsx.syntax.ops import Op, integers_in
 from ldsx.trace import flows
 from ldsx.trace.cfg import run_region
-from ldsx.trace.events import Control, Opaque
+from ldsx.trace.events import Control
 from ldsx.trace.machine import Machine, control_by
 from ldsx.trace.meanings import ids
 from ldsx.trace.meanings.affine import apply_map, combine, map_in, operate
@@ -21,11 +21,11 @@ from ldsx.trace.registry import Run, means
 from ldsx.trace.slicing import NAMES_LDS
 from ldsx.trace.values import (
     ONE,
-    UNDEFINED,
     Int,
     UndecidedError,
     Unknown,
     Value,
+    as_unknown,
     constant,
     integer,
     steer,
@@ -46,16 +46,12 @@ def attempt(compute: Callable[[], Int]) -> Value:
         return unknown
 
 
-def doubt_in(condition: Value) -> Unknown:
-    return condition if isinstance(condition, Unknown) else UNDEFINED
-
-
 def _branch(machine: Machine, condition: Value, then: _Way, otherwise: _Way) -> list[Value]:
     """Run each side for the threads that take it, and merge what the sides yield."""
     if isinstance(condition, Int):
         masks, control = machine.split(condition), control_by(condition)
     else:
-        masks, control = (machine.active, machine.active), Control(doubt=doubt_in(condition))
+        masks, control = (machine.active, machine.active), Control(doubt=as_unknown(condition))
     sides = []
     for mask, way in zip(masks, (then, otherwise), strict=True):
         if not isinstance(mask, bool):
@@ -63,7 +59,7 @@ def _branch(machine: Machine, condition: Value, then: _Way, otherwise: _Way) -> 
                 sides.append(way())
     if len(sides) == 2:
         choice = masks[0] if isinstance(masks[0], np.ndarray) and not control.doubt else None
-        merge = partial(machine.merge, doubt_in(condition) if choice is None else choice)
+        merge = partial(machine.merge, as_unknown(condition) if choice is None else choice)
         sides = [list(map(merge, *sides))]
     return [steer(value, control.steered) for value in sides[0]]
 
@@ -135,7 +131,7 @@ def _call(op: Op, machine: Machine) -> Run:
         if callee is None or machine.call_depth >= _MAX_CALL_DEPTH:
             machine.escape(op, operands)
             if callee or not _NEVER_SYNCHRONISES.match(symbol or ""):
-                machine.trace.events.append(Opaque(op, frozenset([None]), writes=bool(callee)))
+                machine.record_opaque(op, writes=bool(callee))
             return Unknown(f"the result of a call to @{symbol}" if symbol else "an indirect call")
         caller, machine.env = machine.env, {}
         machine.call_depth += 1
@@ -166,9 +162,9 @@ def unknown_op(op: Op, machine: Machine) -> Run:
         before = len(machine.trace.events)
         machine.escape(op, operands)
         if NAMES_LDS.search(name) and len(machine.trace.events) == before:
-            machine.trace.events.append(Opaque(op, frozenset([None])))
+            machine.record_opaque(op)
         elif synchronises:
-            machine.trace.events.append(Opaque(op, frozenset([None]), writes=False))
+            machine.record_opaque(op, writes=False)
         for index, region in enumerate(op.regions):
             machine.env.update(dict.fromkeys(op.arguments(index), doubt))
             with machine.under(machine.active, machine.control.joined(Control(doubt=doubt))):

@@ -15,11 +15,11 @@ from ldsx.syntax.affine import parse_expressions
 from ldsx.syntax.ops import Op, integers_in, values_in
 from ldsx.trace import flows
 from ldsx.trace.cfg import run_region
-from ldsx.trace.events import Control, Opaque
-from ldsx.trace.machine import Machine, control_by
+from ldsx.trace.events import Control
+from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, control_by
 from ldsx.trace.meanings import ids
 from ldsx.trace.meanings.affine import apply_map, combine, evaluate, map_in, operate, resolve
-from ldsx.trace.meanings.control import attempt, doubt_in, unknown_op
+from ldsx.trace.meanings.control import attempt, unknown_op
 from ldsx.trace.registry import Run, means
 from ldsx.trace.values import (
     ONE,
@@ -27,12 +27,12 @@ from ldsx.trace.values import (
     Int,
     Unknown,
     Value,
+    as_unknown,
     integer,
     plus,
     steer,
 )
 
-_UNKNOWN_TRIPS = 2
 _REDUCED = Unknown("the result of a parallel loop")
 
 
@@ -66,9 +66,9 @@ def _loop(
                 carried = body(passed)
                 continue
             guesses += 1
-            if guesses > _UNKNOWN_TRIPS:
+            if guesses > UNKNOWN_TRIPS:
                 break
-            doubt = doubt_in(condition)
+            doubt = as_unknown(condition)
             machine.control = machine.control.joined(Control(doubt=doubt))
             carried = list(map(partial(machine.merge, doubt), body(passed), carried))
         return [steer(value, machine.control.steered & ~before) for value in results]
@@ -206,7 +206,7 @@ def _across_threads(op: Op, machine: Machine, axes: list[str]) -> None:
         with machine.under(active, machine.control.joined(control_by(inside))):
             run_region(machine, op.regions[0])
     # Distributing the loop may add a barrier after it, and may not.
-    machine.trace.events.append(Opaque(op, frozenset([None]), writes=False))
+    machine.record_opaque(op, writes=False)
 
 
 @means("scf.forall", "scf.parallel", "affine.parallel")

@@ -9,7 +9,7 @@ from ldsx.lds.memory_ops import access_of, meaning_of
 from ldsx.lds.usage import is_pure
 from ldsx.lds.waits import wait_counts
 from ldsx.syntax.ops import Op
-from ldsx.trace.events import Barrier, Mark, Opaque, Wait
+from ldsx.trace.events import Barrier, Mark, Wait
 from ldsx.trace.machine import Machine
 from ldsx.trace.registry import Run, means
 from ldsx.trace.slicing import is_global_buffer_op
@@ -44,7 +44,7 @@ def _full_barrier(op: Op, machine: Machine) -> Run:
     text = machine.aliases.expand(op.body)
     spaces = re.search(r"(?:memfence|address_spaces =)\s*\[([^\]]*)\]", text)
     if op.name != "gpu.barrier" and (len(op.operands) > 1 or "number_of_threads" in text):
-        return lambda *_: machine.trace.events.append(Opaque(op, frozenset([None]), writes=False))
+        return lambda *_: machine.record_opaque(op, writes=False)
     whole_workgroup = not re.search(r"scope\W+(?:gpu\.barrier_scope<)?subgroup", text)
 
     def run(*_: Value) -> None:
@@ -110,11 +110,11 @@ def _assembly(op: Op, machine: Machine) -> Run:
                 counts = wait_counts(op, machine.target, assembly=word)
                 machine.trace.events.append(Wait(op, machine.active, *counts))
             elif "," in word:  # a named barrier for some of the threads
-                machine.trace.events.append(Opaque(op, frozenset([None]), writes=False))
+                machine.record_opaque(op, writes=False)
             else:
                 _barrier(machine, op, False, "wait" not in word, "signal" not in word)
         if re.search(r"\bds_(?!b?permute|swizzle)|\blds\b|_lds_|\.shared", text):
-            machine.trace.events.append(Opaque(op, frozenset([None])))
+            machine.record_opaque(op)
         else:
             machine.escape(op, operands)
         return Unknown("the result of inline assembly")

@@ -28,6 +28,7 @@ from ldsx.trace.values import (
     Unknown,
     Value,
     Vec,
+    as_unknown,
     constant,
     integer,
 )
@@ -46,7 +47,7 @@ def _as_vector(value: Value, type: Vector | None = None) -> Vec:
         return value
     if type and isinstance(filled := splat(type, value), Vec):
         return filled
-    raise UndecidedError(value if isinstance(value, Unknown) else UNDEFINED)
+    raise UndecidedError(as_unknown(value))
 
 
 def _rearranged(vector: Vec, arrange: Callable[[np.ndarray], np.ndarray]) -> Value:
@@ -229,7 +230,7 @@ def _extract_value(op: Op, machine: Machine) -> Run:
 
     def run(whole: Value) -> Value:
         if not isinstance(whole, Aggregate):
-            return whole if isinstance(whole, Unknown) else UNDEFINED
+            return as_unknown(whole)
         if path in whole.fields:
             return whole.fields[path]
         inner = {k[len(path) :]: v for k, v in whole.fields.items() if k[: len(path)] == path}
