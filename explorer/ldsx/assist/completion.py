@@ -11,20 +11,13 @@ from typing import Literal
 from ldsx.assist.op_catalog import dialect_files, ops_of
 from ldsx.lds.targets import TARGETS
 from ldsx.syntax.llvm_rules import OPCODES
-from ldsx.syntax.names import NameKind, Names
+from ldsx.syntax.names import SIGILS, NameKind, Names
 from ldsx.syntax.tokens import line_tokens
 from ldsx.syntax.value_types import type_of
 
 MAX_NAMES = 100
 
 _WORD = re.compile(r"[%^@#!]?[\w$.]*$")
-_KINDS: dict[str, NameKind] = {
-    "%": "value",
-    "^": "block",
-    "@": "symbol",
-    "#": "alias",
-    "!": "alias",
-}
 _OP_PLACE = re.compile(r'\s*(?:%[\w$.%:,\s-]*=\s*)?"?')
 _OP_NEARBY = re.compile(r'(?m)^\s*+(?:%[^=\n]*+= )?"?([a-z_]\w*+\.[\w.]++)')
 _NEARBY = 20_000
@@ -64,7 +57,7 @@ def complete(names: Names, offset: int) -> Completions:
     last = next(reversed(line_tokens(before, tree.is_llvm_ir)), None)
     if last and last.kind == "comment":
         return Completions(start, _in_comment(lead))
-    if kind := _KINDS.get(word[:1]):
+    if kind := SIGILS.get(word[:1]):
         kind = "block" if tree.is_llvm_ir and lead.rstrip().endswith("label") else kind
         choices = list(islice(_names(names, offset, kind, word), MAX_NAMES + 1))
         return Completions(start, choices[:MAX_NAMES], len(choices) <= MAX_NAMES)

@@ -35,7 +35,7 @@ class Description:
 def op_under(tree: Tree, offset: int) -> Op | None:
     """The op whose own text, and not that of its regions, holds an offset."""
     op = next(reversed(tree.ops_at(offset)), None)
-    return op if op and offset <= tree.offset(op) + op.end - op.start else None
+    return op if op and offset <= tree.own_end(op) else None
 
 
 def describe(names: Names, offset: int) -> Description | None:
@@ -88,7 +88,7 @@ def _heading(definition: Definition, type: str | None, tree: Tree) -> str:
 def _quoted(definition: Definition, tree: Tree) -> str:
     first = last = tree.position(definition.name.start)[0]
     if (op := definition.op) and not definition.block and not tree.is_llvm_ir:
-        head = tree.line(op), tree.position(tree.offset(op) + op.end - op.start)[0]
+        head = tree.line(op), tree.position(tree.own_end(op))[0]
         if head[0] <= first <= head[1] < head[0] + _MAX_LINES:
             first, last = head
     lines = [tree.line_text(line) for line in range(first, last + 1)]

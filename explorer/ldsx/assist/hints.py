@@ -43,7 +43,7 @@ def _of_kernel(analysis: Analysis, start: int, end: int) -> Iterator[Hint]:
     kernel, layout = analysis.kernel, analysis.layout
 
     def after(place: Op | Span) -> int | None:
-        offset = kernel.tree.offset(place) + place.end - place.start
+        offset = kernel.tree.own_end(place)
         return offset if start <= offset <= end else None
 
     for buffer in kernel.buffers:
@@ -52,7 +52,7 @@ def _of_kernel(analysis: Analysis, start: int, end: int) -> Iterator[Hint]:
         elif at and (offset := layout.offsets.get(buffer)) is not None:
             size = kernel.dynamic_bytes if buffer.kind == "dynamic" else buffer.size
             yield Hint(at, f"@ {_span(offset, size or None)}", f"Its bytes in @{kernel.name}'s LDS")
-    bodies = [kernel.body, *kernel.callees]
+    bodies = kernel.bodies
     if not any(
         low <= end and start <= high for low, high in (kernel.tree.extent(b.op) for b in bodies)
     ):

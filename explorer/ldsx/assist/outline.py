@@ -40,7 +40,7 @@ def outline(names: Names) -> list[Entry]:
         for alias in () if tree.is_llvm_ir else chunk.definitions:
             if not alias.value.startswith("loc("):
                 start = tree.offset(alias.span)
-                whole = start, start + alias.span.end - alias.span.start
+                whole = start, tree.own_end(alias.span)
                 own = start, start + len(alias.name)
                 entries.append(Entry(alias.name, alias.value[:80], "alias", whole, own))
         entries += _entries(names, chunk.ops)

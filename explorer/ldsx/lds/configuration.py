@@ -20,12 +20,13 @@ _CHIP = re.compile(
     r'|"cuda:(\d+)"|\bamdgpu(\d+)\.(\w\w)-'
 )
 _RUN_LINE_CHIP = re.compile(r"RUN:.*?\b(gfx\w+|sm_\d+)\b")
+_NVIDIA = {"sm_80", "sm_90"}
 _CDNA = {"gfx908", "gfx90a", "gfx942", "gfx950"}
 _GFX12 = {"gfx1200", "gfx1201", "gfx1250"}
 _NEEDS = [
     (re.compile(pattern), chips)
     for pattern, chips in (
-        (r"(?:nvvm|nvgpu|cuf)\.", {"sm_80", "sm_90"}),
+        (r"(?:nvvm|nvgpu|cuf)\.", _NVIDIA),
         (r"(?:rocdl|amdgpu)\.", {name for name in TARGETS if name.startswith("gfx")}),
         (r"(?:rocdl|amdgpu)\.(?:mfma|smfmac)", _CDNA),
         (r"(?:rocdl|amdgpu)\.(?:wmma|swmmac)", {"gfx1100", "gfx1151", *_GFX12}),
@@ -53,7 +54,7 @@ def run_line_chip(text: str) -> str | None:
 
 def allowed_targets(bodies: list[Body], attributes: str) -> list[Target]:
     """The chips that can run these ops, in order of preference. Never empty."""
-    needs = [_NEEDS[0][1]] if re.search(r"nvvm|nvptx|cuda_proc", attributes) else []
+    needs = [_NVIDIA] if re.search(r"nvvm|nvptx|cuda_proc", attributes) else []
     for meaning in sorted({meaning for body in bodies for meaning in body.meanings}):
         if meaning.startswith(("nv", "cuf", "rocdl", "amdgpu")):
             needs += [chips for pattern, chips in _NEEDS if pattern.match(meaning)]
@@ -62,7 +63,7 @@ def allowed_targets(bodies: list[Body], attributes: str) -> list[Target]:
     allowed = set(TARGETS)
     for chips in needs:
         allowed = allowed & chips or allowed
-    nvidia_only = allowed <= _NEEDS[0][1]
+    nvidia_only = allowed <= _NVIDIA
     return [t for t in TARGETS.values() if t.name in allowed and t.is_amd != nvidia_only]
 
 

@@ -6,7 +6,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from ldsx.lds import configuration
 from ldsx.lds.bodies import Body, body_of
@@ -59,9 +59,7 @@ class Kernel:
     def is_broken(self) -> bool:
         """Its text, or a callee's, has a syntax error."""
         tree = self.tree
-        extents = (
-            [tree.extent(each.op) for each in (self.body, *self.callees)] if tree.flaws else []
-        )
+        extents = [tree.extent(each.op) for each in self.bodies] if tree.flaws else []
         for start, end in extents:
             first = bisect_left(tree.flaws, start, key=lambda flaw: tree.offset(flaw.span))
             if first < len(tree.flaws) and tree.offset(tree.flaws[first].span) <= end:
@@ -71,6 +69,11 @@ class Kernel:
     @cached_property
     def callees(self) -> list[Body]:
         return self.module.callees(self.body)
+
+    @property
+    def bodies(self) -> list[Body]:
+        """Its own body, then its callees'."""
+        return [self.body, *self.callees]
 
     def body_with(self, op: Op) -> Body:
         """Its own body, or the callee's, that is or holds an op."""
@@ -82,7 +85,7 @@ class Kernel:
     def buffers(self) -> list[Buffer]:
         """Every buffer that it owns or reaches, private ones included."""
         inner = [b for callee in self.callees for b in callee.buffers if b.kind != "argument"]
-        return [*self.body.buffers, *inner, *self.module.globals_of([self.body, *self.callees])]
+        return [*self.body.buffers, *inner, *self.module.globals_of(self.bodies)]
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -116,7 +119,7 @@ class Kernel:
     @cached_property
     def allowed_targets(self) -> list[Target]:
         """The chips that its ops allow, the one on the file's RUN line first."""
-        allowed = configuration.allowed_targets([self.body, *self.callees], self.attributes)
+        allowed = configuration.allowed_targets(self.bodies, self.attributes)
         hinted = configuration.run_line_chip(self.tree.text)
         return sorted(allowed, key=lambda target: target.name != hinted)
 
@@ -154,9 +157,7 @@ class Kernel:
 
     @cached_property
     def block(self) -> Dim3:
-        return self._known_block or configuration.assumed_block(
-            [self.body, *self.callees], self.attributes
-        )
+        return self._known_block or configuration.assumed_block(self.bodies, self.attributes)
 
     @property
     def threads(self) -> int:
@@ -199,6 +200,7 @@ class Kernel:
 
 
 def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) -> list[Kernel]:
+    in_file = partial(Kernel, options=options, tree=tree, file=file, comments=comments)
     kernels: list[Kernel] = []
     for chunk in tree.chunks:
         modules = list(Module(None, None, chunk, tree.is_llvm_ir).walk())
@@ -220,26 +222,12 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
                 if is_stub and function.op.name != "gpu.func":
                     continue
                 if function.marked or own or (name not in called and _has_lds(function, module)):
-                    kernels.append(
-                        Kernel(name, function, module, own, options, tree, file, comments)
-                    )
+                    kernels.append(in_file(name, function, module, own))
                 inline = [each for each in function.launches if each.op.regions]
                 for count, launch in enumerate(inline):
                     outlined = f"{name}_kernel" + (f"_{count - 1}" if count else "")
                     body = body_of(launch.op, chunk.aliases)
-                    kernels.append(
-                        Kernel(
-                            outlined,
-                            body,
-                            module,
-                            (launch,),
-                            options,
-                            tree,
-                            file,
-                            comments,
-                            function,
-                        )
-                    )
+                    kernels.append(in_file(outlined, body, module, (launch,), host=function))
     kernels.sort(key=lambda kernel: tree.offset(kernel.op))
     return _with_comments(kernels, tree, comments) if comments.settings else kernels
 

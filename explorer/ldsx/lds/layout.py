@@ -40,7 +40,7 @@ def lay_out(kernel: Kernel) -> Layout:
     dropped = {b: _DROPPED[how] for b, how in usage.items() if _is_dropped(kernel, b, how)}
     kept = [b for b in usage if b.kind == "static" and b not in dropped]
     unsized = next((b for b in kept if b.size is None), None)
-    abstract = next(filter(None, (body.abstract for body in (kernel.body, *kernel.callees))), None)
+    abstract = next(filter(None, (body.abstract for body in kernel.bodies)), None)
     if abstract and kernel.triton_bytes is None:
         return Layout({}, {}, None, None, False, abstract)
     if unsized:
@@ -63,7 +63,7 @@ def usage_of(kernel: Kernel, buffer: Buffer) -> Usage:
     if buffer.value:
         return kernel.body_with(buffer.op).uses.usage(buffer.value)
     usage = Usage.NONE
-    for body in (kernel.body, *kernel.callees):
+    for body in kernel.bodies:
         usage |= body.usage_of_global(buffer.name)
     for body in kernel.module.addressed_by[buffer.name]:
         if usage not in (Usage.READ, Usage.WRITTEN):

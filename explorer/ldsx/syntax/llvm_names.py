@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ldsx.errors import LdsxError
 from ldsx.syntax.brackets import STRING, group_end, split
-from ldsx.syntax.names import Definition, Name, NameKind, Names
+from ldsx.syntax.names import SIGILS, Definition, Name, NameKind, Names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 
@@ -18,7 +18,6 @@ _GLOBAL = re.compile(
     rf"(?m)^(?:([%@]{_WORD}|!\d++) =|de(?:fine|clare) [^@\n]*+(@{_WORD})|attributes (#\d++) =)"
 )
 _PARAMETER = re.compile(rf"\s(%{_WORD})$")
-_KINDS: dict[str, NameKind] = {"%": "value", "@": "symbol"}
 
 _Table = dict[str, Definition]
 
@@ -73,7 +72,7 @@ class LlvmNames(Names):
             if found["label"]:
                 yield Name("block", f"%{found[0]}", *found.span())
             elif found["name"]:
-                yield Name(_KINDS.get(found[0][0], "alias"), found[0], *found.span())
+                yield Name(SIGILS[found[0][0]], found[0], *found.span())
 
     def _before(self, name: Name) -> tuple[str, ...]:
         return (name.text[0], "\n")
@@ -88,7 +87,7 @@ class LlvmNames(Names):
         text, scope = self.tree.text, self.tree.extent(function)
         if (table := self._functions.get(scope)) is None:
             table = {}
-            head = text[scope[0] : scope[0] + function.end - function.start]
+            head = text[scope[0] : self.tree.own_end(function)]
             at = head.find("(", head.find("@")) + 1
             for parameter in split(head[at : group_end(head, at - 1) - 1]):
                 at = head.index(parameter, at) + len(parameter)

@@ -18,7 +18,14 @@ from ldsx.syntax.tree import Chunk, Tree
 
 NameKind = Literal["value", "block", "symbol", "alias"]
 
-_KINDS: dict[str, NameKind] = {"%": "value", "^": "block", "@": "symbol"}
+SIGILS: dict[str, NameKind] = {
+    "%": "value",
+    "^": "block",
+    "@": "symbol",
+    "#": "alias",
+    "!": "alias",
+}
+
 _NAME = re.compile(
     rf'//.*|(?<=sym_name = )(?P<quoted>{STRING})|{STRING}|".*'
     rf"|(?P<name>{SYMBOL}|[%^](?:[\w$.]|-(?!>))++|[#!][A-Za-z_](?:[\w$.]|-(?!>))*+)(?:#\d++)?"
@@ -146,7 +153,7 @@ class Names:
             if found["quoted"]:
                 yield Name("symbol", symbol_text(found[0]), *found.span())
             elif text := found["name"]:
-                kind = _KINDS.get(text[0], "alias")
+                kind = SIGILS[text[0]]
                 yield Name(kind, symbol_text(text) if '"' in text else text, *found.span("name"))
 
     def _line_around(self, offset: int) -> tuple[int, int]:
@@ -261,8 +268,7 @@ class Names:
         return Span(op.piece, op.start + op.after_name, op.end)
 
     def _head_end(self, scope: _Scope) -> int:
-        head = self._head(scope)
-        return self.tree.offset(head) + head.end - head.start
+        return self.tree.own_end(self._head(scope))
 
     def _in_head(self, text: str, scope: _Scope) -> Definition | None:
         if not scope.owner or scope.owner.generic:

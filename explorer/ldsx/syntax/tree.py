@@ -197,6 +197,10 @@ class Tree:
     def offset(self, place: Op | Span) -> int:
         return self._starts[self._index[place.piece]] + place.start
 
+    def own_end(self, place: Op | Span) -> int:
+        """The offset just past a span, or past an op's text before any region."""
+        return self.offset(place) + place.end - place.start
+
     def extent(self, op: Op) -> tuple[int, int]:
         """The offsets of an op's whole text, regions included."""
         last: Op | Span = op
@@ -207,7 +211,7 @@ class Tree:
                 last = inner[-1]
             else:
                 break
-        return self.offset(op), self.offset(last) + last.end - last.start
+        return self.offset(op), self.own_end(last)
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset."""
