@@ -18,6 +18,7 @@ from ldsx.draw.picture import (
     Run,
     gap,
     one_line,
+    row_width,
     shorten,
     width_of,
     words,
@@ -27,7 +28,7 @@ from ldsx.options import Options
 from ldsx_tui.controls.dock import TABS
 from ldsx_tui.keys import FOOTER, action_for
 from ldsx_tui.themes import STATUS
-from ldsx_tui.widgets.panes import Bar, Rows, row_width
+from ldsx_tui.widgets.panes import Bar, Rows
 
 if TYPE_CHECKING:
     from ldsx_tui.workspace import Workspace

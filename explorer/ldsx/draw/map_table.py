@@ -14,6 +14,7 @@ from ldsx.draw.picture import (
     Run,
     box,
     counted,
+    first_few,
     flowed,
     gap,
     one_line,
@@ -195,8 +196,7 @@ def _accesses(lds: KernelMap, width: int) -> Iterator[Row]:
         if each.reason:
             reasons[each.reason].append(each.line)
     for reason, lines in list(reasons.items())[:_MOST_REASONS]:
-        listed = ", ".join(map(str, lines[:_MOST_LINES])) + ", …" * (len(lines) > _MOST_LINES)
-        said = f"line{'s' * (len(lines) > 1)} {listed}: {reason}"
+        said = f"line{'s' * (len(lines) > 1)} {first_few(lines, _MOST_LINES)}: {reason}"
         yield from wrapped(said, width, "warning", "? ", lines[0])
     if len(reasons) > _MOST_REASONS:
         yield (words(f"? and {len(reasons) - _MOST_REASONS} more reasons; see --json", "warning"),)

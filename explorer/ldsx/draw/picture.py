@@ -79,6 +79,10 @@ def width_of(text: str) -> int:
     return cell_len(text)
 
 
+def row_width(row: Sequence[Run]) -> int:
+    return sum(width_of(run.text) for run in row)
+
+
 def one_line(text: str) -> str:
     return text if text.isprintable() else printable(text).replace("\n", " ").replace("\t", " ")
 
@@ -144,7 +148,7 @@ def flowed(items: Iterable[Sequence[Run]], width: int, between: str = " · ") ->
     row: list[Run] = []
     used = 0
     for item in items:
-        size = sum(width_of(run.text) for run in item)
+        size = row_width(item)
         if row and used + len(between) + size > width:
             yield tuple(row)
             row, used = [], 0
@@ -169,6 +173,11 @@ def wrapped(
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun[-1] == "s" else "s")
+
+
+def first_few(items: Sequence[object], most: int) -> str:
+    """Such as `3, 5, …`."""
+    return ", ".join(map(str, items[:most])) + ", …" * (len(items) > most)
 
 
 def numbered(numbers: Iterable[int]) -> str:

@@ -22,6 +22,7 @@ from ldsx.draw.picture import (
     Shape,
     box,
     counted,
+    first_few,
     flowed,
     numbered,
     words,
@@ -29,7 +30,7 @@ from ldsx.draw.picture import (
 )
 from ldsx.draw.regions import bar, regions_of, scale_for
 from ldsx.draw.scale import Scale
-from ldsx.draw.touched import FARTHEST, merged
+from ldsx.draw.touched import FARTHEST, merged, ops_on
 from ldsx.findings import Finding
 from ldsx.maps import KernelMap, map_kernel
 from ldsx.trace.analysis import Analysis
@@ -62,7 +63,7 @@ def intervals_in(analysis: Analysis) -> int:
 def interval_of(analysis: Analysis, line: int) -> int | None:
     """The first interval in which the access or barrier on a line runs."""
     tree, ordering = analysis.kernel.tree, analysis.ordering
-    ops = {op for op in analysis.sites if tree.line(op) == line}
+    ops = set(ops_on(analysis, line))
     first = next((min(each.first) for each in ordering.flights if each.access.op in ops), None)
     signals = (barrier.op for _, barrier in ordering.barriers if barrier.signals)
     if first is None:
@@ -266,11 +267,10 @@ def _caveats(analysis: Analysis, painter: _Painter, later: int) -> Iterator[str]
     if later:
         yield f"{counted(later, 'more interval')} after these."
     if painter.left_out:
-        lines = sorted(painter.left_out)
-        listed = ", ".join(map(str, lines[:8])) + ", …" * (len(lines) > 8)
+        listed = first_few(sorted(painter.left_out), 8)
         yield f"Not drawn, as the address is unknown or counts from another base: line {listed}."
     if analysis.samples:
-        values = ", ".join(f"%{each.name} = {each.value}" for each in analysis.samples[:6])
-        yield f"Traced with sample values: {values}{', …' * (len(analysis.samples) > 6)}."
+        values = [f"%{each.name} = {each.value}" for each in analysis.samples]
+        yield f"Traced with sample values: {first_few(values, 6)}."
     if analysis.capped:
         yield "The trace stops early, at ldsx's cap on work."

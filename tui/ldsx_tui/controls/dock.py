@@ -75,7 +75,7 @@ class Dock:
         self._wave = self._turn = None
         name = self._workspace.code.name_at_cursor if along_line else None
         self.buffer = self.facts.buffers.get(name or "") if self.facts else None
-        self.lineage = replace(Lineage(), partners=self.lineage.partners)
+        self.lineage = Lineage(partners=self.lineage.partners)
         self.redraw()
         self.look_up()
 
@@ -199,4 +199,4 @@ class Dock:
 
 def _kernel_of(page: Page) -> tuple[object, ...]:
     subject = page.subject
-    return subject.source.name, subject.settings.kernel, subject.settings.occurrence
+    return subject.source.name, subject.settings.kernel_key

@@ -154,7 +154,7 @@ class Navigator:
         subject, page = self.subject, self.page
         if subject and page and not page.step and self._move == Move():
             entry = subject.entry_at(self._workspace.code.line)
-            wanted = self.settings.kernel, self.settings.occurrence
+            wanted = self.settings.kernel_key
             if entry and subject.source is self.source and (entry.name, entry.occurrence) != wanted:
                 self.choose(entry, jump=False)
 

@@ -43,7 +43,7 @@ class _Basis(NamedTuple):
         old, new = self.settings, now.settings
         changes = {
             "it is of another file": self.file != now.file,
-            "it is of another kernel": (old.kernel, old.occurrence) != (new.kernel, new.occurrence),
+            "it is of another kernel": old.kernel_key != new.kernel_key,
             "the file has changed": self.text_hash != now.text_hash,
             "the chip has changed": old.options.target != new.options.target,
             "a size or a value has changed": old.options != new.options,

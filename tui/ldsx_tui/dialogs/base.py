@@ -46,6 +46,11 @@ def stepped(key: str, at: int, count: int, page: int = 10) -> int | None:
     return max(0, min(at + by[key], count - 1)) if key in by else None
 
 
+def scrolled_to(at: int, top: int, room: int) -> int:
+    """The first of `room` rows in view: as near to `top` as still shows row `at`."""
+    return min(max(top, at + 1 - room), at)
+
+
 class Field:
     """One editable line, with a shell's keys."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ldsx.draw.picture import Row, Run, gap, one_line, shorten, width_of, words, wrapped
 from ldsx.errors import LdsxError
-from ldsx_tui.dialogs.base import Dialog, Field, stepped
+from ldsx_tui.dialogs.base import Dialog, Field, scrolled_to, stepped
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ class Form(Dialog):
         foot = foot or list(wrapped(self.questions[self._at].help, width, "muted"))[:3]
         foot += [()] * (2 - len(foot))
         room = max(1, height - len(foot) - 1)
-        self._top = min(max(self._top, self._at + 1 - room), self._at)
+        self._top = scrolled_to(self._at, self._top, room)
         rows: list[Row] = []
         for at, each in list(enumerate(self.questions))[self._top : self._top + room]:
             label = shorten(one_line(each.label), column)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ldsx.compiler.pipeline import parse_pipeline
 from ldsx.draw.picture import Row, Run, shorten, words, wrapped
 from ldsx.errors import LdsxError
-from ldsx_tui.dialogs.base import Dialog, stepped
+from ldsx_tui.dialogs.base import Dialog, scrolled_to, stepped
 from ldsx_tui.dialogs.picker import Choice, Picker
 
 
@@ -80,7 +80,7 @@ class PassEditor(Dialog):
     def draw(self, width: int, height: int) -> tuple[Sequence[Row], int | None]:
         foot = list(wrapped(self._error, width, "error", "✖ "))
         room = max(1, height - len(foot))
-        self._top = min(max(self._top, self._at + 1 - room), self._at)
+        self._top = scrolled_to(self._at, self._top, room)
         rows: list[Row] = [
             (Run(f"{number:>2} ", "muted"), words(shorten(text, width - 4)))
             for number, text in list(enumerate(self.passes, 1))[self._top : self._top + room]

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ldsx.draw.picture import Row, Run, gap, one_line, shorten, width_of, words
-from ldsx_tui.dialogs.base import Dialog, Field, stepped
+from ldsx.draw.picture import Row, Run, gap, one_line, row_width, shorten, width_of, words
+from ldsx_tui.dialogs.base import Dialog, Field, scrolled_to, stepped
 
 _MOST_ROWS = 16
 
@@ -86,11 +86,11 @@ class Picker(Dialog):
 
     def draw(self, width: int, height: int) -> tuple[Sequence[Row], int | None]:
         room = max(1, min(height - 1, _MOST_ROWS, len(self._choices)))
-        self._top = min(max(self._top, self._at + 1 - room), self._at)
+        self._top = scrolled_to(self._at, self._top, room)
         shown = [self._choices[at] for at in self.matches[self._top : self._top + room]]
         count = f" {len(self.matches):,}/{len(self._choices):,}"
         entry = (Run("› ", "blue"), *self.field.draw(width - len(count) - 2))
-        spare = width - sum(width_of(run.text) for run in entry) - len(count)
+        spare = width - row_width(entry) - len(count)
         rows: list[Row] = [(*entry, gap(spare), Run(count, "muted"))]
         column = min(max((width_of(each.label) for each in shown), default=0), width - 14)
         for choice in shown:

@@ -121,8 +121,9 @@ def turn_page(
         index, anchor, bookmark = 0, (0, _first_line(subject)), None
     elif old.subject is not subject:
         bookmark = bookmark or _bookmark(old, at)
-        if subject.source is old.subject.source and _kernel_of(subject) != _kernel_of(old.subject):
-            bookmark = replace(bookmark, kernel=_kernel_of(subject))  # the user picked it
+        kernel = subject.settings.kernel_key
+        if subject.source is old.subject.source and kernel != old.subject.settings.kernel_key:
+            bookmark = replace(bookmark, kernel=kernel)  # the user picked it
         index, anchor = _reopened(subject, bookmark)
     page = _turned(subject, old, index, anchor, move, layout)
     if bookmark and move == Move() and not _reaches(page, bookmark):
@@ -183,10 +184,6 @@ def _first_line(subject: Subject) -> int:
     return subject.entry.first if subject.entry else 1
 
 
-def _kernel_of(subject: Subject) -> tuple[str | None, int]:
-    return subject.settings.kernel, subject.settings.occurrence
-
-
 def _bookmark(page: Page, at: Place) -> Bookmark:
     subject, index = page.subject, page.index
     if subject.source.is_log:
@@ -198,7 +195,7 @@ def _bookmark(page: Page, at: Place) -> Bookmark:
             line = _first_line(subject)
     names = subject.steps.names if subject.steps else (None,)
     turn = names[:index].count(names[index])
-    return Bookmark(subject.source, _kernel_of(subject), index, names[index], turn, line)
+    return Bookmark(subject.source, subject.settings.kernel_key, index, names[index], turn, line)
 
 
 def _reopened(subject: Subject, mark: Bookmark) -> tuple[int, Place]:
@@ -219,7 +216,7 @@ def _reaches(page: Page, mark: Bookmark) -> bool:
     subject, step = page.subject, page.step
     if page.lost or (step and step.error) or not subject.steps:
         return False
-    if mark.kernel[0] and mark.kernel != _kernel_of(subject):
+    if mark.kernel[0] and mark.kernel != subject.settings.kernel_key:
         return False
     return mark.name in (None, subject.steps.names[page.index])
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ldsx.document import Document
 from ldsx.draw.banks import BankUse, bank_use, draw_banks, heading_of
 from ldsx.draw.lds_map import Focus, draw_map, totals
-from ldsx.draw.picture import Picture, Range, Row, flowed, gap, width_of, wrapped
+from ldsx.draw.picture import Picture, Range, Row, flowed, gap, row_width, wrapped
 from ldsx.draw.timeline import draw_timeline, interval_of, intervals_in
 from ldsx.draw.touched import bytes_touched
 from ldsx.edits import Fix
@@ -155,7 +155,7 @@ def _before_and_after(use: BankUse, after: BankUse | str, fix: Fix, at: Request)
         yield from (*left, *right)
         return
     for old, new in zip_longest(left, right, fillvalue=()):
-        yield (*old, gap(max(1, width + 2 - sum(width_of(run.text) for run in old))), *new)
+        yield (*old, gap(max(1, width + 2 - row_width(old))), *new)
 
 
 def _timeline(request: Request, analysis: Analysis, panel: Panel) -> Panel:

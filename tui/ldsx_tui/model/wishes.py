@@ -23,6 +23,11 @@ class Settings:
     opt: str | None = None
     pass_files: tuple[Path, ...] = ()
 
+    @property
+    def kernel_key(self) -> tuple[str | None, int]:
+        """What tells the kernel from the file's others."""
+        return self.kernel, self.occurrence
+
 
 @dataclass(frozen=True, slots=True)
 class Move:

@@ -13,13 +13,13 @@ from textual import events
 from textual.geometry import Size
 from textual.strip import Strip
 
-from ldsx.draw.picture import MARKS, SEVERITY_INKS, Ink, Row, Run, gap, width_of, wrapped
+from ldsx.draw.picture import MARKS, SEVERITY_INKS, Ink, Row, Run, gap, row_width, width_of, wrapped
 from ldsx.syntax.tokens import Token
 from ldsx_tui.model.sheets import EMPTY, Cell, Sheet
 from ldsx_tui.model.tokens import first_use, names_in
 from ldsx_tui.themes import CURSOR, PAPER, Wash
 from ldsx_tui.widgets.highlighting import highlighted, shown
-from ldsx_tui.widgets.panes import Scrolling, look_of, row_width
+from ldsx_tui.widgets.panes import Scrolling, look_of
 
 _WASHES: dict[str, Wash] = {"+": ("good", 0.13), "-": ("error", 0.13)}
 _LIT: Wash = ("warning", 0.1)

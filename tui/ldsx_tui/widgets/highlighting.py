@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import cache
 
 from rich.segment import Segment
 from rich.style import Style
@@ -61,12 +60,9 @@ def highlighted(
         at = end
     parts.append(Segment(text[at:], plain))
     matches = [each.span() for each in search.finditer(text)] if search else []
-    return _with_matches(parts, matches, _match_style(palette)) if matches else parts
-
-
-@cache
-def _match_style(palette: Palette) -> Style:
-    return style_of(palette, "warning", True, "block")
+    if not matches:
+        return parts
+    return _with_matches(parts, matches, style_of(palette, "warning", True, "block"))
 
 
 def _with_matches(parts: list[Segment], spans: list[tuple[int, int]], mark: Style) -> list[Segment]:

@@ -8,10 +8,10 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ldsx.draw.picture import Row, Run, one_line, shorten, words
+from ldsx.draw.picture import Row, Run, one_line, row_width, shorten, words
 from ldsx_tui.dialogs.base import Dialog, Hints
 from ldsx_tui.themes import CHROME, CURSOR, Wash
-from ldsx_tui.widgets.panes import look_of, row_width
+from ldsx_tui.widgets.panes import look_of
 
 
 def _hint_runs(hints: Hints, width: int) -> list[Run]:

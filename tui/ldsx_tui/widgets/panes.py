@@ -12,7 +12,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ldsx.draw.picture import Picture, Row, Run, gap, width_of
+from ldsx.draw.picture import Picture, Row, Run, gap, row_width
 from ldsx_tui.themes import CHROME, CURSOR, PAPER, Look, Wash
 
 
@@ -22,10 +22,6 @@ class _HasLook(Protocol):
 
 def look_of(widget: Widget) -> Look:
     return cast(_HasLook, widget.screen).look
-
-
-def row_width(row: Sequence[Run]) -> int:
-    return sum(width_of(run.text) for run in row)
 
 
 class Bar(Widget):
