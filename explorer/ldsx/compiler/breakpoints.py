@@ -92,7 +92,7 @@ def _never(step: Step, before: Document) -> Hit | None:
 
 def _size(step: Step, before: Document) -> Hit | None:
     changes: list[tuple[Kernel, int | None, int | None]] = []
-    if step.kind in ("llvm", "isa"):
+    if step.from_backend:
         earlier = (step.steps.step(at) for at in range(step.index - 1, -1, -1))
         last = next((each for each in earlier if each.kernel), None)
         if last and last.kernel and step.static_bytes is not None:
@@ -104,7 +104,7 @@ def _size(step: Step, before: Document) -> Hit | None:
         return None
     said = [f"from {_bytes(old)} to {_bytes(new)} in @{k.name}" for k, old, new in changes]
     more = f", and changes in {len(said) - _MOST_NAMED:,} more" * (len(said) > _MOST_NAMED)
-    kernel = step.kernel if step.kind in ("llvm", "isa") else changes[0][0]
+    kernel = step.kernel if step.from_backend else changes[0][0]
     line = kernel.tree.line(kernel.op) if kernel and step.document else None
     return Hit(step, f"LDS goes {', '.join(said[:_MOST_NAMED])}{more}", line)
 

@@ -57,6 +57,11 @@ def ancestors(module: Module) -> list[Module]:
     return [module, *ancestors(module.parent)] if module.parent else [module]
 
 
+def ops_around(kernel: Kernel) -> list[str]:
+    """The names of the module ops that hold a kernel, innermost first."""
+    return [module.op.name for module in ancestors(kernel.module) if module.op]
+
+
 def symbols_in(text: str) -> set[str]:
     end = text.find("\n", text.rfind("@")) if "@" in text else 0  # most of a kernel names none
     found = _SYMBOL.findall(text, 0, len(text) if end < 0 else end)

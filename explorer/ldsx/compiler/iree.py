@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ldsx.compiler.backend import Assembled, Backend, llvm_dumps
-from ldsx.compiler.cut import ancestors
+from ldsx.compiler.cut import ancestors, ops_around
 from ldsx.compiler.diagnostics import Diagnostic, Outcome, judge
 from ldsx.compiler.listing import Edit, edited, without_locations
 from ldsx.compiler.pipeline import Pass, parse_pipeline
@@ -77,9 +77,7 @@ def iree_actions(kernel: Kernel) -> list[Pass | Repair]:
             "open a dump from after iree-hal-materialize-interfaces"
         )
     actions: list[Pass | Repair] = []
-    in_variant = any(
-        module.op and module.op.name in _VARIANT for module in ancestors(kernel.module)
-    )
+    in_variant = any(name in _VARIANT for name in ops_around(kernel))
     if in_variant and kernel.stated_chip not in (None, kernel.target.name):
         raise LdsxError(
             f"IREE generated this executable for {kernel.stated_chip}: "

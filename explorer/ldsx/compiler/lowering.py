@@ -257,14 +257,14 @@ class Lowering(Steps):
         return step
 
     def _as_printed(self, step: Step) -> str:
-        if step.kind in ("llvm", "isa"):
+        if step.from_backend:
             return step.text
         return self._progress.reprint(step.index, self._job).listing.text
 
     def _baseline(self, step: Step) -> str | None:
         if not step.index or (step.error and not step.error.invalid):
             return step.text
-        if step.kind in ("llvm", "isa"):
+        if step.from_backend:
             return step.text if step.error else None
         previous, action = self._made[step.index - 1], self.plan.actions[step.index - 1]
         as_written = isinstance(action, Repair) and not action.needs_print
@@ -273,7 +273,7 @@ class Lowering(Steps):
     def _origins(self, step: Step) -> Mapping[int, Origins]:
         parent = self.plan.backend_input
         origins: Origins
-        if step.kind not in ("llvm", "isa"):
+        if not step.from_backend:
             parent = self._progress.parent(step.index)
             origins = self._progress.results[step.index].listing.origins
         elif step.error:
@@ -333,7 +333,7 @@ class Lowering(Steps):
         return self._resources(step, step.kernel).static_bytes if step.kernel else None
 
     def _command(self, step: Step) -> str | None:
-        if step.kind in ("llvm", "isa") and self.plan.backend:
+        if step.from_backend and self.plan.backend:
             command = self.plan.backend.command(self._file_of(self.plan.backend_input))
             dumps = (f"--{option}" for option in LLVM_DUMP_OPTIONS if "before" in option)
             return " ".join([command, *dumps]) if step.kind == "llvm" else command

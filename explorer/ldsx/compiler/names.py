@@ -14,7 +14,7 @@ from ldsx.lds.buffers import Buffer
 from ldsx.lds.kernels import Kernel, Parameter
 from ldsx.maps import KernelMap, MappedBuffer
 from ldsx.syntax import brackets
-from ldsx.syntax.ops import values_in
+from ldsx.syntax.ops import Op, values_in
 
 _LABEL = re.compile(r"[%@][\w$]+(?:[.-][\w$]+)*")
 _ATTRIBUTION = re.compile(r"__wg_.*(_\d+)")
@@ -99,22 +99,18 @@ def outlined_parameters(step: Step, source: Kernel) -> tuple[Parameter, ...]:
     host = next(op for op in around if op.is_function)
     names = dict(zip(host.arguments(), source.host.op.arguments(), strict=False))
     passed = values_in(brackets.group_after(launch.body, "args") or "")
-    for op in (
-        op for op in [*host.walk()] if op is not launch and tree.offset(op) < tree.offset(launch)
-    ):
-        if not set(passed).isdisjoint((*op.results, *op.arguments())):
-            lines = step.steps.follow(step.index, tree.line(op), 0)
-            for old in (
-                o for o in cut.tree.walk() if o.name == op.name and cut.tree.line(o) in lines
-            ):
-                names.update(
-                    zip(
-                        (*op.results, *op.arguments()),
-                        (*old.results, *old.arguments()),
-                        strict=False,
-                    )
-                )
+    for op in host.walk():
+        if tree.offset(op) >= tree.offset(launch) or set(passed).isdisjoint(_defined_by(op)):
+            continue
+        lines = step.steps.follow(step.index, tree.line(op), 0)
+        for old in cut.tree.walk():
+            if old.name == op.name and cut.tree.line(old) in lines:
+                names.update(zip(_defined_by(op), _defined_by(old), strict=False))
     return tuple(
         replace(parameter, name=names.get(value, value)[1:])
         for parameter, value in zip(kernel.parameters, passed, strict=True)
     )
+
+
+def _defined_by(op: Op) -> tuple[str, ...]:
+    return (*op.results, *op.arguments())

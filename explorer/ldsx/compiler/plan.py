@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ldsx.compiler import dialects, repairs
 from ldsx.compiler.backend import BINARY_PASS, Backend, LlvmIrBackend, MlirBackend, with_toolkit
-from ldsx.compiler.cut import ancestors
+from ldsx.compiler.cut import ops_around
 from ldsx.compiler.drift import respellings
 from ldsx.compiler.iree import WRAP_IN_EXECUTABLE, IreeBackend, iree_actions
 from ldsx.compiler.pipeline import Pass, parse_pipeline, pipeline_text
@@ -157,8 +157,7 @@ def _default_plan(kernel: Kernel, target: Target, toolchain: Toolchain, text: st
 
 
 def _is_iree(kernel: Kernel) -> bool:
-    around = [module.op.name for module in ancestors(kernel.module) if module.op]
-    named = (dialects.dialect_of(name) for name in (*around, *kernel.body.names))
+    named = (dialects.dialect_of(name) for name in (*ops_around(kernel), *kernel.body.names))
     return any(map(dialects.is_iree, named))
 
 
@@ -188,7 +187,7 @@ def _refuse_unfinished(kernel: Kernel) -> None:
 def _preparation(kernel: Kernel) -> Iterable[Action]:
     """Gives a gpu.func in a gpu.module that has the one target, and the block size."""
     target, home = kernel.target, kernel.module.op
-    around = [module.op.name for module in ancestors(kernel.module) if module.op]
+    around = ops_around(kernel)
     if around[-1:] == ["builtin.module"]:
         around.pop()
     if around != ([] if kernel.host else ["gpu.module"]):
@@ -219,13 +218,9 @@ def _compiled_block(kernel: Kernel) -> list[int]:
 def _attach(target: Target) -> Pass:
     if not target.is_amd:
         return Pass("nvvm-attach-target", f"chip={target.name} features=+ptx80")
-    wave = (
-        ""
-        if target.generation < 10
-        else " wave64=false"
-        if target.wave == 32
-        else " features=+wavefrontsize64"
-    )
+    wave = ""
+    if target.generation >= 10:
+        wave = " wave64=false" if target.wave == 32 else " features=+wavefrontsize64"
     return Pass("rocdl-attach-target", f"chip={target.name}{wave}")
 
 

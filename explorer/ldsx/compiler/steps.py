@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ldsx.findings import Finding
     from ldsx.lds.kernels import Kernel
     from ldsx.maps import KernelMap
+    from ldsx.syntax.tree import Tree
 
 Kind = Literal["source", "pass", "repair", "llvm", "isa", "dump"]
 Line = tuple[int, int]
@@ -70,6 +71,11 @@ class Step:
     notes: tuple[str, ...] = ()
     """The compiler's warnings, and ldsx's."""
 
+    @property
+    def from_backend(self) -> bool:
+        """The back end made it: it is the optimised LLVM IR, or the ISA."""
+        return self.kind in ("llvm", "isa")
+
     @cached_property
     def document(self) -> Document | None:
         """The text as a document of its own; None for ISA."""
@@ -95,7 +101,7 @@ class Step:
     @cached_property
     def op_changes(self) -> dict[str, int]:
         """How many of each op the pass added or removed, largest change first."""
-        if not self.changed or self.kind in ("llvm", "isa"):
+        if not self.changed or self.from_backend:
             return {}
         changes = Counter(self.op_counts)
         changes.subtract(self.steps.counts_before(self.index))
@@ -141,6 +147,11 @@ def has_known_chip(kernel: Kernel) -> bool:
         return bool(kernel.target)
     except LdsxError:
         return False
+
+
+def _after_indent(tree: Tree, line: int) -> int:
+    text = tree.line_text(line)
+    return tree.line_start(line) + len(text) - len(text.lstrip())
 
 
 @dataclass(frozen=True, slots=True)
@@ -286,11 +297,11 @@ class Steps(ABC):
     def location(self, index: int, line: int) -> str | None:
         """The op's `loc(...)` origin, such as `kernel.py:12:4`, if the input gave one."""
         at = index if self.step(index).kind == "dump" else 0
-        document = self.step(at).document
-        for number in self.follow(index, line, at) if document else ():
-            assert document
-            tree, text = document.tree, document.tree.line_text(number)
-            offset = tree.line_start(number) + len(text) - len(text.lstrip())
+        if not (document := self.step(at).document):
+            return None
+        tree = document.tree
+        for number in self.follow(index, line, at):
+            offset = _after_indent(tree, number)
             for op in tree.ops_at(offset)[-1:]:
                 spelled = tree.chunk_at(offset).aliases.expand(op.location or "")
                 if found := _FILE_LOCATION.search(spelled):
@@ -331,8 +342,7 @@ class Steps(ABC):
         if step.kind != "source" or not step.document:
             return line
         tree = step.document.tree
-        text = tree.line_text(line)
-        path = tree.ops_at(tree.line_start(line) + len(text) - len(text.lstrip()))
+        path = tree.ops_at(_after_indent(tree, line))
         if path and tree.line_start(line) <= tree.offset(path[-1]) + len(path[-1].text):
             return tree.line(path[-1])
         return line
