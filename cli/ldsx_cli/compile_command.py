@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
+from ldsx.compiler.toolchain import warm_up
 from ldsx.errors import LdsxError
 from ldsx.options import Options
 from ldsx.plain import printable
 from ldsx_cli.output import console, print_json, write_output
-from ldsx_cli.run_command import launch_options, open_versions, parse_fills, start_compiler
+from ldsx_cli.run_command import launch_options, open_versions, parse_fills
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
 
@@ -40,7 +41,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Compile a kernel to a code object (PTX for NVIDIA), or to a bundle that runs elsewhere."""
-    start_compiler(settings["opt"])
+    warm_up(settings["opt"])
     from ldsx.gpu import RunResult, RunSettings, compile_kernel, make_bundle, render_result
 
     if output == "-":

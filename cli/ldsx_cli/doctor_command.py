@@ -7,11 +7,11 @@ import click
 from ldsx.plain import printable
 from ldsx_cli.output import console, print_json
 from ldsx_cli.run_command import host_options
-from ldsx_cli.shared_options import json_option
+from ldsx_cli.shared_options import json_option, opt_option
 
 
 @click.command("doctor")
-@click.option("--opt", metavar="PROGRAM", help="Use this mlir-opt (or LDSX_OPT).")
+@opt_option
 @host_options
 @json_option
 def command(opt: str | None, via: str | None, python: str | None, as_json: bool) -> None:

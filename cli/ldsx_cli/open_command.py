@@ -13,7 +13,7 @@ from ldsx.errors import LdsxError
 from ldsx.options import Options
 from ldsx.plain import printable
 from ldsx_cli.output import complain, print_json
-from ldsx_cli.shared_options import json_option, kernel_options, toolchain_options
+from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
 from ldsx_tui.model.sources import Source, files_in, read_source
 
 
@@ -23,14 +23,7 @@ from ldsx_tui.model.sources import Source, files_in, read_source
     "--theme", type=click.Choice(["light", "dark"]), envvar="LDSX_THEME", help="Or LDSX_THEME."
 )
 @toolchain_options
-@click.option(
-    "--pass-file",
-    "pass_files",
-    metavar="FILE.py",
-    type=Path,
-    multiple=True,
-    help="Load xDSL passes, which a pipeline calls as xdsl:NAME.",
-)
+@pass_file_option
 @json_option
 @kernel_options
 def command(

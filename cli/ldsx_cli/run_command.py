@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ldsx.compiler.toolchain import warm_up
 from ldsx.document import Document
 from ldsx.errors import LdsxError
 from ldsx.options import Options
 from ldsx.plain import printable
 from ldsx_cli.output import console, print_json
 from ldsx_cli.shared_options import (
-    Command,
+    add_options,
     file_argument,
     json_option,
     kernel_options,
@@ -58,15 +59,9 @@ _HOST_OPTIONS = (
 )
 
 
-def _apply(options: tuple[Callable[[Command], Command], ...], command: Command) -> Command:
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-launch_options = functools.partial(_apply, _LAUNCH_OPTIONS)
+launch_options = functools.partial(add_options, _LAUNCH_OPTIONS)
 """Adds `against`, `against_kernel`, `fills`, and parameters named as fields of `RunSettings`."""
-host_options = functools.partial(_apply, _HOST_OPTIONS)
+host_options = functools.partial(add_options, _HOST_OPTIONS)
 
 
 @click.command("run")
@@ -93,7 +88,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Compile a kernel, run it on a GPU and time it."""
-    start_compiler(settings["opt"])
+    warm_up(settings["opt"])
     from ldsx.gpu import NoGpuError, RunSettings, render_result, run_kernel
 
     chosen, other = open_versions(file, kernel, options, against, against_kernel)
@@ -106,14 +101,6 @@ def command(
         console().print(render_result(result))
     if result.cause:
         raise NoGpuError(f"nothing was timed: {result.cause}")
-
-
-def start_compiler(opt: str | None) -> None:
-    """It loads while we import and read. If there is none, compiling will say so."""
-    from ldsx.compiler.toolchain import find_toolchain
-
-    with contextlib.suppress(LdsxError):
-        find_toolchain(opt).warm()
 
 
 def open_versions(

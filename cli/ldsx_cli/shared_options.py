@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,6 +20,14 @@ _PIPELINE = click.option("--pipeline", metavar="TEXT", help="The passes, in text
 opt_option = click.option(
     "--opt", metavar="PROGRAM", envvar="LDSX_OPT", help="Use this mlir-opt (or LDSX_OPT)."
 )
+pass_file_option = click.option(
+    "--pass-file",
+    "pass_files",
+    metavar="FILE.py",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="Load xDSL passes, which a pipeline calls as xdsl:NAME.",
+)
 _KERNEL = (
     click.option("--kernel", metavar="NAME", help="Only this kernel."),
     click.option("--target", metavar="CHIP", help="The chip, such as gfx942 or sm_90."),
@@ -27,6 +36,12 @@ _KERNEL = (
     click.option("--dynamic", metavar="BYTES", type=click.IntRange(0), help="Dynamic LDS size."),
     click.option("--set", "pins", metavar="NAME=VALUE", multiple=True, help="Pin a scalar."),
 )
+
+
+def add_options(options: tuple[Callable[[Command], Command], ...], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def toolchain_options(command: Command) -> Command:
@@ -55,7 +70,4 @@ def kernel_options(command: Command) -> Command:
         )
         return command(options=options, **rest)
 
-    decorated: Command = with_options
-    for option in reversed(_KERNEL):
-        decorated = option(decorated)
-    return decorated
+    return add_options(_KERNEL, with_options)

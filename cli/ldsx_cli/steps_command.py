@@ -27,7 +27,7 @@ from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import display_name
 from ldsx_cli import steps_report as report
 from ldsx_cli.output import complain, print_json, write_output
-from ldsx_cli.shared_options import json_option, kernel_options, toolchain_options
+from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
 
 _LARGEST_LOG_MAPPED = 4 << 20
 
@@ -59,14 +59,7 @@ class _Wanted:
 @click.option("--findings", is_flag=True, help="Check every step, and list its findings.")
 @toolchain_options
 @click.option("--run-line", is_flag=True, help="Take the passes from the file's // RUN: line.")
-@click.option(
-    "--pass-file",
-    "pass_files",
-    metavar="FILE.py",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    multiple=True,
-    help="Load xDSL passes, which a pipeline calls as xdsl:NAME.",
-)
+@pass_file_option
 @click.option("--list-passes", is_flag=True, help="List the passes that a pipeline may name.")
 @json_option
 @kernel_options
