@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 import ldsx
-from ldsx.errors import LdsxError
+from ldsx.errors import cannot_write
 
 
 def _packaged() -> Path:
@@ -33,4 +33,4 @@ def command(folder: Path) -> None:
         except FileExistsError:
             print(f"{copy} (kept)")
         except OSError as error:
-            raise LdsxError(f"cannot write {copy}: {(error.strerror or '').lower()}") from None
+            raise cannot_write(copy, error) from None

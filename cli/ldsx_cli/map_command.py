@@ -121,8 +121,7 @@ def print_maps(maps: list[KernelMap]) -> None:
 def report_broken_text(document: Document, shown: list[Kernel]) -> None:
     """Broken text elsewhere is only mentioned. In a kernel that is shown, it is a failure."""
     if errors := document.syntax_errors:
-        tree = document.tree
-        spans = [[tree.position(end)[0] for end in tree.extent(each.op)] for each in shown]
+        spans = [document.tree.line_span(each.op) for each in shown]
         inside = [e for e in errors[:100] if any(low <= e.line <= high for low, high in spans)]
         first = (inside or errors)[0]
         cause = f"{first.file}:{first.line}:{first.column}: {first.message}"

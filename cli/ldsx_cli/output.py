@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ldsx.errors import LdsxError
+from ldsx.errors import cannot_write
 from ldsx.plain import printable, to_plain
 
 if TYPE_CHECKING:
@@ -38,4 +38,4 @@ def write_output(path: str, data: bytes) -> None:
     try:
         Path(path).write_bytes(data)
     except OSError as error:
-        raise LdsxError(f"cannot write {path}: {(error.strerror or '').lower()}") from None
+        raise cannot_write(path, error) from None

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ldsx.errors import LdsxError
+from ldsx.errors import LdsxError, cannot_write
 
 if TYPE_CHECKING:
     from ldsx.document import Document
@@ -70,4 +70,4 @@ def save(path: str | Path, old: Document, new_text: str) -> None:
             shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
-        raise LdsxError(f"cannot write {path}: {(error.strerror or '').lower()}") from None
+        raise cannot_write(path, error) from None

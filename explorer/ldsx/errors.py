@@ -11,3 +11,7 @@ class RejectedError(LdsxError):
     """The compiler or the device rejected the kernel."""
 
     exit_status = 1
+
+
+def cannot_write(path: object, error: OSError) -> LdsxError:
+    return LdsxError(f"cannot write {path}: {(error.strerror or '').lower()}")

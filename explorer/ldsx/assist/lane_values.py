@@ -12,7 +12,6 @@ from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Trace
 from ldsx.trace.machine import CappedError, Machine
-from ldsx.trace.run import trace_kernel
 from ldsx.trace.values import Int, Mask, Ptr, Unknown, Value, View
 
 _COLUMNS = 72
@@ -36,9 +35,7 @@ def _first_run(analysis: Analysis, op: Op) -> tuple[Trace, _Sighting]:
         seen.may_repeat = bool(machine.iteration) or op not in analysis.kernel.body.op_set
         raise CappedError  # nothing later is needed
 
-    samples = {sample.name: sample.value for sample in analysis.samples}
-    watched = frozenset([op])
-    return trace_kernel(analysis.kernel, analysis.layout, watched, samples, observer=observe), seen
+    return analysis.retrace(frozenset([op]), observer=observe), seen
 
 
 def result_lanes(analysis: Analysis, op: Op, result: int, is_boolean: bool) -> list[str]:

@@ -45,7 +45,7 @@ def _behaviour(target: Target) -> tuple[object, ...]:
 
 
 def _other_blocks(kernel: Kernel) -> list[Dim3]:
-    bodies = [kernel.body, *kernel.callees]
+    bodies = kernel.bodies
     axes = thread_id_bounds(bodies)
     asks_otherwise = kernel.host or any(b.called or "_id" in " ".join(b.names) for b in bodies)
     rows = _ROWS if axes or asks_otherwise else _ROWS[:1]

@@ -47,7 +47,7 @@ def used_reads(
     `blanks` marks, for each, the rows of its `Touch` that nothing has written.
     """
     kernel, follower = analysis.kernel, _Follower(analysis, cells, blanks)
-    every_op = frozenset(op for body in (kernel.body, *kernel.callees) for op in body.ops)
+    every_op = frozenset(op for body in kernel.bodies for op in body.ops)
     analysis.retrace(every_op, observer=follower.observe)
     return follower.escaped, follower.steering
 

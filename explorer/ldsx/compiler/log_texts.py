@@ -102,7 +102,7 @@ def lacks_context(kernel: Kernel) -> bool:
     if kernel.module.op or kernel.tree.is_llvm_ir:
         return False
     defined = {op.symbol for op in kernel.module.ops}
-    bodies = (kernel.body, *kernel.callees)
+    bodies = kernel.bodies
     if any(s not in defined and not s.startswith(_LIBRARY) for b in bodies for s in b.called):
         return True
     missing = {symbol for body in bodies for symbol in body.addressed} - defined

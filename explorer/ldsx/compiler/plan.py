@@ -122,7 +122,7 @@ def default_plan(kernel: Kernel, toolchain: Toolchain, text: str) -> Plan:
 def _default_plan(kernel: Kernel, target: Target, toolchain: Toolchain, text: str) -> Plan:
     if kernel.tree.is_llvm_ir:
         return Plan((), LlvmIrBackend(toolchain, kernel, _attach(target)))
-    bodies = [kernel.body, *kernel.callees]
+    bodies = kernel.bodies
     names = {name for body in bodies for name in (body.op.name, *body.names)}
     used = {dialects.dialect_of(name) for name in names}
     if used & dialects.FLANG:

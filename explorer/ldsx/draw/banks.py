@@ -89,7 +89,7 @@ def bank_use(
         executions[-1].append(access)
     execution = _worst(analysis, op, executions) if execution is None else execution
     parts = executions[execution := execution % len(executions)]
-    service, waves = service_of(op, site.kind), -(-analysis.kernel.threads // target.wave)
+    service, waves = service_of(op, site.kind), analysis.kernel.waves
     options = []
     for footprint in (part.footprint for part in parts if part.footprint):
         base = analysis.base_of(footprint.buffer) or 0

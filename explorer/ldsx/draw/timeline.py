@@ -155,7 +155,7 @@ class _Painter:
     def __init__(self, analysis: Analysis, scale: Scale, base: str | None) -> None:
         self._analysis, self._scale, self._base = analysis, scale, base
         self._wave = analysis.kernel.target.wave
-        self._shape = -(-analysis.kernel.threads // self._wave), scale.width
+        self._shape = analysis.kernel.waves, scale.width
         self._covers: dict[Footprint, NDArray[np.bool_] | None] = {}
         self.left_out: set[int] = set()
 

@@ -61,5 +61,5 @@ def _can_retarget(kernel: Kernel, device: Device) -> bool:
 
 
 def _is_portable(kernel: Kernel) -> bool:
-    meanings = (meaning for body in (kernel.body, *kernel.callees) for meaning in body.meanings)
+    meanings = (meaning for body in kernel.bodies for meaning in body.meanings)
     return kernel.target_assumed and not any(m.startswith(("rocdl", "amdgpu")) for m in meanings)

@@ -49,7 +49,7 @@ def refuse_faulty(document: Document, kernel: Kernel) -> None:
             f"the block is too large: {kernel.threads} threads, where @{kernel.name} states {most} "
             "(--force compiles it for the larger block)"
         )
-    first, last = (kernel.tree.position(end)[0] for end in kernel.tree.extent(kernel.op))
+    first, last = kernel.tree.line_span(kernel.op)
     errors = [e for e in document.check([kernel]).errors if e.kernel or first <= e.line <= last]
     if errors:
         error = errors[0]
@@ -113,7 +113,7 @@ def _refuse_misfit(
 
 
 def _asks(kernel: Kernel, pattern: re.Pattern[str]) -> bool:
-    bodies = (kernel.body, *kernel.callees)
+    bodies = kernel.bodies
     if any(pattern.search(name) for body in bodies for name in (*body.meanings, *body.called)):
         return True
     return kernel.host is not None  # a gpu.launch has its ids as arguments

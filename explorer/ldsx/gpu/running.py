@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ldsx.compiler.worker import Job
 from ldsx.document import Document
-from ldsx.errors import LdsxError
+from ldsx.errors import cannot_write
 from ldsx.gpu.binding import choose_fills
 from ldsx.gpu.building import build, facts_of, warm_compiler
 from ldsx.gpu.devices import chip_for, drivers_for, find_device
@@ -124,5 +124,5 @@ def _save(folder: Path, fills: Mapping[str, str], name: str, written: bool, data
         folder.mkdir(parents=True, exist_ok=True)
         path.write_bytes(base64.b64decode(data))
     except OSError as error:
-        raise LdsxError(f"cannot write {path}: {(error.strerror or '').lower()}") from None
+        raise cannot_write(path, error) from None
     return path

@@ -163,6 +163,10 @@ class Kernel:
     def threads(self) -> int:
         return math.prod(self.block)
 
+    @property
+    def waves(self) -> int:
+        return -(-self.threads // self.target.wave)
+
     @cached_property
     def grid(self) -> Dim3 | None:
         stated = configuration.stated_size(

@@ -226,6 +226,11 @@ class Tree:
         row = bisect_right(self._readings[index].line_starts, place.start) - 1
         return self._first_lines[index] + row
 
+    def line_span(self, op: Op) -> tuple[int, int]:
+        """The first and last line of an op's whole text."""
+        start, end = self.extent(op)
+        return self.position(start)[0], self.position(end)[0]
+
     @property
     def line_count(self) -> int:
         return self._first_lines[-1]

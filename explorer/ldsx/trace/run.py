@@ -36,7 +36,7 @@ def trace_kernel(
     observer: Observer | None = None,
 ) -> Trace:
     """Run the kernel. `watched` ops have their data computed; `samples` replaces stand-ins."""
-    bodies = [kernel.body, *kernel.callees]
+    bodies = kernel.bodies
     transfers = any(is_direct_load(meaning) for body in bodies for meaning in body.meanings)
     machine = Machine(kernel, layout, Interest(transfers, watched), samples or {})
     machine.observer = observer

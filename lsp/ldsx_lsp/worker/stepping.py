@@ -67,7 +67,7 @@ def _described(task: Task, steps: Steps, index: int) -> Json:
     head = {"index": index, "name": steps.names[index], "uri": _uri(task, steps, index)}
     if not (step := steps.ready(index)):
         return {**head, "ready": False}
-    has_before = index > 0 and step.kind not in ("llvm", "isa")
+    has_before = index > 0 and not step.from_backend
     return {
         **head,
         "ready": True,

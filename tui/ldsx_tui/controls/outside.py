@@ -19,7 +19,7 @@ from ldsx.draw.palette import DARK
 from ldsx.draw.picture import Ink, Row, words, wrapped
 from ldsx.draw.svg import Theme, to_svg
 from ldsx.edits import Fix, save, unified_diff
-from ldsx.errors import LdsxError
+from ldsx.errors import LdsxError, cannot_write
 from ldsx.full_check import require_as_valid
 from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
@@ -153,7 +153,7 @@ class Outside:
                 with path.open("x", encoding="utf-8") as file:
                     file.write(to_svg(picture, theme))
             except OSError as error:
-                raise LdsxError(f"cannot write {path}: {(error.strerror or '').lower()}") from None
+                raise cannot_write(path, error) from None
             return path
 
         def submit(answers: list[str]) -> None:

@@ -78,7 +78,7 @@ def facts_of(page: Page, previous: Facts | None) -> Facts:
     names |= {f"%{view.name}": view.name for view in lds.views}
     inks = buffer_inks(lds)
     names = {label: name for label, name in names.items() if name in inks}
-    first, last = (kernel.tree.position(end)[0] for end in kernel.tree.extent(kernel.op))
+    first, last = kernel.tree.line_span(kernel.op)
     return Facts(
         page,
         document,

@@ -247,7 +247,7 @@ def _sheet(subject: Subject, step: Step | None, layout: Layout) -> tuple[Sheet, 
     base = layout.base if layout.base is not None and layout.base < len(steps) else None
     if layout.mode == "plain" or base == step.index or not (step.index or base):
         return Sheet(lines, step.language), None
-    machine = step.kind in ("llvm", "isa")
+    machine = step.from_backend
     other = steps.step(base if base is not None else 0 if machine else step.index - 1)
     if not machine and other.language == step.language:
         diff = steps.diff(step.index, base)

@@ -164,7 +164,7 @@ def _timeline(request: Request, analysis: Analysis, panel: Panel) -> Panel:
     here = interval_of(analysis, panel.line) if panel.line else None
     if finding is None and here is None:
         finding = next(iter(witnessed), None)
-    waves = -(-analysis.kernel.threads // analysis.kernel.target.wave)
+    waves = analysis.kernel.waves
     total = intervals_in(analysis)
     count = max(1, (request.height - (7 if finding else 4)) // (waves + 1))
     if finding and finding.witness and finding.witness.interval is not None:

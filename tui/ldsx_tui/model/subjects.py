@@ -58,7 +58,7 @@ class Subject:
 def entries_of(document: Document) -> tuple[Entry, ...]:
     tree, seen, entries = document.tree, Counter[str](), []
     for kernel in document.kernels:
-        first, last = (tree.position(end)[0] for end in tree.extent(kernel.op))
+        first, last = tree.line_span(kernel.op)
         entries.append(Entry(first, last, kernel.name, seen[kernel.name], kernel))
         seen[kernel.name] += 1
     return tuple(entries)

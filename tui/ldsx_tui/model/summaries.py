@@ -33,7 +33,7 @@ def summarize(step: Step, in_log: bool) -> Summary:
     shown = step.changed or not step.index
     if step.error or not shown or len(step.text) > LARGE_TEXT:
         return Summary(shown, bool(step.error), "", False)
-    whole = not step.index or step.kind in ("llvm", "isa")
+    whole = not step.index or step.from_backend
     ops = f"{step.ops:,}" if whole else f"{sum(step.op_changes.values()):+,}".replace("+0", "±0")
     return Summary(True, False, ops, not in_log and bool(lds_changes(step)))
 
