@@ -9,9 +9,9 @@ from pathlib import Path
 
 from benchmarks.inputs import generate, generated_file
 from benchmarks.measure import BIN, Row, llvm_tool, milliseconds, print_rows, run_command
-from ldsx.compiler.toolkit import toolkit_folder
 from ldsx.document import Document
 from ldsx.gpu import compile_kernel
+from ldsx.toolchain.linker import toolkit_folder
 
 PEER_PASSES = (
     "builtin.module(rocdl-attach-target{{chip=gfx942}},convert-scf-to-cf,"

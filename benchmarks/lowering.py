@@ -12,10 +12,10 @@ from pathlib import Path
 
 from benchmarks.inputs import generate, generated_file
 from benchmarks.measure import BIN, Row, llvm_tool, milliseconds, print_rows, run_command
-from ldsx.compiler.logs import PassLog
-from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.verify import Verifier
 from ldsx.document import Document
+from ldsx.steps.logs.pass_log import PassLog
+from ldsx.steps.lowering.lowering import Lowering
+from ldsx.verify.verifier import Verifier
 
 PEER_PIPELINE = (
     "--pass-pipeline=builtin.module(rocdl-attach-target{chip=gfx942},canonicalize,cse,"

@@ -16,8 +16,8 @@ from pathlib import Path
 from benchmarks.measure import Row, print_rows
 from benchmarks.sweep import from_iree
 from ldsx import Document, Options
-from ldsx.compiler.toolkit import toolkit_folder
-from ldsx.lds.targets import TARGETS
+from ldsx.hardware.targets import TARGETS
+from ldsx.toolchain.linker import toolkit_folder
 
 TRITON, IREE, FLYDSL = 182, 91, 12
 # By seed. Triton's ping-pong schedule holds waves 4 to 7 one barrier back (a conditional s_barrier

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from ldsx.errors import LdsxError
-from ldsx.options import Options
-from ldsx.plain import printable, to_plain
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
+from ldsx.base.plain import printable, to_plain
 from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, opt_option
 
@@ -39,11 +39,11 @@ def command(
     opt: str | None,
 ) -> None:
     """Find LDS bugs and bank conflicts in files and folders, with no GPU."""
-    from ldsx.compiler.toolchain import warm_up
+    from ldsx.toolchain.compilers import warm_up
 
     if len(paths) == 1 and not Path(paths[0]).is_dir():
         warm_up(opt)  # the compiler loads while the rest of ldsx does
-    from ldsx.findings import combine
+    from ldsx.base.findings import combine
     from ldsx_cli import check_report
     from ldsx_cli.check_files import Request, check_paths
 

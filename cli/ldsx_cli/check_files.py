@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
-from ldsx.compiler.verify import Verifier
-from ldsx.cores import on_all_cores
+from ldsx.base.cores import on_all_cores
+from ldsx.base.errors import LdsxError
+from ldsx.base.findings import Coverage, Report, combine
+from ldsx.base.options import Options
 from ldsx.document import Document, read_text
-from ldsx.errors import LdsxError
-from ldsx.findings import Coverage, Report, combine
-from ldsx.full_check import require_as_valid, verify_and_check
-from ldsx.options import Options
+from ldsx.session.checking import require_as_valid, verify_and_check
 from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import BYTECODE, display_name, ir_files_in, read_bytes
+from ldsx.verify.verifier import Verifier
 from ldsx_cli.output import console
 
 _LONGEST_QUOTE = 2000
@@ -93,7 +93,7 @@ def _check_file(request: Request, alone: bool, file: tuple[str, bool]) -> Checke
 
 def _check_log(text: str, name: str, request: Request, alone: bool) -> Checked:
     """Each kernel in its last dump. The compiler that wrote the log has verified it."""
-    from ldsx.compiler.log_kernels import last_dumps
+    from ldsx.steps.logs.kernels import last_dumps
 
     if request.fix or request.diff:
         raise LdsxError(f"{name} is a pass log: save a step with `ldsx steps --out`, and fix that")
@@ -118,7 +118,7 @@ def _fix(
     document: Document, path: str, request: Request, verifier: Verifier
 ) -> tuple[Document, list[str], str]:
     """The document as it now stands on disk, the fixes' titles, and their diff."""
-    from ldsx.edits import save, unified_diff
+    from ldsx.base.edits import save, unified_diff
     from ldsx.fixes.recheck import fix_all
 
     fixed, titles = fix_all(document, request.kernel)

@@ -9,8 +9,8 @@ from rich.cells import cell_len
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from ldsx.findings import Finding, Report
-from ldsx.plain import printable
+from ldsx.base.findings import Finding, Report
+from ldsx.base.plain import printable
 from ldsx_cli.check_files import Checked
 from ldsx_cli.output import console
 

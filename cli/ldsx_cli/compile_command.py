@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from ldsx.compiler.toolchain import warm_up
-from ldsx.errors import LdsxError
-from ldsx.options import Options
-from ldsx.plain import printable
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
+from ldsx.base.plain import printable
+from ldsx.toolchain.compilers import warm_up
 from ldsx_cli.output import console, print_json, write_output
 from ldsx_cli.run_command import launch_options, open_versions, parse_fills
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from ldsx.plain import printable
+from ldsx.base.plain import printable
 from ldsx_cli.output import console, print_json
 from ldsx_cli.run_command import host_options
 from ldsx_cli.shared_options import json_option, opt_option

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 import ldsx
-from ldsx.errors import cannot_write
+from ldsx.base.errors import cannot_write
 
 
 def _packaged() -> Path:

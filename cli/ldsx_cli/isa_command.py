@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
-from ldsx.compiler.lowering import Isa, Lowering
-from ldsx.compiler.resources import Resources
-from ldsx.compiler.skim import skim
-from ldsx.compiler.toolchain import warm_up
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
+from ldsx.base.plain import printable, to_plain
 from ldsx.document import Document, read_text
-from ldsx.errors import LdsxError
-from ldsx.options import Options
-from ldsx.plain import printable, to_plain
+from ldsx.steps.lowering.lowering import Isa, Lowering
+from ldsx.steps.lowering.resources import Resources
 from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import display_name
+from ldsx.toolchain.compilers import warm_up
+from ldsx.toolchain.skim import skim
 from ldsx_cli.output import print_json
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 

@@ -9,7 +9,8 @@ from importlib import import_module
 
 import click
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
+from ldsx.base.settings import on_command_line, spell_settings_with
 
 COMMANDS = ("open", "map", "check", "steps", "isa", "compile", "run", "doctor", "examples")
 """Each is `command` in the module `NAME_command`, which is imported only when it runs."""
@@ -49,6 +50,7 @@ def main() -> None:
     # NumPy's BLAS would start a thread for each core, and ldsx never multiplies matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(700_000)  # analysis allocates much and makes few cycles
+    spell_settings_with(on_command_line)
     try:
         ldsx(prog_name="ldsx")
     except LdsxError as error:

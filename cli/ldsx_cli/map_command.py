@@ -8,15 +8,15 @@ from typing import Literal
 
 import click
 
-from ldsx.cores import KERNELS_WORTH_A_CORE, on_all_cores
+from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
 from ldsx.document import Document, read_text
 from ldsx.draw.lds_map import draw_map
 from ldsx.draw.picture import Picture, stack
 from ldsx.draw.text import to_text
-from ldsx.errors import LdsxError
-from ldsx.lds.kernels import Kernel
+from ldsx.kernels.kernel import Kernel
 from ldsx.maps import KernelMap
-from ldsx.options import Options
 from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import display_name
 from ldsx_cli.output import complain, console, print_json, write_output
@@ -73,7 +73,7 @@ def kernels_in(
 ) -> list[tuple[Document, list[Kernel]]]:
     """A file's kernels, or each kernel of a pass log in its last dump."""
     if is_pass_log(text):
-        from ldsx.compiler.log_kernels import last_dumps
+        from ldsx.steps.logs.kernels import last_dumps
 
         return last_dumps(text, name, options, kernel)
     document = Document(text, name, options)
@@ -83,7 +83,7 @@ def kernels_in(
 def _confirmed(
     document: Document, kernel: Kernel, pipeline: str | None, opt: str | None
 ) -> KernelMap:
-    from ldsx.compiler.lowering import Lowering
+    from ldsx.steps.lowering.lowering import Lowering
 
     confirmation = Lowering(document, kernel, pipeline=pipeline, opt=opt).confirm()
     for note in confirmation.notes:

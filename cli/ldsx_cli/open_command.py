@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from ldsx.errors import LdsxError
-from ldsx.options import Options
-from ldsx.plain import printable
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
+from ldsx.base.plain import printable
 from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
 from ldsx_tui.model.sources import Source, files_in, read_source

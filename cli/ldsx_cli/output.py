@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ldsx.errors import cannot_write
-from ldsx.plain import printable, to_plain
+from ldsx.base.errors import cannot_write
+from ldsx.base.plain import printable, to_plain
 
 if TYPE_CHECKING:
     from rich.console import Console

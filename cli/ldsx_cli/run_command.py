@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ldsx.compiler.toolchain import warm_up
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
+from ldsx.base.plain import printable
 from ldsx.document import Document
-from ldsx.errors import LdsxError
-from ldsx.options import Options
-from ldsx.plain import printable
+from ldsx.toolchain.compilers import warm_up
 from ldsx_cli.output import console, print_json
 from ldsx_cli.shared_options import (
     add_options,

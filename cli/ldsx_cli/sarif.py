@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ldsx.findings import CODES, Finding, Report
-from ldsx.plain import to_plain
+from ldsx.base.findings import CODES, Finding, Report
+from ldsx.base.plain import to_plain
 
 
 def to_sarif(report: Report, failures: list[str]) -> dict[str, Any]:

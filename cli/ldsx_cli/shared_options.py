@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from ldsx.lds.targets import find_target
-from ldsx.options import Options, parse_block, parse_grid, parse_value
+from ldsx.base.options import Options, parse_block, parse_grid, parse_value
+from ldsx.hardware.targets import find_target
 
 Command = Callable[..., Any]
 

@@ -8,23 +8,23 @@ from typing import Any
 
 import click
 
-from ldsx.compiler.breakpoints import CONDITIONS, parse_condition
-from ldsx.compiler.explain import error_kind
-from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.opening import open_steps
-from ldsx.compiler.pipeline import pipeline_text
-from ldsx.compiler.plan import REPAIRS, choose_toolchain
-from ldsx.compiler.python_passes import python_pass_names
-from ldsx.compiler.run_line import read_run_line
-from ldsx.compiler.skim import skim
-from ldsx.compiler.steps import Step, Steps
-from ldsx.compiler.toolchain import find_toolchain, warm_up
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
+from ldsx.base.plain import printable
 from ldsx.document import Document, read_text
-from ldsx.errors import LdsxError
-from ldsx.options import Options
-from ldsx.plain import printable
+from ldsx.session.stepping import open_steps
+from ldsx.steps.breakpoints import CONDITIONS, parse_condition
+from ldsx.steps.lowering.failures import error_kind
+from ldsx.steps.lowering.lowering import Lowering
+from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain
+from ldsx.steps.model import Step, Steps
 from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import display_name
+from ldsx.toolchain.compilers import find_toolchain, warm_up
+from ldsx.toolchain.pipeline import pipeline_text
+from ldsx.toolchain.python_passes import python_pass_names
+from ldsx.toolchain.run_line import read_run_line
+from ldsx.toolchain.skim import skim
 from ldsx_cli import steps_report as report
 from ldsx_cli.output import complain, print_json, write_output
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options

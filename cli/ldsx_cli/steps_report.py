@@ -10,11 +10,11 @@ from typing import Any
 
 import click
 
-from ldsx.compiler.breakpoints import Hit, lds_changes
-from ldsx.compiler.diff import Diff
-from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.steps import Step, Steps, Trail
-from ldsx.plain import printable
+from ldsx.base.plain import printable
+from ldsx.steps.breakpoints import Hit, lds_changes
+from ldsx.steps.diff import Diff
+from ldsx.steps.lowering.lowering import Lowering
+from ldsx.steps.model import Step, Steps, Trail
 from ldsx_cli.output import console
 
 _WIDEST_NAME = 44

@@ -5,20 +5,20 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ldsx.errors import LdsxError, RejectedError
-from ldsx.options import Options
+from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.options import Options
 
 if TYPE_CHECKING:
-    from ldsx.compiler.lowering import Lowering
+    from ldsx.base.edits import Fix
+    from ldsx.base.findings import Finding, Report
+    from ldsx.base.plain import to_plain
     from ldsx.document import Document
-    from ldsx.edits import Fix
-    from ldsx.findings import Finding, Report
     from ldsx.fixes.recheck import fix_all
-    from ldsx.full_check import verify_and_check
     from ldsx.gpu import RunSettings, run_kernel
-    from ldsx.lds.kernels import Kernel
+    from ldsx.kernels.kernel import Kernel
     from ldsx.maps import KernelMap
-    from ldsx.plain import to_plain
+    from ldsx.session.checking import verify_and_check
+    from ldsx.steps.lowering.lowering import Lowering
 
 __all__ = [
     "Document",
@@ -41,17 +41,17 @@ __all__ = [
 # Imported on first use, so that workers and `--help` do not pay for NumPy.
 _HOMES = {
     "Document": "document",
-    "Finding": "findings",
-    "Fix": "edits",
-    "Kernel": "lds.kernels",
+    "Finding": "base.findings",
+    "Fix": "base.edits",
+    "Kernel": "kernels.kernel",
     "KernelMap": "maps",
-    "Lowering": "compiler.lowering",
-    "Report": "findings",
+    "Lowering": "steps.lowering.lowering",
+    "Report": "base.findings",
     "RunSettings": "gpu",
     "fix_all": "fixes.recheck",
     "run_kernel": "gpu",
-    "to_plain": "plain",
-    "verify_and_check": "full_check",
+    "to_plain": "base.plain",
+    "verify_and_check": "session.checking",
 }
 
 

@@ -10,18 +10,18 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ldsx.errors import LdsxError
-from ldsx.findings import Coverage, Finding, Report, combine
-from ldsx.lds.directives import Directives, read_directives
-from ldsx.lds.kernels import Kernel, find_kernels
+from ldsx.base.errors import LdsxError
+from ldsx.base.findings import Coverage, Finding, Report, combine
+from ldsx.base.options import Options
+from ldsx.kernels.directives import Directives, read_directives
+from ldsx.kernels.kernel import Kernel, find_kernels
 from ldsx.maps import KernelMap, map_kernel
-from ldsx.options import Options
 from ldsx.syntax import source
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 
 if TYPE_CHECKING:
-    from ldsx.edits import Fix
+    from ldsx.base.edits import Fix
     from ldsx.trace.analysis import Analysis
 
 BOM = "\ufeff"
@@ -33,7 +33,7 @@ def read_text(path: str | Path) -> str:
     """The text of a file, or of standard input for `-`. A compiler prints MLIR bytecode."""
     data, name = source.read_bytes(path), source.display_name(path)
     if data.startswith(source.BYTECODE):
-        from ldsx.compiler.bytecode import bytecode_to_text
+        from ldsx.toolchain.bytecode import bytecode_to_text
 
         return bytecode_to_text(data, name)
     return source.decode(data, name)
@@ -178,7 +178,7 @@ class Document:
     ) -> Report:
         """Syntax errors and LDS findings, for these kernels, those of this name, or all.
 
-        MLIR's own verifier is not run here: `ldsx.compiler.verify` adds its findings.
+        MLIR's own verifier is not run here: `ldsx.verify.verifier` adds its findings.
         """
         from ldsx.checks.report import check_kernel
 
@@ -206,4 +206,4 @@ class Document:
             return finding.code in codes or "*" in codes
 
         kept = tuple(finding for finding in report.findings if not is_ignored(finding))
-        return Report(kept, report.coverage, report.assumptions)
+        return Report(kept, report.coverage, report.assumptions, report.kernels)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.memory_ops import Kind, direct_load
-from ldsx.lds.targets import Occupancy, occupancy
-from ldsx.options import Dim3
+from ldsx.base.options import Dim3
+from ldsx.hardware.targets import Occupancy, occupancy
+from ldsx.ir.memory_ops import Kind, direct_load
+from ldsx.kernels.buffers import Buffer
 
 if TYPE_CHECKING:
     from ldsx.trace.analysis import Analysis

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pygls.exceptions import JsonRpcException
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx_lsp import lds_features, sessions
 from ldsx_lsp.lds_features import RUN_KERNEL, SHOW_MAP, SHOW_STEPS
 from ldsx_lsp.server import INFO, WARNING, Server

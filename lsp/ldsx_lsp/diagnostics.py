@@ -8,8 +8,8 @@ import re
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldsx.errors import LdsxError
-from ldsx.findings import Coverage, Finding, Report
+from ldsx.base.errors import LdsxError
+from ldsx.base.findings import Coverage, Finding, Report
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.workers import WorkerLostError
 
@@ -106,7 +106,7 @@ class Diagnostics:
         elif not settings.general_features:
             own = {snapshot.tree.position(at) for at, _ in snapshot.document.directives.errors}
             found = [f for f in snapshot.document.syntax_errors if (f.line, f.column) in own]
-        elif self._file.is_step or snapshot.tree.is_llvm_ir:
+        elif self._file.is_step or snapshot.tree.language == "llvm":
             found = snapshot.document.syntax_errors
         else:
             from ldsx_lsp.verifying import Verification

@@ -7,8 +7,8 @@ from typing import Any
 
 from ldsx.assist import markdown
 from ldsx.assist.describe import Description, describe
-from ldsx.errors import LdsxError
-from ldsx.lds.targets import TARGETS
+from ldsx.base.errors import LdsxError
+from ldsx.hardware.targets import TARGETS
 from ldsx.syntax.ops import Op
 from ldsx.syntax.passlog import is_pass_log
 from ldsx_lsp.files import OpenFile
@@ -50,8 +50,8 @@ async def hover(server: Server, params: Json) -> Json | None:
 
 async def _generic_form(server: Server, snapshot: Snapshot, op: Op) -> list[str]:
     """Left out if the compiler is absent, still starting or busy."""
-    from ldsx.compiler.lone_op import generic_form
-    from ldsx.compiler.toolchain import find_toolchain
+    from ldsx.toolchain.compilers import find_toolchain
+    from ldsx.toolchain.lone_op import generic_form
 
     def ask() -> str | None:
         return generic_form(op, snapshot.names, find_toolchain(server.settings.opt))

@@ -11,7 +11,7 @@ from ldsx.assist.completion import complete
 from ldsx.assist.describe import origin
 from ldsx.assist.outline import Entry, folds, outline
 from ldsx.assist.rename import renamable, rename
-from ldsx.edits import Edit
+from ldsx.base.edits import Edit
 from ldsx.syntax.tokens import Token, TokenKind, line_tokens
 from ldsx_lsp.snapshot import Json, Snapshot
 
@@ -178,9 +178,9 @@ def semantic_tokens(snapshot: Snapshot, params: Json) -> Json | None:
         text, start = tree.line_text(line + 1), tree.line_start(line + 1)
         own = snapshot.text[start : start + len(text)]
         if own.isascii() and len(own) < 400:
-            encoded = _plain_line(text, tree.is_llvm_ir)
+            encoded = _plain_line(text, tree.language == "llvm")
         else:
-            tokens = line_tokens(text, tree.is_llvm_ir)
+            tokens = line_tokens(text, tree.language == "llvm")
             units = snapshot.units
             encoded = _encoded(
                 [Token(units(own[:a]), units(own[:b]), kind) for a, b, kind in tokens]

@@ -11,7 +11,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx_lsp import lds_features, navigation, sessions
 from ldsx_lsp.commands import COMMANDS, Commands
 from ldsx_lsp.server import Server

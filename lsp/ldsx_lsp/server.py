@@ -18,9 +18,9 @@ from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from ldsx.compiler.toolchain import find_toolchain
-from ldsx.errors import LdsxError
-from ldsx.options import Options
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
+from ldsx.toolchain.compilers import find_toolchain
 from ldsx_lsp.files import OpenFile
 from ldsx_lsp.settings import Settings, read_settings
 from ldsx_lsp.snapshot import Json, Source

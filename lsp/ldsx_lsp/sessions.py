@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx.syntax.source import decode, read_bytes
 from ldsx_lsp.server import Server
 from ldsx_lsp.settings import PROGRAMS

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ldsx.errors import LdsxError
-from ldsx.lds.targets import find_target
-from ldsx.options import Options, parse_block, parse_grid, parse_value
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options, parse_block, parse_grid, parse_value
+from ldsx.hardware.targets import find_target
 
 PROGRAMS = ("pipeline", "opt", "via", "python")
 """The settings that can name a program, which an untrusted workspace may not."""

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ldsx.errors import LdsxError
-from ldsx.options import Options
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
 from ldsx.syntax.names import Names, names_of
 
 if TYPE_CHECKING:
-    from ldsx.edits import Edit
-    from ldsx.findings import Finding
+    from ldsx.base.edits import Edit
+    from ldsx.base.findings import Finding
 
 Json = dict[str, Any]
 

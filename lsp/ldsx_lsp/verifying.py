@@ -7,11 +7,11 @@ import logging
 from collections.abc import AsyncGenerator, Callable
 from functools import partial
 
-from ldsx.compiler.spot_check import edited_lines, spot_check
-from ldsx.compiler.verify import Verifier
-from ldsx.compiler.worker import Cancelled, Job
-from ldsx.errors import LdsxError
-from ldsx.findings import Finding
+from ldsx.base.cancel import Cancelled, CancelToken
+from ldsx.base.errors import LdsxError
+from ldsx.base.findings import Finding
+from ldsx.verify.spot_check import edited_lines, spot_check
+from ldsx.verify.verifier import Verifier
 from ldsx_lsp.settings import Settings
 from ldsx_lsp.snapshot import Snapshot
 
@@ -35,7 +35,7 @@ class Verification:
         self.settings = settings
         self._verifiers: tuple[Verifier, Verifier] | None = None
         self._missing = ""
-        self._job = Job()
+        self._job = CancelToken()
         self._running: asyncio.Future[_Verdict] | None = None
         self._began = 0.0
         try:
@@ -80,14 +80,14 @@ class Verification:
             verdict.cancel()
         yield syntax + (found or []), True
 
-    async def _run(self, snapshot: Snapshot, work: Callable[[Job], _Verdict]) -> _Verdict:
+    async def _run(self, snapshot: Snapshot, work: Callable[[CancelToken], _Verdict]) -> _Verdict:
         loop = asyncio.get_running_loop()
         if self._running and not self._running.done():
             patience = max(0, self._began + _PATIENCE_SECONDS - loop.time())
             if not (await asyncio.wait([self._running], timeout=patience))[0]:
                 self._job.cancel()
                 await asyncio.wait([self._running])
-        job = self._job = Job()
+        job = self._job = CancelToken()
         timeout = self.settings.worker_timeout + _SECONDS_PER_MEGABYTE * len(snapshot.text) / 1e6
 
         def guarded() -> _Verdict:

@@ -14,9 +14,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ldsx.compiler.toolchain import python_command
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx.syntax.changes import change_between
+from ldsx.toolchain.compilers import python_command
 from ldsx_lsp.snapshot import Json, Source
 from ldsx_lsp.worker.messages import HEADER, Call, Cancel, Forget, Reply, framed
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from ldsx import Document, Options
-from ldsx.compiler.lowering import Lowering
+from ldsx.steps.lowering.lowering import Lowering
 from tests.kernels import CASES
 
 FAULTS = list(

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.inputs import generate
 from ldsx import Document, LdsxError, to_plain
-from ldsx.edits import save
+from ldsx.base.edits import save
 from tests.kernels import CASES, kernel
 from tests.support import BIN, EXAMPLES, ldsx, ldsx_json
 

@@ -1,8 +1,8 @@
 """Small kernels that the compiler tests share."""
 
-from ldsx.compiler.lowering import Lowering
+from ldsx.base.options import Options
 from ldsx.document import Document
-from ldsx.options import Options
+from ldsx.steps.lowering.lowering import Lowering
 from tests.support import ROOT
 
 KERNELS = ROOT / "tests/cases/kernels"

@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 from benchmarks.inputs import generate
-from ldsx.compiler.listing import from_located
-from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.toolchain import Request, find_toolchain
 from ldsx.document import Document
+from ldsx.steps.lowering.lowering import Lowering
+from ldsx.toolchain.compilers import Request, find_toolchain
+from ldsx.toolchain.traced_text import from_located
 from tests.compiler.kernels import KERNELS, lower
 from tests.support import case, llvm_tool
 

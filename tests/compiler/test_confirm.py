@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.resources import read_resources
 from ldsx.document import Document
-from ldsx.lds.targets import TARGETS
+from ldsx.hardware.targets import TARGETS
+from ldsx.steps.lowering.lowering import Lowering
+from ldsx.steps.lowering.resources import read_resources
 from tests.compiler.kernels import LDS, PLAIN, TILE, exchange, function, lower, lower_text, module
 from tests.support import case, llvm_tool
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldsx.compiler.breakpoints import lds_changes
-from ldsx.compiler.diff import compare, differ
-from ldsx.compiler.lowering import Lowering
+from ldsx.base.errors import LdsxError
 from ldsx.document import Document
-from ldsx.errors import LdsxError
+from ldsx.steps.breakpoints import lds_changes
+from ldsx.steps.diff import compare, differ
+from ldsx.steps.lowering.lowering import Lowering
 from tests.compiler.kernels import (
     KERNELS,
     PLAIN,

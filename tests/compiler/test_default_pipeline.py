@@ -6,13 +6,13 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from benchmarks.inputs import generate
-from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.objects import compile_kernel
-from ldsx.compiler.skim import skim
+from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.options import Options
 from ldsx.document import Document
-from ldsx.errors import LdsxError, RejectedError
-from ldsx.lds.targets import TARGETS
-from ldsx.options import Options
+from ldsx.hardware.targets import TARGETS
+from ldsx.steps.lowering.code_object import compile_kernel
+from ldsx.steps.lowering.lowering import Lowering
+from ldsx.toolchain.skim import skim
 from tests.compiler.kernels import (
     KERNELS,
     LDS,

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.worker import Cancelled
+from ldsx.base.cancel import Cancelled
 from ldsx.document import Document
+from ldsx.steps.lowering.lowering import Lowering
 from tests.compiler.kernels import HOSTILE, KERNELS, line_of, lower, lower_text
 from tests.support import BIN
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldsx.compiler.breakpoints import lds_changes
-from ldsx.compiler.logs import PassLog
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
+from ldsx.steps.breakpoints import lds_changes
+from ldsx.steps.logs.pass_log import PassLog
 from ldsx.syntax.passlog import is_pass_log
 from tests.compiler.kernels import KERNELS, line_of, lower
 from tests.support import case, llvm_tool

@@ -3,9 +3,9 @@
 import re
 
 from ldsx import Document
-from ldsx.compiler.lone_op import generic_form
-from ldsx.compiler.toolchain import find_toolchain
 from ldsx.syntax.names import names_of
+from ldsx.toolchain.compilers import find_toolchain
+from ldsx.toolchain.lone_op import generic_form
 from tests.kernels import kernel, mlir_opt
 from tests.support import llvm_tool
 

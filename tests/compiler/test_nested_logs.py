@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from ldsx.compiler.breakpoints import lds_changes
-from ldsx.compiler.diff import compare
-from ldsx.compiler.logs import PassLog
+from ldsx.steps.breakpoints import lds_changes
+from ldsx.steps.diff import compare
+from ldsx.steps.logs.pass_log import PassLog
 from tests.compiler.kernels import line_of, lower_text
 from tests.support import ldsx, ldsx_json, llvm_tool
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldsx.compiler.pipeline import Pass, parse_pipeline, pipeline_text
-from ldsx.compiler.run_line import read_run_line
-from ldsx.compiler.toolchain import find_toolchain
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
+from ldsx.toolchain.compilers import find_toolchain
+from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
+from ldsx.toolchain.run_line import read_run_line
 
 EXPECTED = (
     Pass("cse"),

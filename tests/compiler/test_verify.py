@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from benchmarks.inputs import generate
-from ldsx.compiler.toolchain import Embedded
-from ldsx.compiler.verify import Verifier
+from ldsx.base.errors import LdsxError
 from ldsx.document import Document
-from ldsx.errors import LdsxError
+from ldsx.toolchain.compilers import Embedded
+from ldsx.verify.verifier import Verifier
 from tests.compiler.kernels import HOSTILE, KERNELS, PLAIN, function, line_of, module
 from tests.support import EXAMPLES, llvm_tool, outside
 

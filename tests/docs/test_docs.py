@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from ldsx import Document, verify_and_check
-from ldsx.findings import CODES
+from ldsx.base.findings import CODES
 from tests.kernels import kernel
 from tests.support import BIN, EXAMPLES, ROOT
 

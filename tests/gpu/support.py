@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ldsx.base.options import Options
 from ldsx.document import Document
 from ldsx.gpu import RunSettings, run_kernel
-from ldsx.options import Options
 from tests.support import EXAMPLES
 
 PLAIN, PADDED = EXAMPLES / "transpose.mlir", EXAMPLES / "transpose_padded.mlir"

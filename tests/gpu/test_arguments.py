@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx.gpu import RunSettings, list_arguments, make_bundle
 from ldsx.gpu.binding import bind_arguments, pack_arguments
 from tests.gpu.support import PLAIN, kernel_file, kernel_text, version

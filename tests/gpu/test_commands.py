@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ldsx.gpu import compile_kernel
-from ldsx.lds.targets import TARGETS
+from ldsx.hardware.targets import TARGETS
 from tests.gpu import standin
 from tests.gpu.support import ONE_TILE, PADDED, PLAIN, kernel_file, saved, version
 from tests.support import SHARED, ldsx, ldsx_json, llvm_tool

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx.gpu import compile_kernel
 from ldsx.gpu.runner.cuda import ptx_runs_on
 from tests.gpu import standin

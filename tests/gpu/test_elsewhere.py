@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ldsx.errors import LdsxError, RejectedError
+from ldsx.base.errors import LdsxError, RejectedError
 from ldsx.gpu import RunSettings, make_bundle, run_kernel
 from tests.gpu.support import buffers_after, kernel_file, run, saved, version
 from tests.support import BIN

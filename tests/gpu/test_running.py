@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from ldsx.compiler.worker import Cancelled, Job
-from ldsx.errors import LdsxError, RejectedError
+from ldsx.base.cancel import Cancelled, CancelToken
+from ldsx.base.errors import LdsxError, RejectedError
 from ldsx.gpu import RunSettings, render_result, run_kernel
 from ldsx.gpu.report import histogram
 from ldsx.gpu.results import Difference
@@ -183,7 +183,7 @@ def test_a_hang_is_reported(use_standin):
 
 
 def test_cancelling_ends_the_run(use_standin):
-    job, alive = Job(), []
+    job, alive = CancelToken(), []
 
     def cancel_at_launch(progress):
         if progress.stage.startswith("launching"):
@@ -192,7 +192,7 @@ def test_cancelling_ends_the_run(use_standin):
 
     with pytest.raises(Cancelled):
         settings = RunSettings({"flag": "zeros:1xi32"})
-        run_kernel(*version(SPIN), settings, on_progress=cancel_at_launch, job=job)
+        run_kernel(*version(SPIN), settings, on_progress=cancel_at_launch, token=job)
     assert alive
     assert not runners()
 

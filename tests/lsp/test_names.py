@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
+from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import names_of
 from ldsx.syntax.tokens import line_tokens
 from ldsx.syntax.tree import Tree
-from ldsx.syntax.value_types import type_of
 from tests.support import EXAMPLES, ROOT, llvm_tool, outside
 
 FILES = [*sorted((ROOT / "tests/cases/kernels").glob("*.mlir")), *sorted(EXAMPLES.glob("*.mlir"))]
@@ -21,7 +21,7 @@ def printed(path, *flags):
 def occurrences(names, kinds=("value",)):
     tree = names.tree
     for line in range(1, tree.line_count + 1):
-        for token in line_tokens(tree.line_text(line), tree.is_llvm_ir):
+        for token in line_tokens(tree.line_text(line), tree.language == "llvm"):
             if token.kind in kinds:
                 yield names.at(tree.line_start(line) + token.start)
 

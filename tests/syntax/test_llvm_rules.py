@@ -7,7 +7,7 @@ import pytest
 from ldsx import Document, LdsxError, verify_and_check
 from ldsx.assist.completion import complete
 from ldsx.assist.rename import rename
-from ldsx.edits import Fix
+from ldsx.base.edits import Fix
 from ldsx.syntax.names import names_of
 from tests.support import llvm_tool
 

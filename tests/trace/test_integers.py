@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from ldsx.lds.integers import BINARY, PREDICATES, wrap
+from ldsx.ir.integers import BINARY, PREDICATES, wrap
 from tests.kernels import mlir_opt
 
 OPS = sorted(name for name in BINARY if name.startswith("arith."))

@@ -3,7 +3,7 @@
 import pytest
 
 from ldsx import Document, Options
-from ldsx.compiler.lowering import Lowering
+from ldsx.steps.lowering.lowering import Lowering
 from tests.kernels import CASES, bytes_touched, mlir_opt
 from tests.support import EXAMPLES
 

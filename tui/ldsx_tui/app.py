@@ -6,7 +6,7 @@ from pathlib import Path
 
 from textual.app import App
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx_tui.latency import favouring_keys
 from ldsx_tui.model.sources import Source
 from ldsx_tui.model.wishes import Settings

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, TypeVar
 
-from ldsx.compiler.worker import Cancelled, Job
-from ldsx.errors import LdsxError
+from ldsx.base.cancel import Cancelled, CancelToken
+from ldsx.base.errors import LdsxError
 
 T = TypeVar("T")
 Lane = Literal[
@@ -118,7 +118,7 @@ class Background:
             del task  # it holds a whole document
 
 
-class PoliteJob(Job):
+class PoliteJob(CancelToken):
     """Wherever its work could be cancelled, it also gives way to the keys."""
 
     def __init__(self, background: Background) -> None:

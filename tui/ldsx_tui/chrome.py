@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ldsx.base.options import Options
 from ldsx.draw.lds_map import block_in_words
 from ldsx.draw.picture import (
     MARKS,
@@ -24,7 +25,6 @@ from ldsx.draw.picture import (
     words,
 )
 from ldsx.maps import MappedAccess
-from ldsx.options import Options
 from ldsx_tui.controls.dock import TABS
 from ldsx_tui.keys import FOOTER, action_for
 from ldsx_tui.themes import STATUS

@@ -12,8 +12,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
+from ldsx.base.errors import LdsxError
 from ldsx.draw.picture import Ink, wrapped
-from ldsx.errors import LdsxError
 from ldsx_tui.background import Background, Lane
 from ldsx_tui.chrome import Chrome
 from ldsx_tui.controls.browser import Browser

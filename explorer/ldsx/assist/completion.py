@@ -9,11 +9,11 @@ from itertools import islice
 from typing import Literal
 
 from ldsx.assist.op_catalog import dialect_files, ops_of
-from ldsx.lds.targets import TARGETS
-from ldsx.syntax.llvm_rules import OPCODES
+from ldsx.hardware.targets import TARGETS
+from ldsx.syntax.llvm.rules import OPCODES
+from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import SIGILS, NameKind, Names
 from ldsx.syntax.tokens import line_tokens
-from ldsx.syntax.value_types import type_of
 
 MAX_NAMES = 100
 
@@ -54,14 +54,14 @@ def complete(names: Names, offset: int) -> Completions:
     found = _WORD.search(before, max(0, len(before) - 200))
     assert found
     word, lead, start = found[0], before[: found.start()], offset - len(found[0])
-    last = next(reversed(line_tokens(before, tree.is_llvm_ir)), None)
+    last = next(reversed(line_tokens(before, tree.language == "llvm")), None)
     if last and last.kind == "comment":
         return Completions(start, _in_comment(lead))
     if kind := SIGILS.get(word[:1]):
-        kind = "block" if tree.is_llvm_ir and lead.rstrip().endswith("label") else kind
+        kind = "block" if tree.language == "llvm" and lead.rstrip().endswith("label") else kind
         choices = list(islice(_names(names, offset, kind, word), MAX_NAMES + 1))
         return Completions(start, choices[:MAX_NAMES], len(choices) <= MAX_NAMES)
-    if tree.is_llvm_ir:
+    if tree.language == "llvm":
         opcodes = OPCODES if lead and _OP_PLACE.fullmatch(lead) else ()
         return Completions(start, [Choice(opcode, "op") for opcode in opcodes])
     if _OP_PLACE.fullmatch(lead):
@@ -86,9 +86,9 @@ def _names(names: Names, offset: int, kind: NameKind, prefix: str) -> Iterator[C
         if name.text not in seen and name.end != offset and not is_location:
             seen.add(name.text)
             value = tree.chunk_at(offset).aliases.values.get(name.text, "")[:80]
-            origin = op.name if op and not tree.is_llvm_ir else value
+            origin = op.name if op and tree.language == "mlir" else value
             yield Choice(name.text, name.kind, type_of(definition, tree) or origin)
-    if not tree.is_llvm_ir:
+    if tree.language == "mlir":
         yield from (Choice(text, "type") for text in _SPELLED_OUT if text.startswith(prefix))
 
 

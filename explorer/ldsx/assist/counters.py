@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ldsx.lds.memory_ops import meaning_of
-from ldsx.lds.waits import WaitCounts, wait_counts
+from ldsx.hardware.counters import WaitCounts, wait_counts
+from ldsx.ir.memory_ops import meaning_of
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Wait

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from ldsx.assist import markdown
 from ldsx.assist.op_catalog import ops_of
+from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import Definition, Name, Names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tokens import line_tokens
 from ldsx.syntax.tree import Tree
 from ldsx.syntax.types import in_workgroup_space
-from ldsx.syntax.value_types import type_of
 
 _MAX_LINES, _MAX_COLUMNS = 6, 200
 _NOT_TRACED = re.compile(r"(?:(?:vector|tensor)<[\dx]*)?(?:b?f\d|tf32)|memref<")
@@ -46,14 +46,16 @@ def describe(names: Names, offset: int) -> Description | None:
         return Description(name.start, name.end, paragraphs, _has_more(name, type, op, tree))
     line, column = tree.position(offset)
     start = offset - column + 1
-    tokens = line_tokens(tree.line_text(line), tree.is_llvm_ir)
+    tokens = line_tokens(tree.line_text(line), tree.language == "llvm")
     token = next((each for each in tokens if each.start < column <= each.end), None)
     if op is None or (token and token.kind == "comment"):
         return None
     if token is None:
         return Description(offset, offset, (), True)
     low, high = start + token.start, start + token.end
-    is_name = token.kind == "op" and high == tree.offset(op) + op.after_name and not tree.is_llvm_ir
+    is_name = (
+        token.kind == "op" and high == tree.offset(op) + op.after_name and tree.language == "mlir"
+    )
     return (
         Description(low, high, _about_op(op), True, op)
         if is_name
@@ -72,7 +74,7 @@ def _has_more(name: Name, type: str | None, op: Op | None, tree: Tree) -> bool:
 def _heading(definition: Definition, type: str | None, tree: Tree) -> str:
     name, op = definition.name, definition.op
     said = markdown.code(f"{name.text} : {type}" if type else name.text)
-    if op and name.kind == "value" and not tree.is_llvm_ir:
+    if op and name.kind == "value" and tree.language == "mlir":
         label = definition.block and definition.block.label
         role = "argument" if definition.is_argument else "result"
         said += f", {role} of {markdown.code(label or op.name)}"
@@ -87,7 +89,7 @@ def _heading(definition: Definition, type: str | None, tree: Tree) -> str:
 
 def _quoted(definition: Definition, tree: Tree) -> str:
     first = last = tree.position(definition.name.start)[0]
-    if (op := definition.op) and not definition.block and not tree.is_llvm_ir:
+    if (op := definition.op) and not definition.block and tree.language == "mlir":
         head = tree.line(op), tree.position(tree.own_end(op))[0]
         if head[0] <= first <= head[1] < head[0] + _MAX_LINES:
             first, last = head
@@ -97,7 +99,7 @@ def _quoted(definition: Definition, tree: Tree) -> str:
         line[indent : indent + _MAX_COLUMNS] + "…" * (len(line) > indent + _MAX_COLUMNS)
         for line in lines
     )
-    return markdown.fenced("\n".join(shown), "llvm" if tree.is_llvm_ir else "mlir")
+    return markdown.fenced("\n".join(shown), tree.language)
 
 
 def _about_op(op: Op) -> tuple[str, ...]:

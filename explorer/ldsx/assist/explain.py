@@ -12,7 +12,7 @@ from ldsx.assist.counters import counters, is_wait
 from ldsx.assist.describe import op_under
 from ldsx.assist.lane_values import argument_lanes, result_lanes
 from ldsx.assist.markdown import code, escaped, table
-from ldsx.checks.dynamic_size import dynamic_need
+from ldsx.checks.rules.dynamic_size import dynamic_need
 from ldsx.document import Document
 from ldsx.draw.banks import bank_use, draw_banks
 from ldsx.draw.lanes import ranges_in_words
@@ -20,15 +20,15 @@ from ldsx.draw.lds_map import Focus, draw_map
 from ldsx.draw.picture import Picture
 from ldsx.draw.timeline import draw_timeline, interval_of
 from ldsx.draw.touched import bytes_touched
-from ldsx.lds.bodies import ADDRESS_OF
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.launches import Launch
-from ldsx.lds.memory_ops import access_of, direct_load, is_direct_load, meaning_of
+from ldsx.ir.memory_ops import access_of, direct_load, is_direct_load, meaning_of
+from ldsx.kernels.bodies import ADDRESS_OF
+from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.launches import Launch
 from ldsx.maps import KernelMap, MappedView, map_kernel
+from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import Definition, Names
 from ldsx.syntax.ops import Op
-from ldsx.syntax.value_types import type_of
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.sites import Site
 
@@ -197,7 +197,11 @@ class Subject:
         if found.op is self.kernel.op and found.op.is_function and self._is_parameter(name):
             pinned = self.kernel.pinned.get(name)
             return [] if pinned is None else [f"Value: **{pinned}**, pinned or from its launch"]
-        if op is None or not op.results or (self.tree.is_llvm_ir and name not in op.results):
+        if (
+            op is None
+            or not op.results
+            or (self.tree.language == "llvm" and name not in op.results)
+        ):
             users = (op_under(self.tree, use.start) for use in self.names.references(found.name))
             user = next((u for u in users if u and not u.regions and name in u.operands), None)
             return argument_lanes(self.analysis, user, name, type == "i1") if user else []

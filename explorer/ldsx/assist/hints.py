@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from ldsx.assist.counters import counters, is_wait
 from ldsx.assist.summary import kernels_in
+from ldsx.base.errors import LdsxError
 from ldsx.document import Document
-from ldsx.errors import LdsxError
 from ldsx.syntax.ops import Op, Span
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.sites import Site

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from ldsx.plain import printable
+from ldsx.base.plain import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]|(?<=:)/(?=/)")
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from textwrap import dedent
 
-from ldsx.compiler.toolchain import package_folder
+from ldsx.toolchain.compilers import package_folder
 
 _OP = re.compile(r'(?:r"""(.*?)"""\s*)?OPERATION_NAME = "([\w.]+)"', re.DOTALL)
 _MAX_SUMMARY = 600

@@ -37,7 +37,7 @@ class Fold:
 def outline(names: Names) -> list[Entry]:
     tree, entries = names.tree, []
     for chunk in tree.chunks:
-        for alias in () if tree.is_llvm_ir else chunk.definitions:
+        for alias in () if tree.language == "llvm" else chunk.definitions:
             if not alias.value.startswith("loc("):
                 start = tree.offset(alias.span)
                 whole = start, tree.own_end(alias.span)

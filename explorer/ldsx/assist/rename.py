@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ldsx.edits import Edit
-from ldsx.errors import LdsxError
+from ldsx.base.edits import Edit
+from ldsx.base.errors import LdsxError
 from ldsx.syntax.names import Name, Names
 
 _LOCAL = re.compile(r"\d+|[A-Za-z_$.-][\w$.-]*", re.ASCII)
@@ -22,7 +22,11 @@ def renamable(names: Names, offset: int) -> Name | None:
     name = names.at(offset)
     if not name or not names.definition(name):
         return None
-    return None if names.tree.is_llvm_ir and name.kind == "alias" and name.text[0] != "%" else name
+    return (
+        None
+        if names.tree.language == "llvm" and name.kind == "alias" and name.text[0] != "%"
+        else name
+    )
 
 
 def rename(names: Names, offset: int, wanted: str) -> list[Edit]:
@@ -32,7 +36,7 @@ def rename(names: Names, offset: int, wanted: str) -> list[Edit]:
         raise LdsxError("there is no defined name here to rename")
     sigil = name.text[0]
     bare = wanted.strip().removeprefix(sigil)
-    if not (_LLVM_NAME if tree.is_llvm_ir else _LEGAL[name.kind]).fullmatch(bare):
+    if not (_LLVM_NAME if tree.language == "llvm" else _LEGAL[name.kind]).fullmatch(bare):
         raise LdsxError(f"'{wanted}' is not a legal name for this {name.kind}")
     if sigil + bare == name.text:
         return []
@@ -43,6 +47,6 @@ def rename(names: Names, offset: int, wanted: str) -> list[Edit]:
         first = tree.text[each.start]
         if first == sigil:
             return sigil + bare
-        return bare if tree.is_llvm_ir else f'"{bare}"'  # a label, or `sym_name = "f"`
+        return bare if tree.language == "llvm" else f'"{bare}"'  # a label, or `sym_name = "f"`
 
     return [Edit(each.start, each.end, spelling(each)) for each in names.references(name)]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from ldsx.document import Document
 from ldsx.draw.picture import counted
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.targets import occupancy
+from ldsx.hardware.targets import occupancy
+from ldsx.kernels.kernel import Kernel
 from ldsx.maps import total_bytes
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from ldsx.base.findings import CODES
+from ldsx.base.options import Dim3, Options
 from ldsx.checks.problems import Problem
-from ldsx.findings import CODES
-from ldsx.lds.configuration import thread_id_bounds
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.targets import Target
-from ldsx.options import Dim3, Options
+from ldsx.hardware.targets import Target
+from ldsx.kernels.configuration import thread_id_bounds
+from ldsx.kernels.kernel import Kernel
 from ldsx.trace.analysis import Analysis
 
 _ROWS: list[Dim3] = [(threads, 1, 1) for threads in (64, 128, 32, 512, 1024, 256)]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Lanes
+from ldsx.ir.integers import Lanes
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.types import align_up
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Footprint

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ldsx.checks.cells import Cells, Touch
-from ldsx.lds.integers import Lanes
+from ldsx.ir.integers import Lanes
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Footprint, Opaque

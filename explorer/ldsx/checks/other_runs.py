@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ldsx.lds.launches import Launch
+from ldsx.kernels.launches import Launch
 from ldsx.trace.analysis import Analysis
 
 Values = tuple[tuple[str, int], ...]

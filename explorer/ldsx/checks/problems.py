@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ldsx.findings import Severity, Witness
-from ldsx.lds.buffers import Buffer
+from ldsx.base.findings import Severity, Witness
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op, Span
 
 Place = Op | Span

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ldsx.base.findings import CODES, Coverage, Finding, KernelVerdict, Related, Report, verdict_of
+from ldsx.base.options import Options
 from ldsx.checks import wording
-from ldsx.checks.alignment import check_alignment
 from ldsx.checks.assumed import demote_assumed, is_error
-from ldsx.checks.barriers import check_barriers
-from ldsx.checks.bounds import check_bounds
-from ldsx.checks.capacity import check_capacity, check_limit
 from ldsx.checks.cells import Cells
-from ldsx.checks.conflicts import check_conflicts
-from ldsx.checks.coverage import assumptions, check_coverage
-from ldsx.checks.dynamic_size import check_dynamic_size
-from ldsx.checks.hazards import check_hazards, spin_wait
-from ldsx.checks.miscompile import check_miscompile
 from ldsx.checks.other_runs import Values, possible_values, sure_values
 from ldsx.checks.problems import Place, Problem
-from ldsx.checks.transfers import check_transfers
-from ldsx.checks.uninitialized import check_uninitialized
-from ldsx.checks.unused import check_unused
-from ldsx.findings import CODES, Coverage, Finding, Related, Report
-from ldsx.lds.kernels import Kernel
-from ldsx.options import Options
+from ldsx.checks.rules.alignment import check_alignment
+from ldsx.checks.rules.barriers import check_barriers
+from ldsx.checks.rules.bounds import check_bounds
+from ldsx.checks.rules.capacity import check_capacity, check_limit
+from ldsx.checks.rules.conflicts import check_conflicts
+from ldsx.checks.rules.coverage import assumptions, check_coverage
+from ldsx.checks.rules.dynamic_size import check_dynamic_size
+from ldsx.checks.rules.hazards import check_hazards, spin_wait
+from ldsx.checks.rules.miscompile import check_miscompile
+from ldsx.checks.rules.transfers import check_transfers
+from ldsx.checks.rules.uninitialized import check_uninitialized
+from ldsx.checks.rules.unused import check_unused
+from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.tree import Tree
 from ldsx.trace.analysis import Analysis
 
@@ -106,19 +106,20 @@ def check_kernel(analysis: Analysis, max_lds: int | None = None) -> Report:
     kernel, sites = analysis.kernel, analysis.sites.values()
     unknown_ops = sum(each.writes for each in analysis.opaque) if sites else 0
     coverage = Coverage(len(sites) + unknown_ops, sum(site.undecided is None for site in sites))
+    identity = kernel.name, kernel.file, kernel.tree.line(kernel.op)
     if kernel.is_broken:  # what is missing from its text could be the very barrier or store
-        return Report(
-            (),
-            Coverage(len(sites), 0),
-            (f"@{kernel.name} is not checked until its syntax is mended",),
-        )
+        cause = f"@{kernel.name} is not checked until its syntax is mended"
+        verdict = KernelVerdict(*identity, "incomplete", (), (cause,), checked=False)
+        return Report((), Coverage(len(sites), 0), (cause,), (verdict,))
     problems = problems_of(analysis)
     if max_lds is not None and not any(p.code == "lds-overflow" and is_error(p) for p in problems):
         problems = [*problems, *check_limit(analysis, max_lds, "that --max-lds allows")]
     findings = tuple(place_problem(kernel, problem) for problem in _grouped(kernel, problems))
-    return Report(
-        findings, coverage, tuple(analysis.remember("assumptions", lambda: assumptions(analysis)))
-    )
+    reasons = tuple(each.message for each in findings if each.code == "not-analysed")
+    checked = bool(sites) or not analysis.layout.unknown
+    verdict = KernelVerdict(*identity, verdict_of(findings, reasons), (), reasons, checked)
+    assumed = tuple(analysis.remember("assumptions", lambda: assumptions(analysis)))
+    return Report(findings, coverage, assumed, (verdict,))
 
 
 def _grouped(kernel: Kernel, problems: list[Problem]) -> list[Problem]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ldsx.checks.cells import Cells
 from ldsx.checks.collisions import Collision
-from ldsx.lds.integers import Lanes
+from ldsx.ir.integers import Lanes
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ldsx.findings import Witness
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Lanes
+from ldsx.base.findings import Witness
+from ldsx.ir.integers import Lanes
+from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Control
 

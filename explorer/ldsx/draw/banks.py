@@ -23,7 +23,7 @@ from ldsx.draw.picture import (
     wrapped,
 )
 from ldsx.draw.touched import ops_on
-from ldsx.lds.banks import WORD, phase_costs
+from ldsx.hardware.banks import WORD, phase_costs
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.cycles import costs_of, instructions_of, lane_addresses, service_of

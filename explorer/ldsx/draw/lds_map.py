@@ -24,7 +24,7 @@ from ldsx.draw.picture import (
 )
 from ldsx.draw.regions import Region, bar, buffer_inks, regions_of, scale_for
 from ldsx.draw.scale import Scale
-from ldsx.lds.targets import find_target
+from ldsx.hardware.targets import find_target
 from ldsx.maps import KernelMap
 
 

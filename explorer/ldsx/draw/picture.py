@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from ldsx.plain import printable
+from ldsx.base.plain import printable
 
 Ink = Literal[
     "text", "muted", "faint", "error", "warning", "good",

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from ldsx.base.findings import Finding
 from ldsx.draw.lanes import GUTTER, gutter, marked_rows
 from ldsx.draw.lds_map import relative_regions
 from ldsx.draw.picture import (
@@ -31,7 +32,6 @@ from ldsx.draw.picture import (
 from ldsx.draw.regions import bar, regions_of, scale_for
 from ldsx.draw.scale import Scale
 from ldsx.draw.touched import FARTHEST, merged, ops_on
-from ldsx.findings import Finding
 from ldsx.maps import KernelMap, map_kernel
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Footprint

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ldsx.draw.picture import Range
-from ldsx.lds.integers import Lanes
+from ldsx.ir.integers import Lanes
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ldsx.base.edits import Fix
 from ldsx.checks.problems import Problem
-from ldsx.edits import Fix
 from ldsx.fixes.editing import replace_in
 from ldsx.fixes.retyping import tile_of, with_columns
 from ldsx.syntax.ops import Op, Span
@@ -41,7 +41,7 @@ def _raise_buffer(analysis: Analysis, problem: Problem, alignment: int) -> Itera
         edit = stated if buffer.declared_align else added
     elif buffer.declared_align:
         edit = replace_in(tree, op, _STATED, str(alignment))
-    elif tree.is_llvm_ir:
+    elif tree.language == "llvm":
         edit = replace_in(tree, op, r"()$", f", align {alignment}")
     elif op.name == "llvm.mlir.global":
         edit = replace_in(tree, op, r"()addr_space", f"alignment = {alignment} : i64, ")

@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
+from ldsx.base.edits import Edit, Fix
 from ldsx.checks.problems import Problem
-from ldsx.edits import Edit, Fix
 from ldsx.fixes.retyping import Tile, tile_of, with_columns
 from ldsx.fixes.swizzling import Swizzle, Table, table_of
-from ldsx.lds.integers import Lanes
-from ldsx.lds.targets import occupancy
+from ldsx.hardware.targets import occupancy
+from ldsx.ir.integers import Lanes
 from ldsx.maps import total_bytes
 from ldsx.syntax.ops import Op
 from ldsx.syntax.types import size_of

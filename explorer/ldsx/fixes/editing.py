@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from ldsx.edits import Edit
-from ldsx.lds.kernels import Kernel
+from ldsx.base.edits import Edit
+from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import Op, Span
 from ldsx.syntax.tree import Tree
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ldsx.checks.dynamic_size import dynamic_need
+from ldsx.base.edits import Edit, Fix
 from ldsx.checks.problems import Problem
-from ldsx.edits import Edit, Fix
+from ldsx.checks.rules.dynamic_size import dynamic_need
 from ldsx.fixes import editing
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.launches import Launch
+from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.launches import Launch
 from ldsx.syntax.ops import VALUE, Op
 from ldsx.trace.analysis import Analysis
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ldsx.base.edits import Edit, Fix
 from ldsx.checks.problems import Problem
-from ldsx.edits import Edit, Fix
 from ldsx.fixes.editing import insert_before, is_llvm_dialect, newline_of, replace_in
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.memory_ops import direct_load, meaning_of
-from ldsx.lds.waits import pack_waitcnt
+from ldsx.hardware.counters import pack_waitcnt
+from ldsx.ir.memory_ops import direct_load, meaning_of
+from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Wait
@@ -29,7 +29,7 @@ def _intrinsic(name: str, argument: str = "") -> str:
 
 def _barrier(kernel: Kernel, op: Op) -> list[str]:
     """A full barrier, at the level of the op that it will precede."""
-    if kernel.tree.is_llvm_ir:
+    if kernel.tree.language == "llvm":
         if not kernel.target.is_amd:
             return [_intrinsic("nvvm.barrier0")]
         return [_FENCE.format("release"), _intrinsic("amdgcn.s.barrier"), _FENCE.format("acquire")]
@@ -41,7 +41,7 @@ def _barrier(kernel: Kernel, op: Op) -> list[str]:
 
 def _counter_wait(kernel: Kernel, op: Op, counter: str) -> str:
     """Waits until no `load`, or no `ds` op, is in flight."""
-    if not (kernel.tree.is_llvm_ir or is_llvm_dialect(kernel, op)):
+    if not (kernel.tree.language == "llvm" or is_llvm_dialect(kernel, op)):
         return f"amdgpu.memory_counter_wait {counter}(0)"
     if kernel.target.generation >= 12:
         return _wait(kernel, f"s.wait.{counter}cnt", 0)
@@ -53,7 +53,7 @@ def _counter_wait(kernel: Kernel, op: Op, counter: str) -> str:
 
 
 def _wait(kernel: Kernel, name: str, count: int) -> str:
-    if kernel.tree.is_llvm_ir:
+    if kernel.tree.language == "llvm":
         return _intrinsic(f"amdgcn.{name}", f"{'i32' if name == 's.waitcnt' else 'i16'} {count}")
     return f"rocdl.{name} {count}"
 

@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from ldsx.base.edits import Fix
+from ldsx.base.findings import Finding
 from ldsx.checks.assumed import is_error
 from ldsx.checks.problems import Problem
 from ldsx.checks.report import place_problem, problems_of
-from ldsx.edits import Fix
-from ldsx.findings import Finding
 from ldsx.fixes.alignment import realign
 from ldsx.fixes.conflicts import spread_banks
 from ldsx.fixes.launch_size import resize_launch
 from ldsx.fixes.ordering import add_barrier, add_load_wait, add_store_wait
-from ldsx.lds.targets import occupancy
+from ldsx.hardware.targets import occupancy
 from ldsx.maps import total_bytes
 from ldsx.trace.analysis import Analysis
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ldsx.edits import Edit
+from ldsx.base.edits import Edit
 from ldsx.fixes.editing import replace_in, whole_name
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.memory_ops import GATHERS, access_of
+from ldsx.ir.memory_ops import GATHERS, access_of
+from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import Op, Span
 from ldsx.syntax.types import MemRef, Vector
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ldsx.edits import Edit
+from ldsx.base.edits import Edit
 from ldsx.fixes import editing
 from ldsx.fixes.retyping import Tile
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Lanes
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.memory_ops import access_of
+from ldsx.ir.integers import Lanes
+from ldsx.ir.memory_ops import access_of
+from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import VALUE, Op
 from ldsx.syntax.types import Vector, size_of
 
@@ -117,7 +117,11 @@ def _moves_one_run(kernel: Kernel, op: Op) -> bool:
 def _pointer_table(kernel: Kernel, buffer: Buffer) -> Table | None:
     """An LLVM-dialect global that is only ever indexed by `getelementptr %base[%index]`."""
     body, users = kernel.body, kernel.body.uses.users
-    if kernel.tree.is_llvm_ir or buffer.value or kernel.module.addressed_by[buffer.name] != [body]:
+    if (
+        kernel.tree.language == "llvm"
+        or buffer.value
+        or kernel.module.addressed_by[buffer.name] != [body]
+    ):
         return None
     bases = [op.results[0] for op in body.addressed[buffer.name]]
     steps = [op for base in bases for op in users.get(base, ())]

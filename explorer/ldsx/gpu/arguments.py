@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ldsx.lds import integers
-from ldsx.lds.bodies import body_of
-from ldsx.lds.constants import with_constants
-from ldsx.lds.kernels import Kernel, Parameter
-from ldsx.lds.launches import Launch
+from ldsx.ir import integers
+from ldsx.kernels.bodies import body_of
+from ldsx.kernels.constants import with_constants
+from ldsx.kernels.kernel import Kernel, Parameter
+from ldsx.kernels.launches import Launch
 from ldsx.syntax.ops import attribute_in
 from ldsx.syntax.types import GLOBAL, MemRef, Pointer, Scalar, Type, Vector
 

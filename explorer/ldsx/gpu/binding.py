@@ -7,13 +7,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx.gpu.arguments import Argument, describe_arguments, pointee
 from ldsx.gpu.fills import Fill, element_name, parse_fill, read_array, store
 from ldsx.gpu.runner.buffers import allocation_bytes, extent, generate, literal
 from ldsx.gpu.runner.elements import Array, Element, find_element
 from ldsx.gpu.runner.job import Buffer
-from ldsx.lds.kernels import Kernel, Parameter
+from ldsx.kernels.kernel import Kernel, Parameter
 from ldsx.syntax.types import WORKGROUP, MemRef, Pointer, Scalar, Struct, Type, Vector, size_of
 
 MAX_BUFFER_BYTES = 1 << 40

@@ -5,19 +5,19 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass
 
-from ldsx.compiler import objects
-from ldsx.compiler.plan import choose_toolchain
-from ldsx.compiler.resources import waves_allowed
-from ldsx.compiler.worker import Job
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
 from ldsx.document import Document
-from ldsx.errors import LdsxError
 from ldsx.gpu.arguments import Argument, describe_arguments, with_plain_pointers
-from ldsx.gpu.metadata import Metadata, read_metadata
 from ldsx.gpu.results import Device, Facts
 from ldsx.gpu.settings import RunSettings
-from ldsx.lds.kernels import Kernel, Parameter
-from ldsx.lds.targets import TARGETS, Target, occupancy
-from ldsx.options import Options
+from ldsx.hardware.code_objects import Metadata, read_metadata
+from ldsx.hardware.targets import TARGETS, Target, occupancy
+from ldsx.kernels.kernel import Kernel, Parameter
+from ldsx.steps.lowering import code_object as objects
+from ldsx.steps.lowering.plan import choose_toolchain
+from ldsx.steps.lowering.resources import waves_allowed
 from ldsx.syntax.types import align_up
 
 # Each quarter of an SM has 512 registers per lane, which it hands out in eights.
@@ -35,15 +35,21 @@ class Built:
 
 
 def compile_kernel(
-    document: Document, kernel: Kernel, settings: RunSettings | None = None, job: Job | None = None
+    document: Document,
+    kernel: Kernel,
+    settings: RunSettings | None = None,
+    token: CancelToken | None = None,
 ) -> tuple[bytes, Facts]:
     """A loadable code object (PTX for NVIDIA) that holds only what this kernel needs."""
-    built = build(document, kernel, settings or RunSettings(), job or Job())
+    built = build(document, kernel, settings or RunSettings(), token or CancelToken())
     return built.code, facts_of(built)
 
 
 def list_arguments(
-    document: Document, kernel: Kernel, settings: RunSettings | None = None, job: Job | None = None
+    document: Document,
+    kernel: Kernel,
+    settings: RunSettings | None = None,
+    token: CancelToken | None = None,
 ) -> tuple[Argument, ...]:
     """The kernel's arguments in order, each with its default fill.
 
@@ -52,7 +58,9 @@ def list_arguments(
     """
     parameters = with_plain_pointers(kernel.parameters)
     if kernel.host or not parameters:
-        parameters = build(document, kernel, settings or RunSettings(), job or Job()).parameters
+        parameters = build(
+            document, kernel, settings or RunSettings(), token or CancelToken()
+        ).parameters
     return describe_arguments(kernel, parameters)
 
 
@@ -62,9 +70,9 @@ def warm_compiler(kernel: Kernel, settings: RunSettings) -> None:
         choose_toolchain(settings.opt, kernel).warm()
 
 
-def build(document: Document, kernel: Kernel, settings: RunSettings, job: Job) -> Built:
+def build(document: Document, kernel: Kernel, settings: RunSettings, token: CancelToken) -> Built:
     made = objects.compile_kernel(
-        document, kernel, pipeline=settings.pipeline, opt=settings.opt, job=job
+        document, kernel, pipeline=settings.pipeline, opt=settings.opt, token=token
     )
     if made.chip != kernel.target.name:  # the user's pipeline attached its own
         kernel = kernel.with_options(Options(made.chip))

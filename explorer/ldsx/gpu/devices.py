@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ldsx.compiler.worker import Job
-from ldsx.errors import LdsxError
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
 from ldsx.gpu.bundle import describe_job, write_bundle
 from ldsx.gpu.results import Device
 from ldsx.gpu.runner.cuda import ptx_runs_on
 from ldsx.gpu.settings import RunSettings
 from ldsx.gpu.transport import run_bundle
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.targets import TARGETS, find_target
+from ldsx.hardware.targets import TARGETS, find_target
+from ldsx.kernels.kernel import Kernel
 
 
 def find_device(
     drivers: Sequence[str] = ("hip", "cuda"),
     settings: RunSettings | None = None,
-    job: Job | None = None,
+    token: CancelToken | None = None,
 ) -> Device:
     """The first GPU of the first driver that has one. Raises NoGpuError with the cause."""
     settings = settings or RunSettings()
     question = write_bundle(describe_job(drivers, "", [], [], settings), {})
-    return Device(**dict(run_bundle(question, settings, job or Job()))["device"])
+    return Device(**dict(run_bundle(question, settings, token or CancelToken()))["device"])
 
 
 def drivers_for(kernel: Kernel) -> list[str]:

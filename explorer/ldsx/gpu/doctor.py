@@ -6,15 +6,15 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from ldsx.compiler.toolchain import find_toolchain
-from ldsx.compiler.toolkit import NO_LINKER, find_toolkit
-from ldsx.compiler.worker import Job
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
 from ldsx.document import Document
-from ldsx.errors import LdsxError
 from ldsx.gpu.building import build
 from ldsx.gpu.devices import find_device
 from ldsx.gpu.settings import RunSettings
 from ldsx.gpu.transport import NoGpuError
+from ldsx.toolchain.compilers import find_toolchain
+from ldsx.toolchain.linker import NO_LINKER, find_toolkit
 
 _NO_LIBRARIES = "math ops need them: `pip install iree-base-compiler`, or install ROCm"
 _NO_DEVICE_ADVICE = {
@@ -74,7 +74,7 @@ def _compiler_parts(settings: RunSettings) -> list[Part]:
         return [Part("compiler", False, str(error)), *parts, Part("trial", False, "no compiler")]
     document = Document(_TRIAL, "trial.mlir")
     try:
-        built = build(document, document.kernel(), settings, Job())
+        built = build(document, document.kernel(), settings, CancelToken())
         trial = Part("trial", True, f"compiled and linked a kernel for {built.kernel.target.name}")
     except LdsxError as error:
         trial = Part("trial", False, str(error))

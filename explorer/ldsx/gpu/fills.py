@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx.gpu.runner.elements import Array, Element, NarrowFloat
 
 _SUFFIX = re.compile(r"((?:\d{1,18}(?:x|$))*)([a-z]\w*)?")

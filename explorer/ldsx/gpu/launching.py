@@ -6,13 +6,13 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
+from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.options import MAX_THREADS, Dim3, Options
 from ldsx.document import Document
-from ldsx.errors import LdsxError, RejectedError
 from ldsx.gpu.arguments import Argument, chosen_launch
 from ldsx.gpu.building import Built
-from ldsx.gpu.metadata import Metadata
-from ldsx.lds.kernels import Kernel
-from ldsx.options import MAX_THREADS, Dim3, Options
+from ldsx.hardware.code_objects import Metadata
+from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import integer_in
 from ldsx.syntax.types import Scalar
 

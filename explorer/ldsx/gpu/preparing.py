@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ldsx.compiler.worker import Job
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
 from ldsx.document import Document
-from ldsx.errors import LdsxError
 from ldsx.gpu.binding import Bound, bind_arguments, choose_fills, pack_arguments
 from ldsx.gpu.building import Built, build, facts_of
 from ldsx.gpu.bundle import describe_job, write_bundle
@@ -16,8 +17,7 @@ from ldsx.gpu.launching import as_launched, launch_sizes, refuse_faulty
 from ldsx.gpu.results import Comparison, RunResult
 from ldsx.gpu.runner.job import Buffer, Program
 from ldsx.gpu.settings import RunSettings
-from ldsx.lds.kernels import Kernel
-from ldsx.options import Options
+from ldsx.kernels.kernel import Kernel
 
 Version = tuple[Document, Kernel]
 
@@ -36,19 +36,19 @@ def make_bundle(
     settings: RunSettings | None = None,
     *,
     against: Version | None = None,
-    job: Job | None = None,
+    token: CancelToken | None = None,
 ) -> tuple[bytes, RunResult]:
     """A file that `python3 FILE` runs on a GPU of the kernel's target, and the facts of it."""
     versions = [(document, kernel)]
     if against:
         versions.append((against[0], against[1].with_options(Options(kernel.target.name))))
-    prepared = prepare(versions, settings or RunSettings(), job or Job())
+    prepared = prepare(versions, settings or RunSettings(), token or CancelToken())
     first, *others = map(facts_of, prepared.builds)
     return prepared.bundle, RunResult(first, against=Comparison(others[0]) if others else None)
 
 
-def prepare(versions: Sequence[Version], settings: RunSettings, job: Job) -> Prepared:
-    builds = [_checked_build(*version, settings, job) for version in versions]
+def prepare(versions: Sequence[Version], settings: RunSettings, token: CancelToken) -> Prepared:
+    builds = [_checked_build(*version, settings, token) for version in versions]
     fills, unfilled = choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)
     builds = [replace(b, kernel=b.kernel.with_options(launch_sizes(b, unfilled))) for b in builds]
     first = builds[0]
@@ -76,11 +76,13 @@ def prepare(versions: Sequence[Version], settings: RunSettings, job: Job) -> Pre
     return Prepared(write_bundle(described, members), builds, buffers)
 
 
-def _checked_build(document: Document, kernel: Kernel, settings: RunSettings, job: Job) -> Built:
+def _checked_build(
+    document: Document, kernel: Kernel, settings: RunSettings, token: CancelToken
+) -> Built:
     kernel = as_launched(kernel, settings.fills)
     if not settings.force:
         refuse_faulty(document, kernel)
-    return build(document, kernel, settings, job)
+    return build(document, kernel, settings, token)
 
 
 def _program(

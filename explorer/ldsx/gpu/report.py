@@ -10,8 +10,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ldsx.base.plain import printable
 from ldsx.gpu.results import Comparison, Difference, Facts, Output, RunResult, Timing
-from ldsx.plain import printable
 
 BINS = 16
 _BARS = " ▁▂▃▄▅▆▇█"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ldsx.base.options import Dim3
 from ldsx.gpu.runner import timing
-from ldsx.options import Dim3
 
 
 @dataclass(frozen=True, slots=True)

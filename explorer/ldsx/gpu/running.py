@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ldsx.compiler.worker import Job
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import cannot_write
+from ldsx.base.options import Options
 from ldsx.document import Document
-from ldsx.errors import cannot_write
 from ldsx.gpu.binding import choose_fills
 from ldsx.gpu.building import build, facts_of, warm_compiler
 from ldsx.gpu.devices import chip_for, drivers_for, find_device
@@ -28,8 +29,7 @@ from ldsx.gpu.results import (
 from ldsx.gpu.runner.job import Report, output_name
 from ldsx.gpu.settings import RunSettings
 from ldsx.gpu.transport import NoGpuError, run_bundle
-from ldsx.lds.kernels import Kernel
-from ldsx.options import Options
+from ldsx.kernels.kernel import Kernel
 
 OnProgress = Callable[[Progress], None]
 
@@ -41,16 +41,16 @@ def run_kernel(
     *,
     against: Version | None = None,
     on_progress: OnProgress = lambda progress: None,
-    job: Job | None = None,
+    token: CancelToken | None = None,
 ) -> RunResult:
     """Compile a kernel for the GPU, launch it once, then time it. This blocks: use a thread.
 
     `against` is another (document, kernel), which gets the same inputs and is timed in
     alternation. With no GPU, the result has the facts from compiling, the `cause`, and no timing.
-    Any other failure raises LdsxError or RejectedError. `job.cancel()` stops the work, which raises
-    Cancelled. To set the grid, block or dynamic size, pass `kernel.with_options(...)`.
+    Any other failure raises LdsxError or RejectedError. `token.cancel()` stops the work, which
+    raises Cancelled. To set the grid, block or dynamic size, pass `kernel.with_options(...)`.
     """
-    settings, job = settings or RunSettings(), job or Job()
+    settings, token = settings or RunSettings(), token or CancelToken()
     kernel = document.kernel(kernel)
     versions = [(document, kernel), *filter(None, [against])]
     warm_compiler(kernel, settings)
@@ -59,21 +59,23 @@ def run_kernel(
         named = {each.options.target for _, each in versions}
         if not settings.via or None in named or len(named) > 1:
             on_progress(Progress("looking for a GPU", 0, 1))
-            device = find_device(drivers_for(kernel), settings, job)
+            device = find_device(drivers_for(kernel), settings, token)
             versions = [(d, k.with_options(Options(chip_for(k, device)))) for d, k in versions]
         on_progress(Progress("compiling", 0, 1))
-        return _run(prepare(versions, settings, job), settings, on_progress, job)
+        return _run(prepare(versions, settings, token), settings, on_progress, token)
     except NoGpuError as absent:
         on_progress(Progress("compiling", 0, 1))
-        builds = [build(*each, settings, job) for each in versions]
+        builds = [build(*each, settings, token) for each in versions]
         choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)  # names a wrong --arg
         first, *others = map(facts_of, builds)
         return RunResult(first, against=next(map(Comparison, others), None), cause=str(absent))
 
 
-def _run(prepared: Prepared, settings: RunSettings, on_progress: OnProgress, job: Job) -> RunResult:
+def _run(
+    prepared: Prepared, settings: RunSettings, on_progress: OnProgress, token: CancelToken
+) -> RunResult:
     answers, saved = {}, {}
-    for event, content in run_bundle(prepared.bundle, settings, job):
+    for event, content in run_bundle(prepared.bundle, settings, token):
         if event == "progress":
             on_progress(Progress(*content))
         elif event == "output" and settings.save:

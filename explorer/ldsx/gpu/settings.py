@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 
 MAX_RUNS = 100_000
 

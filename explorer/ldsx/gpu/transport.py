@@ -20,8 +20,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from ldsx.compiler.worker import Job
-from ldsx.errors import LdsxError, RejectedError
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError, RejectedError
 from ldsx.gpu.runner.job import EVENT_PREFIX
 from ldsx.gpu.settings import RunSettings
 
@@ -70,7 +70,9 @@ class NoGpuError(LdsxError):
         """The library, if one did load."""
 
 
-def run_bundle(bundle: bytes, settings: RunSettings, job: Job) -> Iterator[tuple[str, Any]]:
+def run_bundle(
+    bundle: bytes, settings: RunSettings, token: CancelToken
+) -> Iterator[tuple[str, Any]]:
     """The runner's events, as (name, content). Its errors, its death and its silence are raised."""
     command, timeout, outputs = _command(settings), settings.timeout, settings.save is not None
     try:
@@ -96,7 +98,7 @@ def run_bundle(bundle: bytes, settings: RunSettings, job: Job) -> Iterator[tuple
 
     stage = None
     try:
-        while event := _next_event(events, timeout + GRACE_SECONDS, job):
+        while event := _next_event(events, timeout + GRACE_SECONDS, token):
             name, content = event
             if name in ("end", "error"):
                 with contextlib.suppress(subprocess.TimeoutExpired):
@@ -166,11 +168,11 @@ def _read_remarks(stderr: IO[bytes], remarks: deque[str]) -> None:
 
 
 def _next_event(
-    events: queue.SimpleQueue[tuple[str, Any] | None], patience: float, job: Job
+    events: queue.SimpleQueue[tuple[str, Any] | None], patience: float, token: CancelToken
 ) -> tuple[str, Any] | None:
     deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
-        job.check()
+        token.check()
         with contextlib.suppress(queue.Empty):
             return events.get(timeout=POLL_SECONDS)
     raise TimeoutError

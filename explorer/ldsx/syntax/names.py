@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ldsx.syntax.brackets import STRING
+from ldsx.syntax.mlir.symbols import defined_symbol, symbol_place, symbol_text
 from ldsx.syntax.ops import SYMBOL, VALUE, Block, Op, Region, Span
-from ldsx.syntax.symbols import defined_symbol, symbol_place, symbol_text
 from ldsx.syntax.tree import Chunk, Tree
 
 NameKind = Literal["value", "block", "symbol", "alias"]
@@ -68,8 +68,8 @@ class _Scope(NamedTuple):
 
 def names_of(tree: Tree) -> Names:
     """The names of a tree, in MLIR or LLVM IR. Keep it while the tree lives: it caches."""
-    if tree.is_llvm_ir:
-        from ldsx.syntax.llvm_names import LlvmNames
+    if tree.language == "llvm":
+        from ldsx.syntax.llvm.names import LlvmNames
 
         return LlvmNames(tree)
     return Names(tree)

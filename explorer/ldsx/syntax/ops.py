@@ -10,10 +10,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from ldsx.syntax import brackets
 from ldsx.syntax.brackets import STRING, parentheses
+
+Language = Literal["mlir", "llvm"]
 
 VALUE = r"%[\w$.-]++"
 SYMBOL = rf"@(?:[\w$.-]++|{STRING})"

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx.syntax.limits import MAX_BYTES
 
 STDIN_NAME = "<stdin>"

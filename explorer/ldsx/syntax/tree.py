@@ -12,12 +12,12 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import accumulate, pairwise
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.changes import change_between
 from ldsx.syntax.limits import MAX_LINES, OverLimitError
 from ldsx.syntax.nesting import Folded, fold
-from ldsx.syntax.ops import Op, Piece, Span
+from ldsx.syntax.ops import Language, Op, Piece, Span
 from ldsx.syntax.statements import PROSE, Alias, Flaw, Statements, read_statements
 
 _SEPARATOR = re.compile(r"// -----(?:[ \t\r]*$|// IR Dump)", re.MULTILINE)
@@ -83,10 +83,10 @@ class Tree:
         self.change = change_between(previous.text if previous else "", text)
         """What differs from the previous tree's text."""
         if previous and self.change.start >= _SNIFFED:
-            self.is_llvm_ir: bool = previous.is_llvm_ir
+            self.language: Language = previous.language
         else:
-            self.is_llvm_ir = bool(_LLVM_IR.search("\n" + text[:_SNIFFED]))
-        if previous and previous.is_llvm_ir != self.is_llvm_ir:
+            self.language = "llvm" if _LLVM_IR.search("\n" + text[:_SNIFFED]) else "mlir"
+        if previous and previous.language != self.language:
             previous = None
         self.chunks: list[Chunk] = []
         self.flaws: list[Flaw] = []
@@ -128,8 +128,8 @@ class Tree:
 
     def _read(self, start: int, end: int, first: _Cut, known: list[_Reading]) -> None:
         reader = read_statements
-        if self.is_llvm_ir:
-            from ldsx.syntax.llvm_ir import read_llvm_ir
+        if self.language == "llvm":
+            from ldsx.syntax.llvm.reader import read_llvm_ir
 
             reader = read_llvm_ir
         spare: dict[str, list[_Reading]] = {}
@@ -144,14 +144,14 @@ class Tree:
             self._cuts.append(first if low == start else cut)
 
     def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int, _Cut]]:
-        text, function = self.text, _LLVM_FUNCTION if self.is_llvm_ir else _FUNCTION
+        text, function = self.text, _LLVM_FUNCTION if self.language == "llvm" else _FUNCTION
         separators = {
             text.rfind("\n", 0, m.start()) + 1 for m in _SEPARATOR.finditer(text, start, end)
         }
         for chunk_start, chunk_end in pairwise([*sorted({start, *separators}), end]):
             for low, high in self._cut(chunk_start, chunk_end, *function):
                 cut = _Cut.CHUNK if low == chunk_start else _Cut.FUNCTION
-                is_long = high - low > _LONG_PIECE and not self.is_llvm_ir
+                is_long = high - low > _LONG_PIECE and self.language == "mlir"
                 for piece in self._cut(low, high, *_MILESTONE) if is_long else [(low, high)]:
                     yield *piece, cut
                     cut = _Cut.MILESTONE

@@ -8,9 +8,9 @@ from functools import cached_property
 from threading import Lock
 from typing import Any, TypeVar
 
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.layout import Layout, lay_out
+from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.layout import Layout, lay_out
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access, NamedView, Opaque, Sample, Trace
 from ldsx.trace.machine import Observer

@@ -8,10 +8,10 @@ from functools import reduce
 
 import numpy as np
 
+from ldsx.ir import flows
+from ldsx.ir.control_flow import Graph, graph_of
 from ldsx.syntax.ops import Region
-from ldsx.trace import flows
 from ldsx.trace.events import Control
-from ldsx.trace.graph import Graph, graph_of
 from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, control_by
 from ldsx.trace.values import Int, Mask, Unknown, Value, as_unknown, steer
 

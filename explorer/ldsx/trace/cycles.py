@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldsx.lds.banks import WORD, Phases, instructions, phase_costs, phases_for
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Lanes
-from ldsx.lds.memory_ops import TRANSPOSING, Kind, meaning_of
-from ldsx.lds.targets import Target
+from ldsx.hardware.banks import WORD, Phases, instructions, phase_costs, phases_for
+from ldsx.hardware.targets import Target
+from ldsx.ir.integers import Lanes
+from ldsx.ir.memory_ops import TRANSPOSING, Kind, meaning_of
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Footprint
 

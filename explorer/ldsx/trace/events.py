@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Lanes
-from ldsx.lds.memory_ops import Kind
+from ldsx.ir.integers import Lanes
+from ldsx.ir.memory_ops import Kind
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.values import Mask, Unknown, Value, Window
 

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Lanes, wrap
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.layout import Layout
-from ldsx.lds.memory_ops import Kind, access_of, is_direct_load, meaning_of
-from ldsx.lds.usage import is_pure
+from ldsx.base.cancel import token_in_force
+from ldsx.ir import flows
+from ldsx.ir.integers import Lanes, wrap
+from ldsx.ir.memory_ops import Kind, access_of, is_direct_load, meaning_of
+from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.layout import Layout
+from ldsx.kernels.usage import is_pure
 from ldsx.syntax.ops import Block, Op
-from ldsx.trace import flows
 from ldsx.trace.events import Access, Control, Footprint, Opaque, Sample, Trace
 from ldsx.trace.registry import Run, find_meaning
 from ldsx.trace.slicing import Interest
@@ -65,6 +66,7 @@ class Machine:
         self.trace = Trace()
         self.observer: Observer | None = None
         self.cap = 0
+        self.token = token_in_force()
         self.kept: set[Op] = set()
         self.buffers = {(buffer.op, buffer.value): buffer for buffer in kernel.buffers}
         self.env: dict[str, Value] = {}
@@ -100,6 +102,7 @@ class Machine:
         return Int(wrap(value, bits), self._sample_bits[name])
 
     def spend(self, work: int) -> None:
+        self.token.check()
         self.trace.work += work
         if self.trace.work > self.cap:
             raise CappedError

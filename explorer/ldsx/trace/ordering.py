@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ldsx.lds.targets import Target
+from ldsx.hardware.targets import Target
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access, Barrier, GlobalAccess, Mark, Trace, Wait
 from ldsx.trace.values import Mask

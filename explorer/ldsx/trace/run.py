@@ -6,13 +6,13 @@ import zlib
 
 import numpy as np
 
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.layout import Layout
-from ldsx.lds.memory_ops import is_direct_load
-from ldsx.lds.usage import is_pure
+from ldsx.ir import flows
+from ldsx.ir.memory_ops import is_direct_load
+from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.layout import Layout
+from ldsx.kernels.usage import is_pure
 from ldsx.syntax.ops import Block, Op
 from ldsx.syntax.types import Pointer, Scalar, Struct
-from ldsx.trace import flows
 from ldsx.trace.cfg import run_region
 from ldsx.trace.events import Trace
 from ldsx.trace.machine import ACCESS_WORK, CappedError, Machine, Observer

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.layout import Layout
+from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.layout import Layout
 from ldsx.trace.events import Access, Trace
 from ldsx.trace.machine import SAMPLE
 from ldsx.trace.run import WORK_CAP, trace_kernel

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.memory_ops import Kind
-from ldsx.lds.targets import Target
+from ldsx.hardware.targets import Target
+from ldsx.ir.memory_ops import Kind
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.cycles import Cost, Service, costs_of, service_of
 from ldsx.trace.events import Access, Footprint, Sample, Trace

@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ldsx.lds.bodies import ADDRESS_OF, Body
-from ldsx.lds.memory_ops import (
+from ldsx.ir import flows
+from ldsx.ir.memory_ops import (
     CALLS,
     COPIES,
     Kind,
@@ -16,11 +16,11 @@ from ldsx.lds.memory_ops import (
     is_direct_load,
     meaning_of,
 )
-from ldsx.lds.modules import Module
-from ldsx.lds.usage import is_pure
+from ldsx.kernels.bodies import ADDRESS_OF, Body
+from ldsx.kernels.modules import Module
+from ldsx.kernels.usage import is_pure
 from ldsx.syntax.ops import Op
 from ldsx.syntax.types import MemRef, Pointer, in_workgroup_space
-from ldsx.trace import flows
 from ldsx.trace.registry import has_meaning
 
 _LOCAL_VARIABLES = ("llvm.alloca", "fir.alloca")

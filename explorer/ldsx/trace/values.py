@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ldsx.lds.buffers import Buffer
-from ldsx.lds.integers import Lanes, Number, where
+from ldsx.ir.integers import Lanes, Number, where
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.affine import AffineMap
 
 Mask = NDArray[np.bool_]

@@ -14,13 +14,13 @@ from ldsx.assist import markdown
 from ldsx.assist.explain import Subject, explain
 from ldsx.assist.hints import hints
 from ldsx.assist.summary import distance, kernels_in, summarize
+from ldsx.base.errors import LdsxError
+from ldsx.base.findings import Finding
+from ldsx.base.plain import to_plain
 from ldsx.draw.picture import Picture
 from ldsx.draw.svg import to_svg
 from ldsx.draw.text import to_text
-from ldsx.errors import LdsxError
-from ldsx.findings import Finding
-from ldsx.lds.kernels import Kernel
-from ldsx.plain import to_plain
+from ldsx.kernels.kernel import Kernel
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.worker.task import Task
 

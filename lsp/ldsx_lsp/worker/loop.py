@@ -17,8 +17,8 @@ from functools import partial
 from importlib import import_module
 from types import FrameType
 
-from ldsx.compiler.worker import Cancelled
-from ldsx.errors import LdsxError
+from ldsx.base.cancel import Cancelled
+from ldsx.base.errors import LdsxError
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.worker.messages import HEADER, Call, Cancel, Forget, Reply, framed
 from ldsx_lsp.worker.task import Task

@@ -8,10 +8,10 @@ from typing import Any
 
 from rich.console import Console
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
+from ldsx.base.plain import to_plain
 from ldsx.gpu import RunSettings, list_arguments, render_result, run_kernel
 from ldsx.gpu.launching import refuse_faulty
-from ldsx.plain import to_plain
 from ldsx_lsp.snapshot import Json
 from ldsx_lsp.worker.analysis import kernel_range
 from ldsx_lsp.worker.task import Task
@@ -44,7 +44,7 @@ def run(task: Task) -> Json:
         kernel,
         settings,
         on_progress=lambda each: task.progress(each.stage, each.done, each.total),
-        job=task.job,
+        token=task.job,
     )
     report = io.StringIO()
     Console(file=report, width=100, color_system=None).print(render_result(result))

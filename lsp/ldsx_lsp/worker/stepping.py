@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ldsx.compiler.breakpoints import CONDITIONS
-from ldsx.compiler.logs import PassLog
-from ldsx.compiler.lowering import ISA, LLVM_IR, Lowering
-from ldsx.compiler.steps import Step, Steps
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
+from ldsx.steps.breakpoints import CONDITIONS
+from ldsx.steps.logs.pass_log import PassLog
+from ldsx.steps.lowering.lowering import ISA, LLVM_IR, Lowering
+from ldsx.steps.model import Step, Steps
 from ldsx.syntax.passlog import is_pass_log
 from ldsx_lsp.snapshot import Json
 from ldsx_lsp.worker.messages import KEPT_SESSIONS, STEP_SCHEME
@@ -57,7 +57,9 @@ def _made(task: Task, index: int) -> Step:
 
 def _uri(task: Task, steps: Steps, index: int, folder: str = "") -> str:
     name = steps.names[index]
-    is_llvm_ir = name == LLVM_IR or (isinstance(steps, Lowering) and steps.document.tree.is_llvm_ir)
+    is_llvm_ir = name == LLVM_IR or (
+        isinstance(steps, Lowering) and steps.document.tree.language == "llvm"
+    )
     suffix = "s" if name == ISA else "ll" if is_llvm_ir else "mlir"
     slug = re.sub(r"[^A-Za-z0-9_.]+", "-", name).strip("-")[:80]
     return f"{STEP_SCHEME}/{task.params['session']}/{folder}{index:02}-{slug}.{suffix}"

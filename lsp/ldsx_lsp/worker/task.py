@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ldsx.compiler.worker import Job
-from ldsx.errors import LdsxError
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
 from ldsx_lsp.snapshot import Json, Snapshot, Source
 
 if TYPE_CHECKING:
-    from ldsx.lds.kernels import Kernel
+    from ldsx.kernels.kernel import Kernel
 
 
 @dataclass(slots=True)
@@ -23,7 +23,7 @@ class Task:
     snapshots: dict[str, Snapshot]
     """The worker's latest of each document."""
     report: Callable[[Json], None]
-    job: Job = field(default_factory=Job)
+    job: CancelToken = field(default_factory=CancelToken)
     on_cancel: Callable[[], None] = lambda: None
     cancelled: bool = False
 

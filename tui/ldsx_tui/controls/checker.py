@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ldsx.compiler.verify import Verifier
-from ldsx.compiler.worker import Job
+from ldsx.base.cancel import CancelToken
+from ldsx.base.findings import Finding
 from ldsx.draw.picture import MARKS, SEVERITY_INKS, Row, Run, words, wrapped
-from ldsx.findings import Finding
+from ldsx.verify.verifier import Verifier
 from ldsx_tui.background import PoliteJob
 from ldsx_tui.model.facts import Facts
 from ldsx_tui.model.panels import lines_of
@@ -29,7 +29,7 @@ class Checker:
         self._of_file = Survey()
         self._verdict: list[Finding] = []
         self._verifier: Verifier | None = None
-        self._job = Job()
+        self._job = CancelToken()
 
     @property
     def own(self) -> list[Finding]:

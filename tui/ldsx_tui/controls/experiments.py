@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ldsx.compiler.breakpoints import CONDITIONS, parse_condition
-from ldsx.compiler.plan import REPAIRS
-from ldsx.compiler.steps import has_known_chip
-from ldsx.errors import LdsxError
-from ldsx.lds.kernels import Kernel
-from ldsx.lds.targets import TARGETS, find_target
-from ldsx.options import Dim3, Options, parse_block, parse_grid, parse_value
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Dim3, Options, parse_block, parse_grid, parse_value
+from ldsx.hardware.targets import TARGETS, find_target
+from ldsx.kernels.kernel import Kernel
+from ldsx.steps.breakpoints import CONDITIONS, parse_condition
+from ldsx.steps.lowering.plan import REPAIRS
+from ldsx.steps.model import has_known_chip
 from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
 from ldsx_tui.dialogs.passes import PassEditor

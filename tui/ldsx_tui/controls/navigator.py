@@ -6,8 +6,8 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ldsx.compiler.steps import Steps
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
+from ldsx.steps.model import Steps
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.pages import Bookmark, Page, Place, turn_page
 from ldsx_tui.model.sheets import Sheet

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
+from ldsx.base.edits import Fix, save, unified_diff
+from ldsx.base.errors import LdsxError, cannot_write
 from ldsx.document import Document
 from ldsx.draw.lds_map import Focus, draw_map
 from ldsx.draw.palette import DARK
 from ldsx.draw.picture import Ink, Row, words, wrapped
 from ldsx.draw.svg import Theme, to_svg
-from ldsx.edits import Fix, save, unified_diff
-from ldsx.errors import LdsxError, cannot_write
-from ldsx.full_check import require_as_valid
+from ldsx.session.checking import require_as_valid
 from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
 from ldsx_tui.dialogs.reader import Reader

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldsx.compiler.worker import Job
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
 from ldsx.document import Document
 from ldsx.draw.picture import Ink, Row, shorten, wrapped
-from ldsx.errors import LdsxError
-from ldsx.lds.kernels import Kernel
-from ldsx.options import Options
+from ldsx.kernels.kernel import Kernel
 from ldsx_tui.controls.experiments import read_sizes, size_questions
 from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
@@ -65,7 +65,7 @@ class Runner:
         """Of each kernel's latest run."""
         self._asked: _Basis | None = None
         """Of the run that the news is about."""
-        self._job = Job()
+        self._job = CancelToken()
 
     def rows(self, width: int) -> list[Row]:
         subject = self._workspace.navigator.subject
@@ -103,7 +103,7 @@ class Runner:
         if not (subject and (document := subject.document) and (kernel := subject.kernel)):
             self._tell("There is no kernel to run: open a kernel's own file, not a log.", "warning")
             return
-        settings, job = subject.settings, Job()
+        settings, job = subject.settings, CancelToken()
         self._job = job
         self._tell(None)
 
@@ -165,7 +165,7 @@ class Runner:
             pipeline=workspace.navigator.settings.pipeline,
             opt=workspace.navigator.settings.opt,
         )
-        job = self._job = Job()
+        job = self._job = CancelToken()
 
         def report(progress: Progress) -> None:
             count = f" {progress.done}/{progress.total}" * (progress.total > 2)
@@ -176,7 +176,7 @@ class Runner:
         typed = [f"{label}={text}" for label, text in given.items() if text]
 
         def work() -> PastRun:
-            result = run_kernel(document, sized, settings, on_progress=report, job=job)
+            result = run_kernel(document, sized, settings, on_progress=report, token=job)
             return recorded(result, " ".join([Path(document.name).name, *typed]), runs)
 
         def done(run: PastRun) -> None:

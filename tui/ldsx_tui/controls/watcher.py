@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
 from ldsx_tui.model.sources import Source, Stamp, read_source, stamp_of
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ldsx.compiler.pipeline import parse_pipeline
+from ldsx.base.errors import LdsxError
 from ldsx.draw.picture import Row, Run, shorten, words, wrapped
-from ldsx.errors import LdsxError
+from ldsx.toolchain.pipeline import parse_pipeline
 from ldsx_tui.dialogs.base import Dialog, scrolled_to, stepped
 from ldsx_tui.dialogs.picker import Choice, Picker
 

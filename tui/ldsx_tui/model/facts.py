@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from ldsx.compiler.names import source_buffers
+from ldsx.base.errors import LdsxError
 from ldsx.document import Document
 from ldsx.draw.picture import Ink, Run, words
 from ldsx.draw.regions import buffer_inks
-from ldsx.errors import LdsxError
 from ldsx.maps import KernelMap, MappedAccess
+from ldsx.steps.source_names import source_buffers
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.pages import Page, follow
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from ldsx.compiler.machine_lines import instructions
+from ldsx.steps.machine_lines import instructions
 from ldsx.syntax.names import names_of
 from ldsx_tui.model.pages import HUGE_TEXT, Page, follow
 from ldsx_tui.model.tokens import names_in

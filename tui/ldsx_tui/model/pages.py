@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from ldsx.compiler.steps import Step, Steps
-from ldsx.errors import LdsxError
+from ldsx.base.errors import LdsxError
+from ldsx.steps.model import Step, Steps
 from ldsx_tui.model.sheets import Sheet, diff_sheet, loose_sheet
 from ldsx_tui.model.sources import Lines, Source, moved_line
 from ldsx_tui.model.subjects import Subject

@@ -8,14 +8,14 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from ldsx.base.edits import Fix
+from ldsx.base.findings import Finding
 from ldsx.document import Document
 from ldsx.draw.banks import BankUse, bank_use, draw_banks, heading_of
 from ldsx.draw.lds_map import Focus, draw_map, totals
 from ldsx.draw.picture import Picture, Range, Row, flowed, gap, row_width, wrapped
 from ldsx.draw.timeline import draw_timeline, interval_of, intervals_in
 from ldsx.draw.touched import bytes_touched
-from ldsx.edits import Fix
-from ldsx.findings import Finding
 from ldsx.maps import KernelMap
 from ldsx_tui.model.facts import Facts, buffer_declared, lines_using, mapped_line, page_lines
 from ldsx_tui.model.summaries import step_rows

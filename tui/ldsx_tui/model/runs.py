@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from rich.console import Console
 from rich.segment import Segment
 
-from ldsx.compiler.worker import Job
+from ldsx.base.cancel import CancelToken
 from ldsx.document import Document
 from ldsx.draw.picture import Ink, Row, Run, flowed, words, wrapped
 from ldsx.gpu import (
@@ -21,7 +21,7 @@ from ldsx.gpu import (
     list_arguments,
     render_result,
 )
-from ldsx.lds.kernels import Kernel
+from ldsx.kernels.kernel import Kernel
 from ldsx_tui.model.wishes import Settings
 
 _INKS: dict[str, Ink] = {"red": "error", "yellow": "warning", "green": "good", "cyan": "teal"}
@@ -52,7 +52,7 @@ def recorded(result: RunResult, given: str, earlier: Sequence[PastRun]) -> PastR
 
 
 def arguments_of(
-    document: Document, kernel: Kernel, settings: Settings, job: Job
+    document: Document, kernel: Kernel, settings: Settings, job: CancelToken
 ) -> Sequence[Argument]:
     given = RunSettings(pipeline=settings.pipeline, opt=settings.opt)
     return list_arguments(document, kernel, given, job)

@@ -8,7 +8,7 @@ from itertools import groupby, zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ldsx.compiler.diff import Diff
+    from ldsx.steps.diff import Diff
 
 
 class Cell(NamedTuple):

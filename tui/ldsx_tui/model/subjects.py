@@ -7,12 +7,12 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ldsx.compiler.logs import PassLog
-from ldsx.compiler.lowering import Lowering
-from ldsx.compiler.steps import Steps
+from ldsx.base.errors import LdsxError
 from ldsx.document import Document
-from ldsx.errors import LdsxError
-from ldsx.lds.kernels import Kernel
+from ldsx.kernels.kernel import Kernel
+from ldsx.steps.logs.pass_log import PassLog
+from ldsx.steps.lowering.lowering import Lowering
+from ldsx.steps.model import Steps
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.sheets import Sheet
 from ldsx_tui.model.sources import Source
@@ -104,5 +104,5 @@ def _read(source: Source, settings: Settings, previous: Subject | None) -> Subje
             source.text, source.name, settings.options, previous.document if previous else None
         )
         entries = entries_of(document)
-    sheet = Sheet(source.lines, "llvm" if document.tree.is_llvm_ir else "mlir")
+    sheet = Sheet(source.lines, document.tree.language)
     return Subject(source, settings, document, entries, sheet)

@@ -7,10 +7,10 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ldsx.compiler.breakpoints import lds_changes
-from ldsx.compiler.resources import Resources
-from ldsx.compiler.steps import Step
 from ldsx.draw.picture import Row, Run, counted, flowed, words, wrapped
+from ldsx.steps.breakpoints import lds_changes
+from ldsx.steps.lowering.resources import Resources
+from ldsx.steps.model import Step
 from ldsx_tui.model.pages import HUGE_TEXT, Page
 from ldsx_tui.model.subjects import Subject
 

@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from ldsx.base.errors import LdsxError
+from ldsx.base.findings import Coverage, Finding, Report, combine
 from ldsx.document import Document
-from ldsx.errors import LdsxError
-from ldsx.findings import Coverage, Finding, Report, combine
-from ldsx.lds.kernels import Kernel
+from ldsx.kernels.kernel import Kernel
 
 SEVERITIES = ("error", "warning", "note")
 

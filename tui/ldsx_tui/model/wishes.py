@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ldsx.options import Options
+from ldsx.base.options import Options
 
 Mode = Literal["plain", "diff", "beside"]
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from rich.segment import Segment
 from rich.style import Style
 
+from ldsx.base.plain import printable
 from ldsx.draw.palette import Palette
 from ldsx.draw.picture import Ink
 from ldsx.draw.styled import style_of
-from ldsx.plain import printable
 from ldsx.syntax.tokens import MAX_COLUMNS, TokenKind
 from ldsx_tui.model.tokens import tokens_in
 

@@ -10,8 +10,8 @@ from itertools import product
 
 import numpy as np
 
-from ldsx.lds.integers import wrap
-from ldsx.lds.memory_ops import ACCESSES, TRANSPOSING, access_of, meaning_of
+from ldsx.ir.integers import wrap
+from ldsx.ir.memory_ops import ACCESSES, TRANSPOSING, access_of, meaning_of
 from ldsx.syntax import brackets
 from ldsx.syntax.affine import Expression, parse_expressions
 from ldsx.syntax.ops import Op

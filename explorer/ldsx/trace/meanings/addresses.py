@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ldsx.lds.integers import wrap
-from ldsx.lds.memory_ops import Kind
+from ldsx.ir.integers import wrap
+from ldsx.ir.memory_ops import Kind
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access
 from ldsx.trace.machine import Machine

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
-from ldsx.lds.integers import BINARY, PREDICATES, Binary, wrap
+from ldsx.ir.flows import mixed_list
+from ldsx.ir.integers import BINARY, PREDICATES, Binary, wrap
 from ldsx.syntax import brackets
 from ldsx.syntax.affine import AffineMap, Expression, parse_map
 from ldsx.syntax.ops import Op
-from ldsx.trace.flows import mixed_list
 from ldsx.trace.machine import Machine
 from ldsx.trace.registry import Run, means
 from ldsx.trace.values import ZERO, Int, UndecidedError, Unknown, Value, integer

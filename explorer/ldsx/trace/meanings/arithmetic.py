@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ldsx.lds import integers
-from ldsx.lds.integers import unsigned, where, wrap
-from ldsx.lds.memory_ops import meaning_of
+from ldsx.ir import integers
+from ldsx.ir.integers import unsigned, where, wrap
+from ldsx.ir.memory_ops import meaning_of
 from ldsx.syntax.ops import Op
 from ldsx.syntax.types import WORKGROUP, Pointer, Scalar, Type, Vector, bits_of
 from ldsx.trace.machine import Machine

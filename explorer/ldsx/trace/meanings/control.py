@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from ldsx.lds.memory_ops import CALLS, meaning_of
+from ldsx.ir import flows
+from ldsx.ir.memory_ops import CALLS, meaning_of
 from ldsx.syntax.ops import Op, integers_in
-from ldsx.trace import flows
 from ldsx.trace.cfg import run_region
 from ldsx.trace.events import Control
 from ldsx.trace.machine import Machine, control_by

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from ldsx.lds.memory_ops import COPIES
+from ldsx.ir.memory_ops import COPIES
 from ldsx.syntax.ops import Op
 from ldsx.trace.machine import Machine
 from ldsx.trace.meanings.addresses import address, touch

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldsx.lds.configuration import axis_of
-from ldsx.lds.integers import Lanes, unsigned, wrap
-from ldsx.lds.memory_ops import meaning_of
+from ldsx.ir.integers import Lanes, unsigned, wrap
+from ldsx.ir.memory_ops import meaning_of
+from ldsx.kernels.configuration import axis_of
 from ldsx.syntax.ops import Op
 from ldsx.trace.machine import Machine
 from ldsx.trace.meanings.arithmetic import population, width_of

@@ -9,11 +9,11 @@ from itertools import count
 
 import numpy as np
 
-from ldsx.lds.integers import PREDICATES
+from ldsx.ir import flows
+from ldsx.ir.integers import PREDICATES
 from ldsx.syntax import brackets
 from ldsx.syntax.affine import parse_expressions
 from ldsx.syntax.ops import Op, integers_in, values_in
-from ldsx.trace import flows
 from ldsx.trace.cfg import run_region
 from ldsx.trace.events import Control
 from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, control_by

@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 
-from ldsx.lds.bodies import Body
-from ldsx.lds.buffers import Buffer
+from ldsx.ir.flows import mixed_list
+from ldsx.kernels.bodies import Body
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax import brackets
 from ldsx.syntax.ops import Op, integers_in
 from ldsx.syntax.types import MemRef, Scalar, Struct, Type, size_of
 from ldsx.trace.events import NamedView, Promise
-from ldsx.trace.flows import mixed_list
 from ldsx.trace.machine import Machine
 from ldsx.trace.meanings.affine import map_in, resolve
 from ldsx.trace.registry import Run, means

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ldsx.lds.integers import unsigned, wrap
+from ldsx.ir.flows import mixed_list
+from ldsx.ir.integers import unsigned, wrap
 from ldsx.syntax import brackets
 from ldsx.syntax.ops import Op
 from ldsx.syntax.types import (
@@ -18,7 +19,6 @@ from ldsx.syntax.types import (
     field_offsets,
     size_of,
 )
-from ldsx.trace.flows import mixed_list
 from ldsx.trace.machine import Machine
 from ldsx.trace.meanings.affine import resolve
 from ldsx.trace.meanings.arithmetic import elementwise

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from ldsx.lds.memory_ops import access_of, meaning_of
-from ldsx.lds.usage import is_pure
-from ldsx.lds.waits import wait_counts
+from ldsx.hardware.counters import wait_counts
+from ldsx.ir.memory_ops import access_of, meaning_of
+from ldsx.kernels.usage import is_pure
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Barrier, Mark, Wait
 from ldsx.trace.machine import Machine

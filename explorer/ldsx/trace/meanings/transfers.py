@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldsx.lds.integers import where, wrap
-from ldsx.lds.memory_ops import DIRECT, GATHERS, direct_load, lane_slot, meaning_of
+from ldsx.ir.integers import where, wrap
+from ldsx.ir.memory_ops import DIRECT, GATHERS, direct_load, lane_slot, meaning_of
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Control, Transfer
 from ldsx.trace.machine import Machine, control_by

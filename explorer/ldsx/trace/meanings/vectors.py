@@ -10,12 +10,12 @@ from itertools import product
 
 import numpy as np
 
-from ldsx.lds.integers import BINARY, unsigned, wrap
-from ldsx.lds.memory_ops import meaning_of
+from ldsx.ir.flows import mixed_list
+from ldsx.ir.integers import BINARY, unsigned, wrap
+from ldsx.ir.memory_ops import meaning_of
 from ldsx.syntax import brackets
 from ldsx.syntax.ops import Op, integers_in
 from ldsx.syntax.types import Pointer, Scalar, Vector
-from ldsx.trace.flows import mixed_list
 from ldsx.trace.machine import Machine
 from ldsx.trace.meanings.affine import combine, operate, resolve
 from ldsx.trace.meanings.arithmetic import MAX_VECTOR, element_of, splat, width_of

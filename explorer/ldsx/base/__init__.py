@@ -1,0 +1,1 @@
+"""What every layer shares: errors, options, findings, origins, edits and the cancel token."""

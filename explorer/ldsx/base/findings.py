@@ -1,0 +1,140 @@
+"""Findings, as plain data. docs/findings.md explains each code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ldsx.base.origins import Origin
+
+Severity = Literal["error", "warning", "note"]
+Verdict = Literal["faulty", "tested", "incomplete"]
+
+CODES: dict[str, tuple[Severity, str]] = {
+    "syntax": ("error", "The text cannot be read as IR"),
+    "invalid-ir": ("error", "MLIR's verifier rejects an op"),
+    "lds-overflow": ("error", "The kernel needs more LDS than the chip has"),
+    "dynamic-size-missing": ("error", "A launch gives no dynamic LDS to a kernel that uses it"),
+    "dynamic-size-too-small": ("error", "A launch gives less dynamic LDS than the kernel touches"),
+    "out-of-bounds": ("error", "An access leaves its buffer"),
+    "race": ("error", "Two waves use the same bytes with no barrier between them"),
+    "missing-wait": ("error", "Bytes are used while a direct load may still be writing them"),
+    "uninitialized-read": ("error", "A value is read from bytes that nothing has written"),
+    "divergent-barrier": ("error", "Only some threads reach a barrier"),
+    "nonuniform-lds-base": ("error", "A direct load's LDS pointer differs within a wave"),
+    "illegal-transfer-size": ("error", "The chip has no direct load of this size"),
+    "misaligned": ("error", "An address breaks its promised alignment"),
+    "bank-conflict": ("warning", "Lanes of one phase want different words of one bank"),
+    "unfenced-barrier": ("warning", "Only a bare barrier orders LDS stores"),
+    "aliased-dynamic": ("warning", "One dynamic array overwrites data that another still needs"),
+    "upstream-miscompile": ("warning", "Upstream MLIR's own lowering gets these accesses wrong"),
+    "unused-buffer": ("warning", "A buffer is never used, or never read"),
+    "not-analysed": ("note", "ldsx could not decide something, and says why"),
+    "not-verified": ("note", "No MLIR verifier at hand knows this text"),
+    "occupancy": ("note", "A few bytes less would fit another workgroup"),
+}
+"""Each code's usual severity and its meaning."""
+_HARMLESS_WARNINGS = ("bank-conflict", "unused-buffer", "upstream-miscompile")
+
+
+@dataclass(frozen=True, slots=True)
+class Related:
+    line: int
+    column: int
+    message: str
+    file: str | None = None
+    """None stands for the finding's own."""
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Witness:
+    """One instance of a fault."""
+
+    threads: tuple[int, ...]
+    """The thread at the finding's line, then the one at its first related line."""
+    waves: tuple[int, ...]
+    start: int
+    end: int
+    """Its bytes, as addresses; counted from `buffer` where that has no address."""
+    buffer: str | None
+    iteration: tuple[int, ...] = ()
+    interval: int | None = None
+    """How many barriers come before it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Lines and columns count from 1, in characters; the end column is exclusive."""
+
+    code: str
+    severity: Severity
+    kernel: str | None
+    file: str
+    line: int
+    column: int
+    message: str
+    related: tuple[Related, ...] = ()
+    end_column: int | None = None
+    witness: Witness | None = None
+    origin: Origin | None = None
+
+    @property
+    def is_fault(self) -> bool:
+        """It makes its kernel `faulty`."""
+        return self.severity == "error" or (
+            self.severity == "warning" and self.code not in _HARMLESS_WARNINGS
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class KernelVerdict:
+    name: str
+    file: str
+    line: int
+    verdict: Verdict
+    requires: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()
+    """What was not followed, and what would help. A `faulty` kernel may have some too."""
+    checked: bool = True
+    """False where none of its LDS could be checked, as at an abstract stage."""
+
+
+def verdict_of(findings: Iterable[Finding], reasons: Sequence[str]) -> Verdict:
+    """The verdict on one kernel, given its findings and what was not followed."""
+    if any(finding.is_fault for finding in findings):
+        return "faulty"
+    return "incomplete" if reasons else "tested"
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    accesses: int = 0
+    decided: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    findings: tuple[Finding, ...]
+    coverage: Coverage
+    assumptions: tuple[str, ...] = ()
+    kernels: tuple[KernelVerdict, ...] = ()
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "error")
+
+
+def combine(reports: list[Report]) -> Report:
+    """One report with every finding, in file and line order."""
+    findings = dict.fromkeys(finding for report in reports for finding in report.findings)
+    return Report(
+        tuple(sorted(findings, key=lambda each: (each.file, each.line, each.column))),
+        Coverage(
+            sum(report.coverage.accesses for report in reports),
+            sum(report.coverage.decided for report in reports),
+        ),
+        tuple(dict.fromkeys(each for report in reports for each in report.assumptions)),
+        tuple(each for report in reports for each in report.kernels),
+    )

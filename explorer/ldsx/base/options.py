@@ -1,0 +1,70 @@
+"""What the user may say about a kernel, on the command line or in a comment."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from ldsx.base.errors import LdsxError
+
+Dim3 = tuple[int, int, int]
+
+MAX_THREADS = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """Each field that is set overrides what the file says."""
+
+    target: str | None = None
+    block: Dim3 | None = None
+    grid: Dim3 | None = None
+    dynamic: int | None = None
+    values: tuple[tuple[str, int], ...] = ()
+    """Pinned scalars, by name without the `%`."""
+
+    def __post_init__(self) -> None:
+        for name, size in (("block", self.block), ("grid", self.grid)):
+            if size is not None and not (
+                isinstance(size, tuple) and len(size) == 3 and min(size) > 0
+            ):
+                raise LdsxError(f"{name} is three positive numbers, as in (32, 8, 1), not {size!r}")
+        if self.dynamic is not None and self.dynamic < 0:
+            raise LdsxError(f"the dynamic size cannot be {self.dynamic} bytes")
+        if not isinstance(self.values, tuple):
+            raise LdsxError('values is a tuple of pairs, as in (("k", 512),)')
+
+    def over(self, fallback: Options) -> Options:
+        """These options, with gaps filled from `fallback`."""
+        return Options(
+            self.target or fallback.target,
+            self.block or fallback.block,
+            self.grid or fallback.grid,
+            fallback.dynamic if self.dynamic is None else self.dynamic,
+            tuple(dict(fallback.values + self.values).items()),
+        )
+
+
+def parse_grid(text: str) -> Dim3:
+    """Read `X`, `X,Y` or `X,Y,Z`."""
+    parts = text.replace("x", ",").split(",")
+    if len(parts) > 3 or not all(p.strip().isdecimal() and len(p) < 12 and int(p) for p in parts):
+        raise LdsxError(f"'{text}' is not a size: give one to three positive numbers, as in 32,8")
+    x, y, z = [*map(int, parts), 1, 1][:3]
+    return x, y, z
+
+
+def parse_block(text: str) -> Dim3:
+    block = parse_grid(text)
+    if math.prod(block) > MAX_THREADS:
+        raise LdsxError(f"a block of {math.prod(block)} threads is over the limit of {MAX_THREADS}")
+    return block
+
+
+def parse_value(text: str) -> tuple[str, int]:
+    """Read `NAME=INTEGER`."""
+    name, _, value = text.partition("=")
+    try:
+        return name.removeprefix("%"), int(value, 0)
+    except ValueError:
+        raise LdsxError(f"'{text}' does not pin a value: write NAME=INTEGER, as in k=512") from None

@@ -1,0 +1,81 @@
+"""`bank-conflict`: lanes of one phase that want different words of one bank."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import NamedTuple
+
+from ldsx.checks import wording
+from ldsx.checks.problems import Problem
+from ldsx.hardware.banks import WORD, phase_costs
+from ldsx.trace.analysis import Analysis
+from ldsx.trace.cycles import Service, instructions_of, lane_addresses, service_of
+from ldsx.trace.events import Access, Footprint
+from ldsx.trace.sites import Site
+
+
+class _Clash(NamedTuple):
+    """Two lanes in a footprint's worst phase, and the bytes that they want."""
+
+    wave: int
+    bank: int
+    lanes: tuple[int, int]
+    addresses: tuple[int, int]
+
+
+def check_conflicts(analysis: Analysis) -> Iterator[Problem]:
+    worst_clash = cache(partial(_worst_clash, analysis))  # unrolled code repeats its footprints
+    for site in analysis.sites.values():
+        if site.ways > 1 and site.kind in ("load", "store"):
+            service = service_of(site.op, site.kind)
+            for access in analysis.accesses[site.op]:
+                if access.footprint and (
+                    clash := worst_clash(access.footprint, service, site.ways)
+                ):
+                    yield _problem(analysis, site, access, clash)
+                    break
+
+
+def _worst_clash(
+    analysis: Analysis, footprint: Footprint, service: Service, ways: int
+) -> _Clash | None:
+    """None if this execution does not show a conflict of so many ways."""
+    target, base = analysis.kernel.target, analysis.base_of(footprint.buffer) or 0
+    for start, width, phases in instructions_of(footprint, base, service, target):
+        (grid,) = lane_addresses([footprint], [base + start], target.wave)
+        costs = phase_costs(grid, width, phases)
+        if costs.max() < ways:
+            continue
+        wave, phase = divmod(int(costs.argmax()), len(phases.lanes))
+        lanes = phases.lanes[phase]
+        words: dict[int, dict[int, int]] = {}
+        for lane, address in zip(lanes.tolist(), grid[wave, lanes].tolist(), strict=True):
+            for word in (
+                range(address // WORD, (address + width - 1) // WORD + 1) if address >= 0 else ()
+            ):
+                words.setdefault(word % phases.banks, {}).setdefault(word, lane)
+        bank, wanted = max(words.items(), key=lambda item: len(item[1]))
+        (word, lane), (other_word, other_lane) = [*wanted.items(), *wanted.items()][:2]
+        return _Clash(wave, bank, (lane, other_lane), (word * WORD, other_word * WORD))
+    return None
+
+
+def _problem(analysis: Analysis, site: Site, access: Access, clash: _Clash) -> Problem:
+    target, (wave, bank, lanes, addresses) = analysis.kernel.target, clash
+    unverified = (
+        "" if site.verified else f" (the phase table for this on {target.name} is unverified)"
+    )
+    message = (
+        f"{site.ways}-way conflict: this {site.kind} takes {site.cycles:.4g} cycles, not "
+        f"{site.ideal_cycles:.4g}; lanes {lanes[0]} and {lanes[1]} of wave {wave} are served "
+        f"together and want bytes {addresses[0]} and {addresses[1]}, both in bank {bank}"
+        f"{unverified}"
+    )
+    threads = [lane + wave * target.wave for lane in lanes]
+    start = addresses[0] - (analysis.base_of(access.buffer) or 0)
+    witness = wording.witness(analysis, access, threads, start, start + WORD)
+    likeness = access.buffer, site.kind, site.width, site.ways
+    return Problem(
+        "bank-conflict", site.op, message, (), None, witness, access.buffer, None, likeness
+    )

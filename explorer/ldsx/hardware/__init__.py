@@ -1,0 +1,1 @@
+"""Facts about chips: limits, banks, counters and code objects."""

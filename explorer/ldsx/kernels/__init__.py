@@ -1,0 +1,1 @@
+"""Kernels, with their launches, buffers and layout."""

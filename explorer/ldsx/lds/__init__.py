@@ -1,1 +1,0 @@
-"""Kernels, targets, buffers and their layout."""

@@ -1,0 +1,1 @@
+"""A row of steps: diffs, breakpoints and which line became which."""

@@ -1,0 +1,1 @@
+"""Steps that a compiler makes on request, down to ISA."""

@@ -1,0 +1,177 @@
+"""The last stage: from the LLVM dialect, or LLVM IR, to assembly and a code object."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import tempfile
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ldsx.base.cancel import CancelToken
+from ldsx.kernels.kernel import Kernel
+from ldsx.syntax.escapes import escape, unescape
+from ldsx.toolchain.compilers import Request, Toolchain
+from ldsx.toolchain.diagnostics import Diagnostic, Outcome
+from ldsx.toolchain.linker import NO_LIBDEVICE, toolkit_folder
+from ldsx.toolchain.pipeline import Pass, pipeline_text
+from ldsx.toolchain.traced_text import without_locations
+
+BINARY_PASS = "gpu-module-to-binary"
+
+_OBJECT = re.compile(r'#gpu\.object<.*?[ =] ?"((?:[^"\\]++|\\.)*+)">(?=, #gpu\.object|\])')
+_PTX_EXTERN = re.compile(rb"\.extern \.func +(?:\([^)]*\) )?(?!vprintf|malloc|free|__assert)(\w+)")
+_DUMP_HEADER = re.compile(r"^;? ?\*\*\* IR Dump (Before|After) .*\n", re.MULTILINE)
+_AFTER_DUMP = re.compile(
+    r"^(?:(?:error|warning): [^ ;]|LLVM ERROR|loc\(|<stdin>:|PLEASE|python|\S+: /)", re.M
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Assembled:
+    outcome: Outcome
+    isa: str = ""
+    llvm_ir: str = ""
+    """Optimised, as code generation receives it. It outlives a failure there."""
+    laid_out: str = ""
+    """The same, just after LDS has been placed. AMD only."""
+
+
+class Backend(ABC):
+    follows_lines = True
+    """`assemble` can add line information."""
+
+    @abstractmethod
+    def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
+        """With `lines`, the results carry debug info that points into `text`."""
+
+    @abstractmethod
+    def link(self, text: str, token: CancelToken) -> tuple[Outcome, bytes]:
+        """A loadable object: an ELF for AMD, and PTX for NVIDIA."""
+
+    @abstractmethod
+    def command(self, file: str) -> str:
+        """A command that gives the assembly of `file`."""
+
+
+class MlirBackend(Backend):
+    """gpu-module-to-binary."""
+
+    def __init__(self, toolchain: Toolchain, symbol: str | None, written: Pass | None = None):
+        self._toolchain = toolchain
+        self._symbol = symbol
+        self._written = written or Pass(BINARY_PASS)
+
+    def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
+        passes = [Pass("ensure-debug-info-scope-on-llvm-func")] * lines + [self._pass("isa")]
+        outcome = self._toolchain.run(
+            Request(without_locations(text), pipeline_text(passes), "plain", True), token
+        )
+        outcome, isa = self._object(outcome)
+        return Assembled(outcome, isa.decode(errors="replace"), *llvm_dumps(outcome, self._symbol))
+
+    def link(self, text: str, token: CancelToken) -> tuple[Outcome, bytes]:
+        is_ptx = "#nvvm.target" in text
+        passes = pipeline_text([self._pass("isa" if is_ptx else "bin")])
+        outcome, data = self._object(
+            self._toolchain.run(Request(without_locations(text), passes, "plain"), token)
+        )
+        if is_ptx and (missing := _PTX_EXTERN.search(data)):
+            cause = Diagnostic("error", undefined_call(missing[1].decode()))
+            return replace(outcome, errors=(cause,)), b""
+        return outcome, data
+
+    def command(self, file: str) -> str:
+        return self._toolchain.command(file, [self._pass("isa")])
+
+    def _pass(self, format: str) -> Pass:
+        settings = self._written.settings | {"format": format}
+        return with_toolkit(self._written.with_settings(settings), self._toolchain)
+
+    def _object(self, outcome: Outcome) -> tuple[Outcome, bytes]:
+        if outcome.errors:
+            return outcome, b""
+        objects = [unescape(found) for found in _OBJECT.findall(outcome.output)]
+        if not objects:
+            missing = Diagnostic("error", "there is no gpu.module to compile")
+            return replace(outcome, errors=(missing,)), b""
+        symbol = unescape(self._symbol or "")
+        return outcome, next((each for each in objects if symbol in each), objects[0])
+
+
+class LlvmIrBackend(Backend):
+    """MLIR has no entry for LLVM IR, but links any that a target names into an empty module."""
+
+    follows_lines = False
+
+    def __init__(self, toolchain: Toolchain, kernel: Kernel, target: Pass) -> None:
+        self._toolchain = toolchain
+        self._symbol = kernel.name
+        self._buffers = [buffer.name for buffer in kernel.buffers if buffer.kind == "static"]
+        self._target = target
+
+    def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
+        with tempfile.TemporaryDirectory() as folder:
+            stub = self._stub(text, Path(folder))
+            return MlirBackend(self._toolchain, self._symbol).assemble(stub, token)
+
+    def link(self, text: str, token: CancelToken) -> tuple[Outcome, bytes]:
+        with tempfile.TemporaryDirectory() as folder:
+            stub = self._stub(text, Path(folder))
+            return MlirBackend(self._toolchain, self._symbol).link(stub, token)
+
+    def command(self, file: str) -> str:
+        chip = self._target.settings["chip"]
+        triple = "amdgcn-amd-amdhsa" if chip.startswith("gfx") else "nvptx64-nvidia-cuda"
+        flags = f"-mtriple={triple} -mcpu={chip}"
+        return f"opt -O2 {flags} {shlex.quote(file)} | llc {flags}"
+
+    def _stub(self, text: str, folder: Path) -> str:
+        file = folder / "kernel.ll"
+        # Linking takes only what llvm.used lists, and hides the rest. Listing the buffers keeps
+        # the optimiser, which cannot be skipped, from dropping what llc would keep.
+        used = [f'ptr @"{self._symbol}"']
+        used += [f'ptr addrspacecast (ptr addrspace(3) @"{name}" to ptr)' for name in self._buffers]
+        listed = f'[{len(used)} x ptr] [{", ".join(used)}], section "llvm.metadata"'
+        text = re.sub(r"^@llvm\.used = .*", "", text, flags=re.MULTILINE)
+        file.write_text(f"{text}\n@llvm.used = appending global {listed}\n")
+        settings = self._target.settings
+        fields = [
+            f"{key} = {json.dumps(settings[key])}"
+            for key in ("chip", "features")
+            if key in settings
+        ]
+        if abi := re.search(r'"amd(?:hsa|gpu)_code_object_version", i32 (\d+)', text):
+            fields.append(f'abi = "{abi[1]}"')
+        if settings.get("wave64") == "false":
+            fields.append("flags = {no_wave64}")
+        fields.append(f"link = [{json.dumps(str(file), ensure_ascii=False)}]")
+        dialect = self._target.name.partition("-")[0]
+        return f"gpu.module @kernels [#{dialect}.target<{', '.join(fields)}>] {{}}"
+
+
+def undefined_call(name: str) -> str:
+    advice = f"; {NO_LIBDEVICE}" * name.startswith("__nv_")
+    return f"the kernel calls {name}, which nothing defines, so it cannot be loaded{advice}"
+
+
+def with_toolkit(binary: Pass, toolchain: Toolchain) -> Pass:
+    """Point gpu-module-to-binary at our linker and libraries, unless it names its own."""
+    if binary.name != BINARY_PASS or binary.settings.get("toolkit", "").strip("\"'"):
+        return binary
+    return binary.with_settings(
+        binary.settings | {"toolkit": f'"{toolkit_folder(toolchain.is_embedded)}"'}
+    )
+
+
+def llvm_dumps(outcome: Outcome, symbol: str | None) -> tuple[str, str]:
+    """The dumps before and after LDS layout, of the module that defines `symbol`."""
+    _, *parts = _DUMP_HEADER.split(outcome.stderr)
+    found = {"Before": "", "After": ""}
+    defines = re.compile(rf'^define .*@"?{re.escape(escape(symbol or ""))}', re.MULTILINE)
+    for when, dump in reversed(list(zip(parts[::2], parts[1::2], strict=True))):
+        if defines.search(dump) or not found[when]:
+            found[when] = _AFTER_DUMP.split(dump, maxsplit=1)[0].strip() + "\n"
+    return found["Before"], found["After"]

@@ -1,0 +1,160 @@
+"""Turns a compiler's error into its cause: the op at fault, and what to do about it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+
+from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.ir.memory_ops import is_direct_load, meaning_of
+from ldsx.steps.lowering.backend import undefined_call
+from ldsx.syntax.ops import Op
+from ldsx.syntax.tree import Tree
+from ldsx.toolchain.diagnostics import Diagnostic, Outcome
+from ldsx.toolchain.dialects import FLANG, TRITON, dialect_of, is_iree
+from ldsx.toolchain.drift import may_be_drift
+
+_CAST = "builtin.unrealized_conversion_cast"
+_LEFT_BEHIND = re.compile(r"LLVM Translation failed|cannot be converted to LLVM IR|unrealized_conv")
+_TRANSLATABLE = re.compile(r"(?:llvm|rocdl|nvvm)\..*|gpu\.module(?:_end)?")
+_TO_TARGET = "gpu.module(convert-gpu-to-VENDOR)"
+# The earliest stage first: an op that is left here keeps later passes from finishing theirs.
+_LOWERED_BY = (
+    (r"gpu\.launch", "gpu-kernel-outlining"),
+    (r"(?:tensor|bufferization)\..*", "one-shot-bufferize"),
+    (r"linalg\..*", "convert-linalg-to-loops"),
+    (r"nvgpu\..*", "convert-nvgpu-to-nvvm"),
+    (r"vector\.multi_reduction", "func.func(lower-vector-multi-reduction)"),
+    (r"vector\.mask", "func.func(lower-vector-mask)"),
+    (r"vector\.transfer_.*", "convert-vector-to-scf, then gpu.module(convert-vector-to-llvm),"),
+    (r"memref\.(?:subview|\w+_shape)", "expand-strided-metadata"),
+    (r"affine\..*", "lower-affine"),
+    (r"scf\..*", "convert-scf-to-cf"),
+    (r"arith\.(?:ceil|floor)div.i", "arith-expand"),
+    (r"complex\..*", "convert-complex-to-standard"),
+    (r"gpu\.func|func\.func", _TO_TARGET),
+    (r"vector\..*", "gpu.module(convert-vector-to-llvm)"),
+    (r"math\..*", "convert-math-to-VENDOR"),
+    (r"gpu\.subgroup_(?:reduce|mma.*)", ""),
+    (r"(?:gpu|arith|memref|cf|func|index|ub|amdgpu)\..*", _TO_TARGET),
+    (rf"(?!{_CAST}).*", ""),
+    (_CAST, "reconcile-unrealized-casts"),
+)
+_NO_PASS, _NO_OPTION = "this compiler has no pass", "the pass has no option"
+_PLAIN_WORDS = (
+    ("Invalid chipset name", "give the pass its chip, as in {chipset=gfx942} or {chip=gfx942}"),
+    ("unknown directive", "the assembler cannot read a name: give the kernel an ASCII one"),
+    ("unexpected type in attribution", "a workgroup or private attribution needs a static shape"),
+    ("check-free getStridesAndOffset", "a memref has a layout that is not strided"),
+    ("failure in memref type conversion", "a memref has a memory space that the target lacks"),
+    ("overflow in element count", "a shape has more elements than 64 bits can count"),
+    ("greater than MaximumAlignment", "an alignment is over LLVM's limit of 2^32"),
+    ("too many operands to fit|bitwidth too large", "a vector is too long for the back end"),
+    ("Invalid opcode", "the chip lacks an instruction that the kernel asks for"),
+    (
+        "no libcall available",
+        "a math op needs the device libraries: run convert-math-to-rocdl first",
+    ),
+    ("unsupported initializer", "LDS cannot have an initial value"),
+    ("has no target attributes", "run rocdl-attach-target or nvvm-attach-target first"),
+    ("Broken module found", "this LLVM rejects the IR; another version wrote it, so use its llc"),
+    ("Failed loading file.*Producer", "the device libraries are too new for it: set ROCM_PATH"),
+    ("unsupported SwizzleHintOp user", "iree-opt cannot resolve this swizzle: open a later dump"),
+    ("lld invocation failed", "linking failed"),
+    (
+        "bitcode.* does not exist",
+        "the device libraries are missing: `pip install iree-base-compiler`",
+    ),
+)
+
+
+def error_kind(message: str) -> type[LdsxError]:
+    """A mistake in the pipeline is the caller's, and says nothing about the kernel."""
+    return LdsxError if message.startswith((_NO_PASS, _NO_OPTION)) else RejectedError
+
+
+def explain(outcome: Outcome, text: str, known_passes: Callable[[], Iterable[str]]) -> Diagnostic:
+    """The cause of a failed run on `text`, with its line there where that can be told."""
+    first = outcome.errors[0]
+    message = first.message
+    if unknown := re.search(r"'([^']*)' does not refer to a registered pass", message):
+        close = get_close_matches(unknown[1], list(known_passes()), n=3)
+        advice = f"; did you mean {' or '.join(close)}?" if close else ""
+        return Diagnostic("error", f"{_NO_PASS} '{unknown[1]}'{advice}")
+    if undefined := re.search(r"undefined (?:hidden |protected )?symbol: (\S+)", outcome.stderr):
+        return Diagnostic("error", undefined_call(undefined[1]))
+    if option := re.search(r"no such option (\S+)", message):
+        return Diagnostic("error", f"{_NO_OPTION} '{option[1]}'")
+    if _LEFT_BEHIND.search(message) and (left := _left_behind(Tree(text))):
+        return left
+    if unselected := re.search(r"llvm\.((?:amdgcn|nvvm)\.[\w.]+)|how to expand this op", message):
+        return _unsupported(Tree(text), unselected[1], message) or first
+    for pattern, words in _PLAIN_WORDS:
+        if any(re.search(pattern, error.message) for error in outcome.errors):
+            return Diagnostic("error", f"{words} ({message})", first.line)
+    return first
+
+
+def explain_input(outcome: Outcome, text: str) -> Diagnostic:
+    """The cause where the compiler could not even read and verify `text`."""
+    first, tree = outcome.errors[0], Tree(text)
+    advice = ""
+    if missing := re.search(
+        r"Dialect `(\w+)' not found|custom op '(\w+)\.[^']*' is unknown", first.message
+    ):
+        dialect = missing[1] or missing[2]
+        tool = "fir-opt" if dialect in FLANG else "triton-opt" if dialect in TRITON else None
+        if tool := tool or ("iree-opt" if is_iree(dialect) else None):
+            return Diagnostic(
+                "error", f"this compiler lacks the {dialect} dialect: add --opt {tool}", first.line
+            )
+    if first.line:
+        offset = min(len(text), tree.line_start(first.line) + (first.column or 1) - 1)
+        if may_be_drift(tree, offset, first.message):
+            advice = "; if this is another MLIR version's syntax, name its mlir-opt with --opt"
+    return Diagnostic(
+        "error", f"the compiler rejects its input: {first.message}{advice}", first.line
+    )
+
+
+def _left_behind(tree: Tree) -> Diagnostic | None:
+    device = [op for module in tree.walk() if module.name == "gpu.module" for op in module.walk()]
+    device = device or [
+        op for func in tree.walk() if func.name == "llvm.func" for op in (func, *func.walk())
+    ]
+    first: dict[str, Op] = {}
+    for op in device:
+        if not _TRANSLATABLE.fullmatch(op.name):
+            first.setdefault(op.name, op)
+    vendor = "nvvm" if "#nvvm.target" in tree.text else "rocdl"
+    for pattern, remedy in _LOWERED_BY:
+        for name, op in first.items():
+            if not re.fullmatch(pattern, name):
+                continue
+            if name == _CAST:
+                advice = f"type conversions were left unresolved: add {remedy} at the end"
+            elif dialect_of(name) == ("amdgpu" if vendor == "nvvm" else "nvgpu"):
+                advice = f"'{name}' is for the other vendor's chips: choose one with --target"
+            elif not remedy:
+                kind = "pass" if dialect_of(name) == "gpu" else "conversion"
+                advice = f"'{name}' was not lowered, and ldsx knows no upstream {kind} for it"
+            else:
+                later = "" if remedy == _TO_TARGET else f" before convert-gpu-to-{vendor}"
+                advice = f"'{name}' was not lowered: run {remedy.replace('VENDOR', vendor)}{later}"
+            return Diagnostic("error", advice, tree.line(op))
+    return None
+
+
+def _unsupported(tree: Tree, intrinsic: str | None, message: str) -> Diagnostic | None:
+    """Code generation names an intrinsic, or nothing at all for a buffer load of the wrong size."""
+    wanted = (intrinsic or "").replace("amdgcn.", "rocdl.").replace(".", "")
+    chip = re.search(r'(?:chip|arch) = "(\w+)"', tree.text)
+    for op in tree.walk():
+        meaning = meaning_of(op)
+        direct = is_direct_load(meaning)
+        if meaning.replace(".", "") == wanted if intrinsic else direct:
+            what = f"'{meaning}'" + (" of this size" if direct and "feature" not in message else "")
+            cause = f"{chip[1] if chip else 'the chip'} has no instruction for {what}"
+            return Diagnostic("error", f"{cause} ({message})", tree.line(op))
+    return None

@@ -1,0 +1,362 @@
+"""One kernel's way from its source, pass by pass, to LLVM IR and ISA."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.findings import Finding
+from ldsx.base.options import Options
+from ldsx.document import Document
+from ldsx.hardware.targets import Target, find_target
+from ldsx.kernels.configuration import stated_chip
+from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.modules import Module
+from ldsx.maps import KernelMap
+from ldsx.steps.lowering.backend import Assembled, undefined_call
+from ldsx.steps.lowering.confirm import Confirmation, confirm
+from ldsx.steps.lowering.execution import Progress
+from ldsx.steps.lowering.failures import error_kind
+from ldsx.steps.lowering.pass_runner import Result, Runner
+from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain, default_plan, written_plan
+from ldsx.steps.lowering.repairs import Repair
+from ldsx.steps.lowering.resources import Resources, read_resources
+from ldsx.steps.model import Line, Step, Steps
+from ldsx.steps.source_names import in_source_names, with_source_names
+from ldsx.syntax.escapes import escape, unescape
+from ldsx.toolchain.compilers import LLVM_DUMP_OPTIONS
+from ldsx.toolchain.cut import cut_kernel, without_prose
+from ldsx.toolchain.pipeline import Pass, parse_pipeline
+from ldsx.toolchain.traced_text import Listing, Origins, edited
+
+LLVM_IR, ISA = "LLVM IR", "ISA"
+STEP_FILE = "<step>"
+
+_UNDEFINED = re.compile(r'^declare [^@]*@"?(?!llvm\.|vprintf|__assertfail)([^("]+)', re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Isa:
+    text: str
+    symbol: str
+    chip: str
+    resources: Resources
+    notes: tuple[str, ...]
+
+
+class Lowering(Steps):
+    """The steps for one kernel of a document. Making one compiles nothing.
+
+    `kernel` may be left out with a `pipeline`, which then runs on the whole file as mlir-opt's
+    would; without one it means the first kernel. `opt` names a program to use as mlir-opt, and
+    `pass_files` are Python files of xDSL passes. Raises LdsxError if there is no compiler, or no
+    pipeline that could finish this kernel.
+    """
+
+    def __init__(
+        self,
+        document: Document,
+        kernel: Kernel | str | None = None,
+        *,
+        pipeline: str | Sequence[Pass] | None = None,
+        opt: str | None = None,
+        pass_files: Sequence[Path] = (),
+        token: CancelToken | None = None,
+    ) -> None:
+        self.document = document
+        kernel = None if kernel is None else document.kernel(kernel)
+        self._given = kernel, opt, pass_files
+        self.kernel = kernel or next(iter(document.kernels), None)
+        self.toolchain = choose_toolchain(opt, self.kernel)
+        self._runner = Runner(self.toolchain, pass_files)
+        if pipeline is not None and document.tree.language == "llvm":
+            raise LdsxError(f"{document.name} is LLVM IR, so MLIR passes cannot run on it")
+        self._is_cut = kernel is not None or pipeline is None
+        self._source = self._cut()
+        self._documents = {document.tree.text: document}
+        if pipeline is not None:
+            passes = parse_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
+            plan = written_plan(passes, self.toolchain, self.kernel, self._source.text)
+        elif self.kernel:
+            plan = default_plan(self.kernel, self.toolchain, self._source.text)
+        else:
+            raise LdsxError(f"{document.name} has no kernel; --pipeline runs passes on it anyway")
+        source = Result(self._source, printed=document.tree.language == "llvm")
+        self._begin(Progress(source, plan, self._runner, self._kernel_in), token or CancelToken())
+
+    def _cut(self) -> Listing:
+        tree = self.document.tree
+        if self.kernel and self._is_cut:
+            return cut_kernel(self.kernel, foreign_hosts=not self.toolchain.is_embedded)
+        first = next((chunk for chunk in tree.chunks if chunk.ops), tree.chunks[0])
+        return without_prose(tree, self.kernel.module.chunk if self.kernel else first)
+
+    def _begin(self, progress: Progress, token: CancelToken) -> None:
+        self._progress, self.plan = progress, progress.plan
+        ends = (LLVM_IR, ISA) if self.plan.backend else ()
+        super().__init__(
+            self.document.name, ("source", *(a.name for a in self.plan.actions), *ends)
+        )
+        self._token = token
+        self._made: dict[int, Step] = {}
+        self._completed: Lowering | None = None
+
+    @property
+    def toolchain_name(self) -> str:
+        return self.toolchain.name
+
+    @property
+    def pipeline(self) -> str:
+        """The passes as text, for a user to edit and give to `with_pipeline`."""
+        return self.plan.as_text()
+
+    def with_pipeline(self, pipeline: str | None) -> Lowering:
+        """The same kernel and toolchain with other passes; None gives the default ones."""
+        kernel, opt, pass_files = self._given
+        return Lowering(self.document, kernel, pipeline=pipeline, opt=opt, pass_files=pass_files)
+
+    def pass_names(self) -> list[str]:
+        """Every pass that a pipeline may name, for completion."""
+        return sorted([*self._runner.pass_names(), *REPAIRS])
+
+    def file_lines(self, index: int, line: int) -> list[int]:
+        origins = self._source.origins
+        return sorted({old for n in self.follow(index, line, 0) for old in origins.get(n, ())})
+
+    def locate(self, file_line: int) -> Line | None:
+        return next(((0, line) for line in self._source.origins.made_from({file_line})), None)
+
+    def lines_of(self, file_line: int, index: int) -> list[int]:
+        """What a line of the opened file is, or became, in a step."""
+        place = self.locate(file_line)
+        return self.follow(*place, index) if place else []
+
+    @property
+    def furthest_kernel(self) -> Kernel | None:
+        """The kernel in the last step of IR made so far. A pipeline may have given it a chip."""
+        steps = [step for step in self._made.copy().values() if step.language == "mlir"]
+        return next((step.kernel for step in reversed(steps) if step.kernel), None)
+
+    def completed(self) -> Lowering:
+        """These steps, followed by the default ones if they stop short of ISA."""
+        if self.plan.backend:
+            return self
+        if self._completed is None:
+            last = self.succeeded(len(self) - 1)
+            if last.kernel is None:
+                raise LdsxError(f"{self.file}: the pipeline leaves no kernel to compile")
+            rest = default_plan(last.kernel, self.toolchain, last.text)
+            if rest.backend is None:
+                raise LdsxError(
+                    f"{self.toolchain.name} stops short of ISA: `ldsx steps` shows how far it "
+                    "goes; for ISA, open the LLVM IR that its compiler emits"
+                )
+            longer = copy.copy(self)
+            longer._begin(self._progress.followed_by(rest), self._token)
+            self._completed = longer
+        return self._completed
+
+    def isa(self) -> Isa:
+        """Raises RejectedError, with the cause and its line, if the compiler fails."""
+        whole = self.completed()
+        step = whole.succeeded(len(whole) - 1)
+        if self.kernel is None:
+            raise LdsxError(f"{self.file} has no kernel")
+        chip = _target_of(step.text, self.kernel).name
+        return Isa(step.text, whole.symbol, chip, whole._resources(step, self.kernel), step.notes)
+
+    def confirm(self) -> Confirmation:
+        """The source kernel's map with the compiler's own offsets. Raises as `isa` does."""
+        return confirm(self.completed())
+
+    def link(self) -> tuple[bytes, str]:
+        """The code object and its chip, for a plan that has a back end. Raises as `isa` does."""
+        assert self.kernel
+        given = self.succeeded(self.plan.backend_input)
+        outcome, data = self._progress.link(self._token)
+        if outcome.errors:
+            failure = self._progress.backend_failure(outcome, self._token)
+            raise RejectedError(self.describe(given, failure, "code generation"))
+        return data, stated_chip(given.text) or self.kernel.target.name
+
+    def assembled(self) -> Assembled:
+        """The back end's output, for a plan that has one."""
+        self.succeeded(self.plan.backend_input)
+        return self._progress.assembled(self._token)
+
+    def succeeded(self, index: int) -> Step:
+        """A step, without the cost of finding what changed. Raises RejectedError on a failure."""
+        token = self._token
+        with self._lock:
+            step = self._bare(index, token)
+        if step.error:
+            raise error_kind(step.error.message)(self.describe(step, step.error))
+        return step
+
+    @property
+    def symbol(self) -> str:
+        """The kernel's name in the ISA. Outlining chooses it for a `gpu.launch`."""
+        kernel = self.kernel
+        if kernel and kernel.host:
+            kernel = self.succeeded(self.plan.backend_input).kernel
+        return unescape(kernel.name).decode(errors="replace") if kernel else ""
+
+    def cancel(self) -> None:
+        super().cancel()
+        if self._completed:
+            self._completed._token = self._token
+
+    def _make(self, index: int, token: CancelToken) -> Step:
+        last = self._bare(index, token)
+        for step in (self._made[at] for at in range(last.index + 1) if at not in self._finished):
+            step.changed = step.text != self._baseline(step)
+            self._finished[step.index] = step
+        return last
+
+    def _bare(self, index: int, token: CancelToken) -> Step:
+        for at in range(index + 1):
+            if at not in self._made:
+                make = self._machine_step if at > len(self.plan.actions) else self._ir_step
+                self._made[at] = make(at, token)
+            if self._made[at].error:
+                return self._made[at]
+        return self._made[index]
+
+    def _ir_step(self, index: int, token: CancelToken) -> Step:
+        result = self._progress.result(index, token)
+        step = Step(self, index, self.names[index], "source", result.listing.text, self.file)
+        if index and isinstance(action := self.plan.actions[index - 1], Repair):
+            step.kind, step.detail = "repair", action.summary
+        elif index:
+            step.kind, step.detail = "pass", str(result.ran or action)
+        step.language = self.document.tree.language
+        step.seconds, step.error, step.notes = result.seconds, result.failure, result.notes
+        return step
+
+    def _machine_step(self, index: int, token: CancelToken) -> Step:
+        done = self._progress.assembled(token)
+        if index == len(self) - 1:
+            step = Step(self, index, ISA, "isa", done.isa, "the back end's assembly", "isa")
+            notes = [warning.message for warning in done.outcome.warnings]
+            notes += map(undefined_call, _UNDEFINED.findall(done.llvm_ir))
+            step.seconds, step.notes = done.outcome.seconds, tuple(dict.fromkeys(notes))
+        else:
+            detail = "optimised, as code generation gets it"
+            step = Step(self, index, LLVM_IR, "llvm", done.llvm_ir, detail, "llvm")
+        if done.outcome.errors and not step.text:
+            given = self._made[self.plan.backend_input]
+            step.text, step.language = given.text, given.language
+            step.error = self._progress.backend_failure(done.outcome, token)
+        return step
+
+    def _as_printed(self, step: Step) -> str:
+        if step.from_backend:
+            return step.text
+        return self._progress.reprint(step.index, self._token).listing.text
+
+    def _baseline(self, step: Step) -> str | None:
+        if not step.index or (step.error and not step.error.invalid):
+            return step.text
+        if step.from_backend:
+            return step.text if step.error else None
+        previous, action = self._made[step.index - 1], self.plan.actions[step.index - 1]
+        as_written = isinstance(action, Repair) and not action.needs_print
+        return previous.text if as_written else self._as_printed(previous)
+
+    def _origins(self, step: Step) -> Mapping[int, Origins]:
+        parent = self.plan.backend_input
+        origins: Origins
+        if not step.from_backend:
+            parent = self._progress.parent(step.index)
+            origins = self._progress.results[step.index].listing.origins
+        elif step.error:
+            origins = edited(step.text, []).origins
+        else:
+            origins = self._progress.machine_origins(self._token, of_isa=step.kind == "isa")
+        return {parent: origins}
+
+    def _document(self, step: Step) -> Document:
+        return self._read(step.text)
+
+    def _read(self, text: str) -> Document:
+        if text not in self._documents:
+            self._documents[text] = Document(text, STEP_FILE, self._step_options)
+        return self._documents[text]
+
+    @cached_property
+    def _step_options(self) -> Options:
+        """What the file's comments and other functions said, which a step's text may have lost."""
+        if not (self._is_cut and (kernel := self.kernel)):
+            return self.kernel.options if self.kernel else self.document.options
+        launched = all(launch.op.text in self._source.text for launch in kernel.launches)
+        return replace(
+            kernel.options,
+            target=kernel.options.target or kernel.stated_chip,
+            block=None if kernel.block_assumed else kernel.block,
+            dynamic=kernel.options.dynamic if launched else kernel.dynamic_bytes,
+        )
+
+    def _kernel(self, step: Step) -> Kernel | None:
+        if step.language == "isa":
+            return self._made[self.plan.backend_input].kernel
+        return self._kernel_in(step.text)
+
+    def _kernel_in(self, text: str) -> Kernel | None:
+        document, source = self._read(text), self.kernel
+        if source is None or document is self.document:
+            return source
+        same = (kernel for kernel in document.kernels if escape(kernel.name) == escape(source.name))
+        outlined = (kernel for kernel in document.kernels if source.host)
+        return next(chain(same, outlined, _function_as_kernel(document, source)), None)
+
+    def _map(self, step: Step) -> KernelMap | None:
+        if step.language == "isa":
+            return self.confirm().map if step.kernel else None
+        plain = super()._map(step)
+        return plain and with_source_names(plain, step)
+
+    def _findings(self, step: Step) -> tuple[Finding, ...]:
+        return in_source_names(super()._findings(step), step)
+
+    def _resources(self, isa: Step, kernel: Kernel) -> Resources:
+        target = _target_of(isa.text, kernel)
+        return read_resources(isa.text, self.symbol, target, kernel.threads, kernel.dynamic_bytes)
+
+    def _isa_static_bytes(self, step: Step) -> int | None:
+        return self._resources(step, step.kernel).static_bytes if step.kernel else None
+
+    def _command(self, step: Step) -> str | None:
+        if step.from_backend and self.plan.backend:
+            command = self.plan.backend.command(self._file_of(self.plan.backend_input))
+            dumps = (f"--{option}" for option in LLVM_DUMP_OPTIONS if "before" in option)
+            return " ".join([command, *dumps]) if step.kind == "llvm" else command
+        if step.kind == "pass" and (passes := self._progress.passes_to(step.index)):
+            return self.toolchain.command(self._file_of(step.index - len(passes)), passes)
+        return None
+
+    def _file_of(self, index: int) -> str:
+        step = self._made[index]
+        whole = not index and step.text.strip() == self.document.tree.text.strip()
+        return self.file if whole else step.file_name
+
+
+def _target_of(isa: str, kernel: Kernel) -> Target:
+    """The chip that the assembly is for, which a pipeline may have chosen."""
+    found = re.search(r'\.amdgcn_target "\S*?(gfx\w+)|\.target (sm_\w+)', isa)
+    chip = found and (found[1] or found[2])
+    return find_target(chip) if chip and chip != kernel.target.name else kernel.target
+
+
+def _function_as_kernel(document: Document, source: Kernel) -> Iterator[Kernel]:
+    """An unmarked function counts as a kernel only while it has LDS, which a pass can remove."""
+    tree = document.tree
+    for module in Module(None, None, tree.chunks[0], tree.language == "llvm").walk():
+        if body := module.by_symbol.get(escape(source.name)):
+            yield replace(source, body=body, module=module, launches=(), tree=tree)

@@ -1,0 +1,388 @@
+"""The stepping model that every front end shows: a row of steps, each made when first asked for.
+
+`Lowering` makes its steps with a compiler, and `PassLog` reads them from a log. Lines count from 1.
+All methods may be called from any thread. Those that may compile block, and raise `Cancelled`
+after `cancel`; `names`, `ready` and the plain fields of a finished `Step` never wait.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self
+
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
+from ldsx.kernels.layout import lay_out
+from ldsx.steps.diff import Diff, compare
+from ldsx.steps.machine_lines import instructions
+from ldsx.toolchain.line_map import LineMap
+
+if TYPE_CHECKING:
+    from ldsx.base.findings import Finding
+    from ldsx.document import Document
+    from ldsx.kernels.kernel import Kernel
+    from ldsx.maps import KernelMap
+    from ldsx.steps.breakpoints import Hit
+    from ldsx.syntax.tree import Tree
+    from ldsx.toolchain.traced_text import Origins
+
+Kind = Literal["source", "pass", "repair", "llvm", "isa", "dump"]
+Line = tuple[int, int]
+"""A step's index, and a line of its text."""
+
+_FILE_LOCATION = re.compile(r'"([^"]+)":(\d+):(\d+)')
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    message: str
+    """The cause, in one line."""
+    line: int | None = None
+    """In the failed step's text."""
+    invalid: bool = False
+    """The IR does not verify, as opposed to a pass or the back end giving up."""
+    details: str = ""
+    """What the compiler wrote."""
+
+
+@dataclass(eq=False)
+class Step:
+    """The IR after one pass. A failed step holds the last text there was, and ends the row."""
+
+    steps: Steps = field(repr=False)
+    index: int
+    name: str
+    kind: Kind
+    text: str = field(repr=False)
+    detail: str = ""
+    """The pass with its options and nesting, or what a repair does."""
+    language: Literal["mlir", "llvm", "isa"] = "mlir"
+    changed: bool = False
+    seconds: float | None = None
+    """None where nothing was timed. With `--opt`, it includes the program's start."""
+    error: Failure | None = None
+    notes: tuple[str, ...] = ()
+    """The compiler's warnings, and ldsx's."""
+
+    @property
+    def from_backend(self) -> bool:
+        """The back end made it: it is the optimised LLVM IR, or the ISA."""
+        return self.kind in ("llvm", "isa")
+
+    @cached_property
+    def document(self) -> Document | None:
+        """The text as a document of its own; None for ISA."""
+        return None if self.language == "isa" else self.steps._document(self)
+
+    @cached_property
+    def kernel(self) -> Kernel | None:
+        """The kernel being followed, as it stands in this step. None on a chip unknown to ldsx."""
+        kernel = self.steps._kernel(self)
+        return kernel if kernel and has_known_chip(kernel) else None
+
+    @cached_property
+    def op_counts(self) -> Counter[str]:
+        """Ops, LLVM instructions or machine instructions, by name."""
+        if self.language == "isa":
+            return Counter(mnemonic for _, mnemonic, _ in instructions(self.text))
+        return self.steps._count(self)
+
+    @property
+    def ops(self) -> int:
+        return self.op_counts.total()
+
+    @cached_property
+    def op_changes(self) -> dict[str, int]:
+        """How many of each op the pass added or removed, largest change first."""
+        if not self.changed or self.from_backend:
+            return {}
+        changes = Counter(self.op_counts)
+        changes.subtract(self.steps.counts_before(self.index))
+        return dict(sorted(((n, c) for n, c in changes.items() if c), key=lambda e: -abs(e[1])))
+
+    @cached_property
+    def static_bytes(self) -> int | None:
+        """The kernel's static LDS: predicted, or for ISA the compiler's own figure."""
+        if self.language == "isa":
+            return self.steps._isa_static_bytes(self)
+        return lay_out(self.kernel).static_bytes if self.kernel else None
+
+    @cached_property
+    def map(self) -> KernelMap | None:
+        """The kernel's LDS map, with buffers under their source names.
+
+        For ISA it is the confirmed map, whose lines are those of the opened file.
+        """
+        return self.steps._map(self)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.steps._findings(self)
+
+    @property
+    def command(self) -> str | None:
+        """A shell command that prints this step, from the input or from an earlier `file_name`."""
+        return self.steps._command(self)
+
+    @property
+    def file_name(self) -> str:
+        suffix = {"mlir": "mlir", "llvm": "ll", "isa": "s"}[self.language]
+        name = re.sub(r"[^\w.]+", "-", self.name).strip("-")[:80]
+        return f"{self.index:0{len(str(len(self.steps)))}}-{name}.{suffix}"
+
+
+def findings_in(document: Document) -> tuple[Finding, ...]:
+    return document.check(filter(has_known_chip, document.kernels)).findings
+
+
+def has_known_chip(kernel: Kernel) -> bool:
+    try:
+        return bool(kernel.target)
+    except LdsxError:
+        return False
+
+
+def _after_indent(tree: Tree, line: int) -> int:
+    text = tree.line_text(line)
+    return tree.line_start(line) + len(text) - len(text.lstrip())
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """One op's whole history."""
+
+    location: str | None
+    """Its `loc(...)` origin."""
+    stops: tuple[tuple[Step, tuple[tuple[int, str], ...]], ...]
+    """Each step in which it changed, with its lines there and their text."""
+
+
+class Steps(ABC):
+    """Step 0 is the input. Use it as a context manager, or call `close`."""
+
+    def __init__(self, file: str, names: Iterable[str]) -> None:
+        self.file = file
+        self.names = tuple(names)
+        """Every step's name, known before any has run."""
+        self._finished: dict[int, Step] = {}
+        self._known_origins: dict[int, dict[int, LineMap]] = {}
+        self._lock = threading.RLock()
+        self._token = CancelToken()
+        self._closed = False
+
+    @property
+    @abstractmethod
+    def toolchain_name(self) -> str: ...
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Step]:
+        """Each step in turn, up to the first that fails."""
+        for index in range(len(self)):
+            yield (step := self.step(index))
+            if step.error and step.kind != "dump":
+                return
+
+    def ready(self, index: int) -> Step | None:
+        """The step, if it has been made."""
+        return self._finished.get(index)
+
+    def step(self, index: int) -> Step:
+        """The step at `index` (-1 is the last), or the earlier one that failed: see `.index`."""
+        if not -len(self) <= index < len(self):
+            raise LdsxError(f"there is no step {index}: choose one from 0 to {len(self) - 1}")
+        index %= len(self)
+        if (step := self.ready(index)) is None:
+            token = self._token
+            with self._lock:
+                token.check()
+                step = self._make(index, token)
+                self._finished[step.index] = step
+        return step
+
+    def find(self, name: str) -> int:
+        """The index for a number, `last`, or a pass's name (its first run)."""
+        if re.fullmatch(r"-?\d{1,9}|last", name):
+            index = -1 if name == "last" else int(name)
+            return index % len(self) if -len(self) <= index < 0 else index
+        plain = [re.sub(r"[ -]", "", each).lower() for each in (*self.names, name)]
+        if plain[-1] in plain[:-1]:
+            return plain.index(plain[-1])
+        choices = ", ".join(get_close_matches(name, set(self.names), 8, 0))
+        raise LdsxError(
+            f"there is no step '{name}': give 0 to {len(self) - 1}, or one of {choices}"
+        )
+
+    def diff(self, index: int, against: int | None = None) -> Diff:
+        """What a pass changed, or with `against` all that changed since that step."""
+        step = self.step(index)
+        if against is None:
+            return compare(self._baseline(step) or "", step.text)
+        return compare(self._as_printed(self.step(against)), step.text)
+
+    def before(self, index: int) -> Document | None:
+        """What the step's pass was given."""
+        return self.step(index - 1).document if index else None
+
+    def counts_before(self, index: int) -> Counter[str]:
+        """The ops that the step's pass was given."""
+        return self.step(index - 1).op_counts if index else Counter()
+
+    def follow(self, index: int, line: int, to: int) -> list[int]:
+        """The lines of step `to` that a line of step `index` came from, or became."""
+        start, end = self.step(index), self.step(to)
+        lines = defaultdict[int, set[int]](set, {start.index: {self._first_line(start, line)}})
+
+        def go_back(step: Step) -> None:
+            numbers = lines.pop(step.index, ())
+            for parent, origins in self._lineage(step).items() if numbers else ():
+                lines[parent].update(old for n in numbers for old in origins.get(n, ()))
+
+        if end.index > start.index and start.kind == "llvm":  # ISA hangs from the same MLIR
+            go_back(start)
+        for at in range(start.index, end.index, -1):
+            if lines[at]:
+                go_back(self.step(at))
+        sibling = start.kind == "isa" and end.kind == "llvm"
+        for at in range(end.index if sibling else start.index + 1, end.index + 1):
+            if (step := self.step(at)).kind != "llvm" or step is end:
+                for parent, origins in self._lineage(step).items():
+                    lines[at].update(origins.made_from(lines[parent]))
+        return sorted(lines[end.index])
+
+    @abstractmethod
+    def file_lines(self, index: int, line: int) -> list[int]:
+        """The lines of the opened file that a line came from."""
+
+    @abstractmethod
+    def locate(self, file_line: int) -> Line | None:
+        """Where a line of the opened file stands; None if it is in no step."""
+
+    def trail(self, index: int | None, line: int) -> Trail:
+        """Follow a line of a step, or with no index a line of the opened file, both ways."""
+        place = self.locate(line) if index is None else (index, line)
+        if place is None or not 0 < place[1] <= self.step(place[0]).text.count("\n") + 1:
+            where = "this kernel: --kernel picks another" if index is None else f"step {index}"
+            raise LdsxError(f"line {line} is not part of {where}")
+        stops: list[tuple[Step, tuple[tuple[int, str], ...]]] = []
+        shown: list[str] = []
+        for step in self:
+            rows = step.text.split("\n")
+            lines = tuple((n, rows[n - 1]) for n in self.follow(*place, step.index))
+            shapes = [re.sub(r"[%^][\w$.-]+|\s| loc\(.*", "", text) for _, text in lines]
+            if shapes != shown and (lines or step.kind != "dump") and not step.error:
+                stops.append((step, lines))
+                shown = shapes
+        return Trail(self.location(*place), tuple(stops))
+
+    def error_line(self, step: Step) -> int | None:
+        """The line of the opened file that a failed step blames."""
+        line = step.error and step.error.line
+        return next(iter(self.file_lines(step.index, line)), None) if line else None
+
+    def describe(self, step: Step, failure: Failure, what: str = "") -> str:
+        """A failure in one line, at its place in the opened file."""
+        lines = self.file_lines(step.index, failure.line) if failure.line else []
+        place = ":".join(map(str, [self.file, *lines[:1]]))
+        return f"{place}: {what or f'step {step.index} ({step.name})'} failed: {failure.message}"
+
+    def location(self, index: int, line: int) -> str | None:
+        """The op's `loc(...)` origin, such as `kernel.py:12:4`, if the input gave one."""
+        at = index if self.step(index).kind == "dump" else 0
+        if not (document := self.step(at).document):
+            return None
+        tree = document.tree
+        for number in self.follow(index, line, at):
+            offset = _after_indent(tree, number)
+            for op in tree.ops_at(offset)[-1:]:
+                spelled = tree.chunk_at(offset).aliases.expand(op.location or "")
+                if found := _FILE_LOCATION.search(spelled):
+                    return ":".join(found.groups())
+        return None
+
+    def until(self, condition: str, start: int = 0) -> Hit | None:
+        """The first step after `start` that meets one of `breakpoints.CONDITIONS`."""
+        from ldsx.steps.breakpoints import first_hit
+
+        return first_hit(self, condition, start)
+
+    def cancel(self) -> None:
+        """Stop whatever is compiling now. Finished steps stay, and later calls work."""
+        if not self._closed:
+            token, self._token = self._token, CancelToken()
+            token.cancel()
+
+    def close(self) -> None:
+        """Cancel for good. Finished steps stay readable."""
+        self._closed = True
+        self._token.cancel()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _lineage(self, step: Step) -> dict[int, LineMap]:
+        if step.index not in self._known_origins:
+            found = self._origins(step).items()
+            self._known_origins[step.index] = {at: LineMap.of(origins) for at, origins in found}
+        return self._known_origins[step.index]
+
+    def _first_line(self, step: Step, line: int) -> int:
+        """Any line of an op that is written over several stands for the op."""
+        if step.kind != "source" or not step.document:
+            return line
+        tree = step.document.tree
+        path = tree.ops_at(_after_indent(tree, line))
+        if path and tree.line_start(line) <= tree.offset(path[-1]) + len(path[-1].text):
+            return tree.line(path[-1])
+        return line
+
+    def _count(self, step: Step) -> Counter[str]:
+        """The top module is left out, since a compiler adds one where it is implicit."""
+        assert step.document
+        tree = step.document.tree
+        roots = [op.name for chunk in tree.chunks for op in chunk.ops]
+        top = roots if roots == ["builtin.module"] else ()
+        return Counter([op.name for op in tree.walk()]) - Counter(top)
+
+    def _as_printed(self, step: Step) -> str:
+        return step.text
+
+    def _command(self, step: Step) -> str | None:
+        return None
+
+    def _isa_static_bytes(self, step: Step) -> int | None:
+        return None
+
+    def _findings(self, step: Step) -> tuple[Finding, ...]:
+        return findings_in(step.document) if step.document else ()
+
+    def _map(self, step: Step) -> KernelMap | None:
+        return step.document.map(step.kernel) if step.document and step.kernel else None
+
+    @abstractmethod
+    def _make(self, index: int, token: CancelToken) -> Step: ...
+
+    @abstractmethod
+    def _baseline(self, step: Step) -> str | None:
+        """The text that the step's pass was given, printed as the step's own is."""
+
+    @abstractmethod
+    def _origins(self, step: Step) -> Mapping[int, Origins]:
+        """For each earlier step that this one's lines came from, their lines there."""
+
+    @abstractmethod
+    def _document(self, step: Step) -> Document: ...
+
+    @abstractmethod
+    def _kernel(self, step: Step) -> Kernel | None: ...

@@ -1,0 +1,114 @@
+"""Reading `loc(...)` and `!dbg`: the one place where either becomes an `Origin`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from ldsx.base.origins import Origin
+from ldsx.syntax import brackets
+from ldsx.syntax.aliases import Aliases
+from ldsx.syntax.brackets import STRING
+from ldsx.syntax.escapes import unescape
+from ldsx.syntax.ops import Op
+
+_MAX_DEPTH = 64
+_FILE_LINE = re.compile(rf"({STRING}):(\d{{1,10}})(?::(\d{{1,10}}))?")
+_NAMED = re.compile(rf"({STRING})\s*(?:\((.*)\))?$", re.DOTALL)
+_AT = re.compile(rf"{STRING}|[()\[\]]|\sat\s")
+_DEBUG = re.compile(r"!dbg (!\d+)")
+_FIELD = re.compile(rf"(\w+): ({STRING}|!?\d{{1,10}})")
+
+
+def origin_of(op: Op, aliases: Aliases) -> Origin | None:
+    """Where an op came from, if its producer said."""
+    if "!dbg " in op.text and (attached := _DEBUG.search(op.text)):
+        return _chained(list(islice(_debug_frames(attached[1], aliases.values), _MAX_DEPTH)))
+    return origin_in(op.location or "", aliases)
+
+
+def origin_in(location: str, aliases: Aliases | None = None) -> Origin | None:
+    """Read the text of a `loc(...)`. Of several fused places, the first stands for all."""
+    return _chained(next(_Locations(aliases).chains(location, 0), []))
+
+
+def origins_in(location: str, aliases: Aliases | None = None) -> list[Origin]:
+    """Each of the places that a `loc(...)` fuses."""
+    return list(filter(None, map(_chained, _Locations(aliases).chains(location, 0))))
+
+
+def _string(quoted: str) -> str:
+    return unescape(quoted[1:-1]).decode(errors="replace")
+
+
+def _chained(frames: list[Origin]) -> Origin | None:
+    return replace(frames[0], callers=tuple(frames[1:])) if frames else None
+
+
+class _Locations:
+    def __init__(self, aliases: Aliases | None) -> None:
+        self._aliases = aliases.values if aliases else {}
+        self._steps_left = 64 * _MAX_DEPTH  # aliases that double at each level must not be followed
+
+    def chains(self, text: str, depth: int) -> Iterator[list[Origin]]:
+        """Each place, then its callers."""
+        text, self._steps_left = text.strip(), self._steps_left - 1
+        if depth > 4 * _MAX_DEPTH or self._steps_left < 0:
+            return
+        if text.startswith("#"):
+            yield from self.chains(self._aliases.get(text, ""), depth + 1)
+        elif text.startswith("loc("):
+            yield from self.chains(text[4:-1], depth + 1)
+        elif text.startswith("callsite("):
+            callee, caller = _split_at(text[9:-1])
+            callers = next(self.chains(caller, depth + 1), [])
+            for chain in list(self.chains(callee, depth + 1)) or [[]]:
+                if chain or callers:
+                    yield chain + callers
+        elif text.startswith("fused"):
+            for part in brackets.split("".join(brackets.groups(text, "[")[-1:])):
+                yield from self.chains(part, depth + 1)
+        elif place := _FILE_LINE.match(text):
+            yield [Origin(_string(place[1]), int(place[2]), int(place[3] or 0))]
+        elif named := _NAMED.match(text):
+            for first, *callers in self.chains(named[2] or "", depth + 1):
+                yield [replace(first, name=_string(named[1])), *callers]
+
+
+def _split_at(text: str) -> tuple[str, str]:
+    depth = 0
+    for mark in _AT.finditer(text):
+        depth += (mark[0] in ("(", "[")) - (mark[0] in (")", "]"))
+        if not depth and mark[0].strip() == "at":
+            return text[: mark.start()], text[mark.end() :]
+    return text, ""
+
+
+def _debug_frames(node: str, nodes: dict[str, str]) -> Iterator[Origin]:
+    """A `DILocation` and those that it was inlined at; or a variable's or function's own place."""
+
+    def fields(name: str) -> dict[str, str]:
+        return dict(_FIELD.findall(nodes.get(name, "")))
+
+    def in_scope(own: dict[str, str], key: str) -> str:
+        for _ in range(_MAX_DEPTH):
+            if key in own or not own:
+                break
+            own = fields(own.get("scope", ""))
+        return own.get(key, "")
+
+    own = fields(node)
+    own = fields(own["var"]) if "var" in own else own
+    for _ in range(_MAX_DEPTH):
+        file = fields(in_scope(own, "file"))
+        path, folder = (_string(file.get(key, "")) for key in ("filename", "directory"))
+        # Line 0 marks code that the compiler made up, or merged from several lines.
+        if path and own.get("line", "0").isdecimal() and (line := int(own.get("line", "0"))):
+            whole = path if path.startswith("/") or folder in ("", ".") else f"{folder}/{path}"
+            column = own.get("column", "")
+            name = _string(in_scope(own, "name")) or None
+            yield Origin(whole, line, int(column) if column.isdecimal() else 0, name)
+        if not (own := fields(own.get("inlinedAt", ""))):
+            return

@@ -1,0 +1,1 @@
+"""MLIR's own verifier, as findings."""

@@ -1,0 +1,229 @@
+"""Small texts that each verify a few functions of a file, with stubs for what they name."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+from ldsx.syntax.ops import Op
+from ldsx.syntax.tree import Chunk, Tree
+from ldsx.toolchain.cut import defined_symbol, symbols_in, used_aliases
+from ldsx.toolchain.drift import respellings
+from ldsx.toolchain.traced_text import Edit, edited, without_locations
+
+_SCOPES = ("builtin.module", "gpu.module")
+
+
+class Part:
+    """What is known of one op in a module from its text alone, kept while the op is unchanged."""
+
+    def __init__(self, op: Op, tree: Tree, chunk: Chunk) -> None:
+        start, end = tree.extent(op)
+        self.text = tree.text[start:end]
+        self.symbol = defined_symbol(op)
+        self.named = symbols_in(self.text) - {self.symbol} if op.name != "gpu.module" else set()
+        self.is_definition = op.is_function and any(op.children())
+        self.stub = _stub(op, tree, start) if self.is_definition else self.text
+        self.aliases = chunk.aliases
+        needed = used_aliases(without_locations(self.text), chunk) if chunk.definitions else ()
+        self.alias_values = tuple(chunk.aliases.values[name] for name in sorted(needed))
+
+
+def _stub(function: Op, tree: Tree, start: int) -> str:
+    """The signature, with a terminator that is valid in any function."""
+    head = tree.text[start : tree.offset(next(function.children()))]
+    return f"{head}llvm.unreachable\n{function.tails[-1].text if function.tails else '}'}"
+
+
+class Scope:
+    """A module, or the top of a chunk."""
+
+    def __init__(self, op: Op | None, parent: Scope | None, ops: list[Op]) -> None:
+        self.op = op
+        self.parent = parent
+        self.ops = ops
+        self.header: tuple[str, ...] = (*parent.header, op.body) if parent and op else ()
+        self.children = {
+            inner: Scope(inner, self, list(inner.children()))
+            for inner in ops
+            if inner.name in _SCOPES and inner.regions
+        }
+        self.symbols: dict[str | None, list[Op]] = defaultdict(list)
+
+    def walk(self) -> Iterator[Scope]:
+        yield self
+        for child in self.children.values():
+            yield from child.walk()
+
+    @cached_property
+    def by_name(self) -> dict[str | None, Scope]:
+        return {op.symbol: child for op, child in self.children.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """One function, or all that a chunk has outside functions."""
+
+    own: tuple[Op, ...]
+    stubs: tuple[Op, ...]
+    key: tuple[object, ...]
+    """Equal for two units exactly if the compiler would be sent the same text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A place in a unit's text that outlives edits elsewhere in the file."""
+
+    segment: int
+    row: int
+    column: int
+
+
+class Assembly:
+    """The text for some units, and the way back from it to the file."""
+
+    def __init__(self, segments: list[tuple[int, str]]) -> None:
+        self.segments = segments
+        self.text = "\n".join(text for _, text in segments)
+
+    def place(self, line: int, byte_column: int) -> Place:
+        firsts = list(accumulate((text.count("\n") + 1 for _, text in self.segments), initial=1))
+        segment = min(bisect_right(firsts, line), len(self.segments)) - 1
+        rows = self.segments[segment][1].split("\n")
+        row = min(line - firsts[segment], len(rows) - 1)
+        return Place(
+            segment, row, len(rows[row].encode()[: byte_column - 1].decode(errors="ignore"))
+        )
+
+    def offset(self, tree: Tree, place: Place) -> int:
+        start = self.segments[place.segment][0]
+        line = tree.position(start)[0] + place.row
+        at = (tree.line_start(line) if place.row else start) + place.column
+        return min(at, tree.line_start(line) + len(tree.line_text(line)))
+
+
+class Units:
+    """One chunk, divided."""
+
+    def __init__(self, tree: Tree, chunk: Chunk, known: dict[Op, Part], respell: bool) -> None:
+        self._tree, self._chunk, self._respell = tree, chunk, respell
+        self._root = Scope(None, None, chunk.ops)
+        self.parts: dict[Op, Part] = {}
+        self._homes: dict[Op, Scope] = {}
+        for scope in self._root.walk():
+            for op in scope.ops:
+                if op not in scope.children and op.name != "gpu.module_end":
+                    part = known.get(op)
+                    if part is None or part.aliases is not chunk.aliases:
+                        part = Part(op, tree, chunk)
+                    self.parts[op], self._homes[op] = part, scope
+                    scope.symbols[part.symbol].append(op)
+
+    def __iter__(self) -> Iterator[Unit]:
+        outside: list[Op] = []
+        for op, part in self.parts.items():
+            if part.is_definition:
+                yield self.of_function(op)
+            else:
+                outside.append(op)
+        tables = [scope.symbols for scope in self._root.walk()]
+        twins = [
+            op
+            for table in tables
+            for name, ops in table.items()
+            if name and len(ops) > 1
+            for op in ops
+        ]
+        stubs = tuple(dict.fromkeys([*twins, *(s for op in outside for s in self._named_by(op))]))
+        skeleton = (
+            tuple(scope.header for scope in self._root.walk()),
+            tuple(self._chunk.aliases.values.items()),
+            *(self.parts[op].stub for op in (*outside, *stubs)),
+        )
+        yield Unit(tuple(outside), stubs, skeleton + self._context([*outside, *stubs]))
+
+    def of_function(self, op: Op) -> Unit:
+        part = self.parts[op]
+        stubs = self._named_by(op) if part.named else ()
+        texts = [self.parts[stub].stub for stub in stubs]
+        modules = sorted(part.named & self._homes[op].by_name.keys())
+        key = (self._homes[op].header, *modules, part.text, part.alias_values, *texts)
+        return Unit((op,), stubs, key + self._context(stubs))
+
+    def _context(self, ops: Iterable[Op]) -> tuple[object, ...]:
+        return tuple([(self._homes[op].header, self.parts[op].alias_values) for op in ops])
+
+    def _named_by(self, op: Op) -> tuple[Op, ...]:
+        found, todo = {op: None}, [op]
+        while todo:
+            user = todo.pop()
+            home, names = self._homes[user], sorted(self.parts[user].named)
+            for scope in (home, *(home.by_name[name] for name in names if name in home.by_name)):
+                for named in (each for name in names for each in scope.symbols.get(name, ())):
+                    if named not in found:
+                        found[named] = None
+                        todo += [] if self.parts[named].is_definition else [named]
+        return tuple(found)[1:]
+
+    def assemble(self, units: list[Unit], *, stubs: bool = True) -> Assembly:
+        own = {op for unit in units for op in unit.own}
+        stubbed = {op for unit in units for op in unit.stubs} - own if stubs else set()
+        whole = any(not unit.own or not self.parts[unit.own[0]].is_definition for unit in units)
+        members: dict[Scope, list[Op]] = {scope: [] for scope in self._root.walk() if whole}
+        for op in own:  # a module that is named must be there, even if what is sought in it is not
+            for name in self.parts[op].named & self._homes[op].by_name.keys():
+                members.setdefault(self._homes[op].by_name[name], [])
+        for op in (*own, *stubbed):
+            members.setdefault(self._homes[op], []).append(op)
+        for scope in list(members):
+            while (
+                scope.parent and scope.op and scope.op not in members.setdefault(scope.parent, [])
+            ):
+                members[scope.parent].append(scope.op)
+                scope = scope.parent
+        segments = list(self._segments(self._root, members, own))
+        needed = used_aliases("\n".join(text for _, text in segments), self._chunk)
+        aliases = [
+            (self._tree.offset(alias.span), alias.span.text)
+            for alias in self._chunk.definitions
+            if alias.name in needed or (whole and not alias.value.startswith("loc("))
+        ]
+        return Assembly([*aliases, *segments] or [(self._chunk.start, "")])
+
+    def _segments(
+        self, scope: Scope, members: dict[Scope, list[Op]], own: set[Op]
+    ) -> Iterator[tuple[int, str]]:
+        tree = self._tree
+        ops = sorted(members.get(scope, ()), key=tree.offset)
+        lone = scope.op is None and any(op.name == "gpu.func" for op in scope.ops)
+        if lone:
+            yield self._chunk.start, "gpu.module @kernels {"
+        for op in ops:
+            start = tree.offset(op)
+            if op not in scope.children:
+                yield (
+                    start,
+                    self._own_text(op, start)
+                    if op in own
+                    else without_locations(self.parts[op].stub),
+                )
+                continue
+            yield start, op.text
+            yield from self._segments(scope.children[op], members, own)
+            if op.generic and not members.get(scope.children[op]):
+                yield start, "^bb0:"
+            tail = op.tails[-1] if op.tails else None
+            yield (tree.offset(tail), without_locations(tail.text)) if tail else (start, "}")
+        if lone:
+            yield self._chunk.start, "}"
+
+    def _own_text(self, op: Op, start: int) -> str:
+        text = self.parts[op].text
+        if self._respell:
+            edits = respellings(self._tree, [op, *op.walk()], self._chunk.aliases)
+            text = edited(text, (Edit(e.start - start, e.end - start, e.text) for e in edits)).text
+        return without_locations(text)

@@ -1,0 +1,314 @@
+"""MLIR's own parser and verifier, as findings at their places in the file."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
+from ldsx.base.findings import Finding, Related, Severity
+from ldsx.document import Document
+from ldsx.syntax.ops import Op
+from ldsx.syntax.tree import Chunk, Tree
+from ldsx.toolchain import dialects
+from ldsx.toolchain.compilers import (
+    Request,
+    Toolchain,
+    find_toolchain,
+    iree_toolchain,
+    named_program,
+)
+from ldsx.toolchain.diagnostics import Diagnostic, Outcome
+from ldsx.toolchain.drift import is_always_wrong, may_be_drift
+from ldsx.toolchain.traced_text import without_locations
+from ldsx.verify.units import Assembly, Part, Place, Unit, Units
+
+_BATCH = 32
+_UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found|unregistered dialect")
+_MISSING_SYMBOL = re.compile(
+    r"does not reference a|must reference a|is undefined|not found in|symbol"
+)
+_PARSER_WORDS = re.compile(r"(?:custom op '[^']*' )?(?:expected|unexpected|unbalanced)")
+_ATTRIBUTE_DIALECT = re.compile(r"[#!](\w+)[.<]")
+_IREE_OP = re.compile(r"\b(?:hal|stream|flow|util|iree_\w+)\.[a-z]")
+
+
+@dataclass(frozen=True, slots=True)
+class _Problem:
+    """A finding, placed so that it can be kept while its unit's text is unchanged."""
+
+    code: str
+    message: str
+    place: Place
+    notes: tuple[tuple[Place, str], ...] = ()
+    stubs: bool = True
+    """Whether the text that gave it had the unit's stubs."""
+
+
+class Verifier:
+    """Keep one for each open file. Its methods may be called from any thread.
+
+    Findings are `syntax`, `invalid-ir`, and at most one `not-verified`. A function in which ldsx's
+    reader already found a syntax error is left out. LLVM IR is held only to `llvm_rules`.
+    """
+
+    def __init__(self, opt: str | None = None) -> None:
+        self._opt = opt
+        self._lock = threading.Lock()
+        self._parts: dict[Op, Part] = {}
+        self._verdicts: dict[tuple[object, ...], _Problem | None] = {}
+        self._toolchain: Toolchain | None = None
+        try:
+            self._toolchain = find_toolchain(opt)
+        except LdsxError:
+            if named_program(opt):
+                raise
+
+    def start(self) -> None:
+        """Begin loading the compiler, without waiting. Call it before reading the file."""
+        if self._toolchain:
+            self._toolchain.warm()
+
+    def submit(self, document: Document) -> Future[list[Finding]]:
+        """`verify_once` in the background, so that the caller can analyse meanwhile."""
+        future: Future[list[Finding]] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(self.verify_once(document))
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+    def verify_once(self, document: Document, token: CancelToken | None = None) -> list[Finding]:
+        """For a file that will not be edited: one call to the compiler if it is valid."""
+        tree = document.tree
+        if (
+            self._toolchain
+            and len(tree.chunks) == 1
+            and not (tree.flaws or tree.language == "llvm")
+        ):
+            request = Request(without_locations(tree.text), form="none", unregistered=False)
+            if not self._toolchain.run(request, token).errors:
+                return []
+        return self.verify(document, token)
+
+    def verify(self, document: Document, token: CancelToken | None = None) -> list[Finding]:
+        """Function by function, asking only about what changed since the last call.
+
+        Raises Cancelled after `token.cancel()`; what was verified by then is kept.
+        """
+        tree = document.tree
+        if tree.language == "llvm":
+            return list(_in_llvm_ir(document))
+        if not any(chunk.ops for chunk in tree.chunks):
+            return []
+        if self._toolchain is None:
+            why = "not verified: no MLIR compiler is installed; name an mlir-opt in LDSX_OPT"
+            return [Finding("not-verified", "note", None, document.name, 1, 1, why)]
+        found: list[Finding] = []
+        with self._lock:
+            parts: dict[Op, Part] = {}
+            verdicts: dict[tuple[object, ...], _Problem | None] = {}
+            for chunk in tree.chunks:
+                checker = _Checker(
+                    tree, chunk, self._for(tree, chunk), self._parts, token or CancelToken()
+                )
+                parts |= checker.units.parts
+                for unit, problem in checker.check(self._verdicts):
+                    verdicts[unit.key] = problem
+                    found += [checker.finding(document, unit, problem)] if problem else []
+            self._parts, self._verdicts = parts, verdicts
+        return _said_once(found)
+
+    def verify_function(
+        self, document: Document, op: Op, token: CancelToken
+    ) -> list[Finding] | None:
+        """One function's findings; None if it is not verified by itself."""
+        tree = document.tree
+        if self._toolchain is None or tree.language == "llvm":
+            return None
+        chunk = tree.chunk_at(tree.offset(op))
+        with self._lock:
+            checker = _Checker(tree, chunk, self._for(tree, chunk), self._parts, token)
+            if not (op in checker.units.parts and checker.units.parts[op].is_definition):
+                return None
+            checked = checker.check(self._verdicts, [checker.units.of_function(op)])
+            return [checker.finding(document, unit, why) for unit, why in checked if why]
+
+    def _for(self, tree: Tree, chunk: Chunk) -> Toolchain:
+        assert self._toolchain
+        head = tree.text[chunk.start : min(chunk.end, chunk.start + 20_000)]
+        is_iree = not named_program(self._opt) and "hal." in head and _IREE_OP.search(head)
+        return (is_iree and iree_toolchain()) or self._toolchain
+
+
+def _in_llvm_ir(document: Document) -> Iterator[Finding]:
+    from ldsx.syntax.llvm.rules import first_breaches
+
+    for function, start, end, message in first_breaches(document.tree):
+        line, column = document.tree.position(start)
+        place = function.symbol, document.name, line, column
+        yield Finding("invalid-ir", "error", *place, message, (), column + end - start)
+
+
+def _said_once(found: list[Finding]) -> list[Finding]:
+    ordered = sorted(set(found), key=lambda each: (each.line, each.column, each.message))
+    notes = [each for each in ordered if each.code == "not-verified"]
+    if len(notes) > 1:
+        notes[0] = replace(notes[0], message=f"{notes[0].message} (and {len(notes) - 1} more)")
+    return [each for each in ordered if each.code != "not-verified"] + notes[:1]
+
+
+class _Checker:
+    def __init__(
+        self,
+        tree: Tree,
+        chunk: Chunk,
+        toolchain: Toolchain,
+        parts: dict[Op, Part],
+        token: CancelToken,
+    ) -> None:
+        self._tree, self._chunk, self._toolchain, self._token = tree, chunk, toolchain, token
+        self.units = Units(tree, chunk, parts, toolchain.is_embedded)
+        offsets = (tree.offset(flaw.span) for flaw in tree.flaws)
+        self._flawed = [at for at in offsets if chunk.start <= at < chunk.end]
+
+    def check(
+        self, verdicts: dict[tuple[object, ...], _Problem | None], only: list[Unit] | None = None
+    ) -> Iterator[tuple[Unit, _Problem | None]]:
+        """Fills in the verdicts that are missing."""
+        broken = {op for at in self._flawed for op in self._tree.ops_at(at)}
+        fresh = []
+        for unit in only or self.units:
+            if broken and not broken.isdisjoint(unit.own):
+                continue
+            if unit.key in verdicts:
+                yield unit, verdicts[unit.key]
+            else:
+                fresh.append(unit)
+        for start in range(0, len(fresh), _BATCH):
+            batch = fresh[start : start + _BATCH]
+            valid = len(batch) > 1 and not self._run(self.units.assemble(batch)).errors
+            for unit in batch:
+                verdicts[unit.key] = None if valid else self._examine(unit)
+                yield unit, verdicts[unit.key]
+
+    def _run(self, assembly: Assembly, unregistered: bool = False) -> Outcome:
+        request = Request(assembly.text, form="none", unregistered=unregistered)
+        return self._toolchain.run(request, self._token)
+
+    def _examine(self, unit: Unit, stubs: bool = True) -> _Problem | None:
+        assembly = self.units.assemble([unit], stubs=stubs)
+        if not (outcome := self._run(assembly)).errors:
+            return None
+        if not outcome.crashed:
+            outcome = self._run(assembly, unregistered=True)
+        own = self._tree.offset(unit.own[0]) if unit.own else self._chunk.start
+        first = Place(next((n for n, s in enumerate(assembly.segments) if s[0] == own), 0), 0, 0)
+        foreign = sorted(dialects.foreign_dialects(unit.own))
+        if not outcome.errors:
+            spelled = set(_ATTRIBUTE_DIALECT.findall(assembly.text)) - dialects.UPSTREAM
+            lacking = ", ".join(foreign or sorted(spelled))
+            what = f"the {lacking} dialect" if lacking else "one of these ops"
+            return _Problem("not-verified", self._lacks(what), first, stubs=stubs)
+        error = next((each for each in outcome.errors if each.line), outcome.errors[0])
+        if error.line is None:
+            return _Problem("not-verified", f"not verified: {error.message}", first, stubs=stubs)
+        place = assembly.place(error.line, error.column or 1)
+        offset = assembly.offset(self._tree, place)
+        path = self._tree.ops_at(offset)
+        in_stub = not set(path).isdisjoint(set(unit.stubs) - set(unit.own))
+        if in_stub and stubs and "redefinition of symbol" not in error.message:
+            return self._examine(unit, stubs=False)  # that function reports its own fault
+        if _MISSING_SYMBOL.search(error.message) and (self._flawed or not stubs):
+            return None
+        if self._flawed and not any(op.is_function for op in path):
+            return None  # a stray brace has spilt a function's ops into its module
+        code, message = self._classify(error, path, offset, bool(foreign))
+        notes = ((assembly.place(n.line, n.column or 1), n.message) for n in error.notes if n.line)
+        return _Problem(code, message, place, tuple(notes) if code != "not-verified" else (), stubs)
+
+    def _lacks(self, what: str) -> str:
+        return (
+            f"not verified: {self._toolchain.name} lacks {what}; --opt names a compiler that has it"
+        )
+
+    def _classify(
+        self, error: Diagnostic, path: list[Op], offset: int, foreign: bool
+    ) -> tuple[str, str]:
+        tree, message = self._tree, error.message
+        if missing := _UNKNOWN_DIALECT.search(message):
+            dialect = missing[1] or ""
+            if meant := self._misspelt(dialect):
+                return "invalid-ir", f"there is no dialect '{dialect}'; did you mean '{meant}'?"
+            return "not-verified", self._lacks(f"the {dialect} dialect")
+        op = path[-1] if path else None
+        in_function = any(each.is_function for each in path)
+        is_dump = "IR Dump" in tree.text[self._chunk.start : self._chunk.start + 100]
+        lone = is_dump or any(each.name == "gpu.func" for each in path[:1])
+        if (op and not in_function and op.results) or (lone and _MISSING_SYMBOL.search(message)):
+            return "not-verified", f"not verified: this is a fragment ({message})"
+        if op and not is_always_wrong(message):
+            spelled = _ATTRIBUTE_DIALECT.findall(self._chunk.aliases.expand(op.body))
+            opaque = set(spelled) - dialects.UPSTREAM
+            if self._toolchain.is_embedded and (opaque := opaque - dialects.FLYDSL):
+                return "not-verified", self._lacks(f"the {min(opaque)} dialect")
+        doubtful = foreign and not is_always_wrong(message) and not self._knows(op)
+        if doubtful or may_be_drift(tree, offset, message):
+            return "not-verified", (
+                f'not verified: {self._toolchain.name} says "{message}", which may be another '
+                "version's syntax; --opt names that version's mlir-opt"
+            )
+        return "syntax" if _PARSER_WORDS.match(message) else "invalid-ir", message
+
+    def _knows(self, op: Op | None) -> bool:
+        """The error is about a plain op, whatever foreign ones stand around it."""
+        return op is not None and dialects.dialect_of(op.name) in (
+            "arith",
+            "math",
+            "memref",
+            "vector",
+        )
+
+    def _misspelt(self, dialect: str) -> str | None:
+        """The upstream dialect that a name used once or twice is a slip for."""
+        known = dialects.UPSTREAM | dialects.FLANG | dialects.TRITON | dialects.FLYDSL
+        if dialect in known or dialects.is_iree(dialect):
+            return None
+        text = self._tree.text
+        close = get_close_matches(dialect, sorted(dialects.UPSTREAM), n=1, cutoff=0.65)
+        uses = len(re.findall(rf"\b{re.escape(dialect)}\.", text))
+        return close[0] if close and uses <= 2 and f"{close[0]}." in text else None
+
+    def finding(self, document: Document, unit: Unit, problem: _Problem) -> Finding:
+        tree, assembly = self._tree, self.units.assemble([unit], stubs=problem.stubs)
+        offset = assembly.offset(tree, problem.place)
+        line, column = tree.position(offset)
+        related = [
+            Related(*tree.position(assembly.offset(tree, at)), note) for at, note in problem.notes
+        ]
+        token = re.match(r'"?[\w$.%#@^!-]*"?', tree.text[offset : offset + 200])
+        end_column = column + max(1, token.end() if token else 0)
+        functions = [op for op in tree.ops_at(offset) if op.is_function]
+        is_note = problem.code == "not-verified"
+        kernel = functions[0].symbol if functions and not is_note else None
+        severity: Severity = "note" if is_note else "error"
+        return Finding(
+            problem.code,
+            severity,
+            kernel,
+            document.name,
+            line,
+            column,
+            problem.message,
+            tuple(related),
+            end_column,
+        )
