@@ -31,6 +31,10 @@ class Target:
     static_limit: int | None = None
     reserved: int = 0
     """Bytes that the driver adds to each workgroup."""
+    features: frozenset[str] = frozenset()
+    """Of `mfma`, `wmma`, `gfx950-insts`, `split-barrier` and `gfx1250-insts`."""
+    unverified: frozenset[str] = frozenset()
+    """The fields whose values no source or compiler confirms. No error may rest on one."""
 
     def __hash__(self) -> int:
         return hash(self.name)  # targets key hot caches
@@ -43,6 +47,16 @@ class Target:
     def generation(self) -> int:
         """9 for gfx942, 12 for gfx1201, and 0 for NVIDIA."""
         return int(self.name[3:-2]) if self.is_amd else 0
+
+    @property
+    def per_lane_transfers(self) -> bool:
+        """Each lane of a direct load has its own LDS pointer."""
+        return "gfx1250-insts" in self.features
+
+    @property
+    def fixed_wave(self) -> bool:
+        """The IR cannot choose another wave size."""
+        return self.generation < 10 or "gfx1250-insts" in self.features
 
     @property
     def barrier_waits(self) -> bool:
@@ -74,7 +88,17 @@ _ROWS = (
            static_limit=48 * _K, reserved=_K),
 )
 # fmt: on
-TARGETS = {row.name: row for row in _ROWS}
+_FEATURES = {
+    "mfma": "gfx908 gfx90a gfx942 gfx950",
+    "wmma": "gfx1100 gfx1151 gfx1200 gfx1201 gfx1250",
+    "gfx950-insts": "gfx950",
+    "split-barrier": "gfx1200 gfx1201 gfx1250",
+    "gfx1250-insts": "gfx1250",
+}
+TARGETS = {
+    row.name: replace(row, features=frozenset(f for f in _FEATURES if row.name in _FEATURES[f]))
+    for row in _ROWS
+}
 """In the order that ldsx prefers when it must assume a chip."""
 
 SIBLINGS = {
