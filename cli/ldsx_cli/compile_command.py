@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+from ldsx.base import outputs
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
 from ldsx.base.plain import printable
 from ldsx.toolchain.compilers import warm_up
-from ldsx_cli.output import console, print_json, write_output
+from ldsx_cli.output import console, print_json
 from ldsx_cli.run_command import launch_options, open_versions, parse_fills
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
@@ -50,15 +50,16 @@ def command(
         raise LdsxError("--arg and --against describe a run: add --bundle")
     chosen, other = open_versions(file, kernel, options, against, against_kernel)
     given = RunSettings(parse_fills(fills), **settings)
-    inputs = [Path(name) for name in (file, against or file, *given.fills.values())]
-    if Path(output).exists() and any(path.exists() and path.samefile(output) for path in inputs):
-        raise LdsxError(f"{output} is an input: choose another name for the output")
+    inputs = [file, against or file, *given.fills.values()]
+    code = outputs.PTX if chosen[1].target.name.startswith("sm_") else outputs.CODE_OBJECT
+    kind = outputs.BUNDLE if bundle else code
+    outputs.require_replaceable(output, kind, inputs)
     if bundle:
         data, result = make_bundle(*chosen, given, against=other)
     else:
         data, facts = compile_kernel(*chosen, given)
         result = RunResult(facts)
-    write_output(output, data)
+    outputs.write_output(output, data, kind, inputs)
     if as_json:
         print_json({**result.to_json(), "output": output, "bytes": len(data)})
         return

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import click
 
 import ldsx
-from ldsx.base.errors import cannot_write
+from ldsx.base.outputs import make_folder, replace_content
+from ldsx.base.plain import printable
 
 
 def _packaged() -> Path:
@@ -25,12 +27,9 @@ def command(folder: Path) -> None:
     source = _packaged()
     for example in sorted(path for path in source.rglob("*") if path.is_file()):
         copy = folder / example.relative_to(source)
-        try:
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            with copy.open("xb") as file:
-                file.write(example.read_bytes())
-            print(copy)
-        except FileExistsError:
-            print(f"{copy} (kept)")
-        except OSError as error:
-            raise cannot_write(copy, error) from None
+        if os.path.lexists(copy):
+            print(printable(f"{copy} (kept)"))
+        else:
+            make_folder(copy.parent)
+            replace_content(copy, example.read_bytes())
+            print(printable(str(copy)))

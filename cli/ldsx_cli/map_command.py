@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 from typing import Literal
 
 import click
@@ -11,6 +10,7 @@ import click
 from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
+from ldsx.base.outputs import SVG, require_replaceable, write_output
 from ldsx.document import Document, read_text
 from ldsx.draw.lds_map import draw_map
 from ldsx.draw.picture import Picture, stack
@@ -19,7 +19,7 @@ from ldsx.kernels.kernel import Kernel
 from ldsx.maps import KernelMap
 from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import display_name
-from ldsx_cli.output import complain, console, print_json, write_output
+from ldsx_cli.output import complain, console, print_json
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
 _WIDTH = 100
@@ -50,6 +50,8 @@ def command(
     """Show where every byte of each kernel's LDS is."""
     if as_json and svg == "-":
         raise LdsxError("--json and --svg - both want standard output: give --svg a file")
+    if svg not in (None, "-"):
+        require_replaceable(svg or "", SVG, [file])
     chosen = kernels_in(read_text(file), display_name(file), options, kernel)
     maps: list[KernelMap] = []
     for document, kernels in chosen:
@@ -101,10 +103,8 @@ def _write_svg(maps: list[KernelMap], out: str, theme: Literal["light", "dark"],
     data = to_svg(_picture(maps, _WIDTH), theme).encode()
     if out == "-":
         sys.stdout.buffer.write(data)
-    elif file != "-" and Path(out).exists() and Path(out).samefile(file):
-        raise LdsxError(f"--svg {out} would overwrite the input")
     else:
-        write_output(out, data)
+        write_output(out, data, SVG, [file])
 
 
 def print_maps(maps: list[KernelMap]) -> None:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import json
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ldsx.base.errors import cannot_write
 from ldsx.base.plain import printable, to_plain
 
 if TYPE_CHECKING:
@@ -32,10 +30,3 @@ def print_json(value: Any) -> None:
 
 def complain(message: str) -> None:
     print(f"ldsx: {printable(message)}", file=sys.stderr)
-
-
-def write_output(path: str, data: bytes) -> None:
-    try:
-        Path(path).write_bytes(data)
-    except OSError as error:
-        raise cannot_write(path, error) from None

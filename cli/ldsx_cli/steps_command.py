@@ -10,6 +10,7 @@ import click
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
+from ldsx.base.outputs import STEP, make_folder, write_output
 from ldsx.base.plain import printable
 from ldsx.document import Document, read_text
 from ldsx.session.stepping import open_steps
@@ -26,7 +27,7 @@ from ldsx.toolchain.python_passes import python_pass_names
 from ldsx.toolchain.run_line import read_run_line
 from ldsx.toolchain.skim import skim
 from ldsx_cli import steps_report as report
-from ldsx_cli.output import complain, print_json, write_output
+from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
 
 _LARGEST_LOG_MAPPED = 4 << 20
@@ -98,7 +99,7 @@ def command(
         mapped = wanted.everything or isinstance(steps, Lowering) or len(text) < _LARGEST_LOG_MAPPED
         last = _present(steps, wanted, mapped, as_json)
         if out:
-            _save(steps, out, last.index if wanted.until else len(steps) - 1)
+            _save(steps, file, out, last.index if wanted.until else len(steps) - 1)
         if last.error:
             raise error_kind(last.error.message)(steps.describe(last, last.error))
     return None
@@ -164,16 +165,10 @@ def _present(steps: Steps, wanted: _Wanted, mapped: bool, as_json: bool) -> Step
     return next((step for step in shown if step.error), shown[-1])
 
 
-def _save(steps: Steps, folder: Path, last: int) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise LdsxError(f"cannot make {folder}: {(error.strerror or '').lower()}") from None
+def _save(steps: Steps, file: str, folder: Path, last: int) -> None:
+    make_folder(folder)
     for step in steps:
         if not step.error or step.error.invalid:
-            path = folder / step.file_name
-            if path.resolve() == Path(steps.file).resolve():
-                raise LdsxError(f"--out {folder} would overwrite the input")
-            write_output(str(path), step.text.encode())
+            write_output(folder / step.file_name, step.text.encode(), STEP, [file])
         if step.index == last:
             break

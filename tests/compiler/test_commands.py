@@ -31,7 +31,7 @@ def test_steps_as_json_and_as_files(tmp_path):
         "2-symbol-dce.mlir",
     ]
     again = ldsx("steps", tmp_path / "0-source.mlir", "--out", tmp_path)
-    assert again.returncode == 2 and "overwrite the input" in again.stderr
+    assert again.returncode == 2 and "is an input" in again.stderr
 
 
 def test_the_table_folds_what_changed_nothing_and_stops_at_a_breakpoint():
