@@ -11,7 +11,9 @@ Nothing here loads a driver into the calling process.
 from ldsx.gpu.arguments import Argument
 from ldsx.gpu.building import compile_kernel, list_arguments
 from ldsx.gpu.devices import find_device
-from ldsx.gpu.preparing import make_bundle
+from ldsx.gpu.doctor import examine
+from ldsx.gpu.launching import refuse_faulty
+from ldsx.gpu.preparing import Version, make_bundle
 from ldsx.gpu.report import render_result
 from ldsx.gpu.results import (
     Comparison,
@@ -38,11 +40,14 @@ __all__ = [
     "RunSettings",
     "Speedup",
     "Timing",
+    "Version",
     "compare_timings",
     "compile_kernel",
+    "examine",
     "find_device",
     "list_arguments",
     "make_bundle",
+    "refuse_faulty",
     "render_result",
     "run_kernel",
 ]

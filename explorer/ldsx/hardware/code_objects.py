@@ -6,6 +6,7 @@ import io
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from ldsx.base.errors import RejectedError
 from ldsx.base.options import MAX_THREADS
@@ -25,9 +26,18 @@ class Metadata:
     required_block: tuple[int, ...] | None
     vector_registers: int | None = None
     """Per lane, accumulation registers included."""
+    accumulation_registers: int | None = None
     scalar_registers: int | None = None
-    spills: int | None = None
+    vector_spills: int | None = None
+    scalar_spills: int | None = None
     scratch_bytes: int | None = None
+    wave: int | None = None
+
+    @property
+    def spills(self) -> int | None:
+        if self.vector_registers is None or self.scalar_registers is None:
+            return None
+        return (self.vector_spills or 0) + (self.scalar_spills or 0)
 
 
 def read_metadata(code: bytes, symbol: str) -> Metadata:
@@ -38,6 +48,42 @@ def read_metadata(code: bytes, symbol: str) -> Metadata:
     return metadata
 
 
+def read_assembly_metadata(isa: str, symbol: str) -> Metadata | None:
+    """The same, from the YAML that LLVM prints at the end of AMD assembly. None if it has none."""
+    listed = re.search(r"^amdhsa\.kernels:\n((?: .*\n)*)", isa, re.MULTILINE)
+    kernels = []
+    for entry in _yaml_items(listed[1] if listed else "", 2):
+        kernel = _yaml_fields(entry, 4)
+        kernel[".args"] = [
+            _yaml_fields(each, 8) for each in _yaml_items(kernel.get(".args", ""), 6)
+        ]
+        kernel[".reqd_workgroup_size"] = [
+            int(size) for size in _yaml_items(kernel.get(".reqd_workgroup_size", ""), 6)
+        ]
+        kernels.append(kernel)
+    return _of_kernel(kernels, symbol)
+
+
+def _yaml_items(text: str, indent: int) -> list[str]:
+    items = re.split(rf"^ {{{indent}}}- ", text, flags=re.MULTILINE)[1:]
+    return [" " * (indent + 2) + item for item in items]
+
+
+def _yaml_fields(text: str, indent: int) -> dict[str, Any]:
+    """Numbers and words are decoded; what is nested stays text."""
+    _, *parts = re.split(rf"^ {{{indent}}}(\.\w+):", text, flags=re.MULTILINE)
+    return {key: _yaml_value(value) for key, value in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def _yaml_value(text: str) -> int | str:
+    if text.startswith("\n"):
+        return text
+    word = text.strip().removeprefix("!str ")
+    if word[:1] in ("'", '"'):
+        return word[1:-1].replace("''", "'")
+    return int(word) if word.isdecimal() else word
+
+
 def _read_elf(code: bytes, symbol: str) -> Metadata | None:
     import msgpack
     from elftools.elf.elffile import ELFFile
@@ -45,7 +91,11 @@ def _read_elf(code: bytes, symbol: str) -> Metadata | None:
     sections = ELFFile(io.BytesIO(code)).iter_sections("SHT_NOTE")
     notes = [n for section in sections for n in section.iter_notes() if n["n_name"] == "AMDGPU"]
     kernels = [k for note in notes for k in msgpack.unpackb(note["n_descdata"])["amdhsa.kernels"]]
-    kernel = next((each for each in kernels if each[".name"] == symbol), None)
+    return _of_kernel(kernels, symbol)
+
+
+def _of_kernel(kernels: list[dict[str, Any]], symbol: str) -> Metadata | None:
+    kernel = next((each for each in kernels if each[".symbol"] == f"{symbol}.kd"), None)
     if kernel is None:
         return None
     # The runtime fills the hidden arguments.
@@ -56,9 +106,12 @@ def _read_elf(code: bytes, symbol: str) -> Metadata | None:
         max_threads=kernel[".max_flat_workgroup_size"],
         required_block=tuple(kernel.get(".reqd_workgroup_size", ())) or None,
         vector_registers=kernel[".vgpr_count"],
+        accumulation_registers=kernel.get(".agpr_count"),
         scalar_registers=kernel[".sgpr_count"],
-        spills=kernel.get(".vgpr_spill_count", 0) + kernel.get(".sgpr_spill_count", 0),
+        vector_spills=kernel.get(".vgpr_spill_count"),
+        scalar_spills=kernel.get(".sgpr_spill_count"),
         scratch_bytes=kernel[".private_segment_fixed_size"],
+        wave=kernel[".wavefront_size"],
     )
 
 
