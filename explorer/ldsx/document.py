@@ -1,9 +1,10 @@
-"""The facade: an immutable snapshot of one text, which answers in plain data."""
+"""An immutable snapshot of one text, with its kernels, maps and findings."""
 
 from __future__ import annotations
 
 import difflib
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain
@@ -11,8 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Coverage, Finding, Report, combine
+from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report
 from ldsx.base.options import Options
+from ldsx.base.verdicts import Extent, Judge, KernelCheck
 from ldsx.kernels.directives import Directives, read_directives
 from ldsx.kernels.kernel import Kernel, find_kernels
 from ldsx.maps import KernelMap, map_kernel
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 BOM = "\ufeff"
 _MOST_CHOICES = 12
 _BUILTIN = re.compile(r"(?:block_id|grid_dim)\.[xyz]")
+_FIELD = re.compile(r"\.\d+$")
+_COMMENT = re.compile(r'^(?:[^";/]|/(?!/)|"[^"]*")*+[;/]')
 
 
 def read_text(path: str | Path) -> str:
@@ -45,6 +49,25 @@ def no_such_kernel(file: str, name: str, choices: Iterable[str]) -> LdsxError:
         shown = difflib.get_close_matches(name, names, _MOST_CHOICES, 0)
     more = f" and {len(names) - len(shown)} more" * (len(shown) < len(names))
     return LdsxError(f"{file}: no kernel '{name}'; choose from {', '.join(shown)}{more}")
+
+
+def has_value(text: str, name: str) -> bool:
+    """Whether IR has a value to pin by this name. `ARG.0` is a size or a field of `%ARG`."""
+    if _BUILTIN.fullmatch(name):
+        return True
+    spellings = "|".join(map(re.escape, {name, _FIELD.sub("", name)}))
+    uses = re.finditer(rf'%"?(?:{spellings})(?![\w$.-])', text)
+    lines = (text[text.rfind("\n", 0, use.start()) + 1 : use.start()] for use in uses)
+    return any(not _COMMENT.search(before) for before in lines)
+
+
+def require_known_pins(file: str, unknown: list[str]) -> None:
+    if unknown:
+        raise LdsxError(f"{file}: {nothing_to_pin(unknown[0])}")
+
+
+def nothing_to_pin(name: str) -> str:
+    return f"there is no %{name} to pin"
 
 
 class Document:
@@ -67,6 +90,7 @@ class Document:
         except LdsxError as error:
             raise LdsxError(f"{name}: {error}") from None
         self._analyses: dict[Kernel, Analysis] = {}
+        self._maps: dict[Kernel, KernelMap] = {}
 
     @classmethod
     def open(cls, path: str | Path, options: Options | None = None) -> Document:
@@ -105,16 +129,16 @@ class Document:
     def select(self, name: str | None = None) -> list[Kernel]:
         """`named`, but raises, with the cause, if there are none or a pinned value is unknown."""
         if found := self.named(name):
-            for value, _ in self.options.values:
-                if (
-                    not _BUILTIN.fullmatch(value)
-                    and f"%{value.rpartition('.')[0] or value}" not in self.text
-                ):
-                    raise LdsxError(f"{self.name}: there is no %{value} to pin")
+            require_known_pins(self.name, self.unknown_pins)
             return found
         if not self.kernels:
             raise LdsxError(self._why_no_kernel())
         raise no_such_kernel(self.name, name or "", [kernel.name for kernel in self.kernels])
+
+    @cached_property
+    def unknown_pins(self) -> list[str]:
+        """The values that the options pin and the text does not have."""
+        return [name for name, _ in self.options.values if not has_value(self.text, name)]
 
     def _why_no_kernel(self) -> str:
         if self.syntax_errors:
@@ -156,13 +180,25 @@ class Document:
         return self._analyses[kernel]
 
     def map(self, kernel: Kernel | str | None = None) -> KernelMap:
-        return map_kernel(self.analysis(kernel))
+        kernel = self.kernel(kernel)
+        if kernel not in self._maps:
+            self._maps[kernel] = map_kernel(self.analysis(kernel))
+        return self._maps[kernel]
+
+    @cached_property
+    def comment_errors(self) -> list[tuple[int, str]]:
+        """What is wrong in the `// ldsx:` comments, by offset."""
+        pins = ((at, name) for at, said in self.directives.settings for name, _ in said.values)
+        unknown = [
+            (at, nothing_to_pin(name)) for at, name in pins if not has_value(self.text, name)
+        ]
+        return [*self.directives.errors, *unknown]
 
     @cached_property
     def syntax_errors(self) -> list[Finding]:
         tree = self.tree
         places = [(tree.offset(f.span), f.span.end - f.span.start, f.message) for f in tree.flaws]
-        places += [(offset, 1, message) for offset, message in self.directives.errors]
+        places += [(offset, 1, message) for offset, message in self.comment_errors]
         found = []
         for offset, length, message in sorted(places):
             line, column = tree.position(offset)
@@ -176,34 +212,71 @@ class Document:
     def check(
         self, kernels: Iterable[Kernel] | str | None = None, max_lds: int | None = None
     ) -> Report:
-        """Syntax errors and LDS findings, for these kernels, those of this name, or all.
+        """Syntax errors, LDS findings and verdicts, for these kernels, those of this name, or all.
 
-        MLIR's own verifier is not run here: `ldsx.verify.verifier` adds its findings.
+        MLIR's own verifier is not run here: `verify_and_check` adds its findings.
         """
+        checks = [self.check_alone(kernel, max_lds) for kernel in self.to_check(kernels)]
+        return self.judge().report(checks)
+
+    def to_check(self, kernels: Iterable[Kernel] | str | None) -> list[Kernel]:
+        """Raises for a misspelt name or pinned value."""
+        if kernels is None:
+            return self.select() if self.kernels else []
+        return self.select(kernels) if isinstance(kernels, str) else list(kernels)
+
+    def check_alone(self, kernel: Kernel, max_lds: int | None = None) -> KernelCheck:
+        """A kernel that cannot be analysed, such as one for an unknown chip, costs only itself."""
         from ldsx.checks.report import check_kernel
 
-        kernels = self.select(kernels) if isinstance(kernels, str) else kernels
-        chosen = self.kernels if kernels is None else kernels
-        reports = [check_kernel(self.analysis(kernel), max_lds) for kernel in chosen]
-        return self.without_ignored(
-            combine([Report(tuple(self.syntax_errors), Coverage()), *reports])
+        try:
+            return self._placed(kernel, check_kernel(self.analysis(kernel), max_lds))
+        except LdsxError as error:
+            return self.not_analysed(kernel, str(error))
+
+    def not_analysed(self, kernel: Kernel, why: str) -> KernelCheck:
+        line, column = self.tree.position(self.tree.offset(kernel.op))
+        message = f"@{kernel.name} is not analysed: {why}"
+        note = Finding("not-analysed", "note", kernel.name, self.name, line, column, message)
+        verdict = KernelVerdict(kernel.name, self.name, line, "incomplete", (), (why,), False)
+        return self._placed(kernel, Report((note,), Coverage(), (), (verdict,)))
+
+    def _placed(self, kernel: Kernel, report: Report) -> KernelCheck:
+        tree = self.tree
+
+        def extents(ops: Iterable[Op]) -> tuple[Extent, ...]:
+            ends = map(tree.extent, dict.fromkeys(ops))
+            return tuple((tree.position(start), tree.position(end)) for start, end in ends)
+
+        globals = [buffer.op for buffer in kernel.buffers if buffer.value is None]
+        paths = (tree.ops_at(tree.offset(launch.op)) for launch in kernel.launches)
+        return KernelCheck(
+            report.findings,
+            report.coverage,
+            report.assumptions,
+            report.kernels[0],
+            own=extents([*(body.op for body in kernel.bodies), *globals]),
+            hosts=extents(op for path in paths for op in path if op.is_function),
+            chunk=self._chunk_number(tree.offset(kernel.op)),
+            uses_globals=bool(globals),
         )
+
+    def _chunk_number(self, offset: int) -> int:
+        return bisect_right(self.tree.chunks, offset, key=lambda chunk: chunk.start) - 1
+
+    def judge(self, verified: Iterable[Finding] = ()) -> Judge:
+        """What merges the kernels' checks with the text's errors, and the verifier's findings."""
+        tree, found = self.tree, [*self.syntax_errors, *verified]
+        strays: dict[int, Finding] = {}
+        for error in (each for each in found if each.code == "syntax"):
+            offset = tree.line_start(error.line) + error.column - 1
+            chunk = self._chunk_number(offset)
+            if chunk not in strays and not any(op.is_function for op in tree.ops_at(offset)):
+                strays[chunk] = error
+        return Judge(found, strays, self.directives.ignored)
 
     def fixes(self, finding: Finding) -> list[Fix]:
         """Edits that remove a finding, best first. Each was applied and checked again."""
         from ldsx.fixes.recheck import fixes_for
 
         return list(fixes_for(self, finding))
-
-    def without_ignored(self, report: Report) -> Report:
-        """Apply the `// ldsx: ignore[CODE]` comments. A pair is silenced at either of its lines."""
-
-        def is_ignored(finding: Finding) -> bool:
-            lines = [finding.line]
-            if finding.witness and len(finding.witness.threads) == 2:
-                lines += [related.line for related in finding.related[:1]]
-            codes = {code for line in lines for code in self.directives.ignored.get(line, ())}
-            return finding.code in codes or "*" in codes
-
-        kept = tuple(finding for finding in report.findings if not is_ignored(finding))
-        return Report(kept, report.coverage, report.assumptions, report.kernels)

@@ -9,7 +9,8 @@ from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Coverage, Finding, Report
+from ldsx.base.findings import Finding
+from ldsx.base.verdicts import Judge
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.workers import WorkerLostError
 
@@ -126,7 +127,7 @@ class Diagnostics:
         self._announce_if_done()
 
     def _set_quick(self, snapshot: Snapshot, found: list[Finding]) -> None:
-        kept = snapshot.document.without_ignored(Report(tuple(found), Coverage())).findings
+        kept = Judge(found, {}, snapshot.document.directives.ignored).findings
         self._quick = list(map(snapshot.diagnostic, kept[:_MOST_ERRORS]))
         would_blink = self._shown and self._shown[1] > len(self._lds())
         self._update(

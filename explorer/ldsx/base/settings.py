@@ -7,27 +7,50 @@ from typing import Literal
 
 Setting = Literal[
     "target", "block", "grid", "dynamic", "value", "kernel", "max_lds",
-    "opt", "pipeline", "force", "timeout", "via", "save_step", "json",
+    "opt", "pipeline", "force", "timeout", "via", "python", "fill", "against_kernel",
+    "save_step", "json",
 ]  # fmt: skip
 Speller = Callable[[Setting, str], str]
 """A setting and a value, which may be empty, to a noun phrase such as `--block 64`."""
 
-
-def in_python(setting: Setting, value: str) -> str:
-    if setting == "value":
-        name, _, number = value.partition("=")
-        return f'Options(values=(("{name}", {number}),))' if value else "Options.values"
-    if setting in ("target", "block", "grid", "dynamic"):
-        return f"Options.{setting}" + f" = {value}" * bool(value)
-    if setting in ("force", "timeout", "via"):
-        return f"RunSettings.{setting}"
-    others = {"save_step": "Step.text", "json": "to_plain()"}
-    return others.get(setting) or f"{setting}={value}"
+_FLAGS = {"value": "set", "save_step": "out", "fill": "arg"}
+_IN_OPTIONS = ("target", "block", "grid", "dynamic", "value")
+_IN_RUN_SETTINGS = ("force", "timeout", "via", "python", "fill")
 
 
 def on_command_line(setting: Setting, value: str) -> str:
-    flag = {"value": "set", "max_lds": "max-lds", "save_step": "out"}.get(setting, setting)
-    return f"--{flag} {value}".rstrip()
+    return f"--{_FLAGS.get(setting, setting).replace('_', '-')} {value}".rstrip()
+
+
+def in_python(setting: Setting, value: str) -> str:
+    """An expression or a keyword argument. A placeholder in capitals becomes a variable."""
+    if special := {"save_step": "Step.text", "json": "to_plain(...)"}.get(setting):
+        return special
+    keyword = {"value": "values", "fill": "fills", "against_kernel": "against"}.get(
+        setting, setting
+    )
+    given = f"{keyword}={_python_value(setting, value)}"
+    if setting in _IN_OPTIONS:
+        return f"Options({given})"
+    return f"RunSettings({given})" if setting in _IN_RUN_SETTINGS else given
+
+
+def _python_value(setting: Setting, value: str) -> str:
+    def number(text: str) -> str:
+        return text if text.removeprefix("-").isdecimal() or text.isidentifier() else "..."
+
+    name, _, rest = value.partition("=")
+    if setting == "force":
+        return "True"
+    if not value or setting == "against_kernel":
+        return "..."
+    if setting == "value":
+        return f"(({name.removeprefix('%')!r}, {number(rest)}),)"
+    if setting == "fill":
+        return repr({name: rest})
+    if setting in ("block", "grid"):
+        return f"({', '.join([*map(number, value.split(',')), '1', '1'][:3])})"
+    return number(value) if setting in ("dynamic", "max_lds", "timeout") else repr(value)
 
 
 _speller: Speller = in_python

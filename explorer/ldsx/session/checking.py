@@ -1,25 +1,23 @@
-"""All that `ldsx check` does for one document: ldsx's checks, and MLIR's verifier beside them."""
+"""Checking a document: ldsx's checks, and MLIR's verifier beside them."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from functools import partial
+from importlib import import_module
 
 from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Coverage, Report, combine
-from ldsx.checks.report import check_kernel
+from ldsx.base.findings import Report
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.verify.verifier import Verifier
 
-_FROM_A_LOST_OP = ("race", "missing-wait", "uninitialized-read", "unused-buffer")
-
 
 def verify_and_check(
     document: Document,
-    kernels: Iterable[Kernel] | None = None,
+    kernels: Iterable[Kernel] | str | None = None,
     max_lds: int | None = None,
     verifier: Verifier | None = None,
     forking: bool = False,
@@ -28,19 +26,12 @@ def verify_and_check(
 
     `forking` spreads a file's kernels over the cores, which only a program without threads may ask.
     """
-    chosen = document.kernels if kernels is None else list(kernels)
-
-    def check(kernel: Kernel) -> Report:
-        return check_kernel(document.analysis(kernel), max_lds)
-
-    reports = on_all_cores(check, chosen, KERNELS_WORTH_A_CORE) if forking else map(check, chosen)
-    verdict = (verifier or Verifier()).submit(document)
-    own, rejections = combine([document.check(()), *reports]), tuple(verdict.result())
-    # An op that the verifier rejects may be the very barrier or store that seems to be missing.
-    invalid = {each.kernel for each in rejections if each.severity == "error"}
-    kept = (f for f in own.findings if f.kernel not in invalid or f.code not in _FROM_A_LOST_OP)
-    own = replace(own, findings=tuple(kept))
-    return document.without_ignored(combine([own, Report(rejections, Coverage())]))
+    import_module("ldsx.checks.report")  # once, and not in each forked process
+    chosen, check = document.to_check(kernels), partial(document.check_alone, max_lds=max_lds)
+    checks = on_all_cores(check, chosen, KERNELS_WORTH_A_CORE) if forking else map(check, chosen)
+    verified = (verifier or Verifier()).submit(document)
+    done = list(checks)
+    return document.judge(verified.result()).report(done)
 
 
 def require_as_valid(fixed: Document, original: Document, verifier: Verifier) -> None:

@@ -1,17 +1,26 @@
-"""Opens a file as steps, whether it is IR or a pass log."""
+"""Opening and saving steps, and finding the passes for them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
+from ldsx.base.outputs import STEP, make_folder, write_output
+from ldsx.base.settings import setting
 from ldsx.document import Document
+from ldsx.session.inputs import Input
+from ldsx.session.settings import Settings
 from ldsx.steps.logs.pass_log import PassLog
 from ldsx.steps.lowering.lowering import Lowering
-from ldsx.steps.model import Steps
+from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain
+from ldsx.steps.model import Step, Steps
 from ldsx.syntax.passlog import is_pass_log
+from ldsx.toolchain.compilers import find_toolchain
+from ldsx.toolchain.pipeline import pipeline_text
+from ldsx.toolchain.python_passes import python_pass_names
+from ldsx.toolchain.run_line import read_run_line
 
 
 def open_steps(
@@ -33,3 +42,38 @@ def open_steps(
     whole = pipeline is not None and kernel is None and any(c.ops for c in document.tree.chunks)
     chosen = None if whole else document.kernel(kernel)
     return Lowering(document, chosen, pipeline=pipeline, opt=opt, pass_files=pass_files)
+
+
+def open_log(log: Input, settings: Settings) -> PassLog:
+    if settings.pipeline is not None:
+        raise LdsxError(
+            f"{log.name} is a pass log: save a step with {setting('save_step')}, "
+            "and run passes on that"
+        )
+    return PassLog(log.text, log.name, settings.options, settings.kernel)
+
+
+def save_steps(
+    steps: Steps, source: Input, folder: Path, last: int | None, unchanged_too: bool
+) -> Iterator[tuple[Step, Path | None]]:
+    """A pass that gave up made no text, so its step has no file."""
+    make_folder(folder)
+    for step in steps:
+        wanted = unchanged_too or step.changed or not step.index
+        path = folder / step.file_name if (step.error.invalid if step.error else wanted) else None
+        if path:
+            write_output(path, step.text.encode(), STEP, [source.path or "-"])
+        yield step, path
+        if step.index == last:
+            return
+
+
+def run_line_of(document: Document, opt: str | None) -> tuple[str, tuple[str, ...]]:
+    line = read_run_line(document.text, choose_toolchain(opt, next(iter(document.kernels), None)))
+    return pipeline_text(line.passes), tuple(line.left_out)
+
+
+def known_passes(settings: Settings) -> dict[str, str]:
+    repairs = {name: repair.summary for name, repair in REPAIRS.items()}
+    own = dict.fromkeys(python_pass_names(settings.pass_files), "")
+    return find_toolchain(settings.opt).passes | repairs | own

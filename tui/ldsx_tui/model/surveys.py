@@ -48,7 +48,8 @@ def extended(
             break
     report = combine([Report((*survey.findings, *found), Coverage())])
     findings = sorted(
-        document.without_ignored(report).findings, key=lambda f: SEVERITIES.index(f.severity)
+        document.judge(report.findings).report(()).findings,
+        key=lambda f: SEVERITIES.index(f.severity),
     )
     by_kernel: dict[str | None, list[Finding]] = defaultdict(list)
     for finding in findings:

@@ -1,0 +1,95 @@
+"""From each kernel's own checks to its verdict, once the text's errors and comments are known."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine, verdict_of
+
+Position = tuple[int, int]
+"""A line and a column."""
+Extent = tuple[Position, Position]
+
+# An op that the verifier rejects may be the very barrier or store that seems to be missing.
+_FROM_A_LOST_OP = ("race", "missing-wait", "uninitialized-read", "unused-buffer")
+
+
+@dataclass(frozen=True, slots=True)
+class KernelCheck:
+    """One kernel checked by itself. It is plain data, so another process can judge it."""
+
+    findings: tuple[Finding, ...]
+    coverage: Coverage
+    assumptions: tuple[str, ...]
+    verdict: KernelVerdict
+    """Before the `Judge` has seen it."""
+    own: tuple[Extent, ...]
+    """Its text, its callees' and its globals'."""
+    hosts: tuple[Extent, ...]
+    """The functions that launch it."""
+    chunk: int
+    """Which of the parts between `// -----` lines it is in."""
+    uses_globals: bool
+
+
+class Judge:
+    """What a whole text says about its kernels: its errors, and its `// ldsx: ignore` comments."""
+
+    def __init__(
+        self,
+        found: Iterable[Finding],
+        strays: Mapping[int, Finding],
+        ignored: Mapping[int, Collection[str]],
+    ) -> None:
+        """`found` are the reader's and the verifier's findings.
+
+        `strays` has, by chunk, an error outside all functions: it may have cost any kernel there
+        a buffer or a setting. `ignored` has the silenced codes by line.
+        """
+        found = sorted(found, key=_position)
+        self._errors = [each for each in found if each.severity == "error"]
+        self._strays, self._ignored = strays, ignored
+        self.findings = self._heard(found)
+        """Those of the text, and of no kernel's checks."""
+
+    def report(self, checks: Iterable[KernelCheck]) -> Report:
+        return combine([Report(self.findings, Coverage()), *map(self.kernel_report, checks)])
+
+    def kernel_report(self, check: KernelCheck) -> Report:
+        """The findings of its checks that stand, and its verdict."""
+        findings, reasons = check.findings, check.verdict.reasons
+        if errors := list(self.errors_in(check.own)):
+            findings = tuple(each for each in findings if each.code not in _FROM_A_LOST_OP)
+            if check.verdict.checked:
+                where = f"line {errors[0].line}"
+                reasons += (f"races and unwritten reads are not checked until {where} is mended",)
+        elif near := next(self.errors_in(check.hosts), None) or self._strays.get(check.chunk):
+            reasons += (
+                f"line {near.line} has an error, so a buffer, launch or setting may be missing",
+            )
+        findings = self._heard(findings)
+        word = verdict_of((*findings, *self._heard(errors)), reasons)
+        verdict = replace(check.verdict, verdict=word, reasons=reasons)
+        return Report(findings, check.coverage, check.assumptions, (verdict,))
+
+    def errors_in(self, extents: Iterable[Extent]) -> Iterator[Finding]:
+        for start, end in extents if self._errors else ():
+            first = bisect_left(self._errors, start, key=_position)
+            yield from self._errors[first : bisect_right(self._errors, end, key=_position)]
+
+    def _heard(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+        return tuple(each for each in findings if not (self._ignored and self._is_ignored(each)))
+
+    def _is_ignored(self, finding: Finding) -> bool:
+        """A pair is silenced at either of its lines."""
+        lines = [finding.line]
+        if finding.witness and len(finding.witness.threads) == 2:
+            lines += [related.line for related in finding.related[:1]]
+        codes = {code for line in lines for code in self._ignored.get(line, ())}
+        return finding.code in codes or "*" in codes
+
+
+def _position(finding: Finding) -> Position:
+    return finding.line, finding.column

@@ -1,0 +1,320 @@
+"""One input, IR or log, with its settings. All of it is worked out on first use, and kept.
+
+Imports are deferred here: a command pays only for what it asks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ldsx.base.cancel import CancelToken
+from ldsx.base.errors import LdsxError
+from ldsx.base.findings import Report, combine
+from ldsx.base.settings import Setting, setting
+from ldsx.session.inputs import Input
+from ldsx.session.settings import Settings
+
+if TYPE_CHECKING:
+    from ldsx.document import Document
+    from ldsx.kernels.kernel import Kernel
+    from ldsx.maps import KernelMap
+    from ldsx.steps.lowering.lowering import Lowering
+    from ldsx.steps.model import Step, Steps
+    from ldsx.verify.verifier import Verifier
+
+_MOST_CHOICES = 12
+
+
+class Session:
+    """A new text or new settings make a new session, which borrows what is unchanged."""
+
+    def __init__(
+        self, input: Input, settings: Settings | None = None, previous: Session | None = None
+    ) -> None:
+        self.input, self.settings = input, settings or Settings()
+        self.token = CancelToken()
+        """Cancelled by `close`."""
+        self._document: Document | None = None
+        self._lender: Document | None = None
+        self._verifier: Verifier | None = None
+        self._steps: Steps | None = None
+        self._lines: dict[int, str] = {}
+        if previous:
+            same = previous.input is input and previous.settings.options == self.settings.options
+            self._document = previous._document if same else None
+            self._lender = None if self._document else previous._document or previous._lender
+            self._verifier = (
+                previous._verifier if previous.settings.opt == self.settings.opt else None
+            )
+
+    @classmethod
+    def open(cls, file: str | Path, settings: Settings | None = None) -> Session:
+        """Read a file, or standard input for `-`."""
+        return cls(Input.read(file), settings)
+
+    @staticmethod
+    def warm_up(opt: str | None) -> None:
+        """Start loading the compiler. Call it first, so that it loads while ldsx does."""
+        from ldsx.toolchain.compilers import warm_up
+
+        warm_up(opt)
+
+    def changed(self, **settings: Any) -> Session:
+        return Session(self.input, replace(self.settings, **settings), self)
+
+    def edited(self, text: str) -> Session:
+        """With another text, in memory only."""
+        return Session(Input(self.name, self.document.as_saved(text)), self.settings, self)
+
+    def skimmed(self) -> Session:
+        """Without the functions that cannot matter to the named kernel; lines keep numbers."""
+        from ldsx.toolchain.skim import skim
+
+        text = self.input.text if self.is_log else skim(self.input.text, self.settings.kernel)
+        if text is self.input.text:
+            return self
+        return Session(replace(self.input, text=text), self.settings)
+
+    @property
+    def name(self) -> str:
+        return self.input.name
+
+    @property
+    def is_log(self) -> bool:
+        return self.input.is_log
+
+    # Kernels
+
+    @property
+    def document(self) -> Document:
+        """The whole text. A log is never read as one, but for an editor's navigation."""
+        if self._document is None:
+            from ldsx.document import Document
+
+            options = self.settings.options
+            self._document = Document(self.input.text, self.name, options, self._lender)
+            self._lender = None
+        return self._document
+
+    @cached_property
+    def unknown_pins(self) -> list[str]:
+        """The pinned values that the text does not have."""
+        from ldsx.document import has_value
+
+        pinned = self.settings.options.values
+        return [name for name, _ in pinned if not has_value(self.input.text, name)]
+
+    def selected(self, *, among_many: bool = False) -> Iterator[tuple[Document, list[Kernel]]]:
+        """The kernels that the settings name, or all; in a log, each as its compile left it.
+
+        Raises, with the cause, if there are none or a pinned value is unknown. `among_many` is for
+        one file of several, where another may have that kernel or value.
+        """
+        from ldsx.document import require_known_pins
+
+        wanted = self.settings.kernel
+        if not self.is_log:
+            document = self.document
+            yield document, document.named(wanted) if among_many else document.select(wanted)
+            return
+        from ldsx.steps.logs.kernels import last_dumps
+
+        if not among_many:
+            require_known_pins(self.name, self.unknown_pins)
+        text, options = self.input.text, self.settings.options
+        for document, whole in last_dumps(text, self.name, options, None if among_many else wanted):
+            yield document, [each for each in document.named(wanted) if each in whole]
+
+    def kernel(self) -> Kernel:
+        """The one that the settings name, or else the first. Raises, with the cause, for none."""
+        self._require_ir()
+        named = self.document.select(self.settings.kernel)
+        return named[min(self.settings.occurrence, len(named) - 1)]
+
+    def only_kernel(self, named_by: Setting = "kernel") -> tuple[Document, Kernel]:
+        """For a run, which never guesses which of several kernels is meant."""
+        self._require_ir()
+        names = list(dict.fromkeys(kernel.name for kernel in self.document.kernels))
+        if self.settings.kernel is None and len(names) > 1:
+            listed = ", ".join(names[:_MOST_CHOICES]) + ", ..." * (len(names) > _MOST_CHOICES)
+            raise LdsxError(
+                f"{self.name} has {len(names)} kernels; choose with {setting(named_by)}: {listed}"
+            )
+        return self.document, self.kernel()
+
+    def rival(self, file: str | None, name: str | None) -> tuple[Document, Kernel] | None:
+        """The kernel to compare with: the one named, else a file's namesake, else its only one."""
+        if file is None and name is None:
+            return None
+        other = self if file is None or file == self.name else Session.open(file, self.settings)
+        own = self.kernel().name
+        other._require_ir()
+        if name is None and any(each.name == own for each in other.document.kernels):
+            name = own
+        return other.changed(kernel=name, occurrence=0).only_kernel("against_kernel")
+
+    def _require_ir(self) -> None:
+        if self.is_log:
+            raise LdsxError(
+                f"{self.name} is a pass log: save a step with {setting('save_step')}, and open that"
+            )
+
+    # Maps and findings
+
+    def maps(self, *, forking: bool = False) -> Iterator[tuple[Document, Kernel, KernelMap]]:
+        """Of the `selected` kernels. Only a program without threads may ask for `forking`."""
+        from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
+
+        for document, kernels in self.selected():
+            first = document.map(kernels[0])  # which loads the evaluator, once for all processes
+            rest = kernels[1:]
+            spread = on_all_cores(document.map, rest, KERNELS_WORTH_A_CORE) if forking else None
+            maps = [first, *(spread or map(document.map, rest))]
+            yield from ((document, *each) for each in zip(kernels, maps, strict=True))
+
+    @property
+    def verifier(self) -> Verifier:
+        """Raises if the settings name a program that is not there."""
+        if self._verifier is None:
+            from ldsx.verify.verifier import Verifier
+
+            self._verifier = Verifier(self.settings.opt)
+            self._verifier.start()
+        return self._verifier
+
+    def check(self, *, forking: bool = False, among_many: bool = False) -> Report:
+        """All findings, the verifier's too, and a verdict for each `selected` kernel.
+
+        IR with no kernel is still verified. The compiler that wrote a log has verified it.
+        """
+        from ldsx.session.checking import verify_and_check
+
+        wanted, limit = self.settings.kernel, self.settings.max_lds
+        if self.is_log:
+            reports = []
+            for document, kernels in self.selected(among_many=among_many):
+                reports.append(document.check(kernels, limit))
+                self._lines |= _lines_named(document, reports[-1])
+            return combine(reports)
+        verifier, document = self.verifier, self.document
+        has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
+        if not among_many and (wanted or self.settings.options.values or not has_ir):
+            document.select(wanted)  # raises, with the cause
+        report = verify_and_check(document, document.named(wanted), limit, verifier, forking)
+        self._lines |= _lines_named(document, report)
+        return report
+
+    @property
+    def lines_named(self) -> dict[int, str]:
+        """The text of each line that `check`'s findings name, since a log's dumps are not kept."""
+        return self._lines
+
+    def require_as_valid(self, fixed: Document) -> None:
+        """Raises if the verifier has anything to say about a fixed text that it had not before."""
+        from ldsx.session.checking import require_as_valid
+
+        require_as_valid(fixed, self.document, self.verifier)
+
+    # Steps
+
+    @property
+    def steps(self) -> Steps:
+        """A log's dumps, or `kernel`'s lowering. A pipeline with no kernel named takes the file."""
+        if self._steps is None:
+            settings = self.settings
+            if self.is_log:
+                from ldsx.session.stepping import open_log
+
+                self._steps = open_log(self.input, settings)
+            else:
+                has_ops = any(chunk.ops for chunk in self.document.tree.chunks)
+                whole = settings.pipeline is not None and settings.kernel is None and has_ops
+                self._steps = self.lowering(None if whole else self.kernel())
+        return self._steps
+
+    def lowering(self, kernel: Kernel | None, document: Document | None = None) -> Lowering:
+        """New steps for any kernel of this text, or of one of a log's `selected` documents."""
+        from ldsx.steps.lowering.lowering import Lowering
+
+        if document is None:
+            self._require_ir()
+        settings = self.settings
+        return Lowering(
+            document or self.document,
+            kernel,
+            pipeline=settings.pipeline,
+            opt=settings.opt,
+            pass_files=settings.pass_files,
+        )
+
+    def follow(self, start: int | None, line: int, end: int | None) -> list[int]:
+        """What a line of one step came from, or became, in another. None is the opened file."""
+        if start == end:
+            return [line]
+        place = self.steps.locate(line) if start is None else (start, line)
+        if place is None:
+            return []
+        return self.steps.file_lines(*place) if end is None else self.steps.follow(*place, end)
+
+    def save_steps(
+        self, folder: Path, last: int | None = None, *, unchanged_too: bool = True
+    ) -> Iterator[tuple[Step, Path | None]]:
+        """Write each step up to `last` as it is made, and yield it with its file, if it has one."""
+        from ldsx.session.stepping import save_steps
+
+        return save_steps(self.steps, self.input, folder, last, unchanged_too)
+
+    def with_run_line(self) -> tuple[Session, tuple[str, ...]]:
+        """With the passes of the file's `// RUN:` line, and what of that line was left out."""
+        from ldsx.session.stepping import run_line_of
+
+        self._require_ir()
+        pipeline, left_out = run_line_of(self.document, self.settings.opt)
+        return self.changed(pipeline=pipeline), left_out
+
+    @staticmethod
+    def known_passes(settings: Settings) -> dict[str, str]:
+        """Each pass that a pipeline may name, with its summary."""
+        from ldsx.session.stepping import known_passes
+
+        return known_passes(settings)
+
+    # Stopping
+
+    @contextmanager
+    def working(self, token: CancelToken | None = None) -> Iterator[None]:
+        """Analysis and compiling inside the block raise `Cancelled` once the token is cancelled.
+
+        Without a token of its own, the work lasts until `close`.
+        """
+        token = token or self.token
+        with token.in_force(), token.calling(self.interrupt):
+            token.check()
+            yield
+
+    def interrupt(self) -> None:
+        """Stop what is compiling now. Finished steps stay, and later calls work."""
+        if self._steps is not None:
+            self._steps.cancel()
+
+    def close(self) -> None:
+        self.token.cancel()
+        if self._steps is not None:
+            self._steps.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _lines_named(document: Document, report: Report) -> dict[int, str]:
+    lines = {finding.line for finding in report.findings}
+    lines |= {each.line for f in report.findings for each in f.related if each.file is None}
+    return {line: document.tree.line_text(line) for line in lines}

@@ -1,0 +1,25 @@
+"""All that a user may say about one input."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ldsx.base.options import Options
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    options: Options = field(default_factory=Options)
+    kernel: str | None = None
+    occurrence: int = 0
+    """Which of the kernels that have this name is stepped through and run."""
+    pipeline: str | None = None
+    opt: str | None = None
+    pass_files: tuple[Path, ...] = ()
+    max_lds: int | None = None
+
+    @property
+    def kernel_key(self) -> tuple[str | None, int]:
+        """What tells the kernel from the file's others."""
+        return self.kernel, self.occurrence
