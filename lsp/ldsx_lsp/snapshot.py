@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
-from ldsx.syntax.names import Names, names_of
+from ldsx.syntax.name_lookup import names_of
+from ldsx.syntax.names import Names
 
 if TYPE_CHECKING:
     from ldsx.base.edits import Edit

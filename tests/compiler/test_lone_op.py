@@ -3,7 +3,7 @@
 import re
 
 from ldsx import Document
-from ldsx.syntax.names import names_of
+from ldsx.syntax.name_lookup import names_of
 from ldsx.toolchain.compilers import find_toolchain
 from ldsx.toolchain.lone_op import generic_form
 from tests.kernels import kernel, mlir_opt

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from ldsx.syntax.mlir.value_types import type_of
-from ldsx.syntax.names import names_of
+from ldsx.syntax.name_lookup import names_of
 from ldsx.syntax.tokens import line_tokens
 from ldsx.syntax.tree import Tree
 from tests.support import EXAMPLES, ROOT, llvm_tool, outside

@@ -8,7 +8,7 @@ from ldsx import Document, LdsxError, verify_and_check
 from ldsx.assist.completion import complete
 from ldsx.assist.rename import rename
 from ldsx.base.edits import Fix
-from ldsx.syntax.names import names_of
+from ldsx.syntax.name_lookup import names_of
 from tests.support import llvm_tool
 
 TEXT = """%pair = type { i32, float }

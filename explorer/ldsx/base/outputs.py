@@ -44,7 +44,8 @@ def _is_bundle(path: Path) -> bool:
 SVG = starting_with(
     "an SVG picture", rb"(?:\xef\xbb\xbf|\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE svg[^>]*>)*+<svg[\s>/]"
 )
-CODE_OBJECT = starting_with("an AMDGPU code object", rb"\x7fELF.{14}\xe0\x00")  # EM_AMDGPU
+CODE_OBJECT_START = rb"(?s)\x7fELF.{14}\xe0\x00"  # EM_AMDGPU
+CODE_OBJECT = starting_with("an AMDGPU code object", CODE_OBJECT_START)
 PTX = starting_with("PTX", rb"(?:\s|//[^\n]*)*+\.version \d")
 BUNDLE = Kind("a bundle", _is_bundle)
 ARRAY = starting_with("a NumPy array", rb"\x93NUMPY")

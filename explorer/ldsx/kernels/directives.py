@@ -12,7 +12,8 @@ from ldsx.hardware.targets import find_target
 from ldsx.syntax.tree import Tree
 
 _DIRECTIVE = re.compile(r"ldsx:(.*)")
-_WORD = re.compile(r"ignore(?:\[([^\]]*)\])?(?!\S)|\S+")
+_WORD = re.compile(r"(?P<ignore>ignore\b.*)|\S+")
+_LISTED = re.compile(r"ignore\s*\[([^\]]*)\]")
 
 
 @dataclass(slots=True)
@@ -33,21 +34,45 @@ def read_directives(tree: Tree) -> Directives:
             continue
         options = Options()
         for word in _WORD.finditer(comment[1]):
-            if re.fullmatch(r"ignore(?:\[.*\])?", word[0]):
-                target = line if before.strip("/; \t") else _next_code_line(tree, line)
-                codes = [code.strip() for code in (word[1] or "*").split(",")]
-                for code in (code for code in codes if code not in (*CODES, "*")):
-                    message = f"there is no finding '{code}'; the codes are {', '.join(CODES)}"
-                    found.errors.append((comment.start(1) + word.start(), message))
-                found.ignored.setdefault(target, set()).update(codes)
-                break  # the rest is the user's reason
             try:
-                options = _apply(options, word[0])
+                if word["ignore"]:
+                    codes = _ignored_codes(word[0])
+                    target = line if before.strip("/; \t") else _next_code_line(tree, line)
+                    found.ignored.setdefault(target, set()).update(codes)
+                else:
+                    options = _apply(options, word[0])
             except LdsxError as error:
                 found.errors.append((comment.start(1) + word.start(), str(error)))
         if options != Options():
             found.settings.append((comment.start(), options))
     return found
+
+
+def _ignored_codes(text: str) -> list[str]:
+    """A slip in naming a code must not read as a plain `ignore` with a reason after it."""
+    if listed := _LISTED.match(text):
+        codes = [code.strip() for code in listed[1].split(",")]
+        if unknown := [code for code in codes if code not in (*CODES, "*")]:
+            raise LdsxError(f"there is no finding '{unknown[0]}'; the codes are {', '.join(CODES)}")
+        return codes
+    reason = re.sub(r"[\W_]+", "-", text.removeprefix("ignore").lower()).strip("-")
+    if named := [code for code in CODES if re.search(rf"\b{code}s?\b", reason)]:
+        return named
+    if reason and (re.match(r"ignore(?:[^\s:]|\s*\[)", text) or _is_like_a_code(reason)):
+        raise LdsxError(
+            f"'{text.strip()}' names no finding; write ignore[CODE], as in ignore[race]"
+        )
+    return ["*"]
+
+
+def _is_like_a_code(reason: str) -> bool:
+    from difflib import get_close_matches
+
+    words = reason.split("-")
+    parts = [part for code in CODES for part in code.split("-") if len(part) > 3]
+    starts = ("-".join(words[:length]) for length in (1, 2, 3))
+    whole = any(get_close_matches(start, CODES, 1, 0.8) for start in starts)
+    return whole or bool(len(words) < 3 and get_close_matches(words[-1], parts, 1, 0.75))
 
 
 def _next_code_line(tree: Tree, line: int) -> int:

@@ -66,17 +66,8 @@ class _Scope(NamedTuple):
     extent: tuple[int, int]
 
 
-def names_of(tree: Tree) -> Names:
-    """The names of a tree, in MLIR or LLVM IR. Keep it while the tree lives: it caches."""
-    if tree.language == "llvm":
-        from ldsx.syntax.llvm.names import LlvmNames
-
-        return LlvmNames(tree)
-    return Names(tree)
-
-
 class Names:
-    """Get one from `names_of`. Any thread may ask."""
+    """MLIR's; get one from `name_lookup.names_of`. Any thread may ask."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree

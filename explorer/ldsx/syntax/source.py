@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 
-from ldsx.base.errors import LdsxError
+from ldsx.base.errors import LdsxError, UnreadError
+from ldsx.base.outputs import CODE_OBJECT_START
+from ldsx.syntax.languages import SNIFFED, machine_language, unread_machine_code
 from ldsx.syntax.limits import MAX_BYTES
+from ldsx.syntax.pasted import cleaned, decoration_of
 
 STDIN_NAME = "<stdin>"
 SUFFIXES = (".mlir", ".mlirbc", ".fir", ".ll", ".llir", ".ttgir")
+MACHINE_SUFFIXES = (".amdgcn", ".hsaco", ".co", ".s", ".mir")
+"""Other tools use most of these too, so such a file counts only if it holds GPU code."""
 BYTECODE = b"ML\xefR"
 
+_LITTER = (".#", "._")  # Emacs's locks, and macOS's resource forks
+_HUGE = 1 << 26
 _COMPILED = {
     b"BC\xc0\xde": "LLVM bitcode; turn it into text with llvm-dis",
     b"\x7fELF": "a compiled object, not IR text",
@@ -26,14 +36,47 @@ def display_name(path: str | Path) -> str:
 
 
 def ir_files_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
-    """The IR files at any depth, outside hidden folders. Raises if there are none."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if name.endswith(suffixes)]
-    if not found:
-        raise LdsxError(f"{folder}: no file in this folder ends in {', '.join(suffixes)}")
-    return sorted(found)
+    """The IR files at any depth, outside hidden folders. Raises if there are none.
+
+    A folder that cannot be listed is among them, so that reading it says why.
+    """
+    if found := sorted(_walk(folder, suffixes)):
+        return found
+    raise LdsxError(f"{folder}: no file in this folder ends in {', '.join(suffixes)}")
+
+
+def _walk(top: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    seen = set(top.resolve().parents)  # a link upwards is a loop too
+    pending = deque([top])
+    while pending:
+        if (real := (folder := pending.popleft()).resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            paths = sorted(folder.iterdir())
+        except OSError:
+            yield folder
+            continue
+        for path in paths:
+            if not os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` may raise)
+                if path.name.lower().endswith(suffixes) and _is_input(path):
+                    yield path
+            elif not path.name.startswith("."):
+                # Links come last, so that a file is known by its own path if it has one.
+                (pending.append if path.is_symlink() else pending.appendleft)(path)
+
+
+def _is_input(path: Path) -> bool:
+    try:
+        if path.name.startswith(_LITTER) or (path.exists() and not path.is_file()):
+            return False
+        if not path.name.lower().endswith(MACHINE_SUFFIXES):
+            return True
+        with path.open("rb") as file:
+            head = file.read(SNIFFED)
+    except OSError:
+        return True
+    return bool(re.match(CODE_OBJECT_START, head) or machine_language(head.decode("latin-1")))
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -59,15 +102,34 @@ def _over_limit(path: str | Path) -> LdsxError:
 
 
 def decode(data: bytes, name: str) -> str:
-    """The text of UTF-8 bytes, with its line endings and any byte order mark."""
+    """The text of UTF-8 bytes, with its line endings and any byte order mark.
+
+    Colours and line prefixes are taken away, so ask `why_not_editable` before writing it back.
+    """
+    if re.match(CODE_OBJECT_START, data):
+        raise UnreadError(f"{name}: {unread_machine_code('an AMDGPU code object')}")
     for magic, what in _COMPILED.items():
         if data.startswith(magic):
             raise LdsxError(f"{name}: this is {what}")
     if b"\0" in data[:4096]:
         raise LdsxError(f"{name}: this is a binary file, not MLIR or LLVM IR text")
+    if len(data) > _HUGE and not data.isascii() and b"IR Dump " in data:
+        # A compiler prints ASCII, and one emoji among its messages would quadruple the text's size.
+        data = data.translate(None, bytes(range(128, 256)))
     try:
-        return data.decode()
+        text = data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"byte 0x{data[error.start]:02x} is not UTF-8; save the file as UTF-8 text"
         raise LdsxError(f"{name}:{line}: {cause}") from None
+    del data
+    return cleaned(text, name)
+
+
+def why_not_editable(path: str | Path) -> str | None:
+    """Why the text that ldsx reads from this file is not the file's own, as in "it is bytecode"."""
+    data = read_bytes(path)
+    if data.startswith(BYTECODE):
+        return "it is bytecode"
+    decoration = decoration_of(data.decode(errors="replace"))
+    return decoration and f"it has {decoration}"

@@ -15,21 +15,21 @@ from itertools import accumulate, pairwise
 from ldsx.base.errors import LdsxError
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.changes import change_between
+from ldsx.syntax.chunks import Stretch, first_of_each_chunk, separators_in, split_file_parts
+from ldsx.syntax.languages import SNIFFED, language_of
 from ldsx.syntax.limits import MAX_LINES, OverLimitError
+from ldsx.syntax.mlir.reader import read_mlir
 from ldsx.syntax.nesting import Folded, fold
 from ldsx.syntax.ops import Language, Op, Piece, Span
-from ldsx.syntax.statements import PROSE, Alias, Flaw, Statements, read_statements
+from ldsx.syntax.pasted import decoration_of
+from ldsx.syntax.statements import PROSE, Alias, Close, Flaw, Open, Statements
 
-_SEPARATOR = re.compile(r"// -----(?:[ \t\r]*$|// IR Dump)", re.MULTILINE)
 _FUNCTION = (re.compile(r"\.func\b"), re.compile(r'[ \t]*"?\w+\.func\b'))
 _LLVM_FUNCTION = (re.compile("define "), re.compile("define "))
 # Every hundredth value cuts a long function, so that an edit rereads little of it.
 _MILESTONE = (re.compile("00 = "), re.compile(r"[ \t]*%[\w$.]*00 = \"?[a-z]\w*\.\w"))
 _LONG_PIECE = 1 << 15
-_LLVM_IR = re.compile(
-    r"\n(?:define |declare |target (?:triple|datalayout) |@\S{1,999} = |; ModuleID)"
-)
-_SNIFFED = 1 << 16
+_LONGEST_KEYSTROKE = 100
 _LONE_RETURN = re.compile(r"\r(?!\n)")
 
 
@@ -64,7 +64,7 @@ class _Reading:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Chunk:
-    """The text between two `// -----` lines, which MLIR reads as a file of its own."""
+    """A file of its own to the compiler: what `// -----` lines or `split-file` set apart."""
 
     start: int
     end: int
@@ -82,12 +82,18 @@ class Tree:
         self.text = text = _LONE_RETURN.sub("\n", text) if "\r" in text else text
         self.change = change_between(previous.text if previous else "", text)
         """What differs from the previous tree's text."""
-        if previous and self.change.start >= _SNIFFED:
-            self.language: Language = previous.language
-        else:
-            self.language = "llvm" if _LLVM_IR.search("\n" + text[:_SNIFFED]) else "mlir"
-        if previous and previous.language != self.language:
+        start, _, new_end = self.change
+        is_typed = previous and new_end - start < _LONGEST_KEYSTROKE
+        if not is_typed and (decoration := decoration_of(text)):
+            raise LdsxError(f"the text has {decoration}, which must be taken away first")
+        self.language: Language = (
+            previous.language if previous and start >= SNIFFED else language_of(text)
+        )
+        self._parts = split_file_parts(text)
+        if previous and (previous.language != self.language or previous._parts or self._parts):
             previous = None
+        self._own_lines: list[int] = []
+        self._file_lines: list[int] = []
         self.chunks: list[Chunk] = []
         self.flaws: list[Flaw] = []
         self._readings: list[_Reading] = []
@@ -127,7 +133,7 @@ class Tree:
         self._cuts += old._cuts[last:]
 
     def _read(self, start: int, end: int, first: _Cut, known: list[_Reading]) -> None:
-        reader = read_statements
+        reader = read_mlir
         if self.language == "llvm":
             from ldsx.syntax.llvm.reader import read_llvm_ir
 
@@ -137,18 +143,20 @@ class Tree:
             spare.setdefault(reading.piece.text, []).append(reading)
         for low, high, cut in self._pieces(start, end):
             text = self.text[low:high]
+            own_reader = reader if self._parts.get(low, True) else _read_prose
             self._readings.append(
-                same.pop() if (same := spare.get(text)) else _Reading(text, reader)
+                same.pop() if (same := spare.get(text)) else _Reading(text, own_reader)
             )
             self._starts.append(low)
             self._cuts.append(first if low == start else cut)
 
     def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int, _Cut]]:
         text, function = self.text, _LLVM_FUNCTION if self.language == "llvm" else _FUNCTION
-        separators = {
-            text.rfind("\n", 0, m.start()) + 1 for m in _SEPARATOR.finditer(text, start, end)
-        }
-        for chunk_start, chunk_end in pairwise([*sorted({start, *separators}), end]):
+        separators = {start, *separators_in(text, start, end), *self._parts}
+        for chunk_start, chunk_end in pairwise([*sorted(separators), end]):
+            if not self._parts.get(chunk_start, True):
+                yield chunk_start, chunk_end, _Cut.CHUNK
+                continue
             for low, high in self._cut(chunk_start, chunk_end, *function):
                 cut = _Cut.CHUNK if low == chunk_start else _Cut.FUNCTION
                 is_long = high - low > _LONG_PIECE and self.language == "mlir"
@@ -172,10 +180,23 @@ class Tree:
     def _add_chunks(self, known: list[Aliases]) -> None:
         chunk = _Cut.CHUNK
         firsts = [n for n, cut in enumerate(self._cuts) if cut is chunk]
+        if firsts[1:]:
+            stretches = [self._stretch(*span) for span in pairwise([*firsts, len(self._cuts)])]
+            firsts = [firsts[index] for index in first_of_each_chunk(stretches)]
         for count, (first, last) in enumerate(pairwise([*firsts, len(self._cuts)])):
             end = self._starts[last] if last < len(self._starts) else len(self.text)
             readings = self._readings[first:last]
             self._add_chunk(self._starts[first], end, readings, known[count : count + 1])
+
+    def _stretch(self, first: int, last: int) -> Stretch:
+        readings, start = self._readings[first:last], self._starts[first]
+        events = [event for reading in readings for event in reading.by_braces.events]
+        return Stretch(
+            sum(isinstance(e, Open) - (isinstance(e, Close) and not e.reopens) for e in events),
+            bool(events),
+            frozenset(alias.name for reading in readings for alias in reading.statements.aliases),
+            start in self._parts or self.text.startswith("// -----// ", start),
+        )
 
     def _add_chunk(
         self, start: int, end: int, readings: list[_Reading], known: list[Aliases]
@@ -219,12 +240,27 @@ class Tree:
         offset -= self._starts[index]
         starts = self._readings[index].line_starts
         row = bisect_right(starts, offset) - 1
-        return self._first_lines[index] + row, offset - starts[row] + 1
+        return self._in_file(self._first_lines[index] + row), offset - starts[row] + 1
 
     def line(self, place: Op | Span) -> int:
         index = self._index[place.piece]
         row = bisect_right(self._readings[index].line_starts, place.start) - 1
-        return self._first_lines[index] + row
+        return self._in_file(self._first_lines[index] + row)
+
+    def renumber(self, runs: list[tuple[int, int]]) -> None:
+        """For excerpts of a file: each run's first line in this text, and in that file."""
+        self._own_lines, self._file_lines = [own for own, _ in runs], [line for _, line in runs]
+
+    def _in_file(self, own: int) -> int:
+        if not (run := bisect_right(self._own_lines, own)):
+            return own
+        return self._file_lines[run - 1] + own - self._own_lines[run - 1]
+
+    def _in_text(self, line: int) -> int:
+        """A line between two excerpts stands for the first of the second."""
+        run = bisect_right(self._file_lines, line)
+        own = self._own_lines[run - 1] + line - self._file_lines[run - 1] if run else line
+        return min([own, *self._own_lines[run : run + 1]])
 
     def line_span(self, op: Op) -> tuple[int, int]:
         """The first and last line of an op's whole text."""
@@ -233,12 +269,13 @@ class Tree:
 
     @property
     def line_count(self) -> int:
-        return self._first_lines[-1]
+        return self._in_file(self._first_lines[-1])
 
     def line_start(self, line: int) -> int:
         """The offset of a line; the text's length for a line past the end."""
         if line > self.line_count:
             return len(self.text)
+        line = self._in_text(line)
         index = min(bisect_right(self._first_lines, max(line, 1)), len(self._readings)) - 1
         row = max(line, 1) - self._first_lines[index]
         return self._starts[index] + self._readings[index].line_starts[row]
@@ -266,6 +303,10 @@ class Tree:
             for op in chunk.ops:
                 yield op
                 yield from op.walk()
+
+
+def _read_prose(piece: Piece) -> Statements:
+    return Statements([[Op(PROSE, (), piece.text, 1, piece, 0, len(piece.text))]], [], [])
 
 
 def _link(pieces: list[Folded], by_indent: bool) -> Folded:

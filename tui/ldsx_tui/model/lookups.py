@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ldsx.steps.machine_lines import instructions
-from ldsx.syntax.names import names_of
+from ldsx.syntax.name_lookup import names_of
 from ldsx_tui.model.pages import HUGE_TEXT, Page, follow
 from ldsx_tui.model.tokens import names_in
 

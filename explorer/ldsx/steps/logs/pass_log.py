@@ -34,8 +34,8 @@ from ldsx.steps.logs.texts import (
     with_chip,
 )
 from ldsx.steps.model import Failure, Line, Step, Steps, has_known_chip
+from ldsx.syntax.mlir.reader import DEFAULT_DIALECT
 from ldsx.syntax.passlog import errors_after, read_dumps, with_plain_lines
-from ldsx.syntax.statements import DEFAULT_DIALECT
 from ldsx.toolchain.traced_text import Origins
 
 _TOP_MODULE = re.compile(r'^"?(?:builtin\.)?module\b', re.MULTILINE)

@@ -1,0 +1,12 @@
+"""The names of a tree, whatever its language."""
+
+from __future__ import annotations
+
+from ldsx.syntax.llvm.names import LlvmNames
+from ldsx.syntax.names import Names
+from ldsx.syntax.tree import Tree
+
+
+def names_of(tree: Tree) -> Names:
+    """Keep it while the tree lives: it caches."""
+    return LlvmNames(tree) if tree.language == "llvm" else Names(tree)
