@@ -19,7 +19,7 @@ def test_a_line_of_dashes_anywhere_in_one_module_changes_nothing():
     lines = RACY.splitlines(keepends=True)
     previous = Tree(RACY)
     for at in range(len(lines)):
-        if not lines[at].lstrip().startswith(("workgroup", "attributes")):
+        if not lines[at].lstrip().startswith(("workgroup", "kernel")):
             text = "".join([*lines[:at], "  // -----\n// a banner\n// -----\n", *lines[at:]])
             assert [f.code for f in Document(text).check().findings] == ["race"], at
             previous = Tree(text, previous)

@@ -79,12 +79,12 @@ class Step:
     @cached_property
     def document(self) -> Document | None:
         """The text as a document of its own; None for ISA."""
-        return None if self.language == "isa" else self.steps._document(self)
+        return None if self.language == "isa" else self.steps.document_of(self)
 
     @cached_property
     def kernel(self) -> Kernel | None:
         """The kernel being followed, as it stands in this step. None on a chip unknown to ldsx."""
-        kernel = self.steps._kernel(self)
+        kernel = self.steps.kernel_of(self)
         return kernel if kernel and has_known_chip(kernel) else None
 
     @cached_property
@@ -92,7 +92,7 @@ class Step:
         """Ops, LLVM instructions or machine instructions, by name."""
         if self.language == "isa":
             return Counter(mnemonic for _, mnemonic, _ in instructions(self.text))
-        return self.steps._count(self)
+        return self.steps.op_counts_of(self)
 
     @property
     def ops(self) -> int:
@@ -111,7 +111,7 @@ class Step:
     def static_bytes(self) -> int | None:
         """The kernel's static LDS: predicted, or for ISA the compiler's own figure."""
         if self.language == "isa":
-            return self.steps._isa_static_bytes(self)
+            return self.steps.isa_bytes_of(self)
         return lay_out(self.kernel).static_bytes if self.kernel else None
 
     @cached_property
@@ -120,16 +120,16 @@ class Step:
 
         For ISA it is the confirmed map, whose lines are those of the opened file.
         """
-        return self.steps._map(self)
+        return self.steps.map_of(self)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        return self.steps._findings(self)
+        return self.steps.findings_of(self)
 
     @property
     def command(self) -> str | None:
         """A shell command that prints this step, from the input or from an earlier `file_name`."""
-        return self.steps._command(self)
+        return self.steps.command_of(self)
 
     @property
     def file_name(self) -> str:
@@ -347,7 +347,7 @@ class Steps(ABC):
             return tree.line(path[-1])
         return line
 
-    def _count(self, step: Step) -> Counter[str]:
+    def op_counts_of(self, step: Step) -> Counter[str]:
         """The top module is left out, since a compiler adds one where it is implicit."""
         assert step.document
         tree = step.document.tree
@@ -358,16 +358,16 @@ class Steps(ABC):
     def _as_printed(self, step: Step) -> str:
         return step.text
 
-    def _command(self, step: Step) -> str | None:
+    def command_of(self, step: Step) -> str | None:
         return None
 
-    def _isa_static_bytes(self, step: Step) -> int | None:
+    def isa_bytes_of(self, step: Step) -> int | None:
         return None
 
-    def _findings(self, step: Step) -> tuple[Finding, ...]:
+    def findings_of(self, step: Step) -> tuple[Finding, ...]:
         return findings_in(step.document) if step.document else ()
 
-    def _map(self, step: Step) -> KernelMap | None:
+    def map_of(self, step: Step) -> KernelMap | None:
         return step.document.map(step.kernel) if step.document and step.kernel else None
 
     @abstractmethod
@@ -382,7 +382,7 @@ class Steps(ABC):
         """For each earlier step that this one's lines came from, their lines there."""
 
     @abstractmethod
-    def _document(self, step: Step) -> Document: ...
+    def document_of(self, step: Step) -> Document: ...
 
     @abstractmethod
-    def _kernel(self, step: Step) -> Kernel | None: ...
+    def kernel_of(self, step: Step) -> Kernel | None: ...

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ldsx.base.errors import UnreadError
+from ldsx.base.errors import LdsxError
 from ldsx.syntax.ops import Language
 from ldsx.syntax.pasted import DEFINITION
 
@@ -27,7 +27,7 @@ _KERNEL_NAME = r"(?m)^(?:[ \t]*+\.amdhsa_kernel|name:|(?:\.visible )?\.entry) +(
 def language_of(text: str) -> Language:
     """Raises for machine code, in which the MLIR reader would find nothing wrong."""
     if code := machine_language(text):
-        raise unread_machine_code(code, tuple(re.findall(_KERNEL_NAME, text)))
+        raise LdsxError(not_read(code))
     return "llvm" if _LLVM_IR.search(_head(text)) else "mlir"
 
 
@@ -42,9 +42,13 @@ def machine_language(text: str) -> str | None:
     return "PTX" if re.search(_PTX, head) else None
 
 
-def unread_machine_code(what: str, kernels: tuple[str, ...] = ()) -> UnreadError:
-    advice = "open the MLIR or LLVM IR that it was compiled from"
-    return UnreadError(f"this is {what}, which ldsx does not read; {advice}", kernels)
+def machine_kernels(text: str) -> list[str]:
+    """The names of the kernels in assembly, PTX or machine IR."""
+    return re.findall(_KERNEL_NAME, text)
+
+
+def not_read(language: str) -> str:
+    return f"this is {language}, which ldsx does not read; open the IR that it was compiled from"
 
 
 def _head(text: str) -> str:

@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from ldsx.base.errors import LdsxError, UnreadError
+from ldsx.base.errors import LdsxError
 from ldsx.base.outputs import CODE_OBJECT_START
-from ldsx.syntax.languages import SNIFFED, machine_language, unread_machine_code
+from ldsx.syntax.languages import SNIFFED, machine_language, not_read
 from ldsx.syntax.limits import MAX_BYTES
 from ldsx.syntax.pasted import cleaned, decoration_of
 
@@ -107,7 +107,7 @@ def decode(data: bytes, name: str) -> str:
     Colours and line prefixes are taken away, so ask `why_not_editable` before writing it back.
     """
     if re.match(CODE_OBJECT_START, data):
-        raise UnreadError(f"{name}: {unread_machine_code('an AMDGPU code object')}")
+        raise LdsxError(f"{name}: {not_read('an AMDGPU code object')}")
     for magic, what in _COMPILED.items():
         if data.startswith(magic):
             raise LdsxError(f"{name}: this is {what}")

@@ -34,6 +34,7 @@ from ldsx.steps.logs.texts import (
     with_chip,
 )
 from ldsx.steps.model import Failure, Line, Step, Steps, has_known_chip
+from ldsx.syntax.languages import machine_language
 from ldsx.syntax.mlir.reader import DEFAULT_DIALECT
 from ldsx.syntax.passlog import errors_after, read_dumps, with_plain_lines
 from ldsx.toolchain.traced_text import Origins
@@ -101,8 +102,8 @@ class PassLog(Steps):
             and not (self._dumps[step.index].cut_off or lacks_context(kernel))
         )
 
-    def _count(self, step: Step) -> Counter[str]:
-        return super()._count(step) if step.language == "llvm" else _count_printed(step.text)
+    def op_counts_of(self, step: Step) -> Counter[str]:
+        return super().op_counts_of(step) if step.language == "llvm" else _count_printed(step.text)
 
     def _require_kernel(self, wanted: str) -> None:
         names: list[str] = []
@@ -241,11 +242,13 @@ class PassLog(Steps):
         """From the log's lines to the step's."""
         return {line: n for n, line in enumerate(self._log_lines(self._excerpts(index)), 1)}
 
-    def _document(self, step: Step) -> Document:
+    def document_of(self, step: Step) -> Document:
         return self._in_context(step.index, step.text)
 
     def _in_context(self, index: int, text: str) -> Document:
         """A function dumped alone is followed by the globals and callees that it names."""
+        if machine_language(text):
+            return self._read("", self._options)
         history, entry = self._entry(index)
         if entry and entry.printed.dump.before and entry.printed.slot.owner is None:
             history = self._future
@@ -259,12 +262,12 @@ class PassLog(Steps):
         self._latest = Document(text, self.file, options, self._latest)
         return self._latest
 
-    def _kernel(self, step: Step) -> Kernel | None:
+    def kernel_of(self, step: Step) -> Kernel | None:
         kernels = step.document.kernels if step.document else []
         followed = (each for each in kernels if self.follows(step, each))
         return max(followed, key=lambda each: bool(each.buffers), default=None)
 
-    def _findings(self, step: Step) -> tuple[Finding, ...]:
+    def findings_of(self, step: Step) -> tuple[Finding, ...]:
         if not step.document or self._dumps[step.index].cut_off:
             return ()
         kernels = (each for each in step.document.kernels if self.follows(step, each))
@@ -274,8 +277,8 @@ class PassLog(Steps):
             for each in found
         )
 
-    def _map(self, step: Step) -> KernelMap | None:
-        lds = super()._map(step)
+    def map_of(self, step: Step) -> KernelMap | None:
+        lds = super().map_of(step)
         return lds and replace(lds, buffers=tuple(_in_text(step, each) for each in lds.buffers))
 
 

@@ -282,7 +282,7 @@ class Lowering(Steps):
             origins = self._progress.machine_origins(self._token, of_isa=step.kind == "isa")
         return {parent: origins}
 
-    def _document(self, step: Step) -> Document:
+    def document_of(self, step: Step) -> Document:
         return self._read(step.text)
 
     def _read(self, text: str) -> Document:
@@ -303,7 +303,7 @@ class Lowering(Steps):
             dynamic=kernel.options.dynamic if launched else kernel.dynamic_bytes,
         )
 
-    def _kernel(self, step: Step) -> Kernel | None:
+    def kernel_of(self, step: Step) -> Kernel | None:
         if step.language == "isa":
             return self._made[self.plan.backend_input].kernel
         return self._kernel_in(step.text)
@@ -316,23 +316,23 @@ class Lowering(Steps):
         outlined = (kernel for kernel in document.kernels if source.host)
         return next(chain(same, outlined, _function_as_kernel(document, source)), None)
 
-    def _map(self, step: Step) -> KernelMap | None:
+    def map_of(self, step: Step) -> KernelMap | None:
         if step.language == "isa":
             return self.confirm().map if step.kernel else None
-        plain = super()._map(step)
+        plain = super().map_of(step)
         return plain and with_source_names(plain, step)
 
-    def _findings(self, step: Step) -> tuple[Finding, ...]:
-        return in_source_names(super()._findings(step), step)
+    def findings_of(self, step: Step) -> tuple[Finding, ...]:
+        return in_source_names(super().findings_of(step), step)
 
     def _resources(self, isa: Step, kernel: Kernel) -> Resources:
         target = _target_of(isa.text, kernel)
         return read_resources(isa.text, self.symbol, target, kernel.threads, kernel.dynamic_bytes)
 
-    def _isa_static_bytes(self, step: Step) -> int | None:
+    def isa_bytes_of(self, step: Step) -> int | None:
         return self._resources(step, step.kernel).static_bytes if step.kernel else None
 
-    def _command(self, step: Step) -> str | None:
+    def command_of(self, step: Step) -> str | None:
         if step.from_backend and self.plan.backend:
             command = self.plan.backend.command(self._file_of(self.plan.backend_input))
             dumps = (f"--{option}" for option in LLVM_DUMP_OPTIONS if "before" in option)
