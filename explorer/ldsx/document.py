@@ -268,12 +268,18 @@ class Document:
         """What merges the kernels' checks with the text's errors, and the verifier's findings."""
         tree, found = self.tree, [*self.syntax_errors, *verified]
         strays: dict[int, Finding] = {}
+        function = range(0)
         for error in (each for each in found if each.code == "syntax"):
             offset = tree.line_start(error.line) + error.column - 1
             chunk = self._chunk_number(offset)
-            if chunk not in strays and not any(op.is_function for op in tree.ops_at(offset)):
+            if chunk in strays or offset in function:
+                continue
+            if around := next((op for op in tree.ops_at(offset) if op.is_function), None):
+                function = range(*tree.extent(around))
+            else:
                 strays[chunk] = error
-        return Judge(found, strays, self.directives.ignored)
+        in_comments = {tree.position(offset) for offset, _ in self.comment_errors}
+        return Judge(found, strays, self.directives.ignored, in_comments)
 
     def fixes(self, finding: Finding) -> list[Fix]:
         """Edits that remove a finding, best first. Each was applied and checked again."""

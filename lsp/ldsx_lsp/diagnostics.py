@@ -127,7 +127,7 @@ class Diagnostics:
         self._announce_if_done()
 
     def _set_quick(self, snapshot: Snapshot, found: list[Finding]) -> None:
-        kept = Judge(found, {}, snapshot.document.directives.ignored).findings
+        kept = Judge(found, {}, snapshot.document.directives.ignored, ()).findings
         self._quick = list(map(snapshot.diagnostic, kept[:_MOST_ERRORS]))
         would_blink = self._shown and self._shown[1] > len(self._lds())
         self._update(

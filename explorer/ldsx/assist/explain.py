@@ -12,6 +12,7 @@ from ldsx.assist.counters import counters, is_wait
 from ldsx.assist.describe import op_under
 from ldsx.assist.lane_values import argument_lanes, result_lanes
 from ldsx.assist.markdown import code, escaped, table
+from ldsx.base.settings import ASSUMED
 from ldsx.checks.rules.dynamic_size import dynamic_need
 from ldsx.document import Document
 from ldsx.draw.banks import bank_use, draw_banks
@@ -273,7 +274,7 @@ class Subject:
         if not (decoded := counters(self.analysis, op)):
             yield "**Wait**: its count is an operand, and no thread reaches it"
             return
-        chip = self.kernel.target.name + " (assumed)" * self.kernel.target_assumed
+        chip = self.kernel.target.name + ASSUMED * self.kernel.target_assumed
         rows = (
             (f"`{each.name}`", each.counts, "any: no wait")
             if each.allowed is None

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ldsx.base.plurals import count
+from ldsx.base.settings import ASSUMED
 from ldsx.document import Document
-from ldsx.draw.picture import counted
 from ldsx.hardware.targets import occupancy
 from ldsx.kernels.kernel import Kernel
 from ldsx.maps import total_bytes
@@ -32,11 +33,9 @@ def summarize(document: Document, kernel: Kernel) -> Summary:
         groups = occupancy(target, total, kernel.threads).workgroups_per_cu
         use = f"{total:,} / {target.limit:,} B"
         fit = (
-            f" · {counted(groups, 'workgroup')} per {target.unit}"
-            if groups
-            else " · over the limit"
+            f" · {count(groups, 'workgroup')} per {target.unit}" if groups else " · over the limit"
         )
-    chip = target.name + " (assumed)" * kernel.target_assumed
+    chip = target.name + ASSUMED * kernel.target_assumed
     return Summary(total, groups, use, f"LDS {use}{fit} · {chip}")
 
 

@@ -65,3 +65,7 @@ def spell_settings_with(speller: Speller) -> None:
 def setting(name: Setting, value: object = "") -> str:
     """What the user would use to set this. Call it when the words are made, not before."""
     return _speller(name, str(value))
+
+
+ASSUMED = " (assumed)"
+"""Follows a chip or a block that neither the file nor a setting gave."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine, verdict_of
 
@@ -42,15 +43,17 @@ class Judge:
         found: Iterable[Finding],
         strays: Mapping[int, Finding],
         ignored: Mapping[int, Collection[str]],
+        in_comments: Collection[Position],
     ) -> None:
         """`found` are the reader's and the verifier's findings.
 
         `strays` has, by chunk, an error outside all functions: it may have cost any kernel there
-        a buffer or a setting. `ignored` has the silenced codes by line.
+        a buffer or a setting. `ignored` has the silenced codes by line. The errors `in_comments`
+        cost no op.
         """
-        found = sorted(found, key=_position)
+        found = sorted(dict.fromkeys(found), key=_position)
         self._errors = [each for each in found if each.severity == "error"]
-        self._strays, self._ignored = strays, ignored
+        self._strays, self._ignored, self._in_comments = strays, ignored, in_comments
         self.findings = self._heard(found)
         """Those of the text, and of no kernel's checks."""
 
@@ -60,12 +63,14 @@ class Judge:
     def kernel_report(self, check: KernelCheck) -> Report:
         """The findings of its checks that stand, and its verdict."""
         findings, reasons = check.findings, check.verdict.reasons
-        if errors := list(self.errors_in(check.own)):
+        errors = list(self._errors_in(check.own))
+        stray = [self._strays[check.chunk]] if check.chunk in self._strays else []
+        if lost := next((e for e in errors if _position(e) not in self._in_comments), None):
             findings = tuple(each for each in findings if each.code not in _FROM_A_LOST_OP)
             if check.verdict.checked:
-                where = f"line {errors[0].line}"
+                where = f"line {lost.line}"
                 reasons += (f"races and unwritten reads are not checked until {where} is mended",)
-        elif near := next(self.errors_in(check.hosts), None) or self._strays.get(check.chunk):
+        elif near := next(chain(errors, self._errors_in(check.hosts), stray), None):
             reasons += (
                 f"line {near.line} has an error, so a buffer, launch or setting may be missing",
             )
@@ -74,7 +79,7 @@ class Judge:
         verdict = replace(check.verdict, verdict=word, reasons=reasons)
         return Report(findings, check.coverage, check.assumptions, (verdict,))
 
-    def errors_in(self, extents: Iterable[Extent]) -> Iterator[Finding]:
+    def _errors_in(self, extents: Iterable[Extent]) -> Iterator[Finding]:
         for start, end in extents if self._errors else ():
             first = bisect_left(self._errors, start, key=_position)
             yield from self._errors[first : bisect_right(self._errors, end, key=_position)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from ldsx.base.plurals import count
 from ldsx.draw.picture import (
     MIN_WIDTH,
     Ink,
@@ -14,7 +15,6 @@ from ldsx.draw.picture import (
     Run,
     Shape,
     box,
-    counted,
     flowed,
     gap,
     numbered,
@@ -203,7 +203,7 @@ def _verdict(use: BankUse) -> Iterator[list[Run]]:
         yield [words(f"{use.cycles} cycles where {use.ideal_cycles} would do")]
     else:
         yield [words("✔ no conflict", "good", True)]
-        yield [words(counted(use.cycles, "cycle"))]
+        yield [words(count(use.cycles, "cycle"))]
     if use.instructions > 1:
         yield [words(f"the slowest of {use.instructions} instructions is drawn", "muted")]
     if not use.placed:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ldsx.base.plurals import count
+from ldsx.base.settings import ASSUMED
 from ldsx.draw import lanes
 from ldsx.draw.lanes import GUTTER, gutter
 from ldsx.draw.map_table import table_rows
@@ -16,7 +18,6 @@ from ldsx.draw.picture import (
     Range,
     Row,
     Run,
-    counted,
     flowed,
     shorten,
     words,
@@ -72,12 +73,12 @@ def draw_map(
 
 def block_in_words(lds: KernelMap) -> str:
     shape = "×".join(str(size) for size in lds.block[: 3 if lds.block[2] > 1 else 2])
-    return counted(lds.block[0], "thread") if math.prod(lds.block[1:]) == 1 else f"{shape} threads"
+    return count(lds.block[0], "thread") if math.prod(lds.block[1:]) == 1 else f"{shape} threads"
 
 
 def identity(lds: KernelMap, width: int) -> Iterator[list[Run]]:
     """The kernel, its chip and its block, as phrases."""
-    assumed = [words(" (assumed)", "warning")]
+    assumed = [words(ASSUMED, "warning")]
     yield [words(shorten(f"@{lds.name}", width), bold=True, line=lds.line)]
     yield [words(f"line {lds.line}", "muted", line=lds.line)]
     yield [words(lds.target), *assumed * lds.target_assumed]
@@ -105,11 +106,11 @@ def totals(lds: KernelMap) -> Iterator[list[Run]]:
         yield [words(f"✖ {total - limit:,} B too many to launch", "error")]
     elif fit := lds.occupancy:
         unit = find_target(lds.target).unit
-        yield [words(f"{counted(fit.workgroups_per_cu, 'workgroup')} per {unit}")]
+        yield [words(f"{count(fit.workgroups_per_cu, 'workgroup')} per {unit}")]
         if fit.bytes_to_next:
             yield [words(f"{fit.bytes_to_next:,} B less fits {fit.workgroups_per_cu + 1}", "muted")]
         if unit != "SM":
-            yield [words(f"{counted(fit.waves_per_simd, 'wave')} per SIMD")]
+            yield [words(f"{count(fit.waves_per_simd, 'wave')} per SIMD")]
     yield [words("✔ confirmed", "good") if lds.confirmed else words("predicted", "muted")]
 
 

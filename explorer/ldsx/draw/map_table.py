@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ldsx.base.plurals import count
+from ldsx.base.settings import setting
 from ldsx.draw.lanes import ranges_in_words
 from ldsx.draw.picture import (
     Ink,
@@ -13,7 +15,6 @@ from ldsx.draw.picture import (
     Row,
     Run,
     box,
-    counted,
     first_few,
     flowed,
     gap,
@@ -30,7 +31,6 @@ _SOURCES = {
     "launch": "sized by the launch",
     "ttg.shared": "sized by ttg.shared",
     "option": "size given by you",
-    None: "no launch here gives its size; set one with --dynamic",
 }
 _MOST_REASONS = 5
 _MOST_LINES = 8
@@ -89,7 +89,9 @@ def _entries(lds: KernelMap, regions: list[Region]) -> Iterator[_Entry]:
         swatch = box(3, "tint", inks.get(name or "", "blue"), buffer=name)
         figures = _figure(dynamic.offset), _figure(dynamic.bytes), "", ""
         named = [each for each in dynamic.names if not each.isdecimal() and each != "dynamic"]
-        note = _SOURCES.get(dynamic.source, "") + f" (named {', '.join(named)})" * bool(named)
+        unsized = f"no launch here gives its size; set one with {setting('dynamic')}"
+        note = _SOURCES.get(dynamic.source, "") if dynamic.source else unsized
+        note += f" (named {', '.join(named)})" * bool(named)
         yield _Entry(swatch, "dynamic", figures, note, buffer=name)
         yield from (entry for name in dynamic.names for entry in views.pop(name, ()))
     for each in lds.buffers:
@@ -187,7 +189,7 @@ def _accesses(lds: KernelMap, width: int) -> Iterator[Row]:
     if not lds.accesses:
         return
     decided = sum(each.decided for each in lds.accesses)
-    phrases = [f"{decided:,} of {counted(len(lds.accesses), 'access')} decided"]
+    phrases = [f"{decided:,} of {count(len(lds.accesses), 'access', 'accesses')} decided"]
     if lds.touched_bytes is not None:
         phrases.append(f"all within the first {lds.touched_bytes:,} B")
     yield from flowed(([words(phrase, "muted")] for phrase in phrases), width)
@@ -199,4 +201,5 @@ def _accesses(lds: KernelMap, width: int) -> Iterator[Row]:
         said = f"line{'s' * (len(lines) > 1)} {first_few(lines, _MOST_LINES)}: {reason}"
         yield from wrapped(said, width, "warning", "? ", lines[0])
     if len(reasons) > _MOST_REASONS:
-        yield (words(f"? and {len(reasons) - _MOST_REASONS} more reasons; see --json", "warning"),)
+        more = count(len(reasons) - _MOST_REASONS, "more reason")
+        yield from wrapped(f"and {more}; see {setting('json')}", width, "warning", "? ")

@@ -171,10 +171,6 @@ def wrapped(
         yield (Run(row, ink, line=line),)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun[-1] == "s" else "s")
-
-
 def first_few(items: Sequence[object], most: int) -> str:
     """Such as `3, 5, …`."""
     return ", ".join(map(str, items[:most])) + ", …" * (len(items) > most)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldsx.base.findings import Finding
+from ldsx.base import plurals
 from ldsx.draw.lanes import GUTTER, gutter, marked_rows
 from ldsx.draw.lds_map import relative_regions
 from ldsx.draw.picture import (
@@ -22,7 +23,6 @@ from ldsx.draw.picture import (
     Run,
     Shape,
     box,
-    counted,
     first_few,
     flowed,
     numbered,
@@ -265,7 +265,7 @@ def _key(scale: Scale) -> Iterator[list[Run]]:
 
 def _caveats(analysis: Analysis, painter: _Painter, later: int) -> Iterator[str]:
     if later:
-        yield f"{counted(later, 'more interval')} after these."
+        yield f"{plurals.count(later, 'more interval')} after these."
     if painter.left_out:
         listed = first_few(sorted(painter.left_out), 8)
         yield f"Not drawn, as the address is unknown or counts from another base: line {listed}."

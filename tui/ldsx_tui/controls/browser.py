@@ -8,7 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ldsx.draw.picture import MARKS, counted, width_of
+from ldsx.base.plurals import count
+from ldsx.draw.picture import MARKS, width_of
 from ldsx_tui.dialogs.form import Prompt
 from ldsx_tui.dialogs.picker import Choice, Picker
 from ldsx_tui.model.facts import page_lines
@@ -146,7 +147,7 @@ class Browser:
             code.go(row := next(chain(onward, rows[::direction])))
             if found := pattern.search(text := shown(sheet.cell(row).text)):
                 code.reveal_columns(*(width_of(text[:at]) for at in found.span()))
-            where = f"{rows.index(row) + 1:,} of {counted(len(rows), 'line')}"
+            where = f"{rows.index(row) + 1:,} of {count(len(rows), 'line')}"
             self._workspace.say(f"{where}: . goes to the next, and , to the one before")
 
         self._workspace.background.start(

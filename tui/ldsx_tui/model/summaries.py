@@ -7,7 +7,8 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ldsx.draw.picture import Row, Run, counted, flowed, words, wrapped
+from ldsx.base.plurals import count
+from ldsx.draw.picture import Row, Run, flowed, words, wrapped
 from ldsx.steps.breakpoints import lds_changes
 from ldsx.steps.lowering.resources import Resources
 from ldsx.steps.model import Step
@@ -81,7 +82,7 @@ def step_rows(page: Page, width: int) -> Iterator[Row]:
     if huge:
         heading.append([words("too large to count its ops, or to map it anew", "warning")])
     elif not step.error:
-        heading.append([words(counted(step.ops, "instruction" if step.kind == "isa" else "op"))])
+        heading.append([words(count(step.ops, "instruction" if step.kind == "isa" else "op"))])
     if step.index and not (step.changed or step.error):
         heading.append([words("changed nothing", "muted")])
     yield from flowed(heading, width)
@@ -124,5 +125,5 @@ def _resources(used: Resources) -> Iterator[list[Run]]:
     yield from ([words(f"{n:,} {unit}")] for unit, n in figures.items() if n is not None)
     if used.waves_per_simd is not None:
         limits = " and ".join(used.limited_by)
-        yield [words(f"{counted(used.waves_per_simd, 'wave')} per SIMD, set by {limits}")]
+        yield [words(f"{count(used.waves_per_simd, 'wave')} per SIMD, set by {limits}")]
     yield from ([words(f"{count} × {name}", "blue")] for name, count in used.lds_instructions)
