@@ -8,8 +8,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from ldsx.base.findings import Finding
 from ldsx.base import plurals
+from ldsx.base.findings import Finding
 from ldsx.draw.lanes import GUTTER, gutter, marked_rows
 from ldsx.draw.lds_map import relative_regions
 from ldsx.draw.picture import (
