@@ -7,8 +7,8 @@ LDS lands only when `s_waitcnt` retires it, and what is not implemented raises `
 Waves run in turn between barriers, so a launch shows one schedule. Its times mean nothing.
 """
 
-from .dispatch import launch
+from .dispatch import CHIPS_OF, launch, run_dispatch
 from .loader import LoadedObject
 from .wave import Fault, LdsAccess, Unsupported
 
-__all__ = ["Fault", "LdsAccess", "LoadedObject", "Unsupported", "launch"]
+__all__ = ["CHIPS_OF", "Fault", "LdsAccess", "LoadedObject", "Unsupported", "launch", "run_dispatch"]

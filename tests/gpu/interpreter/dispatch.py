@@ -20,6 +20,8 @@ KNOWN_MODIFIERS = {
     *("vmcnt", "lgkmcnt", "expcnt"),
     *("op_sel", "dst_sel", "dst_unused", "src0_sel", "src1_sel"),
 }
+CHIPS_OF = {"gfx942": ("gfx942",), "gfx950": ("gfx950",), "gfx9-4-generic": ("gfx942", "gfx950")}
+"""The targets whose code is understood, with the chips that run it."""
 SCRATCH = 0x01
 # The user registers before the kernarg pointer, by their bit in the kernel's properties. They
 # stay zero, so a kernel that follows the dispatch or queue pointer faults.
@@ -32,15 +34,21 @@ def launch(loaded, name, grid, block, dynamic_lds, values, allocations, trace=No
     `values` holds one bytes object per explicit argument, and `allocations` the (address, size)
     pairs that it may touch. `trace`, a list, receives an `LdsAccess` per lane and access.
     """
-    descriptor = loaded.descriptor(name)
-    if loaded.chip not in ("gfx942", "gfx950") or descriptor.rsrc2 & SCRATCH:
-        raise Unsupported("only gfx942 and gfx950, with no scratch")
     kernarg = np.frombuffer(loaded.kernarg(name, values, grid, block, dynamic_lds), "u1")
     allocations = [*allocations, (kernarg.ctypes.data, kernarg.size)]
+    lds_bytes = loaded.descriptor(name).static_lds + dynamic_lds
+    run_dispatch(loaded, name, grid, block, lds_bytes, kernarg.ctypes.data, allocations, trace)
+
+
+def run_dispatch(loaded, name, grid, block, lds_bytes, kernarg_address, allocations, trace=None):
+    """The same, from what a runtime puts in a dispatch packet."""
+    descriptor = loaded.descriptor(name)
+    if loaded.chip not in CHIPS_OF or descriptor.rsrc2 & SCRATCH:
+        raise Unsupported("only gfx942 and gfx950, with no scratch")
     for z, y, x in np.ndindex(*grid[::-1]):
-        group = Workgroup((x, y, z), descriptor.static_lds + dynamic_lds, allocations, trace)
+        group = Workgroup((x, y, z), lds_bytes, allocations, trace)
         waves = [
-            start_wave(group, index, descriptor, block, kernarg.ctypes.data)
+            start_wave(group, index, descriptor, block, kernarg_address)
             for index in range(math.ceil(math.prod(block) / 64))
         ]
         with np.errstate(all="ignore"):

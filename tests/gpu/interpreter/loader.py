@@ -41,7 +41,7 @@ class LoadedObject:
         notes = elf.get_section_by_name(".note").iter_notes()
         metadata = msgpack.unpackb(next(n for n in notes if n["n_name"] == "AMDGPU")["n_descdata"])
         self.kernels = {kernel[".name"]: kernel for kernel in metadata["amdhsa.kernels"]}
-        self.chip = re.search(r"gfx\w+", metadata["amdhsa.target"])[0]
+        self.chip = re.search(r"gfx[\w-]+", metadata["amdhsa.target"])[0]
         symbols = elf.get_section_by_name(".dynsym").iter_symbols()
         self.symbols = {symbol.name: symbol["st_value"] for symbol in symbols}
         segments = list(elf.iter_segments("PT_LOAD"))

@@ -14,8 +14,8 @@ const char *hipGetErrorName(hipError_t error) {
   return "hipErrorUnknown";
 }
 
-hipError_t hipRuntimeGetVersion(int *version) { *version = HIP_VERSION; return hipSuccess; }
-hipError_t hipGetDeviceCount(int *count) { *count = 1; return hipSuccess; }
+hipError_t hipRuntimeGetVersion(int *version) { *version = VERSION; return hipSuccess; }
+hipError_t hipGetDeviceCount(int *count) { *count = DEVICES; return hipSuccess; }
 hipError_t hipSetDevice(int device) { return device ? hipErrorInvalidDevice : hipSuccess; }
 hipError_t hipDeviceSynchronize(void) { return python("synchronize()"); }
 
@@ -65,6 +65,11 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gx, unsigned g
 hipError_t hipEventCreate(hipEvent_t *event) {
   *event = calloc(1, sizeof(double));
   return hipSuccess;
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
+  /* A release refuses the flags that it does not know. */
+  return flags > 3 && VERSION < 60000000 ? hipErrorInvalidValue : hipEventCreate(event);
 }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {

@@ -25,7 +25,8 @@ def load(answer, image, chip):
         loaded = interpreter.LoadedObject(ctypes.string_at(image, table + entry_size * entries))
     except ValueError:
         return device.INVALID_IMAGE
-    return device.give_handle(answer, loaded) if loaded.chip == chip else device.WRONG_CHIP
+    fits = loaded.chip == chip or chip in interpreter.CHIPS_OF.get(loaded.chip, ())
+    return device.give_handle(answer, loaded) if fits else device.WRONG_CHIP
 
 
 def find(answer, module, name):

@@ -14,8 +14,7 @@ extern void PyGILState_Release(int);
 
 /* The call is given as for printf. It returns an error code, or None for success. */
 static int python(const char *format, ...) {
-  static char script[8192];
-  char call[512];
+  char script[8192], call[512];
   int status = UNKNOWN_ERROR;
   va_list arguments;
   va_start(arguments, format);
@@ -33,7 +32,7 @@ static int python(const char *format, ...) {
   return status;
 }
 
-static double milliseconds(void) {
+static inline double milliseconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
