@@ -34,11 +34,11 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for lines in (120, 10_000):
-            file, output = generated_file(folder, lines), folder / "out"
+            file, output = generated_file(folder, lines), folder / "out.hsaco"
             ours = run_command([BIN / "ldsx", "compile", file, "--kernel=kernel0", "-o", output])
             passes = PEER_PASSES.format(toolkit=toolkit_folder(embedded=False))
             peer = run_command(
-                [llvm_tool("mlir-opt"), file, f"-pass-pipeline={passes}", "-o", output]
+                [llvm_tool("mlir-opt"), file, f"-pass-pipeline={passes}", "-o", folder / "peer"]
             )
             yield Row(
                 f"Cold `ldsx compile` of one kernel in {lines:,} lines",

@@ -19,8 +19,7 @@ def command(opt: str | None, via: str | None, python: str | None, as_json: bool)
     from rich.table import Table
     from rich.text import Text
 
-    from ldsx.gpu.doctor import examine
-    from ldsx.gpu.settings import RunSettings
+    from ldsx.gpu import RunSettings, examine
 
     examination = examine(RunSettings(opt=opt, via=via, python=python))
     if as_json:

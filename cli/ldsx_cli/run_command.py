@@ -11,11 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ldsx.base.errors import LdsxError
-from ldsx.base.options import Options
+from ldsx import LdsxError, Options
 from ldsx.base.plain import printable
-from ldsx.document import Document
-from ldsx.toolchain.compilers import warm_up
+from ldsx.session import Session, Settings
 from ldsx_cli.output import console, print_json
 from ldsx_cli.shared_options import (
     add_options,
@@ -26,10 +24,8 @@ from ldsx_cli.shared_options import (
 )
 
 if TYPE_CHECKING:
-    from ldsx.gpu import Progress
-    from ldsx.gpu.preparing import Version
+    from ldsx.gpu import Progress, Version
 
-_MOST_CHOICES = 12
 _LAUNCH_OPTIONS = (
     click.option(
         "--arg",
@@ -88,7 +84,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Compile a kernel, run it on a GPU and time it."""
-    warm_up(settings["opt"])
+    Session.warm_up(settings["opt"])
     from ldsx.gpu import NoGpuError, RunSettings, render_result, run_kernel
 
     chosen, other = open_versions(file, kernel, options, against, against_kernel)
@@ -107,14 +103,8 @@ def open_versions(
     file: str, name: str | None, options: Options, against: str | None, against_name: str | None
 ) -> tuple[Version, Version | None]:
     """The kernel, and the one to compare it with: the other file's namesake, or its only one."""
-    document = Document.open(file, options)
-    first = _only_kernel(document, name, "--kernel")
-    if against is None and against_name is None:
-        return first, None
-    other = document if against in (None, file) else Document.open(against or file, options)
-    if against_name is None and any(each.name == first[1].name for each in other.kernels):
-        against_name = first[1].name
-    return first, _only_kernel(other, against_name, "--against-kernel")
+    session = Session.open(file, Settings(options, name))
+    return session.only_kernel(), session.rival(against, against_name)
 
 
 def parse_fills(texts: tuple[str, ...]) -> dict[str, str]:
@@ -125,14 +115,6 @@ def parse_fills(texts: tuple[str, ...]) -> dict[str, str]:
             raise LdsxError(f"'{text}' fills no argument: write NAME=FILL, as in out=zeros")
         fills[name.removeprefix("%")] = fill
     return fills
-
-
-def _only_kernel(document: Document, name: str | None, option: str) -> Version:
-    names = list(dict.fromkeys(kernel.name for kernel in document.kernels))
-    if name is None and len(names) > 1:
-        listed = ", ".join(names[:_MOST_CHOICES]) + ", ..." * (len(names) > _MOST_CHOICES)
-        raise LdsxError(f"{document.name} has {len(names)} kernels; choose with {option}: {listed}")
-    return document, document.kernel(name)
 
 
 @contextlib.contextmanager

@@ -1,14 +1,33 @@
 import functools
+import shlex
 
 import pytest
 
 from ldsx.gpu import find_device
 from tests.gpu import standin
+from tests.support import BIN
 
 
 @pytest.fixture(scope="session")
 def hip_library(tmp_path_factory):
     return functools.cache(functools.partial(standin.hip_library, tmp_path_factory.mktemp("hip")))
+
+
+@pytest.fixture(scope="session")
+def real_hip(tmp_path_factory):
+    """Gives the `via` that runs under a real HIP runtime, with a stand-in kernel driver."""
+    folder = tmp_path_factory.mktemp("kfd")
+    driver = functools.cache(functools.partial(standin.kernel_driver, folder))
+
+    def via(version, chip="gfx942"):
+        variables = driver(chip) | {
+            "LDSX_HIP_LIBRARY": standin.real_runtime(version) / "lib/libamdhip64.so.6",
+            "LDSX_CUDA_LIBRARY": folder / "absent.so",
+            "PATH": f"{BIN}:/usr/bin:/bin",
+        }
+        return shlex.join(["env", *(f"{name}={value}" for name, value in variables.items())])
+
+    return via
 
 
 @pytest.fixture

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+from rich.console import Console
 
 from ldsx.base.options import Options
 from ldsx.document import Document
-from ldsx.gpu import RunSettings, run_kernel
+from ldsx.gpu import RunSettings, render_result, run_kernel
 from tests.support import EXAMPLES
 
 PLAIN, PADDED = EXAMPLES / "transpose.mlir", EXAMPLES / "transpose_padded.mlir"
@@ -28,6 +29,13 @@ def run(source, options=None, against=None, **settings):
     other = against and version(against, **options or {})
     settings = RunSettings(**{"runs": 1, **settings})
     return run_kernel(*version(source, **options or {}), settings, against=other)
+
+
+def shown(result):
+    console = Console(width=100)
+    with console.capture() as captured:
+        console.print(render_result(result))
+    return " ".join(captured.get().split())
 
 
 def saved(folder):

@@ -51,9 +51,7 @@ def test_what_cannot_be_inferred_is_asked_for_by_name():
     source = kernel_file("pointers")
     expected = {"in": None, "out": None, "shift": None, "scale": "random", "spare": "null"}
     assert defaults(source) == expected
-    with pytest.raises(
-        LdsxError, match=r"%out, %shift; .* --arg out=random:1024xf32 --arg shift=64"
-    ):
+    with pytest.raises(LdsxError, match=r"%out, %shift; .*'out': 'random:1024xf32'.*'shift': '64'"):
         make_bundle(*version(source), RunSettings({"in": "zeros:4"}))
     with pytest.raises(LdsxError, match="no argument 'scal': did you mean 'scale'"):
         make_bundle(*version(source), RunSettings({"scal": "1"}))

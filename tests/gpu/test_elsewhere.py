@@ -1,5 +1,6 @@
 """Bundles and `--via`. The far side is always a local command."""
 
+import io
 import json
 import os
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 
 from ldsx.base.errors import LdsxError, RejectedError
 from ldsx.gpu import RunSettings, make_bundle, run_kernel
+from ldsx.gpu.bundle import write_bundle
 from tests.gpu.support import buffers_after, kernel_file, run, saved, version
 from tests.support import BIN
 
@@ -80,6 +82,38 @@ def test_a_bundle_is_reproducible_plain_data_with_a_version(use_standin, tmp_pat
             archive.writestr(name, content)
     done = run_bundle(path)
     assert (done.returncode, done.stderr) == (2, "error: the bundle has format 2, not 1\n")
+
+
+@pytest.mark.parametrize("runner", ["its own", "today's"])
+def test_a_bundle_of_the_first_release_still_runs(use_standin, tmp_path, runner):
+    """ldsx 0.1 made it of tanh_of.mlir against itself, with 128 values from -3 to 3 as `in`."""
+    data = (Path(__file__).parent / "bundles/format_1.pyz").read_bytes()
+    if runner == "today's":
+        with zipfile.ZipFile(io.BytesIO(data)) as old:
+            kept = {name: old.read(name) for name in old.namelist() if not name.endswith(".py")}
+        data = write_bundle(json.loads(kept.pop("manifest.json")), kept)
+    (tmp_path / "old.pyz").write_bytes(data)
+    done = run_bundle(tmp_path / "old.pyz", "--save", "results")
+    assert (done.returncode, "outputs are equal" in done.stdout) == (0, True)
+    expected = np.tanh(np.linspace(-3, 3, 128))
+    np.testing.assert_allclose(saved(tmp_path / "results")["out"], expected, atol=1e-6)
+
+
+def test_a_bundle_says_when_nothing_was_compared(use_standin, tmp_path):
+    idle = version(TANH.read_text().replace("memref.store", "// memref.store"))
+    path = tmp_path / "idle.pyz"
+    path.write_bytes(make_bundle(*idle, RunSettings(runs=1), against=idle)[0])
+    assert "outputs were not compared" in run_bundle(path).stdout
+
+
+def test_a_bundle_saves_over_no_other_file(use_standin, device_log, tmp_path):
+    path = bundle_file(tmp_path)
+    (tmp_path / "out.npy").write_text("notes")
+    for folder, cause in ((".", "is not a NumPy array"), ("out.npy", "is not a folder")):
+        done = run_bundle(path, "--save", folder)
+        assert (done.returncode, cause in done.stderr) == (2, True)
+    assert ((tmp_path / "out.npy").read_text(), device_log()) == ("notes", [])
+    assert not (tmp_path / "in.npy").exists()
 
 
 def test_a_bundle_refuses_the_wrong_chip(use_standin, tmp_path):

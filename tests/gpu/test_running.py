@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rich.console import Console
 
 from ldsx.base.cancel import Cancelled, CancelToken
 from ldsx.base.errors import LdsxError, RejectedError
-from ldsx.gpu import RunSettings, render_result, run_kernel
+from ldsx.gpu import RunSettings, run_kernel
 from ldsx.gpu.report import histogram
 from ldsx.gpu.results import Difference
-from tests.gpu.support import PADDED, PLAIN, kernel_file, kernel_text, run, version
+from tests.gpu.support import PADDED, PLAIN, kernel_file, kernel_text, run, shown, version
 
 MIXED = kernel_file("static_and_dynamic")
 SPIN = kernel_file("spin")
@@ -24,13 +23,6 @@ SCALE = kernel_text(
     %y = arith.mulf %x, %factor : f32
     memref.store %y, %out[%t] : memref<64xf32>""",
 )
-
-
-def shown(result):
-    console = Console(width=100)
-    with console.capture() as captured:
-        console.print(render_result(result))
-    return " ".join(captured.get().split())
 
 
 def runners():
@@ -78,7 +70,7 @@ def test_versions_alternate(use_standin, device_log):
 def test_different_outputs_are_reported(gpu):
     wrong = SCALE.replace("2.0", "3.0").replace("%in", "%renamed")
     result = run(SCALE, against=wrong, fills={"in": "iota"})
-    assert result.against.differences == (Difference("out", 64, 63, 63, 63.0, [1]),)
+    assert result.against.differences == (Difference("out", 64, 63, 63, 63.0, [1], [0, 0]),)
     assert "%out differs: 63 of 64 elements, by up to 63, first at [1]" in shown(result)
 
 
@@ -142,7 +134,7 @@ def test_wrong_chip(use_standin, source, options):
     [
         ({"dynamic": 65536}, False, "lds-overflow"),
         ({"dynamic": 65025}, True, r"512 static \+ 65,025 dynamic .* limit of 65,536"),
-        ({"dynamic": 508}, False, "dynamic-size-too-small.*--force"),
+        ({"dynamic": 508}, False, "dynamic-size-too-small.*force=True"),
         ({"grid": (1 << 25, 1, 1)}, True, "grid .* is too large"),
     ],
 )
@@ -159,9 +151,9 @@ def test_a_block_that_is_too_large(use_standin):
 
 def test_unknown_sizes_are_asked_for(use_standin):
     text = MIXED.read_text().replace("// ldsx:", "//")
-    with pytest.raises(LdsxError, match="--grid X,Y,Z --block X,Y,Z"):
+    with pytest.raises(LdsxError, match=r"Options\(grid=.* Options\(block="):
         run(text, {"dynamic": 512}, force=True)
-    with pytest.raises(LdsxError, match=r"\(it touches 512 bytes\).* --dynamic BYTES"):
+    with pytest.raises(LdsxError, match=r"\(it touches 512 bytes\).*dynamic=BYTES"):
         run(text, {"grid": (2, 1, 1), "block": (128, 1, 1)})
 
 
@@ -204,6 +196,42 @@ def test_saving_never_overwrites_an_input(use_standin, tmp_path):
     result = run(SCALE, fills=fills, save=tmp_path)
     assert all((np.load(path) == 0.1).all() for path in fills.values())
     np.testing.assert_allclose(np.load(result.outputs[1].path), 0.2)
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.out.npy"])
+def test_saving_replaces_only_arrays(use_standin, device_log, tmp_path, name):
+    folder = tmp_path / "saved"
+    folder.mkdir()
+    np.save(tmp_path / "data.npy", np.ones(64))
+    (folder / name).write_text("notes")
+    if name == "out.out.npy":  # which is used where out.npy is an input, by whatever name
+        (folder / "out.npy").hardlink_to(tmp_path / "data.npy")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    settings = {"fills": {"in": str(tmp_path / "data.npy")}, "save": folder}
+    with pytest.raises(LdsxError, match=f"{name} exists and is not a NumPy array") as caught:
+        run(SCALE, **settings)
+    assert (caught.value.exit_status, device_log()) == (2, [])
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    (folder / name).write_text("")
+    np.save(folder / "in.npy", np.zeros(3))
+    run(SCALE, **settings)
+    assert (np.load(folder / name) == 2).all()
+    assert (np.load(folder / "in.npy") == np.load(tmp_path / "data.npy")).all()
+
+
+def test_a_time_comes_with_what_the_check_could_say(use_standin):
+    gather = """%i = memref.load %in[%t] : memref<64xi32>
+    %at = arith.index_cast %i : i32 to index
+    %tile = memref.alloc() : memref<128xi32, #gpu.address_space<workgroup>>
+    memref.store %i, %tile[%at] : memref<128xi32, #gpu.address_space<workgroup>>"""
+    unfollowed = kernel_text("%in: memref<64xi32>", gather)
+    result = run(unfollowed)
+    assert result.timing
+    assert result.to_json()["verdict"] == "incomplete"
+    assert f"check incomplete: {result.facts.reasons[0][:20]}" in shown(result)
+    assert "check tested" in shown(run(MIXED))
+    forced = run(MIXED, force=True)
+    assert (forced.facts.verdict, "check skipped" in shown(forced)) == (None, True)
 
 
 def test_the_histogram_sets_stragglers_apart():

@@ -12,7 +12,7 @@ from ldsx.gpu.arguments import Argument, describe_arguments, pointee
 from ldsx.gpu.fills import Fill, element_name, parse_fill, read_array, store
 from ldsx.gpu.runner.buffers import allocation_bytes, extent, generate, literal
 from ldsx.gpu.runner.elements import Array, Element, find_element
-from ldsx.gpu.runner.job import Buffer
+from ldsx.gpu.runner.job import BufferSpec
 from ldsx.kernels.kernel import Kernel, Parameter
 from ldsx.syntax.types import WORKGROUP, MemRef, Pointer, Scalar, Struct, Type, Vector, size_of
 
@@ -24,7 +24,7 @@ class Bound:
     """One parameter with its fill. It has a `buffer`, or else is passed by value."""
 
     parameter: Parameter
-    buffer: Buffer | None
+    buffer: BufferSpec | None
     content: bytes
     """The value, or a buffer's elements if they come from a file."""
     descriptor: tuple[int, ...] = ()
@@ -165,7 +165,7 @@ def _buffer(
     offset: int,
 ) -> Bound:
     element = _checked(name, fill)
-    buffer = Buffer(
+    buffer = BufferSpec(
         name=parameter.name,
         element=name,
         shape=shape,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.findings import KernelVerdict
 from ldsx.base.options import Options
 from ldsx.document import Document
 from ldsx.gpu.arguments import Argument, describe_arguments, with_plain_pointers
@@ -32,6 +33,8 @@ class Built:
     symbol: str
     parameters: tuple[Parameter, ...]
     metadata: Metadata
+    verdict: KernelVerdict | None = None
+    """None where nothing checked it."""
 
 
 def compile_kernel(
@@ -109,6 +112,8 @@ def facts_of(built: Built, device: Device | None = None) -> Facts:
         scratch_bytes=metadata.scratch_bytes,
         waves_per_simd=waves,
         limited_by=("wave slots",) if "wave slots" in tightest else tuple(tightest),
+        verdict=built.verdict.verdict if built.verdict else None,
+        reasons=built.verdict.reasons if built.verdict else (),
     )
 
 

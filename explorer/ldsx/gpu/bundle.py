@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from importlib import resources
 from zipfile import ZipFile, ZipInfo
 
-from ldsx.gpu.runner.job import FORMAT, MANIFEST, Buffer, Job, Program
+from ldsx.gpu.runner.job import FORMAT, MANIFEST, BufferSpec, Job, Program
 from ldsx.gpu.settings import RunSettings
 
 RUNNER_PACKAGE = "ldsx_runner"
@@ -27,7 +27,7 @@ def describe_job(
     drivers: Sequence[str],
     chip: str,
     programs: list[Program],
-    buffers: list[Buffer],
+    buffers: list[BufferSpec],
     settings: RunSettings,
 ) -> Job:
     return Job(

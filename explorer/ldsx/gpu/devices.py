@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.settings import setting
 from ldsx.gpu.bundle import describe_job, write_bundle
 from ldsx.gpu.results import Device
 from ldsx.gpu.runner.cuda import ptx_runs_on
+from ldsx.gpu.runner.hip import code_runs_on
 from ldsx.gpu.settings import RunSettings
 from ldsx.gpu.transport import run_bundle
 from ldsx.hardware.targets import TARGETS, find_target
@@ -42,9 +44,13 @@ def chip_for(kernel: Kernel, device: Device) -> str:
             wanted = known[0] if known else "sm_80"
         if ptx_runs_on(wanted, device.chip):
             return wanted
-    elif wanted == device.chip or _can_retarget(kernel, device):
+    elif code_runs_on(wanted, device.chip):
+        # Old runtimes load no generic code, so it is kept only where the user asks for it.
+        return wanted if kernel.options.target else device.chip
+    elif _can_retarget(kernel, device):
         return device.chip
-    hint = "" if kernel.options.target else f" (--target {device.chip} compiles it anyway)"
+    way_out = f" ({setting('target', device.chip)} compiles it anyway)"
+    hint = "" if kernel.options.target else way_out
     raise LdsxError(
         f"wrong chip: @{kernel.name} is for {wanted}, but {device.name} is {device.chip}{hint}"
     )

@@ -8,11 +8,17 @@ from dataclasses import dataclass
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.options import Options
+from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.gpu.building import build
-from ldsx.gpu.devices import find_device
+from ldsx.gpu.devices import chip_for, find_device
+from ldsx.gpu.preparing import prepare
+from ldsx.gpu.results import Device
+from ldsx.gpu.runner.main import DRIVERS
 from ldsx.gpu.settings import RunSettings
-from ldsx.gpu.transport import NoGpuError
+from ldsx.gpu.transport import NoGpuError, run_bundle
+from ldsx.kernels.kernel import Kernel
 from ldsx.toolchain.compilers import find_toolchain
 from ldsx.toolchain.linker import NO_LINKER, find_toolkit
 
@@ -22,11 +28,12 @@ _NO_DEVICE_ADVICE = {
     "cuda": "check that nvidia-smi lists it",
 }
 _TRIAL = """
+// ldsx: block=64
 gpu.module @trial {
   gpu.func @trial(%data: memref<64xf32>) kernel {
     %thread = gpu.thread_id x
     %x = memref.load %data[%thread] : memref<64xf32>
-    %y = math.tanh %x : f32
+    %y = OP %x : f32
     memref.store %y, %data[%thread] : memref<64xf32>
     gpu.return
   }
@@ -35,7 +42,7 @@ gpu.module @trial {
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class Component:
     name: str
     found: bool
     detail: str
@@ -44,55 +51,77 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Examination:
-    parts: tuple[Part, ...]
+    parts: tuple[Component, ...]
     can_compile: bool
     can_run: bool
 
 
 def examine(settings: RunSettings) -> Examination:
-    """Look for each part, and prove the compiler by linking a kernel with a device library."""
+    """Look for each part, then prove them: link a kernel, and have each GPU's driver load one."""
     with ThreadPoolExecutor() as pool:
         compiling = pool.submit(_compiler_parts, settings)
         # One after the other, since each may ask for a password.
-        gpus = [_gpu_parts("hip", "AMD", settings), _gpu_parts("cuda", "NVIDIA", settings)]
-    compiler = compiling.result()
-    can_compile = compiler[-1].found
-    parts = (*compiler, *gpus[0], *gpus[1])
-    return Examination(parts, can_compile, can_compile and any(gpu.found for _, gpu in gpus))
+        gpus = [_gpu_parts(driver, settings) for driver in DRIVERS]
+    parts = compiling.result()
+    can_compile, can_run = parts[-1].found, False
+    for found, device in gpus:
+        parts += found
+        if device and can_compile:
+            parts.append(_loading_trial(device, settings))
+            can_run |= parts[-1].found
+    return Examination(tuple(parts), can_compile, can_run)
 
 
-def _compiler_parts(settings: RunSettings) -> list[Part]:
+def _trial(op: str) -> tuple[Document, Kernel]:
+    document = Document(_TRIAL.replace("OP", op), "trial.mlir")
+    return document, document.kernel()
+
+
+def _compiler_parts(settings: RunSettings) -> list[Component]:
     toolkit = find_toolkit()
     linker, libraries = toolkit.linker, toolkit.device_libraries
     parts = [
-        Part("linker", bool(linker), shlex.join(linker) if linker else NO_LINKER),
-        Part("device libraries", bool(libraries), str(libraries or _NO_LIBRARIES)),
+        Component("linker", bool(linker), shlex.join(linker) if linker else NO_LINKER),
+        Component("device libraries", bool(libraries), str(libraries or _NO_LIBRARIES)),
     ]
     try:
-        compiler = Part("compiler", True, find_toolchain(settings.opt).name)
+        compiler = Component("compiler", True, find_toolchain(settings.opt).name)
     except LdsxError as error:
-        return [Part("compiler", False, str(error)), *parts, Part("trial", False, "no compiler")]
-    document = Document(_TRIAL, "trial.mlir")
+        untried = Component("trial", False, "no compiler")
+        return [Component("compiler", False, str(error)), *parts, untried]
     try:
-        built = build(document, document.kernel(), settings, CancelToken())
-        trial = Part("trial", True, f"compiled and linked a kernel for {built.kernel.target.name}")
+        chip = build(*_trial("math.tanh"), settings, CancelToken()).kernel.target.name
+        trial = Component("trial", True, f"compiled and linked a kernel for {chip}")
     except LdsxError as error:
-        trial = Part("trial", False, str(error))
+        trial = Component("trial", False, str(error))
     return [compiler, *parts, trial]
 
 
-def _gpu_parts(driver: str, vendor: str, settings: RunSettings) -> tuple[Part, Part]:
-    names = f"{driver.upper()} driver", f"{vendor} GPU"
+def _gpu_parts(driver: str, settings: RunSettings) -> tuple[list[Component], Device | None]:
+    library, gpu = f"{driver.upper()} driver", f"{DRIVERS[driver].VENDOR} GPU"
     try:
         device = find_device([driver], settings)
     except LdsxError as error:
         if isinstance(error, NoGpuError) and error.library:
-            advice = f"{_NO_DEVICE_ADVICE[driver]}, or use another machine's with `ldsx run --via`"
-            return Part(names[0], True, error.library), Part(names[1], False, f"{error}; {advice}")
-        return Part(names[0], False, str(error)), Part(names[1], False, "needs the driver")
+            advice = f"{_NO_DEVICE_ADVICE[driver]}, or use another machine's with {setting('via')}"
+            missing = Component(gpu, False, f"{error}; {advice}")
+            return [Component(library, True, error.library), missing], None
+        missing = Component(gpu, False, "needs the driver")
+        return [Component(library, False, str(error)), missing], None
     version = f", version {device.version}" if device.version else ""
     limit = f", {device.lds_limit:,} bytes of LDS per workgroup" if device.lds_limit else ""
-    return (
-        Part(names[0], True, device.library + version),
-        Part(names[1], True, f"{device.name}: {device.chip}{limit}"),
-    )
+    found = Component(gpu, True, f"{device.name}: {device.chip}{limit}")
+    return [Component(library, True, device.library + version), found], device
+
+
+def _loading_trial(device: Device, settings: RunSettings) -> Component:
+    """The very path of a run, short of the launch. NVIDIA's math would need the CUDA toolkit."""
+    name, token = f"{device.driver.upper()} trial", CancelToken()
+    document, kernel = _trial("arith.negf")
+    try:
+        kernel = kernel.with_options(Options(chip_for(kernel, device)))
+        bundle = prepare([(document, kernel)], settings, token, load_only=True).bundle
+        list(run_bundle(bundle, settings, token, device))
+    except LdsxError as error:
+        return Component(name, False, str(error))
+    return Component(name, True, f"the driver loaded a kernel for {kernel.target.name}")

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.findings import KernelVerdict
 from ldsx.base.options import MAX_THREADS, Dim3, Options
+from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.gpu.arguments import Argument, chosen_launch
 from ldsx.gpu.building import Built
@@ -42,22 +45,30 @@ def as_launched(kernel: Kernel, fills: Mapping[str, str]) -> Kernel:
     return kernel.with_options(given)
 
 
-def refuse_faulty(document: Document, kernel: Kernel) -> None:
-    """Refuse what `--force` overrides: errors from `check`, and a block over the kernel's own."""
+def refuse_faulty(document: Document, kernel: Kernel) -> KernelVerdict:
+    """Refuse what `force` overrides: errors from `check`, and a block over the kernel's own.
+
+    A kernel that is not refused may still be `incomplete`, or `faulty` by a warning.
+    """
     if kernel.stated_block and kernel.threads > (most := math.prod(kernel.stated_block)):
         raise RejectedError(
             f"the block is too large: {kernel.threads} threads, where @{kernel.name} states {most} "
-            "(--force compiles it for the larger block)"
+            f"({setting('force')} compiles it for the larger block)"
         )
     first, last = kernel.tree.line_span(kernel.op)
-    errors = [e for e in document.check([kernel]).errors if e.kernel or first <= e.line <= last]
+    report = document.check([kernel])
+    errors = [e for e in report.errors if e.kernel or first <= e.line <= last]
     if errors:
         error = errors[0]
         more = f"; `ldsx check` shows {len(errors) - 1} more" * (len(errors) > 1)
-        way_out = "" if error.code in ("lds-overflow", "syntax") else " (--force runs it anyway)"
+        can_force = error.code not in ("lds-overflow", "syntax")
+        way_out = f" ({setting('force')} runs it anyway)" * can_force
         raise RejectedError(
             f"{error.file}:{error.line}: {error.code}: {error.message.rstrip('.')}{more}{way_out}"
         )
+    [verdict] = report.kernels
+    warned = (f"line {each.line}: {each.code}" for each in report.findings if each.is_fault)
+    return replace(verdict, reasons=(*warned, *verdict.reasons))
 
 
 def launch_sizes(built: Built, unfilled: Sequence[Argument]) -> Options:
@@ -73,13 +84,13 @@ def launch_sizes(built: Built, unfilled: Sequence[Argument]) -> Options:
         block = (launch and launch.block) or (None if _asks(kernel, _ASKS_THREAD) else (1, 1, 1))
     dynamic = kernel.dynamic_bytes
     _refuse_misfit(kernel, built.metadata, grid or (1, 1, 1), block, dynamic or 0)
-    asked = {} if grid else {"the grid": "--grid X,Y,Z"}
-    asked |= {} if block else {"the block": "--block X,Y,Z"}
+    asked = {} if grid else {"the grid": setting("grid", "X,Y,Z")}
+    asked |= {} if block else {"the block": setting("block", "X,Y,Z")}
     if dynamic is None and (mapped := built.document.map(kernel)).dynamic:
         touched = (mapped.touched_bytes or 0) - (mapped.dynamic.offset or 0)
         seen = f" (it touches {touched} bytes)" if touched > 0 else ""
-        asked[f"the dynamic LDS size{seen}"] = "--dynamic BYTES"
-    asked |= {f"%{each.name}": f"--arg {each.name}={each.example}" for each in unfilled}
+        asked[f"the dynamic LDS size{seen}"] = setting("dynamic", "BYTES")
+    asked |= {f"%{each.name}": setting("fill", f"{each.name}={each.example}") for each in unfilled}
     if asked:
         raise LdsxError(
             f"@{kernel.name} needs what the file does not give: {', '.join(asked)}; "

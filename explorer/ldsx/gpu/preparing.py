@@ -15,7 +15,7 @@ from ldsx.gpu.building import Built, build, facts_of
 from ldsx.gpu.bundle import describe_job, write_bundle
 from ldsx.gpu.launching import as_launched, launch_sizes, refuse_faulty
 from ldsx.gpu.results import Comparison, RunResult
-from ldsx.gpu.runner.job import Buffer, Program
+from ldsx.gpu.runner.job import BufferSpec, Program
 from ldsx.gpu.settings import RunSettings
 from ldsx.kernels.kernel import Kernel
 
@@ -27,7 +27,7 @@ class Prepared:
     bundle: bytes
     builds: list[Built]
     """Each kernel's options hold the sizes of its launch."""
-    buffers: list[Buffer]
+    buffers: list[BufferSpec]
 
 
 def make_bundle(
@@ -47,13 +47,15 @@ def make_bundle(
     return prepared.bundle, RunResult(first, against=Comparison(others[0]) if others else None)
 
 
-def prepare(versions: Sequence[Version], settings: RunSettings, token: CancelToken) -> Prepared:
+def prepare(
+    versions: Sequence[Version], settings: RunSettings, token: CancelToken, load_only: bool = False
+) -> Prepared:
     builds = [_checked_build(*version, settings, token) for version in versions]
     fills, unfilled = choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)
     builds = [replace(b, kernel=b.kernel.with_options(launch_sizes(b, unfilled))) for b in builds]
     first = builds[0]
     bound = bind_arguments(first.kernel, first.parameters, fills, settings.seed)
-    buffers: list[Buffer] = []
+    buffers: list[BufferSpec] = []
     members: dict[str, bytes] = {}
     for each in bound:
         if each.buffer:
@@ -73,6 +75,8 @@ def prepare(versions: Sequence[Version], settings: RunSettings, token: CancelTok
     described = describe_job(
         ["hip" if target.is_amd else "cuda"], target.name, programs, buffers, settings
     )
+    if load_only:
+        described["load_only"] = True
     return Prepared(write_bundle(described, members), builds, buffers)
 
 
@@ -80,9 +84,8 @@ def _checked_build(
     document: Document, kernel: Kernel, settings: RunSettings, token: CancelToken
 ) -> Built:
     kernel = as_launched(kernel, settings.fills)
-    if not settings.force:
-        refuse_faulty(document, kernel)
-    return build(document, kernel, settings, token)
+    verdict = None if settings.force else refuse_faulty(document, kernel)
+    return replace(build(document, kernel, settings, token), verdict=verdict)
 
 
 def _program(

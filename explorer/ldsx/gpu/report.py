@@ -11,9 +11,11 @@ from rich.table import Table
 from rich.text import Text
 
 from ldsx.base.plain import printable
+from ldsx.base.plurals import count
 from ldsx.gpu.results import Comparison, Difference, Facts, Output, RunResult, Timing
 
 BINS = 16
+_MOST_REASONS = 3
 _BARS = " ▁▂▃▄▅▆▇█"
 
 
@@ -21,7 +23,10 @@ def render_result(result: RunResult) -> RenderableType:
     """Facts and times, side by side for two versions. It leaves out `result.cause`."""
     other = result.against
     versions = [(result.facts, result.timing), *([(other.facts, other.timing)] if other else [])]
-    columns = [_fact_cells(facts) | _time_cells(timing) for facts, timing in versions]
+    columns = [
+        _fact_cells(facts) | _check_cells(facts, timing) | _time_cells(timing)
+        for facts, timing in versions
+    ]
     table = _grid(len(columns))
     for label in dict.fromkeys(label for cells in columns for label in cells):
         table.add_row(label, *(cells.get(label, "") for cells in columns))
@@ -31,8 +36,8 @@ def render_result(result: RunResult) -> RenderableType:
     for index, output in enumerate(result.outputs):
         notes.add_row("" if index else "buffers", _output(output))
     if other and other.differences is not None:
-        notes.add_row("outputs", _agreement(other.differences))
-        notes.add_row("verdict", _verdict(result.facts, other))
+        notes.add_row("outputs", _agreement(other))
+        notes.add_row("verdict", _speedup(result.facts, other))
     return Group(table, Text(), notes) if notes.rows else table
 
 
@@ -41,7 +46,7 @@ def histogram(samples: Sequence[float]) -> Text:
     low, high = np.percentile(samples, [20, 80])
     shown = [sample for sample in samples if sample <= high + 3 * (high - low)]
     counts, _ = np.histogram(shown, BINS)
-    bars = "".join(_BARS[math.ceil(8 * count / counts.max())] for count in counts)
+    bars = "".join(_BARS[math.ceil(8 * each / counts.max())] for each in counts)
     text = Text.assemble((f"{_digits(min(shown))} ", "dim"), (bars, "cyan"))
     text.append(f" {_digits(max(shown))}", "dim")
     return text.append(f" +{slower} slower" if (slower := len(samples) - len(shown)) else "", "dim")
@@ -74,10 +79,22 @@ def _fact_cells(facts: Facts) -> dict[str, Text]:
     }
 
 
+def _check_cells(facts: Facts, timing: Timing | None) -> dict[str, Text]:
+    """A time is never shown without what is known of the kernel's faults."""
+    if facts.verdict is None:
+        return {"check": Text("skipped", "yellow")} if timing else {}
+    reasons = list(facts.reasons[:_MOST_REASONS])
+    if more := len(facts.reasons) - len(reasons):
+        reasons.append(f"`ldsx check` shows {more} more")
+    doubted = facts.verdict in ("faulty", "incomplete")
+    said = f"{facts.verdict}: {'; '.join(reasons)}" if reasons else facts.verdict
+    return {"check": _plain(said, "yellow" if doubted else "")}
+
+
 def _occupancy(facts: Facts) -> Text:
     if facts.waves_per_simd is None:
         return Text("not known for this chip", "dim")
-    waves = f"{_count(facts.waves_per_simd, 'wave')} per SIMD"
+    waves = f"{count(facts.waves_per_simd, 'wave')} per SIMD"
     if facts.vector_registers is None or facts.dynamic_bytes is None:
         waves = f"at most {waves}"
     if facts.limited_by == ("wave slots",):
@@ -92,7 +109,7 @@ def _registers(facts: Facts) -> Text:
         return Text(f"{facts.vector_registers} per thread")
     text = Text(f"{facts.vector_registers} vector, {facts.scalar_registers} scalar, ")
     text.append(
-        _count(facts.spills, "spill") if facts.spills else "no spills",
+        count(facts.spills, "spill") if facts.spills else "no spills",
         "yellow" if facts.spills else "",
     )
     return text.append(
@@ -103,7 +120,7 @@ def _registers(facts: Facts) -> Text:
 def _time_cells(timing: Timing | None) -> dict[str, Text]:
     if timing is None:
         return {}
-    runs = f" of {_count(timing.runs, 'launch', 'es')}"
+    runs = f" of {count(timing.runs, 'launch', 'launches')}"
     return {
         "median": Text.assemble((f"{_digits(timing.median_us)} µs", "bold"), runs),
         "minimum": Text(f"{_digits(timing.min_us)} µs"),
@@ -123,24 +140,35 @@ def _output(output: Output) -> Text:
     return text.append_text(_plain(f" → {output.path}" if output.path else "", "dim"))
 
 
-def _agreement(differences: Sequence[Difference]) -> Text:
-    lines = []
-    for each in differences:
-        how = "differs" if each.beyond_rounding else "differs by rounding only"
-        most = "" if each.largest is None else f", by up to {each.largest:.3g}"
-        where = f"{each.unequal:,} of {each.elements:,} elements{most}, first at {list(each.first)}"
-        style = "bold red" if each.beyond_rounding else "yellow"
-        lines.append(_plain(f"%{each.name} {how}: {where}", style))
-    return Text("\n").join(lines) if lines else Text("equal", "green")
+def _agreement(other: Comparison) -> Text:
+    if other.agreement == "inconclusive":
+        return Text("not compared: neither version changed an element to a number", "bold yellow")
+    if other.differences:
+        return Text("\n").join(map(_difference, other.differences))
+    changed = ", ".join(f"{count(n, 'element')} of %{name}" for name, n in other.computed.items())
+    return Text("equal", "green").append_text(_plain(f"; they changed {changed}", "dim"))
 
 
-def _verdict(first: Facts, other: Comparison) -> Text:
+def _difference(each: Difference) -> Text:
+    how = "differs" if each.beyond_rounding else "differs by rounding only"
+    most = "" if each.largest is None else f", by up to {each.largest:.3g}"
+    where = f"{each.unequal:,} of {count(each.elements, 'element')}{most}"
+    text = f"%{each.name} {how}: {where}, first at {list(each.first)}"
+    for version, unchanged in zip(("first", "second"), each.unchanged, strict=True):
+        if unchanged and each.beyond_rounding:
+            text += f"; the {version} version left the fill in {unchanged:,}"
+    return _plain(text, "bold red" if each.beyond_rounding else "yellow")
+
+
+def _speedup(first: Facts, other: Comparison) -> Text:
     speedup = other.speedup
     if speedup is None:
         return Text("none: the launches were too few, or too short for the device's timer")
     if not speedup.clear:
         return Text(str(speedup), "bold")
     name = other.facts.file if other.facts.file != first.file else "the second"
+    if other.agreement in ("different", "inconclusive"):
+        return _plain(f"{name} is {speedup}, but may not do the same work", "bold yellow")
     return _plain(f"{name} is {speedup}", "bold green" if speedup.ratio > 1 else "bold yellow")
 
 
@@ -150,10 +178,6 @@ def _plain(text: str, style: str = "") -> Text:
 
 def _size(sizes: Sequence[int]) -> str:
     return "×".join(map(str, sizes)).removesuffix("×1").removesuffix("×1")
-
-
-def _count(number: int, noun: str, plural: str = "s") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 
 def _digits(microseconds: float) -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from ldsx.base.findings import Verdict
 from ldsx.base.options import Dim3
 from ldsx.gpu.runner import timing
+from ldsx.gpu.runner.job import Agreement
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,10 @@ class Facts:
     waves_per_simd: int | None
     limited_by: tuple[str, ...]
     """What holds occupancy there, such as LDS, VGPRs or wave slots."""
+    verdict: Verdict | None = None
+    """What the check before a launch said. None if there was none."""
+    reasons: tuple[str, ...] = ()
+    """The warnings that make it `faulty`, and what was not followed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +136,8 @@ class Difference:
     """None if a difference is not finite."""
     first: Sequence[int]
     """The index of the first unequal element."""
+    unchanged: Sequence[int]
+    """For each version, how many of the unequal elements still hold the fill."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,10 +148,14 @@ class Comparison:
     timing: Timing | None = None
     speedup: Speedup | None = None
     differences: tuple[Difference, ...] | None = None
+    agreement: Agreement | None = None
+    computed: Mapping[str, int] = field(default_factory=dict)
+    """By buffer, the elements that either version changed, but for those that are NaN in both."""
 
     @property
     def outputs_equal(self) -> bool | None:
-        return None if self.differences is None else not self.differences
+        """None if nothing ran, or there was nothing to compare."""
+        return None if self.agreement in (None, "inconclusive") else self.agreement == "equal"
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +182,8 @@ class RunResult:
                 "timing": other.timing and asdict(other.timing),
                 "speedup": other.speedup and asdict(other.speedup),
                 "outputs_equal": other.outputs_equal,
+                "agreement": other.agreement,
+                "computed": dict(other.computed),
                 "differences": other.differences and [asdict(each) for each in other.differences],
             },
             "cause": self.cause,

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
-from ldsx.base.errors import cannot_write
 from ldsx.base.options import Options
 from ldsx.document import Document
 from ldsx.gpu.binding import choose_fills
@@ -26,7 +25,9 @@ from ldsx.gpu.results import (
     Timing,
     compare_timings,
 )
-from ldsx.gpu.runner.job import Report, output_name
+from ldsx.gpu.runner.comparison import agreement_of
+from ldsx.gpu.runner.job import DifferenceReport, JobReport
+from ldsx.gpu.saving import SaveFolder
 from ldsx.gpu.settings import RunSettings
 from ldsx.gpu.transport import NoGpuError, run_bundle
 from ldsx.kernels.kernel import Kernel
@@ -54,6 +55,7 @@ def run_kernel(
     kernel = document.kernel(kernel)
     versions = [(document, kernel), *filter(None, [against])]
     warm_compiler(kernel, settings)
+    device = None
     try:
         # Each round trip through srun waits in a queue, so a named chip saves the first.
         named = {each.options.target for _, each in versions}
@@ -62,33 +64,42 @@ def run_kernel(
             device = find_device(drivers_for(kernel), settings, token)
             versions = [(d, k.with_options(Options(chip_for(k, device)))) for d, k in versions]
         on_progress(Progress("compiling", 0, 1))
-        return _run(prepare(versions, settings, token), settings, on_progress, token)
+        return _run(prepare(versions, settings, token), settings, device, on_progress, token)
     except NoGpuError as absent:
         on_progress(Progress("compiling", 0, 1))
         builds = [build(*each, settings, token) for each in versions]
-        choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)  # names a wrong --arg
+        choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)  # names a wrong fill
         first, *others = map(facts_of, builds)
         return RunResult(first, against=next(map(Comparison, others), None), cause=str(absent))
 
 
 def _run(
-    prepared: Prepared, settings: RunSettings, on_progress: OnProgress, token: CancelToken
+    prepared: Prepared,
+    settings: RunSettings,
+    device: Device | None,
+    on_progress: OnProgress,
+    token: CancelToken,
 ) -> RunResult:
+    names = [buffer["name"] for buffer in prepared.buffers]
+    folder = settings.save and SaveFolder(Path(settings.save), names, settings.fills)
     answers, saved = {}, {}
-    for event, content in run_bundle(prepared.bundle, settings, token):
+    for event, content in run_bundle(prepared.bundle, settings, token, device):
         if event == "progress":
             on_progress(Progress(*content))
-        elif event == "output" and settings.save:
+        elif event == "output" and folder:
             index, written, data = content
-            name = prepared.buffers[index]["name"]
-            saved[name] = str(_save(settings.save, settings.fills, name, written, data))
+            saved[names[index]] = str(folder.save(names[index], written, base64.b64decode(data)))
         else:
             answers[event] = content
     return _result(prepared, settings, Device(**answers["device"]), answers["report"], saved)
 
 
 def _result(
-    prepared: Prepared, settings: RunSettings, device: Device, report: Report, saved: dict[str, str]
+    prepared: Prepared,
+    settings: RunSettings,
+    device: Device,
+    report: JobReport,
+    saved: dict[str, str],
 ) -> RunResult:
     facts = []
     for built, registers in zip(prepared.builds, report["registers"], strict=True):
@@ -107,24 +118,20 @@ def _result(
     )
     other = None
     if len(timings) == 2:
-        differences = tuple(Difference(**each) for each in report["differences"] if each["unequal"])
-        speedup = compare_timings(timings[0], timings[1], paired=True)
-        other = Comparison(facts[1], timings[1], speedup, differences)
+        compared = report["differences"]
+        other = Comparison(
+            facts[1],
+            timings[1],
+            compare_timings(timings[0], timings[1], paired=True),
+            tuple(_difference(each) for each in compared if each["unequal"]),
+            agreement_of(compared),
+            {each["name"]: each["computed"] for each in compared if each["computed"]},
+        )
     return RunResult(facts[0], device, timings[0], outputs, other)
 
 
-def _save(folder: Path, fills: Mapping[str, str], name: str, written: bool, data: str) -> Path:
-    """Write a buffer's .npy, but never over a file that the run read."""
-    parsed = {argument: parse_fill(text) for argument, text in fills.items()}
-    inputs = {Path(fill.source).resolve(): a for a, fill in parsed.items() if fill.kind == "file"}
-    path = folder / output_name(name)
-    if inputs.get(path.resolve()) == name and not written:
-        return path
-    while path.resolve() in inputs:
-        path = path.with_suffix(".out.npy")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(base64.b64decode(data))
-    except OSError as error:
-        raise cannot_write(path, error) from None
-    return path
+def _difference(report: DifferenceReport) -> Difference:
+    counts = report["elements"], report["unequal"], report["beyond_rounding"]
+    return Difference(
+        report["name"], *counts, report["largest"], report["first"], report["unchanged"]
+    )

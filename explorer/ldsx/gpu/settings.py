@@ -17,7 +17,7 @@ class RunSettings:
     """The grid, block, dynamic size and chip are not here: they are the kernel's `Options`."""
 
     fills: Mapping[str, str] = field(default_factory=dict)
-    """By argument name, as for `--arg`. An empty text leaves the default."""
+    """By argument name. An empty text leaves the default."""
     seed: int = 0
     cache: Literal["cold", "warm"] = "cold"
     runs: int | None = None
@@ -37,7 +37,7 @@ class RunSettings:
 
     def __post_init__(self) -> None:
         if not all(isinstance(fill, str) for fill in self.fills.values()):
-            raise LdsxError('each fill is text, as for --arg: {"n": "512", "out": "zeros"}')
+            raise LdsxError('each fill is text, as in {"n": "512", "out": "zeros"}')
         if self.cache not in ("cold", "warm"):
             raise LdsxError(f"the cache is cold or warm, not '{self.cache}'")
         if self.runs is not None and not 1 <= self.runs <= MAX_RUNS:

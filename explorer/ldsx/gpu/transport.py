@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import json
+import os
 import queue
 import shlex
 import signal
@@ -22,7 +23,10 @@ from typing import IO, Any
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.settings import setting
+from ldsx.gpu.results import Device
 from ldsx.gpu.runner.job import EVENT_PREFIX
+from ldsx.gpu.runner.main import DRIVERS
 from ldsx.gpu.settings import RunSettings
 
 GRACE_SECONDS = 5.0
@@ -71,14 +75,20 @@ class NoGpuError(LdsxError):
 
 
 def run_bundle(
-    bundle: bytes, settings: RunSettings, token: CancelToken
+    bundle: bytes, settings: RunSettings, token: CancelToken, device: Device | None = None
 ) -> Iterator[tuple[str, Any]]:
-    """The runner's events, as (name, content). Its errors, its death and its silence are raised."""
+    """The runner's events, as (name, content). Its errors, its death and its silence are raised.
+
+    A `device` that was found on this machine saves searching for its library again.
+    """
     command, timeout, outputs = _command(settings), settings.timeout, settings.save is not None
+    known = {DRIVERS[device.driver].SETTING: device.library} if device and not settings.via else {}
     try:
         # In our session, so that ssh can ask for a password on the terminal.
         pipe = subprocess.PIPE
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
+        child = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=os.environ | known
+        )
     except OSError as error:
         raise LdsxError(f"cannot run {command[0]}: {error.strerror}") from None
     events: queue.SimpleQueue[tuple[str, Any] | None] = queue.SimpleQueue()
@@ -107,6 +117,8 @@ def run_bundle(
                 return
             if name == "error":
                 kind, message, library = content
+                if kind == "hung":
+                    raise RejectedError(with_remarks(f"{message} (see {setting('timeout')})"))
                 if kind == "rejected":
                     raise RejectedError(with_remarks(message))
                 raise NoGpuError(message, library) if kind == "absent" else LdsxError(message)
@@ -114,7 +126,7 @@ def run_bundle(
             yield event
         ending = _ending(child.wait(GRACE_SECONDS))
     except (TimeoutError, subprocess.TimeoutExpired):
-        ending = f"gave no answer for {timeout:g} s (see --timeout)"
+        ending = f"gave no answer for {timeout:g} s (see {setting('timeout')})"
     finally:
         stop.set()
         _end(child)
@@ -127,7 +139,8 @@ def _command(settings: RunSettings) -> list[str]:
     try:
         prefix = shlex.split(settings.via or "")
     except ValueError as error:
-        raise LdsxError(f"--via is not a command line: {str(error).lower()}") from None
+        cause = str(error).lower()
+        raise LdsxError(f"{setting('via')} is not a command line: {cause}") from None
     return [*prefix, settings.python or ("python3" if prefix else sys.executable)]
 
 

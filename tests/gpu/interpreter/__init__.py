@@ -11,4 +11,12 @@ from .dispatch import CHIPS_OF, launch, run_dispatch
 from .loader import LoadedObject
 from .wave import Fault, LdsAccess, Unsupported
 
-__all__ = ["CHIPS_OF", "Fault", "LdsAccess", "LoadedObject", "Unsupported", "launch", "run_dispatch"]
+__all__ = [
+    "CHIPS_OF",
+    "Fault",
+    "LdsAccess",
+    "LoadedObject",
+    "Unsupported",
+    "launch",
+    "run_dispatch",
+]

@@ -13,17 +13,28 @@ def write_topology(root, chip):
     put("system_properties", platform_oem=0, platform_id=0, platform_rev=0)
     put("nodes/0/gpu_id", "0\n")
     put("nodes/1/gpu_id", f"{GPU_ID}\n")
-    common = dict(mem_banks_count=1, io_links_count=1, p2p_links_count=0, cpu_core_id_base=0)
-    common |= dict(max_engine_clk_ccompute=2400)
+    common = {
+        "mem_banks_count": 1,
+        "io_links_count": 1,
+        "p2p_links_count": 0,
+        "cpu_core_id_base": 0,
+    }
+    common |= {"max_engine_clk_ccompute": 2400}
     put("nodes/0/properties", cpu_cores_count=2, simd_count=0, caches_count=0, **common)
     put("nodes/1/properties", cpu_cores_count=0, caches_count=2, **common, **gpu_properties(chip))
     for node in (0, 1):
-        memory = dict(heap_type=node, size_in_bytes=16 << 30, flags=0, width=64, mem_clk_max=1300)
+        memory = {
+            "heap_type": node,
+            "size_in_bytes": 16 << 30,
+            "flags": 0,
+            "width": 64,
+            "mem_clk_max": 1300,
+        }
         put(f"nodes/{node}/mem_banks/0/properties", **memory)
-        link = dict(type=2, node_from=node, node_to=1 - node, weight=20, flags=1)
+        link = {"type": 2, "node_from": node, "node_to": 1 - node, "weight": 20, "flags": 1}
         put(f"nodes/{node}/io_links/0/properties", **link, min_bandwidth=312, max_bandwidth=64000)
     for index, kilobytes in enumerate((16, 256)):
-        cache = dict(processor_id_low=FIRST_SIMD, level=index + 1, size=kilobytes, type=9)
+        cache = {"processor_id_low": FIRST_SIMD, "level": index + 1, "size": kilobytes, "type": 9}
         put(f"nodes/1/caches/{index}/properties", **cache, cache_line_size=64, sibling_map="1,0")
 
 

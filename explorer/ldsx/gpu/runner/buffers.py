@@ -1,4 +1,4 @@
-"""A buffer's contents on the host: how it is filled, laid out, summarised and compared."""
+"""A buffer's contents on the host: how it is filled, laid out and summarised."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ from zipfile import ZipFile
 import numpy as np
 
 from .elements import Array, Element, find_element
-from .job import Buffer, BufferReport, DifferenceReport, RunnerError
+from .job import BufferReport, BufferSpec, RunnerError
 
 RANDOM_INTEGERS_BELOW = 100
-ROUNDING_STEPS = 4
 
 
 def generate(element: Element, fill: str, value: str, count: int, seed: list[int]) -> Array:
@@ -43,7 +42,7 @@ def literal(element: Element, text: str) -> Array:
     return element.encode(np.array([integer % (1 << bits)], np.uint64))
 
 
-def extent(buffer: Buffer) -> tuple[int, int]:
+def extent(buffer: BufferSpec) -> tuple[int, int]:
     """The half-open range of elements that the buffer's layout reaches."""
     if 0 in buffer["shape"]:
         return 0, 0
@@ -52,11 +51,11 @@ def extent(buffer: Buffer) -> tuple[int, int]:
     return buffer["offset"] + low, buffer["offset"] + high + 1
 
 
-def allocation_bytes(buffer: Buffer) -> int:
+def allocation_bytes(buffer: BufferSpec) -> int:
     return extent(buffer)[1] * _element_of(buffer).stored.itemsize
 
 
-def _element_of(buffer: Buffer) -> Element:
+def _element_of(buffer: BufferSpec) -> Element:
     element = find_element(buffer["element"])
     if element is None:
         raise RunnerError("refused", f"the element type {buffer['element']} is unknown")
@@ -66,15 +65,15 @@ def _element_of(buffer: Buffer) -> Element:
 class HostBuffer:
     """`initial` is the whole allocation, with the gaps of a strided layout zeroed."""
 
-    def __init__(self, buffer: Buffer, bundle: ZipFile, seed: list[int]) -> None:
+    def __init__(self, buffer: BufferSpec, bundle: ZipFile, seed: list[int]) -> None:
         self.buffer, self.element = buffer, _element_of(buffer)
         self.initial = np.zeros(extent(buffer)[1], self.element.stored)
         if buffer["fill"] != "zeros":
-            self._elements(self.initial)[...] = self._contents(bundle, seed)
+            self.elements(self.initial)[...] = self._contents(bundle, seed)
 
     def numbers(self, allocation: Array) -> Array:
         """The buffer's values in its own shape. Floats that NumPy lacks become float32."""
-        return self.element.decode(self._elements(allocation))
+        return self.element.decode(self.elements(allocation))
 
     def summarize(self, allocation: Array) -> BufferReport:
         numbers = self.numbers(allocation)
@@ -87,30 +86,13 @@ class HostBuffer:
             not_finite=numbers.size - finite.size,
         )
 
-    def compare(self, first: Array, second: Array) -> DifferenceReport:
-        a, b = self.numbers(first), self.numbers(second)
-        unequal = (a != b) & ((a == a) | (b == b))
-        with np.errstate(invalid="ignore", over="ignore"):
-            gaps = np.abs(a[unequal].astype("f8") - b[unequal])
-        beyond = gaps.size
-        if self.element.is_float and gaps.size:
-            # A sum in another order errs by a few steps of its terms, however small its result.
-            typical = (
-                np.median(np.abs(a[np.isfinite(a)].astype("f8"))) if np.isfinite(a).any() else 0
-            )
-            scale = np.maximum(np.abs(np.nan_to_num(a[unequal], posinf=0, neginf=0)), typical)
-            beyond -= np.count_nonzero(gaps <= ROUNDING_STEPS * self.element.epsilon * scale)
-        first_place = np.unravel_index(unequal.argmax(), a.shape) if gaps.size else ()
-        return DifferenceReport(
-            name=self.buffer["name"],
-            elements=a.size,
-            unequal=gaps.size,
-            beyond_rounding=int(beyond),
-            largest=float(gaps.max(initial=0)) if np.isfinite(gaps).all() else None,
-            first=[int(index) for index in first_place],
-        )
+    def changed(self, allocation: Array, before: Array | None = None) -> Array:
+        """Whether each element's bits differ from those of `before`, or of its fill."""
+        bits = f"u{allocation.itemsize}"
+        before = self.initial if before is None else before
+        return np.asarray(self.elements(allocation.view(bits)) != self.elements(before.view(bits)))
 
-    def _elements(self, allocation: Array) -> Array:
+    def elements(self, allocation: Array) -> Array:
         strides = [stride * allocation.itemsize for stride in self.buffer["strides"]]
         start = allocation[self.buffer["offset"] :]
         return np.lib.stride_tricks.as_strided(start, self.buffer["shape"], strides)

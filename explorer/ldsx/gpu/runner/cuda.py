@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import re
-from collections.abc import Iterator
 from typing import ClassVar
 
 from .driver import INT, POINTER, SIZE, UINT, Driver, Function
@@ -18,6 +17,7 @@ class Cuda(Driver):
     VENDOR = "NVIDIA"
     SETTING = "LDSX_CUDA_LIBRARY"
     ADVICE = "install NVIDIA's driver, or name libcuda.so.1 in LDSX_CUDA_LIBRARY"
+    LIBRARY_NAMES = ("libcuda.so.1",)
     FUNCTIONS: ClassVar[dict[str, Function]] = {
         "initialize": ("cuInit", [UINT]),
         "error_name": ("cuGetErrorName", [INT, POINTER]),
@@ -51,9 +51,6 @@ class Cuda(Driver):
         "CU_EVENT_DEFAULT": 0,
     }
 
-    def library_candidates(self) -> Iterator[str]:
-        yield "libcuda.so.1"
-
     def error_name(self, code: int) -> str:
         name = ctypes.c_char_p()
         self.library.cuGetErrorName(code, ctypes.byref(name))
@@ -73,7 +70,7 @@ class Cuda(Driver):
             number = self.CONSTANTS[f"CU_DEVICE_ATTRIBUTE_{which}"]
             return int(self.result("attribute", INT, number, device))
 
-        version = self.optional_number("version")
+        version = self.release
         major, minor = attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")
         return DeviceReport(
             driver=self.NAME,

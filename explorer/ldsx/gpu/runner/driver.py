@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from .job import DeviceReport, Program, RunnerError
@@ -32,13 +33,16 @@ class Driver(ABC):
     """The environment variable that names the library."""
     ADVICE: ClassVar[str]
     """How to get the library."""
+    LIBRARY_NAMES: ClassVar[Sequence[str]]
+    """What to ask the dynamic loader for."""
     FUNCTIONS: ClassVar[dict[str, Function]]
     """By role. Each returns 0 or an error code."""
     CONSTANTS: ClassVar[dict[str, int]]
     """Under the names that the vendor's header gives them."""
 
-    def __init__(self) -> None:
-        self.path, self.library = self._open_library()
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.library = self._load_library()
         self._images: list[bytes] = []  # a module reads its image for as long as it is loaded
         try:
             found, cause = self.count_devices(), "the count is 0"
@@ -47,10 +51,14 @@ class Driver(ABC):
         if not found:
             message = f"no {self.VENDOR} GPU: {self.path} finds no device ({cause})"
             raise RunnerError("absent", message, self.path)
+        self.release = self.optional_number("version")
+        """In the vendor's own coding, which grows with each release."""
         self.device = self.select_device()
 
-    @abstractmethod
-    def library_candidates(self) -> Iterator[str]: ...
+    @classmethod
+    def installed_libraries(cls) -> Iterable[Path]:
+        """The copies to choose from, where a machine may have several."""
+        return ()
 
     @abstractmethod
     def error_name(self, code: int) -> str: ...
@@ -76,6 +84,10 @@ class Driver(ABC):
 
     def registers(self, function: int) -> int | None:
         """Registers per thread, if the driver is the one that allocates them."""
+        return None
+
+    def why_not_loaded(self, image: bytes, chip: str) -> str | None:
+        """The likely cause, where the driver's error code names another."""
         return None
 
     def load(self, image: bytes, program: Program) -> int:
@@ -114,15 +126,18 @@ class Driver(ABC):
         except RunnerError:
             return None
 
-    def _open_library(self) -> tuple[str, ctypes.CDLL]:
-        chosen = os.environ.get(self.SETTING)
-        cause = self.ADVICE
-        for path in [chosen] if chosen else self.library_candidates():
-            try:
-                return path, ctypes.CDLL(path)
-            except OSError as error:
-                if chosen:
-                    cause = f"{self.SETTING} names one that does not load ({error})"
-                elif not str(error).startswith(f"{path}: cannot open"):
-                    cause = f"{path} does not load ({error})"
-        raise RunnerError("absent", f"no {self.NAME.upper()} library: {cause}")
+    @classmethod
+    def absence(cls, cause: str | None = None) -> RunnerError:
+        return RunnerError("absent", f"no {cls.NAME.upper()} library: {cause or cls.ADVICE}")
+
+    def _load_library(self) -> ctypes.CDLL:
+        try:
+            return ctypes.CDLL(self.path)
+        except OSError as error:
+            if os.environ.get(self.SETTING):
+                cause = f"{self.SETTING} names one that does not load ({error})"
+            elif str(error).startswith(f"{self.path}: cannot open"):
+                cause = self.ADVICE
+            else:
+                cause = f"{self.path} does not load ({error})"
+            raise self.absence(cause) from None

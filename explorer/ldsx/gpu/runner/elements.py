@@ -21,6 +21,7 @@ class Element:
         self.is_float = self.stored.kind == "f"
         self.epsilon = float(np.finfo(self.stored).eps) if self.is_float else 0.0
         self.largest = float(np.finfo(self.stored).max) if self.is_float else 0.0
+        self.smallest_normal = float(np.finfo(self.stored).tiny) if self.is_float else 0.0
 
     def encode(self, numbers: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -49,6 +50,7 @@ class NarrowFloat(Element):
         self.is_float = True
         self.epsilon = 2.0**-fraction_bits
         self.largest = float(sizes[finite - 1])
+        self.smallest_normal = 2.0 ** (1 - bias)
         # Only a type with an infinity overflows; the others stop at their largest value.
         reachable = sizes[: finite + (not specials)]
         self.midpoints = (reachable[:-1] + reachable[1:]) / 2

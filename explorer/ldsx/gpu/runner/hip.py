@@ -12,10 +12,28 @@ from typing import ClassVar
 
 from .driver import INT, POINTER, SIZE, UINT, Driver, Function
 from .job import DeviceReport, RunnerError
+from .libraries import loader_folders
 
+LIBRARY = "libamdhip64.so"
+ROOT_SETTINGS = ("ROCM_PATH", "HIP_PATH", "ROCM_HOME", "ROCM_ROOT")
 # hipDeviceProp_t starts with the name. Its size, and the place of gcnArchName, change by release.
 NAME_BYTES = 256
 PROPERTIES_BYTES = 8192
+EVENT_DISABLE_SYSTEM_FENCE = 0x20000000
+ELF_ABI_VERSION = 8  # the header's byte that holds the code object version, less 2
+# As hipRuntimeGetVersion counts. These only word an error: the runtime decides what loads.
+OLDEST_TESTED, FIRST_WITH_VERSION_6, FIRST_WITH_GENERIC_TARGETS = 60100000, 60300000, 60400000
+
+GENERIC_FAMILIES = {
+    "gfx9-generic": "gfx90[02469c]",
+    "gfx9-4-generic": "gfx94[0-2]|gfx950",
+    "gfx10-1-generic": "gfx101[0-3]",
+    "gfx10-3-generic": "gfx103[0-6]",
+    "gfx11-generic": "gfx11[05][0-3]",
+    "gfx12-generic": "gfx120[01]",
+    "gfx12-5-generic": "gfx125[01]",
+}
+"""The chips that run each generic target's code."""
 
 
 class Hip(Driver):
@@ -23,6 +41,7 @@ class Hip(Driver):
     VENDOR = "AMD"
     SETTING = "LDSX_HIP_LIBRARY"
     ADVICE = "install ROCm's HIP runtime, or name libamdhip64.so in LDSX_HIP_LIBRARY"
+    LIBRARY_NAMES = tuple(LIBRARY + version for version in ("", ".7", ".6", ".5"))
     FUNCTIONS: ClassVar[dict[str, Function]] = {
         "version": ("hipRuntimeGetVersion", [POINTER]),
         "count": ("hipGetDeviceCount", [POINTER]),
@@ -37,7 +56,8 @@ class Hip(Driver):
         "get_function": ("hipModuleGetFunction", [POINTER, POINTER, POINTER]),
         "launch": ("hipModuleLaunchKernel", [POINTER, *[UINT] * 7, POINTER, POINTER, POINTER]),
         "synchronize": ("hipDeviceSynchronize", []),
-        "create_event": ("hipEventCreate", [POINTER]),
+        "create_event": ("hipEventCreateWithFlags", [POINTER, UINT]),
+        "create_plain_event": ("hipEventCreate", [POINTER]),
         "record": ("hipEventRecord", [POINTER, POINTER]),
         "elapsed": ("hipEventElapsedTime", [POINTER, POINTER, POINTER]),
     }
@@ -47,17 +67,16 @@ class Hip(Driver):
         "hipDeviceAttributeMaxSharedMemoryPerBlock": 74,
     }
 
-    def library_candidates(self) -> Iterator[str]:
+    @classmethod
+    def installed_libraries(cls) -> Iterator[Path]:
         # Wheels that carry a runtime are found without importing them: torch takes seconds.
-        for package in ("_rocm_sdk_core", "torch"):
-            spec = importlib.util.find_spec(package)
-            if spec and spec.origin:
-                yield from _libraries_under(Path(spec.origin).parent)
-        for setting in ("ROCM_PATH", "HIP_PATH"):
-            if root := os.environ.get(setting):
-                yield from _libraries_under(Path(root))
-        yield from (f"libamdhip64.so{version}" for version in ("", ".7", ".6", ".5"))
-        yield from _libraries_under(Path("/opt/rocm"))
+        specs = map(importlib.util.find_spec, ("_rocm_sdk_core", "torch"))
+        roots = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
+        roots += [Path(root) for root in map(os.environ.get, ROOT_SETTINGS) if root]
+        roots += sorted(Path("/opt").glob("rocm*"))
+        folders = [each for root in roots for each in (root / "lib", *root.glob("core*/lib"))]
+        for folder in folders + loader_folders(LIBRARY):
+            yield from sorted(folder.glob(f"{LIBRARY}*"))
 
     def error_name(self, code: int) -> str:
         name = self.library.hipGetErrorName
@@ -76,7 +95,7 @@ class Hip(Driver):
         if not found:
             raise RunnerError("refused", f"{self.path} does not say which chip its device has")
         chip = found[0].decode()
-        version = self.optional_number("version")
+        version = self.release
         limit = self.CONSTANTS["hipDeviceAttributeMaxSharedMemoryPerBlock"]
         return DeviceReport(
             driver=self.NAME,
@@ -88,7 +107,7 @@ class Hip(Driver):
         )
 
     def can_run(self, chip: str) -> bool:
-        return chip == self.device["chip"]
+        return code_runs_on(chip, self.device["chip"])
 
     def upload(self, address: int, host: int, size: int) -> None:
         self.call("copy", address, host, size, self.CONSTANTS["hipMemcpyHostToDevice"])
@@ -97,8 +116,23 @@ class Hip(Driver):
         self.call("copy", host, address, size, self.CONSTANTS["hipMemcpyDeviceToHost"])
 
     def create_event(self) -> int:
-        return int(self.result("create_event", POINTER))
+        # By default an event writes the caches back for the host, which would be timed too.
+        try:
+            return int(self.result("create_event", POINTER, EVENT_DISABLE_SYSTEM_FENCE))
+        except RunnerError:  # older than the flag
+            return int(self.result("create_plain_event", POINTER))
+
+    def why_not_loaded(self, image: bytes, chip: str) -> str | None:
+        if not self.release:
+            return None
+        hip = f"HIP {self.device['version']}"
+        if chip in GENERIC_FAMILIES and self.release < FIRST_WITH_GENERIC_TARGETS:
+            return f"{hip} knows no generic target: compile for {self.device['chip']}"
+        version = image[ELF_ABI_VERSION] + 2
+        if self.release < (FIRST_WITH_VERSION_6 if version >= 6 else OLDEST_TESTED):
+            return f"{hip} is too old for code object version {version}: install a newer ROCm"
+        return None
 
 
-def _libraries_under(root: Path) -> list[str]:
-    return sorted(map(str, root.glob("lib/libamdhip64.so*")))
+def code_runs_on(chip: str, device: str) -> bool:
+    return bool(re.fullmatch(GENERIC_FAMILIES.get(chip, re.escape(chip)), device))

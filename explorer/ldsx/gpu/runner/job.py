@@ -10,8 +10,10 @@ MANIFEST = "manifest.json"
 EVENT_PREFIX = "ldsx-event "
 """Marks the runner's lines among those of a login banner or a kernel's printf."""
 
-Failure = Literal["absent", "refused", "rejected"]
-"""There is no GPU to use; the job cannot be done; the device turned the kernel down."""
+Failure = Literal["absent", "refused", "rejected", "hung"]
+"""There is no GPU to use; the job cannot be done; the device said no; it says nothing."""
+Agreement = Literal["equal", "rounding", "different", "inconclusive"]
+"""Of two versions' outputs. It is inconclusive where neither changed an element to a number."""
 
 
 def output_name(buffer: str) -> str:
@@ -27,7 +29,7 @@ class RunnerError(Exception):
         """The driver that loaded but has no device."""
 
 
-class Buffer(TypedDict):
+class BufferSpec(TypedDict):
     name: str
     element: str
     shape: list[int]
@@ -52,7 +54,14 @@ class Program(TypedDict):
     """One per kernel argument: a buffer's index for its address, or bytes in hexadecimal."""
 
 
-class Job(TypedDict):
+class _LaterKeys(TypedDict, total=False):
+    """A job of format 1 need not have these."""
+
+    load_only: bool
+    """Only see whether the driver accepts the programs."""
+
+
+class Job(_LaterKeys):
     """With no programs, a job only asks which device is there."""
 
     format: int
@@ -60,7 +69,7 @@ class Job(TypedDict):
     """The first of these that finds a device is used."""
     chip: str
     programs: list[Program]
-    buffers: list[Buffer]
+    buffers: list[BufferSpec]
     seed: int
     cache: str
     runs: int | None
@@ -91,13 +100,17 @@ class DifferenceReport(TypedDict):
 
     name: str
     elements: int
+    computed: int
+    """The elements that either program changed, but for those that are NaN in both."""
     unequal: int
     beyond_rounding: int
+    unchanged: list[int]
+    """For each program, the unequal elements in which it left the fill."""
     largest: float | None
     first: list[int]
 
 
-class Report(TypedDict):
+class JobReport(TypedDict):
     buffers: list[BufferReport]
     differences: list[DifferenceReport]
     samples_us: list[list[float]]

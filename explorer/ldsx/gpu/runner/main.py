@@ -18,13 +18,30 @@ from zipfile import ZipFile
 from .cuda import Cuda
 from .driver import Driver
 from .hip import Hip
-from .job import EVENT_PREFIX, FORMAT, MANIFEST, DeviceReport, Job, Report, RunnerError, output_name
+from .job import (
+    EVENT_PREFIX,
+    FORMAT,
+    MANIFEST,
+    DeviceReport,
+    Job,
+    JobReport,
+    RunnerError,
+    output_name,
+)
+from .libraries import open_driver
 
 if TYPE_CHECKING:
     from .elements import Array
 
 DRIVERS: dict[str, type[Driver]] = {"hip": Hip, "cuda": Cuda}
 PULSE_SECONDS = 0.25
+NPY_MAGIC = b"\x93NUMPY"
+AGREEMENTS = {
+    "equal": "outputs are equal",
+    "rounding": "outputs differ by rounding only: {}",
+    "different": "outputs differ: {}",
+    "inconclusive": "outputs were not compared: neither version changed an element to a number",
+}
 
 
 class Console:
@@ -33,6 +50,20 @@ class Console:
     def __init__(self, job: Job, save: Path | None, as_json: bool) -> None:
         self.job, self.save, self.as_json = job, save, as_json
         self.stage, self.advanced = "opening the device", time.monotonic()
+
+    def refuse_foreign_files(self) -> None:
+        """Saving replaces only an array, an empty file or a device, as ldsx itself does."""
+        if not self.save:
+            return
+        if self.save.exists() and not self.save.is_dir():
+            raise RunnerError("refused", f"{self.save} is not a folder")
+        for buffer in self.job["buffers"]:
+            path = self.save / output_name(buffer["name"])
+            if path.exists() and not (path.is_char_device() or path.is_fifo()):
+                with path.open("rb") as file:
+                    if file.read(len(NPY_MAGIC)) not in (b"", NPY_MAGIC):
+                        message = f"{path} exists and is not a NumPy array, so it is left alone"
+                        raise RunnerError("refused", message)
 
     def progress(self, stage: str, done: int, total: int) -> None:
         self.stage, self.advanced = stage, time.monotonic()
@@ -48,7 +79,8 @@ class Console:
             self.save.mkdir(parents=True, exist_ok=True)
             (self.save / output_name(self.job["buffers"][index]["name"])).write_bytes(_npy(numbers))
 
-    def finish(self, report: Report) -> None:
+    def finish(self, report: JobReport) -> None:
+        from .comparison import agreement_of
         from .timing import speedup, spread
 
         device, samples = self.device["name"], report["samples_us"]
@@ -64,14 +96,14 @@ class Console:
         answer: dict[str, object] = {**answers[0], "device": device}
         if len(samples) == 2:
             unequal = [each["name"] for each in report["differences"] if each["unequal"]]
-            lines.append(
-                f"outputs differ: {', '.join(unequal)}" if unequal else "outputs are equal"
-            )
+            agreement = agreement_of(report["differences"])
+            lines.append(AGREEMENTS[agreement].format(", ".join(unequal)))
             ratio = speedup(samples[0], samples[1], paired=True)
             if ratio:
                 lines.append("speed-up of the second: {:.3f} (95%: {:.3f}-{:.3f})".format(*ratio))
             answer["against"] = {
                 **answers[1],
+                "agreement": agreement,
                 "outputs": report["differences"],
                 "speedup": ratio and dict(zip(("ratio", "low", "high"), ratio)),
             }
@@ -110,7 +142,7 @@ class Events(Console):
         if self.send_outputs:
             self.send(output=[index, written, base64.b64encode(_npy(numbers)).decode()])
 
-    def finish(self, report: Report) -> None:
+    def finish(self, report: JobReport) -> None:
         self.send(report=report)
 
     def end(self, error: RunnerError | None) -> None:
@@ -146,24 +178,28 @@ def main(bundle: ZipFile, arguments: list[str]) -> NoReturn:
 
 
 def _run(job: Job, bundle: ZipFile, listener: Console) -> None:
+    listener.refuse_foreign_files()
     listener.progress("opening the device", 0, 1)
-    driver = _open_driver(job["drivers"])
+    driver = _first_with_a_device(job["drivers"])
     listener.found(driver.device)
     if importlib.util.find_spec("numpy") is None:
         raise RunnerError("refused", f"{sys.executable} has no NumPy: install it there")
     if job["programs"]:
         # Only now: NumPy loads the system's libstdc++, which is too old for some HIP builds.
-        from .session import run_job
+        from .launches import load_programs, run_job
 
-        listener.finish(run_job(driver, job, bundle, listener.progress, listener.output))
+        if job.get("load_only"):
+            load_programs(driver, job, bundle)
+        else:
+            listener.finish(run_job(driver, job, bundle, listener.progress, listener.output))
 
 
-def _open_driver(names: list[str]) -> Driver:
+def _first_with_a_device(names: list[str]) -> Driver:
     """The first driver that has a device. If none has, the first one says why."""
     failures = []
     for name in names:
         try:
-            return DRIVERS[name]()
+            return open_driver(DRIVERS[name])
         except RunnerError as error:
             failures.append(error)
     raise failures[0]
@@ -177,8 +213,8 @@ def _watch(listener: Console, timeout: float) -> None:
             listener.pulse()
     except OSError:
         os._exit(2)
-    message = f"the GPU hangs: no answer for {timeout:g} s while {listener.stage} (see --timeout)"
-    _leave(listener, RunnerError("rejected", message))
+    message = f"the GPU hangs: no answer for {timeout:g} s while {listener.stage}"
+    _leave(listener, RunnerError("hung", message))
 
 
 def _leave(listener: Console, error: RunnerError | None) -> NoReturn:
@@ -187,7 +223,7 @@ def _leave(listener: Console, error: RunnerError | None) -> NoReturn:
         listener.end(error)
         sys.stdout.flush()
     finally:
-        os._exit(0 if error is None else 1 if error.kind == "rejected" else 2)
+        os._exit(0 if error is None else 1 if error.kind in ("rejected", "hung") else 2)
 
 
 def _npy(numbers: Array) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -11,9 +12,10 @@ from zipfile import ZipFile
 import numpy as np
 
 from .buffers import HostBuffer, allocation_bytes
+from .comparison import compare
 from .driver import Driver, DriverError
 from .elements import Array
-from .job import Job, Program, Report, RunnerError
+from .job import Job, JobReport, Program, RunnerError
 
 FLUSH_BYTES = 256 << 20  # as large as the last-level cache of an MI300X
 WARM_UP_SECONDS = 0.025
@@ -29,13 +31,9 @@ class Launcher:
     """A loaded program with its arguments in place."""
 
     def __init__(
-        self, driver: Driver, program: Program, image: bytes, addresses: list[int]
+        self, driver: Driver, program: Program, function: int, addresses: list[int]
     ) -> None:
-        self.driver, self.program = driver, program
-        try:
-            self.function = driver.load(image, program)
-        except DriverError as error:
-            raise self._rejected("the driver does not load", error) from None
+        self.driver, self.program, self.function = driver, program, function
         packed = [
             addresses[each].to_bytes(8, "little") if isinstance(each, int) else bytes.fromhex(each)
             for each in program["arguments"]
@@ -61,30 +59,54 @@ class Launcher:
         return RunnerError("rejected", f"{what} {self.program['label']}: {error}")
 
 
+def load_programs(driver: Driver, job: Job, bundle: ZipFile) -> list[int]:
+    """Each program's function."""
+    _refuse_misfits(driver, job)
+    functions = []
+    for program in job["programs"]:
+        image = bundle.read(program["code"])
+        try:
+            functions.append(driver.load(image, program))
+        except DriverError as error:
+            cause = driver.why_not_loaded(image, job["chip"])
+            message = f"the driver does not load {program['label']}: {error}"
+            raise RunnerError("rejected", f"{message}; {cause}" if cause else message) from None
+    return functions
+
+
 def run_job(
     driver: Driver, job: Job, bundle: ZipFile, on_progress: OnProgress, on_output: OnOutput
-) -> Report:
+) -> JobReport:
     """Nothing is freed: the process ends with the job."""
-    _refuse_misfits(driver, job)
+    on_progress("loading the code", 0, 1)
+    functions = load_programs(driver, job, bundle)
     # Programs share their memory, so that neither gains from where its buffers lie.
     addresses = [driver.allocate(allocation_bytes(buffer)) for buffer in job["buffers"]]
     buffers = []
     for index, described in enumerate(job["buffers"]):
         on_progress("filling buffers", index, len(job["buffers"]))
         buffers.append(HostBuffer(described, bundle, [job["seed"], index]))
+    fills = [buffer.initial for buffer in buffers]
     launchers, outputs = [], []
     for index, program in enumerate(job["programs"]):
         on_progress(f"launching {program['label']}", index, len(job["programs"]))
-        launchers.append(Launcher(driver, program, bundle.read(program["code"]), addresses))
-        outputs.append(_first_launch(launchers[-1], buffers, addresses))
+        launchers.append(Launcher(driver, program, functions[index], addresses))
+        outputs.append(_launch_once(launchers[-1], fills, addresses))
+
+    def relaunch(buffer: int, version: int, fill: Array) -> Array:
+        on_progress(f"launching {job['programs'][version]['label']}", version, len(launchers))
+        refilled = [*fills[:buffer], fill, *fills[buffer + 1 :]]
+        return _launch_once(launchers[version], refilled, addresses)[buffer]
+
     summaries, differences = [], []
     for index, buffer in enumerate(buffers):
         on_progress("reading outputs", index, len(buffers))
-        first, *others = (output[index] for output in outputs)
-        summaries.append(buffer.summarize(first))
-        on_output(index, summaries[-1]["written"], buffer.numbers(first))
-        differences += [buffer.compare(first, other) for other in others]
-    return Report(
+        left = [output[index] for output in outputs]
+        summaries.append(buffer.summarize(left[0]))
+        on_output(index, summaries[-1]["written"], buffer.numbers(left[0]))
+        if len(left) == 2:
+            differences.append(compare(buffer, left, functools.partial(relaunch, index)))
+    return JobReport(
         buffers=summaries,
         differences=differences,
         samples_us=_measure(driver, launchers, job, on_progress),
@@ -107,14 +129,12 @@ def _refuse_misfits(driver: Driver, job: Job) -> None:
             )
 
 
-def _first_launch(
-    launcher: Launcher, buffers: list[HostBuffer], addresses: list[int]
-) -> list[Array]:
-    """What one launch makes of the initial contents. Later launches may change them further."""
-    for buffer, address in zip(buffers, addresses):
-        launcher.driver.upload(address, buffer.initial.ctypes.data, buffer.initial.nbytes)
+def _launch_once(launcher: Launcher, fills: list[Array], addresses: list[int]) -> list[Array]:
+    """What one launch makes of these allocations. Later launches may change them further."""
+    for fill, address in zip(fills, addresses):
+        launcher.driver.upload(address, fill.ctypes.data, fill.nbytes)
     launcher.launch_and_wait()
-    outputs = [np.empty_like(buffer.initial) for buffer in buffers]
+    outputs = [np.empty_like(fill) for fill in fills]
     for output, address in zip(outputs, addresses):
         launcher.driver.download(output.ctypes.data, address, output.nbytes)
     return outputs
