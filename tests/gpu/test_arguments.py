@@ -5,7 +5,7 @@ import pytest
 
 from ldsx.base.errors import LdsxError
 from ldsx.gpu import RunSettings, list_arguments, make_bundle
-from ldsx.gpu.binding import bind_arguments, pack_arguments
+from ldsx.gpu.argument_packing import bind_arguments, pack_arguments
 from tests.gpu.support import PLAIN, kernel_file, kernel_text, version
 from tests.support import case
 

@@ -9,11 +9,10 @@ Nothing here loads a driver into the calling process.
 """
 
 from ldsx.gpu.arguments import Argument
-from ldsx.gpu.building import compile_kernel, list_arguments
+from ldsx.gpu.compiled_kernel import compile_kernel, list_arguments
 from ldsx.gpu.devices import find_device
 from ldsx.gpu.doctor import examine
-from ldsx.gpu.launching import refuse_faulty
-from ldsx.gpu.preparing import Version, make_bundle
+from ldsx.gpu.launch_checks import refuse_faulty
 from ldsx.gpu.report import render_result
 from ldsx.gpu.results import (
     Comparison,
@@ -25,8 +24,9 @@ from ldsx.gpu.results import (
     Timing,
     compare_timings,
 )
-from ldsx.gpu.running import run_kernel
+from ldsx.gpu.run_plan import Version, make_bundle
 from ldsx.gpu.settings import RunSettings
+from ldsx.gpu.timed_run import run_kernel
 from ldsx.gpu.transport import NoGpuError
 
 __all__ = [

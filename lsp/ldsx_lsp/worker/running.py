@@ -10,8 +10,7 @@ from rich.console import Console
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.plain import to_plain
-from ldsx.gpu import RunSettings, list_arguments, render_result, run_kernel
-from ldsx.gpu.launching import refuse_faulty
+from ldsx.gpu import RunSettings, list_arguments, refuse_faulty, render_result, run_kernel
 from ldsx_lsp.snapshot import Json
 from ldsx_lsp.worker.analysis import kernel_range
 from ldsx_lsp.worker.task import Task

@@ -13,7 +13,7 @@ from ldsx.base.options import MAX_THREADS, Dim3, Options
 from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.gpu.arguments import Argument, chosen_launch
-from ldsx.gpu.building import Built
+from ldsx.gpu.compiled_kernel import CompiledKernel
 from ldsx.hardware.code_objects import Metadata
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import integer_in
@@ -71,7 +71,7 @@ def refuse_faulty(document: Document, kernel: Kernel) -> KernelVerdict:
     return replace(verdict, reasons=(*warned, *verdict.reasons))
 
 
-def launch_sizes(built: Built, unfilled: Sequence[Argument]) -> Options:
+def launch_sizes(built: CompiledKernel, unfilled: Sequence[Argument]) -> Options:
     """The grid, the block and the dynamic size.
 
     Raises if the launch cannot be made, asking at once for every size and argument that it lacks.

@@ -20,7 +20,7 @@ MAX_BUFFER_BYTES = 1 << 40
 
 
 @dataclass(frozen=True, slots=True)
-class Bound:
+class BoundArgument:
     """One parameter with its fill. It has a `buffer`, or else is passed by value."""
 
     parameter: Parameter
@@ -49,7 +49,7 @@ def choose_fills(
 
 def bind_arguments(
     kernel: Kernel, parameters: Sequence[Parameter], fills: Mapping[str, str], seed: int
-) -> list[Bound]:
+) -> list[BoundArgument]:
     bound = []
     for position, parameter in enumerate(parameters):
         try:
@@ -62,7 +62,7 @@ def bind_arguments(
 
 
 def pack_arguments(
-    bound: Sequence[Bound], slots: Mapping[str, int], sizes: Sequence[int], symbol: str
+    bound: Sequence[BoundArgument], slots: Mapping[str, int], sizes: Sequence[int], symbol: str
 ) -> list[int | str]:
     """A program's arguments, in whichever calling convention gives the code object's `sizes`.
 
@@ -92,13 +92,13 @@ def pack_arguments(
     )
 
 
-def _bind(kernel: Kernel, parameter: Parameter, fill: Fill, seed: list[int]) -> Bound:
+def _bind(kernel: Kernel, parameter: Parameter, fill: Fill, seed: list[int]) -> BoundArgument:
     array = read_array(fill.source) if fill.kind == "file" else None
     match parameter.type:
         case MemRef(space=space) | Pointer(space) if space == WORKGROUP:
             raise LdsxError("a launch cannot pass an address in LDS")
         case Pointer() if fill.source == "null":
-            return Bound(parameter, None, bytes(8))
+            return BoundArgument(parameter, None, bytes(8))
         case Pointer():
             from_file = None if array is None else element_name(array)
             name = fill.element or pointee(kernel, parameter.name) or from_file
@@ -110,7 +110,7 @@ def _bind(kernel: Kernel, parameter: Parameter, fill: Fill, seed: list[int]) -> 
             return _buffer(parameter, fill, array, name, [*shape], _strides(shape, None), 0)
         case MemRef() as memref:
             return _memref(parameter, memref, fill, array)
-    return Bound(parameter, None, _value(parameter.type, fill, array, seed))
+    return BoundArgument(parameter, None, _value(parameter.type, fill, array, seed))
 
 
 def _value(type: Type, fill: Fill, array: Array | None, seed: list[int]) -> bytes:
@@ -126,7 +126,7 @@ def _value(type: Type, fill: Fill, array: Array | None, seed: list[int]) -> byte
     return stored.tobytes().ljust(size or 0, b"\0")
 
 
-def _memref(parameter: Parameter, type: MemRef, fill: Fill, array: Array | None) -> Bound:
+def _memref(parameter: Parameter, type: MemRef, fill: Fill, array: Array | None) -> BoundArgument:
     if type.map:
         raise LdsxError("its layout is an affine map: write it as strided<[...]>")
     name, lanes = _scalars_of(type.element)
@@ -152,7 +152,7 @@ def _memref(parameter: Parameter, type: MemRef, fill: Fill, array: Array | None)
     step = (size_of(type.element) or 0) // _checked(name, fill).stored.itemsize
     all_strides = [*(stride * step for stride in strides), *_strides(lanes, None)]
     bound = _buffer(parameter, fill, array, name, [*shape, *lanes], all_strides, offset * step)
-    return Bound(parameter, bound.buffer, bound.content, (offset, *shape, *strides))
+    return BoundArgument(parameter, bound.buffer, bound.content, (offset, *shape, *strides))
 
 
 def _buffer(
@@ -163,7 +163,7 @@ def _buffer(
     shape: list[int],
     strides: list[int],
     offset: int,
-) -> Bound:
+) -> BoundArgument:
     element = _checked(name, fill)
     buffer = BufferSpec(
         name=parameter.name,
@@ -182,7 +182,7 @@ def _buffer(
     ):
         raise LdsxError("it is over the limit of 1 TiB")
     content = b"" if array is None else store(_reshaped(array, shape), element, name).tobytes()
-    return Bound(parameter, buffer, content)
+    return BoundArgument(parameter, buffer, content)
 
 
 def _strides(shape: Sequence[int], stated: Sequence[int | None] | None) -> list[int]:

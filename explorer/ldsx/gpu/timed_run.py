@@ -10,11 +10,10 @@ from pathlib import Path
 from ldsx.base.cancel import CancelToken
 from ldsx.base.options import Options
 from ldsx.document import Document
-from ldsx.gpu.binding import choose_fills
-from ldsx.gpu.building import build, facts_of, warm_compiler
+from ldsx.gpu.argument_packing import choose_fills
+from ldsx.gpu.compiled_kernel import build, facts_of, warm_compiler
 from ldsx.gpu.devices import chip_for, drivers_for, find_device
 from ldsx.gpu.fills import parse_fill
-from ldsx.gpu.preparing import Prepared, Version, prepare
 from ldsx.gpu.results import (
     Comparison,
     Device,
@@ -25,6 +24,7 @@ from ldsx.gpu.results import (
     Timing,
     compare_timings,
 )
+from ldsx.gpu.run_plan import RunPlan, Version, plan_run
 from ldsx.gpu.runner.comparison import agreement_of
 from ldsx.gpu.runner.job import DifferenceReport, JobReport
 from ldsx.gpu.saving import SaveFolder
@@ -64,7 +64,7 @@ def run_kernel(
             device = find_device(drivers_for(kernel), settings, token)
             versions = [(d, k.with_options(Options(chip_for(k, device)))) for d, k in versions]
         on_progress(Progress("compiling", 0, 1))
-        return _run(prepare(versions, settings, token), settings, device, on_progress, token)
+        return _run(plan_run(versions, settings, token), settings, device, on_progress, token)
     except NoGpuError as absent:
         on_progress(Progress("compiling", 0, 1))
         builds = [build(*each, settings, token) for each in versions]
@@ -74,16 +74,16 @@ def run_kernel(
 
 
 def _run(
-    prepared: Prepared,
+    plan: RunPlan,
     settings: RunSettings,
     device: Device | None,
     on_progress: OnProgress,
     token: CancelToken,
 ) -> RunResult:
-    names = [buffer["name"] for buffer in prepared.buffers]
+    names = [buffer["name"] for buffer in plan.buffers]
     folder = settings.save and SaveFolder(Path(settings.save), names, settings.fills)
     answers, saved = {}, {}
-    for event, content in run_bundle(prepared.bundle, settings, token, device):
+    for event, content in run_bundle(plan.bundle, settings, token, device):
         if event == "progress":
             on_progress(Progress(*content))
         elif event == "output" and folder:
@@ -91,18 +91,18 @@ def _run(
             saved[names[index]] = str(folder.save(names[index], written, base64.b64decode(data)))
         else:
             answers[event] = content
-    return _result(prepared, settings, Device(**answers["device"]), answers["report"], saved)
+    return _result(plan, settings, Device(**answers["device"]), answers["report"], saved)
 
 
 def _result(
-    prepared: Prepared,
+    plan: RunPlan,
     settings: RunSettings,
     device: Device,
     report: JobReport,
     saved: dict[str, str],
 ) -> RunResult:
     facts = []
-    for built, registers in zip(prepared.builds, report["registers"], strict=True):
+    for built, registers in zip(plan.builds, report["registers"], strict=True):
         if registers:
             built = replace(built, metadata=replace(built.metadata, vector_registers=registers))
         facts.append(facts_of(built, device))
@@ -114,7 +114,7 @@ def _result(
             path=saved.get(buffer["name"]),
             **summary,
         )
-        for buffer, summary in zip(prepared.buffers, report["buffers"], strict=True)
+        for buffer, summary in zip(plan.buffers, report["buffers"], strict=True)
     )
     other = None
     if len(timings) == 2:

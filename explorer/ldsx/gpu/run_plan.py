@@ -10,10 +10,10 @@ from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
 from ldsx.document import Document
-from ldsx.gpu.binding import Bound, bind_arguments, choose_fills, pack_arguments
-from ldsx.gpu.building import Built, build, facts_of
+from ldsx.gpu.argument_packing import BoundArgument, bind_arguments, choose_fills, pack_arguments
 from ldsx.gpu.bundle import describe_job, write_bundle
-from ldsx.gpu.launching import as_launched, launch_sizes, refuse_faulty
+from ldsx.gpu.compiled_kernel import CompiledKernel, build, facts_of
+from ldsx.gpu.launch_checks import as_launched, launch_sizes, refuse_faulty
 from ldsx.gpu.results import Comparison, RunResult
 from ldsx.gpu.runner.job import BufferSpec, Program
 from ldsx.gpu.settings import RunSettings
@@ -23,9 +23,9 @@ Version = tuple[Document, Kernel]
 
 
 @dataclass(frozen=True, slots=True)
-class Prepared:
+class RunPlan:
     bundle: bytes
-    builds: list[Built]
+    builds: list[CompiledKernel]
     """Each kernel's options hold the sizes of its launch."""
     buffers: list[BufferSpec]
 
@@ -42,14 +42,14 @@ def make_bundle(
     versions = [(document, kernel)]
     if against:
         versions.append((against[0], against[1].with_options(Options(kernel.target.name))))
-    prepared = prepare(versions, settings or RunSettings(), token or CancelToken())
-    first, *others = map(facts_of, prepared.builds)
-    return prepared.bundle, RunResult(first, against=Comparison(others[0]) if others else None)
+    plan = plan_run(versions, settings or RunSettings(), token or CancelToken())
+    first, *others = map(facts_of, plan.builds)
+    return plan.bundle, RunResult(first, against=Comparison(others[0]) if others else None)
 
 
-def prepare(
+def plan_run(
     versions: Sequence[Version], settings: RunSettings, token: CancelToken, load_only: bool = False
-) -> Prepared:
+) -> RunPlan:
     builds = [_checked_build(*version, settings, token) for version in versions]
     fills, unfilled = choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)
     builds = [replace(b, kernel=b.kernel.with_options(launch_sizes(b, unfilled))) for b in builds]
@@ -77,19 +77,23 @@ def prepare(
     )
     if load_only:
         described["load_only"] = True
-    return Prepared(write_bundle(described, members), builds, buffers)
+    return RunPlan(write_bundle(described, members), builds, buffers)
 
 
 def _checked_build(
     document: Document, kernel: Kernel, settings: RunSettings, token: CancelToken
-) -> Built:
+) -> CompiledKernel:
     kernel = as_launched(kernel, settings.fills)
     verdict = None if settings.force else refuse_faulty(document, kernel)
     return replace(build(document, kernel, settings, token), verdict=verdict)
 
 
 def _program(
-    built: Built, label: str, member: str, bound: list[Bound], slots: Mapping[str, int]
+    built: CompiledKernel,
+    label: str,
+    member: str,
+    bound: list[BoundArgument],
+    slots: Mapping[str, int],
 ) -> Program:
     return Program(
         label=label,
@@ -103,7 +107,9 @@ def _program(
     )
 
 
-def _shared_arguments(first: Built, bound: list[Bound], other: Built) -> list[Bound]:
+def _shared_arguments(
+    first: CompiledKernel, bound: list[BoundArgument], other: CompiledKernel
+) -> list[BoundArgument]:
     """The first version's arguments in the other's order: by name, or else by position."""
     by_name = {each.parameter.name: each for each in bound}
     in_order = [by_name[each.name] for each in other.parameters if each.name in by_name]

@@ -26,7 +26,7 @@ _SM_REGISTERS, _SM_REGISTER_GRANULE = 512, 8
 
 
 @dataclass(frozen=True, slots=True)
-class Built:
+class CompiledKernel:
     document: Document
     kernel: Kernel
     code: bytes
@@ -73,7 +73,9 @@ def warm_compiler(kernel: Kernel, settings: RunSettings) -> None:
         choose_toolchain(settings.opt, kernel).warm()
 
 
-def build(document: Document, kernel: Kernel, settings: RunSettings, token: CancelToken) -> Built:
+def build(
+    document: Document, kernel: Kernel, settings: RunSettings, token: CancelToken
+) -> CompiledKernel:
     made = objects.compile_kernel(
         document, kernel, pipeline=settings.pipeline, opt=settings.opt, token=token
     )
@@ -81,10 +83,10 @@ def build(document: Document, kernel: Kernel, settings: RunSettings, token: Canc
         kernel = kernel.with_options(Options(made.chip))
     metadata = read_metadata(made.data, made.symbol)
     parameters = with_plain_pointers(made.parameters)
-    return Built(document, kernel, made.data, made.symbol, parameters, metadata)
+    return CompiledKernel(document, kernel, made.data, made.symbol, parameters, metadata)
 
 
-def facts_of(built: Built, device: Device | None = None) -> Facts:
+def facts_of(built: CompiledKernel, device: Device | None = None) -> Facts:
     kernel, metadata = built.kernel, built.metadata
     target, dynamic = kernel.target, kernel.dynamic_bytes
     if dynamic is None and not built.document.analysis(kernel).layout.uses_dynamic:
@@ -117,7 +119,7 @@ def facts_of(built: Built, device: Device | None = None) -> Facts:
     )
 
 
-def _waves_allowed(built: Built, target: Target, lds_bytes: int) -> dict[str, int]:
+def _waves_allowed(built: CompiledKernel, target: Target, lds_bytes: int) -> dict[str, int]:
     threads = built.kernel.threads
     vector, scalar = built.metadata.vector_registers, built.metadata.scalar_registers
     if vector is not None and scalar is not None:
