@@ -164,4 +164,4 @@ def test_an_unwritten_output_is_found_by_a_second_launch(gpu, tmp_path):
     fills = {name: str(tmp_path / f"{name}.npy") for name in ("in", "out")}
     result = run(copying("f32", "%x"), against=copying("f32", None), fills=fills)
     assert result.against.agreement == "different"
-    assert "the second version left the fill in 64" in shown(result)
+    assert "the second version left 64 of them unchanged" in shown(result)

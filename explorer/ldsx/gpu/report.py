@@ -155,8 +155,8 @@ def _difference(each: Difference) -> Text:
     where = f"{each.unequal:,} of {count(each.elements, 'element')}{most}"
     text = f"%{each.name} {how}: {where}, first at {list(each.first)}"
     for version, unchanged in zip(("first", "second"), each.unchanged, strict=True):
-        if unchanged and each.beyond_rounding:
-            text += f"; the {version} version left the fill in {unchanged:,}"
+        if each.beyond_rounding and 2 * unchanged >= each.unequal:  # a few may be chance
+            text += f"; the {version} version left {unchanged:,} of them unchanged"
     return _plain(text, "bold red" if each.beyond_rounding else "yellow")
 
 
