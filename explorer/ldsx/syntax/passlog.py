@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+from ldsx.syntax.mlir.printed import PrintedOp, symbol_of
+from ldsx.syntax.ops import SYMBOL
 
 _MARK = "IR Dump "
 _HEADER = re.compile(
@@ -17,9 +21,8 @@ _PASS = re.compile(r"(?:: |\()([a-z][\w.<>-]*)(?:\{(.*)\})?(?:\)| |$)")
 _SCOPE = re.compile(r" \('[\w.]+' operation.*")
 _ROOT = re.compile(r'^(?:%[^=\n]*= )?"?(module\b|[a-z_]\w*\.[\w.]+)(?![\w.]*[:/]).*', re.MULTILINE)
 _ROOT_END = re.compile(r"(\n\}(?!.*\{\r?$).*\n?)(?:\r?\n|[#!]\w.*\n?)*", re.MULTILINE)
-SYMBOL = re.compile(r'@[\w$.-]+|@"[^"\n]*"')
-_NAMED = re.compile(rf'[\w.]+(?: +(?:\w+|"\w+"))* +({SYMBOL.pattern})')
-_SYMBOL_ATTRIBUTE = re.compile(r'sym_name = "([^"\n]*)"')
+_LLVM_FUNCTION = re.compile(rf"(?:; Function.*\n|\n)*+define [^@\n]*+({SYMBOL})")
+_BLOCK = 1 << 14
 _ERROR = re.compile(r"^\S*(?:: |^)(?:error|LLVM ERROR): (.*)", re.MULTILINE)
 
 
@@ -46,6 +49,31 @@ class Dump:
     """Its lines, without the aliases around them."""
     cut_off: bool
 
+    @property
+    def printed(self) -> PrintedOp:
+        name = "LLVM IR" if self.is_llvm_ir else self.root
+        return PrintedOp(self.root_start, self.root_end, 0, name, self.symbol)
+
+    def is_llvm_module(self, log: str) -> bool:
+        """Other dumps of LLVM hold one function, a loop, or machine IR."""
+        return self.is_llvm_ir and log.startswith("; ModuleID", self.start)
+
+
+class LineNumbers:
+    """Of a text too long to count through for each question."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def at(self, offset: int) -> int:
+        block = offset // _BLOCK
+        return self._firsts[block] + self._text.count("\n", block * _BLOCK, offset)
+
+    @cached_property
+    def _firsts(self) -> list[int]:
+        starts = range(0, len(self._text), _BLOCK)
+        return list(accumulate((self._text.count("\n", s, s + _BLOCK) for s in starts), initial=1))
+
 
 def is_pass_log(text: str) -> bool:
     """A single dump is just IR with a comment on top."""
@@ -56,16 +84,6 @@ def with_plain_lines(text: str) -> str:
     """Every line ends in a bare newline, and keeps its number."""
     text = text.replace("\r\n", "\n") if "\r" in text else text
     return text if text.endswith("\n") else text + "\n"
-
-
-def symbol_of(text: str, start: int, head_end: int, end: int) -> str:
-    """The name that the op at `start` defines, with the `@`. Its first line ends at `head_end`."""
-    if text[start] != '"':
-        return named[1] if (named := _NAMED.match(text, start, head_end)) else ""
-    last_line = max(start, text.rfind("\n", start, end - 1))
-    spans = (start, head_end), (last_line, end)
-    found = next(filter(None, (_SYMBOL_ATTRIBUTE.search(text, *span) for span in spans)), None)
-    return f"@{found[1]}" if found else ""
 
 
 def read_dumps(text: str) -> list[Dump]:
@@ -112,6 +130,9 @@ def _dump(text: str, header: re.Match[str], stop: int) -> Dump:
             end, root_end = closing.end(), closing.end(1)
         else:
             cut_off = True
+    symbol = symbol_of(text, root.start(), root.end(), root_end) if root else ""
+    if is_llvm_ir and (function := _LLVM_FUNCTION.match(text, start, stop)):
+        symbol = function[1]
     return Dump(
         pass_name=named[1] if named else title.replace(" Failed", ""),
         options=" ".join(((named and named[2]) or "").split()),
@@ -122,7 +143,7 @@ def _dump(text: str, header: re.Match[str], stop: int) -> Dump:
         end=end,
         next_start=stop,
         root=root[1].removeprefix("builtin.") if root else "",
-        symbol=symbol_of(text, root.start(), root.end(), root_end) if root else "",
+        symbol=symbol,
         root_start=root.start() if root else start,
         root_end=root_end,
         cut_off=cut_off,

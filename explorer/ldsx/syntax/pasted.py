@@ -43,7 +43,7 @@ _PREFIXES = (
 
 def cleaned(text: str, name: str) -> str:
     """The text without colours and known prefixes. Every line keeps its number."""
-    text = re.sub(_ESCAPE, "", text) if "\x1b" in text else text
+    text = _without_all([_ESCAPE], text) if "\x1b" in text else text
     for _ in range(_MOST_LAYERS):
         if not (prefix := _known_prefix(_line_starts(text))):
             break
@@ -91,13 +91,19 @@ def _without(prefix: _Prefix, text: str, name: str) -> str:
     start = rf"(?m)^(?>{prefix.pattern})"
     blank = "" if re.search(rf"{start}\S", text) else " ?"  # `[default0]:` is followed by none
     writer = _only_writer(start, text, name) if re.compile(start).groups else None
-    pattern = re.compile(start + blank)
-    others = writer and re.compile(rf"(?m)^(?!{re.escape(writer)})(?:{prefix.pattern})[^\r\n]*")
-    parts, at = [], 0
-    while at < len(text):  # in blocks, since `sub` keeps an object for each line
+    others = [rf"(?m)^(?!{re.escape(writer)})(?:{prefix.pattern})[^\r\n]*"] if writer else []
+    return _without_all([*others, start + blank], text)
+
+
+def _without_all(patterns: list[str], text: str) -> str:
+    """In blocks of lines, and grown in place, so that a huge log needs room for only one copy."""
+    result, at = "", 0
+    while at < len(text):
         block = text[at : (at := text.find("\n", at + (1 << 20)) + 1 or len(text))]
-        parts.append(pattern.sub("", others.sub("", block) if others else block))
-    return "".join(parts)
+        for pattern in patterns:
+            block = re.sub(pattern, "", block)
+        result += block
+    return result
 
 
 def _only_writer(start: str, text: str, name: str) -> str | None:

@@ -113,17 +113,19 @@ def decode(data: bytes, name: str) -> str:
             raise LdsxError(f"{name}: this is {what}")
     if b"\0" in data[:4096]:
         raise LdsxError(f"{name}: this is a binary file, not MLIR or LLVM IR text")
+    return cleaned(_from_utf8(data, name), name)
+
+
+def _from_utf8(data: bytes, name: str) -> str:
     if len(data) > _HUGE and not data.isascii() and b"IR Dump " in data:
         # A compiler prints ASCII, and one emoji among its messages would quadruple the text's size.
         data = data.translate(None, bytes(range(128, 256)))
     try:
-        text = data.decode()
+        return data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"byte 0x{data[error.start]:02x} is not UTF-8; save the file as UTF-8 text"
         raise LdsxError(f"{name}:{line}: {cause}") from None
-    del data
-    return cleaned(text, name)
 
 
 def why_not_editable(path: str | Path) -> str | None:

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby
 from operator import itemgetter
 from typing import TypeVar
 
@@ -16,13 +16,13 @@ from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Finding, Related
 from ldsx.base.options import Options
-from ldsx.document import Document, no_such_kernel
+from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.maps import KernelMap, MappedBuffer
 from ldsx.steps.diff import differ
 from ldsx.steps.line_matching import guess_origins
 from ldsx.steps.logs.history import Entry, History
-from ldsx.steps.logs.kernels import each_last_dump
+from ldsx.steps.logs.kernels import require_kernel
 from ldsx.steps.logs.texts import (
     Excerpt,
     joined,
@@ -35,13 +35,12 @@ from ldsx.steps.logs.texts import (
 )
 from ldsx.steps.model import Failure, Line, Step, Steps, has_known_chip
 from ldsx.syntax.languages import machine_language
-from ldsx.syntax.mlir.reader import DEFAULT_DIALECT
-from ldsx.syntax.passlog import errors_after, read_dumps, with_plain_lines
+from ldsx.syntax.mlir.printed import count_ops
+from ldsx.syntax.passlog import LineNumbers, errors_after, read_dumps, with_plain_lines
 from ldsx.toolchain.traced_text import Origins
 
-_TOP_MODULE = re.compile(r'^"?(?:builtin\.)?module\b', re.MULTILINE)
-_PRINTED_OP = re.compile(r'\n *+(?:%[^=\n]*+= )?"?(?!case |default\b)([a-z_][\w.]*+)(?!:)')
 _MOST_NAMED = 3
+_count_printed = lru_cache(maxsize=8)(count_ops)
 
 Placed = TypeVar("Placed", Finding, Related, MappedBuffer)
 
@@ -64,6 +63,7 @@ class PassLog(Steps):
         kernel: str | None = None,
     ) -> None:
         self._log = with_plain_lines(text)
+        self._lines = LineNumbers(self._log)
         self._options = options or Options()
         self._kernel_name = kernel and kernel.removeprefix("@")
         self._dumps = dumps = read_dumps(self._log)
@@ -79,7 +79,7 @@ class PassLog(Steps):
         self._latest: Document | None = None
         super().__init__(name, (self._maker(index)[0] for index in range(len(dumps))))
         if self._kernel_name:
-            self._require_kernel(self._kernel_name)
+            require_kernel(self._log, name, self._options, self._kernel_name)
 
     def file_lines(self, index: int, line: int) -> list[int]:
         return self._log_lines(self._excerpts(index))[line - 1 : line]
@@ -103,17 +103,8 @@ class PassLog(Steps):
         )
 
     def op_counts_of(self, step: Step) -> Counter[str]:
-        return super().op_counts_of(step) if step.language == "llvm" else _count_printed(step.text)
-
-    def _require_kernel(self, wanted: str) -> None:
-        names: list[str] = []
-        for document, kernels in each_last_dump(self._log, self.file, self._options):
-            if document.named(wanted):
-                return
-            names += [kernel.name for kernel in kernels]
-        if not names:
-            raise LdsxError(f"{self.file}: no whole dump in this log holds a kernel")
-        raise no_such_kernel(self.file, wanted, names)
+        is_ir = step.language == "llvm" and not machine_language(step.text)
+        return super().op_counts_of(step) if is_ir else _count_printed(step.text)
 
     def _looks_ahead(self, index: int) -> bool:
         """The step's pass has a dump before it, and none after."""
@@ -192,24 +183,15 @@ class PassLog(Steps):
 
     @cached_property
     def _first_lines(self) -> list[int]:
-        spans = pairwise([0, *(dump.start for dump in self._dumps)])
-        return list(accumulate((self._log.count("\n", *span) for span in spans), initial=1))[1:]
+        return [self._lines.at(dump.start) for dump in self._dumps]
 
     def _dump_at(self, offset: int) -> int:
         return bisect_right(self._dumps, offset, key=lambda dump: dump.start) - 1
 
     def _log_lines(self, excerpts: list[Excerpt]) -> list[int]:
         """The log's number for each line."""
-        lines: list[int] = []
-        reached: dict[int, tuple[int, int]] = {}  # by dump, so that each is counted through once
-        for each in excerpts:
-            at = self._dump_at(each.start)
-            offset, line = reached.get(at, (self._dumps[at].start, self._first_lines[at]))
-            line += self._log.count("\n", offset, each.start)
-            line -= self._log.count("\n", each.start, offset)
-            reached[at] = each.start, line
-            lines += range(line, line + self._log.count("\n", each.start, each.end))
-        return lines
+        spans = (map(self._lines.at, (each.start, each.end)) for each in excerpts)
+        return [line for span in spans for line in range(*span)]
 
     def _origins(self, step: Step) -> Mapping[int, Origins]:
         lines = self._log_lines(self._given_excerpts(step.index))
@@ -296,12 +278,3 @@ def _in_text(step: Step, item: Placed) -> Placed:
     if isinstance(item, Finding):
         return replace(item, line=line, column=column, end_column=None)
     return replace(item, line=line, column=column)
-
-
-@lru_cache(maxsize=8)
-def _count_printed(text: str) -> Counter[str]:
-    """A compiler prints one op to a line, so a log can be listed without being read."""
-    counts = Counter(_PRINTED_OP.findall("\n" + text))
-    for short in counts.keys() & DEFAULT_DIALECT.keys():
-        counts[DEFAULT_DIALECT[short]] += counts.pop(short)
-    return counts - Counter(["builtin.module"] if _TOP_MODULE.search(text) else [])

@@ -6,15 +6,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 
 from ldsx.base.options import Options
 from ldsx.kernels.configuration import stated_chip
 from ldsx.kernels.kernel import Kernel
-from ldsx.steps.logs.history import Entry, History, Print, symbols_in
+from ldsx.steps.logs.history import Entry, History
+from ldsx.steps.logs.prints import Print
 from ldsx.syntax.passlog import Dump
+from ldsx.syntax.references import ALIAS, aliases_needed, reachable, symbols_named
 
-_ALIAS = re.compile(r"[#!][A-Za-z_][\w$.-]*")
-_DEFINITION = re.compile(rf"^({_ALIAS.pattern}) = .*\n", re.MULTILINE)
+_DEFINITION = re.compile(rf"^({ALIAS}) = .*\n", re.MULTILINE)
 _IN_LDS = r".*(?:, 3(?: : i\d+)?>|workgroup>|ptr<3>)"
 _LIBRARY = ("__ocml_", "__ockl_", "__nv_", "llvm.")
 
@@ -74,15 +76,14 @@ def surroundings(history: History, entry: Entry, text: str) -> list[Excerpt]:
     own = entry.printed
     if own.is_container or not own.symbol:
         return []
-    found: list[Excerpt] = []
-    symbols = list(dict.fromkeys([own.symbol, *symbols_in(text)]))
-    seen = set(symbols)
-    for symbol in symbols:
-        if symbol != own.symbol and (op := history.sibling(entry, symbol)) and not op.is_container:
-            found += _with_aliases(op, [Excerpt(op.start, op.end, -op.indent)])
-            symbols += (more := [each for each in symbols_in(op.text) if each not in seen])
-            seen.update(more)
-    return list(dict.fromkeys(found))
+
+    def siblings(text: str) -> Iterator[Print]:
+        named = (history.sibling(entry, each) for each in symbols_named(text) if each != own.symbol)
+        return (op for op in named if op and not op.is_container)
+
+    ops = reachable(siblings(text), lambda op: siblings(op.text))
+    excerpts = (_with_aliases(op, [Excerpt(op.start, op.end, -op.indent)]) for op in ops)
+    return list(dict.fromkeys(chain.from_iterable(excerpts)))
 
 
 def with_chip(options: Options, entry: Entry) -> Options:
@@ -112,9 +113,9 @@ def lacks_context(kernel: Kernel) -> bool:
 
 def _added(entry: Entry) -> list[Print]:
     """Members that the known parts name now and did not before, such as an outlined kernel."""
-    now = {symbol for part in entry.parts for symbol in symbols_in(part.text)}
+    now = {symbol for part in entry.parts for symbol in symbols_named(part.text)}
     then = (*entry.parts.values(), *entry.strays)
-    new = now.difference(*(symbols_in(part.text) for part in then))
+    new = now.difference(*(symbols_named(part.text) for part in then))
     return [each for each in entry.printed.walk() if each.symbol in new]
 
 
@@ -144,14 +145,12 @@ def _with_aliases(op: Print, pieces: list[Excerpt]) -> list[Excerpt]:
 def _aliases(op: Print, pieces: list[Excerpt]) -> list[Excerpt]:
     """The definitions in an op's dump that these pieces need."""
     definitions = _definitions(op.log, op.dump)
-    found: set[Excerpt] = set()
-    pending = list(pieces) if definitions else []
-    while pending:
-        piece = pending.pop()
-        names = definitions.keys() & _ALIAS.findall(op.log, piece.start, piece.end)
-        pending += (new := {definitions[name] for name in names} - found)
-        found |= new
-    return sorted(found)
+
+    def value_of(name: str) -> str | None:
+        return joined(op.log, [definitions[name]]) if name in definitions else None
+
+    needed = aliases_needed(joined(op.log, pieces), value_of) if definitions else ()
+    return sorted(definitions[name] for name in needed)
 
 
 @lru_cache(maxsize=4)
