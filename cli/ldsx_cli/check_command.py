@@ -2,16 +2,32 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ldsx.base.errors import LdsxError
-from ldsx.base.options import Options
+from ldsx import LdsxError, Options
 from ldsx.base.plain import printable, to_plain
-from ldsx_cli.output import complain, print_json
+from ldsx.session import Session, Settings
+from ldsx_cli.output import complain, console, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, opt_option
+
+if TYPE_CHECKING:
+    from ldsx.session.batch import Batch, Checked
+
+
+@dataclass(frozen=True, slots=True)
+class _Fixes:
+    """What fixing did to one file, as plain data."""
+
+    titles: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    patch: str = ""
 
 
 @click.command("check")
@@ -22,7 +38,7 @@ from ldsx_cli.shared_options import json_option, kernel_options, opt_option
 @click.option(
     "--diff", is_flag=True, help="Print those fixes as a patch; the report goes to stderr."
 )
-@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--strict", is_flag=True, help="Fail on warnings and incomplete kernels too.")
 @click.option("--max-lds", metavar="BYTES", type=click.IntRange(0), help="Fail above this total.")
 @kernel_options
 @opt_option
@@ -39,39 +55,75 @@ def command(
     opt: str | None,
 ) -> None:
     """Find LDS bugs and bank conflicts in files and folders, with no GPU."""
-    from ldsx.toolchain.compilers import warm_up
-
-    if len(paths) == 1 and not Path(paths[0]).is_dir():
-        warm_up(opt)  # the compiler loads while the rest of ldsx does
-    from ldsx.base.findings import combine
-    from ldsx_cli import check_report
-    from ldsx_cli.check_files import Request, check_paths
+    if len(paths) == 1 and not os.path.isdir(paths[0]):  # noqa: PTH112 (`Path.is_dir` may raise)
+        Session.warm_up(opt)
+    from ldsx.session.batch import check_paths
 
     if fix and "-" in paths:
         raise LdsxError("--fix cannot write to standard input; use --diff")
-    results = check_paths(paths, Request(options, kernel, max_lds, opt, fix, diff))
-    failures = list(dict.fromkeys(each.failure for each in results if each.failure))
-    checked = [each for each in results if not each.failure]
-    if kernel and checked and not any(each.kernels for each in checked):
-        raise LdsxError(f"no file has a kernel '{kernel}'")
-    report = combine([each.report for each in checked])
-    patch = "".join(each.diff for each in checked)
-    if checked and sarif:
+    prepare = partial(_fix, write=fix, diff=diff) if fix or diff else None
+    settings = Settings(options, kernel, opt=opt, max_lds=max_lds)
+    batch = check_paths(paths, settings, prepare, _with_progress if sys.stderr.isatty() else None)
+    each_file = [each.extra for each in batch.files if each.extra]
+    fixes = _Fixes(
+        tuple(title for each in each_file for title in each.titles),
+        tuple(note for each in each_file for note in each.notes),
+        "".join(dict.fromkeys(each.patch for each in each_file)),
+    )
+    if batch.checked and sarif:
         from ldsx_cli.sarif import to_sarif
 
-        print_json(to_sarif(report, failures))
-    elif checked and as_json:
-        fixes = (
-            {"fixes": [title for each in checked for title in each.fixes]} if fix or diff else {}
-        )
-        print_json(to_plain(report) | fixes | ({"diff": patch} if diff else {}))
-    elif checked:
-        sys.stdout.buffer.write(
-            (printable(patch.replace("\r", "")) if sys.stdout.isatty() else patch).encode()
-        )
+        print_json(to_sarif(batch.report, _causes(batch)))
+    elif batch.checked and as_json:
+        fixed = {"fixes": fixes.titles, "fix_notes": fixes.notes} if prepare else {}
+        print_json(_plain(batch) | fixed | ({"diff": fixes.patch} if diff else {}))
+    elif batch.checked:
+        from ldsx_cli.check_report import show
+
+        patch = printable(fixes.patch.replace("\r", "")) if sys.stdout.isatty() else fixes.patch
+        sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
         sys.stdout.flush()
-        check_report.show(report, checked, fixed=fix, stderr=diff)
-    for failure in failures:
-        complain(failure)
-    failing = ("error", "warning") if strict else ("error",)
-    sys.exit(2 if failures else int(any(each.severity in failing for each in report.findings)))
+        show(batch, "fixed" if fix else "would fix", fixes.titles, fixes.notes, stderr=diff)
+    sys.stdout.flush()
+    for cause in _causes(batch):
+        complain(cause)
+    sys.exit(batch.exit_status(strict))
+
+
+def _causes(batch: Batch[_Fixes]) -> list[str]:
+    return list(dict.fromkeys(each.why_unread or "" for each in batch.unread))
+
+
+def _plain(batch: Batch[_Fixes]) -> dict[str, Any]:
+    """It is the API's report; a list of unread files is added only if there are any."""
+    unread = [{"file": each.file, "reason": each.why_unread} for each in batch.unread]
+    return {**to_plain(batch.report), **({"unread": unread} if unread else {})}
+
+
+def _with_progress(results: Iterator[Checked[_Fixes]], total: int) -> Iterable[Checked[_Fixes]]:
+    from rich.progress import track
+
+    return track(results, "Checking", total, console=console(stderr=True), transient=True)
+
+
+def _fix(session: Session, path: str, write: bool, diff: bool) -> tuple[Session, _Fixes]:
+    """The session of the file as it now stands on disk."""
+    from ldsx import fix_all
+    from ldsx.base.edits import save, unified_diff
+    from ldsx.syntax.source import why_not_editable
+
+    name = session.name
+    if session.is_log:
+        raise LdsxError(f"{name} is a pass log: save a step with `ldsx steps --out`, and fix that")
+    document = session.document
+    fixed, titles = fix_all(document, session.settings.kernel)
+    if not titles:
+        return session, _Fixes()
+    session.require_as_valid(fixed)
+    if write and (why := why_not_editable(path)):
+        raise LdsxError(f"{path} is left alone: {why}")
+    patch = unified_diff(name, *map(document.as_saved, (document.text, fixed.text))) if diff else ""
+    if write:
+        save(path, document, fixed.text)
+    done = _Fixes(tuple(f"{name}: {title}" for title in titles), (), patch)
+    return session.edited(fixed.text) if write else session, done

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from rich.cells import cell_len
 from rich.segment import Segment, Segments
 from rich.style import Style
 
 from ldsx.base.findings import Finding, Report
+from ldsx.base.origins import Origin
 from ldsx.base.plain import printable
-from ldsx_cli.check_files import Checked
+from ldsx.base.plurals import count
+from ldsx.session.batch import Batch
 from ldsx_cli.output import console
 
 _STYLES = {
@@ -20,19 +23,24 @@ _STYLES = {
     "note": Style(color="cyan", bold=True),
     "good": Style(color="green", bold=True),
 }
+_VERDICTS = {"faulty": "error", "incomplete": "warning", "tested": "good", "proved": "good"}
 _BOLD, _DIM = Style(bold=True), Style(dim=True)
 _QUOTE_WIDTH = 140
+_WIDEST_NAME = 40
+_MOST_CALLERS = 3
 
 
-def show(report: Report, checked: list[Checked], fixed: bool, stderr: bool) -> None:
-    quotes = {place: text for each in checked for place, text in each.quotes.items()}
+def show(
+    batch: Batch[Any], verb: str, fixes: Sequence[str], notes: Sequence[str], stderr: bool
+) -> None:
+    """`verb` says what became of the fixes."""
+    report = batch.report
+    quotes = {(each.file, n): text for each in batch.checked for n, text in each.lines.items()}
     parts = [part for finding in report.findings for part in _finding(finding, quotes)]
-    for title in (title for each in checked for title in each.fixes):
-        parts += [
-            Segment("fixed " if fixed else "would fix ", _STYLES["good"]),
-            Segment(f"{title}\n"),
-        ]
-    parts += _summary(report, checked)
+    for title in fixes:
+        parts += [Segment(f"{verb} ", _STYLES["good"]), Segment(f"{title}\n")]
+    parts += [Segment(f"{note}\n") for note in notes] + [Segment("\n")] * bool(fixes or notes)
+    parts += [*_verdicts(report), *_totals(batch), *_scope(batch)]
     safe = [Segment(printable(part.text), part.style) for part in parts]
     console(stderr).print(Segments(safe), end="", crop=False)
 
@@ -45,17 +53,27 @@ def _finding(finding: Finding, quotes: dict[tuple[str, int], str]) -> Iterator[S
     yield Segment(f" [{finding.code}]\n", _DIM)
     text = quotes.get((finding.file, finding.line), "")
     yield from _quote(text, finding.line, finding.column, finding.end_column, style)
+    yield from _origin(finding.origin)
     quoted = {finding.line}
     for related in finding.related:
-        yield Segment(f"{finding.file}:{related.line}:{related.column}: ")
+        yield Segment(f"{related.file or finding.file}:{related.line}:{related.column}: ")
         yield Segment("note: ", _STYLES["note"])
         yield Segment(f"{related.message}\n")
-        if related.line not in quoted and len(quoted) < 4:
+        if not related.file and related.line not in quoted and len(quoted) < 4:
             quoted.add(related.line)
             yield from _quote(
                 quotes.get((finding.file, related.line), ""), related.line, related.column
             )
+            yield from _origin(related.origin)
     yield Segment("\n")
+
+
+def _origin(origin: Origin | None) -> Iterator[Segment]:
+    if origin:
+        callers = "".join(f", called from {each}" for each in origin.callers[:_MOST_CALLERS])
+        yield Segment("      = from ", _DIM)
+        yield Segment(f"{origin}" + f" ({origin.name})" * bool(origin.name))
+        yield Segment(callers + ", …" * (len(origin.callers) > _MOST_CALLERS) + "\n", _DIM)
 
 
 def _quote(
@@ -77,23 +95,62 @@ def _quote(
         yield Segment("^".ljust(cell_len(marked) if end_column else 1, "~") + "\n", style)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def _verdicts(report: Report) -> Iterator[Segment]:
+    """A row for each kernel, and under it what it requires and what was not followed."""
+    said: dict[tuple[str, str | None], dict[str, int]] = defaultdict(dict)
+    for finding in report.findings:
+        said[finding.file, finding.kernel].setdefault(finding.message, finding.line)
+    column = max((len(each.verdict) for each in report.kernels), default=0) + 2
+    width = min(_WIDEST_NAME, max((cell_len(each.name) for each in report.kernels), default=0))
+    for kernel in report.kernels:
+        yield Segment(kernel.verdict.ljust(column), _STYLES[_VERDICTS[kernel.verdict]])
+        yield Segment(f"@{kernel.name}" + " " * (width - cell_len(kernel.name)), _BOLD)
+        yield Segment(f"  {kernel.file}:{kernel.line}\n", _DIM)
+        lines = said[kernel.file, kernel.name]
+        remarks = [f"while {each}" for each in kernel.requires]
+        remarks += [each for each in kernel.reasons if each not in lines]
+        if noted := sorted({lines[each] for each in kernel.reasons if each in lines}):
+            more = f" and {len(noted) - 1:,} more" * (len(noted) > 1)
+            remarks.append(f"see the note on line {noted[0]}{more}")
+        yield from (Segment(f"{'':{column}}{remark}\n") for remark in remarks)
+    yield Segment("\n" * bool(report.kernels))
 
 
-def _summary(report: Report, checked: list[Checked]) -> Iterator[Segment]:
+def _totals(batch: Batch[Any]) -> Iterator[Segment]:
+    """Good news is given only if all was followed."""
+    report = batch.report
     counts: Counter[str] = Counter(finding.severity for finding in report.findings)
-    found = [kind for kind in _STYLES if counts[kind]]
-    if not counts["error"]:
-        yield Segment("No errors" if found else "No findings", _STYLES["good"])
-    for index, kind in enumerate(found):
-        yield Segment(", " if index or not counts["error"] else "")
-        yield Segment(_count(counts[kind], kind), _STYLES[kind])
-    kernels = _count(sum(each.kernels for each in checked), "kernel")
-    files = f" of {_count(len(checked), 'file')}" if len(checked) > 1 else ""
-    yield Segment(f" in {kernels}{files}.\n")
+    verdicts: Counter[str] = Counter(kernel.verdict for kernel in report.kernels)
+    lost = [each for each in batch.unread if each.failure]
+    items = [Segment(count(counts[kind], kind), _STYLES[kind]) for kind in _STYLES if counts[kind]]
+    if report.kernels and not (counts["error"] or verdicts["incomplete"] or batch.unread):
+        items.insert(0, Segment("No errors" if items else "No findings", _STYLES["good"]))
+    for index, item in enumerate(items):
+        yield from (Segment(", " * bool(index)), item)
+    kernels = count(len(report.kernels), "kernel")
+    files = f" {'of' if items else 'in'} {count(len(batch.files), 'file')}" * (len(batch.files) > 1)
+    yield Segment(f" in {kernels}{files}" if items else f"{kernels}{files}")
+    if len(verdicts) > 1 or verdicts["incomplete"]:
+        yield Segment(": " + ", ".join(f"{verdicts[v]:,} {v}" for v in _VERDICTS if verdicts[v]))
+    if lost:
+        yield from (
+            Segment("; "),
+            Segment(f"{count(len(lost), 'file')} not read", _STYLES["error"]),
+        )
+    yield Segment(".\n")
+
+
+def _scope(batch: Batch[Any]) -> Iterator[Segment]:
+    report, passed_over = batch.report, batch.passed_over
+    if passed_over:
+        files = count(len(passed_over), "file")
+        yield Segment(f"Passed over: {files} of machine code, whose IR was checked.\n")
     coverage = report.coverage
-    yield Segment(f"Coverage: {coverage.decided} of {coverage.accesses} LDS accesses decided.\n")
-    yield Segment("Assumptions:\n" if report.assumptions else "Assumptions: none.\n")
+    if coverage.accesses or any(kernel.checked for kernel in report.kernels):
+        yield Segment(
+            f"Coverage: {coverage.decided} of {coverage.accesses} LDS accesses decided.\n"
+        )
+        yield Segment("Assumptions: none.\n" * (not report.assumptions))
+    yield Segment("Assumptions:\n" * bool(report.assumptions))
     for assumption in report.assumptions:
         yield Segment(f"  - {assumption}\n")

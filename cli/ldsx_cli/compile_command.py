@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
+from ldsx import LdsxError, Options
 from ldsx.base import outputs
-from ldsx.base.errors import LdsxError
-from ldsx.base.options import Options
 from ldsx.base.plain import printable
-from ldsx.toolchain.compilers import warm_up
+from ldsx.session import Session
 from ldsx_cli.output import console, print_json
 from ldsx_cli.run_command import launch_options, open_versions, parse_fills
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
@@ -41,7 +40,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Compile a kernel to a code object (PTX for NVIDIA), or to a bundle that runs elsewhere."""
-    warm_up(settings["opt"])
+    Session.warm_up(settings["opt"])
     from ldsx.gpu import RunResult, RunSettings, compile_kernel, make_bundle, render_result
 
     if output == "-":

@@ -7,16 +7,11 @@ from typing import Any
 
 import click
 
-from ldsx.base.errors import LdsxError
-from ldsx.base.options import Options
+from ldsx import Lowering, Options
 from ldsx.base.plain import printable, to_plain
-from ldsx.document import Document, read_text
-from ldsx.steps.lowering.lowering import Isa, Lowering
-from ldsx.steps.lowering.resources import Resources
-from ldsx.syntax.passlog import is_pass_log
-from ldsx.syntax.source import display_name
-from ldsx.toolchain.compilers import warm_up
-from ldsx.toolchain.skim import skim
+from ldsx.base.settings import ASSUMED
+from ldsx.session import Session, Settings
+from ldsx.steps import Isa, Resources
 from ldsx_cli.output import print_json
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
@@ -35,16 +30,11 @@ def command(
     options: Options,
 ) -> None:
     """Print each kernel's assembly, then its registers, LDS and occupancy as comments."""
-    warm_up(opt)
-    text, name = read_text(file), display_name(file)
-    if is_pass_log(text):
-        raise LdsxError(
-            f"{name} is a pass log: save its steps with `ldsx steps --out`, and open one"
-        )
-    document = Document(skim(text, kernel), name, options)
+    Session.warm_up(opt)
+    session = Session.open(file, Settings(options, kernel, pipeline=pipeline, opt=opt)).skimmed()
     compiled = []
-    for each in document.select(kernel):
-        with Lowering(document, each, pipeline=pipeline, opt=opt) as lowering:
+    for each in (each for _, kernels in session.selected() for each in kernels):
+        with session.lowering(each) as lowering:
             isa = lowering.isa()
             if as_json:
                 compiled.append(_plain(isa, lowering.toolchain_name))
@@ -76,8 +66,8 @@ def _summary(isa: Isa, lowering: Lowering) -> Iterator[str]:
     kernel, used = lowering.kernel, isa.resources
     assert kernel
     assumed = kernel.target_assumed and isa.chip == kernel.target.name
-    chip = isa.chip + " (assumed)" * assumed
-    threads = f"{kernel.threads} threads" + " (assumed)" * kernel.block_assumed
+    chip = isa.chip + ASSUMED * assumed
+    threads = f"{kernel.threads} threads" + ASSUMED * kernel.block_assumed
     yield f"@{isa.symbol} on {chip}, {threads}, by {lowering.toolchain_name}"
     in_lds = ", ".join(f"{count} {mnemonic}" for mnemonic, count in used.lds_instructions)
     yield f"Instructions: {used.instructions:,}" + f"; LDS: {in_lds}" * bool(in_lds)

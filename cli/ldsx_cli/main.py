@@ -6,11 +6,13 @@ import gc
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
-from ldsx.base.errors import LdsxError
+from ldsx.base.errors import LdsxError, explain_crash
 from ldsx.base.settings import on_command_line, spell_settings_with
+from ldsx_cli.output import complain, guard_streams
 
 COMMANDS = ("open", "map", "check", "steps", "isa", "compile", "run", "doctor", "examples")
 """Each is `command` in the module `NAME_command`, which is imported only when it runs."""
@@ -36,6 +38,12 @@ class _Commands(click.Group):
             args = ["open", *args]
         return super().parse_args(ctx, args)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click's status for it is 1, which means "found an error"
+            sys.exit(130)
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="ldsx", message="ldsx %(version)s")
@@ -51,12 +59,15 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(700_000)  # analysis allocates much and makes few cycles
     spell_settings_with(on_command_line)
+    guard_streams()
     try:
         ldsx(prog_name="ldsx")
     except LdsxError as error:
-        from ldsx_cli.output import complain
-
         complain(str(error))
         sys.exit(error.exit_status)
+    except Exception as error:
+        complain(explain_crash(error))
+        sys.exit(2)
     finally:
         gc.freeze()  # or exiting would walk every op once more
+        sys.stdout.flush()

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import click
 
-from ldsx.base.errors import LdsxError
-from ldsx.base.options import Options
+from ldsx import LdsxError, Options
 from ldsx.base.plain import printable
 from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
@@ -88,16 +87,16 @@ def _take_keyboard() -> bool:
 def _print_source(
     source: Source, kernel: str | None, options: Options, as_json: bool = False
 ) -> None:
-    from ldsx_cli.map_command import kernels_in, print_maps, report_broken_text
+    from ldsx import session
+    from ldsx_cli.map_command import print_maps, read_maps, report_broken_text
 
-    chosen = kernels_in(source.text, source.name, options, kernel)
-    maps = [document.map(each) for document, kernels in chosen for each in kernels]
+    text = session.Input(source.name, source.text)
+    maps, broken = read_maps(session.Session(text, session.Settings(options, kernel)))
     if as_json:
         print_json({"kernels": maps})
     else:
         print_maps(maps)
-    for document, kernels in chosen:
-        report_broken_text(document, kernels)
+    report_broken_text(broken)
 
 
 def _print_folder(files: list[str], kernel: str | None, options: Options) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import json
+import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from ldsx.base.plain import printable, to_plain
 
@@ -12,6 +14,36 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _PIPE_WIDTH = 100
+
+
+class _Stream(io.FileIO):
+    """Standard output or error. Click and Rich would take a failed write for exit status 1."""
+
+    is_lost = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self.is_lost else super().write(data)
+        except OSError as error:
+            self.is_lost = True
+            if self.fileno() == 1:
+                complain(f"cannot write standard output: {(error.strerror or '').lower()}")
+                sys.exit(2)
+            return len(data)
+
+
+def guard_streams() -> None:
+    """From now on a result that cannot be written ends ldsx with one line and status 2."""
+    for number, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
+        if stream is None:  # closed, so the next file opened would take its number
+            os.dup2(os.open(os.devnull, os.O_RDONLY), number)
+    sys.stdout, sys.stderr = _guarded(1, sys.stdout), _guarded(2, sys.stderr)
+
+
+def _guarded(number: int, old: TextIO | None) -> TextIO:
+    raw = _Stream(number, "w", closefd=False)
+    encoding, by_line = old.encoding if old else None, number == 2 or raw.isatty()
+    return io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=by_line)
 
 
 def console(stderr: bool = False) -> Console:

@@ -8,24 +8,10 @@ from typing import Any
 
 import click
 
-from ldsx.base.errors import LdsxError
-from ldsx.base.options import Options
-from ldsx.base.outputs import STEP, make_folder, write_output
+from ldsx import LdsxError, Lowering, Options
 from ldsx.base.plain import printable
-from ldsx.document import Document, read_text
-from ldsx.session.stepping import open_steps
-from ldsx.steps.breakpoints import CONDITIONS, parse_condition
-from ldsx.steps.lowering.failures import error_kind
-from ldsx.steps.lowering.lowering import Lowering
-from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain
-from ldsx.steps.model import Step, Steps
-from ldsx.syntax.passlog import is_pass_log
-from ldsx.syntax.source import display_name
-from ldsx.toolchain.compilers import find_toolchain, warm_up
-from ldsx.toolchain.pipeline import pipeline_text
-from ldsx.toolchain.python_passes import python_pass_names
-from ldsx.toolchain.run_line import read_run_line
-from ldsx.toolchain.skim import skim
+from ldsx.session import Session, Settings
+from ldsx.steps import CONDITIONS, Step, Steps, error_kind, parse_condition
 from ldsx_cli import steps_report as report
 from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
@@ -78,8 +64,9 @@ def command(
     **views: Any,
 ) -> None:
     """Lower a kernel pass by pass, or read a pass log, and show what each pass changed."""
+    settings = Settings(options, kernel, pipeline=pipeline, opt=opt, pass_files=pass_files)
     if list_passes:
-        return _list_passes(opt, pass_files, as_json)
+        return _list_passes(settings, as_json)
     if file is None:
         raise click.UsageError("Missing argument 'FILE'.")
     wanted = _Wanted(**views)
@@ -87,41 +74,33 @@ def command(
         raise LdsxError("give only one of --show, --diff, --inspect, --follow and --until")
     if wanted.until is not None:
         parse_condition(wanted.until)
-    text, name = read_text(file), display_name(file)
-    if not is_pass_log(text):
-        warm_up(opt)
-        text = skim(text, kernel)
+    if run_line and pipeline is not None:
+        raise LdsxError("give either --pipeline or --run-line")
+    session = Session.open(file, settings)
+    if not session.is_log:
+        Session.warm_up(opt)
+    session = session.skimmed()
     if run_line:
-        pipeline = _from_run_line(text, name, pipeline, opt)
-    with open_steps(
-        text, name, options, kernel=kernel, pipeline=pipeline, opt=opt, pass_files=pass_files
-    ) as steps:
-        mapped = wanted.everything or isinstance(steps, Lowering) or len(text) < _LARGEST_LOG_MAPPED
+        session, left_out = session.with_run_line()
+        if left_out:
+            complain(f"left out of the RUN line: {', '.join(left_out)}")
+    with session:
+        steps, is_small = session.steps, len(session.input.text) < _LARGEST_LOG_MAPPED
+        mapped = wanted.everything or is_small or isinstance(steps, Lowering)
         last = _present(steps, wanted, mapped, as_json)
         if out:
-            _save(steps, file, out, last.index if wanted.until else len(steps) - 1)
+            list(session.save_steps(out, last.index if wanted.until else None))
         if last.error:
             raise error_kind(last.error.message)(steps.describe(last, last.error))
     return None
 
 
-def _list_passes(opt: str | None, pass_files: tuple[Path, ...], as_json: bool) -> None:
-    passes = find_toolchain(opt).passes | {name: each.summary for name, each in REPAIRS.items()}
-    passes |= dict.fromkeys(python_pass_names(pass_files), "")
+def _list_passes(settings: Settings, as_json: bool) -> None:
+    passes = Session.known_passes(settings)
     if as_json:
         print_json({"passes": passes})
     else:
         print("\n".join(f"{name:<47} {summary}".rstrip() for name, summary in passes.items()))
-
-
-def _from_run_line(text: str, name: str, pipeline: str | None, opt: str | None) -> str:
-    if pipeline is not None:
-        raise LdsxError("give either --pipeline or --run-line")
-    first = next(iter(Document(text, name).kernels), None)
-    line = read_run_line(text, choose_toolchain(opt, first))
-    if line.left_out:
-        complain(f"left out of the RUN line: {', '.join(line.left_out)}")
-    return pipeline_text(line.passes)
 
 
 def _present(steps: Steps, wanted: _Wanted, mapped: bool, as_json: bool) -> Step:
@@ -163,12 +142,3 @@ def _present(steps: Steps, wanted: _Wanted, mapped: bool, as_json: bool) -> Step
         rows = [report.plain_step(step, mapped, wanted.findings) for step in shown]
         print_json({"toolchain": steps.toolchain_name, "steps": rows, **result})
     return next((step for step in shown if step.error), shown[-1])
-
-
-def _save(steps: Steps, file: str, folder: Path, last: int) -> None:
-    make_folder(folder)
-    for step in steps:
-        if not step.error or step.error.invalid:
-            write_output(folder / step.file_name, step.text.encode(), STEP, [file])
-        if step.index == last:
-            break

@@ -10,11 +10,10 @@ from typing import Any
 
 import click
 
+from ldsx import Lowering
 from ldsx.base.plain import printable
-from ldsx.steps.breakpoints import Hit, lds_changes
-from ldsx.steps.diff import Diff
-from ldsx.steps.lowering.lowering import Lowering
-from ldsx.steps.model import Step, Steps, Trail
+from ldsx.base.settings import ASSUMED
+from ldsx.steps import Diff, Hit, Step, Steps, Trail, lds_changes
 from ldsx_cli.output import console
 
 _WIDEST_NAME = 44
@@ -107,9 +106,7 @@ def _title(steps: Steps) -> str:
     if kernel := steps.kernel:
         name += f" › @{kernel.name}"
         chip = (steps.furthest_kernel or kernel).target.name
-        facts.insert(
-            0, chip + " (assumed)" * (kernel.target_assumed and chip == kernel.target.name)
-        )
+        facts.insert(0, chip + ASSUMED * (kernel.target_assumed and chip == kernel.target.name))
         if others := [each for each in steps.document.kernels if each is not kernel]:
             facts.append(f"--kernel picks another, such as {others[0].name}")
     return f"{_styled(name, bold=True)}  {_styled(' · '.join(facts), dim=True)}"
@@ -196,8 +193,7 @@ def print_trail(trail: Trail) -> None:
 
 
 def print_inspection(step: Step) -> None:
-    from ldsx.draw.lds_map import draw_map
-    from ldsx.draw.styled import to_rich
+    from ldsx.draw import draw_map, to_rich
 
     click.echo(f"{_styled(f'step {step.index}, {step.name}', bold=True)}  {printable(step.detail)}")
     if command := step.command:

@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ldsx.base.errors import LdsxError
+from ldsx.base.errors import LdsxError, PlacedError
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report
 from ldsx.base.options import Options
 from ldsx.base.verdicts import Extent, Judge, KernelCheck
@@ -87,6 +87,8 @@ class Document:
         self.options = options or Options()
         try:
             self.tree: Tree = Tree(self.text, previous.tree if previous else None)
+        except PlacedError as error:
+            raise PlacedError(error.line, error.cause, name) from None
         except LdsxError as error:
             raise LdsxError(f"{name}: {error}") from None
         self._analyses: dict[Kernel, Analysis] = {}

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
+
+from ldsx.base.errors import LdsxError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 KERNELS_WORTH_A_CORE = 16
 """Fewer are analysed in less time than it takes to start a process."""
+
+_PR_SET_PDEATHSIG = 1
 
 _work: tuple[Callable[[Any], Any], Sequence[Any]]
 
@@ -28,24 +33,39 @@ def on_all_cores(
     workers = min(cores, len(items) // least_each)
     if workers < 2:
         return map(function, items)
-    from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(workers, get_context("fork"), _inherit, (function, items))
-    results = pool.map(_do, range(len(items)), chunksize=max(1, least_each // 2))
+    pool = ProcessPoolExecutor(workers, get_context("fork"), _start, (function, items, os.getpid()))
 
-    def collect() -> Iterator[Result]:
+    def collect() -> Iterator[Any]:
         try:
+            results = pool.map(_do, range(len(items)), chunksize=max(1, least_each // 2))
+            yield
             yield from results
+        except BrokenExecutor:
+            raise LdsxError("a worker process was killed, perhaps for lack of memory") from None
         finally:
             pool.shutdown(cancel_futures=True)
 
-    return collect()
+    next(started := collect())
+    return started
 
 
-def _inherit(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+def die_with_parent(parent: int) -> None:
+    """Have Linux kill this process when the thread that started it ends, however that happens."""
+    import ctypes
+
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _start(function: Callable[[Any], Any], items: Sequence[Any], parent: int) -> None:
     global _work
     _work = function, items
+    die_with_parent(parent)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports it
 
 
 def _do(index: int) -> Any:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Report, combine
+from ldsx.base.findings import Coverage, KernelVerdict, Report, combine
 from ldsx.base.settings import Setting, setting
 from ldsx.session.inputs import Input
 from ldsx.session.settings import Settings
@@ -109,11 +109,14 @@ class Session:
         pinned = self.settings.options.values
         return [name for name, _ in pinned if not has_value(self.input.text, name)]
 
-    def selected(self, *, among_many: bool = False) -> Iterator[tuple[Document, list[Kernel]]]:
+    def selected(
+        self, *, among_many: bool = False, missed: list[KernelVerdict] | None = None
+    ) -> Iterator[tuple[Document, list[Kernel]]]:
         """The kernels that the settings name, or all; in a log, each as its compile left it.
 
         Raises, with the cause, if there are none or a pinned value is unknown. `among_many` is for
-        one file of several, where another may have that kernel or value.
+        one file of several, where another may have that kernel or value. `missed` gains the
+        kernels that a log never shows whole.
         """
         from ldsx.document import require_known_pins
 
@@ -127,7 +130,8 @@ class Session:
         if not among_many:
             require_known_pins(self.name, self.unknown_pins)
         text, options = self.input.text, self.settings.options
-        for document, whole in last_dumps(text, self.name, options, None if among_many else wanted):
+        only = None if among_many else wanted
+        for document, whole in last_dumps(text, self.name, options, only, missed):
             yield document, [each for each in document.named(wanted) if each in whole]
 
     def kernel(self) -> Kernel:
@@ -196,11 +200,11 @@ class Session:
 
         wanted, limit = self.settings.kernel, self.settings.max_lds
         if self.is_log:
-            reports = []
-            for document, kernels in self.selected(among_many=among_many):
+            reports, missed = [], list[KernelVerdict]()
+            for document, kernels in self.selected(among_many=among_many, missed=missed):
                 reports.append(document.check(kernels, limit))
                 self._lines |= _lines_named(document, reports[-1])
-            return combine(reports)
+            return combine([*reports, Report((), Coverage(), (), tuple(missed))])
         verifier, document = self.verifier, self.document
         has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
         if not among_many and (wanted or self.settings.options.values or not has_ir):

@@ -2,46 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from ldsx.base.errors import LdsxError
-from ldsx.base.options import Options
 from ldsx.base.outputs import STEP, make_folder, write_output
 from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.session.inputs import Input
 from ldsx.session.settings import Settings
 from ldsx.steps.logs.pass_log import PassLog
-from ldsx.steps.lowering.lowering import Lowering
 from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain
 from ldsx.steps.model import Step, Steps
-from ldsx.syntax.passlog import is_pass_log
 from ldsx.toolchain.compilers import find_toolchain
 from ldsx.toolchain.pipeline import pipeline_text
 from ldsx.toolchain.python_passes import python_pass_names
 from ldsx.toolchain.run_line import read_run_line
-
-
-def open_steps(
-    text: str,
-    name: str,
-    options: Options | None = None,
-    *,
-    kernel: str | None = None,
-    pipeline: str | None = None,
-    opt: str | None = None,
-    pass_files: Sequence[Path] = (),
-) -> Steps:
-    """A `PassLog` for a log, which is never read as one document; otherwise a `Lowering`."""
-    if is_pass_log(text):
-        if pipeline is not None:
-            raise LdsxError(f"{name} is a pass log: save a step with --out, and run passes on that")
-        return PassLog(text, name, options, kernel)
-    document = Document(text, name, options)
-    whole = pipeline is not None and kernel is None and any(c.ops for c in document.tree.chunks)
-    chosen = None if whole else document.kernel(kernel)
-    return Lowering(document, chosen, pipeline=pipeline, opt=opt, pass_files=pass_files)
 
 
 def open_log(log: Input, settings: Settings) -> PassLog:

@@ -83,7 +83,7 @@ def read_bytes(path: str | Path) -> bytes:
     """The content of a file, or of standard input for `-`."""
     try:
         if path == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+            data = sys.stdin.buffer.read(MAX_BYTES + 1) if sys.stdin else b""
         else:
             with Path(path).open("rb") as file:
                 too_large = Path(path).stat().st_size > MAX_BYTES

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import accumulate, pairwise
 
-from ldsx.base.errors import LdsxError
+from ldsx.base.errors import LdsxError, PlacedError
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.changes import change_between
 from ldsx.syntax.chunks import Stretch, first_of_each_chunk, separators_in, split_file_parts
@@ -110,7 +110,7 @@ class Tree:
                 self._index = {each.piece: n for n, each in enumerate(self._readings)}
                 self._add_chunks([chunk.aliases for chunk in previous.chunks] if previous else [])
         except OverLimitError as error:
-            raise LdsxError(f"line {error.line_in(text)}: {error}") from None
+            raise PlacedError(error.line_in(text), str(error)) from None
         self._first_lines = list(accumulate([r.newlines for r in self._readings], initial=1))
         self.flaws.sort(key=lambda flaw: self.offset(flaw.span))
 

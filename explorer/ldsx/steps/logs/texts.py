@@ -13,11 +13,13 @@ from ldsx.kernels.configuration import stated_chip
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.logs.history import Entry, History
 from ldsx.steps.logs.prints import Print
+from ldsx.syntax.ops import SYMBOL
 from ldsx.syntax.passlog import Dump
 from ldsx.syntax.references import ALIAS, aliases_needed, reachable, symbols_named
 
 _DEFINITION = re.compile(rf"^({ALIAS}) = .*\n", re.MULTILINE)
 _IN_LDS = r".*(?:, 3(?: : i\d+)?>|workgroup>|ptr<3>)"
+_LLVM_LDS_GLOBAL = re.compile(rf"addrspace\(3\)\*? ({SYMBOL})")
 _LIBRARY = ("__ocml_", "__ockl_", "__nv_", "llvm.")
 
 
@@ -100,7 +102,10 @@ def with_chip(options: Options, entry: Entry) -> Options:
 
 def lacks_context(kernel: Kernel) -> bool:
     """It was dumped alone, and names an LDS global or a function that the log has not shown."""
-    if kernel.module.op or kernel.tree.language == "llvm":
+    if kernel.tree.language == "llvm":
+        text = "\n" + kernel.tree.text
+        return any(f"\n{name} = " not in text for name in set(_LLVM_LDS_GLOBAL.findall(text)))
+    if kernel.module.op:
         return False
     defined = {op.symbol for op in kernel.module.ops}
     bodies = kernel.bodies
