@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -28,6 +28,7 @@ _BOLD, _DIM = Style(bold=True), Style(dim=True)
 _QUOTE_WIDTH = 140
 _WIDEST_NAME = 40
 _MOST_CALLERS = 3
+_MOST_REASONS = 3
 
 
 def show(
@@ -97,21 +98,15 @@ def _quote(
 
 def _verdicts(report: Report) -> Iterator[Segment]:
     """A row for each kernel, and under it what it requires and what was not followed."""
-    said: dict[tuple[str, str | None], dict[str, int]] = defaultdict(dict)
-    for finding in report.findings:
-        said[finding.file, finding.kernel].setdefault(finding.message, finding.line)
     column = max((len(each.verdict) for each in report.kernels), default=0) + 2
     width = min(_WIDEST_NAME, max((cell_len(each.name) for each in report.kernels), default=0))
     for kernel in report.kernels:
         yield Segment(kernel.verdict.ljust(column), _STYLES[_VERDICTS[kernel.verdict]])
         yield Segment(f"@{kernel.name}" + " " * (width - cell_len(kernel.name)), _BOLD)
         yield Segment(f"  {kernel.file}:{kernel.line}\n", _DIM)
-        lines = said[kernel.file, kernel.name]
-        remarks = [f"while {each}" for each in kernel.requires]
-        remarks += [each for each in kernel.reasons if each not in lines]
-        if noted := sorted({lines[each] for each in kernel.reasons if each in lines}):
-            more = f" and {len(noted) - 1:,} more" * (len(noted) > 1)
-            remarks.append(f"see the note on line {noted[0]}{more}")
+        remarks = [*(f"while {each}" for each in kernel.requires), *kernel.reasons[:_MOST_REASONS]]
+        if more := kernel.reasons[_MOST_REASONS:]:
+            remarks.append(f"and {count(len(more), 'more reason')}")
         yield from (Segment(f"{'':{column}}{remark}\n") for remark in remarks)
     yield Segment("\n" * bool(report.kernels))
 

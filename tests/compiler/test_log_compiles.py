@@ -1,0 +1,92 @@
+"""A log of several compiles, as an autotuner writes: each is checked, on the log's own lines."""
+
+import subprocess
+
+import pytest
+
+from ldsx.session import Input, Session
+from tests.kernels import CASES
+from tests.support import llvm_tool
+
+RACY, GOOD = (CASES / "faults" / f"mirror{ok}.mlir" for ok in ("", ".ok"))
+LOWER = "gpu.module(convert-gpu-to-rocdl),reconcile-unrealized-casts"
+LONG = "cse,canonicalize,symbol-dce,sccp,lower-affine,cse,canonicalize,symbol-dce,cse"
+
+
+def log_of(path, pipeline, when="after-all", text=None):
+    flags = [f"--pass-pipeline=builtin.module({pipeline})", f"--mlir-print-ir-{when}"]
+    command = [llvm_tool("mlir-opt"), path, *flags]
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stderr
+
+
+def check(text):
+    return Session(Input("log", text)).check()
+
+
+def verdicts(text):
+    return [each.verdict for each in check(text).kernels]
+
+
+@pytest.mark.parametrize("when", ["after-all", "before-all"])
+@pytest.mark.parametrize(
+    "pipeline",
+    ["cse", "cse,canonicalize", LONG, f"gpu.module(gpu.func(cse)),cse,{LOWER},cse"],
+)
+def test_each_compile_is_checked(pipeline, when):
+    racy, good = (log_of(each, pipeline, when) for each in (RACY, GOOD))
+    report = check(text := good + racy + good)
+    assert [each.verdict for each in report.kernels] == ["tested", "faulty", "tested"]
+    (race,) = report.errors
+    lines = text.split("\n")
+    assert ".load" in lines[race.line - 1] and ".store" in lines[race.related[0].line - 1]
+    assert race.line > (good + racy[: racy.rindex("IR Dump")]).count("\n")
+
+
+def test_a_compile_that_stopped_early_is_checked_too():
+    stopped, whole = log_of(RACY, LONG), log_of(GOOD, f"{LONG},{LOWER}")
+    assert verdicts(stopped + whole) == ["faulty", "tested"]
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "when"),
+    [
+        ("cse,canonicalize,cse,canonicalize", "after-all"),
+        (f"cse,canonicalize,cse,canonicalize,{LOWER}", "after-all"),
+        (f"cse,{LOWER},cse", "after=cse"),
+    ],
+)
+def test_passes_that_come_again_are_no_new_compile(pipeline, when):
+    assert verdicts(log_of(RACY, pipeline, when)) == ["faulty"]
+
+
+def test_a_kernel_whose_globals_the_log_lacks_is_incomplete():
+    text = """memref.global "private" @tile : memref<4xf32, 3>
+    func.func @alone(%v: f32, %i: index) {
+      %s = memref.get_global @tile : memref<4xf32, 3>
+      %own = memref.alloc() : memref<4xf32, 3>
+      memref.store %v, %own[%i] : memref<4xf32, 3>
+      memref.store %v, %s[%i] : memref<4xf32, 3>
+      return
+    }"""
+    log = log_of("-", "func.func(cse,sccp)", text=text) + log_of(GOOD, "gpu.module(cse)")
+    assert {each.name: each.verdict for each in check(log).kernels} == {
+        "alone": "incomplete",
+        "mirror": "tested",
+    }
+
+
+def test_a_log_of_llc_is_checked_in_its_last_whole_module():
+    kernel = """@s = addrspace(3) global [4 x i32] poison
+    define amdgpu_kernel void @k() {
+      store volatile i32 1, ptr addrspace(3) getelementptr (i32, ptr addrspace(3) @s, i32 4)
+      ret void
+    }"""
+    command = [llvm_tool("llc"), "-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-print-after-all"]
+    log = subprocess.run(command, input=kernel, capture_output=True, text=True, check=True).stderr
+    assert [each.code for each in check(log).errors] == ["out-of-bounds"]
+    assert verdicts(log + log) == ["faulty", "faulty"]
+    assert all(
+        step.static_bytes is None
+        for step in Session(Input("log", log)).steps
+        if "# Machine" in step.text
+    )
