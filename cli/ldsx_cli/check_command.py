@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,7 @@ import click
 from ldsx import LdsxError, Options
 from ldsx.base.plain import printable, to_plain
 from ldsx.session import Session, Settings
+from ldsx_cli.check_fixes import Fixes, fix_file
 from ldsx_cli.output import complain, console, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, opt_option
 
@@ -21,20 +21,11 @@ if TYPE_CHECKING:
     from ldsx.session.batch import Batch, Checked
 
 
-@dataclass(frozen=True, slots=True)
-class _Fixes:
-    """What fixing did to one file, as plain data."""
-
-    titles: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    patch: str = ""
-
-
 @click.command("check")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @json_option
 @click.option("--sarif", is_flag=True, help="Print SARIF 2.1.0, for code scanning.")
-@click.option("--fix", is_flag=True, help="Apply every fix that passes a second check.")
+@click.option("--fix", is_flag=True, help="Apply every fix that keeps the results for all inputs.")
 @click.option(
     "--diff", is_flag=True, help="Print those fixes as a patch; the report goes to stderr."
 )
@@ -61,11 +52,11 @@ def command(
 
     if fix and "-" in paths:
         raise LdsxError("--fix cannot write to standard input; use --diff")
-    prepare = partial(_fix, write=fix, diff=diff) if fix or diff else None
+    prepare = partial(fix_file, write=fix, diff=diff) if fix or diff else None
     settings = Settings(options, kernel, opt=opt, max_lds=max_lds)
     batch = check_paths(paths, settings, prepare, _with_progress if sys.stderr.isatty() else None)
     each_file = [each.extra for each in batch.files if each.extra]
-    fixes = _Fixes(
+    fixes = Fixes(
         tuple(title for each in each_file for title in each.titles),
         tuple(note for each in each_file for note in each.notes),
         "".join(dict.fromkeys(each.patch for each in each_file)),
@@ -90,40 +81,17 @@ def command(
     sys.exit(batch.exit_status(strict))
 
 
-def _causes(batch: Batch[_Fixes]) -> list[str]:
+def _causes(batch: Batch[Fixes]) -> list[str]:
     return list(dict.fromkeys(each.why_unread or "" for each in batch.unread))
 
 
-def _plain(batch: Batch[_Fixes]) -> dict[str, Any]:
+def _plain(batch: Batch[Fixes]) -> dict[str, Any]:
     """It is the API's report; a list of unread files is added only if there are any."""
     unread = [{"file": each.file, "reason": each.why_unread} for each in batch.unread]
     return {**to_plain(batch.report), **({"unread": unread} if unread else {})}
 
 
-def _with_progress(results: Iterator[Checked[_Fixes]], total: int) -> Iterable[Checked[_Fixes]]:
+def _with_progress(results: Iterator[Checked[Fixes]], total: int) -> Iterable[Checked[Fixes]]:
     from rich.progress import track
 
     return track(results, "Checking", total, console=console(stderr=True), transient=True)
-
-
-def _fix(session: Session, path: str, write: bool, diff: bool) -> tuple[Session, _Fixes]:
-    """The session of the file as it now stands on disk."""
-    from ldsx import fix_all
-    from ldsx.base.edits import save, unified_diff
-    from ldsx.syntax.source import why_not_editable
-
-    name = session.name
-    if session.is_log:
-        raise LdsxError(f"{name} is a pass log: save a step with `ldsx steps --out`, and fix that")
-    document = session.document
-    fixed, titles = fix_all(document, session.settings.kernel)
-    if not titles:
-        return session, _Fixes()
-    session.require_as_valid(fixed)
-    if write and (why := why_not_editable(path)):
-        raise LdsxError(f"{path} is left alone: {why}")
-    patch = unified_diff(name, *map(document.as_saved, (document.text, fixed.text))) if diff else ""
-    if write:
-        save(path, document, fixed.text)
-    done = _Fixes(tuple(f"{name}: {title}" for title in titles), (), patch)
-    return session.edited(fixed.text) if write else session, done

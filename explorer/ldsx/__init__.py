@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ldsx.base.findings import Finding, KernelVerdict, Report
     from ldsx.base.plain import to_plain
     from ldsx.document import Document
-    from ldsx.fixes.recheck import fix_all
+    from ldsx.fixes.search import fix_all
     from ldsx.gpu import RunSettings, run_kernel
     from ldsx.kernels.kernel import Kernel
     from ldsx.maps import KernelMap
@@ -25,7 +25,7 @@ else:
             "base.findings": "Finding KernelVerdict Report",
             "base.plain": "to_plain",
             "document": "Document",
-            "fixes.recheck": "fix_all",
+            "fixes.search": "fix_all",
             "gpu": "RunSettings run_kernel",
             "kernels.kernel": "Kernel",
             "maps": "KernelMap",

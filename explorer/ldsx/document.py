@@ -285,6 +285,6 @@ class Document:
 
     def fixes(self, finding: Finding) -> list[Fix]:
         """Edits that remove a finding, best first. Each was applied and checked again."""
-        from ldsx.fixes.recheck import fixes_for
+        from ldsx.fixes.search import remedies
 
-        return list(fixes_for(self, finding))
+        return list(remedies(self, finding).fixes)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from ldsx import Document, Options
-from ldsx.fixes.recheck import fix_all
+from ldsx.fixes.search import fix_all
 from tests.support import llvm_tool
 
 PRELUDE = """

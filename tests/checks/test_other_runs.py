@@ -3,7 +3,7 @@
 import pytest
 
 from ldsx import Document
-from ldsx.fixes.recheck import fix_all
+from ldsx.fixes.search import fix_all
 from tests.kernels import assert_marked, findings, kernel, mlir_opt
 
 STORE = "memref.store %v, %s[%t] : !s\n"

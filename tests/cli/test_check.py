@@ -1,14 +1,11 @@
 import json
-import shutil
-import subprocess
 
 import pytest
 
 from benchmarks.inputs import generate
-from ldsx import Document, LdsxError, to_plain
-from ldsx.base.edits import save
+from ldsx import Document, to_plain
 from tests.kernels import CASES, kernel
-from tests.support import BIN, EXAMPLES, ldsx, ldsx_json
+from tests.support import EXAMPLES, ldsx, ldsx_json
 
 FAULTS = CASES / "faults"
 
@@ -54,42 +51,6 @@ def test_the_real_verifier_runs_on_standard_input():
     assert [(f["code"], f["file"], f["line"]) for f in report["findings"]] == [
         ("invalid-ir", "<stdin>", 10)
     ]
-
-
-def test_fix_keeps_every_other_byte_and_the_diff_applies(tmp_path):
-    def saved(path):
-        return b"\xef\xbb\xbf" + path.read_bytes().rstrip().replace(b"\n", b"\r\n")
-
-    for name in ("fixed é.mlir", "patched.mlir"):
-        (tmp_path / name).write_bytes(saved(FAULTS / "mirror.mlir"))
-    (tmp_path / "fixed é.mlir").chmod(0o640)
-    (tmp_path / "link.mlir").symlink_to("fixed é.mlir")
-    assert ldsx("check", "link.mlir", "--fix", cwd=tmp_path).returncode == 0
-    patch = subprocess.run(
-        ["sh", "-c", '"$0" check patched.mlir --diff | git apply -p0', BIN / "ldsx"],
-        cwd=tmp_path,
-        capture_output=True,
-    )
-    assert patch.returncode == 0, patch.stderr
-    expected = saved(FAULTS / "mirror.mlir").replace(
-        b"      %w =", b"      gpu.barrier\r\n      %w ="
-    )
-    assert [(tmp_path / name).read_bytes() for name in ("fixed é.mlir", "patched.mlir")] == [
-        expected
-    ] * 2
-    assert (tmp_path / "link.mlir").is_symlink() and (
-        tmp_path / "link.mlir"
-    ).stat().st_mode & 0o777 == 0o640
-    assert len(list(tmp_path.iterdir())) == 3
-
-
-def test_a_file_that_changed_meanwhile_is_left_alone(tmp_path):
-    path = shutil.copy(FAULTS / "mirror.mlir", tmp_path)
-    document = Document.open(path)
-    (tmp_path / "mirror.mlir").write_text("newer")
-    with pytest.raises(LdsxError, match="has changed"):
-        save(path, document, "fixed")
-    assert (tmp_path / "mirror.mlir").read_text() == "newer"
 
 
 def test_markup_and_escapes_in_the_source_stay_text():

@@ -1,1 +1,1 @@
-"""Edits that remove findings. None is offered until the edited text has been checked again."""
+"""Edits that remove findings. One is offered only where it keeps the results for every input."""

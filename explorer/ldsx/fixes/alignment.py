@@ -3,63 +3,118 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
 
-from ldsx.base.edits import Fix
+from ldsx.base.edits import Advice, Edit
 from ldsx.checks.problems import Problem
+from ldsx.fixes.candidates import Candidate, Case
 from ldsx.fixes.editing import replace_in
-from ldsx.fixes.retyping import tile_of, with_columns
+from ldsx.fixes.safety.intervals import Interval, lowest_bit
+from ldsx.fixes.safety.premises import exhaustive_runs
+from ldsx.fixes.tiles import tile_of, with_columns
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op, Span
-from ldsx.syntax.types import size_of
-from ldsx.trace.analysis import Analysis
+from ldsx.syntax.tree import Tree
+from ldsx.syntax.types import MemRef, alignment_of
 
 _STATED = r"\balign(?:ment\s*=)?\s*(\d+)"
 
 
-def realign(analysis: Analysis, problem: Problem) -> Iterator[Fix]:
-    if problem.buffer and problem.amount:
-        yield from _raise_buffer(analysis, problem, problem.amount)
-        if problem.buffer.op.name == "gpu.dynamic_shared_memory":
-            yield from _grow_static(analysis, problem.amount)
-    if isinstance(op := problem.place, Op) and op in analysis.sites and op.integer("alignment"):
-        bits = 0
-        for access in analysis.accesses[op]:
-            if access.footprint:
-                bits |= access.footprint.address_bits | (analysis.base_of(access.buffer) or 0)
-        if edit := replace_in(analysis.kernel.tree, op, _STATED, str(bits & -bits)):
-            yield Fix(f"Promise {bits & -bits}-byte alignment, which every thread keeps", (edit,))
+def realign(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
+    if (buffer := problem.buffer) and (alignment := problem.amount):
+        if buffer.op.name == "gpu.dynamic_shared_memory":
+            yield from _grow_static(case, alignment)
+        elif buffer.align < alignment and (case.analysis.base_of(buffer) or 0) % alignment:
+            yield from _raise_buffer(case, buffer, alignment)
+    op = problem.place
+    if isinstance(op, Op) and op in case.analysis.sites and op.integer("alignment"):
+        yield from _promise_less(case, op, buffer)
 
 
-def _raise_buffer(analysis: Analysis, problem: Problem, alignment: int) -> Iterator[Fix]:
-    buffer, tree = problem.buffer, analysis.kernel.tree
-    if not buffer or buffer.align >= alignment:
-        return
+def _moving(case: Case, title: str, edits: list[Edit]) -> Candidate | Advice:
+    if obstacle := case.room.obstacle():
+        return Advice(title, obstacle)
+    return Candidate(title, tuple(edits), room=case.room, subject=case.room)
+
+
+def _raise_buffer(case: Case, buffer: Buffer, alignment: int) -> Iterator[Candidate | Advice]:
+    kernel, title = case.kernel, f"Align {buffer.label} to {alignment} bytes"
+    if not buffer.value and not set(kernel.module.addressed_by[buffer.name]) <= set(kernel.bodies):
+        yield Advice(title, "other kernels use it too, and their buffers would move")
+    elif not buffer.op.generic and (edit := _aligned(kernel.tree, buffer, alignment)):
+        yield _moving(case, title, [edit])
+
+
+def _aligned(tree: Tree, buffer: Buffer, alignment: int) -> Edit | None:
     op, place = buffer.op, buffer.place
     if op.name in ("gpu.func", "gpu.launch"):
         rest = Span(place.piece, place.start, op.end)
-        stated = replace_in(tree, rest, r"llvm\.align\s*=\s*(\d+)", str(alignment))
-        added = replace_in(tree, rest, r">()\s*[,)]", f" {{llvm.align = {alignment} : i64}}")
-        edit = stated if buffer.declared_align else added
-    elif buffer.declared_align:
-        edit = replace_in(tree, op, _STATED, str(alignment))
-    elif tree.language == "llvm":
-        edit = replace_in(tree, op, r"()$", f", align {alignment}")
-    elif op.name == "llvm.mlir.global":
-        edit = replace_in(tree, op, r"()addr_space", f"alignment = {alignment} : i64, ")
-    else:
-        position = r"\)()" if op.name == "memref.alloc" else r"()\s*(?:loc\(.*)?$"
-        edit = replace_in(tree, op, position, f" {{alignment = {alignment} : i64}}")
-    if edit and not op.generic and op.name != "gpu.dynamic_shared_memory":
-        yield Fix(f"Align {buffer.label} to {alignment} bytes", (edit,))
+        if buffer.declared_align:
+            return replace_in(tree, rest, r"llvm\.align\s*=\s*(\d+)", str(alignment))
+        return replace_in(
+            tree, rest, r"[>\w]()\s*(?:,\s*%|\))", f" {{llvm.align = {alignment} : i64}}"
+        )
+    if buffer.declared_align:
+        return replace_in(tree, op, _STATED, str(alignment))
+    if tree.language == "llvm":
+        return replace_in(tree, op, r"()$", f", align {alignment}")
+    if op.name == "llvm.mlir.global":
+        return replace_in(tree, op, r"()addr_space", f"alignment = {alignment} : i64, ")
+    position = r"\)()" if op.name == "memref.alloc" else r"()\s*(?:loc\(.*)?$"
+    return replace_in(tree, op, position, f" {{alignment = {alignment} : i64}}")
 
 
-def _grow_static(analysis: Analysis, alignment: int) -> Iterator[Fix]:
+def _grow_static(case: Case, alignment: int) -> Iterator[Candidate | Advice]:
     """`gpu.dynamic_shared_memory` has no alignment of its own: it starts where static LDS ends."""
-    kernel, layout = analysis.kernel, analysis.layout
-    missing = -(layout.static_bytes or 0) % alignment
+    kernel, layout = case.kernel, case.analysis.layout
+    if not (missing := -(layout.static_bytes or 0) % alignment):
+        return
     for buffer in sorted(layout.offsets, key=layout.offsets.__getitem__, reverse=True):
         tile = tile_of(kernel, buffer) if buffer.kind == "static" else None
-        if tile and len(tile.shape) == 1:
-            length = tile.shape[0] - (-missing // (size_of(tile.type.element) or 1))
+        if tile and len(tile.shape) == 1:  # its elements keep their places
+            length = tile.shape[0] - (-missing // tile.element)
             if edits := with_columns(kernel, tile, length):
                 title = f"Grow {tile.label} to {length} elements, so that dynamic LDS is aligned"
-                yield Fix(title, tuple(edits))
+                yield _moving(case, title, edits)
+
+
+def _promise_less(case: Case, op: Op, buffer: Buffer | None) -> Iterator[Candidate | Advice]:
+    title = "Promise only the alignment that every thread keeps"
+    if case.analysis.sites[op].kind == "atomic":
+        yield Advice(title, "an atomic that is not aligned to its size has no instruction")
+        return
+    kept = _seen_alignment(case, op) or (buffer and _proved_alignment(case, op, buffer))
+    if not kept:
+        reason = f"ldsx cannot tell what that is for every input{case.block_hint}"
+        yield Advice(title, reason)
+    elif kept < (op.integer("alignment") or 0):
+        if edit := replace_in(case.kernel.tree, op, _STATED, str(kept)):
+            yield Candidate(f"Promise {kept}-byte alignment, which every thread keeps", (edit,))
+
+
+def _seen_alignment(case: Case, op: Op) -> int | None:
+    runs = case.remember(exhaustive_runs, lambda: exhaustive_runs(case.kernel))
+    bits = 0
+    for run in runs:
+        for access in run.accesses.get(op, ()):
+            if access.footprint and not access.part:
+                bits |= access.footprint.address_bits | (run.base_of(access.buffer) or 0)
+    return lowest_bit(bits) if runs else None
+
+
+def _proved_alignment(case: Case, op: Op, buffer: Buffer) -> int | None:
+    """From a memref's indices; or else its element's, which is what no promise at all means."""
+    kernel = case.kernel
+    tile = case.remember((tile_of, buffer), lambda: tile_of(kernel, buffer))
+    own = next((each for each in tile.indexings if each.op is op), None) if tile else None
+    if not (tile and own):
+        types = kernel.body.aliases.types(op)
+        return next((alignment_of(each) for each in types if isinstance(each, MemRef)), None)
+    indices = (case.ranges.interval(each, op) for each in own.indices)
+    place = reduce(
+        lambda outer, inner: outer * Interval.of(inner[1]) + inner[0],
+        zip(indices, tile.shape, strict=True),
+        Interval.of(0),
+    )
+    base = case.analysis.base_of(buffer) or 0
+    return (place * Interval.of(tile.element) + Interval.of(base)).alignment

@@ -1,23 +1,30 @@
-"""Searching paddings and XOR swizzles for the one that costs a buffer's accesses fewest cycles."""
+"""Searching paddings and XOR swizzles for the one that costs a buffer's accesses fewest cycles.
+
+Both move every element to a new place, and change every access alike. The results stay the same
+if, for all inputs, each access stays inside its row and, for a swizzle, inside one group.
+"""
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from ldsx.base.edits import Edit, Fix
+from ldsx.base.edits import Advice, Edit
 from ldsx.checks.problems import Problem
-from ldsx.fixes.retyping import Tile, tile_of, with_columns
+from ldsx.fixes.candidates import Candidate, Case
+from ldsx.fixes.safety.views import extent_of, views_over
 from ldsx.fixes.swizzling import Swizzle, Table, table_of
+from ldsx.fixes.tiles import Tile, tile_of, with_columns
 from ldsx.hardware.targets import occupancy
 from ldsx.ir.integers import Lanes
+from ldsx.kernels.buffers import Buffer
 from ldsx.maps import total_bytes
 from ldsx.syntax.ops import Op
-from ldsx.syntax.types import size_of
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.cycles import Service, costs_of, service_of
 from ldsx.trace.events import Footprint
@@ -25,37 +32,46 @@ from ldsx.trace.events import Footprint
 _BANK_ROW = 256
 """Padding by more than the widest row of banks only repeats a smaller padding."""
 _MOST_PATTERNS = 48
-_OFFERED = 3
+_TRIED_OF_A_KIND = 3
+_GROUP_BITS = range(8)
+
+_Pattern = tuple[Footprint, Service]
+_Move = Callable[[Lanes], Lanes]
 
 
-@dataclass(frozen=True, slots=True)
-class _Candidate:
-    cycles: int
-    extra_bytes: int
+@dataclass(frozen=True, slots=True, eq=False)
+class _Layout:
     title: str
+    move: _Move
+    """From an element's old place to its new one."""
+    extra_bytes: int
     edits: Callable[[], list[Edit] | None]
+    obstacle: Callable[[], str | None]
 
 
 class _Traffic:
     """The distinct access patterns of some ops, in elements from `start`."""
 
-    def __init__(self, analysis: Analysis, ops: list[Op], start: int, element: int) -> None:
-        self.analysis, self.start, self.element = analysis, start, element
-        self.counts: Counter[tuple[Footprint, Service]] = Counter()
+    def __init__(self, analysis: Analysis, ops: Iterable[Op], start: int, element: int) -> None:
+        self.start, self.element = start, element
+        self.bases, self.target = analysis.layout.offsets, analysis.kernel.target
+        self.patterns: dict[Op, list[_Pattern]] = {}
         self.transfers: set[Footprint] = set()
-        for op in ops:
-            site = analysis.sites[op]
+        for op in (op for op in ops if op in analysis.sites):
+            kind = analysis.sites[op].kind
             footprints = [access.footprint for access in analysis.accesses[op] if access.footprint]
-            service = service_of(op, site.kind)
-            self.counts.update((each, service) for each in footprints)
-            self.transfers.update(footprints if site.kind == "transfer" else ())
-        # A sample ranks the candidates; the re-check then measures the chosen one in full.
+            service = service_of(op, kind)
+            self.patterns[op] = [(each, service) for each in footprints]
+            self.transfers.update(footprints if kind == "transfer" else ())
+        self.counts = Counter(each for own in self.patterns.values() for each in own)
+        # A sample ranks the layouts; the chosen ones are then measured in full.
         keys = list(self.counts)
         self.sampled = keys[:: -(-len(keys) // _MOST_PATTERNS) or 1]
+        self.all_cycles = cache(partial(self.cycles, keys))
 
     def stays_within(self, elements: int) -> bool:
-        """No lane's run, and no wave's direct load, crosses a multiple of so many elements."""
-        size, wave = elements * self.element, self.analysis.kernel.target.wave
+        """No lane's run, and no wave's direct load, was seen to cross a multiple of so many."""
+        size, wave = elements * self.element, self.target.wave
         for footprint, _ in self.counts:
             first = footprint.offsets - self.start
             last = first + footprint.width - 1
@@ -65,76 +81,115 @@ class _Traffic:
                 return False
         return True
 
-    def cycles(self, move: Callable[[Lanes], Lanes]) -> int:
-        moved = {}
-        for old, service in self.sampled:
+    def cycles(self, patterns: list[_Pattern], move: _Move) -> dict[_Pattern, int]:
+        moved = []
+        for old, service in patterns:
             index, rest = np.divmod(old.offsets - self.start, self.element)
             offsets = move(index) * self.element + rest + self.start
-            moved[Footprint(old.buffer, old.threads, offsets, old.width), service] = self.counts[
-                old, service
-            ]
-        costs = costs_of(moved, self.analysis.layout.offsets, self.analysis.kernel.target)
-        return sum(costs[key].cycles * count for key, count in moved.items())
+            moved.append((Footprint(old.buffer, old.threads, offsets, old.width), service))
+        costs = costs_of(moved, self.bases, self.target)
+        return {old: costs[new].cycles for old, new in zip(patterns, moved, strict=True)}
+
+    def total(self, cycles: dict[_Pattern, int]) -> int:
+        return sum(each * self.counts[pattern] for pattern, each in cycles.items())
 
 
-def spread_banks(analysis: Analysis, problem: Problem) -> Iterator[Fix]:
-    kernel, buffer = analysis.kernel, problem.buffer
-    if not (buffer and isinstance(problem.place, Op)):
+def spread_banks(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
+    analysis, op, buffer = case.analysis, problem.place, problem.buffer
+    if not (buffer and isinstance(op, Op)):
         return
-    window = analysis.accesses[problem.place][0].window
-    view = next((v for v in analysis.views if window and v.op.results[0] == window.name), None)
-    tile = tile_of(kernel, buffer, view.op if view else None, window.start if window else 0)
+    views = case.remember("views", lambda: {v.op.results[0]: v for v in analysis.views})
+    name = next((name for name in op.operands if name in views), "")
+    view, start = (views[name].op, views[name].offset or 0) if name else (None, 0)
+    plan = case.remember((buffer, view), lambda: _plan(case, buffer, view, start))
+    if isinstance(plan, Advice):
+        yield plan
+        return
+    traffic, layouts = plan
+    for layout in layouts:
+        old, new = (
+            sum(traffic.all_cycles(move)[each] for each in traffic.patterns.get(op, ()))
+            for move in (_unmoved, layout.move)
+        )
+        if new >= old:
+            continue
+        if obstacle := layout.obstacle():
+            yield Advice(layout.title, obstacle)
+        elif edits := layout.edits():
+            now = analysis.sites[op].cycles or 0
+            kind, room = ("padding", case.room) if layout.extra_bytes else ("swizzle", None)
+            yield Candidate(layout.title, tuple(edits), kind, room, (now, now * new / old), traffic)
+
+
+def _unmoved(index: Lanes) -> Lanes:
+    return index
+
+
+def _plan(
+    case: Case, buffer: Buffer, view: Op | None, start: int
+) -> tuple[_Traffic, list[_Layout]] | Advice:
+    """The few best layouts of each kind that save cycles over all of a buffer's accesses."""
+    analysis, kernel = case.analysis, case.kernel
+    tile = tile_of(kernel, buffer, view)
     table = table_of(kernel, buffer, tile)
-    ops = [
-        op
-        for op in (tile.users if tile else table.accesses if table else ())
-        if op in analysis.sites
-    ]
-    element = size_of(tile.type.element) if tile else table and table.element
-    if not (ops and element) or any(analysis.sites[op].undecided for op in ops):
-        return
-    if tile and view and _is_aliased(analysis, tile, element, ops):
-        return
-    traffic = _Traffic(analysis, ops, tile.start if tile else 0, element)
-    now = traffic.cycles(lambda index: index)
+    if tile:
+        traffic = _Traffic(analysis, tile.users, start, tile.element)
+    elif table:
+        traffic = _Traffic(analysis, table.accesses, 0, table.element)
+    else:
+        return Advice(
+            f"Pad or swizzle {view.results[0] if view else buffer.label}",
+            "it is reshaped, shared, passed on or reached through byte offsets, "
+            "so ldsx cannot change every access alike",
+        )
+    shared = cache(partial(_obstacle, case, buffer, tile, view))
     kinds = [
-        list(_paddings(analysis, tile, traffic)) if tile and not view else [],
-        list(_swizzles(analysis, table, traffic)) if table and not traffic.transfers else [],
+        _paddings(case, tile, traffic, shared) if tile and not view else (),
+        *(_swizzles(case, table, traffic, shared) if table else ()),
     ]
+    estimate = cache(lambda move: traffic.total(traffic.cycles(traffic.sampled, move)))
 
-    def rank(candidate: _Candidate) -> tuple[int, int, bool, int]:
+    def rank(layout: _Layout) -> tuple[int, int, bool, int]:
         # At equal cycles and occupancy padding wins, as it adds no instructions.
-        groups = _workgroups(analysis, candidate.extra_bytes) or 0
-        return candidate.cycles, -groups, not candidate.extra_bytes, candidate.extra_bytes
+        groups = _workgroups(analysis, layout.extra_bytes) or 0
+        return estimate(layout.move), -groups, not layout.extra_bytes, layout.extra_bytes
 
-    best = [
-        each for kind in kinds for each in sorted(kind, key=rank)[:_OFFERED] if each.cycles < now
-    ]
-    for candidate in sorted(best, key=rank):
-        if edits := candidate.edits():
-            yield Fix(candidate.title, tuple(edits))
+    best = [each for kind in kinds for each in sorted(kind, key=rank)[:_TRIED_OF_A_KIND]]
+    now = traffic.total(traffic.all_cycles(_unmoved))
+    likely = (each for each in sorted(best, key=rank) if estimate(each.move) < estimate(_unmoved))
+    return traffic, [each for each in likely if traffic.total(traffic.all_cycles(each.move)) < now]
 
 
-def _is_aliased(analysis: Analysis, tile: Tile, element: int, ops: list[Op]) -> bool:
-    """Another op touches the view's bytes, and would find them moved."""
-    end = tile.start + element * int(np.prod(tile.shape))
-    dynamic = any(b and b.kind == "dynamic" for b in analysis.sites[ops[0]].buffers)
-    for op, site in analysis.sites.items():
-        shared = [
-            b
-            for b in site.buffers
-            if b is None or b in analysis.sites[ops[0]].buffers or (dynamic and b.kind == "dynamic")
-        ]
-        if op not in ops and (shared or not site.executions):
-            if site.undecided or None in shared:
-                return True
-            if any(
-                site.ranges[b][0] < end and tile.start < site.ranges[b][1]
-                for b in shared
-                if b in site.ranges
-            ):
-                return True
-    return bool(analysis.opaque)
+def _obstacle(case: Case, buffer: Buffer, tile: Tile | None, view: Op | None) -> str | None:
+    """Why no element may move."""
+    if obstacle := case.room.obstacle():
+        return obstacle
+    # Only an access outside the buffer can leave the first dimension, but a view has neighbours.
+    if tile and (op := tile.leaving(case.ranges, 0 if view else 1)):
+        return (
+            f"ldsx cannot show that the access on line {case.editor.line(op)} stays inside its "
+            f"row of {tile.label} for every input{case.block_hint}"
+        )
+    if view and (op := _neighbour(case, buffer, view)):
+        return f"line {case.editor.line(op)} may reach the same bytes, and would find them moved"
+    return None
+
+
+def _neighbour(case: Case, buffer: Buffer, view: Op) -> Op | None:
+    """An op through which a view's bytes may be reached in another way."""
+    kernel, ranges = case.kernel, case.ranges
+    views, own = views_over(kernel, buffer), extent_of(kernel, view, ranges)
+    if not views or view not in views or not own or own[0].only is None:
+        return buffer.op
+    for other in (each for each in views if each is not view):
+        extent = extent_of(kernel, other, ranges)
+        if not extent or (extent[0].low < own[1] and own[0].low < extent[1]):
+            return other
+        tile = tile_of(kernel, buffer, other)
+        if any(name in kernel.body.uses.users for name in other.results):
+            if op := tile.leaving(ranges, 0) if tile else other:
+                return op
+    return None
 
 
 def _workgroups(analysis: Analysis, extra_bytes: int) -> int | None:
@@ -144,38 +199,55 @@ def _workgroups(analysis: Analysis, extra_bytes: int) -> int | None:
     return occupancy(kernel.target, total + extra_bytes, kernel.threads).workgroups_per_cu
 
 
-def _paddings(analysis: Analysis, tile: Tile, traffic: _Traffic) -> Iterator[_Candidate]:
-    columns, rows = tile.shape[-1], int(np.prod(tile.shape[:-1]))
+def _paddings(
+    case: Case, tile: Tile, traffic: _Traffic, obstacle: Callable[[], str | None]
+) -> Iterator[_Layout]:
+    columns, rows = tile.shape[-1], math.prod(tile.shape[:-1])
     if rows == 1 or not traffic.stays_within(columns):
         return
-    widest = max(footprint.width for footprint, _ in traffic.counts)
-    step = max(1, min(16, widest & -widest) // traffic.element)  # wide accesses stay aligned
-    for pad in range(step, _BANK_ROW // traffic.element + 1, step)[:32]:
-        cycles = traffic.cycles(partial(_padded, columns, pad))
+    # Wide accesses stay aligned, and promises stay true.
+    widest = max((footprint.width for footprint, _ in traffic.counts), default=1)
+    promises = (each.op.integer("alignment") or 1 for each in tile.indexings)
+    step = max(1, max(min(16, widest & -widest), *promises) // tile.element)
+    for pad in range(step, _BANK_ROW // tile.element + 1, step)[:32]:
         title = f"Pad each row of {tile.label} from {columns} to {columns + pad} elements"
-        edits = partial(with_columns, analysis.kernel, tile, columns + pad)
-        yield _Candidate(cycles, rows * pad * traffic.element, title, edits)
+        edits = cache(partial(with_columns, case.kernel, tile, columns + pad))
+        move = partial(_padded, columns, pad)
+        yield _Layout(title, move, rows * pad * tile.element, edits, obstacle)
 
 
 def _padded(columns: int, pad: int, index: Lanes) -> Lanes:
     return index + index // columns * pad
 
 
-def _swizzles(analysis: Analysis, table: Table, traffic: _Traffic) -> Iterator[_Candidate]:
-    columns = table.shape[-1]
-    low = next(
-        (n for n in range(8) if columns % (1 << n) == 0 and traffic.stays_within(1 << n)), None
-    )
-    if low is None:
-        return
-    for bits in range(1, 7):
-        if columns % (1 << low + bits) or traffic.element << low + bits > _BANK_ROW:
-            break
-        shifts = (
-            range(4) if len(table.shape) > 1 else range(low + bits, min(columns.bit_length(), 13))
+def _swizzles(
+    case: Case, table: Table, traffic: _Traffic, shared: Callable[[], str | None]
+) -> Iterator[list[_Layout]]:
+    """Those of the smallest group that the run allows, and of the smallest that is always safe."""
+    straddling = cache(partial(table.straddling, case))
+
+    def obstacle(low: int) -> str | None:
+        if not (op := straddling(low)):
+            return shared()
+        return shared() or (
+            f"ldsx cannot show that the access on line {case.editor.line(op)} stays inside one "
+            f"group of {1 << low} elements for every input{case.block_hint}"
         )
-        for shift in shifts:
-            swizzle = Swizzle(shift, bits, low)
-            cycles = traffic.cycles(partial(swizzle.move, table.shape))
-            title = f"Swizzle {table.label} as {swizzle.formula(len(table.shape))}"
-            yield _Candidate(cycles, 0, title, partial(table.edits, analysis.kernel, swizzle))
+
+    columns = table.shape[-1]
+    seen = next((low for low in _GROUP_BITS if traffic.stays_within(1 << low)), None)
+    if seen is None:
+        return
+    for low in {seen, next((low for low in _GROUP_BITS[seen:] if not straddling(low)), seen)}:
+        layouts = []
+        for bits in range(1, 7):
+            if columns % (1 << low + bits) or table.element << low + bits > _BANK_ROW:
+                break
+            last = min(columns.bit_length(), 13)
+            for shift in range(4) if len(table.shape) > 1 else range(low + bits, last):
+                swizzle = Swizzle(shift, bits, low)
+                title = f"Swizzle {table.label} as {swizzle.formula(len(table.shape))}"
+                move = partial(swizzle.move, table.shape)
+                edits = cache(partial(table.edits, case, swizzle))
+                layouts.append(_Layout(title, move, 0, edits, partial(obstacle, low)))
+        yield layouts

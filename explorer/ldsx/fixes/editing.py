@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import count
 
 from ldsx.base.edits import Edit
@@ -47,23 +48,44 @@ def whole_name(name: str) -> str:
     return rf"{re.escape(name)}(?![\w$.#-])"
 
 
-class Names:
-    """Hands out value names that a text does not use yet."""
+class Editor:
+    """What the fixes of one text share, so that their edits can be applied together."""
 
-    def __init__(self, text: str) -> None:
-        self._taken = set(re.findall(r"%[\w$.-]+", text))
-        self._counts: defaultdict[str, Iterator[int]] = defaultdict(count)
+    def __init__(self, tree: Tree, shown_line: Callable[[int], int] | None = None) -> None:
+        """`shown_line` gives an offset's line in the text that the user has, if that is another."""
+        self._tree, self._shown_line = tree, shown_line
+        self._taken: dict[Op, set[str]] = {}
+        self._counts: defaultdict[tuple[Op, str], Iterator[int]] = defaultdict(count)
 
-    def fresh(self, stem: str) -> str:
-        names = (f"%{stem}{n or ''}" for n in self._counts[stem])
-        return next(name for name in names if name not in self._taken)
+    def line(self, op: Op) -> int:
+        tree = self._tree
+        return self._shown_line(tree.offset(op)) if self._shown_line else tree.line(op)
 
+    def function_around(self, op: Op) -> Op:
+        path = self._tree.ops_at(self._tree.offset(op))
+        return next((each for each in path if each.is_function), path[0])
 
-def names_for(kernel: Kernel, op: Op) -> Names:
-    """Fresh names for the function around an op."""
-    path = kernel.tree.ops_at(kernel.tree.offset(op))
-    start, end = kernel.tree.extent(next((each for each in path if each.is_function), path[0]))
-    return Names(kernel.tree.text[start:end])
+    def fresh_name(self, function: Op, stem: str) -> str:
+        """A value name that neither the function nor another fix uses."""
+        if function not in self._taken:
+            text = self._tree.text[slice(*self._tree.extent(function))]
+            self._taken[function] = set(re.findall(r"%[\w$.-]+", text))
+        names = (f"%{stem}{n or ''}" for n in self._counts[function, stem])
+        return next(name for name in names if name not in self._taken[function])
+
+    def declaring(self, lines: Sequence[str]) -> list[Edit]:
+        """Edits that declare the intrinsics that these lines of LLVM IR call."""
+        end, newline = len(self._tree.text), newline_of(self._tree, 0)
+        called = re.findall(r"call void (@[\w.]+)\((\w*)", " ".join(lines))
+        return [
+            Edit(end, end, f"{newline}declare void {symbol}({type}){newline}")
+            for symbol, type in called
+            if symbol not in self._declared
+        ]
+
+    @cached_property
+    def _declared(self) -> set[str]:
+        return set(re.findall(r"^[ \t]*declare [^@\n]*(@[\w.]+)", self._tree.text, re.MULTILINE))
 
 
 def is_llvm_dialect(kernel: Kernel, op: Op) -> bool:

@@ -1,58 +1,105 @@
-"""Giving a launch the dynamic size that its kernel needs."""
+"""Giving a launch the dynamic size that its kernel needs, if that is one size for every input."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ldsx.base.edits import Edit, Fix
+from ldsx.base.edits import Advice, Edit
+from ldsx.base.settings import setting
 from ldsx.checks.problems import Problem
-from ldsx.checks.rules.dynamic_size import dynamic_need
 from ldsx.fixes import editing
+from ldsx.fixes.candidates import Candidate, Case
+from ldsx.fixes.safety.premises import exhaustive_runs
+from ldsx.fixes.safety.ranges import Ranges
+from ldsx.fixes.safety.views import extent_of, sizes_of, views_end, views_over
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.launches import Launch
 from ldsx.syntax.ops import VALUE, Op
-from ldsx.trace.analysis import Analysis
 
 _USE = rf"{VALUE}(?:#\d+)?"
 _THREADS = r"threads\s*(?:\([^)]*\))?\s*in\s*\([^)]*\)(?:\s*:\s*(?:i32|i64|index))?()"
 
 
-def resize_launch(analysis: Analysis, problem: Problem) -> Iterator[Fix]:
-    kernel, size = analysis.kernel, problem.amount
-    if not size or kernel.options.dynamic is not None or not isinstance(problem.place, Op):
+def resize_launch(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
+    kernel, place = case.kernel, problem.place
+    if not isinstance(place, Op):
         return
-    launch = next((each for each in kernel.launches if each.op is problem.place), None)
+    launch = next((each for each in kernel.launches if each.op is place), None)
+    launched = replace(kernel, launches=(launch,)) if launch else kernel
+    passed = zip(kernel.body.signature.parameters, launch.arguments if launch else (), strict=False)
+    arguments = {each.name: number for each, number in passed if number is not None}
+    ranges = Ranges(launched, case.definitions_around(kernel.op), arguments)
+    touched = _touched(launched)
+    if not (size := touched or views_end(launched, ranges)):
+        yield _described(case, ranges)
+        return
+    title = f"Give the kernel {size} bytes of dynamic LDS" + ", which its views span" * (
+        not touched
+    )
+    if kernel.options.dynamic is not None:
+        yield Advice(title, f"the size comes from {setting('dynamic')} or a comment, not a launch")
+        return
     if launch:
-        edits = _in_place(kernel, launch, size) or _with_new_constant(kernel, launch, size)
+        edits = _in_place(case, launch, size) or _with_new_constant(case, launch, size)
     else:
-        edits = [
-            editing.replace_in(kernel.tree, problem.place, r'\.shared"?\s*=\s*(\d+)', str(size))
-        ]
-    if all(edits):
-        enough = "" if dynamic_need(analysis).exact else ", which its views span"
-        yield Fix(
-            f"Give the kernel {size} bytes of dynamic LDS{enough}", tuple(filter(None, edits))
-        )
+        edits = [editing.replace_in(kernel.tree, place, r'\.shared"?\s*=\s*(\d+)', str(size))]
+    if size <= ((launch.dynamic_bytes if launch else kernel.triton_bytes) or 0):
+        yield Advice(title, "it already has that many, and needs more only with the values pinned")
+    elif all(edits):
+        yield Candidate(title, tuple(filter(None, edits)))
 
 
-def _in_place(kernel: Kernel, launch: Launch, size: int) -> list[Edit | None]:
+def _touched(kernel: Kernel) -> int:
+    """The dynamic bytes that any run touches; 0 if one might go further than those tried."""
+    most = 0
+    for run in exhaustive_runs(kernel):
+        for access in (each for own in run.accesses.values() for each in own):
+            if not (footprint := access.footprint):
+                continue
+            if access.buffer is None:
+                return 0
+            if access.buffer.kind == "dynamic":
+                # Bytes past a view are out of bounds, which a larger launch would not put right.
+                end = min(footprint.end, access.window.end) if access.window else footprint.end
+                most = max(most, end)
+    return most
+
+
+def _described(case: Case, ranges: Ranges) -> Advice:
+    kernel = case.kernel
+    for view in views_over(kernel, None) or ():
+        if not extent_of(kernel, view, ranges) and (factors := sizes_of(kernel, view)):
+            start = ranges.interval(view.operands[1], view).only
+            offset = f"{view.operands[1] if start is None else start} + " * (start != 0)
+            return Advice(
+                f"Give the kernel at least {offset}{' * '.join(map(str, factors))} bytes of "
+                f"dynamic LDS, for {view.results[0]}",
+                "that is no constant, so the host must compute it",
+            )
+    return Advice(
+        "Give the kernel as many bytes of dynamic LDS as it touches",
+        f"ldsx cannot show that one size is enough for every input{case.block_hint}",
+    )
+
+
+def _in_place(case: Case, launch: Launch, size: int) -> list[Edit | None]:
     """Change a constant that only this launch uses, unless its name spells its value."""
     name = launch.dynamic_value
-    hosts = (f for m in (kernel.module, kernel.module.parent) if m for f in m.functions)
-    host = next((function for function in hosts if launch.op in function.op_set), None)
-    if not (name and host) or str(launch.dynamic_bytes) in name:
+    if not name or str(launch.dynamic_bytes) in name:
         return []
-    if sum(op.operands.count(name) for op in host.op.walk()) != 1:
+    host = case.definitions(case.editor.function_around(launch.op))
+    value = host.find(name, launch.op)
+    if not value or host.use_counts[name] != 1:
         return []
-    definers = host.definers.get(name, [])
-    if len(definers) != 1 or not definers[0].name.endswith("constant") or definers[0].generic:
+    if not value.op.name.endswith("constant") or value.op.generic:
         return []
-    return [editing.replace_in(kernel.tree, definers[0], r"constant[\s(]+(\w+)", str(size))]
+    return [editing.replace_in(case.kernel.tree, value.op, r"constant[\s(]+(\w+)", str(size))]
 
 
-def _with_new_constant(kernel: Kernel, launch: Launch, size: int) -> list[Edit | None]:
-    tree, op = kernel.tree, launch.op
-    name = editing.names_for(kernel, op).fresh("lds_bytes")
+def _with_new_constant(case: Case, launch: Launch, size: int) -> list[Edit | None]:
+    kernel, tree, op = case.kernel, case.kernel.tree, launch.op
+    name = case.editor.fresh_name(case.editor.function_around(op), "lds_bytes")
     constant = editing.integer_constant(size, "i32", editing.is_llvm_dialect(kernel, op))
     edits: list[Edit | None] = [editing.insert_before(tree, op, [f"{name} = {constant}"])]
     if op.generic or op.name == "cuf.kernel_launch":

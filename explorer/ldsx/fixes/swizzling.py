@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 from ldsx.base.edits import Edit
 from ldsx.fixes import editing
-from ldsx.fixes.retyping import Tile
+from ldsx.fixes.candidates import Case
+from ldsx.fixes.tiles import Tile, is_own
 from ldsx.ir.integers import Lanes
 from ldsx.ir.memory_ops import access_of
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import VALUE, Op
-from ldsx.syntax.types import Vector, size_of
+from ldsx.syntax.types import bits_of, size_of
 
-_PLAIN = ("memref.load", "memref.store", "memref.atomic_rmw", "vector.load", "vector.store")
+_PLAIN = (
+    *("memref.load", "memref.store", "memref.atomic_rmw", "vector.load", "vector.store"),
+    *("vector.transfer_read", "vector.transfer_write"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,11 +45,17 @@ class Swizzle:
 
 
 @dataclass(frozen=True, slots=True)
-class _Indexing:
+class _Column:
+    """Where an op names the column."""
+
     op: Op
     position: int
-    """Of the column among the op's operands."""
+    """Among the op's operands."""
     type: str
+    run: int
+    """The elements from there on that must stay together."""
+    alignment: int
+    """In bytes, as promised."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,17 +65,27 @@ class Table:
     label: str
     shape: tuple[int, ...]
     element: int
-    indexings: tuple[_Indexing, ...]
+    columns: tuple[_Column, ...]
     accesses: tuple[Op, ...]
 
-    def edits(self, kernel: Kernel, swizzle: Swizzle) -> list[Edit] | None:
-        names, edits = editing.names_for(kernel, self.indexings[0].op), list[Edit | None]()
-        for each in self.indexings:
+    def straddling(self, case: Case, low: int) -> Op | None:
+        """An op whose run, or promised alignment, may not lie in one group of `1 << low`."""
+        for each in self.columns:
+            if each.alignment > self.element << low:
+                return each.op
+            if each.run > 1:
+                index = case.ranges.interval(each.op.operands[each.position], each.op)
+                if not index.starts_runs_within(each.run, 1 << low):
+                    return each.op
+        return None
+
+    def edits(self, case: Case, swizzle: Swizzle) -> list[Edit] | None:
+        tree, edits = case.kernel.tree, list[Edit | None]()
+        fresh = partial(case.editor.fresh_name, case.editor.function_around(self.columns[0].op))
+        for each in self.columns:
             op, llvm = each.op, each.op.name.startswith("llvm.")
-            column, key = (
-                op.operands[each.position],
-                op.operands[each.position - (len(self.shape) > 1)],
-            )
+            column = op.operands[each.position]
+            key = op.operands[each.position - (len(self.shape) > 1)]
             steps = [
                 ("llvm.lshr" if llvm else "arith.shrui", swizzle.shift),
                 ("llvm.and" if llvm else "arith.andi", swizzle.mask),
@@ -73,55 +94,42 @@ class Table:
             lines = []
             for operation, amount in steps:
                 if amount:
-                    constant, result = names.fresh("swizzle_by"), names.fresh("swizzle_key")
+                    constant, result = fresh("swizzle_by"), fresh("swizzle_key")
                     lines.append(
                         f"{constant} = {editing.integer_constant(amount, each.type, llvm)}"
                     )
                     lines.append(f"{result} = {operation} {key}, {constant} : {each.type}")
                     key = result
-            moved = names.fresh("swizzled")
+            moved = fresh("swizzled")
             lines.append(
                 f"{moved} = {'llvm.xor' if llvm else 'arith.xori'} {column}, {key} : {each.type}"
             )
             earlier = rf"(?:[^%]*{VALUE}(?:#\d+)?){{{len(op.results) + each.position}}}"
-            edits.append(editing.insert_before(kernel.tree, op, lines))
-            edits.append(
-                editing.replace_in(kernel.tree, op, rf"{earlier}[^%]*({VALUE}(?:#\d+)?)", moved)
-            )
+            edits.append(editing.insert_before(tree, op, lines))
+            edits.append(editing.replace_in(tree, op, rf"{earlier}[^%]*({VALUE}(?:#\d+)?)", moved))
         return list(filter(None, edits)) if all(edits) else None
 
 
 def table_of(kernel: Kernel, buffer: Buffer, tile: Tile | None) -> Table | None:
     if tile is None:
         return _pointer_table(kernel, buffer)
-    ops = [op for op in tile.users if op.name != "memref.dealloc"]
-    element = size_of(tile.type.element)
-    if not (element and ops and all(_moves_one_run(kernel, op) for op in ops)):
+    columns = []
+    for each in tile.indexings:
+        op = each.op
+        if op.name not in _PLAIN or max(each.extents[:-1], default=1) > 1:
+            return None
+        position = next(at for at, name in enumerate(op.operands) if name in tile.names)
+        promise = op.integer("alignment") or 1
+        columns.append(_Column(op, position + len(tile.shape), "index", each.extents[-1], promise))
+    if "vector.mask" in kernel.body.names:  # its region holds one op, and no room for an index
         return None
-    positions = [next(i for i, name in enumerate(op.operands) if name in tile.names) for op in ops]
-    if any(at + len(tile.shape) >= len(op.operands) for op, at in zip(ops, positions, strict=True)):
-        return None
-    indexings = (
-        _Indexing(op, at + len(tile.shape), "index") for op, at in zip(ops, positions, strict=True)
-    )
-    return Table(tile.label, tile.shape, element, tuple(indexings), tuple(ops))
-
-
-def _moves_one_run(kernel: Kernel, op: Op) -> bool:
-    vectors = (type for type in kernel.body.aliases.types(op) if isinstance(type, Vector))
-    if any(len(vector.shape) > 1 for vector in vectors):
-        return False
-    return op.name in _PLAIN or ("transfer" in op.name and "permutation_map" not in op.body)
+    return Table(tile.label, tile.shape, tile.element, tuple(columns), tuple(e.op for e in columns))
 
 
 def _pointer_table(kernel: Kernel, buffer: Buffer) -> Table | None:
     """An LLVM-dialect global that is only ever indexed by `getelementptr %base[%index]`."""
     body, users = kernel.body, kernel.body.uses.users
-    if (
-        kernel.tree.language == "llvm"
-        or buffer.value
-        or kernel.module.addressed_by[buffer.name] != [body]
-    ):
+    if kernel.tree.language == "llvm" or buffer.value or not is_own(kernel, buffer):
         return None
     bases = [op.results[0] for op in body.addressed[buffer.name]]
     steps = [op for base in bases for op in users.get(base, ())]
@@ -129,10 +137,28 @@ def _pointer_table(kernel: Kernel, buffer: Buffer) -> Table | None:
         op.name == "llvm.getelementptr" and f"[{op.operands[-1]}]" in op.body for op in steps
     ):
         return None
-    accesses = [user for op in steps for user in users.get(op.results[0], ())]
     sizes = {size_of(body.aliases.last_type(op)) for op in steps}
     element = sizes.pop() if len(sizes) == 1 else None
-    if not (element and buffer.size and all(access_of(op.name) for op in accesses)):
+    if not (element and buffer.size):
         return None
-    indexings = tuple(_Indexing(op, 1, op.types[1]) for op in steps)
-    return Table(buffer.label, (buffer.size // element,), element, indexings, tuple(accesses))
+    columns, accesses = [], []
+    for step in steps:
+        run = promise = 1
+        for op in users.get(step.results[0], ()):
+            access = access_of(op.name)
+            if not access or op.name not in ("llvm.load", "llvm.store", "llvm.atomicrmw"):
+                return None
+            if [at for at, name in enumerate(op.operands) if name == step.results[0]] != [
+                access[1]
+            ]:
+                return None
+            moved = body.aliases.types(op)[0 if access[0] == "store" else -1]
+            if not (bits := bits_of(moved)):
+                return None
+            run = max(run, -(-bits // (8 * element)))
+            promise = max(promise, op.integer("alignment") or size_of(moved) or 1)
+            accesses.append(op)
+        if step.types[1] not in ("i32", "i64"):
+            return None
+        columns.append(_Column(step, 1, step.types[1], run, promise))
+    return Table(buffer.label, (buffer.size // element,), element, tuple(columns), tuple(accesses))

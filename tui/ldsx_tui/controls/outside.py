@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
-from ldsx.base.edits import Fix, save, unified_diff
+from ldsx.base.edits import Fix, unified_diff
 from ldsx.base.errors import LdsxError, cannot_write
 from ldsx.document import Document
 from ldsx.draw.lds_map import Focus, draw_map
 from ldsx.draw.palette import DARK
 from ldsx.draw.picture import Ink, Row, words, wrapped
 from ldsx.draw.svg import Theme, to_svg
+from ldsx.fixes.files import save_fixed
 from ldsx.session.checking import require_as_valid
 from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
@@ -55,7 +56,7 @@ class Outside:
 
         def work() -> list[tuple[Fix, list[str]]]:
             fixes = next(filter(None, (fixes_for(document, each) for each in findings)), [])
-            diffs = (unified_diff("", document.text, fix.apply(document.text)) for fix in fixes)
+            diffs = (unified_diff("", document.text, fix.edits) for fix in fixes)
             return [(fix, Lines(diff)[2:]) for fix, diff in zip(fixes, diffs, strict=True)]
 
         def preview(found: list[tuple[Fix, list[str]]]) -> Reader | str:
@@ -76,7 +77,7 @@ class Outside:
             require_as_valid(document.edited(text), document, workspace.checker.verifier())
             if source.path is None:
                 return Source(source.name, document.as_saved(text))
-            save(source.path, document, text)
+            save_fixed(source.path, document, text)
             return read_source(str(source.path))
 
         def done(fixed: Source) -> None:

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ldsx import Document, Options
-from ldsx.fixes.recheck import fix_all
+from ldsx.fixes.search import fix_all
 from tests.checks.test_addresses import odd_base
 from tests.checks.test_ordering import FIRST, STORE, fetch, read
 from tests.kernels import CASES, kernel, mlir_opt

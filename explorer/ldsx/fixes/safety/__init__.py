@@ -1,0 +1,1 @@
+"""What holds for every argument, workgroup and datum: the preconditions of the fixes."""

@@ -1,0 +1,160 @@
+"""Inserting or tightening a wait. Waiting longer changes no result, on the chip that it is for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ldsx.base.edits import Advice
+from ldsx.base.settings import setting
+from ldsx.checks.problems import Problem
+from ldsx.fixes.barriers import inserting, places_before
+from ldsx.fixes.candidates import Candidate, Case
+from ldsx.fixes.editing import is_llvm_dialect, replace_in
+from ldsx.fixes.safety import formulas
+from ldsx.fixes.safety.premises import possible_targets
+from ldsx.hardware.counters import pack_waitcnt
+from ldsx.hardware.targets import Target
+from ldsx.ir.memory_ops import direct_load, meaning_of
+from ldsx.kernels.kernel import Kernel
+from ldsx.syntax.ops import Op, integer_in
+from ldsx.trace.events import Access, GlobalAccess, Mark, Wait
+
+_DEEPEST_PIPELINE = 4
+_MOST_TRIED = 16
+_COUNT = (
+    r"(?:(?:load|vmcnt)\s*\(|(?:load|count|bitfield) = |(?:cnt|mark)(?:\s+|\(i\d+ ))(0x\w+|\d+)"
+)
+
+
+def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
+    kernel, (load, _) = case.kernel, problem.related[0]
+    if not (isinstance(load, Op) and isinstance(problem.place, Op)):
+        return
+    yield from _tighter_wait(case, problem.barrier or problem.place)
+    form = direct_load(load, kernel.body.aliases)
+    waits = []
+    if form and form.asynchronous and "rocdl.asyncmark" in kernel.body.meanings:
+        # The loosest wait that is enough keeps the pipeline going.
+        deepest = _DEEPEST_PIPELINE if _counts_alike(case, problem.place) else 1
+        waits += [_spelled(kernel, "wait.asyncmark", n) for n in reversed(range(deepest))]
+    if form and form.per_lane:
+        waits.append(_spelled(kernel, "s.wait.asynccnt", 0))
+    elif wait := _counter_wait(kernel, load, "load"):
+        waits.append(wait)
+    else:
+        yield _for_which_chip("Wait for the load before the barrier")
+    if problem.barrier:
+        for wait in waits:
+            yield inserting(case, [_with_its_fence(case, problem.barrier)], [wait])
+    for place in places_before(kernel, problem.place):
+        for with_barrier in (False, True):
+            yield from (inserting(case, [place], [wait], with_barrier) for wait in waits)
+
+
+def add_store_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
+    if isinstance(barrier := problem.place, Op):
+        wait = _counter_wait(case.kernel, barrier, "ds")
+        title = "Wait for LDS stores before the barrier"
+        yield inserting(case, [barrier], [wait]) if wait else _for_which_chip(title)
+
+
+def _for_which_chip(title: str) -> Advice:
+    return Advice(
+        title, f"that is written differently for each chip; name one with {setting('target')}"
+    )
+
+
+def _counter_wait(kernel: Kernel, op: Op, counter: str) -> str | None:
+    """Waits until no `load`, or no `ds` op, is in flight. None if the possible chips disagree."""
+    if not (kernel.tree.language == "llvm" or is_llvm_dialect(kernel, op)):
+        return f"amdgpu.memory_counter_wait {counter}(0)"
+
+    def on(target: Target) -> str:
+        if target.generation >= 12:
+            return _spelled(kernel, f"s.wait.{counter}cnt", 0)
+        counts = (0, None) if counter == "load" else (None, 0)
+        return _spelled(kernel, "s.waitcnt", pack_waitcnt(target, *counts))
+
+    first, *others = set(map(on, possible_targets(kernel)))
+    return None if others else first
+
+
+def _spelled(kernel: Kernel, name: str, count: int) -> str:
+    if kernel.tree.language == "llvm":
+        return f"call void @llvm.amdgcn.{name}({'i32' if name == 's.waitcnt' else 'i16'} {count})"
+    return f"rocdl.{name} {count}"
+
+
+def _tighter_wait(case: Case, before: Op) -> Iterator[Candidate]:
+    """Lower the count of the last wait before an op, by as little as will do."""
+    kernel, tree = case.kernel, case.kernel.tree
+    waits = case.remember(_loose_waits, lambda: _loose_waits(case))
+    op = max(
+        (e for e in waits if tree.offset(e) < tree.offset(before)), key=tree.offset, default=None
+    )
+    if not op or not (place := replace_in(tree, op, _COUNT, "")):
+        return
+    old = integer_in(tree.text[place.start : place.end]) or 0
+    most = min(waits[op], _MOST_TRIED) if _counts_alike(case, op) else 1
+    for count in reversed(range(most)):
+        numbers = {_with_count(op, old, count, target) for target in possible_targets(kernel)}
+        if len(numbers) == 1 and (edit := replace_in(tree, op, _COUNT, str(numbers.pop()))):
+            title = f"Tighten the wait on line {case.editor.line(op)} to leave {count} in flight"
+            yield Candidate(title, (edit,), subject=op)
+
+
+def _loose_waits(case: Case) -> dict[Op, int]:
+    waits = (each for each in case.analysis.trace.events if isinstance(each, Wait))
+    return {each.op: n for each in waits if (n := each.memory or each.copies or each.groups)}
+
+
+def _with_count(op: Op, old: int, count: int, target: Target) -> int:
+    """An immediate with a new count of loads. The other counters that it packs stay as they are."""
+    meaning = meaning_of(op)
+    if meaning.endswith("waitcnt"):
+        none = pack_waitcnt(target, 0, None)
+        return (
+            old & ~(pack_waitcnt(target, None, None) ^ none)
+            | pack_waitcnt(target, count, None) ^ none
+        )
+    return (
+        min(old, count)
+        if not ("loadcnt" in meaning and "dscnt" in meaning)
+        else old & 255 | count << 8
+    )
+
+
+def _counts_alike(case: Case, wait: Op) -> bool:
+    """No input can skip an op that a count above 0 relies on, unless it skips the wait too."""
+    kernel = case.kernel
+
+    def conditions() -> set[Op] | None:
+        events = case.analysis.trace.events
+        counted = {
+            each.op
+            for each in events
+            if isinstance(each, GlobalAccess | Mark) or (isinstance(each, Access) and each.transfer)
+        }
+        if not counted <= kernel.body.op_set:
+            return None
+        definitions = case.definitions_around(kernel.op)
+        over = {each for op in counted for each in definitions.controllers(op)} - {kernel.op}
+        return {op for op in over if not _is_fixed(case, op)}
+
+    unsure = case.remember(_counts_alike, conditions)
+    if unsure is None or wait not in kernel.body.op_set:
+        return False
+    return unsure <= case.definitions_around(wait).controllers(wait)
+
+
+def _is_fixed(case: Case, op: Op) -> bool:
+    """A branch or loop goes the same way whatever the inputs."""
+    uses = formulas.steering(op, case.kernel.body.aliases)
+    return uses is not None and all(case.ranges.each_thread(*use) is not None for use in uses)
+
+
+def _with_its_fence(case: Case, barrier: Op) -> Op:
+    """The release fence that opens a barrier, or else the barrier."""
+    ops = case.definitions_around(barrier).block_of[barrier].ops
+    before = ops[max(0, ops.index(barrier) - 1)]
+    return before if before.name == "llvm.fence" else barrier
