@@ -261,6 +261,7 @@ class Document:
             hosts=extents(op for path in paths for op in path if op.is_function),
             chunk=self._chunk_number(tree.offset(kernel.op)),
             uses_globals=bool(globals),
+            position=tree.position(tree.offset(kernel.op)),
         )
 
     def _chunk_number(self, offset: int) -> int:

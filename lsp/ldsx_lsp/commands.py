@@ -9,17 +9,18 @@ from pathlib import Path
 
 from pygls.exceptions import JsonRpcException
 
-from ldsx.base.errors import LdsxError
-from ldsx_lsp import lds_features, sessions
+from ldsx import LdsxError
+from ldsx_lsp import compiling, lds_features
+from ldsx_lsp.connection import INFO, WARNING
 from ldsx_lsp.lds_features import RUN_KERNEL, SHOW_MAP, SHOW_STEPS
-from ldsx_lsp.server import INFO, WARNING, Server
+from ldsx_lsp.server import Server
 from ldsx_lsp.snapshot import Json
 
 COMMANDS = (SHOW_MAP, SHOW_STEPS, RUN_KERNEL)
 
 
 class Commands:
-    def __init__(self, steps: sessions.Sessions) -> None:
+    def __init__(self, steps: compiling.StepSessions) -> None:
         self._sessions = steps
 
     @cached_property
@@ -37,7 +38,7 @@ class Commands:
         token = params.get("workDoneToken") or await _new_token(server)
         asked = given[0] | {"workDoneToken": token}
         if command == RUN_KERNEL:
-            found = await sessions.run(server, asked)
+            found = await compiling.run(server, asked)
             server.show(WARNING if found["cause"] else INFO, found["summary"])
         elif command == SHOW_STEPS:
             opened = await self._sessions.steps(server, given[0])
@@ -46,7 +47,7 @@ class Commands:
         elif drawn := await lds_features.lds_map(server, asked | {"format": "text"}):
             path = self._new_folder() / "lds-map.txt"
             pictures = filter(None, drawn["pictures"].values())
-            path.write_text("\n\n".join(pictures) + "\n", encoding="utf-8")
+            path.write_text("\n\n".join(pictures) + "\n", encoding="utf-8")  # in a new, own folder
             _open(server, path)
         else:
             raise LdsxError("this file has no kernel")

@@ -5,18 +5,18 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
+from collections.abc import Iterator
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Finding
-from ldsx.base.verdicts import Judge
+from ldsx import Finding, KernelVerdict, LdsxError
+from ldsx.base.errors import PlacedError
+from ldsx.base.verdicts import Judge, KernelCheck, Position
+from ldsx_lsp.connection import Connection
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.workers import WorkerLostError
 
 if TYPE_CHECKING:
-    from ldsx_lsp.files import OpenFile
-    from ldsx_lsp.server import Server
     from ldsx_lsp.verifying import Verification
 
 _QUERY_SECONDS = 0.0005
@@ -32,34 +32,42 @@ _REACHES_FAR = re.compile(r"@|ldsx:|RUN:|// ---")
 
 
 class Group(NamedTuple):
-    """One kernel's diagnostics."""
+    """One kernel's diagnostics, and the findings that they were made from."""
 
-    line: int
-    rests_on: list[tuple[int, int]] | None
-    """The lines of the functions that they depend on; None for any."""
-    diagnostics: list[Json]
+    check: KernelCheck
+    findings: tuple[Finding, ...] = ()
+    diagnostics: tuple[Json, ...] = ()
 
 
 class Diagnostics:
-    def __init__(self, server: Server, file: OpenFile) -> None:
-        self._server, self._file = server, file
+    def __init__(self, server: Connection, snapshot: Snapshot, version: int) -> None:
+        self._server, self._uri = server, snapshot.source.uri
         self._verification: Verification | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._timer: asyncio.TimerHandle | None = None
         self._quick: list[Json] | None = None
-        self._groups: dict[int, Group] = {}
+        self._groups: dict[Position, Group] = {}
+        """Of the kernels that have findings, by where each starts."""
         self._shown: tuple[list[Json], int] | None = None
         """The quick diagnostics last sent, and how many LDS ones went with them."""
         self._sent: list[Json] | None = None
         """What the client has for this version."""
         self._verified = self._analysed = False
         self._news = asyncio.Event()
+        self.owes_lenses = False
+        """The client has lenses that lack their verdicts."""
+        self.restart(snapshot, version, None)
 
-    def restart(self, previous: Snapshot | None) -> None:
-        """Check the file's current snapshot. `previous` is the one before an edit."""
+    def restart(self, snapshot: Snapshot, version: int, previous: Snapshot | None) -> None:
+        """`previous` is the snapshot before an edit."""
         self._stop()
-        snapshot = self._file.snapshot
+        self._snapshot, self._version = snapshot, version
         self._groups = _unaffected(self._groups, previous, snapshot) if previous else {}
+        self._checks: dict[Position, KernelCheck] = {}
+        self._judge: Judge | None = None
+        self._failure: list[Json] = []
+        self.verified: list[Finding] = []
+        """What the verifier has found so far."""
         self._quick, self._sent, self._verified, self._analysed = None, None, False, False
         edited = previous is not None
         jobs = self._verify(snapshot, edited), self._analyse(snapshot, edited)
@@ -72,6 +80,7 @@ class Diagnostics:
         if self._verification:
             self._verification.close()
         self._quick, self._groups, self._verified, self._analysed = [], {}, True, True
+        self._failure = []
         self._news.set()
 
     def _stop(self) -> None:
@@ -94,22 +103,27 @@ class Diagnostics:
                 await asyncio.wait_for(self._news.wait(), None if late else deadline - loop.time())
         return self._take()
 
+    async def wait(self, seconds: float, *, for_checks: bool = True) -> bool:
+        """Whether the verifier, and the checks too, have finished within this time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not (self._verified and (self._analysed or not for_checks)):
+                    self._news.clear()
+                    await self._news.wait()
+                return True
+        return False
+
+    def verdict_at(self, position: Position) -> KernelVerdict | None:
+        """Of the kernel that starts there, once it has been both verified and checked."""
+        check = self._checks.get(position)
+        judge = self._judge if self._verified else None
+        return judge.kernel_report(check).kernels[0] if check and judge else None
+
     async def _verify(self, snapshot: Snapshot, edited: bool) -> None:
         await asyncio.sleep(_QUERY_SECONDS)
-        settings = self._server.settings
-        if snapshot.refusal:
-            place = re.match(r"line (\d+): ", snapshot.refusal)
-            line, why = (
-                int(place[1]) if place else 1,
-                snapshot.refusal[place.end() if place else 0 :],
-            )
-            found = [Finding("syntax", "error", None, "", line, 1, why)]
-        elif not settings.general_features:
-            own = {snapshot.tree.position(at) for at, _ in snapshot.document.directives.errors}
-            found = [f for f in snapshot.document.syntax_errors if (f.line, f.column) in own]
-        elif self._file.is_step or snapshot.tree.language == "llvm":
-            found = snapshot.document.syntax_errors
-        else:
+        settings, found = self._server.settings, list[Finding]()
+        by_compiler = snapshot.source.is_step or snapshot.session.is_log
+        if settings.general_features and not by_compiler:
             from ldsx_lsp.verifying import Verification
 
             if self._verification is None or self._verification.settings != settings:
@@ -126,13 +140,38 @@ class Diagnostics:
         self._set_quick(snapshot, found)
         self._announce_if_done()
 
-    def _set_quick(self, snapshot: Snapshot, found: list[Finding]) -> None:
-        kept = Judge(found, {}, snapshot.document.directives.ignored, ()).findings
-        self._quick = list(map(snapshot.diagnostic, kept[:_MOST_ERRORS]))
+    def _set_quick(self, snapshot: Snapshot, verified: list[Finding]) -> None:
+        self.verified, self._judge = verified, snapshot.session.judge(verified)
+        found = self._judge.findings
+        if not self._server.settings.general_features:
+            own = {snapshot.tree.position(at) for at, _ in snapshot.document.comment_errors}
+            found = tuple(each for each in found if (each.line, each.column) in own)
+        found = (*self._refusals(snapshot), *found[:_MOST_ERRORS])
+        self._quick = list(map(snapshot.diagnostic, found))
+        self._groups = {at: self._judged(group) for at, group in self._groups.items()}
         would_blink = self._shown and self._shown[1] > len(self._lds())
         self._update(
             0 if self._analysed or self._errors_changed() or not would_blink else _GRACE_SECONDS
         )
+
+    def _refusals(self, snapshot: Snapshot) -> Iterator[Finding]:
+        """What would make `ldsx check` refuse the whole file."""
+        if error := snapshot.refusal:
+            line, why = (
+                (error.line, error.cause) if isinstance(error, PlacedError) else (1, str(error))
+            )
+            yield Finding("syntax", "error", None, "", line, 1, why)
+        elif not snapshot.source.is_step:
+            for name in self._server.misspelt_pins:
+                message = f"the setting ldsx.values pins %{name}, which no open file has"
+                yield Finding("syntax", "error", None, "", 1, 1, message)
+
+    def _judged(self, group: Group) -> Group:
+        """Until this version has a judge, a group that was carried over stays as it was."""
+        found = self._judge.kernel_report(group.check).findings if self._judge else group.findings
+        if found == group.findings:
+            return group
+        return Group(group.check, found, tuple(map(self._snapshot.diagnostic, found)))
 
     def _errors_changed(self) -> bool:
         def gist(diagnostics: list[Json]) -> list[tuple[int, str]]:
@@ -142,37 +181,38 @@ class Diagnostics:
 
     async def _analyse(self, snapshot: Snapshot, edited: bool) -> None:
         await asyncio.sleep(_TYPING_SECONDS * edited)
-        params = {"focus": snapshot.tree.change.start if edited else 0, "done": 0}
-        fresh: dict[int, Group] = {}
-        retries = 1
+        focus = snapshot.tree.position(snapshot.tree.change.start)[0] if edited else 1
+        params, retries = {"focus": focus, "done": 0}, 1
         while True:
             try:
-                answer = await self._server.analyst.call("check", snapshot.source, params)
+                checks, total = await self._server.analyst.call("check", snapshot.source, params)
             except LdsxError as error:
                 if isinstance(error, WorkerLostError) and retries:
                     retries -= 1
                     continue
                 note = Finding("not-analysed", "warning", None, "", 1, 1, f"not analysed: {error}")
-                fresh[0] = Group(0, None, [snapshot.diagnostic(note)])
+                self._failure = [snapshot.diagnostic(note)]
                 break
-            for line, rests_on, diagnostics in answer["groups"]:
-                if diagnostics:
-                    earlier = fresh[line].diagnostics if line in fresh else []
-                    fresh[line] = self._groups[line] = Group(line, rests_on, earlier + diagnostics)
-            params["done"] += len(answer["groups"])
-            if params["done"] >= answer["total"]:
+            for check in checks:
+                self._checks[check.position] = check
+                self._groups.pop(check.position, None)
+                if check.findings:
+                    self._groups[check.position] = self._judged(Group(check))
+            params["done"] += len(checks)
+            if params["done"] >= total:
                 break
-            self._update(
-                _GRACE_SECONDS if params["done"] == len(answer["groups"]) else _PROGRESS_SECONDS
-            )
-        self._groups, self._analysed = fresh, True
+            self._update(_GRACE_SECONDS if params["done"] == len(checks) else _PROGRESS_SECONDS)
+        self._groups = {at: group for at, group in self._groups.items() if at in self._checks}
+        self._analysed = True
         self._update(0)
         self._announce_if_done()
 
     def _announce_if_done(self) -> None:
         if self._verified and self._analysed:
-            params = {"uri": self._file.uri, "version": self._file.version}
-            self._server.notify("ldsx/analysed", params)
+            self._server.notify("ldsx/analysed", {"uri": self._uri, "version": self._version})
+            if self.owes_lenses:
+                self.owes_lenses = False
+                self._server.refresh("code_lens")
 
     def _update(self, within: float) -> None:
         self._news.set()
@@ -188,7 +228,7 @@ class Diagnostics:
         if self._quick is None or self._quick + self._lds() == self._sent:
             return
         if not self._server.pulls_diagnostics:
-            params = {"uri": self._file.uri, "version": self._file.version}
+            params = {"uri": self._uri, "version": self._version}
             self._server.notify(
                 "textDocument/publishDiagnostics", {**params, "diagnostics": self._take()}
             )
@@ -197,7 +237,8 @@ class Diagnostics:
             self._server.request("workspace/diagnostic/refresh")
 
     def _lds(self) -> list[Json]:
-        return [each for line in sorted(self._groups) for each in self._groups[line].diagnostics]
+        groups = (self._groups[position] for position in sorted(self._groups))
+        return self._failure + [each for group in groups for each in group.diagnostics]
 
     def _take(self) -> list[Json]:
         quick, lds = self._quick or [], self._lds()
@@ -210,7 +251,9 @@ def _log_failure(task: asyncio.Task[None]) -> None:
         logging.error("diagnostics failed", exc_info=error)
 
 
-def _unaffected(groups: dict[int, Group], old: Snapshot, new: Snapshot) -> dict[int, Group]:
+def _unaffected(
+    groups: dict[Position, Group], old: Snapshot, new: Snapshot
+) -> dict[Position, Group]:
     """The groups near an edit that it can neither change nor move, so that they need not blink."""
     if not groups or new.generation != old.generation + 1:
         return {}
@@ -225,10 +268,11 @@ def _unaffected(groups: dict[int, Group], old: Snapshot, new: Snapshot) -> dict[
         if _REACHES_FAR.search(lines) or lines.count("{") != lines.count("}"):
             return {}
     kept, room, keeps_lines = {}, _MOST_CARRIED, lasts[0] == lasts[1]
-    for group in sorted(groups.values(), key=lambda each: abs(each.line - first)):
-        spans = group.rests_on
+    for group in sorted(groups.values(), key=lambda each: abs(each.check.position[0] - first)):
+        check = group.check  # through a global, any function can move its buffers
+        spans = [(a[0], b[0]) for a, b in check.own + check.hosts if not check.uses_globals]
         if spans and all(high < first or (keeps_lines and low > lasts[0]) for low, high in spans):
             if (room := room - len(group.diagnostics)) < 0:
                 break
-            kept[group.line] = group
+            kept[check.position] = group
     return kept

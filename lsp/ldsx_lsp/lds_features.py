@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from typing import Any
 
-from ldsx.assist import markdown
-from ldsx.assist.describe import Description, describe
-from ldsx.base.errors import LdsxError
+from ldsx import KernelVerdict, LdsxError
+from ldsx.assist import Description, describe, escaped, fenced, generic_form
+from ldsx.draw import VERDICTS
 from ldsx.hardware.targets import TARGETS
-from ldsx.syntax.ops import Op
-from ldsx.syntax.passlog import is_pass_log
 from ldsx_lsp.files import OpenFile
 from ldsx_lsp.navigation import expectations
 from ldsx_lsp.server import Server
@@ -22,7 +21,10 @@ _LONG = 500_000
 """Characters. Analysing a longer function takes seconds, which a hover does not wait for."""
 _HOVER_SECONDS, _IN_LONG_FILE, _IN_LONG_FUNCTION = 5.0, 0.5, 0.1
 _COMPILER_SECONDS = 0.5
+_BLINK_SECONDS, _WAIT_SECONDS = 0.4, 2.0
+"""How long an answer waits for its verdicts, if the client will ask again, and if it will not."""
 _MOST_GENERIC = 2000
+_MOST_REASONS = 5
 _STEP_TITLE = "Step through passes"
 
 
@@ -38,7 +40,7 @@ async def hover(server: Server, params: Json) -> Json | None:
         return None
     paragraphs = list(found.paragraphs) if server.settings.general_features else []
     if paragraphs and found.named_op:
-        paragraphs += await file.while_current(_generic_form(server, snapshot, found.named_op))
+        paragraphs += await file.while_current(_generic_form(server, snapshot, found))
     if found.has_more:
         more, leads = await file.while_current(_explained(server, file, found))
         paragraphs = more + paragraphs if leads else paragraphs + more
@@ -48,19 +50,14 @@ async def hover(server: Server, params: Json) -> Json | None:
     return {"contents": contents, "range": snapshot.range(found.start, found.end)}
 
 
-async def _generic_form(server: Server, snapshot: Snapshot, op: Op) -> list[str]:
+async def _generic_form(server: Server, snapshot: Snapshot, found: Description) -> list[str]:
     """Left out if the compiler is absent, still starting or busy."""
-    from ldsx.toolchain.compilers import find_toolchain
-    from ldsx.toolchain.lone_op import generic_form
-
-    def ask() -> str | None:
-        return generic_form(op, snapshot.names, find_toolchain(server.settings.opt))
-
+    ask = partial(generic_form, snapshot.names, found, server.settings.opt)
     try:
         text = await asyncio.wait_for(asyncio.to_thread(ask), _COMPILER_SECONDS)
     except (LdsxError, TimeoutError):
         return []
-    return [markdown.fenced(text, "mlir")] if text and len(text) < _MOST_GENERIC else []
+    return [fenced(text, "mlir")] if text and len(text) < _MOST_GENERIC else []
 
 
 async def _explained(server: Server, file: OpenFile, found: Description) -> tuple[list[str], bool]:
@@ -86,7 +83,7 @@ async def _analysed(server: Server, file: OpenFile, params: Json) -> tuple[list[
         paragraphs, leads = await server.analyst.call("hover", file.snapshot.source, params)
     except LdsxError as error:
         file.hover = None  # the next hover tries again
-        return [f"Not analysed: {markdown.escaped(str(error))}"], False
+        return [f"Not analysed: {escaped(str(error))}"], False
     return paragraphs, leads
 
 
@@ -105,7 +102,11 @@ async def code_actions(server: Server, params: Json) -> Any:
     if file.is_step:
         return []
     checks = expectations(file.snapshot, context.get("diagnostics") or [])
-    return await _ask(server, file, "fixes", params) + checks
+    asked = {
+        "verified": file.diagnostics.verified,
+        "with_advice": server.can("text_document.code_action.disabled_support"),
+    }
+    return [*await _ask(server, file, "fixes", params | asked), *checks]
 
 
 async def code_lenses(server: Server, params: Json) -> list[Json]:
@@ -120,11 +121,26 @@ async def code_lenses(server: Server, params: Json) -> list[Json]:
             "command": {"title": title, "command": command, "arguments": [argument]},
         }
 
-    is_log = is_pass_log(file.snapshot.text)
+    is_log = file.snapshot.session.is_log
     lenses = [lens(file.snapshot.range(0, 0), None, _STEP_TITLE, SHOW_STEPS)] * is_log
-    for each in await _ask(server, file, "lenses", {}):
+    summaries = await _ask(server, file, "lenses", {})
+    patience = (
+        _BLINK_SECONDS if server.can("workspace.code_lens.refresh_support") else _WAIT_SECONDS
+    )
+    is_done = not summaries or await file.while_current(file.diagnostics.wait(patience))
+    file.diagnostics.owes_lenses |= not is_done
+    for each in summaries:
         place = each["range"], each["kernel"]
-        lenses += [lens(*place, each["title"], SHOW_MAP), lens(*place, "Map", SHOW_MAP)]
+        verdict = file.diagnostics.verdict_at(each["position"])
+        said = (
+            VERDICTS[verdict.verdict][0] if verdict else "not checked" if is_done else "checking…"
+        )
+        lenses += [
+            lens(*place, f"{each['title']} · {said}", SHOW_MAP),
+            lens(*place, "Map", SHOW_MAP),
+        ]
+        if verdict and verdict.reasons:
+            lenses[-2]["command"]["tooltip"] = "\n".join(verdict.reasons[:_MOST_REASONS])
         if not (file.is_step or is_log):
             timing = file.timings.get(each["range"]["start"]["line"])
             lenses.append(lens(*place, _STEP_TITLE, SHOW_STEPS))
@@ -145,7 +161,16 @@ async def targets(server: Server, params: Json) -> list[Json]:
 
 
 async def status(server: Server, params: Json) -> Any:
-    return await _ask(server, server.file(params), "status", params)
+    file = server.file(params)
+    found = await _ask(server, file, "status", params)
+    return found and _with_verdict(found, file.diagnostics.verdict_at(found.pop("position")))
+
+
+def _with_verdict(status: Json, verdict: KernelVerdict | None) -> Json:
+    return status | {
+        "verdict": verdict and verdict.verdict,
+        "reasons": verdict.reasons if verdict else [],
+    }
 
 
 async def lds_map(server: Server, params: Json) -> Json | None:
@@ -155,5 +180,13 @@ async def lds_map(server: Server, params: Json) -> Json | None:
     if asked["format"] not in ("svg", "text") or asked["theme"] not in ("dark", "light", "editor"):
         raise LdsxError("a map's format is svg or text, and its theme dark, light or editor")
     with server.progress_of(params, "Drawing the LDS map"):
-        found = await _ask(server, file, "lds_map", asked | {"width": int(asked["width"])})
-    return {"version": file.version, **found} if found else None
+        is_verified = await file.while_current(
+            file.diagnostics.wait(_BLINK_SECONDS, for_checks=False)
+        )
+        asked |= {"width": int(asked["width"]), "verified": file.diagnostics.verified}
+        if not (found := await _ask(server, file, "lds_map", asked)):
+            return None
+    del found["status"]["position"]
+    verdict = found.pop("verdict")
+    status = _with_verdict(found["status"], verdict if is_verified else None)
+    return {"version": file.version, **found, "status": status}

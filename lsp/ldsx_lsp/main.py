@@ -25,6 +25,9 @@ def main() -> None:
     # Each message crosses threads several times, and must not wait long for a busy one.
     sys.setswitchinterval(_SWITCH_SECONDS)
 
+    from ldsx.base.settings import spell_settings_with
     from ldsx_lsp.routes import build_server
+    from ldsx_lsp.settings import in_editor
 
+    spell_settings_with(in_editor)
     sys.exit(build_server(version("ldsx")).serve())

@@ -7,11 +7,16 @@ from bisect import bisect_left
 from functools import lru_cache
 from pathlib import Path
 
-from ldsx.assist.completion import complete
-from ldsx.assist.describe import origin
-from ldsx.assist.outline import Entry, folds, outline
-from ldsx.assist.rename import renamable, rename
-from ldsx.base.edits import Edit
+from ldsx.assist import (
+    OutlineEntry,
+    complete,
+    expected_error,
+    folds,
+    origin,
+    outline,
+    renamable,
+    rename,
+)
 from ldsx.syntax.tokens import Token, TokenKind, line_tokens
 from ldsx_lsp.snapshot import Json, Snapshot
 
@@ -48,9 +53,9 @@ def definition(snapshot: Snapshot, params: Json) -> list[Json]:
         found = snapshot.names.definition(name)
         return [snapshot.location(found.name.start, found.name.end)] if found else []
     if place := origin(snapshot.tree, offset):
-        path = Path(snapshot.source.name).parent / place[0]
+        path = Path(snapshot.source.name).parent / place.file
         if path.is_absolute() and os.path.isfile(path):  # noqa: PTH113 - it never raises
-            start = {"line": max(0, place[1] - 1), "character": max(0, place[2] - 1)}
+            start = {"line": max(0, place.line - 1), "character": max(0, place.column - 1)}
             return [{"uri": path.as_uri(), "range": {"start": start, "end": start}}]
     return []
 
@@ -60,12 +65,9 @@ def expectations(snapshot: Snapshot, diagnostics: list[Json]) -> list[Json]:
     actions = []
     for each in diagnostics:
         if each.get("code") == "invalid-ir":
-            line = each["range"]["start"]["line"] + 1
-            text, start = snapshot.tree.line_text(line), snapshot.tree.line_start(line)
-            indent = text[: len(text) - len(text.lstrip())]
-            end = "\r\n" if snapshot.text.startswith("\r\n", start + len(text)) else "\n"
-            said = each["message"].partition("\n")[0].partition("}}")[0].rstrip("}")
-            edit = Edit(start, start, f"{indent}// expected-error @below {{{{{said}}}}}{end}")
+            edit = expected_error(
+                snapshot.tree, each["range"]["start"]["line"] + 1, each["message"]
+            )
             title = "Add an expected-error check"
             actions.append(
                 {"title": title, "kind": "quickfix", "edit": snapshot.workspace_edit([edit])}
@@ -109,7 +111,7 @@ def renaming(snapshot: Snapshot, params: Json) -> Json:
 
 
 def symbol_tree(snapshot: Snapshot, params: Json) -> list[Json]:
-    def convert(entry: Entry) -> Json:
+    def convert(entry: OutlineEntry) -> Json:
         return {
             "name": entry.name,
             "detail": entry.detail,
@@ -125,7 +127,7 @@ def symbol_tree(snapshot: Snapshot, params: Json) -> list[Json]:
 def symbol_list(snapshot: Snapshot, params: Json) -> list[Json]:
     """For a client that cannot show a tree."""
 
-    def convert(entry: Entry, parent: str) -> list[Json]:
+    def convert(entry: OutlineEntry, parent: str) -> list[Json]:
         own = {
             "name": entry.name,
             "kind": _SYMBOL_KINDS[entry.kind],

@@ -11,8 +11,8 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from ldsx.base.errors import LdsxError
-from ldsx_lsp import lds_features, navigation, sessions
+from ldsx import LdsxError
+from ldsx_lsp import compiling, lds_features, navigation
 from ldsx_lsp.commands import COMMANDS, Commands
 from ldsx_lsp.server import Server
 from ldsx_lsp.snapshot import Json, Snapshot
@@ -52,7 +52,7 @@ async def _symbols(server: Server, params: Json) -> Any:
     )
 
 
-def _requests(steps: sessions.Sessions) -> dict[str, Handler]:
+def _requests(steps: compiling.StepSessions) -> dict[str, Handler]:
     return {
         types.TEXT_DOCUMENT_DEFINITION: _general(navigation.definition, is_local=True),
         types.TEXT_DOCUMENT_COMPLETION: _general(navigation.completion, is_local=True),
@@ -80,9 +80,9 @@ def _requests(steps: sessions.Sessions) -> dict[str, Handler]:
         "ldsx/stepText": steps.step_text,
         "ldsx/follow": steps.follow,
         "ldsx/runUntil": steps.run_until,
-        "ldsx/conditions": sessions.conditions,
-        "ldsx/arguments": sessions.arguments,
-        "ldsx/run": sessions.run,
+        "ldsx/conditions": compiling.conditions,
+        "ldsx/arguments": compiling.arguments,
+        "ldsx/run": compiling.run,
     }
 
 
@@ -123,7 +123,7 @@ def build_server(version: str) -> Server:
             with _guarded(method):
                 handler(server, params)
 
-    for method, request in _requests(sessions.Sessions()).items():
+    for method, request in _requests(compiling.StepSessions()).items():
         add_request(method, request)
     for method, notification in _IN_ORDER.items():
         add_notification(method, notification)

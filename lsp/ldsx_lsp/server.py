@@ -1,4 +1,4 @@
-"""The server's state: the client's abilities, the settings, the open files and the workers."""
+"""The server: starting and stopping, changes of settings, and the open files."""
 
 from __future__ import annotations
 
@@ -15,35 +15,27 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.io_ import StdoutWriter, run_async
-from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
 from ldsx.base.options import Options
 from ldsx.toolchain.compilers import find_toolchain
+from ldsx_lsp.connection import ERROR, WARNING, Connection
 from ldsx_lsp.files import OpenFile
-from ldsx_lsp.settings import Settings, read_settings
+from ldsx_lsp.settings import read_settings
 from ldsx_lsp.snapshot import Json, Source
-from ldsx_lsp.wire import PlainProtocol, stdin_reader
-from ldsx_lsp.workers import OnProgress, Worker
-
-ERROR, WARNING, INFO = 1, 2, 3
+from ldsx_lsp.wire import stdin_reader
+from ldsx_lsp.workers import OnProgress
 
 
-class Server(LanguageServer):
+class Server(Connection):
     def __init__(self, version: str) -> None:
-        super().__init__("ldsx", version, protocol_cls=PlainProtocol)
-        self.settings = Settings()
+        super().__init__(version)
         self.files: dict[str, OpenFile] = {}
         self.step_options: dict[str, Options] = {}
         """What each step's text has lost of its kernel's chip and launch."""
-        self.analyst, self.stepper, self.runner = (
-            Worker(purpose, lambda: self.settings.worker_timeout)
-            for purpose in ("analysis", "stepping", "running")
-        )
         self.slow_queries = ThreadPoolExecutor(2)
         """Apart from the loop's own pool, so that the verifier never queues behind them."""
-        self.pulls_diagnostics = self.can_refresh_diagnostics = False
         self._initial: Json = {}
         self._complaints: list[str] = []
         self._in_progress: dict[int | str, asyncio.Task[Any]] = {}
@@ -74,22 +66,6 @@ class Server(LanguageServer):
     def report_server_error(self, error: Exception, source: object) -> None:
         if not isinstance(error, JsonRpcException):  # `routes` has logged those that matter
             logging.error("a message was dropped", exc_info=error)
-
-    def can(self, path: str) -> bool:
-        found: Any = self.client_capabilities
-        for key in path.split("."):
-            found = getattr(found, key, None)
-        return bool(found)
-
-    def notify(self, method: str, params: Json) -> None:
-        self.protocol.notify(method, params)
-
-    def request(self, method: str, params: Json | None = None) -> None:
-        """Send a request whose answer does not matter."""
-        self.protocol.send_request(method, params)
-
-    def show(self, level: int, message: str) -> None:
-        self.notify("window/showMessage", {"type": level, "message": message})
 
     def file(self, params: Json) -> OpenFile:
         uri = params["textDocument"]["uri"]
@@ -163,15 +139,11 @@ class Server(LanguageServer):
         self.settings = settings
         for uri, file in self.files.items():
             file.reconfigure(self.source(uri, ""))
+        self._look_for_pins()
         for feature in ("inlay_hint", "code_lens", "semantic_tokens"):
             self.refresh(feature)
         if self.can_refresh_diagnostics:
             self.request("workspace/diagnostic/refresh")
-
-    def refresh(self, feature: str) -> None:
-        if self.can(f"workspace.{feature}.refresh_support"):
-            first, _, second = feature.partition("_")
-            self.request(f"workspace/{first}{second.title()}/refresh")
 
     def did_open(self, params: Json) -> None:
         item = params["textDocument"]
@@ -179,11 +151,24 @@ class Server(LanguageServer):
         with self._giving_up_on(params):
             source = self.source(item["uri"], item["text"])
             self.files[item["uri"]] = OpenFile(self, source, item["version"])
+        self._look_for_pins()
 
     def did_change(self, params: Json) -> None:
         if file := self.files.get(params["textDocument"]["uri"]):
             with self._giving_up_on(params):
                 file.edit(params["contentChanges"], params["textDocument"]["version"])
+            self._look_for_pins()
+
+    def _look_for_pins(self) -> None:
+        """The settings hold for many files, so as in a folder only one need have a pinned value."""
+        misspelt = [name for name, _ in self.settings.options.values]
+        files = [file for file in self.files.values() if not file.is_step]
+        for file in files if misspelt else ():
+            misspelt = [name for name in misspelt if name in file.snapshot.session.unknown_pins]
+        if misspelt != self.misspelt_pins:
+            self.misspelt_pins = misspelt
+            for file in files:
+                file.check_again()
 
     @contextlib.contextmanager
     def _giving_up_on(self, params: Json) -> Iterator[None]:
@@ -199,6 +184,7 @@ class Server(LanguageServer):
         if not (file := self.files.pop(params["textDocument"]["uri"], None)):
             return
         file.close()
+        self._look_for_pins()
         for worker in (self.analyst, self.stepper, self.runner):
             worker.forget(file.uri)
         if not self.pulls_diagnostics:

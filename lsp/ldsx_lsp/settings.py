@@ -1,4 +1,4 @@
-"""The user's settings, checked. docs/protocol.md lists them."""
+"""The user's settings, checked, and how messages name them. docs/protocol.md lists them."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
 from ldsx.base.options import Options, parse_block, parse_grid, parse_value
+from ldsx.base.settings import Setting
 from ldsx.hardware.targets import find_target
 
 PROGRAMS = ("pipeline", "opt", "via", "python")
@@ -15,7 +16,7 @@ PROGRAMS = ("pipeline", "opt", "via", "python")
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class EditorSettings:
     options: Options = field(default_factory=Options)
     pipeline: str | None = None
     opt: str | None = None
@@ -94,7 +95,7 @@ _OTHERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 }
 
 
-def read_settings(given: Mapping[str, Any]) -> tuple[Settings, list[str]]:
+def read_settings(given: Mapping[str, Any]) -> tuple[EditorSettings, list[str]]:
     """The settings, and a complaint for each value that was left out."""
     options: dict[str, Any] = {}
     others: dict[str, Any] = {}
@@ -110,8 +111,31 @@ def read_settings(given: Mapping[str, Any]) -> tuple[Settings, list[str]]:
                 others[name] = read(value)
         except LdsxError as error:
             complaints.append(f"ldsx ignores the setting '{key}': {error}")
-    settings = Settings(Options(**options), **others)
+    settings = EditorSettings(Options(**options), **others)
     if not settings.trusted:
         unset: dict[str, Any] = dict.fromkeys(PROGRAMS)
         settings = replace(settings, **unset)
     return settings, complaints
+
+
+_PLACEHOLDERS = {"target": "CHIP", "block": "X,Y,Z", "grid": "X,Y,Z", "dynamic": "BYTES"}
+_ACTIONS = {
+    "kernel": "the cursor or a lens",
+    "against_kernel": "`ldsx run`",
+    "max_lds": "`ldsx check`",
+    "timeout": "`ldsx run`, which takes a timeout",
+    "force": "Run Anyway",
+    "save_step": "Step through passes",
+    "json": "`ldsx map`'s JSON",
+}
+
+
+def in_editor(setting: Setting, value: str, comment: str = "//") -> str:
+    """A comment where one can say it, since that stays with the file; else the setting's name."""
+    if setting == "value":
+        return f"`{comment} ldsx: %{value.removeprefix('%') or 'NAME=VALUE'}`"
+    if setting in _PLACEHOLDERS:
+        return f"`{comment} ldsx: {setting}={value or _PLACEHOLDERS[setting]}`"
+    if setting == "fill":
+        return f"the argument {value}" if value else "the run's arguments"
+    return _ACTIONS.get(setting) or f"the setting ldsx.{setting}" + f" = {value}" * bool(value)

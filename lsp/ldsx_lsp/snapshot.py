@@ -8,16 +8,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
 from ldsx.base.options import Options
+from ldsx.session import Input, Session, Settings
 from ldsx.syntax.name_lookup import names_of
-from ldsx.syntax.names import Names
 
 if TYPE_CHECKING:
+    from ldsx import Finding
     from ldsx.base.edits import Edit
-    from ldsx.base.findings import Finding
+    from ldsx.syntax.names import Names
 
 Json = dict[str, Any]
+
+STEP_SCHEME = "ldsx-step:"
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 _SEVERITIES = {"error": 1, "warning": 2, "note": 3}
@@ -34,24 +37,28 @@ class Source:
     options: Options
     encoding: str
 
+    @property
+    def is_step(self) -> bool:
+        return self.uri.startswith(STEP_SCHEME)
+
 
 class Snapshot:
     def __init__(self, source: Source, previous: Snapshot | None = None) -> None:
-        from ldsx.document import BOM, Document  # with NumPy, which start-up need not wait for
-
         self.source, self.text = source, source.text
         self.generation: int = previous.generation + 1 if previous else 0
         """One more than that of the snapshot against which `tree.change` is measured."""
-        self.refusal: str | None = None
+        self.refusal: LdsxError | None = None
         """Why the text cannot be read at all. The document then holds only its lines."""
         # A blank in place of a byte order mark keeps every offset.
-        text = f" {self.text[1:]}" if self.text.startswith(BOM) else self.text
-        lender = previous.document if previous else None
+        text = f" {self.text[1:]}" if self.text.startswith("\ufeff") else self.text
+        lender = previous.session if previous else None
+        self.session: Session = Session(Input(source.name, text), Settings(source.options), lender)
         try:
-            self.document: Document = Document(text, source.name, source.options, lender)
+            self.document = self.session.document
         except LdsxError as error:
-            self.refusal = str(error).removeprefix(f"{source.name}: ")
-            self.document = Document(re.sub(r"[^\r\n]", " ", text), source.name)
+            self.refusal = error
+            self.session = Session(Input(source.name, re.sub(r"[^\r\n]", " ", text)))
+            self.document = self.session.document
         self.tree = self.document.tree
         self._codec, self._unit = _CODECS[source.encoding]
 
@@ -130,6 +137,7 @@ class Snapshot:
             diagnostic["relatedInformation"] = [
                 {"location": self.location(*self._on_line(r.line, r.column)), "message": r.message}
                 for r in finding.related
+                if r.file in (None, finding.file)
             ]
         if finding.code == "unused-buffer":
             diagnostic["tags"] = [_UNNECESSARY]

@@ -5,14 +5,11 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable
-from functools import partial
 
+from ldsx import Document, Finding, LdsxError
 from ldsx.base.cancel import Cancelled, CancelToken
-from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Finding
-from ldsx.verify.spot_check import edited_lines, spot_check
-from ldsx.verify.verifier import Verifier
-from ldsx_lsp.settings import Settings
+from ldsx.session import LiveVerifier
+from ldsx_lsp.settings import EditorSettings
 from ldsx_lsp.snapshot import Snapshot
 
 _LONG_FILE, _LONG_FUNCTION = 200_000, 50_000
@@ -25,62 +22,57 @@ _WAIT_WITH_ERRORS, _WAIT_WITHOUT = 0.05, 3.0
 """The seconds that what is already known waits for the verifier."""
 _SECONDS_PER_MEGABYTE = 10
 
-_Verdict = list[Finding] | None
+_Found = list[Finding] | None
 
 
 class Verification:
     """It asks one thing at a time, so that a file needs only one compiler."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: EditorSettings) -> None:
         self.settings = settings
-        self._verifiers: tuple[Verifier, Verifier] | None = None
+        self._verifier: LiveVerifier | None = None
         self._missing = ""
         self._job = CancelToken()
-        self._running: asyncio.Future[_Verdict] | None = None
+        self._running: asyncio.Future[_Found] | None = None
         self._began = 0.0
         try:
-            self._verifiers = Verifier(settings.opt), Verifier(settings.opt)
-            self._verifiers[0].start()
+            self._verifier = LiveVerifier(settings.opt)
         except LdsxError as error:
             self._missing = str(error)
 
     async def findings(
         self, snapshot: Snapshot, edited: bool, showing: list[int]
     ) -> AsyncGenerator[tuple[list[Finding], bool]]:
-        """What is known, and whether that is all. `showing` has the lines of the last findings."""
-        document, tree = snapshot.document, snapshot.tree
-        known = syntax = document.syntax_errors
-        if not self._verifiers:
-            yield [*syntax, _not_verified(snapshot, self._missing)], True
+        """What it has found, and whether that is all. `showing` has the last findings' lines."""
+        document, verifier = snapshot.document, self._verifier
+        known, broken = list[Finding](), bool(document.syntax_errors)
+        if not verifier:
+            yield [_not_verified(snapshot, self._missing)], True
             return
-        whole, alone = self._verifiers
-        around = tree.ops_at(tree.change.start) if edited else ()
-        if function := next((op for op in around if op.is_function), None):
-            start, end = tree.extent(function)
-            lines = range(tree.position(start)[0], tree.position(end)[0] + 1)
-            if end - start > _LONG_FUNCTION:
-                work = partial(spot_check, document, snapshot.names, alone)
-                own = None if syntax else await self._run(snapshot, work)
-                mended = own is not None and all(line in edited_lines(tree) for line in showing)
-                if (known := syntax or own or []) or mended:
-                    yield known, False
-                await asyncio.sleep(_FUNCTION_PAUSE if known or mended or not showing else 0)
-            elif len(tree.text) > _LONG_FILE and all(line in lines for line in showing):
-                own = await self._run(snapshot, partial(whole.verify_function, document, function))
-                if own is not None:
-                    yield (known := syntax + own), False
-                    await asyncio.sleep(_FILE_PAUSE)
-        verdict = asyncio.ensure_future(self._run(snapshot, partial(whole.verify, document)))
-        try:
-            await asyncio.wait([verdict], timeout=_WAIT_WITH_ERRORS if known else _WAIT_WITHOUT)
-            if not verdict.done():
+        typed, function, size = verifier.edited(document) if edited else (range(0), range(0), 0)
+        if size > _LONG_FUNCTION:
+            own = None if broken else await self._run(snapshot, verifier.verify_ops)
+            mended = own is not None and all(line in typed for line in showing)
+            if has_news := bool((known := own or []) or broken or mended):
                 yield known, False
-            found = await verdict
+            await asyncio.sleep(_FUNCTION_PAUSE if has_news or not showing else 0)
+        elif size and len(document.text) > _LONG_FILE and all(n in function for n in showing):
+            if (own := await self._run(snapshot, verifier.verify_function)) is not None:
+                yield (known := own), False
+                await asyncio.sleep(_FILE_PAUSE)
+        whole = asyncio.ensure_future(self._run(snapshot, verifier.verify))
+        try:
+            patience = _WAIT_WITH_ERRORS if known or broken else _WAIT_WITHOUT
+            if not (await asyncio.wait([whole], timeout=patience))[0]:
+                yield known, False
+            found = await whole
         finally:
-            verdict.cancel()
-        yield syntax + (found or []), True
+            whole.cancel()
+        yield found or [], True
 
-    async def _run(self, snapshot: Snapshot, work: Callable[[CancelToken], _Verdict]) -> _Verdict:
+    async def _run(
+        self, snapshot: Snapshot, work: Callable[[Document, CancelToken], _Found]
+    ) -> _Found:
         loop = asyncio.get_running_loop()
         if self._running and not self._running.done():
             patience = max(0, self._began + _PATIENCE_SECONDS - loop.time())
@@ -90,9 +82,9 @@ class Verification:
         job = self._job = CancelToken()
         timeout = self.settings.worker_timeout + _SECONDS_PER_MEGABYTE * len(snapshot.text) / 1e6
 
-        def guarded() -> _Verdict:
+        def guarded() -> _Found:
             try:
-                return work(job)
+                return work(snapshot.document, job)
             except Cancelled:
                 why = f"the compiler did not answer within {timeout:.0f} s"
             except LdsxError as error:

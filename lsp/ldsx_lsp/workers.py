@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
 from ldsx.syntax.changes import change_between
 from ldsx.toolchain.compilers import python_command
 from ldsx_lsp.snapshot import Json, Source

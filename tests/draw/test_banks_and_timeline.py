@@ -6,6 +6,7 @@ from ldsx import Document
 from ldsx.draw.banks import bank_use, draw_banks
 from ldsx.draw.text import to_text
 from ldsx.draw.timeline import draw_timeline
+from ldsx.maps import map_kernel
 from tests.support import ROOT
 
 CASES = ROOT / "tests" / "cases"
@@ -85,7 +86,7 @@ def test_a_line_with_no_picture_gives_the_reason():
 def timeline(name, **keywords):
     document = Document.open(CASES / "faults" / name)
     finding = next(iter(document.check().errors), None)
-    return draw_timeline(document.analysis(), 90, finding=finding, **keywords)
+    return draw_timeline(document.analysis(), document.map(), 90, finding=finding, **keywords)
 
 
 def doings(picture):
@@ -113,7 +114,7 @@ def test_a_load_is_in_flight_past_a_barrier_only_if_nothing_waits_for_it():
 
 def test_a_buffer_too_large_for_any_array_is_said_to_be():
     analysis = Document.open(CASES / "hostile" / "dim_overflow.mlir").analysis()
-    assert "too large" in to_text(draw_timeline(analysis))
+    assert "too large" in to_text(draw_timeline(analysis, map_kernel(analysis)))
 
 
 def test_a_race_is_marked_in_both_waves_at_its_bytes():
@@ -132,7 +133,8 @@ def test_every_finding_and_access_can_be_drawn(file):
     document = Document.open(file)
     analysis = document.analysis()
     pictures = [
-        draw_timeline(analysis, 78, finding=each) for each in (None, *document.check().findings)
+        draw_timeline(analysis, document.map(analysis.kernel), 78, finding=each)
+        for each in (None, *document.check().findings)
     ]
     pictures += [draw_banks(bank_use(analysis, each.line), 78) for each in document.map().accesses]
     assert all(0 < max(map(len, to_text(picture).split("\n"))) <= 78 for picture in pictures)

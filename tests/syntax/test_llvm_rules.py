@@ -5,8 +5,7 @@ import subprocess
 import pytest
 
 from ldsx import Document, LdsxError, verify_and_check
-from ldsx.assist.completion import complete
-from ldsx.assist.rename import rename
+from ldsx.assist import complete, rename
 from ldsx.base.edits import Fix
 from ldsx.syntax.name_lookup import names_of
 from tests.support import llvm_tool

@@ -30,7 +30,7 @@ _DIRECTIVES = ("target=", "block=", "grid=", "dynamic=", "ignore")
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class Completion:
     text: str
     kind: NameKind | Literal["op", "dialect", "type", "setting"]
     detail: str = ""
@@ -42,7 +42,7 @@ class Choice:
 class Completions:
     start: int
     """A choice replaces the text from here to the cursor."""
-    choices: list[Choice]
+    choices: list[Completion]
     """The likeliest first."""
     is_complete: bool = True
     """Typing on can only narrow the choices."""
@@ -63,22 +63,22 @@ def complete(names: Names, offset: int) -> Completions:
         return Completions(start, choices[:MAX_NAMES], len(choices) <= MAX_NAMES)
     if tree.language == "llvm":
         opcodes = OPCODES if lead and _OP_PLACE.fullmatch(lead) else ()
-        return Completions(start, [Choice(opcode, "op") for opcode in opcodes])
+        return Completions(start, [Completion(opcode, "op") for opcode in opcodes])
     if _OP_PLACE.fullmatch(lead):
         return Completions(start, _ops(names, start, word), "." in word)
     wants_type = lead.rstrip().endswith((":", "->", " to"))
-    return Completions(start, [Choice(type, "type") for type in _TYPES if wants_type])
+    return Completions(start, [Completion(type, "type") for type in _TYPES if wants_type])
 
 
-def _in_comment(lead: str) -> list[Choice]:
+def _in_comment(lead: str) -> list[Completion]:
     if "ldsx:" not in lead:
         return []
     if lead.endswith("target="):
-        return [Choice(each.name, "setting", each.products) for each in TARGETS.values()]
-    return [Choice(word, "setting") for word in _DIRECTIVES if lead.endswith(" ")]
+        return [Completion(each.name, "setting", each.products) for each in TARGETS.values()]
+    return [Completion(word, "setting") for word in _DIRECTIVES if lead.endswith(" ")]
 
 
-def _names(names: Names, offset: int, kind: NameKind, prefix: str) -> Iterator[Choice]:
+def _names(names: Names, offset: int, kind: NameKind, prefix: str) -> Iterator[Completion]:
     tree, seen = names.tree, set()
     for definition in names.visible(offset, kind, prefix):
         name, op = definition.name, definition.op
@@ -87,12 +87,12 @@ def _names(names: Names, offset: int, kind: NameKind, prefix: str) -> Iterator[C
             seen.add(name.text)
             value = tree.chunk_at(offset).aliases.values.get(name.text, "")[:80]
             origin = op.name if op and tree.language == "mlir" else value
-            yield Choice(name.text, name.kind, type_of(definition, tree) or origin)
+            yield Completion(name.text, name.kind, type_of(definition, tree) or origin)
     if tree.language == "mlir":
-        yield from (Choice(text, "type") for text in _SPELLED_OUT if text.startswith(prefix))
+        yield from (Completion(text, "type") for text in _SPELLED_OUT if text.startswith(prefix))
 
 
-def _ops(names: Names, start: int, word: str) -> list[Choice]:
+def _ops(names: Names, start: int, word: str) -> list[Completion]:
     """Ops that stand nearby come first, and are all there is for a dialect that ldsx lacks."""
     nearby = _OP_NEARBY.finditer(names.tree.text, max(0, start - _NEARBY), start + _NEARBY)
     others = (each for each in nearby if each.start(1) != start and each.end() < start + _NEARBY)
@@ -100,7 +100,9 @@ def _ops(names: Names, start: int, word: str) -> list[Choice]:
     dialect, dot, _ = word.partition(".")
     if not dot:
         dialects = dict.fromkeys([*(name.partition(".")[0] for name in used), *dialect_files()])
-        return [Choice(name, "op") for name in used] + [Choice(d, "dialect") for d in dialects]
+        return [Completion(name, "op") for name in used] + [
+            Completion(d, "dialect") for d in dialects
+        ]
     known = ops_of(dialect)
     own = (name for name in used | known if name.startswith(f"{dialect}."))
-    return [Choice(name, "op", "", known.get(name, "")) for name in own]
+    return [Completion(name, "op", "", known.get(name, "")) for name in own]

@@ -12,7 +12,7 @@ from ldsx.trace.events import Wait
 
 
 @dataclass(frozen=True, slots=True)
-class Counter:
+class WaitCounter:
     name: str
     counts: str
     allowed: int | None
@@ -26,7 +26,7 @@ def is_wait(op: Op) -> bool:
     )
 
 
-def counters(analysis: Analysis, op: Op) -> list[Counter]:
+def counters(analysis: Analysis, op: Op) -> list[WaitCounter]:
     """Empty if the counts are an operand that the trace never reached."""
     target = analysis.kernel.target
     if op.operands:
@@ -39,15 +39,15 @@ def counters(analysis: Analysis, op: Op) -> list[Counter]:
     split = target.generation >= 12
     stores = " and stores" * (target.generation < 10)
     usual = [
-        Counter(
+        WaitCounter(
             "loadcnt" if split else "vmcnt", f"global loads{stores}, direct loads", counts.memory
         ),
-        Counter("dscnt", "LDS accesses", counts.lds)
+        WaitCounter("dscnt", "LDS accesses", counts.lds)
         if split
-        else Counter("lgkmcnt", "LDS accesses, scalar loads", counts.lds),
+        else WaitCounter("lgkmcnt", "LDS accesses, scalar loads", counts.lds),
     ]
     rare = [
-        Counter("asynccnt", "asynchronous copies", counts.copies),
-        Counter("asyncmark", "marked groups of asynchronous loads", counts.groups),
+        WaitCounter("asynccnt", "asynchronous copies", counts.copies),
+        WaitCounter("asyncmark", "marked groups of asynchronous loads", counts.groups),
     ]
     return usual + [each for each in rare if each.allowed is not None]

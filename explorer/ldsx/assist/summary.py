@@ -11,22 +11,30 @@ from ldsx.document import Document
 from ldsx.hardware.targets import occupancy
 from ldsx.kernels.kernel import Kernel
 from ldsx.maps import total_bytes
+from ldsx.steps.logs.texts import lacks_context
+from ldsx.syntax.name_lookup import names_of
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class KernelSummary:
     total_bytes: int | None
     workgroups: int | None
     """How many fit in one CU."""
     use: str
     """Such as `12,352 / 65,536 B`."""
     sentence: str
+    unknown: str | None
+    """Why it has no layout."""
 
 
-def summarize(document: Document, kernel: Kernel) -> Summary:
+def summarize(document: Document, kernel: Kernel) -> KernelSummary:
     analysis, target = document.analysis(kernel), kernel.target
     total, static = total_bytes(analysis), analysis.layout.static_bytes
-    groups, fit = None, ""
+    unknown, groups, fit = analysis.layout.unknown, None, ""
+    if not unknown and lacks_context(kernel):
+        unknown = "it names a buffer or a function that this text does not have"
+    if unknown:
+        total = static = None
     if total is None:
         use = "size unknown" if static is None else f"{static:,} B + dynamic"
     else:
@@ -36,20 +44,16 @@ def summarize(document: Document, kernel: Kernel) -> Summary:
             f" · {count(groups, 'workgroup')} per {target.unit}" if groups else " · over the limit"
         )
     chip = target.name + ASSUMED * kernel.target_assumed
-    return Summary(total, groups, use, f"LDS {use}{fit} · {chip}")
+    return KernelSummary(total, groups, use, f"LDS {use}{fit} · {chip}", unknown)
 
 
-def nearest_kernel(document: Document, offset: int, name: str | None = None) -> Kernel | None:
-    """The kernel that an offset belongs to, else the nearest. Raises for an unknown `name`."""
-    kernels = document.select(name) if name else document.kernels
-    if (here := document.kernel_at(offset)) in kernels:
-        return here
-    return min(kernels, key=lambda kernel: distance(kernel, offset), default=None)
-
-
-def distance(kernel: Kernel, offset: int) -> int:
-    start, end = kernel.tree.extent(kernel.op)
-    return max(start - offset, offset - end, 0)
+def name_extent(kernel: Kernel) -> tuple[int, int]:
+    """The offsets of its name, or of its op's where it has none."""
+    op, start = kernel.op, kernel.tree.offset(kernel.op)
+    name = names_of(kernel.tree).symbol_of(op) if op.is_function else None
+    if name and name.start <= start + op.end - op.start:
+        return name.start, name.end
+    return start, start + min(op.after_name, op.end - op.start)
 
 
 def kernels_in(document: Document, start: int, end: int) -> Iterator[Kernel]:

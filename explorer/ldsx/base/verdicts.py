@@ -33,6 +33,7 @@ class KernelCheck:
     chunk: int
     """Which of the parts between `// -----` lines it is in."""
     uses_globals: bool
+    position: Position
 
 
 class Judge:
@@ -78,6 +79,10 @@ class Judge:
         word = verdict_of((*findings, *self._heard(errors)), reasons)
         verdict = replace(check.verdict, verdict=word, reasons=reasons)
         return Report(findings, check.coverage, check.assumptions, (verdict,))
+
+    def findings_in(self, check: KernelCheck) -> tuple[Finding, ...]:
+        """The text's errors that lie in a kernel."""
+        return self._heard(list(self._errors_in(check.own)))
 
     def _errors_in(self, extents: Iterable[Extent]) -> Iterator[Finding]:
         for start, end in extents if self._errors else ():

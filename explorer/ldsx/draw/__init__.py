@@ -11,7 +11,7 @@ from ldsx.base.exports import lazy_exports
 if TYPE_CHECKING:
     from ldsx.draw.banks import BankUse, bank_use, draw_banks, heading_of
     from ldsx.draw.lds_map import Focus, block_in_words, draw_map, totals
-    from ldsx.draw.picture import Picture, stack
+    from ldsx.draw.picture import VERDICTS, Picture, stack
     from ldsx.draw.regions import buffer_inks, extent_of
     from ldsx.draw.scale import zoomed
     from ldsx.draw.styled import segments, style_of, to_rich
@@ -25,7 +25,7 @@ else:
         {
             "banks": "BankUse bank_use draw_banks heading_of",
             "lds_map": "Focus block_in_words draw_map totals",
-            "picture": "Picture stack",
+            "picture": "VERDICTS Picture stack",
             "regions": "buffer_inks extent_of",
             "scale": "zoomed",
             "styled": "segments style_of to_rich",
@@ -37,6 +37,7 @@ else:
     )
 
 __all__ = [
+    "VERDICTS",
     "BankUse",
     "Focus",
     "Picture",

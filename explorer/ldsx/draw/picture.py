@@ -21,6 +21,11 @@ Range = tuple[int, int]
 MIN_WIDTH = 40
 MARKS = {"error": "✖", "warning": "▲", "note": "•"}
 SEVERITY_INKS: dict[str, Ink] = {"error": "error", "warning": "warning", "note": "muted"}
+VERDICTS: dict[str, tuple[str, Ink]] = {
+    "faulty": ("✖ faulty", "error"),
+    "tested": ("✔ tested", "good"),
+    "incomplete": ("? incomplete", "warning"),
+}
 _FILLS: dict[Shape, str] = {
     "block": "█",
     "tint": "░",

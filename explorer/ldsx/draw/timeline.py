@@ -32,7 +32,7 @@ from ldsx.draw.picture import (
 from ldsx.draw.regions import bar, regions_of, scale_for
 from ldsx.draw.scale import Scale
 from ldsx.draw.touched import FARTHEST, merged, ops_on
-from ldsx.maps import KernelMap, map_kernel
+from ldsx.maps import KernelMap
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Footprint
 from ldsx.trace.ordering import Flight
@@ -73,20 +73,20 @@ def interval_of(analysis: Analysis, line: int) -> int | None:
 
 def draw_timeline(
     analysis: Analysis,
+    lds: KernelMap,
     width: int = 100,
     *,
     first: int | None = None,
     count: int = 4,
     finding: Finding | None = None,
     window: Range | None = None,
-    lds: KernelMap | None = None,
 ) -> Picture:
     """`count` intervals from `first`; by default from the start, or around a finding's witness.
 
-    `lds` is the analysis's own map, if the caller has it already.
+    `lds` is the analysis's own map.
     """
     width = max(width, MIN_WIDTH)
-    lds, witness = lds or map_kernel(analysis), finding.witness if finding else None
+    witness = finding.witness if finding else None
     title = f"The timeline of @{lds.name}"
     regions, relative = regions_of(lds), list(relative_regions(lds))
     named = [each for each in relative if witness and each.buffer == witness.buffer]

@@ -3,8 +3,26 @@
 Importing it loads neither NumPy nor a compiler, so a command can start those side by side.
 """
 
-from ldsx.session.inputs import Input
-from ldsx.session.session import Session
-from ldsx.session.settings import Settings
+from typing import TYPE_CHECKING
 
-__all__ = ["Input", "Session", "Settings"]
+from ldsx.base.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from ldsx.session.inputs import Input
+    from ldsx.session.live_verifier import LiveVerifier
+    from ldsx.session.session import Session
+    from ldsx.session.settings import Settings
+    from ldsx.session.survey import Survey
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "inputs": "Input",
+            "live_verifier": "LiveVerifier",
+            "session": "Session",
+            "settings": "Settings",
+            "survey": "Survey",
+        },
+    )
+
+__all__ = ["Input", "LiveVerifier", "Session", "Settings", "Survey"]

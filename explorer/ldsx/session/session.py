@@ -5,7 +5,7 @@ Imports are deferred here: a command pays only for what it asks.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Coverage, KernelVerdict, Report, combine
+from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
 from ldsx.base.settings import Setting, setting
+from ldsx.base.verdicts import Judge
 from ldsx.session.inputs import Input
 from ldsx.session.settings import Settings
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ldsx.document import Document
     from ldsx.kernels.kernel import Kernel
     from ldsx.maps import KernelMap
+    from ldsx.session.survey import Survey
     from ldsx.steps.lowering.lowering import Lowering
     from ldsx.steps.model import Step, Steps
     from ldsx.verify.verifier import Verifier
@@ -138,7 +140,26 @@ class Session:
         """The one that the settings name, or else the first. Raises, with the cause, for none."""
         self._require_ir()
         named = self.document.select(self.settings.kernel)
+        named = [each for each in named if each.name == self.settings.kernel] or named
         return named[min(self.settings.occurrence, len(named) - 1)]
+
+    def kernel_near(self, offset: int, name: str | None = None) -> Kernel | None:
+        """The kernel that an offset belongs to, else the nearest. Raises for an unknown `name`."""
+        document = self.document
+        kernels = document.named(name) or (document.select(name) if name else [])
+        if (here := document.kernel_at(offset)) in kernels:
+            return here
+
+        def distance(kernel: Kernel) -> int:
+            start, end = document.tree.extent(kernel.op)
+            return max(start - offset, offset - end, 0)
+
+        return min(kernels, key=distance, default=None)
+
+    def choosing(self, kernel: Kernel) -> Session:
+        """With one of `document`'s kernels as `kernel`, even if others have its name."""
+        same = [each for each in self.document.kernels if each.name == kernel.name]
+        return self.changed(kernel=kernel.name, occurrence=same.index(kernel))
 
     def only_kernel(self, named_by: Setting = "kernel") -> tuple[Document, Kernel]:
         """For a run, which never guesses which of several kernels is meant."""
@@ -213,6 +234,25 @@ class Session:
         self._lines |= _lines_named(document, report)
         return report
 
+    def judge(self, verified: Iterable[Finding]) -> Judge:
+        """What makes findings and verdicts of `survey`'s checks. A log's come judged already."""
+        return Judge((), {}, {}, ()) if self.is_log else self.document.judge(verified)
+
+    def kernel_report(self, kernel: Kernel, verified: Iterable[Finding]) -> Report:
+        """The verdict on one of `document`'s kernels, its findings, and the errors in its text."""
+        judge, check = self.document.judge(verified), self.document.check_alone(kernel)
+        return combine([Report(judge.findings_in(check), Coverage()), judge.kernel_report(check)])
+
+    @cached_property
+    def survey(self) -> Survey:
+        """`check` in slices, of every kernel, whichever the settings name."""
+        from ldsx.session.survey import Survey
+
+        every = self.changed(kernel=None) if self.settings.kernel else self
+        if not self.is_log:
+            return Survey([(self.document, self.document.kernels)], in_dumps=False)
+        return Survey(every.selected(among_many=True), in_dumps=True)
+
     @property
     def lines_named(self) -> dict[int, str]:
         """The text of each line that `check`'s findings name, since a log's dumps are not kept."""
@@ -264,6 +304,12 @@ class Session:
         if place is None:
             return []
         return self.steps.file_lines(*place) if end is None else self.steps.follow(*place, end)
+
+    def step_file_name(self, index: int) -> str:
+        """It needs no step to be made."""
+        from ldsx.session.stepping import step_file_name
+
+        return step_file_name(self.steps, index)
 
     def save_steps(
         self, folder: Path, last: int | None = None, *, unchanged_too: bool = True

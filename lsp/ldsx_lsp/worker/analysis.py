@@ -3,24 +3,14 @@
 from __future__ import annotations
 
 import base64
-import time
-import traceback
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from ldsx.assist import markdown
-from ldsx.assist.explain import Subject, explain
-from ldsx.assist.hints import hints
-from ldsx.assist.summary import distance, kernels_in, summarize
-from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Finding
-from ldsx.base.plain import to_plain
-from ldsx.draw.picture import Picture
-from ldsx.draw.svg import to_svg
-from ldsx.draw.text import to_text
-from ldsx.kernels.kernel import Kernel
+from ldsx import Kernel, LdsxError, Report, to_plain
+from ldsx.assist import Pointed, escaped, explain, fenced, hints, kernels_in, name_extent, summarize
+from ldsx.base.verdicts import KernelCheck
+from ldsx.draw import Picture, to_svg, to_text
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.worker.task import Task
 
@@ -30,46 +20,15 @@ _MAX_FIXED = 4
 _MAX_WIDTH = 400
 
 
-def check(task: Task) -> Json:
+def check(task: Task) -> tuple[list[KernelCheck], int]:
     """A few more kernels, the nearest to `focus` first, so that other jobs get their turn."""
-    snapshot, focus = task.snapshot, task.params["focus"]
-    kernels = snapshot.document.kernels
-    if task.params["done"] and (known := _orders.get(snapshot)):
-        kernels = known
-    else:
-        kernels = _orders[snapshot] = sorted(kernels, key=lambda each: distance(each, focus))
-    groups, deadline = [], time.monotonic() + _SLICE_SECONDS
-    for kernel in kernels[task.params["done"] :]:
-        diagnostics = list(map(snapshot.diagnostic, _findings(snapshot, kernel)))
-        rests_on = _lines_behind(kernel) if diagnostics else None
-        groups.append((snapshot.tree.line(kernel.op), rests_on, diagnostics))
-        if time.monotonic() > deadline:
-            break
-    return {"groups": groups, "total": len(kernels)}
+    survey = task.snapshot.session.survey
+    rest = survey.nearest_first(task.params["focus"])[task.params["done"] :]
+    return survey.advance(rest, _SLICE_SECONDS), len(survey.kernels)
 
 
-def _findings(snapshot: Snapshot, kernel: Kernel) -> list[Finding]:
-    try:
-        return [f for f in snapshot.document.check([kernel]).findings if f.code != "syntax"]
-    except LdsxError as error:
-        why = str(error).removeprefix(f"{kernel.file}:").lstrip("0123456789: ")
-    except Exception as error:  # one kernel must not cost the others their findings
-        traceback.print_exc()
-        why = f"ldsx failed: {error!r}"
-    line, column = snapshot.tree.position(snapshot.tree.offset(kernel.op))
-    message = f"@{kernel.name} is not analysed: {why}"
-    return [Finding("not-analysed", "warning", kernel.name, kernel.file, line, column, message)]
-
-
-def _lines_behind(kernel: Kernel) -> list[tuple[int, int]] | None:
-    """The lines of each function that its findings rest on. Through a global, that is any."""
-    if any(buffer.value is None for buffer in kernel.buffers):
-        return None
-    tree = kernel.tree
-    inside = (kernel.op, *(c.op for c in kernel.callees), *(each.op for each in kernel.launches))
-    around = (op for each in inside for op in tree.ops_at(tree.offset(each)) if op.is_function)
-    extents = map(tree.extent, {kernel.op, *around})
-    return [(tree.position(start)[0], tree.position(end)[0]) for start, end in extents]
+def _report(task: Task, kernel: Kernel) -> Report:
+    return task.snapshot.session.kernel_report(kernel, task.params["verified"])
 
 
 def hover(task: Task) -> tuple[list[str], bool]:
@@ -77,8 +36,8 @@ def hover(task: Task) -> tuple[list[str], bool]:
         if task.params["theme"]:
             image = base64.b64encode(to_svg(picture, task.params["theme"]).encode()).decode()
             if len(image) <= _MAX_IMAGE:
-                return f"![{markdown.escaped(picture.title)}](data:image/svg+xml;base64,{image})"
-        return markdown.fenced(to_text(picture))
+                return f"![{escaped(picture.title)}](data:image/svg+xml;base64,{image})"
+        return fenced(to_text(picture))
 
     found = explain(task.snapshot.document, task.snapshot.names, task.offset)
     return [
@@ -100,23 +59,24 @@ def inlay_hints(task: Task) -> list[Json]:
 
 
 def kernel_range(snapshot: Snapshot, kernel: Kernel) -> Json:
-    start = snapshot.tree.offset(kernel.op)
-    name = snapshot.names.symbol_of(kernel.op) if kernel.op.is_function else None
-    if name and name.start <= start + kernel.op.end - kernel.op.start:
-        return snapshot.range(name.start, name.end)
-    return snapshot.range(start, start + min(kernel.op.after_name, kernel.op.end - kernel.op.start))
+    return snapshot.range(*name_extent(kernel))
+
+
+def _identity(snapshot: Snapshot, kernel: Kernel) -> Json:
+    """`position` is the key of its verdict, which the server adds."""
+    position = snapshot.tree.position(snapshot.tree.offset(kernel.op))
+    return {"kernel": kernel.name, "range": kernel_range(snapshot, kernel), "position": position}
 
 
 def lenses(task: Task) -> list[Json]:
     snapshot, found = task.snapshot, []
     for kernel in snapshot.document.kernels:
+        task.token.check()
         try:
             title = summarize(snapshot.document, kernel).sentence
-        except LdsxError:  # its diagnostic says why
-            continue
-        found.append(
-            {"kernel": kernel.name, "range": kernel_range(snapshot, kernel), "title": title}
-        )
+        except LdsxError:  # its verdict says why
+            title = "LDS size unknown"
+        found.append(_identity(snapshot, kernel) | {"title": title})
     return found
 
 
@@ -127,7 +87,7 @@ def fixes(task: Task) -> list[Json]:
     findings = (
         finding
         for kernel in kernels_in(document, line_start(lines[0]), line_start(lines[1] + 1))
-        for finding in _findings(snapshot, kernel)
+        for finding in _report(task, kernel).findings
         if lines[0] <= finding.line <= lines[1]
     )
     actions: dict[object, Json] = {}
@@ -150,8 +110,7 @@ def status(task: Task) -> Json | None:
     document = task.snapshot.document
     summary = summarize(document, kernel)
     return {
-        "kernel": kernel.name,
-        "range": kernel_range(task.snapshot, kernel),
+        **_identity(task.snapshot, kernel),
         "target": kernel.target.name,
         "targetAssumed": kernel.target_assumed,
         "block": kernel.block,
@@ -159,6 +118,7 @@ def status(task: Task) -> Json | None:
         "totalBytes": summary.total_bytes,
         "limitBytes": kernel.target.limit,
         "workgroupsPerCu": summary.workgroups,
+        "unknown": summary.unknown,
         "label": f"{kernel.target.name} · {summary.use}",
         "kernels": [each.name for each in document.kernels],
     }
@@ -174,18 +134,18 @@ def lds_map(task: Task) -> Json | None:
             return None
         return to_text(picture) if params["format"] == "text" else to_svg(picture, params["theme"])
 
-    subject = Subject(snapshot.document, snapshot.names, kernel, task.offset)
-    pictures = subject.pictures(min(params["width"], _MAX_WIDTH))
+    report = _report(task, kernel)
+    subject = Pointed(snapshot.document, snapshot.names, kernel, task.offset)
+    pictures = subject.pictures(min(params["width"], _MAX_WIDTH), report.findings)
     return {
         "status": status(task),
         "map": to_plain(subject.map),
-        "findings": to_plain(_findings(snapshot, kernel)),
+        "findings": to_plain(report.findings),
+        "verdict": report.kernels[0],
         "line": pictures.line,
         "pictures": {key: drawn(getattr(pictures, key)) for key in ("map", "banks", "timeline")},
     }
 
-
-_orders: WeakKeyDictionary[Snapshot, list[Kernel]] = WeakKeyDictionary()
 
 JOBS: dict[str, Callable[[Task], Any]] = {
     job.__name__: job for job in (check, hover, inlay_hints, lenses, fixes, status, lds_map)

@@ -1,13 +1,11 @@
-"""A worker's main loop. Jobs run in the main thread; others read, report life and interrupt."""
+"""A worker's main loop. Jobs run in the main thread; others read, cancel and report life."""
 
 from __future__ import annotations
 
-import _thread
 import contextlib
 import os
 import pickle
 import queue
-import signal
 import sys
 import threading
 import time
@@ -15,22 +13,17 @@ import traceback
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from types import FrameType
 
+from ldsx import LdsxError
 from ldsx.base.cancel import Cancelled
-from ldsx.base.errors import LdsxError
+from ldsx.base.settings import spell_settings_with
+from ldsx_lsp.settings import in_editor
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.worker.messages import HEADER, Call, Cancel, Forget, Reply, framed
 from ldsx_lsp.worker.task import Task
 
-_BEAT_SECONDS, _RETRY_SECONDS, _EXIT_SECONDS = 0.2, 0.005, 0.5
+_BEAT_SECONDS, _EXIT_SECONDS = 0.2, 0.5
 _NICENESS = 10
-# These compute and then store, so stopping inside them leaves no cache half filled.
-_INTERRUPTIBLE = ("ldsx.trace.", "ldsx.checks.")
-
-
-class _Interrupted(BaseException):
-    pass
 
 
 class _Loop:
@@ -45,10 +38,8 @@ class _Loop:
         self._snapshots: dict[str, Snapshot] = {}
         self._current: Task | None = None
         self._busy = threading.Event()
-        self._hurry = threading.Event()
 
     def run(self) -> None:
-        signal.signal(signal.SIGINT, self._interrupt)
         self._busy.set()
         for target in (self._read, self._beat):
             threading.Thread(target=target, daemon=True).start()
@@ -61,9 +52,10 @@ class _Loop:
             self._current = item
             self._busy.set()
             try:
-                item.job.check()
-                reply = Reply("result", item.number, jobs.JOBS[item.name](item))
-            except (Cancelled, _Interrupted):
+                item.token.check()
+                with item.token.in_force():
+                    reply = Reply("result", item.number, jobs.JOBS[item.name](item))
+            except Cancelled:
                 reply = Reply("failure", item.number, "cancelled")
             except LdsxError as error:
                 reply = Reply("failure", item.number, str(error))
@@ -97,8 +89,7 @@ class _Loop:
     def _accept(self, message: Call | Cancel | Forget) -> None:
         if isinstance(message, Cancel):
             if task := self._tasks.get(message.number):
-                task.cancel()
-                self._hurry.set()
+                task.token.cancel()
         elif isinstance(message, Forget):
             self._texts.pop(message.uri, None)
             self._queue.put(message)
@@ -117,22 +108,14 @@ class _Loop:
     def _beat(self) -> None:
         """A cancelled job that will not stop goes silent, so the server replaces this worker."""
         while self._busy.wait():
-            if self._current and self._current.cancelled:
-                _thread.interrupt_main()
-                time.sleep(_RETRY_SECONDS)
-            elif self._hurry.wait(_BEAT_SECONDS):
-                self._hurry.clear()
-            else:
+            time.sleep(_BEAT_SECONDS)
+            if not ((task := self._current) and task.token.cancelled):
                 self._send(Reply("alive", -1))
-
-    def _interrupt(self, _: int, frame: FrameType | None) -> None:
-        module = frame.f_globals.get("__name__", "") if frame else ""
-        if self._current and self._current.cancelled and module.startswith(_INTERRUPTIBLE):
-            raise _Interrupted
 
 
 def main() -> None:
     purpose = sys.argv[1]
     if purpose == "analysis" and sys.platform != "win32":
         os.nice(_NICENESS)  # the server and the verifier come first
+    spell_settings_with(in_editor)
     _Loop(purpose).run()

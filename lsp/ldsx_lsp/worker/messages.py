@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 from ldsx_lsp.snapshot import Json, Source
 
 HEADER = struct.Struct("<Q")
-STEP_SCHEME = "ldsx-step:"
 KEPT_SESSIONS = 8
 
 

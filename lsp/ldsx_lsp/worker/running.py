@@ -8,8 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
-from ldsx.base.errors import LdsxError
-from ldsx.base.plain import to_plain
+from ldsx import LdsxError, to_plain
 from ldsx.gpu import RunSettings, list_arguments, refuse_faulty, render_result, run_kernel
 from ldsx_lsp.snapshot import Json
 from ldsx_lsp.worker.analysis import kernel_range
@@ -27,7 +26,7 @@ def _settings(task: Task) -> RunSettings:
 
 def arguments(task: Task) -> Any:
     return to_plain(
-        list_arguments(task.snapshot.document, task.kernel(), _settings(task), task.job)
+        list_arguments(task.snapshot.document, task.kernel(), _settings(task), task.token)
     )
 
 
@@ -43,7 +42,7 @@ def run(task: Task) -> Json:
         kernel,
         settings,
         on_progress=lambda each: task.progress(each.stage, each.done, each.total),
-        token=task.job,
+        token=task.token,
     )
     report = io.StringIO()
     Console(file=report, width=100, color_system=None).print(render_result(result))

@@ -2,51 +2,50 @@
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_right
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError, Lowering
+from ldsx.session import Input, Session, Settings
 from ldsx.steps.breakpoints import CONDITIONS
-from ldsx.steps.logs.pass_log import PassLog
-from ldsx.steps.lowering.lowering import ISA, LLVM_IR, Lowering
-from ldsx.steps.model import Step, Steps
-from ldsx.syntax.passlog import is_pass_log
-from ldsx_lsp.snapshot import Json
-from ldsx_lsp.worker.messages import KEPT_SESSIONS, STEP_SCHEME
+from ldsx.steps.model import Step
+from ldsx_lsp.snapshot import STEP_SCHEME, Json
+from ldsx_lsp.worker.messages import KEPT_SESSIONS
 from ldsx_lsp.worker.task import Task
 
-_sessions: dict[int, Steps] = {}
+_sessions: dict[int, Session] = {}
 
 
-def _steps(task: Task) -> Steps:
-    session = task.params["session"]
-    if session not in _sessions:
-        _sessions[session] = _open(task)
+def _session(task: Task) -> Session:
+    number = task.params["session"]
+    if number not in _sessions:
+        _sessions[number] = _open(task)
         if len(_sessions) > KEPT_SESSIONS:
             _sessions.pop(next(iter(_sessions))).close()
-    steps = _sessions[session]
-    task.on_cancel = steps.cancel
-    task.job.check()
-    return steps
+    return _sessions[number]
 
 
-def _open(task: Task) -> Steps:
+def _open(task: Task) -> Session:
     source, params = task.source, task.params
-    if is_pass_log(source.text):
-        return PassLog(source.text, source.name, source.options, params.get("kernel"))
-    if task.snapshot.refusal:
-        raise LdsxError(task.snapshot.refusal)
-    pipeline = params["pipeline"]
-    kernel = task.kernel() if pipeline is None else task.chosen_kernel()
-    return Lowering(task.snapshot.document, kernel, pipeline=pipeline, opt=params["opt"])
+    if (log := Input(source.name, source.text)).is_log:
+        return Session(log, Settings(source.options, params.get("kernel")))
+    session = task.readable_session().changed(pipeline=params["pipeline"], opt=params["opt"])
+    kernel = task.chosen_kernel()
+    return session.choosing(kernel) if kernel else session
+
+
+def _stoppable(job: Callable[[Task], Any]) -> Callable[[Task], Any]:
+    def run(task: Task) -> Any:
+        with _session(task).working(task.token):
+            return job(task)
+
+    return run
 
 
 def _made(task: Task, index: int) -> Step:
     """One pass at a time, for the sake of progress. A log's steps need no earlier ones."""
-    steps = _steps(task)
+    steps = _session(task).steps
     for at in range(index if isinstance(steps, Lowering) and index < len(steps) else 0):
         if not steps.ready(at):
             task.progress(steps.names[at], at, index + 1)
@@ -55,25 +54,21 @@ def _made(task: Task, index: int) -> Step:
     return steps.step(index)
 
 
-def _uri(task: Task, steps: Steps, index: int, folder: str = "") -> str:
-    name = steps.names[index]
-    is_llvm_ir = name == LLVM_IR or (
-        isinstance(steps, Lowering) and steps.document.tree.language == "llvm"
-    )
-    suffix = "s" if name == ISA else "ll" if is_llvm_ir else "mlir"
-    slug = re.sub(r"[^A-Za-z0-9_.]+", "-", name).strip("-")[:80]
-    return f"{STEP_SCHEME}/{task.params['session']}/{folder}{index:02}-{slug}.{suffix}"
+def _uri(task: Task, index: int, folder: str = "") -> str:
+    name = _session(task).step_file_name(index)
+    return f"{STEP_SCHEME}/{task.params['session']}/{folder}{name}"
 
 
-def _described(task: Task, steps: Steps, index: int) -> Json:
-    head = {"index": index, "name": steps.names[index], "uri": _uri(task, steps, index)}
+def _described(task: Task, index: int) -> Json:
+    steps = _session(task).steps
+    head = {"index": index, "name": steps.names[index], "uri": _uri(task, index)}
     if not (step := steps.ready(index)):
         return {**head, "ready": False}
     has_before = index > 0 and not step.from_backend
     return {
         **head,
         "ready": True,
-        "beforeUri": _uri(task, steps, index, "before/") if has_before else None,
+        "beforeUri": _uri(task, index, "before/") if has_before else None,
         "kind": step.kind,
         "language": step.language,
         "detail": step.detail,
@@ -89,20 +84,12 @@ def _described(task: Task, steps: Steps, index: int) -> Json:
     }
 
 
-def _make_all(task: Task) -> list[Step]:
-    steps, made = _steps(task), []
-    for step in steps:
-        made.append(step)
-        task.progress(step.name, len(made), len(steps))
-        task.job.check()
-    return made
-
-
 def list_steps(task: Task) -> Json:
-    steps = _steps(task)
+    steps = _session(task).steps
     lowering = steps if isinstance(steps, Lowering) else None
-    if task.params.get("all"):
-        _make_all(task)
+    for made in steps if task.params.get("all") else ():
+        task.progress(made.name, made.index + 1, len(steps))
+        task.token.check()
     return {
         "kernel": lowering.kernel and lowering.kernel.name
         if lowering
@@ -110,59 +97,43 @@ def list_steps(task: Task) -> Json:
         "toolchain": steps.toolchain_name,
         "pipeline": lowering.pipeline if lowering else None,
         "isLog": lowering is None,
-        "steps": [_described(task, steps, index) for index in range(len(steps))],
+        "steps": [_described(task, index) for index in range(len(steps))],
     }
 
 
 def step(task: Task) -> Json:
-    return _described(task, _steps(task), _made(task, task.params["index"]).index)
+    return _described(task, _made(task, task.params["index"]).index)
 
 
 def step_text(task: Task) -> Json:
     made = _made(task, task.params["index"])
-    text = _steps(task).diff(made.index).before if task.params["before"] else made.text
+    text = _session(task).steps.diff(made.index).before if task.params["before"] else made.text
     return {"text": text, "options": made.document and made.document.options}
 
 
 def follow(task: Task) -> Json:
-    steps, params = _steps(task), task.params
-    start, to = params.get("from"), params.get("to")
-    lines = [params["line"] + 1]
-    if start is None:
-        start, lines = _entered(steps, lines[0])
-    else:
-        start = _made(task, start).index
-    in_file = sorted({number for line in lines for number in steps.file_lines(start, line)})
-    location = next(filter(None, (steps.location(start, line) for line in lines)), None)
-    if to is None:
-        uri, found = params["uri"], in_file
-    else:
-        to = _made(task, to).index
-        uri = _uri(task, steps, to)
-        found = sorted({number for line in lines for number in steps.follow(start, line, to)})
+    session, params = _session(task), task.params
+    start, end = (
+        None if params.get(key) is None else _made(task, params[key]).index
+        for key in ("from", "to")
+    )
+    line = params["line"] + 1
+    place = session.steps.locate(line) if start is None else (start, line)
     return {
-        "uri": uri,
-        "lines": [line - 1 for line in found],
-        "fileLines": [line - 1 for line in in_file],
-        "location": location,
+        "uri": params["uri"] if end is None else _uri(task, end),
+        "lines": [each - 1 for each in session.follow(start, line, end)],
+        "fileLines": [each - 1 for each in session.follow(start, line, None)],
+        "location": place and session.steps.location(*place),
     }
 
 
-def _entered(steps: Steps, file_line: int) -> tuple[int, list[int]]:
-    """The step that holds a line of the opened file, and its lines there."""
-    if isinstance(steps, Lowering):
-        return 0, steps.lines_of(file_line, 0)
-    index = bisect_right(range(len(steps)), file_line, key=lambda n: steps.file_lines(n, 1)[0]) - 1
-    return (index, [file_line - steps.file_lines(index, 1)[0] + 1]) if index >= 0 else (0, [])
-
-
 def run_until(task: Task) -> Json | None:
-    steps, condition = _steps(task), task.params["condition"]
+    steps, condition = _session(task).steps, task.params["condition"]
     task.progress(f"until {condition}", 0, 1)
     if not (hit := steps.until(condition, task.params.get("from") or 0)):
         return None
     return {
-        "step": _described(task, steps, hit.step.index),
+        "step": _described(task, hit.step.index),
         "message": hit.reason,
         "lines": [hit.line - 1] if hit.line else [],
     }
@@ -174,23 +145,22 @@ def conditions(task: Task) -> list[Json]:
 
 def save_steps(task: Task) -> str:
     """Write each step that changed to a folder, and return the path of their list."""
-    folder, rows = Path(task.params["folder"]), []
+    session, folder, rows = _session(task), Path(task.params["folder"]), []
+    for made, path in session.save_steps(folder, unchanged_too=False):
+        task.progress(made.name, made.index + 1, len(session.steps))
+        task.token.check()
+        said = f"{made.ops:,} ops" if path else "no change"
+        said = f"failed: {made.error.message}" if made.error else said
+        rows.append(f"{made.index:3} {made.name}: {said}\n" + f"    {path}\n" * bool(path))
     try:
-        for made in _make_all(task):
-            path = folder / made.file_name
-            if made.changed or made.error or not made.index:
-                path.write_text(made.text, encoding="utf-8", newline="")
-                said = f"failed: {made.error.message}" if made.error else f"{made.ops:,} ops"
-                rows.append(f"{made.index:3} {made.name}: {said}\n    {path}\n")
-            else:
-                rows.append(f"{made.index:3} {made.name}: no change\n")
-        (folder / "steps.txt").write_text("".join(rows), encoding="utf-8")
+        with (folder / "steps.txt").open("x", encoding="utf-8") as listing:
+            listing.writelines(rows)
     except OSError as error:
         raise LdsxError(f"cannot write the steps to {folder}: {error.strerror}") from None
-    return str(folder / "steps.txt")
+    return listing.name
 
 
 JOBS: dict[str, Callable[[Task], Any]] = {
-    job.__name__: job
-    for job in (list_steps, step, step_text, follow, run_until, conditions, save_steps)
-}
+    job.__name__: _stoppable(job)
+    for job in (list_steps, step, step_text, follow, run_until, save_steps)
+} | {"conditions": conditions}

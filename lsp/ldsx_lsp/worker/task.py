@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ldsx.base.cancel import CancelToken
-from ldsx.base.errors import LdsxError
+from ldsx.base.settings import spell_settings_with
+from ldsx.session import Session
+from ldsx_lsp.settings import in_editor
 from ldsx_lsp.snapshot import Json, Snapshot, Source
 
 if TYPE_CHECKING:
-    from ldsx.kernels.kernel import Kernel
+    from ldsx import Kernel
 
 
 @dataclass(slots=True)
@@ -23,9 +26,7 @@ class Task:
     snapshots: dict[str, Snapshot]
     """The worker's latest of each document."""
     report: Callable[[Json], None]
-    job: CancelToken = field(default_factory=CancelToken)
-    on_cancel: Callable[[], None] = lambda: None
-    cancelled: bool = False
+    token: CancelToken = field(default_factory=CancelToken)
 
     @property
     def source(self) -> Source:
@@ -37,6 +38,8 @@ class Task:
         known = self.snapshots.get(self.source.uri)
         if known is None or known.source != self.source:
             known = self.snapshots[self.source.uri] = Snapshot(self.source, known)
+        comment = ";" if known.tree.language == "llvm" else "//"
+        spell_settings_with(partial(in_editor, comment=comment))
         return known
 
     @property
@@ -45,20 +48,17 @@ class Task:
         return self.snapshot.offset(position) if position else 0
 
     def chosen_kernel(self) -> Kernel | None:
-        from ldsx.assist.summary import nearest_kernel
-
-        return nearest_kernel(self.snapshot.document, self.offset, self.params.get("kernel"))
+        return self.snapshot.session.kernel_near(self.offset, self.params.get("kernel"))
 
     def kernel(self) -> Kernel:
         """Raises, with the cause, if the document has none."""
-        if self.snapshot.refusal:
-            raise LdsxError(self.snapshot.refusal)
-        return self.chosen_kernel() or self.snapshot.document.kernel()
+        session, kernel = self.readable_session(), self.chosen_kernel()
+        return (session.choosing(kernel) if kernel else session).kernel()
+
+    def readable_session(self) -> Session:
+        if refusal := self.snapshot.refusal:
+            raise refusal
+        return self.snapshot.session
 
     def progress(self, message: str, done: int, total: int) -> None:
         self.report({"message": message, "percentage": min(100, 100 * done // max(total, 1))})
-
-    def cancel(self) -> None:
-        self.cancelled = True
-        self.job.cancel()
-        self.on_cancel()

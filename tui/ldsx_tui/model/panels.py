@@ -175,12 +175,12 @@ def _timeline(request: Request, analysis: Analysis, panel: Panel) -> Panel:
     first = max(0, min(first, total - 1))
     picture = draw_timeline(
         analysis,
+        request.facts.document.map(analysis.kernel),  # type: ignore[union-attr]
         request.width,
         first=first,
         count=count,
         finding=finding,
         window=request.window,
-        lds=request.facts.lds if request.facts.page.maps_source else None,
     )
     centre = finding.witness.start if finding and finding.witness else panel.centre
     return replace(panel, picture=picture, turn=first, turns=total, centre=centre)

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 from ldsx.assist import markdown
 from ldsx.assist.op_catalog import ops_of
+from ldsx.base.origins import Origin
+from ldsx.syntax.locations import origin_of
 from ldsx.syntax.mlir.value_types import type_of
+from ldsx.syntax.name_lookup import names_of
 from ldsx.syntax.names import Definition, Name, Names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tokens import line_tokens
@@ -16,7 +19,6 @@ from ldsx.syntax.types import in_workgroup_space
 
 _MAX_LINES, _MAX_COLUMNS = 6, 200
 _NOT_TRACED = re.compile(r"(?:(?:vector|tensor)<[\dx]*)?(?:b?f\d|tf32)|memref<")
-_FILE_LOCATION = re.compile(r'"([^"]+)":(\d{1,9}):(\d{1,9})')
 _MOVES_DATA = re.compile(r"load|store|read|write|gather|scatter|atomic|xchg|lds|launch|call")
 
 
@@ -107,8 +109,23 @@ def _about_op(op: Op) -> tuple[str, ...]:
     return (markdown.code(op.name), summary) if summary else (markdown.code(op.name),)
 
 
-def origin(tree: Tree, offset: int) -> tuple[str, int, int] | None:
-    """The file, line and column in the `loc(...)` of the op at an offset."""
+def generic_form(names: Names, found: Description, opt: str | None) -> str | None:
+    """The described op in generic syntax. It asks a compiler, and raises if there is none."""
+    from ldsx.toolchain import lone_op
+    from ldsx.toolchain.compilers import find_toolchain
+
+    op = found.named_op
+    return lone_op.generic_form(op, names, find_toolchain(opt)) if op else None
+
+
+def origin(tree: Tree, offset: int) -> Origin | None:
+    """Where the op at an offset came from, by its `loc(...)` or `!dbg`."""
     op = op_under(tree, offset)
-    found = _FILE_LOCATION.search(tree.chunk_at(offset).aliases.expand((op and op.location) or ""))
-    return (found[1], int(found[2]), int(found[3])) if found else None
+    return origin_of(op, tree.chunk_at(offset).aliases) if op else None
+
+
+def definition_at(tree: Tree, offset: int) -> int | None:
+    """The offset at which the name at an offset is defined."""
+    names = names_of(tree)
+    found = (name := names.at(offset)) and names.definition(name)
+    return found.name.start if found else None

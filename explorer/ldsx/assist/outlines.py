@@ -16,13 +16,13 @@ _COMMENT_RUN = re.compile(r"(?m)^(?:[ \t]*+(?://|;).*\n){3,}+")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class OutlineEntry:
     name: str
     detail: str
     kind: Literal["module", "function", "variable", "alias"]
     extent: tuple[int, int]
     name_extent: tuple[int, int]
-    children: tuple[Entry, ...] = ()
+    children: tuple[OutlineEntry, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Fold:
     is_comment: bool = False
 
 
-def outline(names: Names) -> list[Entry]:
+def outline(names: Names) -> list[OutlineEntry]:
     tree, entries = names.tree, []
     for chunk in tree.chunks:
         for alias in () if tree.language == "llvm" else chunk.definitions:
@@ -42,12 +42,12 @@ def outline(names: Names) -> list[Entry]:
                 start = tree.offset(alias.span)
                 whole = start, tree.own_end(alias.span)
                 own = start, start + len(alias.name)
-                entries.append(Entry(alias.name, alias.value[:80], "alias", whole, own))
+                entries.append(OutlineEntry(alias.name, alias.value[:80], "alias", whole, own))
         entries += _entries(names, chunk.ops)
     return sorted(entries, key=lambda entry: entry.extent)
 
 
-def _entries(names: Names, ops: Iterable[Op]) -> Iterator[Entry]:
+def _entries(names: Names, ops: Iterable[Op]) -> Iterator[OutlineEntry]:
     for op in ops:
         children = () if op.is_function else tuple(_entries(names, op.children()))
         name = names.symbol_of(op)
@@ -55,7 +55,7 @@ def _entries(names: Names, ops: Iterable[Op]) -> Iterator[Entry]:
             yield from children
             continue
         extent = names.tree.extent(op)
-        yield Entry(
+        yield OutlineEntry(
             name.text[1:] or '""' if name else op.name.removeprefix("builtin."),
             op.name,
             "function" if op.is_function else "module" if children or not name else "variable",

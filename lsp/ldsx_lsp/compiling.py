@@ -11,27 +11,27 @@ from typing import Any, NamedTuple
 from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
-from ldsx.base.errors import LdsxError
-from ldsx.syntax.source import decode, read_bytes
+from ldsx import LdsxError
+from ldsx.session import Input
 from ldsx_lsp.server import Server
 from ldsx_lsp.settings import PROGRAMS
-from ldsx_lsp.snapshot import Json, Source
+from ldsx_lsp.snapshot import STEP_SCHEME, Json, Source
 from ldsx_lsp.wire import REQUEST_FAILED
-from ldsx_lsp.worker.messages import KEPT_SESSIONS, STEP_SCHEME
+from ldsx_lsp.worker.messages import KEPT_SESSIONS
 
 _STEP_URI = re.compile(rf"{STEP_SCHEME}/+(\d+)/(before/)?(\d+)-")
 
 
-class _Session(NamedTuple):
+class _Opened(NamedTuple):
     source: Source
     params: Json
     """All that a new worker needs to open it again."""
 
 
-class Sessions:
+class StepSessions:
     def __init__(self) -> None:
         self._numbers = itertools.count(1)
-        self._sessions: dict[int, _Session] = {}
+        self._sessions: dict[int, _Opened] = {}
 
     async def steps(self, server: Server, params: Json) -> Json:
         uri, settings = params["textDocument"]["uri"], server.settings
@@ -42,7 +42,7 @@ class Sessions:
         opened = {key: params.get(key) for key in ("kernel", "position")}
         opened |= {"session": number, "uri": uri, "pipeline": pipeline, "opt": settings.opt}
         head = {"session": number, "version": file.version if file else None}
-        self._sessions[number] = _Session(source, opened)
+        self._sessions[number] = _Opened(source, opened)
         try:
             found = await self.call(server, "list_steps", params | head)
         except BaseException:
@@ -91,8 +91,7 @@ async def _from_disk(server: Server, uri: str) -> Source:
     path = to_fs_path(uri) if uri.startswith("file:") else None
     if not path or not Path(path).is_file():
         raise LdsxError(f"{uri} is not open, and is no file")
-    text = await asyncio.to_thread(lambda: decode(read_bytes(path), path))
-    return server.source(uri, text)
+    return server.source(uri, (await asyncio.to_thread(Input.read, path)).text)
 
 
 async def conditions(server: Server, params: Json) -> Any:

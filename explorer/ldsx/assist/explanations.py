@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 from ldsx.assist.counters import counters, is_wait
-from ldsx.assist.describe import op_under
+from ldsx.assist.descriptions import op_under
 from ldsx.assist.lane_values import argument_lanes, result_lanes
 from ldsx.assist.markdown import code, escaped, table
+from ldsx.base.findings import Finding
 from ldsx.base.settings import ASSUMED
 from ldsx.checks.rules.dynamic_size import dynamic_need
 from ldsx.document import Document
@@ -26,11 +26,10 @@ from ldsx.kernels.bodies import ADDRESS_OF
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.launches import Launch
-from ldsx.maps import KernelMap, MappedView, map_kernel
+from ldsx.maps import KernelMap, MappedView
 from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import Definition, Names
 from ldsx.syntax.ops import Op
-from ldsx.trace.analysis import Analysis
 from ldsx.trace.sites import Site
 
 Paragraph = str | Picture
@@ -38,7 +37,6 @@ Paragraph = str | Picture
 
 HOVER_WIDTH = 76
 _MOST_RANGES = 4
-_maps: WeakKeyDictionary[Analysis, KernelMap] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +58,13 @@ class Explanation:
 def explain(document: Document, names: Names, offset: int) -> Explanation:
     if not (kernel := document.kernel_at(offset)):
         return Explanation()
-    subject = Subject(document, names, kernel, offset)
+    subject = Pointed(document, names, kernel, offset)
     is_value = subject.name is not None and subject.name.kind == "value"
     leads = not is_value or bool(subject.buffer or subject.view)
     return Explanation(tuple(subject.paragraphs()), leads)
 
 
-class Subject:
+class Pointed:
     """What a cursor points at, seen from one kernel."""
 
     def __init__(self, document: Document, names: Names, kernel: Kernel, offset: int) -> None:
@@ -79,9 +77,7 @@ class Subject:
 
     @property
     def map(self) -> KernelMap:
-        if self.analysis not in _maps:
-            _maps[self.analysis] = map_kernel(self.analysis)
-        return _maps[self.analysis]
+        return self.document.map(self.kernel)
 
     @cached_property
     def defining_op(self) -> Op | None:
@@ -130,13 +126,14 @@ class Subject:
         elif not found or found.name.kind == "symbol":
             yield from self._operation()
 
-    def pictures(self, width: int) -> Pictures:
+    def pictures(self, width: int, findings: Iterable[Finding]) -> Pictures:
+        """The timeline marks the witness of the nearest of the kernel's `findings`."""
         analysis, focus = self.analysis, self._focus()
         costed = [each for each in self.map.accesses if each.cycles is not None]
         worst = max(costed, key=lambda each: each.ways, default=None)
         line = focus.line or (worst and worst.line)
         here = self.tree.line(self.op) if self.op else 0
-        faults = (f for f in self.document.check([self.kernel]).findings if f.witness)
+        faults = (each for each in findings if each.witness)
         finding = min(faults, key=lambda each: abs(each.line - here), default=None)
         first = None if finding and finding.line == here else interval_of(analysis, here)
         declared = self.tree.position(self.definition.name.start)[0] if self.definition else None
@@ -144,7 +141,9 @@ class Subject:
             focus.line or (declared if focus.buffer else None),
             draw_map(self.map, width, focus),
             draw_banks(bank_use(analysis, line), width) if line else None,
-            draw_timeline(analysis, width, first=first, finding=finding) if costed else None,
+            draw_timeline(analysis, self.map, width, first=first, finding=finding)
+            if costed
+            else None,
         )
 
     def _focus(self) -> Focus:
@@ -237,7 +236,7 @@ class Subject:
         elif "barrier" in meaning_of(op) and self.analysis.sites:
             first = interval_of(self.analysis, self.tree.line(op))
             if first is not None:
-                yield draw_timeline(self.analysis, HOVER_WIDTH, first=first, count=2)
+                yield draw_timeline(self.analysis, self.map, HOVER_WIDTH, first=first, count=2)
 
     def _bytes(self, site: Site) -> str:
         if site.undecided:

@@ -1,4 +1,4 @@
-"""Renaming a value, block, symbol or alias, without changing what the IR means."""
+"""Edits that need only the syntax tree: renaming, and writing an expected error down."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from ldsx.base.edits import Edit
 from ldsx.base.errors import LdsxError
 from ldsx.syntax.names import Name, Names
+from ldsx.syntax.tree import Tree
 
 _LOCAL = re.compile(r"\d+|[A-Za-z_$.-][\w$.-]*", re.ASCII)
 _LEGAL = {
@@ -50,3 +51,12 @@ def rename(names: Names, offset: int, wanted: str) -> list[Edit]:
         return bare if tree.language == "llvm" else f'"{bare}"'  # a label, or `sym_name = "f"`
 
     return [Edit(each.start, each.end, spelling(each)) for each in names.references(name)]
+
+
+def expected_error(tree: Tree, line: int, message: str) -> Edit:
+    """Writes a verifier's error above its line, as tests that verify diagnostics want it."""
+    text, start = tree.line_text(line), tree.line_start(line)
+    indent = text[: len(text) - len(text.lstrip())]
+    end = "\r\n" if tree.text.startswith("\r\n", start + len(text)) else "\n"
+    said = message.partition("\n")[0].partition("}}")[0].rstrip("}")
+    return Edit(start, start, f"{indent}// expected-error @below {{{{{said}}}}}{end}")

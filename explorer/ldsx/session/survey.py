@@ -1,0 +1,87 @@
+"""Checking kernels a few at a time, for a front end that must answer meanwhile."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ldsx.base.cancel import Cancelled, token_in_force
+from ldsx.base.findings import Finding, Report, combine
+from ldsx.base.verdicts import KernelCheck
+from ldsx.document import Document
+from ldsx.kernels.kernel import Kernel
+
+
+class Survey:
+    """Its results are those of `Session.check`. It stops when the token in force is cancelled."""
+
+    def __init__(self, selected: Iterable[tuple[Document, list[Kernel]]], in_dumps: bool) -> None:
+        """With `in_dumps`, each document is a part of one log, which is never read whole."""
+        self._in_dumps = in_dumps
+        parts = [(document, kernels) for document, kernels in selected if kernels]
+        self._documents = {kernel: document for document, kernels in parts for kernel in kernels}
+        self._firsts = {kernels[0] for _, kernels in parts}
+        self._checks: dict[Kernel, KernelCheck] = {}
+        self._order: tuple[int, list[Kernel]] | None = None
+        self.kernels = list(self._documents)
+
+    def nearest_first(self, line: int) -> list[Kernel]:
+        def distance(kernel: Kernel) -> int:
+            first, last = kernel.tree.line_span(kernel.op)
+            return max(first - line, line - last, 0)
+
+        if not self._order or self._order[0] != line:
+            self._order = line, sorted(self.kernels, key=distance)
+        return self._order[1]
+
+    @property
+    def waiting(self) -> list[Kernel]:
+        return [kernel for kernel in self.kernels if kernel not in self._checks]
+
+    def advance(self, kernels: Iterable[Kernel], seconds: float) -> list[KernelCheck]:
+        """Check the first of these, and as many more as fit in the time."""
+        done, deadline = [], time.monotonic() + seconds
+        for kernel in kernels:
+            token_in_force().check()
+            done.append(self.check(kernel))
+            if time.monotonic() > deadline:
+                break
+        return done
+
+    def check(self, kernel: Kernel) -> KernelCheck:
+        if kernel not in self._checks:
+            document = self._documents[kernel]
+            check = _check_guarded(document, kernel)
+            if self._in_dumps:
+                check = _judged_in_dump(document, check, kernel in self._firsts)
+            self._checks[kernel] = check
+        return self._checks[kernel]
+
+    def reports(
+        self, document: Document, verified: Iterable[Finding]
+    ) -> tuple[Report, dict[Kernel, Report]]:
+        """All that is known so far of one document, and each checked kernel's share of it."""
+        judge = document.judge(verified)
+        own = {kernel: judge.kernel_report(check) for kernel, check in self._checks.copy().items()}
+        return combine([judge.report(()), *own.values()]), own
+
+
+def _check_guarded(document: Document, kernel: Kernel) -> KernelCheck:
+    """A bug that one kernel meets must not cost the others their findings."""
+    try:
+        return document.check_alone(kernel)
+    except Cancelled:
+        raise
+    except Exception as error:
+        logging.getLogger("ldsx").error("checking @%s failed", kernel.name, exc_info=error)
+        return document.not_analysed(kernel, f"ldsx failed, please report it: {error!r}")
+
+
+def _judged_in_dump(document: Document, check: KernelCheck, is_first: bool) -> KernelCheck:
+    """No other text's errors can touch it. A dump's first kernel carries that dump's own."""
+    judge = document.judge()
+    report = judge.report([check]) if is_first else judge.kernel_report(check)
+    verdict = report.kernels[0]
+    return replace(check, findings=report.findings, verdict=verdict, hosts=(), own=(), chunk=-1)
