@@ -1,12 +1,16 @@
 """Time grows in step with the input, whatever its shape, and input past a limit is refused."""
 
+import re
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from itertools import count
 from pathlib import Path
 
 from benchmarks.inputs import generate, generated_file
-from benchmarks.measure import BIN, Row, print_rows, run_command
+from benchmarks.measure import BIN, Row, llvm_tool, print_rows, run_command
 from ldsx import Document
 
 _TILE = "memref<256xf32, 3>"
@@ -21,8 +25,8 @@ def _kernel(body: str, arguments: str = "") -> str:
 
 
 def _lines(template: str) -> Callable[[int], str]:
-    return lambda count: "".join(
-        template.replace("N", str(n)).replace("M", str(n + 1)) for n in range(count)
+    return lambda lines: "".join(
+        template.replace("N", str(n)).replace("M", str(n + 1)) for n in range(lines)
     )
 
 
@@ -90,6 +94,48 @@ def _seconds(text: str) -> float:
     return time.process_time() - start
 
 
+def _printed(pipeline: str, lines: int) -> str:
+    flags = [f"--pass-pipeline=builtin.module({pipeline})", "--mlir-print-ir-after-all"]
+    command = [llvm_tool("mlir-opt"), *flags]
+    source = generate(1, lines)
+    return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stderr
+
+
+def _logs() -> dict[str, Iterator[str]]:
+    """Endless logs, in parts."""
+    cleaning = ",".join(["cse", "canonicalize", "sccp", "lower-affine"] * 8)
+    compiled = _printed(f"{cleaning},convert-scf-to-cf,gpu.module(convert-gpu-to-rocdl),cse", 200)
+    nested, module = _printed(f"gpu.module(gpu.func({cleaning}))", 200), _printed("cse", 2000)
+    from_ci = "".join(
+        f"2026-03-01T12:00:00.1234567Z \x1b[2m[rank0]: \x1b[0m{line}\r\n"
+        for line in f"\N{ROCKET} compiling\n{compiled}".splitlines()
+    )
+    return {
+        "compiles of one kernel": (compiled for _ in count()),
+        "compiles of other kernels": (re.sub(r"kernel(?=\d)", f"k{n}_", compiled) for n in count()),
+        "dumps of single functions": (nested.replace("@kernel", f"@kernel{n}_") for n in count()),
+        "dumps of one module": (module.replace("(cse)", f"(pass{n})") for n in count()),
+        "compiles in a CI log": (from_ci for _ in count()),
+    }
+
+
+def log_rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        for shape, parts in _logs().items():
+            path, usages = Path(scratch, "passes.log"), []
+            with path.open("wb") as file:
+                for size in (62_500_000, 250_000_000):
+                    while file.tell() < size:
+                        file.write(next(parts).encode())
+                    file.flush()
+                    usages.append(run_command([BIN / "ldsx", "check", path], 1))
+            small, large = usages
+            name = f"`ldsx check`, a 250 MB log of {shape}"
+            yield Row(name, large.seconds, "s", 5, small.seconds, "a quarter of it")
+            yield Row("Its memory", large.mebibytes, "MiB", 5, small.mebibytes, "a quarter of it")
+            yield Row("Its memory", large.mebibytes, "MiB", 1024)
+
+
 def rows() -> Iterator[Row]:
     # Commands come first, smallest first: a child's peak memory starts from this process's.
     with tempfile.TemporaryDirectory() as scratch:
@@ -115,6 +161,7 @@ def rows() -> Iterator[Row]:
             run_command([BIN / "ldsx", "map", folder / "line.mlir"], 1).seconds,
             "s",
         )
+    yield from log_rows()
     _seconds(generate(1, 100))
     for name, make in SHAPES.items():
         small, large = (1000 * _seconds(make(size)) for size in (2_000, 16_000))
@@ -122,4 +169,4 @@ def rows() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    raise SystemExit(not print_rows(rows()))
+    raise SystemExit(not print_rows(log_rows() if sys.argv[1:] == ["logs"] else rows()))

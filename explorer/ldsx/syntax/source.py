@@ -22,7 +22,7 @@ MACHINE_SUFFIXES = (".amdgcn", ".hsaco", ".co", ".s", ".mir")
 BYTECODE = b"ML\xefR"
 
 _LITTER = (".#", "._")  # Emacs's locks, and macOS's resource forks
-_HUGE = 1 << 26
+_HUGE = 1 << 24
 _COMPILED = {
     b"BC\xc0\xde": "LLVM bitcode; turn it into text with llvm-dis",
     b"\x7fELF": "a compiled object, not IR text",
