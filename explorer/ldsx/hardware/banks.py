@@ -33,6 +33,17 @@ _CLASSIC: dict[tuple[str, int], _Rule] = {
     ("read", 16): (_X8, 32, True),
 }
 _IN_ORDER = {**_CLASSIC, ("read", 12): (8, 32, False), ("read", 16): (8, 32, True)}
+
+
+def _consecutive(banks: int) -> dict[tuple[str, int], _Rule]:
+    """For chips with nothing published: consecutive lanes, as many as fill the banks once."""
+    return {
+        (direction, width): (min(32, banks // words), banks, False)
+        for direction in ("read", "write")
+        for width, words in ((4, 1), (8, 2), (12, 4), (16, 4))
+    }
+
+
 _TABLES: dict[str, dict[tuple[str, int], _Rule]] = {
     "gfx942": {**_CLASSIC, ("write", 16): (8, 32, True)},
     "gfx950": {
@@ -46,13 +57,11 @@ _TABLES: dict[str, dict[tuple[str, int], _Rule]] = {
     "gfx1100": _CLASSIC,
     "gfx1201": _IN_ORDER,
     "sm_90": _IN_ORDER,
-    # Nothing is published for gfx1250: this serves 256 bytes of consecutive lanes at a time.
-    "gfx1250": {
-        (direction, width): (lanes, 64, False)
-        for direction in ("read", "write")
-        for width, lanes in ((4, 32), (8, 32), (12, 16), (16, 16))
-    },
+    "gfx1250": _consecutive(64),
+    "16 banks": _consecutive(16),
 }
+_MEASURED = ("gfx942", "gfx950", "gfx1100", "gfx1201", "sm_90", "sm_90a")
+"""The chips that the measurements were made on. Others only borrow their tables."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -67,18 +76,16 @@ class Phases:
 def phases_for(target: Target, reads: bool, width: int, transposing: bool = False) -> Phases:
     """How the chip serves an instruction that moves `width` bytes for each lane."""
     served = width if width in (8, 12, 16) else 4
-    group, banks, verified = _TABLES[target.phases]["read" if reads else "write", served]
-    if width < WORD:
-        group, banks, verified = *_NARROW_WRITES["write", 4][:2], False
-        banks = target.banks if target.name == "gfx1250" else banks
+    # Less than a word is taken to be served as a word is written.
+    direction = "read" if reads and width >= WORD else "write"
+    group, banks, verified = _TABLES[target.phases][direction, served]
     if isinstance(group, int):
         lanes = np.arange(target.wave).reshape(-1, min(group, target.wave))
     else:
         half = np.array([[first + i for first in runs for i in range(4)] for runs in group])
         lanes = np.concatenate([half + start for start in range(0, target.wave, 32)])
-    native_wave = target.wave == (64 if target.generation == 9 else 32)
-    measured = verified and target.name == target.phases and native_wave and not transposing
-    return Phases(lanes, banks, measured)
+    as_measured = target.name in _MEASURED and target.wave == target.native_wave
+    return Phases(lanes, banks, verified and as_measured and not transposing)
 
 
 def instructions(width: int, alignment: int) -> list[tuple[int, int]]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
 from ldsx.kernels.kernel import Kernel
+from ldsx.steps.lowering.object_version import ObjectVersion
 from ldsx.syntax.escapes import escape, unescape
 from ldsx.toolchain.compilers import Request, Toolchain
 from ldsx.toolchain.diagnostics import Diagnostic, Outcome
@@ -52,22 +53,29 @@ class Backend(ABC):
         """A loadable object: an ELF for AMD, and PTX for NVIDIA."""
 
     @abstractmethod
-    def command(self, file: str) -> str:
-        """A command that gives the assembly of `file`."""
+    def command(self, file: str, text: str) -> str:
+        """A command that gives the assembly of `file`, which holds `text`."""
 
 
 class MlirBackend(Backend):
     """gpu-module-to-binary."""
 
-    def __init__(self, toolchain: Toolchain, symbol: str | None, written: Pass | None = None):
+    def __init__(
+        self,
+        toolchain: Toolchain,
+        symbol: str | None,
+        version: ObjectVersion,
+        written: Pass | None = None,
+    ) -> None:
         self._toolchain = toolchain
+        self._version = version
         self._symbol = symbol
         self._written = written or Pass(BINARY_PASS)
 
     def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
         passes = [Pass("ensure-debug-info-scope-on-llvm-func")] * lines + [self._pass("isa")]
         outcome = self._toolchain.run(
-            Request(without_locations(text), pipeline_text(passes), "plain", True), token
+            Request(self._prepared(text), pipeline_text(passes), "plain", True), token
         )
         outcome, isa = self._object(outcome)
         return Assembled(outcome, isa.decode(errors="replace"), *llvm_dumps(outcome, self._symbol))
@@ -76,15 +84,20 @@ class MlirBackend(Backend):
         is_ptx = "#nvvm.target" in text
         passes = pipeline_text([self._pass("isa" if is_ptx else "bin")])
         outcome, data = self._object(
-            self._toolchain.run(Request(without_locations(text), passes, "plain"), token)
+            self._toolchain.run(Request(self._prepared(text), passes, "plain"), token)
         )
         if is_ptx and (missing := _PTX_EXTERN.search(data)):
             cause = Diagnostic("error", undefined_call(missing[1].decode()))
             return replace(outcome, errors=(cause,)), b""
         return outcome, data
 
-    def command(self, file: str) -> str:
-        return self._toolchain.command(file, [self._pass("isa")])
+    def command(self, file: str, text: str) -> str:
+        script = self._version.sed_script(text)
+        command = self._toolchain.command("-" if script else file, [self._pass("isa")])
+        return f"{shlex.join(['sed', script, file])} | {command}" if script else command
+
+    def _prepared(self, text: str) -> str:
+        return self._version.set_in_mlir(without_locations(text))
 
     def _pass(self, format: str) -> Pass:
         settings = self._written.settings | {"format": format}
@@ -106,8 +119,11 @@ class LlvmIrBackend(Backend):
 
     follows_lines = False
 
-    def __init__(self, toolchain: Toolchain, kernel: Kernel, target: Pass) -> None:
-        self._toolchain = toolchain
+    def __init__(
+        self, toolchain: Toolchain, kernel: Kernel, target: Pass, version: ObjectVersion
+    ) -> None:
+        self._linker = MlirBackend(toolchain, kernel.name, version)
+        self._version = version
         self._symbol = kernel.name
         self._buffers = [buffer.name for buffer in kernel.buffers if buffer.kind == "static"]
         self._target = target
@@ -115,18 +131,19 @@ class LlvmIrBackend(Backend):
     def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
         with tempfile.TemporaryDirectory() as folder:
             stub = self._stub(text, Path(folder))
-            return MlirBackend(self._toolchain, self._symbol).assemble(stub, token)
+            return self._linker.assemble(stub, token)
 
     def link(self, text: str, token: CancelToken) -> tuple[Outcome, bytes]:
         with tempfile.TemporaryDirectory() as folder:
             stub = self._stub(text, Path(folder))
-            return MlirBackend(self._toolchain, self._symbol).link(stub, token)
+            return self._linker.link(stub, token)
 
-    def command(self, file: str) -> str:
+    def command(self, file: str, text: str) -> str:
         chip = self._target.settings["chip"]
         triple = "amdgcn-amd-amdhsa" if chip.startswith("gfx") else "nvptx64-nvidia-cuda"
         flags = f"-mtriple={triple} -mcpu={chip}"
-        return f"opt -O2 {flags} {shlex.quote(file)} | llc {flags}"
+        version = f" -amdhsa-code-object-version={self._version.abi(chip)[0]}" * ("gfx" in chip)
+        return f"opt -O2 {flags} {shlex.quote(file)} | llc {flags}{version}"
 
     def _stub(self, text: str, folder: Path) -> str:
         file = folder / "kernel.ll"
@@ -136,15 +153,14 @@ class LlvmIrBackend(Backend):
         used += [f'ptr addrspacecast (ptr addrspace(3) @"{name}" to ptr)' for name in self._buffers]
         listed = f'[{len(used)} x ptr] [{", ".join(used)}], section "llvm.metadata"'
         text = re.sub(r"^@llvm\.used = .*", "", text, flags=re.MULTILINE)
-        file.write_text(f"{text}\n@llvm.used = appending global {listed}\n")
         settings = self._target.settings
+        text = self._version.set_in_flags(text, settings["chip"])
+        file.write_text(f"{text}\n@llvm.used = appending global {listed}\n", encoding="utf-8")
         fields = [
             f"{key} = {json.dumps(settings[key])}"
             for key in ("chip", "features")
             if key in settings
         ]
-        if abi := re.search(r'"amd(?:hsa|gpu)_code_object_version", i32 (\d+)', text):
-            fields.append(f'abi = "{abi[1]}"')
         if settings.get("wave64") == "false":
             fields.append("flags = {no_wave64}")
         fields.append(f"link = [{json.dumps(str(file), ensure_ascii=False)}]")

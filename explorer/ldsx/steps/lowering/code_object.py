@@ -33,16 +33,20 @@ def compile_kernel(
     pipeline: str | None = None,
     opt: str | None = None,
     token: CancelToken | None = None,
+    newest_version: int | None = None,
 ) -> CodeObject:
     """Compile for `kernel.target` and, unless it is assumed, for exactly `kernel.block`.
 
     Override either with `kernel.with_options(...)`. A pipeline that stops short of ISA is
-    finished by the default one. Raises RejectedError if the compiler fails, LdsxError if there is
-    no compiler or linker, and Cancelled after `token.cancel()`.
+    finished by the default one. An AMD object has the version that the IR or the pipeline states,
+    else 5, and at most `newest_version`; a generic target needs 6. Raises RejectedError if the
+    compiler fails, LdsxError if there is no compiler or linker, and Cancelled after a cancel.
     """
     if kernel.target.is_amd and not find_toolkit().linker:
         raise LdsxError(NO_LINKER)
-    lowering = Lowering(document, kernel, pipeline=pipeline, opt=opt, token=token).completed()
+    lowering = Lowering(
+        document, kernel, pipeline=pipeline, opt=opt, token=token, newest_version=newest_version
+    ).completed()
     data, chip = lowering.link()
     parameters = kernel.parameters
     if kernel.host or not parameters:  # outlining, or IREE's bindings, give it parameters

@@ -163,7 +163,7 @@ class IreeBackend(Backend):
     def link(self, text: str, token: CancelToken) -> tuple[Outcome, bytes]:
         return self._compile(text, [], ".hsaco", token)
 
-    def command(self, file: str) -> str:
+    def command(self, file: str, text: str) -> str:
         return shlex.join(self._command(file, Path()))
 
     def _command(self, file: str, folder: Path) -> list[str]:

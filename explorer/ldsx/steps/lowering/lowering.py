@@ -24,6 +24,7 @@ from ldsx.steps.lowering.backend import Assembled, undefined_call
 from ldsx.steps.lowering.confirm import Confirmation, confirm
 from ldsx.steps.lowering.execution import Progress
 from ldsx.steps.lowering.failures import error_kind
+from ldsx.steps.lowering.object_version import ObjectVersion
 from ldsx.steps.lowering.pass_runner import Result, Runner
 from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain, default_plan, written_plan
 from ldsx.steps.lowering.repairs import Repair
@@ -33,7 +34,7 @@ from ldsx.steps.source_names import in_source_names, with_source_names
 from ldsx.syntax.escapes import escape, unescape
 from ldsx.toolchain.compilers import LLVM_DUMP_OPTIONS
 from ldsx.toolchain.cut import cut_kernel, without_prose
-from ldsx.toolchain.pipeline import Pass, parse_pipeline
+from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
 from ldsx.toolchain.traced_text import Listing, Origins, edited
 
 LLVM_IR, ISA = "LLVM IR", "ISA"
@@ -56,8 +57,8 @@ class Lowering(Steps):
 
     `kernel` may be left out with a `pipeline`, which then runs on the whole file as mlir-opt's
     would; without one it means the first kernel. `opt` names a program to use as mlir-opt, and
-    `pass_files` are Python files of xDSL passes. Raises LdsxError if there is no compiler, or no
-    pipeline that could finish this kernel.
+    `pass_files` are Python files of xDSL passes. `newest_version` caps the version of an AMD code
+    object. Raises LdsxError if there is no compiler, or no pipeline that could finish this kernel.
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class Lowering(Steps):
         opt: str | None = None,
         pass_files: Sequence[Path] = (),
         token: CancelToken | None = None,
+        newest_version: int | None = None,
     ) -> None:
         self.document = document
         kernel = None if kernel is None else document.kernel(kernel)
@@ -81,11 +83,13 @@ class Lowering(Steps):
         self._is_cut = kernel is not None or pipeline is None
         self._source = self._cut()
         self._documents = {document.tree.text: document}
-        if pipeline is not None:
-            passes = parse_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
-            plan = written_plan(passes, self.toolchain, self.kernel, self._source.text)
+        passes = parse_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
+        text, written = self._source.text, pipeline_text(passes or ())
+        self._version = ObjectVersion.chosen(written, text, newest=newest_version)
+        if passes is not None:
+            plan = written_plan(passes, self.toolchain, self.kernel, text, self._version)
         elif self.kernel:
-            plan = default_plan(self.kernel, self.toolchain, self._source.text)
+            plan = default_plan(self.kernel, self.toolchain, text, self._version)
         else:
             raise LdsxError(f"{document.name} has no kernel; --pipeline runs passes on it anyway")
         source = Result(self._source, printed=document.tree.language == "llvm")
@@ -152,7 +156,7 @@ class Lowering(Steps):
             last = self.succeeded(len(self) - 1)
             if last.kernel is None:
                 raise LdsxError(f"{self.file}: the pipeline leaves no kernel to compile")
-            rest = default_plan(last.kernel, self.toolchain, last.text)
+            rest = default_plan(last.kernel, self.toolchain, last.text, self._version)
             if rest.backend is None:
                 raise LdsxError(
                     f"{self.toolchain.name} stops short of ISA: `ldsx steps` shows how far it "
@@ -334,7 +338,8 @@ class Lowering(Steps):
 
     def command_of(self, step: Step) -> str | None:
         if step.from_backend and self.plan.backend:
-            command = self.plan.backend.command(self._file_of(self.plan.backend_input))
+            given = self._made[self.plan.backend_input]
+            command = self.plan.backend.command(self._file_of(given.index), given.text)
             dumps = (f"--{option}" for option in LLVM_DUMP_OPTIONS if "before" in option)
             return " ".join([command, *dumps]) if step.kind == "llvm" else command
         if step.kind == "pass" and (passes := self._progress.passes_to(step.index)):
@@ -349,7 +354,7 @@ class Lowering(Steps):
 
 def _target_of(isa: str, kernel: Kernel) -> Target:
     """The chip that the assembly is for, which a pipeline may have chosen."""
-    found = re.search(r'\.amdgcn_target "\S*?(gfx\w+)|\.target (sm_\w+)', isa)
+    found = re.search(r'\.amdgcn_target "\S*?(gfx[\w-]+)|\.target (sm_\w+)', isa)
     chip = found and (found[1] or found[2])
     return find_target(chip) if chip and chip != kernel.target.name else kernel.target
 

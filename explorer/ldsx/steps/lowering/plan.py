@@ -21,6 +21,7 @@ from ldsx.steps.lowering.backend import (
     with_toolkit,
 )
 from ldsx.steps.lowering.iree import WRAP_IN_EXECUTABLE, IreeBackend, iree_actions
+from ldsx.steps.lowering.object_version import ObjectVersion
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.syntax.ops import integers_in
 from ldsx.syntax.tree import Tree
@@ -96,7 +97,11 @@ def choose_toolchain(opt: str | None, kernel: Kernel | None) -> Toolchain:
 
 
 def written_plan(
-    passes: Sequence[Pass], toolchain: Toolchain, kernel: Kernel | None, text: str
+    passes: Sequence[Pass],
+    toolchain: Toolchain,
+    kernel: Kernel | None,
+    text: str,
+    version: ObjectVersion,
 ) -> Plan:
     """The user's own passes. They end in ISA if they serialise a gpu.module."""
     named = any(one.name == repairs.RESPELL.name for one in passes)
@@ -112,25 +117,28 @@ def written_plan(
         actions += [with_toolkit(single, toolchain) for single in singles]
     for index, action in enumerate(actions):
         if isinstance(action, Pass) and action.name == BINARY_PASS:
-            return Plan(tuple(actions), MlirBackend(toolchain, _symbol(kernel), action), index)
+            backend = MlirBackend(toolchain, _symbol(kernel), version, action)
+            return Plan(tuple(actions), backend, index)
     return Plan(tuple(actions))
 
 
-def default_plan(kernel: Kernel, toolchain: Toolchain, text: str) -> Plan:
+def default_plan(kernel: Kernel, toolchain: Toolchain, text: str, version: ObjectVersion) -> Plan:
     """The steps for `text`, which holds the kernel.
 
     Raises LdsxError, saying what to do instead, where no pipeline can finish it.
     """
     target = kernel.target
     try:
-        return _default_plan(kernel, target, toolchain, text)
+        return _default_plan(kernel, target, toolchain, text, version)
     except LdsxError as error:
         raise LdsxError(f"{kernel.file}:{kernel.tree.line(kernel.op)}: {error}") from None
 
 
-def _default_plan(kernel: Kernel, target: Target, toolchain: Toolchain, text: str) -> Plan:
+def _default_plan(
+    kernel: Kernel, target: Target, toolchain: Toolchain, text: str, version: ObjectVersion
+) -> Plan:
     if kernel.tree.language == "llvm":
-        return Plan((), LlvmIrBackend(toolchain, kernel, _attach(target)))
+        return Plan((), LlvmIrBackend(toolchain, kernel, _attach(target), version))
     bodies = kernel.bodies
     names = {name for body in bodies for name in (body.op.name, *body.names)}
     used = {dialects.dialect_of(name) for name in names}
@@ -162,7 +170,7 @@ def _default_plan(kernel: Kernel, target: Target, toolchain: Toolchain, text: st
                     f"the default pipeline needs {one.name}, which {toolchain.name} lacks: "
                     "give its own passes with --pipeline, or leave out --opt"
                 )
-    return Plan(tuple(actions), MlirBackend(toolchain, _symbol(kernel)), len(actions))
+    return Plan(tuple(actions), MlirBackend(toolchain, _symbol(kernel), version), len(actions))
 
 
 def _is_iree(kernel: Kernel) -> bool:
@@ -226,9 +234,9 @@ def _compiled_block(kernel: Kernel) -> list[int]:
 
 def _attach(target: Target) -> Pass:
     if not target.is_amd:
-        return Pass("nvvm-attach-target", f"chip={target.name} features=+ptx80")
+        return Pass("nvvm-attach-target", f"chip={target.name} features=+ptx{target.ptx}")
     wave = ""
-    if target.generation >= 10:
+    if target.native_wave == 32:
         wave = " wave64=false" if target.wave == 32 else " features=+wavefrontsize64"
     return Pass("rocdl-attach-target", f"chip={target.name}{wave}")
 
@@ -236,15 +244,17 @@ def _attach(target: Target) -> Pass:
 def _conversions(kernel: Kernel, names: set[str]) -> Iterable[Action]:
     target = kernel.target
     vendor = "amd" if target.is_amd else "nvidia"
+    # Conversions know no generic targets. What they choose for the least member runs on all.
+    chipset = target.members[0] if target.members else target.name
     for ops, needs, text in _CONVERSIONS:
         if needs in ("", vendor) and any(re.fullmatch(ops, name) for name in names):
             if text == "expand-strided-metadata" and "amdgpu.fat_raw_buffer_cast" in names:
                 yield Pass("amdgpu-resolve-strided-metadata")
-            yield from parse_pipeline(text.replace("CHIP", target.name))
+            yield from parse_pipeline(text.replace("CHIP", chipset))
     if not all(map(_LOWERED.fullmatch, names)):
         runtime = " runtime=HIP" * ("gpu.printf" in names)
         yield (
-            Pass("convert-gpu-to-rocdl", f"chipset={target.name}{runtime}", _DEVICE)
+            Pass("convert-gpu-to-rocdl", f"chipset={chipset}{runtime}", _DEVICE)
             if target.is_amd
             else Pass("convert-gpu-to-nvvm", "", _DEVICE)
         )

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 
+from ldsx.hardware.code_objects import read_assembly_metadata
 from ldsx.hardware.targets import Target, occupancy
 from ldsx.steps.machine_lines import instructions
 from ldsx.syntax.types import align_up
 
-# Vector registers per lane of one SIMD at the chip's own wave size, and their allocation granule.
-_VGPR_FILES = (
-    (r"gfx90[0-8]", 256, 4),
-    (r"gfx9.*", 512, 8),
-    (r"gfx1100|gfx1101|gfx1151|gfx120.", 1536, 24),
-    (r"gfx1.*", 1024, 16),
-)
-_GFX9_WAVES_BY_SGPRS = ((80, 10), (88, 9), (100, 8))
+# The most scalar registers that allow each number of waves, from 10 down: before gfx8, and after.
+_EARLY_SGPRS, _GFX8_SGPRS = (48, 56, 64, 72, 80), (80, 88, 100)
 _LDS_INSTRUCTION = re.compile(r"ds_|.*\blds\b|.*_lds_|.*\.shared\b")
 
 
@@ -58,24 +54,21 @@ def read_resources(
     listed = list(instructions(code[0] if code else isa))
     in_lds = Counter(mnemonic for _, mnemonic, text in listed if _LDS_INSTRUCTION.match(text))
     counts = len(listed), tuple(in_lds.most_common())
-    entries = re.split(r"^  - ", isa.partition("amdhsa.kernels:")[2], flags=re.MULTILINE)
-    entry = next((e for e in entries if re.search(rf"\.symbol: +['\"]?{name}\.kd", e)), None)
-    if entry is None:
+    if (stated := read_assembly_metadata(isa, symbol)) is None:
         return Resources(*counts)
-    facts = {key: int(n) for key, n in re.findall(r"^ {0,4}\.(\w+): +(\d+)$", entry, re.MULTILINE)}
-    static = facts["group_segment_fixed_size"]
-    registers = facts["vgpr_count"], facts["sgpr_count"], facts["wavefront_size"]
+    vgprs, sgprs = stated.vector_registers or 0, stated.scalar_registers or 0
+    lds_bytes, wave = stated.static_bytes + (dynamic or 0), stated.wave or target.wave
     return Resources(
         *counts,
-        static_bytes=static,
+        static_bytes=stated.static_bytes,
         dynamic_bytes=dynamic,
-        vgprs=facts["vgpr_count"],
-        agprs=facts.get("agpr_count"),
-        sgprs=facts["sgpr_count"],
-        vgpr_spills=facts.get("vgpr_spill_count"),
-        sgpr_spills=facts.get("sgpr_spill_count"),
-        scratch_bytes=facts["private_segment_fixed_size"],
-        waves_allowed=waves_allowed(target, static + (dynamic or 0), threads, *registers),
+        vgprs=vgprs,
+        agprs=stated.accumulation_registers,
+        sgprs=sgprs,
+        vgpr_spills=stated.vector_spills,
+        sgpr_spills=stated.scalar_spills,
+        scratch_bytes=stated.scratch_bytes,
+        waves_allowed=waves_allowed(target, lds_bytes, threads, vgprs, sgprs, wave),
     )
 
 
@@ -92,14 +85,13 @@ def waves_allowed(
 
 
 def _waves_by_vgprs(target: Target, count: int, wave: int) -> int:
-    size, granule = next(row[1:] for row in _VGPR_FILES if re.fullmatch(row[0], target.name))
-    if target.generation >= 10 and wave == 64:
-        size, granule = size // 2, granule // 2
+    share = wave // target.native_wave or 1
+    size, granule = target.vgprs // share, target.vgpr_granule // share
     return max(1, min(target.waves_per_simd, size // align_up(max(count, 1), granule)))
 
 
 def _waves_by_sgprs(target: Target, count: int) -> int:
     if target.generation >= 10:  # every wave has its own
         return target.waves_per_simd
-    waves = next((waves for most, waves in _GFX9_WAVES_BY_SGPRS if count <= most), 7)
-    return min(target.waves_per_simd, waves)
+    steps = _GFX8_SGPRS if target.generation >= 8 else _EARLY_SGPRS
+    return min(target.waves_per_simd, 10 - bisect_left(steps, count))
