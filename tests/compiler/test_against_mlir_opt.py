@@ -1,6 +1,5 @@
 """Stepping gives what one run of mlir-opt gives."""
 
-import shlex
 import subprocess
 
 import pytest
@@ -21,7 +20,7 @@ PIPELINE = (
 
 
 def run(command):
-    return subprocess.run(shlex.split(command), capture_output=True, text=True, check=True).stdout
+    return subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize("name", ["matmul", "softmax"])

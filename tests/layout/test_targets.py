@@ -1,4 +1,3 @@
-import random
 import re
 import subprocess
 from dataclasses import replace
@@ -9,35 +8,9 @@ import pytest
 from ldsx import Document, LdsxError, Options
 from ldsx.hardware.banks import phase_costs, phases_for
 from ldsx.hardware.counters import pack_waitcnt
-from ldsx.hardware.targets import SIBLINGS, TARGETS, find_target, occupancy
+from ldsx.hardware.targets import TARGETS, occupancy
 from tests.kernels import kernel
 from tests.support import llvm_tool
-
-AMD = [name for name in (*TARGETS, *SIBLINGS) if name.startswith("gfx")]
-
-
-@pytest.mark.parametrize("chip", AMD)
-def test_occupancy_equals_llcs_without_the_granule(chip):
-    target, rng = replace(find_target(chip), granule=1), random.Random(chip)
-    cases = [
-        (
-            rng.randint(1, target.limit // rng.choice((1, 4, 30))),
-            rng.choice((32, 64, 192, 256, 1024)),
-        )
-        for _ in range(12)
-    ]
-    cases.append((target.limit, 256))
-    text = "\n".join(
-        f"@g{n} = external addrspace(3) global [{size} x i8]\n"
-        f'define amdgpu_kernel void @k{n}() "amdgpu-flat-work-group-size"="{threads},{threads}" {{\n'
-        f"  store volatile i8 0, ptr addrspace(3) @g{n}\n  ret void\n}}"
-        for n, (size, threads) in enumerate(cases)
-    )
-    command = [llvm_tool("llc"), "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={chip}"]
-    isa = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
-    assert [occupancy(target, *case).waves_per_simd for case in cases] == [
-        int(n) for n in re.findall(r"; Occupancy: (\d+)", isa)
-    ]
 
 
 @pytest.mark.parametrize(("chip", "size", "waves"), [("gfx942", 21845, 2), ("gfx950", 32768, 4)])

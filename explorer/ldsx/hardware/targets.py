@@ -143,7 +143,7 @@ _RDNA4 = _add("gfx1200 gfx1201", "RDNA4", _LARGE, has="split-barrier", generatio
 _CDNA5 = _add("gfx1250 gfx1250-strict", "MI400", _RDNA4, has="gfx1250-insts", limit=320 * _K,
               pool=320 * _K, granule=2048, banks=64, max_workgroups=16, fixed_wave=True,
               transfer_sizes=(1, 4, 8, 16), phases="gfx1250", vgprs=1024, vgpr_granule=16)
-_add("gfx1251", "", _CDNA5, doubts="granule banks")
+_add("gfx1251", "", _CDNA5, doubts="banks")
 # No manual is out, and LLVM's own figures for it are still changing.
 _add("gfx1310", "", _RDNA4, has="gfx1250-insts", doubts="limit pool granule banks", generation=13,
      transfer_sizes=(1, 4, 8, 16))

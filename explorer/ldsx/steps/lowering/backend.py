@@ -24,6 +24,8 @@ BINARY_PASS = "gpu-module-to-binary"
 
 _OBJECT = re.compile(r'#gpu\.object<.*?[ =] ?"((?:[^"\\]++|\\.)*+)">(?=, #gpu\.object|\])')
 _PTX_EXTERN = re.compile(rb"\.extern \.func +(?:\([^)]*\) )?(?!vprintf|malloc|free|__assert)(\w+)")
+_CHIP = re.compile(r'(?:\b(?:chip|arch) = "|\.amdgcn_target "\S*?-(?=gfx)|\.target )([\w-]+)')
+_FUNCTION_TARGET = re.compile(r'"target-(?:cpu|features)"="[^"]*"')
 _DUMP_HEADER = re.compile(r"^;? ?\*\*\* IR Dump (Before|After) .*\n", re.MULTILINE)
 _AFTER_DUMP = re.compile(
     r"^(?:(?:error|warning): [^ ;]|LLVM ERROR|loc\(|<stdin>:|PLEASE|python|\S+: /)", re.M
@@ -127,6 +129,9 @@ class LlvmIrBackend(Backend):
         self._symbol = kernel.name
         self._buffers = [buffer.name for buffer in kernel.buffers if buffer.kind == "static"]
         self._target = target
+        self._retargeted = bool(stated := kernel.stated_chip) and (
+            stated.partition(":")[0] != kernel.target.name
+        )
 
     def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
         with tempfile.TemporaryDirectory() as folder:
@@ -153,6 +158,8 @@ class LlvmIrBackend(Backend):
         used += [f'ptr addrspacecast (ptr addrspace(3) @"{name}" to ptr)' for name in self._buffers]
         listed = f'[{len(used)} x ptr] [{", ".join(used)}], section "llvm.metadata"'
         text = re.sub(r"^@llvm\.used = .*", "", text, flags=re.MULTILINE)
+        if self._retargeted:  # a function's own chip would outrank the module's
+            text = _FUNCTION_TARGET.sub('"ldsx-retargeted"', text)
         settings = self._target.settings
         text = self._version.set_in_flags(text, settings["chip"])
         file.write_text(f"{text}\n@llvm.used = appending global {listed}\n", encoding="utf-8")
@@ -166,6 +173,11 @@ class LlvmIrBackend(Backend):
         fields.append(f"link = [{json.dumps(str(file), ensure_ascii=False)}]")
         dialect = self._target.name.partition("-")[0]
         return f"gpu.module @kernels [#{dialect}.target<{', '.join(fields)}>] {{}}"
+
+
+def chip_compiled_for(text: str) -> str | None:
+    """The chip that a listing names, or the target in a back end's input as it was printed."""
+    return found[1] if (found := _CHIP.search(text)) else None
 
 
 def undefined_call(name: str) -> str:

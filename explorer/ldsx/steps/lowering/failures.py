@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from ldsx.base.errors import LdsxError, RejectedError
 from ldsx.ir.memory_ops import is_direct_load, meaning_of
-from ldsx.steps.lowering.backend import undefined_call
+from ldsx.steps.lowering.backend import chip_compiled_for, undefined_call
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 from ldsx.toolchain.diagnostics import Diagnostic, Outcome
@@ -149,12 +149,12 @@ def _left_behind(tree: Tree) -> Diagnostic | None:
 def _unsupported(tree: Tree, intrinsic: str | None, message: str) -> Diagnostic | None:
     """Code generation names an intrinsic, or nothing at all for a buffer load of the wrong size."""
     wanted = (intrinsic or "").replace("amdgcn.", "rocdl.").replace(".", "")
-    chip = re.search(r'(?:chip|arch) = "(\w+)"', tree.text)
+    chip = chip_compiled_for(tree.text)
     for op in tree.walk():
         meaning = meaning_of(op)
         direct = is_direct_load(meaning)
         if meaning.replace(".", "") == wanted if intrinsic else direct:
             what = f"'{meaning}'" + (" of this size" if direct and "feature" not in message else "")
-            cause = f"{chip[1] if chip else 'the chip'} has no instruction for {what}"
+            cause = f"{chip or 'the chip'} has no instruction for {what}"
             return Diagnostic("error", f"{cause} ({message})", tree.line(op))
     return None

@@ -16,11 +16,10 @@ from ldsx.base.findings import Finding
 from ldsx.base.options import Options
 from ldsx.document import Document
 from ldsx.hardware.targets import Target, find_target
-from ldsx.kernels.configuration import stated_chip
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.modules import Module
 from ldsx.maps import KernelMap
-from ldsx.steps.lowering.backend import Assembled, undefined_call
+from ldsx.steps.lowering.backend import Assembled, chip_compiled_for, undefined_call
 from ldsx.steps.lowering.confirm import Confirmation, confirm
 from ldsx.steps.lowering.execution import Progress
 from ldsx.steps.lowering.failures import error_kind
@@ -188,7 +187,7 @@ class Lowering(Steps):
         if outcome.errors:
             failure = self._progress.backend_failure(outcome, self._token)
             raise RejectedError(self.describe(given, failure, "code generation"))
-        return data, stated_chip(given.text) or self.kernel.target.name
+        return data, chip_compiled_for(given.text) or self.kernel.target.name
 
     def assembled(self) -> Assembled:
         """The back end's output, for a plan that has one."""
@@ -354,8 +353,7 @@ class Lowering(Steps):
 
 def _target_of(isa: str, kernel: Kernel) -> Target:
     """The chip that the assembly is for, which a pipeline may have chosen."""
-    found = re.search(r'\.amdgcn_target "\S*?(gfx[\w-]+)|\.target (sm_\w+)', isa)
-    chip = found and (found[1] or found[2])
+    chip = chip_compiled_for(isa)
     return find_target(chip) if chip and chip != kernel.target.name else kernel.target
 
 
