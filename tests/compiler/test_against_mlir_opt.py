@@ -1,5 +1,6 @@
 """Stepping gives what one run of mlir-opt gives."""
 
+import shlex
 import subprocess
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from benchmarks.inputs import generate
 from ldsx.document import Document
 from ldsx.steps.lowering.lowering import Lowering
-from ldsx.toolchain.compilers import Request, find_toolchain
+from ldsx.toolchain.compilers import CompileRequest, find_toolchain
 from ldsx.toolchain.traced_text import from_located
 from tests.compiler.kernels import KERNELS, lower
 from tests.support import case, llvm_tool
@@ -38,7 +39,7 @@ def test_embedded_steps_equal_one_run_of_the_embedded_compiler(text):
     lowering = Lowering(Document(text), pipeline=PIPELINE)
     for step in list(lowering)[1:]:
         pipeline = shlex.split(step.command)[-1].partition("=")[2]
-        assert step.text == find_toolchain().run(Request(text, pipeline, "plain")).output
+        assert step.text == find_toolchain().run(CompileRequest(text, pipeline, "plain")).output
 
 
 def test_the_default_pipeline_and_its_last_command_work_in_mlir_opt(tmp_path, monkeypatch):

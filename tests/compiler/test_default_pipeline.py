@@ -213,7 +213,7 @@ def test_real_files_give_their_own_compilers_size(name):
     ("name", "advice"),
     [
         ("real/triton_matmul_async_gfx950.ttgir", "open the LLVM-dialect dump"),
-        ("seeds/reverse.fir", "--opt fir-opt"),
+        ("seeds/reverse.fir", "opt='fir-opt"),
     ],
 )
 def test_what_cannot_be_lowered_says_what_to_do(name, advice):

@@ -16,10 +16,9 @@ from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import lay_out
 from ldsx.kernels.modules import Module
-from ldsx.steps.logs.pass_log import PassLog
 from ldsx.steps.logs.texts import lacks_context
-from ldsx.steps.model import Step, Steps, findings_in, has_known_chip
 from ldsx.steps.source_names import source_buffers
+from ldsx.steps.step import Step, StepRow, findings_in, has_known_chip
 
 CONDITIONS = {
     "lds": "the size of the kernel's LDS changes",
@@ -45,7 +44,7 @@ class Hit:
 Test = Callable[[Step, Document], Hit | None]
 
 
-def first_hit(steps: Steps, condition: str, start: int) -> Hit | None:
+def first_hit(steps: StepRow, condition: str, start: int) -> Hit | None:
     """A failed step stops any condition, since nothing comes after it."""
     test = parse_condition(condition)
     for index in range(start + 1, len(steps)):
@@ -122,9 +121,11 @@ def _kernel_pairs(step: Step, before: Document) -> list[tuple[Kernel, Kernel]]:
     old, new = _by_name(before), _by_name(step.document)
     old, new = _functions_as(new, before, old) | old, _functions_as(old, step.document, new) | new
     pairs = [(old[key], new[key]) for key in new if key in old]
-    if isinstance(log := step.steps, PassLog):
+    if step.kind == "dump":
         pairs = [
-            (was, now) for was, now in pairs if log.follows(step, now) and not lacks_context(was)
+            (was, now)
+            for was, now in pairs
+            if step.steps.follows(step, now) and not lacks_context(was)
         ]
     elif (was := step.steps.step(step.index - 1).kernel) and (now := step.kernel):
         pairs = [

@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import cache
 
+from ldsx.base.origins import Origin
 from ldsx.steps.diff import aligned_runs
 from ldsx.syntax.aliases import Aliases
+from ldsx.syntax.locations import origins_in
+from ldsx.toolchain.references import ALIAS_DEFINITION
 
 _MOST_LANDMARKS = 500
 # Ops that keep their order, and these words of their names, through a change of dialect.
 _LANDMARK = re.compile(
     r'\s*(?:%[^=]*= )?"?[\w.]*?(load|store|barrier|atomic|mfma|wmma|return|func|cond_br|\.br\b)'
 )
-_LOCATION_ALIAS = re.compile(r"^(#loc\d*) = (.*)", re.MULTILINE)
-_PLACE = re.compile(r'"[^"]+":\d+:\d+')
 
 
 def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
@@ -23,10 +25,10 @@ def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
     old, new = _Text(before), _Text(after)
     origins: dict[int, tuple[int, ...]] = {}
     for removed, added in aligned_runs(before, after):
-        by_place: dict[str | None, list[int]] = {}
+        by_place: dict[tuple[Origin, ...], list[int]] = {}
         for line in removed if len(removed) > 1 else ():
             by_place.setdefault(old.place(line), []).append(line)
-        by_place.pop(None, None)
+        by_place.pop((), None)
         for olds, news in _between_landmarks(old, removed, new, added):
             for line in news:
                 same = by_place.get(new.place(line)) if by_place else None
@@ -37,11 +39,12 @@ def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
 class _Text:
     def __init__(self, text: str) -> None:
         self._lines = text.split("\n")
-        self._locations = Aliases(dict(_LOCATION_ALIAS.findall(text)))
+        aliases = Aliases(dict(ALIAS_DEFINITION.findall(text)))
+        self._origins = cache(lambda location: tuple(origins_in(location, aliases)))
 
-    def place(self, line: int) -> str | None:
+    def place(self, line: int) -> tuple[Origin, ...]:
         _, found, location = self._lines[line - 1].rpartition(" loc(")
-        return "".join(_PLACE.findall(self._locations.expand(location))) or None if found else None
+        return self._origins(f"loc({location}") if found else ()
 
     def landmarks(self, lines: list[int]) -> list[tuple[int, str]]:
         found = ((at, _LANDMARK.match(self._lines[line - 1])) for at, line in enumerate(lines))

@@ -9,144 +9,25 @@ from __future__ import annotations
 
 import re
 import threading
-from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
+from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Self
 
 from ldsx.base.cancel import CancelToken
-from ldsx.base.errors import LdsxError
-from ldsx.kernels.layout import lay_out
+from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.settings import setting
+from ldsx.steps.breakpoints import Hit, first_hit
 from ldsx.steps.diff import Diff, compare
-from ldsx.steps.machine_lines import instructions
+from ldsx.steps.step import Failure, Line, Step, StepRow, has_known_chip
+from ldsx.syntax.locations import origin_of
+from ldsx.syntax.tree import Tree
 from ldsx.toolchain.line_map import LineMap
+from ldsx.toolchain.traced_text import Origins
 
-if TYPE_CHECKING:
-    from ldsx.base.findings import Finding
-    from ldsx.document import Document
-    from ldsx.kernels.kernel import Kernel
-    from ldsx.maps import KernelMap
-    from ldsx.steps.breakpoints import Hit
-    from ldsx.syntax.tree import Tree
-    from ldsx.toolchain.traced_text import Origins
-
-Kind = Literal["source", "pass", "repair", "llvm", "isa", "dump"]
-Line = tuple[int, int]
-"""A step's index, and a line of its text."""
-
-_FILE_LOCATION = re.compile(r'"([^"]+)":(\d+):(\d+)')
-
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    message: str
-    """The cause, in one line."""
-    line: int | None = None
-    """In the failed step's text."""
-    invalid: bool = False
-    """The IR does not verify, as opposed to a pass or the back end giving up."""
-    details: str = ""
-    """What the compiler wrote."""
-
-
-@dataclass(eq=False)
-class Step:
-    """The IR after one pass. A failed step holds the last text there was, and ends the row."""
-
-    steps: Steps = field(repr=False)
-    index: int
-    name: str
-    kind: Kind
-    text: str = field(repr=False)
-    detail: str = ""
-    """The pass with its options and nesting, or what a repair does."""
-    language: Literal["mlir", "llvm", "isa"] = "mlir"
-    changed: bool = False
-    seconds: float | None = None
-    """None where nothing was timed. With `--opt`, it includes the program's start."""
-    error: Failure | None = None
-    notes: tuple[str, ...] = ()
-    """The compiler's warnings, and ldsx's."""
-
-    @property
-    def from_backend(self) -> bool:
-        """The back end made it: it is the optimised LLVM IR, or the ISA."""
-        return self.kind in ("llvm", "isa")
-
-    @cached_property
-    def document(self) -> Document | None:
-        """The text as a document of its own; None for ISA."""
-        return None if self.language == "isa" else self.steps.document_of(self)
-
-    @cached_property
-    def kernel(self) -> Kernel | None:
-        """The kernel being followed, as it stands in this step. None on a chip unknown to ldsx."""
-        kernel = self.steps.kernel_of(self)
-        return kernel if kernel and has_known_chip(kernel) else None
-
-    @cached_property
-    def op_counts(self) -> Counter[str]:
-        """Ops, LLVM instructions or machine instructions, by name."""
-        if self.language == "isa":
-            return Counter(mnemonic for _, mnemonic, _ in instructions(self.text))
-        return self.steps.op_counts_of(self)
-
-    @property
-    def ops(self) -> int:
-        return self.op_counts.total()
-
-    @cached_property
-    def op_changes(self) -> dict[str, int]:
-        """How many of each op the pass added or removed, largest change first."""
-        if not self.changed or self.from_backend:
-            return {}
-        changes = Counter(self.op_counts)
-        changes.subtract(self.steps.counts_before(self.index))
-        return dict(sorted(((n, c) for n, c in changes.items() if c), key=lambda e: -abs(e[1])))
-
-    @cached_property
-    def static_bytes(self) -> int | None:
-        """The kernel's static LDS: predicted, or for ISA the compiler's own figure."""
-        if self.language == "isa":
-            return self.steps.isa_bytes_of(self)
-        return lay_out(self.kernel).static_bytes if self.kernel else None
-
-    @cached_property
-    def map(self) -> KernelMap | None:
-        """The kernel's LDS map, with buffers under their source names.
-
-        For ISA it is the confirmed map, whose lines are those of the opened file.
-        """
-        return self.steps.map_of(self)
-
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        return self.steps.findings_of(self)
-
-    @property
-    def command(self) -> str | None:
-        """A shell command that prints this step, from the input or from an earlier `file_name`."""
-        return self.steps.command_of(self)
-
-    @property
-    def file_name(self) -> str:
-        suffix = {"mlir": "mlir", "llvm": "ll", "isa": "s"}[self.language]
-        name = re.sub(r"[^\w.]+", "-", self.name).strip("-")[:80]
-        return f"{self.index:0{len(str(len(self.steps)))}}-{name}.{suffix}"
-
-
-def findings_in(document: Document) -> tuple[Finding, ...]:
-    return document.check(filter(has_known_chip, document.kernels)).findings
-
-
-def has_known_chip(kernel: Kernel) -> bool:
-    try:
-        return bool(kernel.target)
-    except LdsxError:
-        return False
+__all__ = ["Failure", "Line", "Step", "Steps", "Trail", "has_known_chip"]
 
 
 def _after_indent(tree: Tree, line: int) -> int:
@@ -164,13 +45,12 @@ class Trail:
     """Each step in which it changed, with its lines there and their text."""
 
 
-class Steps(ABC):
+class Steps(StepRow):
     """Step 0 is the input. Use it as a context manager, or call `close`."""
 
     def __init__(self, file: str, names: Iterable[str]) -> None:
         self.file = file
         self.names = tuple(names)
-        """Every step's name, known before any has run."""
         self._finished: dict[int, Step] = {}
         self._known_origins: dict[int, dict[int, LineMap]] = {}
         self._lock = threading.RLock()
@@ -180,9 +60,6 @@ class Steps(ABC):
     @property
     @abstractmethod
     def toolchain_name(self) -> str: ...
-
-    def __len__(self) -> int:
-        return len(self.names)
 
     def __iter__(self) -> Iterator[Step]:
         """Each step in turn, up to the first that fails."""
@@ -228,14 +105,6 @@ class Steps(ABC):
             return compare(self._baseline(step) or "", step.text)
         return compare(self._as_printed(self.step(against)), step.text)
 
-    def before(self, index: int) -> Document | None:
-        """What the step's pass was given."""
-        return self.step(index - 1).document if index else None
-
-    def counts_before(self, index: int) -> Counter[str]:
-        """The ops that the step's pass was given."""
-        return self.step(index - 1).op_counts if index else Counter()
-
     def follow(self, index: int, line: int, to: int) -> list[int]:
         """The lines of step `to` that a line of step `index` came from, or became."""
         start, end = self.step(index), self.step(to)
@@ -270,7 +139,8 @@ class Steps(ABC):
         """Follow a line of a step, or with no index a line of the opened file, both ways."""
         place = self.locate(line) if index is None else (index, line)
         if place is None or not 0 < place[1] <= self.step(place[0]).text.count("\n") + 1:
-            where = "this kernel: --kernel picks another" if index is None else f"step {index}"
+            kernel = f"this kernel: {setting('kernel')} picks another"
+            where = kernel if index is None else f"step {index}"
             raise LdsxError(f"line {line} is not part of {where}")
         stops: list[tuple[Step, tuple[tuple[int, str], ...]]] = []
         shown: list[str] = []
@@ -294,6 +164,11 @@ class Steps(ABC):
         place = ":".join(map(str, [self.file, *lines[:1]]))
         return f"{place}: {what or f'step {step.index} ({step.name})'} failed: {failure.message}"
 
+    def exception(self, step: Step, failure: Failure, what: str = "") -> LdsxError:
+        """`describe` as an error to raise, whose kind says whether the kernel is at fault."""
+        kind = RejectedError if failure.blames_kernel else LdsxError
+        return kind(self.describe(step, failure, what))
+
     def location(self, index: int, line: int) -> str | None:
         """The op's `loc(...)` origin, such as `kernel.py:12:4`, if the input gave one."""
         at = index if self.step(index).kind == "dump" else 0
@@ -303,15 +178,12 @@ class Steps(ABC):
         for number in self.follow(index, line, at):
             offset = _after_indent(tree, number)
             for op in tree.ops_at(offset)[-1:]:
-                spelled = tree.chunk_at(offset).aliases.expand(op.location or "")
-                if found := _FILE_LOCATION.search(spelled):
-                    return ":".join(found.groups())
+                if origin := origin_of(op, tree.chunk_at(offset).aliases):
+                    return str(origin)
         return None
 
     def until(self, condition: str, start: int = 0) -> Hit | None:
         """The first step after `start` that meets one of `breakpoints.CONDITIONS`."""
-        from ldsx.steps.breakpoints import first_hit
-
         return first_hit(self, condition, start)
 
     def cancel(self) -> None:
@@ -347,28 +219,8 @@ class Steps(ABC):
             return tree.line(path[-1])
         return line
 
-    def op_counts_of(self, step: Step) -> Counter[str]:
-        """The top module is left out, since a compiler adds one where it is implicit."""
-        assert step.document
-        tree = step.document.tree
-        roots = [op.name for chunk in tree.chunks for op in chunk.ops]
-        top = roots if roots == ["builtin.module"] else ()
-        return Counter([op.name for op in tree.walk()]) - Counter(top)
-
     def _as_printed(self, step: Step) -> str:
         return step.text
-
-    def command_of(self, step: Step) -> str | None:
-        return None
-
-    def isa_bytes_of(self, step: Step) -> int | None:
-        return None
-
-    def findings_of(self, step: Step) -> tuple[Finding, ...]:
-        return findings_in(step.document) if step.document else ()
-
-    def map_of(self, step: Step) -> KernelMap | None:
-        return step.document.map(step.kernel) if step.document and step.kernel else None
 
     @abstractmethod
     def _make(self, index: int, token: CancelToken) -> Step: ...
@@ -380,9 +232,3 @@ class Steps(ABC):
     @abstractmethod
     def _origins(self, step: Step) -> Mapping[int, Origins]:
         """For each earlier step that this one's lines came from, their lines there."""
-
-    @abstractmethod
-    def document_of(self, step: Step) -> Document: ...
-
-    @abstractmethod
-    def kernel_of(self, step: Step) -> Kernel | None: ...

@@ -11,7 +11,7 @@ from ldsx.kernels.bodies import ADDRESS_OF
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel, Parameter
 from ldsx.maps import KernelMap, MappedBuffer
-from ldsx.steps.model import Step
+from ldsx.steps.step import Step
 from ldsx.syntax import brackets
 from ldsx.syntax.escapes import escape
 from ldsx.syntax.ops import Op, values_in

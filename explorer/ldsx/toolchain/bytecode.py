@@ -8,7 +8,7 @@ import shutil
 from ldsx.base.errors import LdsxError
 from ldsx.syntax.source import BYTECODE
 from ldsx.toolchain.compilers import (
-    Request,
+    CompileRequest,
     Toolchain,
     embedded_toolchain,
     find_toolchain,
@@ -25,7 +25,7 @@ def bytecode_to_text(data: bytes, name: str) -> str:
     producer = found[0].decode() if found else "an unknown compiler"
     cause = "no MLIR compiler is installed"
     for toolchain in _readers(producer):
-        outcome = toolchain.run(Request(data, form="plain"))
+        outcome = toolchain.run(CompileRequest(data, form="plain"))
         if not outcome.errors:
             return outcome.output
         cause = outcome.errors[0].message

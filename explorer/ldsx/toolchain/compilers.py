@@ -18,6 +18,7 @@ from typing import Literal
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.settings import setting
 from ldsx.toolchain.diagnostics import Outcome, judge
 from ldsx.toolchain.pipeline import Pass, pipeline_text
 from ldsx.toolchain.workers import Exit, Pool, run_program
@@ -26,12 +27,6 @@ DEADLINE_SECONDS = 15.0
 SECONDS_PER_MEGABYTE = 30.0
 MAX_REMEMBERED_CRASHES = 64
 _ONLY_READING = 1 / 3
-
-NO_COMPILER = (
-    "lowering needs an MLIR compiler, and the embedded one (flydsl, Linux x86-64 only) is not "
-    "installed: install mlir-opt (`brew install llvm`, `apt install mlir-22-tools` or "
-    "`conda install -c conda-forge mlir`) and name it with --opt or LDSX_OPT"
-)
 
 # Whole-module dumps around LDS layout (AMD), and at the start of code generation (NVIDIA).
 LLVM_DUMP_OPTIONS = (
@@ -46,7 +41,7 @@ Form = Literal["none", "plain", "located", "generic"]
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class CompileRequest:
     text: str | bytes
     pipeline: str = ""
     """With no pipeline, the text is only parsed and verified."""
@@ -74,8 +69,11 @@ class Toolchain(ABC):
     def name(self) -> str:
         """The compiler and its version, for people."""
 
-    def run(self, request: Request, token: CancelToken | None = None) -> Outcome:
-        """Never raises for bad text; a text that crashed the compiler is not tried again."""
+    def run(self, request: CompileRequest, token: CancelToken | None = None) -> Outcome:
+        """Never raises for bad text; a text that crashed the compiler is not tried again.
+
+        Raises CompilerLost if the compiler is killed from outside, or cannot be loaded.
+        """
         if known := self._crashes.get(hash(request)):
             return known
         text = request.text
@@ -110,7 +108,7 @@ class Toolchain(ABC):
 
     @abstractmethod
     def _run(
-        self, request: Request, payload: bytes, deadline: float, token: CancelToken
+        self, request: CompileRequest, payload: bytes, deadline: float, token: CancelToken
     ) -> Exit: ...
 
     @abstractmethod
@@ -148,7 +146,9 @@ class Embedded(Toolchain):
         done = self._pools[False].ask({"do": "expand", "pipeline": pipeline}, b"", 10, token)
         return None if done.status else done.output.decode()
 
-    def _run(self, request: Request, payload: bytes, deadline: float, token: CancelToken) -> Exit:
+    def _run(
+        self, request: CompileRequest, payload: bytes, deadline: float, token: CancelToken
+    ) -> Exit:
         header = {
             "do": "run",
             "pipeline": request.pipeline,
@@ -181,7 +181,9 @@ class External(Toolchain):
         start = done.stderr.find("builtin.module(")
         return None if start < 0 else done.stderr[start : done.stderr.rindex(")") + 1]
 
-    def _run(self, request: Request, payload: bytes, deadline: float, token: CancelToken) -> Exit:
+    def _run(
+        self, request: CompileRequest, payload: bytes, deadline: float, token: CancelToken
+    ) -> Exit:
         command = [self.program, "--mlir-disable-threading", "--mlir-print-op-on-diagnostic=false"]
         command += [f"--pass-pipeline={request.pipeline}"] if request.pipeline else []
         command += ["--allow-unregistered-dialect"] if request.unregistered else []
@@ -209,13 +211,17 @@ def find_toolchain(opt: str | None = None) -> Toolchain:
     if not opt:
         if embedded := embedded_toolchain():
             return embedded
-        raise LdsxError(NO_COMPILER)
+        raise LdsxError(
+            "lowering needs an MLIR compiler, and the embedded one (flydsl, Linux x86-64 only) is "
+            "not installed: install mlir-opt (`brew install llvm`, `apt install mlir-22-tools` or "
+            f"`conda install -c conda-forge mlir`) and name it with {setting('opt')} or LDSX_OPT"
+        )
     # The iree-opt that pip puts on PATH is a slow Python wrapper around the same program.
     beside = Path(sys.executable).with_name("iree-opt")
     if opt in ("iree-opt", str(beside)) and shutil.which(opt) in (None, str(beside)):
         return iree_toolchain() or _external(opt)
     if not shutil.which(opt):
-        raise LdsxError(f"cannot find the program '{opt}' that --opt or LDSX_OPT names")
+        raise LdsxError(f"cannot find the program '{opt}' that {setting('opt')} or LDSX_OPT names")
     return _external(opt)
 
 

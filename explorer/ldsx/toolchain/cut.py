@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ldsx.kernels.bodies import Body
-from ldsx.kernels.buffers import GLOBALS
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.modules import Module
 from ldsx.kernels.usage import Usage
-from ldsx.syntax.brackets import STRING
-from ldsx.syntax.ops import SYMBOL, Op
+from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Chunk, Tree
 from ldsx.toolchain.dialects import foreign_dialects
-from ldsx.toolchain.traced_text import Edit, Listing, edited
-
-_SYMBOL = re.compile(rf"{STRING}|//.*|({SYMBOL})")
-_ALIAS_USE = re.compile(r"[#!][A-Za-z_][\w$.-]*")
+from ldsx.toolchain.references import name_defined_by, reachable, symbols_in, used_aliases
+from ldsx.toolchain.traced_text import Edit, TracedText, edited
 
 
-def cut_kernel(kernel: Kernel, *, foreign_hosts: bool) -> Listing:
+def cut_kernel(kernel: Kernel, *, foreign_hosts: bool) -> TracedText:
     """The kernel, its callees and globals, the kernels that move its buffers, and its launches.
 
     A host function in a dialect that upstream lacks is kept only with `foreign_hosts`.
@@ -43,11 +38,15 @@ def cut_kernel(kernel: Kernel, *, foreign_hosts: bool) -> Listing:
     edits += _outside(tree, root.chunk)
     remains = edited(tree.text, [*edits, *_alias_removals(tree, root.chunk, set())]).text
     return edited(
-        tree.text, [*edits, *_alias_removals(tree, root.chunk, used_aliases(remains, root.chunk))]
+        tree.text,
+        [
+            *edits,
+            *_alias_removals(tree, root.chunk, used_aliases(remains, root.chunk.aliases.values)),
+        ],
     )
 
 
-def without_prose(tree: Tree, chunk: Chunk) -> Listing:
+def without_prose(tree: Tree, chunk: Chunk) -> TracedText:
     """One whole chunk."""
     return edited(tree.text, _outside(tree, chunk))
 
@@ -60,27 +59,6 @@ def ancestors(module: Module) -> list[Module]:
 def ops_around(kernel: Kernel) -> list[str]:
     """The names of the module ops that hold a kernel, innermost first."""
     return [module.op.name for module in ancestors(kernel.module) if module.op]
-
-
-def symbols_in(text: str) -> set[str]:
-    end = text.find("\n", text.rfind("@")) if "@" in text else 0  # most of a kernel names none
-    found = _SYMBOL.findall(text, 0, len(text) if end < 0 else end)
-    return {name[1:].strip('"') for name in found if name}
-
-
-def defined_symbol(op: Op) -> str | None:
-    defines = op.is_function or op.name in GLOBALS or op.name.endswith((".global", ".comdat"))
-    return op.symbol if defines or (op.generic and "sym_name" in op.body) else None
-
-
-def used_aliases(text: str, chunk: Chunk) -> set[str]:
-    """The aliases that a text needs, directly or through others."""
-    values, found, texts = chunk.aliases.values, set[str](), [text]
-    while values and texts:
-        names = {name for name in _ALIAS_USE.findall(texts.pop()) if name in values} - found
-        found |= names
-        texts += [values[name] for name in names]
-    return found
 
 
 def _hosts(kernel: Kernel, foreign_too: bool) -> list[Op]:
@@ -119,25 +97,24 @@ def _closure(tree: Tree, root: Module, seeds: list[Op], ignored: set[Op]) -> set
     def lookup(module: Module, symbol: str) -> list[Op]:
         if module not in tables:
             tables[module] = defaultdict(list)
+            inner = {child.op for child in module.children}
             for op in module.ops:
-                tables[module][defined_symbol(op) or ""].append(op)
+                tables[module][(op not in inner and name_defined_by(op)) or ""].append(op)
         return tables[module].get(symbol, [])
 
-    for module in root.walk():
-        homes.update(dict.fromkeys(module.ops, module))
-    kept, todo = set(seeds), [op for op in seeds if op in homes]
-    while todo:
-        op = todo.pop()
+    def named_by(op: Op) -> Iterator[Op]:
+        if op not in homes:
+            return
         holes = [_removal(tree, inner) for inner in op.walk() if inner in ignored]
         start, end = tree.extent(op)
         holes = [Edit(max(0, hole.start - start), hole.end - start) for hole in holes]
         names = symbols_in(edited(tree.text[start:end], holes).text)
-        named = [child for child in homes[op].children if child.name in names]
-        for module in (homes[op], *named):
-            needed = [each for name in names for each in lookup(module, name) if each not in kept]
-            kept.update(needed)
-            todo += needed
-    return kept
+        for module in reachable([homes[op]], lambda m: (c for c in m.children if c.name in names)):
+            yield from (each for name in names for each in lookup(module, name))
+
+    for module in root.walk():
+        homes.update(dict.fromkeys(module.ops, module))
+    return set(reachable(seeds, named_by))
 
 
 def _unwanted(tree: Tree, module: Module, kept: set[Op], path: set[Module]) -> Iterator[Edit]:

@@ -6,9 +6,14 @@ import re
 import signal
 from dataclasses import dataclass, replace
 
+from ldsx.base.errors import LdsxError
+from ldsx.syntax.aliases import Aliases
+from ldsx.syntax.locations import origins_in
 from ldsx.toolchain.workers import Exit
 
 MAX_MESSAGE = 600
+INPUT_NAMES = ("-", "<stdin>")
+"""What compilers call the text that they are given."""
 
 _DIAGNOSTIC = re.compile(
     r"""^(?: loc\((?P<loc>.*?)\):\x20
@@ -17,14 +22,19 @@ _DIAGNOSTIC = re.compile(
         (?P<severity>error|warning|note|LLVM\ ERROR):\ (?:<unknown>:0(?::0)?:\ )?(?P<message>.*)""",
     re.MULTILINE | re.VERBOSE,
 )
-_POSITION = re.compile(r'"(?:-|<stdin>)":(\d+):(\d+)')
 _ASSERTION = re.compile(r"Assertion [`'](.*)' failed|^(.*)\nUNREACHABLE executed", re.MULTILINE)
-_NO_CHIP = re.compile(r"^('[^']*') is not a recognized processor", re.MULTILINE)
+_NO_CHIP = re.compile(r"^'([^']*)' is not a recognized processor", re.MULTILINE)
 _OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|MemoryError")
+_PYTHON_FAILURE = re.compile(r"\ATraceback \(most recent call last\):\n(?: .*\n)+(.*)")
+_SENT_FROM_OUTSIDE = (1, 2, 9, 15)  # SIGHUP, SIGINT, SIGKILL and SIGTERM
 
 # convert-vector-to-llvm says this of every LDS memref, then succeeds and leaves those ops alone.
 _HARMLESS = "conversion of memref memory space"
 _NOISE = ("see current operation", "Failed creating the llvm::Module", "An error happened while")
+
+
+class CompilerLost(LdsxError):
+    """The compiler ended for a reason that has nothing to do with its input."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +60,8 @@ class Outcome:
     crashed: bool
     """It died or hung, so its errors say nothing about whether the text is valid."""
     seconds: float
+    unknown_chip: str | None = None
+    """A chip that the text names and the compiler lacks."""
 
     @property
     def output(self) -> str:
@@ -57,15 +69,17 @@ class Outcome:
 
 
 def judge(done: Exit, deadline: float, wall_seconds: float) -> Outcome:
-    """An error on stderr is a failure whatever the exit status: LLVM's back end reports so."""
+    """An error on stderr is a failure whatever the exit status: LLVM's back end reports so.
+
+    Raises CompilerLost if the run says nothing about its input, so that nobody remembers it.
+    """
+    _require_own_ending(done)
     found = _read(done.stderr)
     errors = [d for d in found if d.severity == "error"]
     causes = [d for d in errors if not d.message.startswith((_HARMLESS, *_NOISE))]
     # LLVM goes on to compile for no chip in particular.
-    causes[:0] = [
-        Diagnostic("error", f"{chip} is no chip that this compiler knows")
-        for chip in _NO_CHIP.findall(done.stderr)[:1]
-    ]
+    chips = _NO_CHIP.findall(done.stderr)[:1]
+    causes[:0] = [Diagnostic("error", f"this compiler does not know {chip}") for chip in chips]
     crashed = done.timed_out or done.status < 0
     if done.timed_out:
         late = f"the compiler did not finish within {deadline:g} s (LDSX_COMPILE_TIMEOUT sets this)"
@@ -82,16 +96,32 @@ def judge(done: Exit, deadline: float, wall_seconds: float) -> Outcome:
         tuple(d for d in found if d.severity == "warning"),
         crashed,
         wall_seconds if done.seconds is None else done.seconds,
+        *chips,
     )
+
+
+def places_in_input(location: str, aliases: Aliases | None = None) -> list[tuple[int, int]]:
+    """Each line and column of a compiler's input that a location names, callers included."""
+    frames = (frame for each in origins_in(location, aliases) for frame in (each, *each.callers))
+    return [(frame.line, frame.column) for frame in frames if frame.file in INPUT_NAMES]
+
+
+def _require_own_ending(done: Exit) -> None:
+    if -done.status in _SENT_FROM_OUTSIDE and not done.timed_out:
+        name = signal.Signals(-done.status).name
+        who = ", which the system sends when memory runs out" * (name == "SIGKILL")
+        raise CompilerLost(f"the compiler's process was killed by {name}{who}; try again")
+    if done.status > 0 and (broken := _PYTHON_FAILURE.search(done.stderr)):
+        raise CompilerLost(f"the compiler could not be loaded ({broken[1]}); reinstall ldsx")
 
 
 def _read(stderr: str) -> list[Diagnostic]:
     found: list[Diagnostic] = []
     for match in _DIAGNOSTIC.finditer(stderr):
         line = column = None
-        if position := _POSITION.search(match["loc"] or ""):
-            line, column = int(position[1]), int(position[2])
-        elif match["file"] in ("-", "<stdin>"):
+        if places := places_in_input(match["loc"] or ""):
+            line, column = places[0]
+        elif match["file"] in INPUT_NAMES:
             line, column = int(match["line"]), int(match["column"] or 1)
         severity, message = match["severity"], match["message"].strip()[:MAX_MESSAGE]
         if not message or message[0] == ";":  # a block of dumped LLVM IR may be named `error`

@@ -6,12 +6,15 @@ from collections.abc import Iterable
 
 from ldsx.syntax.ops import Op
 
-UPSTREAM = frozenset(
-    """acc affine amdgpu arith arm_neon arm_sme arm_sve async bufferization builtin cf complex dlti
-    emitc func gpu index irdl linalg llvm math memref ml_program mpi nvgpu nvvm omp pdl pdl_interp
-    ptr quant rocdl scf shape shard smt sparse_tensor spirv tensor tosa transform ub vector wasmssa
-    xegpu xevm""".split()  # noqa: SIM905
+CORE = frozenset(
+    """affine arith bufferization builtin cf complex func gpu index linalg llvm math memref scf
+    tensor ub vector""".split()  # noqa: SIM905
 )
+VENDOR = frozenset({"amdgpu", "rocdl", "nvgpu", "nvvm"})
+UPSTREAM = CORE | VENDOR | frozenset(
+    """acc arm_neon arm_sme arm_sve async dlti emitc irdl ml_program mpi omp pdl pdl_interp ptr
+    quant shape shard smt sparse_tensor spirv tosa transform wasmssa xegpu xevm""".split()  # noqa: SIM905
+)  # fmt: skip
 FLYDSL = frozenset({"fly", "fly_rocdl"})
 FLANG = frozenset({"fir", "hlfir", "cuf"})
 TRITON = frozenset({"tt", "ttg", "triton_gpu", "amdg", "ttng", "gluon"})
@@ -25,6 +28,13 @@ def dialect_of(op_name: str) -> str:
 
 def is_iree(dialect: str) -> bool:
     return dialect in ("hal", "util", "stream", "flow", "pcf") or dialect.startswith("iree_")
+
+
+def tool_for(dialect: str) -> str | None:
+    """The program that knows a dialect which upstream lacks."""
+    if is_iree(dialect):
+        return "iree-opt"
+    return "fir-opt" if dialect in FLANG else "triton-opt" if dialect in TRITON else None
 
 
 def foreign_dialects(ops: Iterable[Op]) -> set[str]:

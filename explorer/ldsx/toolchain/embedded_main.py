@@ -6,6 +6,7 @@ Arguments: flydsl's folder, then LLVM options as NAME=VALUE. They last as long a
 from __future__ import annotations
 
 import ctypes
+import re
 import sys
 import time
 import types
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ldsx.toolchain.worker_protocol import Answer, serve
+
+_NAMED_STRUCT = re.compile(rb'struct<\s*(?:"|\w+\s*,)')
 
 
 class _Compiler:
@@ -26,7 +29,11 @@ class _Compiler:
         self._library = ctypes.CDLL(str(next(folder.glob("_mlir/_mlir_libs/libFlyPythonCAPI.so*"))))
         for option in llvm_options:
             self._library.flydslSetLLVMOptionStr(*option.encode().split(b"="), None)
-        self._context = _mlir.ir.Context()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._context = self._mlir.ir.Context()
+        self._has_named_structs = False
         self._context.enable_multithreading(False)
         self._context.emit_error_diagnostics = True  # or an error in a pass that succeeds aborts
         self._context.attach_diagnostic_handler(self._report)
@@ -35,6 +42,12 @@ class _Compiler:
         self._library._ZN4mlir21printRegisteredPassesEv()
 
     def answer(self, request: dict[str, Any], payload: bytes) -> Answer:
+        # A context keeps the first body that it saw under each struct's name, and refuses others.
+        # Bytecode may hold one unseen.
+        if payload.startswith(b"ML\xefR") or _NAMED_STRUCT.search(payload):
+            if self._has_named_structs:
+                self._start_afresh()
+            self._has_named_structs = True
         try:
             with self._context:
                 if request["do"] == "expand":
@@ -86,4 +99,4 @@ def list_passes() -> None:
 
 
 def main() -> None:
-    serve(_Compiler(Path(sys.argv[1]), sys.argv[2:-1]).answer)
+    serve(_Compiler(Path(sys.argv[1]), sys.argv[2:]).answer)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import errno
 import functools
 import hashlib
 import os
@@ -12,6 +13,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from ldsx.base.errors import cannot_write
 from ldsx.toolchain.compilers import iree_folder, package_folder
 
 NO_LINKER = "no linker was found: `pip install iree-base-compiler`, or install lld 19+ or ROCm"
@@ -69,47 +71,60 @@ def find_toolkit(embedded: bool = True) -> Toolkit:
 def toolkit_folder(embedded: bool) -> Path:
     """The folder for `gpu-module-to-binary{toolkit=...}`.
 
-    It stays in the user's cache, so that a printed command still works after ldsx ends.
+    It stays in the user's cache, so that a printed command still works after ldsx ends. Cleaners
+    empty caches at any time, and file by file, so each call puts back whatever is missing.
     """
     import platformdirs
 
     toolkit = find_toolkit(embedded)
     name = "toolkit-1-" + hashlib.sha256(repr(toolkit).encode()).hexdigest()[:12]
-    folder = platformdirs.user_cache_path("ldsx") / name
-    if not folder.is_dir():
-        try:
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            draft = _lay_out(toolkit, Path(tempfile.mkdtemp(dir=folder.parent)))
-        except OSError:
-            return _temporary(toolkit)
-        try:
-            draft.rename(folder)
-        except OSError:  # another process was first
-            shutil.rmtree(draft)
-    return folder
+    try:
+        return _lay_out(toolkit, platformdirs.user_cache_path("ldsx") / name)
+    except OSError:
+        pass
+    try:
+        return _lay_out(toolkit, _temporary_folder() / name)
+    except OSError as error:
+        raise cannot_write("the linker's folder, in the cache or a temporary one", error) from None
 
 
 @functools.cache
-def _temporary(toolkit: Toolkit) -> Path:
+def _temporary_folder() -> Path:
     folder = tempfile.mkdtemp(prefix="ldsx-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return _lay_out(toolkit, Path(folder))
+    return Path(folder)
 
 
 def _lay_out(toolkit: Toolkit, folder: Path) -> Path:
     if toolkit.linker:
-        script = folder / "llvm/bin/ld.lld"
-        script.parent.mkdir(parents=True)
         # An object with an undefined function links by default, and then fails to load.
-        script.write_text(f'#!/bin/sh\nexec {shlex.join(toolkit.linker)} --no-undefined "$@"\n')
-        script.chmod(0o755)
+        script = f'#!/bin/sh\nexec {shlex.join(toolkit.linker)} --no-undefined "$@"\n'
+        _put(folder / "llvm/bin/ld.lld", os.fsencode(script))
     if toolkit.device_libraries:
-        (folder / "amdgcn").mkdir()
-        (folder / "amdgcn/bitcode").symlink_to(toolkit.device_libraries)
-    libdevice = folder / _LIBDEVICE
-    libdevice.parent.mkdir(parents=True)
-    if toolkit.libdevice:
-        libdevice.symlink_to(toolkit.libdevice)
-    else:
-        libdevice.touch()  # MLIR insists on the file, and reads an empty one as an empty module
+        _put(folder / "amdgcn/bitcode", toolkit.device_libraries)
+    # MLIR insists on the file, and reads an empty one as an empty module.
+    _put(folder / _LIBDEVICE, toolkit.libdevice or b"")
     return folder
+
+
+def _put(path: Path, content: bytes | Path) -> None:
+    """Make `path` a link or a script, in one step, since other processes may be using it."""
+    if _holds(path, content):
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        if isinstance(content, Path):
+            draft.symlink_to(content)
+        else:
+            draft.write_bytes(content)
+            draft.chmod(0o755)
+        draft.replace(path)
+    if not _holds(path, content):  # as on a file system mounted `noexec`
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def _holds(path: Path, content: bytes | Path) -> bool:
+    if isinstance(content, Path):
+        return path.is_symlink() and path.readlink() == content
+    return path.is_file() and os.access(path, os.R_OK | os.X_OK) and path.read_bytes() == content

@@ -8,8 +8,8 @@ from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import Name, Names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
-from ldsx.toolchain.compilers import Request, Toolchain
-from ldsx.toolchain.cut import used_aliases
+from ldsx.toolchain.compilers import CompileRequest, Toolchain
+from ldsx.toolchain.references import used_aliases
 from ldsx.toolchain.traced_text import without_locations
 
 _STANDS_ALONE = re.compile(r"(?:arith|math|index|memref|vector|llvm|amdgpu|rocdl|affine)\.")
@@ -28,7 +28,7 @@ def function_head(op: Op, names: Names) -> str | None:
             return None
         parameters.append(f"{operand}: {type}")
     head, chunk = f"func.func @alone({', '.join(parameters)}) {{", tree.chunk_at(at)
-    needed = used_aliases(f"{head} {op.text}", chunk)
+    needed = used_aliases(f"{head} {op.text}", chunk.aliases.values)
     return "\n".join([*(each.span.text for each in chunk.definitions if each.name in needed), head])
 
 
@@ -37,7 +37,7 @@ def generic_form(op: Op, names: Names, toolchain: Toolchain) -> str | None:
     if names.tree.language == "llvm" or not (head := function_head(op, names)):
         return None
     text = without_locations(f"{head}\n{op.text}\nreturn\n}}")
-    outcome = toolchain.run(Request(text, form="generic"))
+    outcome = toolchain.run(CompileRequest(text, form="generic"))
     if outcome.errors:
         return None
     (chunk,) = Tree(outcome.output).chunks

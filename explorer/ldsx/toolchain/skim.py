@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ldsx.toolchain.cut import symbols_in
+from ldsx.toolchain.printed_functions import printed_functions
+from ldsx.toolchain.references import symbols_in
 
 _SMALL = 200_000
-_FUNCTION = re.compile(r"\n( *)(?:gpu|func|llvm)\.func(?: \w+)* @([\w$.-]+)")
 _LAUNCHED = re.compile(r"gpu\.launch_func[^@\n]*@[\w$.-]+::@[\w$.-]+")
 
 
@@ -22,12 +22,10 @@ def skim(text: str, kernel: str | None) -> str:
         return text
     launches = re.compile(rf"@{re.escape(name)}(?![\w$.-])")
     spans: list[tuple[int, int, str]] = []
-    heads = list(_FUNCTION.finditer(text))
-    for head, limit in zip(heads, [*(h.start() for h in heads[1:]), len(text)], strict=False):
-        closing = f"\n{head[1]}}}"
-        end = text.find(closing, head.end(), limit) + len(closing)
-        body = text[head.end() : end]
-        is_whole = end > head.end() and body.count("{") == body.count("}")
+    functions = list(printed_functions(text))
+    for function in functions:
+        body, end = text[function.after_symbol : function.end], function.end
+        is_whole = body.count("{") == body.count("}")
         is_plain = (
             "ldsx:" not in body and "// -----" not in body and text.startswith(("\n", "\r"), end)
         )
@@ -37,8 +35,8 @@ def skim(text: str, kernel: str | None) -> str:
             and not launches.search(body)
             and "@" not in _LAUNCHED.sub("", body)
         ):
-            spans.append((head.end(1), end, head[2]))
-    if not any(head[2] == name for head in heads):
+            spans.append((function.start, end, function.symbol))
+    if not any(function.symbol == name for function in functions):
         return text
     bounds = [0, *(at for start, end, _ in spans for at in (start, end)), len(text)]
     named = symbols_in("".join(text[a:b] for a, b in zip(bounds[::2], bounds[1::2], strict=True)))

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import AnyStr
+from typing import Any, AnyStr
 
+from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.brackets import STRING, parentheses
+from ldsx.toolchain.diagnostics import places_in_input
 from ldsx.toolchain.line_map import LineMap
+from ldsx.toolchain.references import used_aliases
 
 Origins = Mapping[int, tuple[int, ...]]
 """Line to lines, all from 1."""
@@ -20,12 +24,11 @@ _TRAILING_LOCATION = re.compile(
 )
 _PRINTED_LOCATION = re.compile(rf" (?<!= )loc(?:\(#loc\d*\)|(?=\(){_PARENTHESES})")
 _LOCATION_ALIAS = re.compile(r"^(#loc\d*) = (loc\(.*)\n?", re.MULTILINE)
-_LOCATION_PART = re.compile(r'"(?:-|<stdin>)":(\d+):|(#loc\d*)')
 _PLAIN_ALIAS = re.compile(r'#loc([1-9]\d{0,6}) = loc\("(?:-|<stdin>)":([1-9]\d*):\d+\)$')
 _CONTINUATION = ("}", "]", ")", "^", "case ", "default")
 
 
-class Listing:
+class TracedText:
     def __init__(self, text: str, origins: Callable[[], Origins]) -> None:
         self.text = text
         self._origins: LineMap | Callable[[], Origins] = origins
@@ -47,7 +50,7 @@ class Edit:
     """An offset on the line that the new text came from, if that is not `start`'s."""
 
 
-def edited(text: str, edits: Iterable[Edit]) -> Listing:
+def edited(text: str, edits: Iterable[Edit]) -> TracedText:
     """Apply edits. One that lies inside an earlier one is skipped."""
     parts: list[tuple[str, int, int, int | None]] = []
     """A text, the range taken from it, and for new text the offset that it came from."""
@@ -75,7 +78,7 @@ def edited(text: str, edits: Iterable[Edit]) -> Listing:
                 line += len(rows) - 1
         return found
 
-    return Listing("".join(whole[low:high] for whole, low, high, _ in parts), origins)
+    return TracedText("".join(whole[low:high] for whole, low, high, _ in parts), origins)
 
 
 def without_locations(text: str) -> str:
@@ -85,16 +88,16 @@ def without_locations(text: str) -> str:
     return _TRAILING_LOCATION.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
 
 
-def from_located(printed: bytes) -> Listing:
+def from_located(printed: bytes) -> TracedText:
     """Turn a print with debug info into the plain print, and its locations into origins."""
     # The print is twice the size of the text, and most are never asked for their origins.
     packed = [zlib.compress(printed[start:end], 1) for start, end in _runs(printed, b"\n")]
     kept: set[str] = set()
     if "#loc" in (text := _plain(packed, kept)):  # attributes, such as a loop's, hold a location
         aliases = dict(pair for part in _unpacked(packed) for pair in _LOCATION_ALIAS.findall(part))
-        kept = _reachable(text, aliases)
+        kept = used_aliases(text, aliases)
         text = _plain(packed, kept)
-    return Listing(text, lambda: _printed_origins(packed, kept))
+    return TracedText(text, lambda: _printed_origins(packed, kept))
 
 
 def _runs(
@@ -124,39 +127,33 @@ def _plain(packed: list[bytes], kept: set[str]) -> str:
     return "".join([*parts, last, "\n"])
 
 
-def _reachable(text: str, aliases: Mapping[str, str]) -> set[str]:
-    found: set[str] = set()
-    texts = [text]
-    while texts:
-        names = {name for _, name in _LOCATION_PART.findall(texts.pop()) if name} - found
-        found |= names
-        texts += [aliases.get(name, "") for name in names]
-    return found
+class _PackedAliases(dict[str, str]):
+    """A print's location aliases. Nearly all are just a line, and those take four bytes each."""
+
+    def __init__(self, packed: list[bytes]) -> None:
+        self.lines = LineMap()
+        for part in _unpacked(packed):
+            for alias in _LOCATION_ALIAS.finditer(part):
+                if simple := _PLAIN_ALIAS.match(alias[0]):
+                    self.lines[int(simple[1])] = (int(simple[2]),)
+                else:
+                    self[alias[1]] = alias[2]
+
+    def line_of(self, name: str) -> tuple[int, ...]:
+        return self.lines.get(int(name[4:]), ()) if name[4:].isdecimal() else ()
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        lines = self.line_of(name)
+        return f'loc("-":{lines[0]}:1)' if lines else super().get(name, default)
 
 
 def _printed_origins(packed: list[bytes], kept: set[str]) -> Origins:
-    plain = LineMap()  # by its number, each alias that is just a line: nearly all are
-    aliases: dict[str, str] = {}
-    for alias in (found for part in _unpacked(packed) for found in _LOCATION_ALIAS.finditer(part)):
-        if simple := _PLAIN_ALIAS.match(alias[0]):
-            plain[int(simple[1])] = (int(simple[2]),)
-        else:
-            aliases[alias[1]] = alias[2]
-    known: dict[str, tuple[int, ...]] = {}
+    aliases = _PackedAliases(packed)
 
-    def lines_of(alias: str) -> tuple[int, ...]:
-        if alias not in aliases:
-            return plain.get(int(alias[4:] or 0), ())
-        if alias not in known:
-            known[alias] = ()
-            known[alias] = lines_in(aliases[alias])
-        return known[alias]
-
+    @functools.cache
     def lines_in(location: str) -> tuple[int, ...]:
-        lines: list[int] = []
-        for line, alias in _LOCATION_PART.findall(location):
-            lines += lines_of(alias) if alias else [int(line)]
-        return tuple(sorted(set(lines) - {0}))
+        places = places_in_input(location, Aliases(aliases))
+        return tuple(sorted({line for line, _ in places} - {0}))
 
     origins = LineMap()
     heads: dict[int, int] = {}  # by indentation: an op with regions prints its location last
@@ -168,13 +165,12 @@ def _printed_origins(packed: list[bytes], kept: set[str]) -> Origins:
         if not content.startswith(_CONTINUATION):
             heads[indent] = number
         if line.endswith(")") and (at := line.rfind(" loc(")) > 0 and content[0] not in "#^":
-            origins[heads.get(indent, number)] = lines_in(line[at:])
-    aliases.clear()  # the two functions above are a cycle, which only the collector frees
-    known.clear()
+            lines = aliases.line_of(line[at + 5 : -1]) or lines_in(line[at:])
+            origins[heads.get(indent, number)] = lines
     return origins
 
 
-def chained(first: Listing, second: Listing) -> Listing:
+def chained(first: TracedText, second: TracedText) -> TracedText:
     """`second`, which was made from `first`'s text, with origins in what `first` came from."""
 
     def origins() -> Origins:
@@ -183,4 +179,4 @@ def chained(first: Listing, second: Listing) -> Listing:
             found[line] = tuple(sorted({old for each in middles for old in earlier.get(each, ())}))
         return found
 
-    return Listing(second.text, origins)
+    return TracedText(second.text, origins)

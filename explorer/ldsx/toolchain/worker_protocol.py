@@ -1,13 +1,10 @@
-"""A worker's side of `worker.py`: one JSON line and a payload in, the same out.
-
-Its last argument is the descriptor of a pipe that the parent holds open for as long as it lives.
+"""A worker's side of `workers.py`: one JSON line and a payload in, the same out.
 
 A worker starts in a few milliseconds because it imports little: keep it so.
 """
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import resource
@@ -22,12 +19,8 @@ Answer = tuple[bytes | None, float]
 
 def serve(answer: Callable[[dict[str, Any], bytes], Answer]) -> None:
     replies = os.fdopen(os.dup(1), "wb")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # an interrupt is no error in the input
     os.dup2(2, 1)  # a pass that prints must not corrupt a reply
-    # SIGIO ends a busy worker as soon as its parent dies. The pipe must be one that carries
-    # nothing, since many kernels also send that signal for each read and write.
-    lifeline = int(sys.argv[-1])
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     while line := sys.stdin.buffer.readline():
         request = json.loads(line)
         payload = sys.stdin.buffer.read(request["bytes"])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import json
-import math
 import os
 import signal
 import subprocess
@@ -23,9 +22,12 @@ MAX_CHILD_BYTES = 4 << 30
 RETIRE_ABOVE_BYTES = 1 << 30  # MLIR never frees constants, so a worker only grows
 MAX_IDLE = 2
 
+_lifelines: set[int] = set()
+"""Our end of a pipe to each child, which is killed when that end closes, however we end."""
+
 
 @contextlib.contextmanager
-def watching(child: subprocess.Popen[bytes], token: CancelToken) -> Iterator[None]:
+def _watching(child: subprocess.Popen[bytes], token: CancelToken) -> Iterator[None]:
     """Kill a child if the wait for it is cancelled, or fails."""
     try:
         with token.calling(lambda: _kill(child)):
@@ -52,14 +54,16 @@ class Exit:
 def run_program(command: Sequence[str], stdin: bytes, deadline: float, token: CancelToken) -> Exit:
     """Run a program once."""
     with tempfile.TemporaryFile() as stderr:
-        child = _spawn(command, stderr, cpu_seconds=math.ceil(deadline) + 5)
+        child, lifeline = _spawn(command, stderr)
         timed_out, output = False, b""
-        with child, watching(child, token):
+        with child, _watching(child, token):
             try:
                 output, _ = child.communicate(stdin, deadline)
             except subprocess.TimeoutExpired:
                 timed_out = True
                 _kill(child)
+            finally:
+                _cut(lifeline)
         return Exit(output, _drain(stderr), child.returncode, timed_out)
 
 
@@ -68,11 +72,7 @@ class _Worker:
 
     def __init__(self, command: Sequence[str]) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the child
-        theirs, self._lifeline = os.pipe()
-        try:
-            self._child = _spawn([*command, str(theirs)], self._stderr, keep=(theirs,))
-        finally:
-            os.close(theirs)
+        self._child, self._lifeline = _spawn(command, self._stderr)
         self.reusable = True
 
     @property
@@ -86,7 +86,7 @@ class _Worker:
         assert child.stdin and child.stdout
         header = json.dumps({**request, "bytes": len(payload), "deadline": deadline})
         self.reusable = False
-        with watching(child, token):
+        with _watching(child, token):
             with contextlib.suppress(BrokenPipeError):
                 child.stdin.writelines((header.encode(), b"\n", payload))
                 child.stdin.flush()
@@ -101,7 +101,7 @@ class _Worker:
 
     def close(self) -> None:
         _kill(self._child)
-        os.close(self._lifeline)
+        _cut(self._lifeline)
         with contextlib.suppress(BrokenPipeError), self._child, self._stderr:
             pass
 
@@ -156,34 +156,61 @@ class Pool:
         worker.close()
 
 
-def _spawn(
-    command: Sequence[str],
-    stderr: IO[bytes],
-    cpu_seconds: int | None = None,
-    keep: Sequence[int] = (),
-) -> subprocess.Popen[bytes]:
-    """`cpu_seconds` ends a child that spins after its parent has been killed."""
+def _spawn(command: Sequence[str], stderr: IO[bytes]) -> tuple[subprocess.Popen[bytes], int]:
+    """The child, and its lifeline."""
+    theirs, lifeline = os.pipe()
+    _lifelines.add(lifeline)
     try:
         child = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
-            pass_fds=keep,
+            pass_fds=() if sys.platform == "win32" else (theirs,),
             env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", "OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,  # so that a kill reaches its linker, and Ctrl+C does not
         )
+        _confine(child.pid, theirs)
     except OSError as error:
+        _cut(lifeline)
         raise LdsxError(f"cannot run {command[0]}: {error.strerror}") from None
+    finally:
+        os.close(theirs)
+    return child, lifeline
+
+
+def _confine(pid: int, lifeline: int) -> None:
+    """Limit a child's memory, and have its whole group killed when the pipe's other end closes.
+
+    The child shares these settings of the pipe, so it needs to do nothing but hold it.
+    """
     if sys.platform == "linux":
+        import fcntl
         import resource
 
+        with contextlib.suppress(OSError):  # it has ended
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -pid)
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
         with contextlib.suppress(OSError, ValueError):  # it has ended, or has a lower limit
-            resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
-            resource.prlimit(child.pid, resource.RLIMIT_DATA, (MAX_CHILD_BYTES, MAX_CHILD_BYTES))
-            if cpu_seconds:
-                resource.prlimit(child.pid, resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
-    return child
+            resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))
+            resource.prlimit(pid, resource.RLIMIT_DATA, (MAX_CHILD_BYTES, MAX_CHILD_BYTES))
+
+
+def _cut(lifeline: int) -> None:
+    if lifeline in _lifelines:
+        _lifelines.remove(lifeline)
+        os.close(lifeline)
+
+
+def _leave_children_to_parent() -> None:
+    """A fork that held their lifelines would keep them alive after their own parent."""
+    for lifeline in list(_lifelines):
+        _cut(lifeline)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_leave_children_to_parent)
 
 
 def _kill(child: subprocess.Popen[bytes]) -> None:

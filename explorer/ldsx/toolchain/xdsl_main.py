@@ -47,9 +47,12 @@ def _answer(request: dict[str, Any], payload: bytes) -> Answer:
             f for f in traceback.extract_tb(error.__traceback__) if f.filename in request["files"]
         ]
         place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-        words = " ".join(str(error).split())
-        print(f"error: {type(error).__name__}: {words[-400:]}{place}", file=sys.stderr)
+        print(f"error: {type(error).__name__}: {_in_one_line(error)}{place}", file=sys.stderr)
         return None, 0
+
+
+def _in_one_line(error: object) -> str:
+    return " ".join(str(error).split())[-400:]
 
 
 def _passes_in(files: list[str]) -> PassTable:
@@ -63,7 +66,7 @@ def _passes_in(files: list[str]) -> PassTable:
 
 
 def _parse(text: str) -> tuple[Context, ModuleOp]:
-    """Load each dialect whose ops in this text xDSL can read as MLIR wrote them."""
+    """Load each dialect whose ops in this text xDSL can read as MLIR wrote them; warn of others."""
     loaders = get_all_dialects()
 
     def attempt(names: list[str]) -> tuple[Context, ModuleOp]:
@@ -80,9 +83,15 @@ def _parse(text: str) -> tuple[Context, ModuleOp]:
         for name in present:
             try:
                 attempt([*readable, name])
-            except Exception:
-                continue
-            readable.append(name)
+            except Exception as error:
+                cause = _in_one_line(getattr(error, "msg", None) or error)
+                print(
+                    f"warning: xDSL cannot read this IR's {name} ops, so the pass saw them all as "
+                    f"unregistered ops: {cause}",
+                    file=sys.stderr,
+                )
+            else:
+                readable.append(name)
         return attempt(readable)
 
 

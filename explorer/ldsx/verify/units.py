@@ -11,25 +11,29 @@ from itertools import accumulate
 
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Chunk, Tree
-from ldsx.toolchain.cut import defined_symbol, symbols_in, used_aliases
-from ldsx.toolchain.drift import respellings
+from ldsx.toolchain.references import name_defined_by, reachable, symbols_in, used_aliases
+from ldsx.toolchain.respelling import respellings
 from ldsx.toolchain.traced_text import Edit, edited, without_locations
 
 _SCOPES = ("builtin.module", "gpu.module")
 
 
-class Part:
+class Member:
     """What is known of one op in a module from its text alone, kept while the op is unchanged."""
 
     def __init__(self, op: Op, tree: Tree, chunk: Chunk) -> None:
         start, end = tree.extent(op)
         self.text = tree.text[start:end]
-        self.symbol = defined_symbol(op)
+        self.symbol = name_defined_by(op)
         self.named = symbols_in(self.text) - {self.symbol} if op.name != "gpu.module" else set()
         self.is_definition = op.is_function and any(op.children())
         self.stub = _stub(op, tree, start) if self.is_definition else self.text
         self.aliases = chunk.aliases
-        needed = used_aliases(without_locations(self.text), chunk) if chunk.definitions else ()
+        needed = (
+            used_aliases(without_locations(self.text), chunk.aliases.values)
+            if chunk.definitions
+            else ()
+        )
         self.alias_values = tuple(chunk.aliases.values[name] for name in sorted(needed))
 
 
@@ -61,7 +65,11 @@ class Scope:
 
     @cached_property
     def by_name(self) -> dict[str | None, Scope]:
-        return {op.symbol: child for op, child in self.children.items()}
+        return {name_defined_by(op): child for op, child in self.children.items()}
+
+    def reached_by(self, names: set[str]) -> list[Scope]:
+        """This scope, and each inside it that a path of these names leads to."""
+        return reachable([self], lambda s: (s.by_name[n] for n in sorted(names) if n in s.by_name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +83,7 @@ class Unit:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class UnitPlace:
     """A place in a unit's text that outlives edits elsewhere in the file."""
 
     segment: int
@@ -83,23 +91,23 @@ class Place:
     column: int
 
 
-class Assembly:
+class UnitText:
     """The text for some units, and the way back from it to the file."""
 
     def __init__(self, segments: list[tuple[int, str]]) -> None:
         self.segments = segments
         self.text = "\n".join(text for _, text in segments)
 
-    def place(self, line: int, byte_column: int) -> Place:
+    def place(self, line: int, byte_column: int) -> UnitPlace:
         firsts = list(accumulate((text.count("\n") + 1 for _, text in self.segments), initial=1))
         segment = min(bisect_right(firsts, line), len(self.segments)) - 1
         rows = self.segments[segment][1].split("\n")
         row = min(line - firsts[segment], len(rows) - 1)
-        return Place(
+        return UnitPlace(
             segment, row, len(rows[row].encode()[: byte_column - 1].decode(errors="ignore"))
         )
 
-    def offset(self, tree: Tree, place: Place) -> int:
+    def offset(self, tree: Tree, place: UnitPlace) -> int:
         start = self.segments[place.segment][0]
         line = tree.position(start)[0] + place.row
         at = (tree.line_start(line) if place.row else start) + place.column
@@ -109,17 +117,17 @@ class Assembly:
 class Units:
     """One chunk, divided."""
 
-    def __init__(self, tree: Tree, chunk: Chunk, known: dict[Op, Part], respell: bool) -> None:
+    def __init__(self, tree: Tree, chunk: Chunk, known: dict[Op, Member], respell: bool) -> None:
         self._tree, self._chunk, self._respell = tree, chunk, respell
         self._root = Scope(None, None, chunk.ops)
-        self.parts: dict[Op, Part] = {}
+        self.parts: dict[Op, Member] = {}
         self._homes: dict[Op, Scope] = {}
         for scope in self._root.walk():
             for op in scope.ops:
                 if op not in scope.children and op.name != "gpu.module_end":
                     part = known.get(op)
                     if part is None or part.aliases is not chunk.aliases:
-                        part = Part(op, tree, chunk)
+                        part = Member(op, tree, chunk)
                     self.parts[op], self._homes[op] = part, scope
                     scope.symbols[part.symbol].append(op)
 
@@ -150,33 +158,31 @@ class Units:
         part = self.parts[op]
         stubs = self._named_by(op) if part.named else ()
         texts = [self.parts[stub].stub for stub in stubs]
-        modules = sorted(part.named & self._homes[op].by_name.keys())
-        key = (self._homes[op].header, *modules, part.text, part.alias_values, *texts)
+        modules = [scope.header for scope in self._homes[op].reached_by(part.named)]
+        key = (*modules, part.text, part.alias_values, *texts)
         return Unit((op,), stubs, key + self._context(stubs))
 
     def _context(self, ops: Iterable[Op]) -> tuple[object, ...]:
         return tuple([(self._homes[op].header, self.parts[op].alias_values) for op in ops])
 
     def _named_by(self, op: Op) -> tuple[Op, ...]:
-        found, todo = {op: None}, [op]
-        while todo:
-            user = todo.pop()
-            home, names = self._homes[user], sorted(self.parts[user].named)
-            for scope in (home, *(home.by_name[name] for name in names if name in home.by_name)):
-                for named in (each for name in names for each in scope.symbols.get(name, ())):
-                    if named not in found:
-                        found[named] = None
-                        todo += [] if self.parts[named].is_definition else [named]
-        return tuple(found)[1:]
+        def named(user: Op) -> Iterator[Op]:
+            part = self.parts[user]
+            if user is op or not part.is_definition:  # a function's stub names nothing
+                for scope in self._homes[user].reached_by(part.named):
+                    for name in sorted(part.named):
+                        yield from scope.symbols.get(name, ())
 
-    def assemble(self, units: list[Unit], *, stubs: bool = True) -> Assembly:
+        return tuple(reachable([op], named)[1:])
+
+    def assemble(self, units: list[Unit], *, stubs: bool = True) -> UnitText:
         own = {op for unit in units for op in unit.own}
         stubbed = {op for unit in units for op in unit.stubs} - own if stubs else set()
         whole = any(not unit.own or not self.parts[unit.own[0]].is_definition for unit in units)
         members: dict[Scope, list[Op]] = {scope: [] for scope in self._root.walk() if whole}
         for op in own:  # a module that is named must be there, even if what is sought in it is not
-            for name in self.parts[op].named & self._homes[op].by_name.keys():
-                members.setdefault(self._homes[op].by_name[name], [])
+            for scope in self._homes[op].reached_by(self.parts[op].named):
+                members.setdefault(scope, [])
         for op in (*own, *stubbed):
             members.setdefault(self._homes[op], []).append(op)
         for scope in list(members):
@@ -186,13 +192,15 @@ class Units:
                 members[scope.parent].append(scope.op)
                 scope = scope.parent
         segments = list(self._segments(self._root, members, own))
-        needed = used_aliases("\n".join(text for _, text in segments), self._chunk)
+        values, texts = self._chunk.aliases.values, [text for _, text in segments]
+        texts += [name for name in values if not values[name].startswith("loc(")] if whole else []
+        needed = used_aliases("\n".join(texts), values)
         aliases = [
             (self._tree.offset(alias.span), alias.span.text)
             for alias in self._chunk.definitions
-            if alias.name in needed or (whole and not alias.value.startswith("loc("))
+            if alias.name in needed
         ]
-        return Assembly([*aliases, *segments] or [(self._chunk.start, "")])
+        return UnitText([*aliases, *segments] or [(self._chunk.start, "")])
 
     def _segments(
         self, scope: Scope, members: dict[Scope, list[Op]], own: set[Op]

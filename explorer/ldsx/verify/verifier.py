@@ -6,27 +6,29 @@ import re
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Finding, Related, Severity
+from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Chunk, Tree
 from ldsx.toolchain import dialects
 from ldsx.toolchain.compilers import (
-    Request,
+    CompileRequest,
     Toolchain,
     find_toolchain,
     iree_toolchain,
     named_program,
 )
-from ldsx.toolchain.diagnostics import Diagnostic, Outcome
+from ldsx.toolchain.diagnostics import CompilerLost, Diagnostic, Outcome
 from ldsx.toolchain.drift import is_always_wrong, may_be_drift
 from ldsx.toolchain.traced_text import without_locations
-from ldsx.verify.units import Assembly, Part, Place, Unit, Units
+from ldsx.verify.units import Member, Unit, UnitPlace, Units, UnitText
 
 _BATCH = 32
 _UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found|unregistered dialect")
@@ -44,8 +46,8 @@ class _Problem:
 
     code: str
     message: str
-    place: Place
-    notes: tuple[tuple[Place, str], ...] = ()
+    place: UnitPlace
+    notes: tuple[tuple[UnitPlace, str], ...] = ()
     stubs: bool = True
     """Whether the text that gave it had the unit's stubs."""
 
@@ -60,7 +62,7 @@ class Verifier:
     def __init__(self, opt: str | None = None) -> None:
         self._opt = opt
         self._lock = threading.Lock()
-        self._parts: dict[Op, Part] = {}
+        self._parts: dict[Op, Member] = {}
         self._verdicts: dict[tuple[object, ...], _Problem | None] = {}
         self._toolchain: Toolchain | None = None
         try:
@@ -95,9 +97,10 @@ class Verifier:
             and len(tree.chunks) == 1
             and not (tree.flaws or tree.language == "llvm")
         ):
-            request = Request(without_locations(tree.text), form="none", unregistered=False)
-            if not self._toolchain.run(request, token).errors:
-                return []
+            request = CompileRequest(without_locations(tree.text), form="none", unregistered=False)
+            with suppress(CompilerLost):
+                if not self._toolchain.run(request, token).errors:
+                    return []
         return self.verify(document, token)
 
     def verify(self, document: Document, token: CancelToken | None = None) -> list[Finding]:
@@ -111,20 +114,23 @@ class Verifier:
         if not any(chunk.ops for chunk in tree.chunks):
             return []
         if self._toolchain is None:
-            why = "not verified: no MLIR compiler is installed; name an mlir-opt in LDSX_OPT"
-            return [Finding("not-verified", "note", None, document.name, 1, 1, why)]
+            why = "no MLIR compiler is installed; name an mlir-opt in LDSX_OPT"
+            return [_not_verified(document, why)]
         found: list[Finding] = []
         with self._lock:
-            parts: dict[Op, Part] = {}
+            parts: dict[Op, Member] = {}
             verdicts: dict[tuple[object, ...], _Problem | None] = {}
             for chunk in tree.chunks:
                 checker = _Checker(
                     tree, chunk, self._for(tree, chunk), self._parts, token or CancelToken()
                 )
                 parts |= checker.units.parts
-                for unit, problem in checker.check(self._verdicts):
-                    verdicts[unit.key] = problem
-                    found += [checker.finding(document, unit, problem)] if problem else []
+                try:
+                    for unit, problem in checker.check(self._verdicts):
+                        verdicts[unit.key] = problem
+                        found += [checker.finding(document, unit, problem)] if problem else []
+                except CompilerLost as error:
+                    found.append(_not_verified(document, str(error)))
             self._parts, self._verdicts = parts, verdicts
         return _said_once(found)
 
@@ -141,13 +147,19 @@ class Verifier:
             if not (op in checker.units.parts and checker.units.parts[op].is_definition):
                 return None
             checked = checker.check(self._verdicts, [checker.units.of_function(op)])
-            return [checker.finding(document, unit, why) for unit, why in checked if why]
+            with suppress(CompilerLost):
+                return [checker.finding(document, unit, why) for unit, why in checked if why]
+        return None
 
     def _for(self, tree: Tree, chunk: Chunk) -> Toolchain:
         assert self._toolchain
         head = tree.text[chunk.start : min(chunk.end, chunk.start + 20_000)]
         is_iree = not named_program(self._opt) and "hal." in head and _IREE_OP.search(head)
         return (is_iree and iree_toolchain()) or self._toolchain
+
+
+def _not_verified(document: Document, why: str) -> Finding:
+    return Finding("not-verified", "note", None, document.name, 1, 1, f"not verified: {why}")
 
 
 def _in_llvm_ir(document: Document) -> Iterator[Finding]:
@@ -173,7 +185,7 @@ class _Checker:
         tree: Tree,
         chunk: Chunk,
         toolchain: Toolchain,
-        parts: dict[Op, Part],
+        parts: dict[Op, Member],
         token: CancelToken,
     ) -> None:
         self._tree, self._chunk, self._toolchain, self._token = tree, chunk, toolchain, token
@@ -201,8 +213,8 @@ class _Checker:
                 verdicts[unit.key] = None if valid else self._examine(unit)
                 yield unit, verdicts[unit.key]
 
-    def _run(self, assembly: Assembly, unregistered: bool = False) -> Outcome:
-        request = Request(assembly.text, form="none", unregistered=unregistered)
+    def _run(self, assembly: UnitText, unregistered: bool = False) -> Outcome:
+        request = CompileRequest(assembly.text, form="none", unregistered=unregistered)
         return self._toolchain.run(request, self._token)
 
     def _examine(self, unit: Unit, stubs: bool = True) -> _Problem | None:
@@ -212,7 +224,9 @@ class _Checker:
         if not outcome.crashed:
             outcome = self._run(assembly, unregistered=True)
         own = self._tree.offset(unit.own[0]) if unit.own else self._chunk.start
-        first = Place(next((n for n, s in enumerate(assembly.segments) if s[0] == own), 0), 0, 0)
+        first = UnitPlace(
+            next((n for n, s in enumerate(assembly.segments) if s[0] == own), 0), 0, 0
+        )
         foreign = sorted(dialects.foreign_dialects(unit.own))
         if not outcome.errors:
             spelled = set(_ATTRIBUTE_DIALECT.findall(assembly.text)) - dialects.UPSTREAM
@@ -237,9 +251,8 @@ class _Checker:
         return _Problem(code, message, place, tuple(notes) if code != "not-verified" else (), stubs)
 
     def _lacks(self, what: str) -> str:
-        return (
-            f"not verified: {self._toolchain.name} lacks {what}; --opt names a compiler that has it"
-        )
+        remedy = f"{setting('opt')} names a compiler that has it"
+        return f"not verified: {self._toolchain.name} lacks {what}; {remedy}"
 
     def _classify(
         self, error: Diagnostic, path: list[Op], offset: int, foreign: bool
@@ -265,7 +278,7 @@ class _Checker:
         if doubtful or may_be_drift(tree, offset, message):
             return "not-verified", (
                 f'not verified: {self._toolchain.name} says "{message}", which may be another '
-                "version's syntax; --opt names that version's mlir-opt"
+                f"version's syntax; {setting('opt')} names that version's mlir-opt"
             )
         return "syntax" if _PARSER_WORDS.match(message) else "invalid-ir", message
 

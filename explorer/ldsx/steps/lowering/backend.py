@@ -14,7 +14,7 @@ from ldsx.base.cancel import CancelToken
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.lowering.object_version import ObjectVersion
 from ldsx.syntax.escapes import escape, unescape
-from ldsx.toolchain.compilers import Request, Toolchain
+from ldsx.toolchain.compilers import CompileRequest, Toolchain
 from ldsx.toolchain.diagnostics import Diagnostic, Outcome
 from ldsx.toolchain.linker import NO_LIBDEVICE, toolkit_folder
 from ldsx.toolchain.pipeline import Pass, pipeline_text
@@ -77,7 +77,7 @@ class MlirBackend(Backend):
     def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
         passes = [Pass("ensure-debug-info-scope-on-llvm-func")] * lines + [self._pass("isa")]
         outcome = self._toolchain.run(
-            Request(self._prepared(text), pipeline_text(passes), "plain", True), token
+            CompileRequest(self._prepared(text), pipeline_text(passes), "plain", True), token
         )
         outcome, isa = self._object(outcome)
         return Assembled(outcome, isa.decode(errors="replace"), *llvm_dumps(outcome, self._symbol))
@@ -86,7 +86,7 @@ class MlirBackend(Backend):
         is_ptx = "#nvvm.target" in text
         passes = pipeline_text([self._pass("isa" if is_ptx else "bin")])
         outcome, data = self._object(
-            self._toolchain.run(Request(self._prepared(text), passes, "plain"), token)
+            self._toolchain.run(CompileRequest(self._prepared(text), passes, "plain"), token)
         )
         if is_ptx and (missing := _PTX_EXTERN.search(data)):
             cause = Diagnostic("error", undefined_call(missing[1].decode()))
@@ -129,9 +129,8 @@ class LlvmIrBackend(Backend):
         self._symbol = kernel.name
         self._buffers = [buffer.name for buffer in kernel.buffers if buffer.kind == "static"]
         self._target = target
-        self._retargeted = bool(stated := kernel.stated_chip) and (
-            stated.partition(":")[0] != kernel.target.name
-        )
+        stated = (kernel.stated_chip or kernel.target.name).partition(":")[0]
+        self._retargeted = stated != kernel.target.name
 
     def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
         with tempfile.TemporaryDirectory() as folder:
@@ -152,7 +151,7 @@ class LlvmIrBackend(Backend):
 
     def _stub(self, text: str, folder: Path) -> str:
         file = folder / "kernel.ll"
-        # Linking takes only what llvm.used lists, and hides the rest. Listing the buffers keeps
+        # Linking takes only what llvm.used lists, and hides the rest. TracedText the buffers keeps
         # the optimiser, which cannot be skipped, from dropping what llc would keep.
         used = [f'ptr @"{self._symbol}"']
         used += [f'ptr addrspacecast (ptr addrspace(3) @"{name}" to ptr)' for name in self._buffers]
@@ -187,11 +186,12 @@ def undefined_call(name: str) -> str:
 
 def with_toolkit(binary: Pass, toolchain: Toolchain) -> Pass:
     """Point gpu-module-to-binary at our linker and libraries, unless it names its own."""
-    if binary.name != BINARY_PASS or binary.settings.get("toolkit", "").strip("\"'"):
+    if binary.name != BINARY_PASS:
         return binary
-    return binary.with_settings(
-        binary.settings | {"toolkit": f'"{toolkit_folder(toolchain.is_embedded)}"'}
-    )
+    folder = toolkit_folder(toolchain.is_embedded)  # this also mends it, if the pass has it already
+    if binary.settings.get("toolkit", "").strip("\"'"):
+        return binary
+    return binary.with_settings(binary.settings | {"toolkit": f'"{folder}"'})
 
 
 def llvm_dumps(outcome: Outcome, symbol: str | None) -> tuple[str, str]:

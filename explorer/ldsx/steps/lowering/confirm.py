@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from ldsx.base.options import Options
 from ldsx.document import Document
@@ -12,13 +11,12 @@ from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import Layout, lay_out
 from ldsx.maps import KernelMap, MappedBuffer, map_kernel
+from ldsx.steps.lowering.backend import Assembled
 from ldsx.steps.source_names import source_buffers
+from ldsx.steps.step import Step
 from ldsx.syntax.escapes import escape
 from ldsx.syntax.llvm.types import NAME, take_type
 from ldsx.syntax.types import Struct, align_up, alignment_of, field_offsets, size_of
-
-if TYPE_CHECKING:
-    from ldsx.steps.lowering.lowering import Lowering
 
 _MODULE_STRUCT = "llvm.amdgcn.module.lds"
 _GLOBAL_USE = re.compile(rf"@({NAME})(?:, i32 (?:0, i32 (\d+)|(\d+))\))?")
@@ -36,24 +34,34 @@ class Confirmation:
     """Each difference from the prediction, or why there is no confirmation."""
 
 
-def confirm(lowering: Lowering) -> Confirmation:
+@dataclass(frozen=True, slots=True)
+class Built:
+    """What a finished lowering made of a kernel."""
+
+    chip: str
+    symbol: str
+    static_bytes: int | None
+    last: Step
+    """The step that the back end was given."""
+    assembled: Assembled
+
+
+def confirm(document: Document, kernel: Kernel, built: Built) -> Confirmation:
     from ldsx.trace.analysis import Analysis
 
-    kernel, isa = lowering.kernel, lowering.isa()
-    assert kernel
-    total = isa.resources.static_bytes
-    if isa.chip != kernel.target.name:  # the pipeline chose it
-        kernel = kernel.with_options(Options(target=isa.chip))
-    predicted = lowering.document.map(kernel)
+    total = built.static_bytes
+    if built.chip != kernel.target.name:  # the pipeline chose it
+        kernel = kernel.with_options(Options(target=built.chip))
+    predicted = document.map(kernel)
     if total is None:
         why = "it is not an entry point" if kernel.target.is_amd else "ptxas does NVIDIA's layout"
         return Confirmation(predicted, (f"the map stays predicted: {why}",))
-    placed = _placed(lowering, escape(isa.symbol), kernel.target.name)
+    placed = _placed(built.assembled, escape(built.symbol), kernel.target.name)
     if placed is None:
         why = f"the compiler reserves {total:,} B, but its offsets could not be read back"
         return Confirmation(predicted, (f"the map stays predicted: {why}",))
     before = lay_out(kernel)
-    layout, extras, notes = _reconcile(kernel, before, placed, _sources(lowering, kernel), total)
+    layout, extras, notes = _reconcile(kernel, before, placed, _sources(built.last, kernel), total)
     analysis = Analysis(kernel, shared=False)
     analysis.layout = layout
     mapped = map_kernel(analysis)
@@ -67,11 +75,10 @@ def confirm(lowering: Lowering) -> Confirmation:
     return Confirmation(replace(mapped, confirmed=True, buffers=_padded(buffers)), tuple(said))
 
 
-def _sources(lowering: Lowering, kernel: Kernel) -> dict[str, Buffer]:
+def _sources(last: Step, kernel: Kernel) -> dict[str, Buffer]:
     """The kernel's buffers by their names in LLVM."""
-    cut = lowering.step(0).kernel
+    cut = last.steps.step(0).kernel
     same = dict(zip(cut.buffers if cut else (), kernel.buffers, strict=False))
-    last = lowering.succeeded(lowering.plan.backend_input)
     return {new.name: same[old] for new, old in source_buffers(last).items() if old in same}
 
 
@@ -131,9 +138,8 @@ def _padded(buffers: list[MappedBuffer]) -> tuple[MappedBuffer, ...]:
     return tuple(b if b.offset is None else replace(b, padding=padding[b.offset]) for b in buffers)
 
 
-def _placed(lowering: Lowering, symbol: str, chip: str) -> dict[Buffer, int] | None:
+def _placed(done: Assembled, symbol: str, chip: str) -> dict[Buffer, int] | None:
     """The address of each static global that reached code generation."""
-    done = lowering.assembled()
     before = Document(done.llvm_ir, options=Options(target=chip))
     kernel = next((each for each in before.kernels if each.name == symbol), None)
     if kernel is None or not done.laid_out:

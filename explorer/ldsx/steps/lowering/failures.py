@@ -7,13 +7,17 @@ from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.settings import setting
 from ldsx.ir.memory_ops import is_direct_load, meaning_of
 from ldsx.steps.lowering.backend import chip_compiled_for, undefined_call
+from ldsx.steps.step import Failure
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 from ldsx.toolchain.diagnostics import Diagnostic, Outcome
-from ldsx.toolchain.dialects import FLANG, TRITON, dialect_of, is_iree
+from ldsx.toolchain.dialects import dialect_of, tool_for
 from ldsx.toolchain.drift import may_be_drift
+
+MAX_DETAILS = 20_000
 
 _CAST = "builtin.unrealized_conversion_cast"
 _LEFT_BEHIND = re.compile(r"LLVM Translation failed|cannot be converted to LLVM IR|unrealized_conv")
@@ -41,7 +45,7 @@ _LOWERED_BY = (
     (rf"(?!{_CAST}).*", ""),
     (_CAST, "reconcile-unrealized-casts"),
 )
-_NO_PASS, _NO_OPTION = "this compiler has no pass", "the pass has no option"
+_MISSING_DIALECT = re.compile(r"Dialect `(\w+)' not found|custom op '(\w+)\.[^']*' is unknown")
 _PLAIN_WORDS = (
     ("Invalid chipset name", "give the pass its chip, as in {chipset=gfx942} or {chip=gfx942}"),
     ("unknown directive", "the assembler cannot read a name: give the kernel an ASCII one"),
@@ -70,22 +74,64 @@ _PLAIN_WORDS = (
 
 
 def error_kind(message: str) -> type[LdsxError]:
-    """A mistake in the pipeline is the caller's, and says nothing about the kernel."""
-    return LdsxError if message.startswith((_NO_PASS, _NO_OPTION)) else RejectedError
+    mistakes = ("this compiler has no pass", "the pass has no", "this compiler does not know")
+    return LdsxError if message.startswith(mistakes) else RejectedError
 
 
-def explain(outcome: Outcome, text: str, known_passes: Callable[[], Iterable[str]]) -> Diagnostic:
+def explain(outcome: Outcome, text: str, known_passes: Callable[[], Iterable[str]]) -> Failure:
     """The cause of a failed run on `text`, with its line there where that can be told."""
-    first = outcome.errors[0]
-    message = first.message
+    if mistake := _mistake(outcome, known_passes):
+        return Failure(mistake, details=details(outcome), blames_kernel=False)
+    cause = _cause(outcome, text)
+    return Failure(cause.message, cause.line, details=details(outcome))
+
+
+def explain_input(outcome: Outcome, text: str) -> Failure:
+    """The cause where the compiler could not even read and verify `text`."""
+    first, tree = outcome.errors[0], Tree(text)
+    message = f"the compiler rejects its input: {first.message}"
+    missing = _MISSING_DIALECT.search(first.message)
+    if missing and (tool := tool_for(dialect := missing[1] or missing[2])):
+        message = f"this compiler lacks the {dialect} dialect: use {setting('opt', tool)}"
+    elif first.line:
+        offset = min(len(text), tree.line_start(first.line) + (first.column or 1) - 1)
+        if may_be_drift(tree, offset, first.message):
+            message += "; if this is another MLIR version's syntax, name its mlir-opt with "
+            message += setting("opt")
+    return Failure(message, first.line, True, details(outcome))
+
+
+def details(outcome: Outcome) -> str:
+    """The compiler's own words, without the LLVM IR that it was asked to print."""
+    text = outcome.stderr
+    if "*** IR Dump" in text:
+        text = "\n".join(error.message for error in outcome.errors)
+    return text[-MAX_DETAILS:]
+
+
+def _mistake(outcome: Outcome, known_passes: Callable[[], Iterable[str]]) -> str | None:
+    """A request that this compiler could meet for no kernel."""
+    message = outcome.errors[0].message
     if unknown := re.search(r"'([^']*)' does not refer to a registered pass", message):
         close = get_close_matches(unknown[1], list(known_passes()), n=3)
         advice = f"; did you mean {' or '.join(close)}?" if close else ""
-        return Diagnostic("error", f"{_NO_PASS} '{unknown[1]}'{advice}")
+        return f"this compiler has no pass '{unknown[1]}'{advice}"
+    if option := re.search(r"no such option (\S+)", message):
+        return f"the pass has no option '{option[1]}'"
+    if chip := outcome.unknown_chip:
+        other = setting("target", "gfx942" if chip in ("gfx940", "gfx941") else "")
+        return (
+            f"this compiler does not know {chip}: compile for another chip with {other}, "
+            f"or name a compiler that knows it with {setting('opt')}"
+        )
+    return None
+
+
+def _cause(outcome: Outcome, text: str) -> Diagnostic:
+    first = outcome.errors[0]
+    message = first.message
     if undefined := re.search(r"undefined (?:hidden |protected )?symbol: (\S+)", outcome.stderr):
         return Diagnostic("error", undefined_call(undefined[1]))
-    if option := re.search(r"no such option (\S+)", message):
-        return Diagnostic("error", f"{_NO_OPTION} '{option[1]}'")
     if _LEFT_BEHIND.search(message) and (left := _left_behind(Tree(text))):
         return left
     if unselected := re.search(r"llvm\.((?:amdgcn|nvvm)\.[\w.]+)|how to expand this op", message):
@@ -94,28 +140,6 @@ def explain(outcome: Outcome, text: str, known_passes: Callable[[], Iterable[str
         if any(re.search(pattern, error.message) for error in outcome.errors):
             return Diagnostic("error", f"{words} ({message})", first.line)
     return first
-
-
-def explain_input(outcome: Outcome, text: str) -> Diagnostic:
-    """The cause where the compiler could not even read and verify `text`."""
-    first, tree = outcome.errors[0], Tree(text)
-    advice = ""
-    if missing := re.search(
-        r"Dialect `(\w+)' not found|custom op '(\w+)\.[^']*' is unknown", first.message
-    ):
-        dialect = missing[1] or missing[2]
-        tool = "fir-opt" if dialect in FLANG else "triton-opt" if dialect in TRITON else None
-        if tool := tool or ("iree-opt" if is_iree(dialect) else None):
-            return Diagnostic(
-                "error", f"this compiler lacks the {dialect} dialect: add --opt {tool}", first.line
-            )
-    if first.line:
-        offset = min(len(text), tree.line_start(first.line) + (first.column or 1) - 1)
-        if may_be_drift(tree, offset, first.message):
-            advice = "; if this is another MLIR version's syntax, name its mlir-opt with --opt"
-    return Diagnostic(
-        "error", f"the compiler rejects its input: {first.message}{advice}", first.line
-    )
 
 
 def _left_behind(tree: Tree) -> Diagnostic | None:
@@ -135,7 +159,8 @@ def _left_behind(tree: Tree) -> Diagnostic | None:
             if name == _CAST:
                 advice = f"type conversions were left unresolved: add {remedy} at the end"
             elif dialect_of(name) == ("amdgpu" if vendor == "nvvm" else "nvgpu"):
-                advice = f"'{name}' is for the other vendor's chips: choose one with --target"
+                advice = f"'{name}' is for the other vendor's chips: choose one with "
+                advice += setting("target")
             elif not remedy:
                 kind = "pass" if dialect_of(name) == "gpu" else "conversion"
                 advice = f"'{name}' was not lowered, and ldsx knows no upstream {kind} for it"

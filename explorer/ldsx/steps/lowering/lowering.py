@@ -11,32 +11,34 @@ from itertools import chain
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
-from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Finding
 from ldsx.base.options import Options
+from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.hardware.targets import Target, find_target
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.modules import Module
 from ldsx.maps import KernelMap
 from ldsx.steps.lowering.backend import Assembled, chip_compiled_for, undefined_call
-from ldsx.steps.lowering.confirm import Confirmation, confirm
-from ldsx.steps.lowering.execution import Progress
-from ldsx.steps.lowering.failures import error_kind
+from ldsx.steps.lowering.confirm import Built, Confirmation, confirm
 from ldsx.steps.lowering.object_version import ObjectVersion
-from ldsx.steps.lowering.pass_runner import Result, Runner
+from ldsx.steps.lowering.pass_runner import PassResult, PassRunner
 from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain, default_plan, written_plan
+from ldsx.steps.lowering.plan_run import PlanRun
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.steps.lowering.resources import Resources, read_resources
 from ldsx.steps.model import Line, Step, Steps
 from ldsx.steps.source_names import in_source_names, with_source_names
+from ldsx.steps.step import ISA, LLVM_IR
 from ldsx.syntax.escapes import escape, unescape
 from ldsx.toolchain.compilers import LLVM_DUMP_OPTIONS
 from ldsx.toolchain.cut import cut_kernel, without_prose
 from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
-from ldsx.toolchain.traced_text import Listing, Origins, edited
+from ldsx.toolchain.traced_text import Origins, TracedText, edited
 
-LLVM_IR, ISA = "LLVM IR", "ISA"
+__all__ = ["ISA", "LLVM_IR", "Isa", "Lowering"]
+
 STEP_FILE = "<step>"
 
 _UNDEFINED = re.compile(r'^declare [^@]*@"?(?!llvm\.|vprintf|__assertfail)([^("]+)', re.MULTILINE)
@@ -71,12 +73,12 @@ class Lowering(Steps):
         token: CancelToken | None = None,
         newest_version: int | None = None,
     ) -> None:
-        self.document = document
+        self.document, self.language = document, document.tree.language
         kernel = None if kernel is None else document.kernel(kernel)
         self._given = kernel, opt, pass_files
         self.kernel = kernel or next(iter(document.kernels), None)
         self.toolchain = choose_toolchain(opt, self.kernel)
-        self._runner = Runner(self.toolchain, pass_files)
+        self._runner = PassRunner(self.toolchain, pass_files)
         if pipeline is not None and document.tree.language == "llvm":
             raise LdsxError(f"{document.name} is LLVM IR, so MLIR passes cannot run on it")
         self._is_cut = kernel is not None or pipeline is None
@@ -90,19 +92,20 @@ class Lowering(Steps):
         elif self.kernel:
             plan = default_plan(self.kernel, self.toolchain, text, self._version)
         else:
-            raise LdsxError(f"{document.name} has no kernel; --pipeline runs passes on it anyway")
-        source = Result(self._source, printed=document.tree.language == "llvm")
-        self._begin(Progress(source, plan, self._runner, self._kernel_in), token or CancelToken())
+            anyway = f"{setting('pipeline')} runs passes on it anyway"
+            raise LdsxError(f"{document.name} has no kernel; {anyway}")
+        source = PassResult(self._source, printed=document.tree.language == "llvm")
+        self._begin(PlanRun(source, plan, self._runner, self._kernel_in), token or CancelToken())
 
-    def _cut(self) -> Listing:
+    def _cut(self) -> TracedText:
         tree = self.document.tree
         if self.kernel and self._is_cut:
             return cut_kernel(self.kernel, foreign_hosts=not self.toolchain.is_embedded)
         first = next((chunk for chunk in tree.chunks if chunk.ops), tree.chunks[0])
         return without_prose(tree, self.kernel.module.chunk if self.kernel else first)
 
-    def _begin(self, progress: Progress, token: CancelToken) -> None:
-        self._progress, self.plan = progress, progress.plan
+    def _begin(self, run: PlanRun, token: CancelToken) -> None:
+        self._run, self.plan = run, run.plan
         ends = (LLVM_IR, ISA) if self.plan.backend else ()
         super().__init__(
             self.document.name, ("source", *(a.name for a in self.plan.actions), *ends)
@@ -162,7 +165,7 @@ class Lowering(Steps):
                     "goes; for ISA, open the LLVM IR that its compiler emits"
                 )
             longer = copy.copy(self)
-            longer._begin(self._progress.followed_by(rest), self._token)
+            longer._begin(self._run.followed_by(rest), self._token)
             self._completed = longer
         return self._completed
 
@@ -177,22 +180,26 @@ class Lowering(Steps):
 
     def confirm(self) -> Confirmation:
         """The source kernel's map with the compiler's own offsets. Raises as `isa` does."""
-        return confirm(self.completed())
+        whole, isa = self.completed(), self.isa()
+        assert self.kernel
+        last, total = whole.succeeded(whole.plan.backend_input), isa.resources.static_bytes
+        built = Built(isa.chip, isa.symbol, total, last, whole.assembled())
+        return confirm(self.document, self.kernel, built)
 
     def link(self) -> tuple[bytes, str]:
         """The code object and its chip, for a plan that has a back end. Raises as `isa` does."""
         assert self.kernel
         given = self.succeeded(self.plan.backend_input)
-        outcome, data = self._progress.link(self._token)
+        outcome, data = self._run.link(self._token)
         if outcome.errors:
-            failure = self._progress.backend_failure(outcome, self._token)
-            raise RejectedError(self.describe(given, failure, "code generation"))
+            failure = self._run.backend_failure(outcome, self._token)
+            raise self.exception(given, failure, "code generation")
         return data, chip_compiled_for(given.text) or self.kernel.target.name
 
     def assembled(self) -> Assembled:
         """The back end's output, for a plan that has one."""
         self.succeeded(self.plan.backend_input)
-        return self._progress.assembled(self._token)
+        return self._run.assembled(self._token)
 
     def succeeded(self, index: int) -> Step:
         """A step, without the cost of finding what changed. Raises RejectedError on a failure."""
@@ -200,7 +207,7 @@ class Lowering(Steps):
         with self._lock:
             step = self._bare(index, token)
         if step.error:
-            raise error_kind(step.error.message)(self.describe(step, step.error))
+            raise self.exception(step, step.error)
         return step
 
     @property
@@ -233,18 +240,18 @@ class Lowering(Steps):
         return self._made[index]
 
     def _ir_step(self, index: int, token: CancelToken) -> Step:
-        result = self._progress.result(index, token)
-        step = Step(self, index, self.names[index], "source", result.listing.text, self.file)
+        result = self._run.result(index, token)
+        step = Step(self, index, self.names[index], "source", result.traced.text, self.file)
         if index and isinstance(action := self.plan.actions[index - 1], Repair):
             step.kind, step.detail = "repair", action.summary
         elif index:
             step.kind, step.detail = "pass", str(result.ran or action)
-        step.language = self.document.tree.language
+        step.language = self.language
         step.seconds, step.error, step.notes = result.seconds, result.failure, result.notes
         return step
 
     def _machine_step(self, index: int, token: CancelToken) -> Step:
-        done = self._progress.assembled(token)
+        done = self._run.assembled(token)
         if index == len(self) - 1:
             step = Step(self, index, ISA, "isa", done.isa, "the back end's assembly", "isa")
             notes = [warning.message for warning in done.outcome.warnings]
@@ -256,13 +263,13 @@ class Lowering(Steps):
         if done.outcome.errors and not step.text:
             given = self._made[self.plan.backend_input]
             step.text, step.language = given.text, given.language
-            step.error = self._progress.backend_failure(done.outcome, token)
+            step.error = self._run.backend_failure(done.outcome, token)
         return step
 
     def _as_printed(self, step: Step) -> str:
         if step.from_backend:
             return step.text
-        return self._progress.reprint(step.index, self._token).listing.text
+        return self._run.reprint(step.index, self._token).traced.text
 
     def _baseline(self, step: Step) -> str | None:
         if not step.index or (step.error and not step.error.invalid):
@@ -277,12 +284,12 @@ class Lowering(Steps):
         parent = self.plan.backend_input
         origins: Origins
         if not step.from_backend:
-            parent = self._progress.parent(step.index)
-            origins = self._progress.results[step.index].listing.origins
+            parent = self._run.parent(step.index)
+            origins = self._run.results[step.index].traced.origins
         elif step.error:
             origins = edited(step.text, []).origins
         else:
-            origins = self._progress.machine_origins(self._token, of_isa=step.kind == "isa")
+            origins = self._run.machine_origins(self._token, of_isa=step.kind == "isa")
         return {parent: origins}
 
     def document_of(self, step: Step) -> Document:
@@ -341,7 +348,7 @@ class Lowering(Steps):
             command = self.plan.backend.command(self._file_of(given.index), given.text)
             dumps = (f"--{option}" for option in LLVM_DUMP_OPTIONS if "before" in option)
             return " ".join([command, *dumps]) if step.kind == "llvm" else command
-        if step.kind == "pass" and (passes := self._progress.passes_to(step.index)):
+        if step.kind == "pass" and (passes := self._run.passes_to(step.index)):
             return self.toolchain.command(self._file_of(step.index - len(passes)), passes)
         return None
 

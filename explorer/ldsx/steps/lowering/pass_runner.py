@@ -12,31 +12,29 @@ from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import RejectedError
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.line_matching import guess_origins
-from ldsx.steps.lowering.failures import explain, explain_input
+from ldsx.steps.lowering.failures import details, explain, explain_input
 from ldsx.steps.lowering.repairs import Repair
-from ldsx.steps.model import Failure
+from ldsx.steps.step import Failure
 from ldsx.toolchain import python_passes
-from ldsx.toolchain.compilers import Request, Toolchain
+from ldsx.toolchain.compilers import CompileRequest, Toolchain
 from ldsx.toolchain.diagnostics import Outcome
 from ldsx.toolchain.pipeline import Pass, pipeline_text
+from ldsx.toolchain.printed_functions import printed_functions
 from ldsx.toolchain.traced_text import (
     Edit,
-    Listing,
+    TracedText,
     chained,
     edited,
     from_located,
     without_locations,
 )
 
-MAX_DETAILS = 20_000
-
 _NEEDS_NESTING = re.compile(r"restricted to '([\w.]+)'|unable to schedule pass")
-_FUNCTION = re.compile(r"\n( *)(?:gpu|func|llvm)\.func .*\{(?=\n)")
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
-    listing: Listing
+class PassResult:
+    traced: TracedText
     """With origins in the text given. After a failure it is that text, unless there is a newer."""
     seconds: float | None = None
     failure: Failure | None = None
@@ -49,7 +47,7 @@ class Result:
     """The failure is that the compiler rejects the text given."""
 
 
-class Runner:
+class PassRunner:
     def __init__(self, toolchain: Toolchain, pass_files: Sequence[Path]) -> None:
         self.toolchain = toolchain
         self.pass_files = pass_files
@@ -57,22 +55,20 @@ class Runner:
     def pass_names(self) -> list[str]:
         return [*self.toolchain.passes, *python_passes.python_pass_names(self.pass_files)]
 
-    def reprint(self, text: str, token: CancelToken) -> Result:
+    def reprint(self, text: str, token: CancelToken) -> PassResult:
         """The text as the compiler prints it."""
-        outcome = self.toolchain.run(Request(without_locations(text)), token)
+        outcome = self.toolchain.run(CompileRequest(without_locations(text)), token)
         if outcome.errors:
-            cause = explain_input(outcome, text)
-            failure = Failure(cause.message, cause.line, True, details(outcome))
-            return replace(_failed(text, failure), unreadable=True)
-        return Result(from_located(outcome.data), printed=True)
+            return replace(_failed(text, explain_input(outcome, text)), unreadable=True)
+        return PassResult(from_located(outcome.data), printed=True)
 
     def run_pass(
         self, one: Pass, text: str, token: CancelToken, first: Sequence[Pass] = ()
-    ) -> Result:
+    ) -> PassResult:
         """`first` are passes to run on the way, in the same call."""
         if one.name.startswith(python_passes.PREFIX):
             return self._run_python(one, text, token)
-        request = Request(without_locations(text), pipeline_text([*first, one]))
+        request = CompileRequest(without_locations(text), pipeline_text([*first, one]))
         outcome = self.toolchain.run(request, token)
         if outcome.errors and (nest := _NEEDS_NESTING.search(outcome.errors[0].message)):
             # As mlir-opt does for a pass given as a flag.
@@ -89,68 +85,60 @@ class Runner:
             for anchor in one.anchors
             if anchor != "any" and not _is_written(anchor, text)
         ]
-        listing = from_located(outcome.data)
-        if listing.text == text:
-            listing.text = text  # one copy serves both steps
-        return Result(listing, outcome.seconds, None, tuple(notes), True, one)
+        traced = from_located(outcome.data)
+        if traced.text == text:
+            traced.text = text  # one copy serves both steps
+        return PassResult(traced, outcome.seconds, None, tuple(notes), True, one)
 
     def run_repair(
         self, repair: Repair, text: str, kernel_in: Callable[[str], Kernel | None]
-    ) -> Result:
+    ) -> PassResult:
         holes = [] if repair.needs_bodies else list(_bodies(text))
         if (kernel := kernel_in(edited(text, holes).text)) is None:
             return _failed(text, Failure("the kernel is no longer in the IR"))
         start = time.perf_counter()
         try:
             edits = (_before(holes, edit) for edit in repair.edits(kernel))
-            listing = edited(text if holes else kernel.tree.text, edits)
+            traced = edited(text if holes else kernel.tree.text, edits)
         except RejectedError as error:
             return _failed(text, Failure(str(error)))
-        return Result(listing, time.perf_counter() - start)
-
-    def failure(
-        self, outcome: Outcome, text: str, names: Callable[[], list[str]] = list
-    ) -> Failure:
-        cause = explain(outcome, text, names)
-        return Failure(cause.message, cause.line, False, details(outcome))
+        return PassResult(traced, time.perf_counter() - start)
 
     def _diagnose(
-        self, request: Request, outcome: Outcome, text: str, token: CancelToken
-    ) -> Result:
+        self, request: CompileRequest, outcome: Outcome, text: str, token: CancelToken
+    ) -> PassResult:
         """Tell bad input from a pass that fails, and both from a pass that breaks the IR."""
-        if self.toolchain.run(Request(request.text, form="none"), token).errors:
+        if self.toolchain.run(CompileRequest(request.text, form="none"), token).errors:
             return self.reprint(text, token)
-        failure = self.failure(outcome, text, lambda: list(self.toolchain.passes))
+        failure = explain(outcome, text, lambda: list(self.toolchain.passes))
         if not outcome.crashed:
             unverified = self.toolchain.run(replace(request, verify=False), token)
             if not unverified.errors:
                 return _broken(from_located(unverified.data), outcome)
         return replace(_failed(text, failure), seconds=outcome.seconds)
 
-    def _run_python(self, one: Pass, text: str, token: CancelToken) -> Result:
-        generic = self.toolchain.run(Request(without_locations(text), form="generic"), token)
+    def _run_python(self, one: Pass, text: str, token: CancelToken) -> PassResult:
+        generic = self.toolchain.run(CompileRequest(without_locations(text), form="generic"), token)
         if generic.errors:
             return self.reprint(text, token)
         given = from_located(generic.data)
         outcome = python_passes.run_python_pass(given.text, one, self.pass_files, token)
         if outcome.errors:
-            return _failed(text, self.failure(outcome, text, self.pass_names))
-        made = Listing(outcome.output, lambda: guess_origins(given.text, outcome.output))
-        back = self.toolchain.run(Request(made.text), token)
+            return _failed(text, explain(outcome, text, self.pass_names))
+        made = TracedText(outcome.output, lambda: guess_origins(given.text, outcome.output))
+        back = self.toolchain.run(CompileRequest(made.text), token)
         if back.errors:
             result = _broken(chained(given, made), back)
             assert result.failure
             return replace(result, failure=replace(result.failure, line=back.errors[0].line))
-        listing = chained(chained(given, made), from_located(back.data))
-        return Result(listing, outcome.seconds, printed=True, ran=one)
-
-
-def details(outcome: Outcome) -> str:
-    """The compiler's own words, without the LLVM IR that it was asked to print."""
-    text = outcome.stderr
-    if "*** IR Dump" in text:
-        text = "\n".join(error.message for error in outcome.errors)
-    return text[-MAX_DETAILS:]
+        traced = chained(chained(given, made), from_located(back.data))
+        return PassResult(
+            traced,
+            outcome.seconds,
+            notes=tuple(warning.message for warning in outcome.warnings),
+            printed=True,
+            ran=one,
+        )
 
 
 def _is_written(op: str, text: str) -> bool:
@@ -161,11 +149,10 @@ def _is_written(op: str, text: str) -> bool:
 
 def _bodies(printed: str) -> Iterator[Edit]:
     """Edits that leave each function one op. Read, its ops take eight times their text."""
-    at = 0
-    while head := _FUNCTION.search(printed, at):
-        at = max(head.end(), printed.find(f"\n{head[1]}}}", head.end()))
-        if printed.find("gpu.launch", head.end(), at) < 0:
-            yield Edit(head.end(), at, "\nllvm.unreachable")
+    for function in printed_functions(printed):
+        start, end = function.head_end, function.body_end
+        if printed.endswith("{", 0, start) and printed.find("gpu.launch", start, end) < 0:
+            yield Edit(start, end, "\nllvm.unreachable")
 
 
 def _before(holes: Sequence[Edit], edit: Edit) -> Edit:
@@ -180,12 +167,12 @@ def _before(holes: Sequence[Edit], edit: Edit) -> Edit:
     return Edit(moved(edit.start), moved(edit.end), edit.text, edit.source and moved(edit.source))
 
 
-def _failed(text: str, failure: Failure) -> Result:
-    return Result(edited(text, []), failure=failure)
+def _failed(text: str, failure: Failure) -> PassResult:
+    return PassResult(edited(text, []), failure=failure)
 
 
-def _broken(listing: Listing, outcome: Outcome) -> Result:
+def _broken(traced: TracedText, outcome: Outcome) -> PassResult:
     error = outcome.errors[0]
-    line = min((new for new, old in listing.origins.items() if error.line in old), default=None)
+    line = min((new for new, old in traced.origins.items() if error.line in old), default=None)
     message = f"the IR no longer verifies: {error.message}"
-    return Result(listing, outcome.seconds, Failure(message, line, True, details(outcome)))
+    return PassResult(traced, outcome.seconds, Failure(message, line, True, details(outcome)))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.settings import setting
 from ldsx.hardware.targets import Target
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.lowering import repairs
@@ -28,8 +29,8 @@ from ldsx.syntax.tree import Tree
 from ldsx.toolchain import dialects
 from ldsx.toolchain.compilers import Toolchain, find_toolchain, iree_toolchain, named_program
 from ldsx.toolchain.cut import ops_around
-from ldsx.toolchain.drift import respellings
 from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
+from ldsx.toolchain.respelling import respellings
 
 Action = Pass | Repair
 
@@ -145,7 +146,7 @@ def _default_plan(
     if used & dialects.FLANG:
         if _FLANG_PASSES[0] not in toolchain.passes:
             name = "fir-opt-22" if shutil.which("fir-opt-22") else "fir-opt"
-            raise LdsxError(f"only flang's own tools read FIR: add --opt {name}")
+            raise LdsxError(f"only flang's own tools read FIR: use {setting('opt', name)}")
         return Plan(tuple(map(Pass, _FLANG_PASSES)))
     if kernel.body.abstract and not used & dialects.FLYDSL:
         raise LdsxError(f"ldsx cannot lower this stage; {kernel.body.abstract}")
@@ -168,7 +169,7 @@ def _default_plan(
             if isinstance(one, Pass) and one.name not in toolchain.passes:
                 raise LdsxError(
                     f"the default pipeline needs {one.name}, which {toolchain.name} lacks: "
-                    "give its own passes with --pipeline, or leave out --opt"
+                    f"give its own passes with {setting('pipeline')}, or leave out {setting('opt')}"
                 )
     return Plan(tuple(actions), MlirBackend(toolchain, _symbol(kernel), version), len(actions))
 
@@ -197,7 +198,7 @@ def _refuse_unfinished(kernel: Kernel) -> None:
         if "mapping" in op.body:  # convert-scf-to-cf would have every thread run every iteration
             raise LdsxError(
                 f"the {op.name} on line {kernel.tree.line(op)} is still to be mapped to "
-                "threads: open a later stage, or give the passes with --pipeline"
+                f"threads: open a later stage, or give the passes with {setting('pipeline')}"
             )
 
 

@@ -12,7 +12,7 @@ from ldsx.syntax import brackets
 from ldsx.syntax.ops import Op
 from ldsx.syntax.types import WORKGROUP, MemRef
 from ldsx.toolchain.cut import ancestors
-from ldsx.toolchain.drift import respellings
+from ldsx.toolchain.respelling import respellings
 from ldsx.toolchain.traced_text import Edit
 
 _BLOCK_ATTRIBUTES = (

@@ -15,22 +15,27 @@ from ldsx.base.cancel import CancelToken
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.line_matching import guess_origins
 from ldsx.steps.lowering.backend import Assembled
-from ldsx.steps.lowering.pass_runner import Result, Runner
+from ldsx.steps.lowering.failures import explain
+from ldsx.steps.lowering.pass_runner import PassResult, PassRunner
 from ldsx.steps.lowering.plan import Plan
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.steps.machine_lines import global_origins, isa_origins, llvm_origins
-from ldsx.steps.model import Failure
+from ldsx.steps.step import Failure
 from ldsx.toolchain.diagnostics import Outcome
 from ldsx.toolchain.pipeline import Pass
 from ldsx.toolchain.python_passes import PREFIX
 from ldsx.toolchain.traced_text import Origins, chained
 
 
-class Progress:
+class PlanRun:
     """Result 0 is the source, and result n follows the plan's n-th action. Thread-safe."""
 
     def __init__(
-        self, source: Result, plan: Plan, runner: Runner, kernel_in: Callable[[str], Kernel | None]
+        self,
+        source: PassResult,
+        plan: Plan,
+        runner: PassRunner,
+        kernel_in: Callable[[str], Kernel | None],
     ) -> None:
         self.plan = plan
         self._runner = runner
@@ -38,16 +43,16 @@ class Progress:
         self._lock = threading.RLock()
         self.results = [source]
         self._parents: dict[int, int] = {}
-        self._reprints: dict[int, Result] = {}
+        self._reprints: dict[int, PassResult] = {}
         self._assembled: dict[bool, Assembled] = {}
 
-    def followed_by(self, rest: Plan) -> Progress:
+    def followed_by(self, rest: Plan) -> PlanRun:
         """For a plan with no back end, once all of it has run."""
         longer, actions = copy.copy(self), (*self.plan.actions, *rest.actions)
         longer.plan, longer.results = Plan(actions, rest.backend, len(actions)), self.results[:]
         return longer
 
-    def result(self, index: int, token: CancelToken) -> Result:
+    def result(self, index: int, token: CancelToken) -> PassResult:
         """No result before it may have failed."""
         with self._lock:
             while len(self.results) <= index:
@@ -58,14 +63,14 @@ class Progress:
         """The result that this one's origins point into."""
         return self._parents.get(index, index - 1)
 
-    def reprint(self, index: int, token: CancelToken) -> Result:
+    def reprint(self, index: int, token: CancelToken) -> PassResult:
         """A result as the compiler would print it."""
         with self._lock:
             result = self.results[index]
             if result.printed:
                 return result
             if index not in self._reprints:
-                self._reprints[index] = self._runner.reprint(result.listing.text, token)
+                self._reprints[index] = self._runner.reprint(result.traced.text, token)
             return self._reprints[index]
 
     def passes_to(self, index: int) -> list[Pass]:
@@ -93,7 +98,7 @@ class Progress:
 
     def backend_failure(self, outcome: Outcome, token: CancelToken) -> Failure:
         unreadable = self.reprint(self.plan.backend_input, token).failure
-        return unreadable or self._runner.failure(outcome, self._lowered)
+        return unreadable or explain(outcome, self._lowered, list)
 
     def machine_origins(self, token: CancelToken, *, of_isa: bool) -> Origins:
         """From the lines of the ISA or the LLVM IR to those of the back end's input."""
@@ -109,9 +114,9 @@ class Progress:
 
     @property
     def _lowered(self) -> str:
-        return self.results[self.plan.backend_input].listing.text
+        return self.results[self.plan.backend_input].traced.text
 
-    def _run(self, index: int, token: CancelToken) -> Result:
+    def _run(self, index: int, token: CancelToken) -> PassResult:
         action = self.plan.actions[index - 1]
         if isinstance(action, Pass):
             return self._run_pass(action, index, token)
@@ -119,19 +124,19 @@ class Progress:
         given = self.reprint(index - 1, token) if action.needs_print else previous
         if given.failure:
             return given
-        text = given.listing.text
+        text = given.traced.text
         result = self._runner.run_repair(action, text, self._kernel_in)
         if given is previous:
             return result
-        return replace(result, listing=chained(given.listing, result.listing))
+        return replace(result, traced=chained(given.traced, result.traced))
 
-    def _run_pass(self, one: Pass, index: int, token: CancelToken) -> Result:
+    def _run_pass(self, one: Pass, index: int, token: CancelToken) -> PassResult:
         """Some compilers cannot read back all that they print: then start from an earlier text."""
-        result = self._runner.run_pass(one, self.results[index - 1].listing.text, token)
+        result = self._runner.run_pass(one, self.results[index - 1].traced.text, token)
         passes = self.passes_to(index - 1) if result.unreadable else []
         for count in range(1, len(passes) + 1):
             self._parents[index] = start = index - 1 - count
-            text = self.results[start].listing.text
+            text = self.results[start].traced.text
             if not (result := self._runner.run_pass(one, text, token, passes[-count:])).unreadable:
                 break
         return result
