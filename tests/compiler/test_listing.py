@@ -1,7 +1,8 @@
 import random
 
+from ldsx.base.edits import Edit
 from ldsx.toolchain.line_map import LineMap
-from ldsx.toolchain.traced_text import Edit, edited, from_located
+from ldsx.toolchain.traced_text import edited, from_located
 
 
 def test_a_line_map_answers_as_a_dict_does():

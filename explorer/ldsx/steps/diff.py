@@ -11,13 +11,13 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from ldsx.syntax.aliases import Aliases
-from ldsx.toolchain.references import ALIAS_DEFINITION
-from ldsx.toolchain.traced_text import without_locations
+from ldsx.syntax.references import ALIAS
+from ldsx.toolchain.traced_text import printed_aliases, without_locations
 
 _MAX_QUADRATIC = 250_000
 _MAX_ROUNDS = 8
 
-_ALIAS_LINE = re.compile(rf"\n{ALIAS_DEFINITION.pattern[1:]}")  # far quicker to find than `^`
+_ALIAS_DEFINITION = re.compile(rf"{ALIAS} = ")
 _NAMED_LOCATION = re.compile(r" loc\(#loc\d*\)")
 _CODE_LINE = re.compile(r"\n *+([^\s#!].*)")
 _VALUE = re.compile(r"(%[\w$.-]+)( =|:|)")
@@ -79,7 +79,7 @@ class _Side:
         shapes: list[str] = []
         defined: dict[str, Place] = {}
         for number, line in enumerate(plain, 1):
-            if not line.strip() or ALIAS_DEFINITION.match(line):
+            if not line.strip() or _ALIAS_DEFINITION.match(line):
                 continue
             line, row = line.strip(), len(shapes)
             results = _RESULTS.match(line)
@@ -156,7 +156,7 @@ def differ(before: str, after: str) -> bool:
 
 
 def _aliases(text: str) -> Aliases:
-    found = _ALIAS_LINE.findall("\n" + text)
+    found = printed_aliases(text).items()
     return Aliases({name: value for name, value in found if not value.startswith("loc(")})
 
 

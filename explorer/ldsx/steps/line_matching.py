@@ -11,7 +11,7 @@ from ldsx.base.origins import Origin
 from ldsx.steps.diff import aligned_runs
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.locations import origins_in
-from ldsx.toolchain.references import ALIAS_DEFINITION
+from ldsx.toolchain.traced_text import printed_aliases
 
 _MOST_LANDMARKS = 500
 # Ops that keep their order, and these words of their names, through a change of dialect.
@@ -39,7 +39,7 @@ def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
 class _Text:
     def __init__(self, text: str) -> None:
         self._lines = text.split("\n")
-        aliases = Aliases(dict(ALIAS_DEFINITION.findall(text)))
+        aliases = Aliases(printed_aliases(text))
         self._origins = cache(lambda location: tuple(origins_in(location, aliases)))
 
     def place(self, line: int) -> tuple[Origin, ...]:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from ldsx.base.edits import Edit
 from ldsx.kernels.bodies import Body
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.modules import Module
 from ldsx.kernels.usage import Usage
 from ldsx.syntax.ops import Op
+from ldsx.syntax.references import aliases_needed, reachable
 from ldsx.syntax.tree import Chunk, Tree
 from ldsx.toolchain.dialects import foreign_dialects
-from ldsx.toolchain.references import name_defined_by, reachable, symbols_in, used_aliases
-from ldsx.toolchain.traced_text import Edit, TracedText, edited
+from ldsx.toolchain.symbols import name_defined_by, symbols_used
+from ldsx.toolchain.traced_text import TracedText, edited
 
 
 def cut_kernel(kernel: Kernel, *, foreign_hosts: bool) -> TracedText:
@@ -37,11 +39,12 @@ def cut_kernel(kernel: Kernel, *, foreign_hosts: bool) -> TracedText:
     edits += _unwanted(tree, root, kept, set(ancestors(kernel.module)))
     edits += _outside(tree, root.chunk)
     remains = edited(tree.text, [*edits, *_alias_removals(tree, root.chunk, set())]).text
+    needed = set(aliases_needed(remains, root.chunk.aliases.values.get))
     return edited(
         tree.text,
         [
             *edits,
-            *_alias_removals(tree, root.chunk, used_aliases(remains, root.chunk.aliases.values)),
+            *_alias_removals(tree, root.chunk, needed),
         ],
     )
 
@@ -108,7 +111,7 @@ def _closure(tree: Tree, root: Module, seeds: list[Op], ignored: set[Op]) -> set
         holes = [_removal(tree, inner) for inner in op.walk() if inner in ignored]
         start, end = tree.extent(op)
         holes = [Edit(max(0, hole.start - start), hole.end - start) for hole in holes]
-        names = symbols_in(edited(tree.text[start:end], holes).text)
+        names = symbols_used(edited(tree.text[start:end], holes).text)
         for module in reachable([homes[op]], lambda m: (c for c in m.children if c.name in names)):
             yield from (each for name in names for each in lookup(module, name))
 

@@ -7,9 +7,9 @@ import re
 from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import Name, Names
 from ldsx.syntax.ops import Op
+from ldsx.syntax.references import aliases_needed
 from ldsx.syntax.tree import Tree
 from ldsx.toolchain.compilers import CompileRequest, Toolchain
-from ldsx.toolchain.references import used_aliases
 from ldsx.toolchain.traced_text import without_locations
 
 _STANDS_ALONE = re.compile(r"(?:arith|math|index|memref|vector|llvm|amdgpu|rocdl|affine)\.")
@@ -28,7 +28,7 @@ def function_head(op: Op, names: Names) -> str | None:
             return None
         parameters.append(f"{operand}: {type}")
     head, chunk = f"func.func @alone({', '.join(parameters)}) {{", tree.chunk_at(at)
-    needed = used_aliases(f"{head} {op.text}", chunk.aliases.values)
+    needed = aliases_needed(f"{head} {op.text}", chunk.aliases.values.get)
     return "\n".join([*(each.span.text for each in chunk.definitions if each.name in needed), head])
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from ldsx.base.edits import Edit
 from ldsx.kernels.constants import with_constants
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.ops import VALUE, Op, values_in
 from ldsx.syntax.tree import Tree
-from ldsx.toolchain.traced_text import Edit
 
 Constants = dict[str, int]
 Rule = Callable[[Op, str, Constants], str]

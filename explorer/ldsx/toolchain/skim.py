@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 
-from ldsx.toolchain.printed_functions import printed_functions
-from ldsx.toolchain.references import symbols_in
+from ldsx.toolchain.symbols import symbols_used
+from ldsx.toolchain.traced_text import printed_functions
 
 _SMALL = 200_000
+_MARKERS = ("ldsx:", "// ---", "//---")
+"""Of settings, and of a new part of the file."""
 _LAUNCHED = re.compile(r"gpu\.launch_func[^@\n]*@[\w$.-]+::@[\w$.-]+")
 
 
@@ -24,22 +26,17 @@ def skim(text: str, kernel: str | None) -> str:
     spans: list[tuple[int, int, str]] = []
     functions = list(printed_functions(text))
     for function in functions:
-        body, end = text[function.after_symbol : function.end], function.end
-        is_whole = body.count("{") == body.count("}")
-        is_plain = (
-            "ldsx:" not in body and "// -----" not in body and text.startswith(("\n", "\r"), end)
-        )
-        if (
-            is_whole
-            and is_plain
-            and not launches.search(body)
-            and "@" not in _LAUNCHED.sub("", body)
-        ):
-            spans.append((function.start, end, function.symbol))
-    if not any(function.symbol == name for function in functions):
+        start, end = function.start + function.indent, function.end
+        body = text[start:end].replace(function.symbol, "", 1)
+        is_whole = body.count("{") == body.count("}") > 0 and body.rstrip().endswith("}")
+        names_others = launches.search(body) or "@" in _LAUNCHED.sub("", body)
+        is_marked = any(marker in body for marker in _MARKERS)
+        if is_whole and function.symbol and not (names_others or is_marked):
+            spans.append((start, end, function.symbol[1:].strip('"')))
+    if not any(function.symbol[1:] == name for function in functions):
         return text
     bounds = [0, *(at for start, end, _ in spans for at in (start, end)), len(text)]
-    named = symbols_in("".join(text[a:b] for a, b in zip(bounds[::2], bounds[1::2], strict=True)))
+    named = symbols_used("".join(text[a:b] for a, b in zip(bounds[::2], bounds[1::2], strict=True)))
     runs: list[list[int]] = []
     for start, end, symbol in spans:
         if symbol == name or symbol in named:

@@ -6,14 +6,15 @@ import functools
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, AnyStr
 
+from ldsx.base.edits import Edit
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.brackets import STRING, parentheses
+from ldsx.syntax.mlir.printed import PrintedOp, functions_in
+from ldsx.syntax.references import ALIAS, aliases_needed
 from ldsx.toolchain.diagnostics import places_in_input
 from ldsx.toolchain.line_map import LineMap
-from ldsx.toolchain.references import used_aliases
 
 Origins = Mapping[int, tuple[int, ...]]
 """Line to lines, all from 1."""
@@ -25,6 +26,7 @@ _TRAILING_LOCATION = re.compile(
 _PRINTED_LOCATION = re.compile(rf" (?<!= )loc(?:\(#loc\d*\)|(?=\(){_PARENTHESES})")
 _LOCATION_ALIAS = re.compile(r"^(#loc\d*) = (loc\(.*)\n?", re.MULTILINE)
 _PLAIN_ALIAS = re.compile(r'#loc([1-9]\d{0,6}) = loc\("(?:-|<stdin>)":([1-9]\d*):\d+\)$')
+_ALIAS_LINE = re.compile(rf"\n({ALIAS}) = (.*)")
 _CONTINUATION = ("}", "]", ")", "^", "case ", "default")
 
 
@@ -39,15 +41,6 @@ class TracedText:
         if not isinstance(origins := self._origins, LineMap):
             origins = self._origins = LineMap.of(origins())
         return origins
-
-
-@dataclass(frozen=True, slots=True)
-class Edit:
-    start: int
-    end: int
-    text: str = ""
-    source: int | None = None
-    """An offset on the line that the new text came from, if that is not `start`'s."""
 
 
 def edited(text: str, edits: Iterable[Edit]) -> TracedText:
@@ -81,6 +74,18 @@ def edited(text: str, edits: Iterable[Edit]) -> TracedText:
     return TracedText("".join(whole[low:high] for whole, low, high, _ in parts), origins)
 
 
+def printed_aliases(text: str) -> dict[str, str]:
+    """Each alias's value, in a text that a compiler printed."""
+    return dict(_ALIAS_LINE.findall("\n" + text))
+
+
+def printed_functions(text: str) -> Iterator[PrintedOp]:
+    """The functions of a text that is laid out as a compiler would. Each ends at a line break."""
+    lines = f"\n{text}"
+    for each in functions_in(lines, PrintedOp(0, len(lines), -2, "module", "")):
+        yield each._replace(start=each.start - 1, end=each.end - 2)
+
+
 def without_locations(text: str) -> str:
     """Blank each `loc(...)`, so that a compiler reports places in this very text."""
     if "loc(" not in text:
@@ -95,7 +100,7 @@ def from_located(printed: bytes) -> TracedText:
     kept: set[str] = set()
     if "#loc" in (text := _plain(packed, kept)):  # attributes, such as a loop's, hold a location
         aliases = dict(pair for part in _unpacked(packed) for pair in _LOCATION_ALIAS.findall(part))
-        kept = used_aliases(text, aliases)
+        kept = set(aliases_needed(text, aliases.get))
         text = _plain(packed, kept)
     return TracedText(text, lambda: _printed_origins(packed, kept))
 

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+from ldsx.base.edits import Edit
 from ldsx.syntax.ops import Op
+from ldsx.syntax.references import aliases_needed, reachable
 from ldsx.syntax.tree import Chunk, Tree
-from ldsx.toolchain.references import name_defined_by, reachable, symbols_in, used_aliases
 from ldsx.toolchain.respelling import respellings
-from ldsx.toolchain.traced_text import Edit, edited, without_locations
+from ldsx.toolchain.symbols import name_defined_by, symbols_used
+from ldsx.toolchain.traced_text import edited, without_locations
 
 _SCOPES = ("builtin.module", "gpu.module")
 
@@ -25,12 +27,12 @@ class Member:
         start, end = tree.extent(op)
         self.text = tree.text[start:end]
         self.symbol = name_defined_by(op)
-        self.named = symbols_in(self.text) - {self.symbol} if op.name != "gpu.module" else set()
+        self.named = symbols_used(self.text) - {self.symbol} if op.name != "gpu.module" else set()
         self.is_definition = op.is_function and any(op.children())
         self.stub = _stub(op, tree, start) if self.is_definition else self.text
         self.aliases = chunk.aliases
         needed = (
-            used_aliases(without_locations(self.text), chunk.aliases.values)
+            aliases_needed(without_locations(self.text), chunk.aliases.values.get)
             if chunk.definitions
             else ()
         )
@@ -194,7 +196,7 @@ class Units:
         segments = list(self._segments(self._root, members, own))
         values, texts = self._chunk.aliases.values, [text for _, text in segments]
         texts += [name for name in values if not values[name].startswith("loc(")] if whole else []
-        needed = used_aliases("\n".join(texts), values)
+        needed = set(aliases_needed("\n".join(texts), values.get))
         aliases = [
             (self._tree.offset(alias.span), alias.span.text)
             for alias in self._chunk.definitions

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
+from ldsx.base.edits import Edit
 from ldsx.base.errors import LdsxError
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.lowering.backend import Assembled, Backend, llvm_dumps
@@ -28,7 +29,7 @@ from ldsx.toolchain.compilers import LLVM_DUMP_OPTIONS, deadline_for
 from ldsx.toolchain.cut import ancestors, ops_around
 from ldsx.toolchain.diagnostics import Diagnostic, Outcome, judge
 from ldsx.toolchain.pipeline import Pass, parse_pipeline
-from ldsx.toolchain.traced_text import Edit, edited, without_locations
+from ldsx.toolchain.traced_text import edited, without_locations
 from ldsx.toolchain.workers import run_program
 
 _VARIANT = ("hal.executable", "hal.executable.variant")

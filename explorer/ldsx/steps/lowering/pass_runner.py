@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
+from ldsx.base.edits import Edit
 from ldsx.base.errors import RejectedError
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.line_matching import guess_origins
@@ -19,13 +20,12 @@ from ldsx.toolchain import python_passes
 from ldsx.toolchain.compilers import CompileRequest, Toolchain
 from ldsx.toolchain.diagnostics import Outcome
 from ldsx.toolchain.pipeline import Pass, pipeline_text
-from ldsx.toolchain.printed_functions import printed_functions
 from ldsx.toolchain.traced_text import (
-    Edit,
     TracedText,
     chained,
     edited,
     from_located,
+    printed_functions,
     without_locations,
 )
 
@@ -150,8 +150,9 @@ def _is_written(op: str, text: str) -> bool:
 def _bodies(printed: str) -> Iterator[Edit]:
     """Edits that leave each function one op. Read, its ops take eight times their text."""
     for function in printed_functions(printed):
-        start, end = function.head_end, function.body_end
-        if printed.endswith("{", 0, start) and printed.find("gpu.launch", start, end) < 0:
+        start, end = printed.find("\n", function.start), printed.rfind("\n", 0, function.end)
+        is_custom = printed[function.start + function.indent] != '"'
+        if is_custom and printed.find("gpu.launch", start, end) < 0:
             yield Edit(start, end, "\nllvm.unreachable")
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ldsx.base.edits import Edit
 from ldsx.base.errors import RejectedError
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax import brackets
@@ -13,7 +14,6 @@ from ldsx.syntax.ops import Op
 from ldsx.syntax.types import WORKGROUP, MemRef
 from ldsx.toolchain.cut import ancestors
 from ldsx.toolchain.respelling import respellings
-from ldsx.toolchain.traced_text import Edit
 
 _BLOCK_ATTRIBUTES = (
     *("gpu.known_block_size", "nvvm.reqntid", "nvvm.maxntid", "rocdl.reqd_work_group_size"),
