@@ -15,8 +15,8 @@ from rich.style import Style
 from textual.pilot import Pilot
 
 from ldsx.draw.palette import DARK
+from ldsx.session import Input
 from ldsx_tui.app import LdsxApp
-from ldsx_tui.model.sources import read_source
 
 ROOT = Path(__file__).parent.parent
 SHOTS = {
@@ -95,7 +95,7 @@ async def settle(pilot: Pilot[object], app: LdsxApp) -> None:
 
 
 async def shoot(example: str, size: tuple[int, int], keys: list[str]) -> str:
-    app = LdsxApp(read_source(f"examples/{example}"), theme="dark")
+    app = LdsxApp(Input.read(f"examples/{example}"), theme="dark")
     async with app.run_test(size=size) as pilot:
         for key in keys:
             await settle(pilot, app)

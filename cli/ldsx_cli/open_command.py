@@ -11,9 +11,9 @@ import click
 
 from ldsx import LdsxError, Options
 from ldsx.base.plain import printable
+from ldsx.session import Input, Session, Settings
 from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
-from ldsx_tui.model.sources import Source, files_in, read_source
 
 
 @click.command("open")
@@ -37,14 +37,14 @@ def command(
 ) -> None:
     """Open the terminal app, as `ldsx FILE` does. With no terminal, print the map."""
     folder = Path(file) if file != "-" and Path(file).is_dir() else None
-    files = [str(each) for each in files_in(folder)] if folder else [file]
+    files = [str(each) for each in Input.files_in(folder)] if folder else [file]
     if as_json or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
         if folder and as_json:
             raise LdsxError("--json takes one file, not a folder")
         if folder:
             _print_folder(files, kernel, options)
         else:
-            _print_source(read_source(file), kernel, options, as_json)
+            _print_source(Input.read(file), kernel, options, as_json)
         return
     source = _first_usable(files)
     if not _take_keyboard():
@@ -54,18 +54,17 @@ def command(
     os.environ.setdefault("TEXTUAL_FPS", "120")  # a key waits for the next frame
     os.environ.setdefault("ESCDELAY", "25")
     from ldsx_tui.app import LdsxApp
-    from ldsx_tui.model.wishes import Settings
 
     settings = Settings(options, kernel, 0, pipeline, opt, pass_files)
     sys.exit(LdsxApp(source, settings, folder, theme).run_to_end())
 
 
-def _first_usable(files: list[str]) -> Source:
+def _first_usable(files: list[str]) -> Input:
     """A folder opens even if some of its files cannot."""
     errors = []
     for file in files:
         try:
-            if (source := read_source(file)).text.strip():
+            if (source := Input.read(file)).text.strip():
                 return source
             errors.append(LdsxError(f"{source.name}: the file is empty"))
         except LdsxError as error:
@@ -85,13 +84,11 @@ def _take_keyboard() -> bool:
 
 
 def _print_source(
-    source: Source, kernel: str | None, options: Options, as_json: bool = False
+    source: Input, kernel: str | None, options: Options, as_json: bool = False
 ) -> None:
-    from ldsx import session
     from ldsx_cli.map_command import print_maps, read_maps, report_broken_text
 
-    text = session.Input(source.name, source.text)
-    maps, broken = read_maps(session.Session(text, session.Settings(options, kernel)))
+    maps, broken = read_maps(Session(source, Settings(options, kernel)))
     if as_json:
         print_json({"kernels": maps})
     else:
@@ -104,7 +101,7 @@ def _print_folder(files: list[str], kernel: str | None, options: Options) -> Non
     for position, file in enumerate(files):
         print("\n" * bool(position) + f"==> {printable(file)} <==", flush=True)
         try:
-            _print_source(read_source(file), kernel, options)
+            _print_source(Input.read(file), kernel, options)
         except LdsxError as error:
             failures += 1
             sys.stdout.flush()

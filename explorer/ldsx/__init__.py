@@ -7,7 +7,7 @@ from ldsx.base.exports import lazy_exports
 from ldsx.base.options import Options
 
 if TYPE_CHECKING:
-    from ldsx.base.edits import Fix
+    from ldsx.base.edits import Advice, Edit, Fix, Remedies
     from ldsx.base.findings import Finding, KernelVerdict, Report
     from ldsx.base.plain import to_plain
     from ldsx.document import Document
@@ -21,7 +21,7 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "base.edits": "Fix",
+            "base.edits": "Advice Edit Fix Remedies",
             "base.findings": "Finding KernelVerdict Report",
             "base.plain": "to_plain",
             "document": "Document",
@@ -35,7 +35,9 @@ else:
     )
 
 __all__ = [
+    "Advice",
     "Document",
+    "Edit",
     "Finding",
     "Fix",
     "Kernel",
@@ -45,6 +47,7 @@ __all__ = [
     "Lowering",
     "Options",
     "RejectedError",
+    "Remedies",
     "Report",
     "RunSettings",
     "fix_all",

@@ -23,7 +23,7 @@ from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 
 if TYPE_CHECKING:
-    from ldsx.base.edits import Fix
+    from ldsx.base.edits import Fix, Remedies
     from ldsx.trace.analysis import Analysis
 
 BOM = "\ufeff"
@@ -286,6 +286,10 @@ class Document:
 
     def fixes(self, finding: Finding) -> list[Fix]:
         """Edits that remove a finding, best first. Each was applied and checked again."""
+        return list(self.remedies(finding).fixes)
+
+    def remedies(self, finding: Finding) -> Remedies:
+        """Its `fixes`, and as advice those that could change what the kernel computes."""
         from ldsx.fixes.search import remedies
 
-        return list(remedies(self, finding).fixes)
+        return remedies(self, finding)

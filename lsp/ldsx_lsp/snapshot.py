@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ldsx import LdsxError
@@ -14,8 +15,7 @@ from ldsx.session import Input, Session, Settings
 from ldsx.syntax.name_lookup import names_of
 
 if TYPE_CHECKING:
-    from ldsx import Finding
-    from ldsx.base.edits import Edit
+    from ldsx import Edit, Finding
     from ldsx.syntax.names import Names
 
 Json = dict[str, Any]
@@ -52,7 +52,10 @@ class Snapshot:
         # A blank in place of a byte order mark keeps every offset.
         text = f" {self.text[1:]}" if self.text.startswith("\ufeff") else self.text
         lender = previous.session if previous else None
-        self.session: Session = Session(Input(source.name, text), Settings(source.options), lender)
+        path = Path(source.name) if source.uri.startswith("file:") else None
+        self.session: Session = Session(
+            Input(source.name, text, path), Settings(source.options), lender
+        )
         try:
             self.document = self.session.document
         except LdsxError as error:

@@ -7,9 +7,8 @@ import time
 
 from textual import events
 
+from ldsx.session import Input, Settings
 from ldsx_tui.app import LdsxApp
-from ldsx_tui.model.sources import read_source
-from ldsx_tui.model.wishes import Settings
 from tests.support import ROOT
 
 KERNELS = ROOT / "tests" / "tui" / "kernels"
@@ -101,7 +100,7 @@ class User:
 @contextlib.asynccontextmanager
 async def opened(file, size=WIDE, folder=None, theme=None, **settings):
     path = KERNELS / file if isinstance(file, str) else file
-    app = LdsxApp(read_source(str(path)), Settings(**settings), folder, theme)
+    app = LdsxApp(Input.read(str(path)), Settings(**settings), folder, theme)
     async with app.run_test(size=size) as pilot:
         user = User(app, pilot)
         await user.settle()

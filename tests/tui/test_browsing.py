@@ -3,7 +3,8 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldsx_tui.model.sources import files_in, moved_line
+from ldsx.session import Input
+from ldsx_tui.model.lines import moved_line
 from tests.support import llvm_tool
 from tests.tui.support import KERNELS, NARROW, copy_of, opened
 
@@ -80,7 +81,7 @@ async def test_the_verifier_and_the_reader_both_report(tmp_path):
 async def test_a_folder_lists_its_dumps_in_numeric_order(tmp_path):
     for name, source in (("10-late", "stages"), ("2-early", "two")):
         (tmp_path / f"{name}.mlir").write_text((KERNELS / f"{source}.mlir").read_text())
-    async with opened(files_in(tmp_path)[0], folder=tmp_path) as user:
+    async with opened(Input.files_in(tmp_path)[0], folder=tmp_path) as user:
         assert user.screen.rindex("2-early.mlir") < user.screen.rindex("10-late.mlir")
         await user.type("late\n")
         assert "10-late.mlir › @pipeline" in user.rows[0]
@@ -108,10 +109,10 @@ async def test_a_pass_log_steps_through_its_dumps(tmp_path):
 
 
 async def test_markup_and_escapes_in_names_stay_text(tmp_path):
-    name = "[bold]x[/] [@click=app.quit]\x1b[31m\x07世"
+    name = "[bold]x[/] [@click=app.quit]\x1bc\x07世"
     file = tmp_path / "[red]a\x1b[2J.mlir"
     file.write_text((KERNELS / "two.mlir").read_text().replace("@columns", f'@"{name}"'))
-    shown = "[bold]x[/] [@click=app.quit]\ufffd[31m\ufffd世"
+    shown = "[bold]x[/] [@click=app.quit]\ufffdc\ufffd世"
     async with opened(file) as user:
         assert shown in user.rows[0] and shown in user.cursor
         for keys in ("@", "o", "i", "y", "!", "E", "rR"):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ldsx_tui.model.sources import moved_line
+from ldsx_tui.model.lines import moved_line
 from tests.support import ROOT, ldsx
 from tests.tui.support import NARROW, copy_of, opened
 
@@ -18,7 +18,7 @@ def file(tmp_path):
 
 async def save(user, file, text):
     file.write_text(text)
-    await user.until(lambda: user.workspace.navigator.subject.source.text == text)
+    await user.until(lambda: user.workspace.navigator.opened.source.text == text)
     await user.settle()
 
 
@@ -56,7 +56,7 @@ async def test_a_kernel_picked_at_a_failed_step_stays_picked(tmp_path):
         await user.press("N")
         await user.type("@mirror\n")
         await save(user, file, "\n" + file.read_text())
-        assert user.workspace.navigator.subject.kernel.name == "mirror"
+        assert user.workspace.navigator.opened.kernel.name == "mirror"
 
 
 async def test_the_op_outlasts_a_breakpoint_and_edits_of_the_passes(file):

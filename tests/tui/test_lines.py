@@ -1,6 +1,6 @@
 import pytest
 
-from ldsx_tui.model.sources import Lines
+from ldsx_tui.model.lines import Lines
 
 
 @pytest.mark.parametrize(

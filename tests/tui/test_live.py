@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ldsx import Document
-from ldsx_tui.controls.outside import editor_command
+from ldsx_tui.controls.editor import editor_command
 from tests.gpu import standin
 from tests.tui.support import NARROW, copy_of, opened
 

@@ -67,7 +67,7 @@ async def test_what_if_changes_the_map_the_findings_and_the_isa():
         await user.type("50\n")
         assert "73,728 of 163,840 B" in user.pane and "✖" not in user.rows[0]
         await user.press("N")
-        assert "gfx950" in user.workspace.code.sheet.lines[0]
+        assert "gfx950" in user.workspace.code.listing.lines[0]
         await user.press("w", "down", "down", "down")
         await user.type("1024\n")
         assert "ISA" in user.title and "41,984 of 163,840 B" in user.pane
@@ -79,7 +79,7 @@ async def test_edited_passes_follow_the_chip_too():
         await user.type("x\n")
         await user.type("wgfx1100\n")
         await user.press("N")
-        assert "own passes" in user.rows[0] and "gfx1100" in user.workspace.code.sheet.lines[0]
+        assert "own passes" in user.rows[0] and "gfx1100" in user.workspace.code.listing.lines[0]
 
 
 async def test_a_smaller_block_removes_a_race_between_waves():

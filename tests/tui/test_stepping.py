@@ -118,7 +118,7 @@ async def test_the_copied_command_prints_the_step_in_view():
         await user.type("@mirror\n")
         await user.press("u", "N", "y")
         done = ldsx(*shlex.split(user.app.clipboard)[1:])
-        assert done.stdout.splitlines() == list(user.workspace.code.sheet.lines)
+        assert done.stdout.splitlines() == list(user.workspace.code.listing.lines)
         await user.press("Y")
         assert "--pass-pipeline" in user.app.clipboard
         await user.press("C")

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from textual.app import App
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
+from ldsx.base.settings import spell_settings_with
+from ldsx.session import Input, Settings
+from ldsx_tui.keys import in_app
 from ldsx_tui.latency import favouring_keys
-from ldsx_tui.model.sources import Source
-from ldsx_tui.model.wishes import Settings
 from ldsx_tui.themes import COLOURLESS, LOOKS, first_look, theme_of
 from ldsx_tui.workspace import Workspace
 
@@ -22,7 +23,7 @@ class LdsxApp(App[LdsxError]):
 
     def __init__(
         self,
-        source: Source,
+        source: Input,
         settings: Settings | None = None,
         folder: Path | None = None,
         theme: str | None = None,
@@ -33,6 +34,12 @@ class LdsxApp(App[LdsxError]):
             self.register_theme(theme_of(each))
         self.theme = look.theme
         self.workspace = Workspace(source, settings or Settings(), folder, look)
+
+    def on_load(self) -> None:
+        self._speller = spell_settings_with(in_app)
+
+    def on_unmount(self) -> None:
+        spell_settings_with(self._speller)
 
     def get_default_screen(self) -> Workspace:
         return self.workspace

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from ldsx import LdsxError
 from ldsx.base.cancel import Cancelled, CancelToken
-from ldsx.base.errors import LdsxError
 
 T = TypeVar("T")
 Lane = Literal[
@@ -118,7 +118,7 @@ class Background:
             del task  # it holds a whole document
 
 
-class PoliteJob(CancelToken):
+class PoliteToken(CancelToken):
     """Wherever its work could be cancelled, it also gives way to the keys."""
 
     def __init__(self, background: Background) -> None:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ldsx.base.options import Options
-from ldsx.draw.lds_map import block_in_words
+from ldsx.draw import block_in_words
 from ldsx.draw.picture import (
     MARKS,
     SEVERITY_INKS,
+    VERDICTS,
     Ink,
     Row,
     Run,
@@ -26,12 +27,10 @@ from ldsx.draw.picture import (
 )
 from ldsx.maps import MappedAccess
 from ldsx_tui.controls.dock import TABS
+from ldsx_tui.desk import Desk
 from ldsx_tui.keys import FOOTER, action_for
 from ldsx_tui.themes import STATUS
 from ldsx_tui.widgets.panes import Bar, Rows
-
-if TYPE_CHECKING:
-    from ldsx_tui.workspace import Workspace
 
 _MOST_KERNEL_ROWS = 6
 _TAB_HINTS = {
@@ -56,14 +55,14 @@ def _joined(phrases: list[list[Run]], width: int) -> list[Run]:
 
 
 class Chrome:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
         self.header, self.title, self.tabs = Bar("header"), Bar("title"), Bar("tabs")
         self.status, self.footer = Bar("status", STATUS), Bar("footer")
         self.kernels_title, self.passes_title = Bar("kernels-title"), Bar("passes-title")
         self.kernels, self.passes = Rows("kernels"), Rows("passes")
         self.kernels.clicked = self._kernel_clicked
-        self.passes.clicked = lambda row, _: workspace.navigator.go(self._pass_rows[row].start)
+        self.passes.clicked = lambda row, _: desk.navigator.go(self._pass_rows[row].start)
         self.passes_title.show([words(" Passes", "muted", True)])
         self._pass_rows: list[range] = []
 
@@ -79,54 +78,68 @@ class Chrome:
         self.redraw_tabs()
 
     def _redraw_header(self) -> None:
-        workspace, width = self._workspace, self._workspace.size.width
-        navigator, facts = workspace.navigator, workspace.dock.facts
-        lds, survey = facts and facts.lds, workspace.checker.survey
-        phrases: list[list[Run]] = []
+        desk, width = self._desk, self._desk.size.width
+        navigator, page_map = desk.navigator, desk.dock.page_map
+        lds, kernel_in_view = page_map and page_map.lds, page_map and page_map.kernel
+        phrases = [
+            [words("what if", "pink", True)] * (navigator.settings.options != Options()),
+            [words("own passes", "pink")] * (navigator.settings.pipeline is not None),
+        ]
+        spare: list[list[Run]] = []
         if lds:
             assumed = [words(" assumed" if width >= 120 else "?", "warning")]
-            chip = [words(lds.target), *assumed * lds.target_assumed]
-            block = [words(block_in_words(lds)), *assumed * lds.block_assumed]
-            phrases += [
-                [words("what if", "pink", True)] * (navigator.settings.options != Options()),
-                [words("own passes", "pink")] * (navigator.settings.pipeline is not None),
-                chip,
-                block,
+            spare = [
+                [words(lds.target), *assumed * lds.target_assumed],
+                [words(block_in_words(lds)), *assumed * lds.block_assumed],
             ]
-            counts = [
-                words(f"{MARKS[severity]} {survey.counts[severity]:,} ", SEVERITY_INKS[severity])
-                for severity in ("error", "warning")
-                if survey.counts[severity]
-            ]
-            if counts:
-                phrases.append([*counts[:-1], counts[-1]._replace(text=counts[-1].text.rstrip())])
-            elif survey.left == 0 and not lds.unknown:
-                phrases.append([words("✔", "good")])
-            for spare in (block, chip):  # the count of findings matters more
-                if row_width(_joined(phrases, sys.maxsize)) > width - 34:
-                    phrases.remove(spare)
-            if lds.accesses and width >= 110:
-                decided = sum(access.decided for access in lds.accesses)
-                ink: Ink = "muted" if decided == len(lds.accesses) else "warning"
-                phrases.append([words(f"{decided:,}/{len(lds.accesses):,} accesses decided", ink)])
+        phrases += [*spare, *self._verdict_phrases()]
+        while spare and row_width(_joined(phrases, sys.maxsize)) > width - 34:
+            phrases.remove(spare.pop())  # the verdict matters more
+        if lds and lds.accesses and width >= 110:
+            decided = sum(access.decided for access in lds.accesses)
+            ink: Ink = "muted" if decided == len(lds.accesses) else "warning"
+            phrases.append([words(f"{decided:,}/{len(lds.accesses):,} accesses decided", ink)])
         right = [*_joined(phrases, width - 34), gap(1)]
         room = width - row_width(right) - 12
-        name = one_line(f"@{lds.name}" if lds else "")
+        name = one_line(
+            f"@{lds.name}" if lds else f"@{kernel_in_view.name}" if kernel_in_view else ""
+        )
         file = one_line(Path(navigator.source.name).name)
         file = shorten(file, max(room // 2, room - width_of(name)))
         kernel = words(shorten(name, max(room - width_of(file), 2)), bold=True)
         left = [Run(" ldsx ", "blue", "block", "ldsx", True), gap(1), words(file)]
-        clicks: dict[Run, Callable[[], object]] = dict.fromkeys(
-            right, workspace.experiments.what_if
-        )
-        clicks |= {left[-1]: workspace.browser.pick_file, kernel: workspace.browser.pick_kernel}
+        clicks: dict[Run, Callable[[], object]] = dict.fromkeys(right, desk.experiments.what_if)
+        clicks |= {left[-1]: desk.browser.pick_file, kernel: desk.browser.pick_kernel}
         self.header.show([*left, *[Run(" › ", "muted"), kernel] * bool(name)], right, clicks)
 
+    def _verdict_phrases(self) -> Iterator[list[Run]]:
+        """The kernel's verdict, the file's counts of findings, and what else a log holds."""
+        checker, page_map = self._desk.checker, self._desk.dock.page_map
+        index = checker.index
+        if verdict := checker.verdict:
+            yield [words(*VERDICTS[verdict.verdict], bold=True)]
+        elif page_map and page_map.kernel:
+            yield [words("not checked" if index.is_done else "checking…", "muted")]
+        counts = [
+            words(f"{MARKS[severity]} {index.counts[severity]:,} ", SEVERITY_INKS[severity])
+            for severity in ("error", "warning")
+            if index.counts[severity]
+        ]
+        if counts:
+            whose = [words("file: ", "muted")] * (len(index.of_kernels) > 1 or bool(index.left))
+            yield [*whose, *counts[:-1], counts[-1]._replace(text=counts[-1].text.rstrip())]
+        in_log = Counter[str](
+            each.verdict for each in (checker.of_log.kernels if checker.of_log else ())
+        )
+        for word in ("faulty", "incomplete"):
+            if word in in_log:
+                yield [words(f"log: {in_log[word]:,} {word}", VERDICTS[word][1])]
+
     def redraw_title(self) -> None:
-        navigator = self._workspace.navigator
+        navigator = self._desk.navigator
         page, steps = navigator.page, navigator.steps
         right = [words("working… Escape stops ", "warning")] * navigator.working
-        if label := self._workspace.watcher.label:
+        if label := self._desk.watcher.label:
             right.append(words(f"✖ {label} ", "error", True))
         if page is None:
             self.title.show([words(" source", bold=True)], [words("reading… ", "muted")])
@@ -142,10 +155,10 @@ class Chrome:
         if step and not page.own_step and step.language != "isa":
             phrases.append([words("huge, so the map is the source's", "warning")])
         if steps and page.base is not None:
-            verb = "beside" if page.sheet.left else "against"
+            verb = "beside" if page.listing.left else "against"
             phrases.append([words(f"{verb} {page.base} {shorten(steps.names[page.base], 28)}")])
-            if page.sheet.cells:
-                added, removed = page.sheet.added, page.sheet.removed
+            if page.listing.cells:
+                added, removed = page.listing.added, page.listing.removed
                 phrases.insert(2, [words(f"+{added:,} ", "good"), words(f"-{removed:,}", "error")])
         elif navigator.layout.mode != "plain":
             phrases.append([words("n goes to a step to compare", "muted")])
@@ -153,11 +166,11 @@ class Chrome:
         self.title.show([gap(1), *_joined(phrases, width)], right)
 
     def redraw_status(self) -> None:
-        workspace = self._workspace
-        dock, page = workspace.dock, workspace.navigator.page
+        desk = self._desk
+        dock, page = desk.dock, desk.navigator.page
         lineage, line = dock.lineage, dock.panel.line
-        access = dock.facts.accesses.get(line or 0) if dock.facts else None
-        notes = [each for each in workspace.checker.at_cursor() if each.severity == "note"]
+        access = dock.page_map.accesses.get(line or 0) if dock.page_map else None
+        notes = [each for each in desk.checker.at_cursor() if each.severity == "note"]
         origin = ", ".join(map(str, lineage.file_lines[:4]))
         phrases = [
             *(_access_phrases(access) if access else ()),
@@ -165,17 +178,17 @@ class Chrome:
             [words(f"from line {origin}", "muted")] * bool(origin),
             [words(lineage.location or "", "muted")] * bool(lineage.location),
         ]
-        if page and page.lost and workspace.navigator.is_following:
+        if page and page.lost and desk.navigator.is_following:
             phrases.insert(0, [words("your op has no line of its own here", "warning")])
         if notes and not access:
             phrases.insert(0, [words(f"• {notes[0].message}", "muted")])
-        where = f" {workspace.code.line:,}/{len(page.sheet.lines):,} " if page else ""
+        where = f" {desk.code.line:,}/{len(page.listing.lines):,} " if page else ""
         left = [gap(1), *_joined(phrases, self.status.size.width - 2)]
         self.status.show(left, [words(where, "muted")])
 
     def redraw_tabs(self) -> None:
-        workspace, dock = self._workspace, self._workspace.dock
-        count, left = len(workspace.checker.survey.findings), []
+        desk, dock = self._desk, self._desk.dock
+        count, left = len(desk.checker.index.findings), []
         clicks: dict[Run, Callable[[], object]] = {}
         for tab, key in TABS.items():
             label = tab.capitalize() + f" {count:,}" * bool(tab == "findings" and count)
@@ -188,7 +201,7 @@ class Chrome:
         hint = _TAB_HINTS[dock.tab]
         if dock.window and dock.tab in ("map", "timeline"):
             hint = f"0 all  {hint}"
-        while hint and row_width(left) + len(hint) + 2 > workspace.size.width:
+        while hint and row_width(left) + len(hint) + 2 > desk.size.width:
             hint = hint.rpartition("  ")[0]
         self.tabs.show(left, [words(f"{hint} ", "muted")], clicks)
 
@@ -200,35 +213,33 @@ class Chrome:
             pairs.append([Run(f" {key}", "blue", bold=True), Run(f" {label} ", "muted")])
             action = action_for(key.replace("^", "ctrl+").partition("/")[0] or key)
             assert action
-            clicks |= dict.fromkeys(pairs[-1], partial(action.run, self._workspace))
+            clicks |= dict.fromkeys(pairs[-1], partial(action.run, self._desk))
         right, left = [*pairs[-2], *pairs[-1]], list[Run]()
         for pair in pairs[:-2]:
-            if row_width([*left, *pair, *right]) <= self._workspace.size.width:
+            if row_width([*left, *pair, *right]) <= self._desk.size.width:
                 left += pair
         self.footer.show(left, right, clicks)
 
     def _redraw_kernels(self) -> None:
-        subject, survey = self._workspace.navigator.subject, self._workspace.checker.survey
-        entries = subject.entries if subject and len(subject.entries) > 1 else ()
+        opened = self._desk.navigator.opened
+        entries = opened.entries if opened and len(opened.entries) > 1 else ()
         self.kernels.display = self.kernels_title.display = bool(entries)
-        if not (subject and entries):
+        if not (opened and entries):
             return
 
         def row(position: int) -> Row:
-            name = entries[position].name
-            worst = next((each.severity for each in survey.by_kernel.get(name, ())), "note")
-            mark = Run(MARKS[worst], SEVERITY_INKS[worst]) if worst != "note" else gap(1)
-            return self._side_row(f"@{name}", "text", mark)
+            marks = self._desk.checker.marks_of(entries[position].kernel)
+            return self._side_row(f"@{entries[position].name}", "text", *marks[:1] or [gap(1)])
 
         self.kernels.styles.height = min(len(entries), _MOST_KERNEL_ROWS)
         self.kernels_title.show(
             [words(" Kernels", "muted", True)], [words(f"{len(entries):,}  @ ", "muted")]
         )
-        self.kernels.show(len(entries), row, subject.entry and entries.index(subject.entry))
+        self.kernels.show(len(entries), row, opened.entry and entries.index(opened.entry))
 
     def _kernel_clicked(self, row: int, _: Run | None) -> None:
-        if subject := self._workspace.navigator.subject:
-            self._workspace.navigator.choose(subject.entries[row])
+        if opened := self._desk.navigator.opened:
+            self._desk.navigator.choose(opened.entries[row])
 
     def _side_row(self, name: str, ink: Ink, *figures: Run) -> Row:
         room = self.passes.inner_width - row_width(figures) - 1
@@ -236,7 +247,7 @@ class Chrome:
         return Run(name, ink), gap(room + 1 - width_of(name)), *figures
 
     def redraw_passes(self) -> None:
-        navigator = self._workspace.navigator
+        navigator = self._desk.navigator
         page, steps, summaries = navigator.page, navigator.steps, navigator.summaries
         if not (page and steps):
             self._pass_rows = [range(1)]

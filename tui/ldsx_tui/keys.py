@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
+from ldsx.base.settings import Setting
 from ldsx.draw.picture import Row, Run, gap, words, wrapped
-
-if TYPE_CHECKING:
-    from ldsx_tui.workspace import Workspace
+from ldsx_tui.desk import Desk
+from ldsx_tui.dialogs.picker import Choice, Picker
+from ldsx_tui.dialogs.reader import Reader
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class Action:
     keys: str
     """Parted by spaces. The first is the one that is shown."""
     title: str
-    run: Callable[[Workspace], object]
+    run: Callable[[Desk], object]
 
     @property
     def key(self) -> str:
@@ -61,7 +61,7 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action(",", "Previous match", lambda w: w.browser.next_match(-1)),
         Action(":", "Go to a line", lambda w: w.browser.ask_line()),
         Action("enter f12", "Go to the definition", lambda w: w.enter()),
-        Action("backspace ctrl+o", "Go back", lambda w: w.browser.back()),
+        Action("backspace ctrl+o", "Go back", lambda w: w.jumps.back()),
         Action("]", "Next LDS access, or change", lambda w: w.browser.next_stop(1)),
         Action("[", "Previous access, or change", lambda w: w.browser.next_stop(-1)),
         Action("}", "Next finding", lambda w: w.checker.next(1)),
@@ -71,20 +71,20 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("w", "What if: chip, block, sizes", lambda w: w.experiments.what_if()),
         Action("r", "Run and time the kernel", lambda w: w.runner.ask()),
         Action("R", "Show the runs so far", lambda w: w.dock.show("run")),
-        Action("f", "Preview and apply a fix", lambda w: w.outside.fix()),
-        Action("e", "Open $EDITOR at this line", lambda w: w.outside.edit()),
-        Action("y", "Copy this step's ldsx command", lambda w: w.outside.copy_command()),
-        Action("Y", "Copy the compiler's command", lambda w: w.outside.copy_own_command()),
-        Action("C", "Copy this step's text", lambda w: w.outside.copy_text()),
-        Action("E", "Export the picture as SVG", lambda w: w.outside.export()),
+        Action("f", "Preview and apply a fix", lambda w: w.fixer.fix()),
+        Action("e", "Open $EDITOR at this line", lambda w: w.editor.edit()),
+        Action("y", "Copy this step's ldsx command", lambda w: w.exporter.copy_command()),
+        Action("Y", "Copy the compiler's command", lambda w: w.exporter.copy_own_command()),
+        Action("C", "Copy this step's text", lambda w: w.exporter.copy_text()),
+        Action("E", "Export the picture as SVG", lambda w: w.exporter.export()),
     ),
     "App": (
         Action("tab shift+tab", "Arrows go to the other pane", lambda w: w.swap_panes()),
         Action("L", "Show or hide the side lists", lambda w: w.toggle_sidebar()),
         Action("T", "Light or dark theme", lambda w: w.toggle_theme()),
-        Action("ctrl+p", "Command palette", lambda w: w.show_commands()),
+        Action("ctrl+p", "Command palette", lambda w: _show_commands(w)),
         Action("escape", "Stop, close or deselect", lambda w: w.escape()),
-        Action("? f1", "Help", lambda w: w.show_help()),
+        Action("? f1", "Help", lambda w: w.ask(Reader("Keys", [help_rows]))),
         Action("q ctrl+c", "Quit", lambda w: w.app.exit()),
     ),
 }
@@ -118,14 +118,49 @@ _MOVING = (
 )
 _MARKS = (
     "✖ error   ▲ warning   • note   ┃ uses the selected buffer, or came from the cursor's op   "
-    "◆ a pass that changes LDS   ◇ the step compared with   ? assumed   ← reads   → writes   "
-    "↓ loads directly"
+    "◆ a pass that changes LDS   ◇ the step compared with   ? assumed or incomplete   "
+    "← reads   → writes   ↓ loads directly"
 )
 _KEY_WIDTH, _COLUMN = 6, 37
+_SETTING_KEYS: dict[Setting, tuple[str, str]] = {
+    "target": ("w", "chip"),
+    "block": ("w", "block"),
+    "grid": ("w", "grid"),
+    "dynamic": ("w", "dynamic"),
+    "value": ("w", "values"),
+    "kernel": ("@", ""),
+    "pipeline": ("x", ""),
+    "fill": ("r", ""),
+    "force": ("r", "force"),
+    "via": ("r", "via"),
+    "save_step": ("C", ""),
+}
+"""A key, and the field of its form."""
+_ELSEWHERE: dict[Setting, str] = {
+    "max_lds": "`ldsx check`",
+    "json": "`ldsx map`'s JSON",
+    "against_kernel": "`ldsx run`",
+    "timeout": "`ldsx run`, which takes a timeout",
+    "python": "`ldsx run`, which takes another Python",
+}
 
 
 def action_for(key: str) -> Action | None:
     return _BY_KEY.get(key)
+
+
+def in_app(setting: Setting, value: str) -> str:
+    """The key that leads to a setting, and what to give there."""
+    if setting not in _SETTING_KEYS:
+        return _ELSEWHERE.get(setting) or f"LDSX_{setting.upper()}" + f"={value}" * bool(value)
+    key, field = _SETTING_KEYS[setting]
+    given = f"{field} {value}".strip()
+    return f"the {key} key" + f" ({given})" * bool(given)
+
+
+def _show_commands(desk: Desk) -> None:
+    choices = [Choice(action.title, action.key) for action in ACTIONS]
+    desk.ask(Picker("Commands", choices, lambda position: ACTIONS[position].run(desk)))
 
 
 def _group_rows(name: str) -> Iterator[Row]:

@@ -11,9 +11,8 @@ from rich.style import Style
 from textual.strip import Strip
 from textual.theme import Theme
 
-from ldsx.draw.palette import DARK, LIGHT, TERMINAL, Palette, blend
+from ldsx.draw import DARK, LIGHT, TERMINAL, Palette, blend, segments
 from ldsx.draw.picture import Ink, Row, Run
-from ldsx.draw.styled import segments
 
 Wash = tuple[Ink, float]
 """A background: so much of an ink over the paper."""

@@ -5,40 +5,20 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.screen import Screen
 
-from ldsx.base.errors import LdsxError
-from ldsx.draw.picture import Ink, wrapped
-from ldsx_tui.background import Background, Lane
+from ldsx import LdsxError
+from ldsx.draw.picture import wrapped
+from ldsx.session import Input, Settings
 from ldsx_tui.chrome import Chrome
-from ldsx_tui.controls.browser import Browser
-from ldsx_tui.controls.checker import Checker
-from ldsx_tui.controls.dock import Dock
-from ldsx_tui.controls.experiments import Experiments
-from ldsx_tui.controls.navigator import Navigator
-from ldsx_tui.controls.outside import Outside
-from ldsx_tui.controls.runner import Runner
-from ldsx_tui.controls.watcher import Watcher
+from ldsx_tui.desk import Desk
 from ldsx_tui.dialogs.base import Dialog
-from ldsx_tui.dialogs.picker import Choice, Picker
-from ldsx_tui.dialogs.reader import Reader
-from ldsx_tui.dialogs.waiting import Waiting
-from ldsx_tui.keys import ACTIONS, action_for, help_rows
-from ldsx_tui.latency import Collector
-from ldsx_tui.model.pages import Page
-from ldsx_tui.model.sources import Source
-from ldsx_tui.model.wishes import Settings
-from ldsx_tui.themes import COLOURLESS, LOOKS, Look
-from ldsx_tui.widgets.code import Code
-from ldsx_tui.widgets.overlay import Overlay
-from ldsx_tui.widgets.panes import Rows
-
-T = TypeVar("T")
+from ldsx_tui.keys import action_for
+from ldsx_tui.shell import Frame
+from ldsx_tui.themes import Look
 
 _WATCH_SECONDS = 0.25
 _MESSAGE_SECONDS = 5
@@ -50,7 +30,7 @@ _ARROWS = {
 }
 
 
-class Workspace(Screen[None], inherit_bindings=False):
+class Workspace(Desk, inherit_bindings=False):
     ALLOW_SELECT = False
     DEFAULT_CSS = """
     Workspace { layers: panes over; overflow: hidden; }
@@ -64,40 +44,18 @@ class Workspace(Screen[None], inherit_bindings=False):
     Workspace Overlay { layer: over; position: absolute; display: none; }
     """
 
-    navigator: Navigator
-    dock: Dock
-    checker: Checker
-    browser: Browser
-    experiments: Experiments
-    runner: Runner
-    outside: Outside
-    watcher: Watcher
-
-    def __init__(self, source: Source, settings: Settings, folder: Path | None, look: Look) -> None:
-        super().__init__()
-        self.look = look
-        self.background = Background(self.deliver, lambda message: self.say(message, "error"))
-        self.code, self.pane, self.overlay = Code("code"), Rows("pane"), Overlay("overlay")
-        self.navigator = Navigator(self, source, settings)
-        self.dock, self.checker, self.browser = Dock(self), Checker(self), Browser(self, folder)
-        self.experiments, self.runner, self.outside = Experiments(self), Runner(self), Outside(self)
-        self.watcher, self.chrome = Watcher(self), Chrome(self)
-        self.dialogs: list[Dialog] = []
-        self.message: tuple[str, Ink] | None = None
-        self._sidebar = Vertical(id="sidebar")
-        self._wants_sidebar: bool | None = None
+    def __init__(self, source: Input, settings: Settings, folder: Path | None, look: Look) -> None:
+        super().__init__(source, settings, folder, look)
+        self.chrome = Chrome(self)
         self._starts_with_picker = folder is not None
-        self._said_at = time.monotonic()
-        self._collector = Collector()
-        self._cursor_line = 0
 
     def compose(self) -> ComposeResult:
         chrome = self.chrome
-        self._sidebar.display = self.app.size.width >= _SIDEBAR_FROM
+        self.sidebar.display = self.app.size.width >= _SIDEBAR_FROM
         chrome.kernels.display = chrome.kernels_title.display = False
         yield chrome.header
         with Horizontal(id="upper"):
-            with self._sidebar:
+            with self.sidebar:
                 yield from (
                     chrome.kernels_title,
                     chrome.kernels,
@@ -108,7 +66,6 @@ class Workspace(Screen[None], inherit_bindings=False):
         yield from (chrome.tabs, self.pane, chrome.footer, self.overlay)
 
     def on_mount(self) -> None:
-        self.code.moved, self.code.activated = self._cursor_moved, self.browser.definition
         self.pane.clicked, self.pane.resized = self.dock.clicked, self.dock.redraw
         self.overlay.clicked = lambda row: self._in_dialog(lambda dialog: dialog.click(row))
         self.overlay.scrolled = lambda key: self._in_dialog(lambda dialog: dialog.press(key))
@@ -126,83 +83,30 @@ class Workspace(Screen[None], inherit_bindings=False):
 
     def on_resize(self) -> None:
         wide = self.size.width >= _SIDEBAR_FROM
-        self._sidebar.display = wide if self._wants_sidebar is None else self._wants_sidebar
+        self.sidebar.display = wide if self.wants_sidebar is None else self.wants_sidebar
         self.chrome.redraw()
-        self._redraw_overlay()
+        self.redraw_overlay()
 
-    def deliver(self, call: Callable[[], object]) -> None:
-        """From any thread: make a call on the app's own."""
-        self.post_message(events.Callback(cast(Callable[[], None], call)))
-
-    @property
-    def settled(self) -> bool:
-        """Nothing is being worked out, or about to be."""
-        return self.background.idle and self.navigator.settled
+    def redraw(self, part: Frame = "all") -> None:
+        chrome = self.chrome
+        parts = {
+            "all": chrome.redraw,
+            "findings": chrome.redraw_findings,
+            "title": chrome.redraw_title,
+            "passes": chrome.redraw_passes,
+            "status": chrome.redraw_status,
+            "tabs": chrome.redraw_tabs,
+        }
+        parts[part]()
 
     def _tick(self) -> None:
         self.watcher.look()
         now = time.monotonic()
-        if self.message and self.message[1] != "error" and now > self._said_at + _MESSAGE_SECONDS:
+        if self.message and self.message[1] != "error" and now > self.said_at + _MESSAGE_SECONDS:
             self.say(None)
-        self._collector.collect_if_quiet()
+        self.collector.collect_if_quiet()
 
-    def page_shown(self, page: Page, old: Page | None) -> None:
-        self._cursor_line = self.code.line
-        if old and old.subject is not page.subject:
-            self._collector.note(dropped_a_file=old.subject.document is not page.subject.document)
-            if old.subject.source.name != page.subject.source.name:
-                self.browser.forget()
-        self.dock.page_shown(page, old)
-        self.chrome.redraw()
-
-    def _cursor_moved(self) -> None:
-        same_line, self._cursor_line = self.code.line == self._cursor_line, self.code.line
-        self.navigator.cursor_moved()
-        self.dock.cursor_moved(along_line=same_line)
-        self.chrome.redraw_status()
-
-    def say(self, text: str | None, ink: Ink = "text") -> None:
-        """Show a message over the footer, until the next key."""
-        self.message, self._said_at = (text, ink) if text else None, time.monotonic()
-        self._redraw_overlay()
-
-    def ask(self, dialog: Dialog) -> None:
-        def close() -> None:
-            self.dialogs.remove(dialog)
-
-        dialog.close = close
-        self.dialogs.append(dialog)
-        self.say(None)
-
-    def ask_when_ready(
-        self,
-        doing: str,
-        lane: Lane,
-        work: Callable[[], T],
-        make: Callable[[T], Dialog | str],
-        *,
-        type_ahead: bool = True,
-    ) -> None:
-        """Open the dialog that `make` gives for the result of `work`, or say why there is none."""
-        waiting = Waiting(doing, lambda: self.background.forget("ask"))
-
-        def done(result: T) -> None:
-            waiting.close()
-            if isinstance(made := make(result), str):
-                self.say(made)
-                return
-            self.ask(made)
-            for key in waiting.keys if type_ahead else ():
-                self._press(key)
-
-        def failed(message: str) -> None:
-            waiting.close()
-            self.say(message, "error")
-
-        self.ask(waiting)
-        self.background.start(lane, "ask", work, done, failed)
-
-    def _redraw_overlay(self) -> None:
+    def redraw_overlay(self) -> None:
         dialog, width = self.dialogs[-1] if self.dialogs else None, self.size.width
         text, ink = self.message or ("", "text")
         lead = {"error": " ✖ ", "warning": " ▲ ", "good": " ✔ "}.get(ink, " ")
@@ -223,11 +127,11 @@ class Workspace(Screen[None], inherit_bindings=False):
     def on_key(self, event: events.Key) -> None:
         event.stop()
         event.prevent_default()
-        self._collector.note()
+        self.collector.note()
         self.background.hush()
-        self._press(event.character if event.is_printable and event.character else event.key)
+        self.press(event.character if event.is_printable and event.character else event.key)
 
-    def _press(self, key: str) -> None:
+    def press(self, key: str) -> None:
         if self.message:
             self.say(None)
         if self.dialogs and key in ("escape", "ctrl+c"):
@@ -250,7 +154,7 @@ class Workspace(Screen[None], inherit_bindings=False):
                 handle(dialog)
         except LdsxError as error:
             self.say(str(error), "error")
-        self._redraw_overlay()
+        self.redraw_overlay()
 
     def _move_in_code(self, key: str) -> None:
         code, by = self.code, -1 if key.endswith(("up", "left", "home")) else 1
@@ -260,7 +164,7 @@ class Workspace(Screen[None], inherit_bindings=False):
             case "pageup" | "pagedown":
                 code.page(by)
             case "home" | "end":
-                code.go(by * len(code.sheet))
+                code.go(by * len(code.listing))
             case "left" | "right":
                 code.next_name(by)
             case "shift+left" | "shift+right":
@@ -276,44 +180,3 @@ class Workspace(Screen[None], inherit_bindings=False):
             self.checker.select(self.checker.selected + by * distance)
         elif distance:
             pane.scroll_now(y=pane.scroll_y + by * distance)
-
-    def swap_panes(self) -> None:
-        self.dock.has_keys = not self.dock.has_keys
-        self.chrome.redraw_tabs()
-
-    def enter(self) -> None:
-        if self.dock.has_keys and self.dock.tab == "findings":
-            self.checker.select(self.checker.selected)
-            self.swap_panes()
-        else:
-            self.browser.definition()
-
-    def escape(self) -> None:
-        if self.runner.stop() or self.navigator.stop():
-            self.say("Stopped.")
-        elif self.dock.has_keys:
-            self.swap_panes()
-        else:
-            self.code.decorate(search=None)
-            self.dock.buffer = None
-            self.dock.redraw()
-
-    def toggle_sidebar(self) -> None:
-        self._sidebar.display = self._wants_sidebar = not self._sidebar.display
-
-    def toggle_theme(self) -> None:
-        if self.look is COLOURLESS:
-            self.say("NO_COLOR is set, so the terminal's own colours stay.")
-            return
-        self.look = LOOKS["light" if self.look is LOOKS["dark"] else "dark"]
-        self.app.theme = self.look.theme
-        self.code.redraw()
-        for widget in self.query("*"):
-            widget.refresh()
-
-    def show_help(self) -> None:
-        self.ask(Reader("Keys", [help_rows]))
-
-    def show_commands(self) -> None:
-        choices = [Choice(action.title, action.key) for action in ACTIONS]
-        self.ask(Picker("Commands", choices, lambda position: ACTIONS[position].run(self)))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ldsx.assist.descriptions import Description, definition_at, describe, generic_form, origin
     from ldsx.assist.explanations import Pointed, explain
     from ldsx.assist.inlay_hints import hints
+    from ldsx.assist.lowered import buffer_names, lds_instructions
     from ldsx.assist.markdown import escaped, fenced
     from ldsx.assist.outlines import OutlineEntry, folds, outline
     from ldsx.assist.previews import banks_after
@@ -26,11 +27,12 @@ else:
             "descriptions": "Description definition_at describe generic_form origin",
             "explanations": "Pointed explain",
             "inlay_hints": "hints",
+            "lowered": "buffer_names lds_instructions",
             "markdown": "escaped fenced",
             "outlines": "OutlineEntry folds outline",
             "previews": "banks_after",
-            "text_edits": "expected_error renamable rename",
             "summary": "kernels_in name_extent summarize",
+            "text_edits": "expected_error renamable rename",
         },
     )
 
@@ -39,6 +41,7 @@ __all__ = [
     "OutlineEntry",
     "Pointed",
     "banks_after",
+    "buffer_names",
     "complete",
     "definition_at",
     "describe",
@@ -50,6 +53,7 @@ __all__ = [
     "generic_form",
     "hints",
     "kernels_in",
+    "lds_instructions",
     "name_extent",
     "origin",
     "outline",

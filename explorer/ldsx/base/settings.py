@@ -56,10 +56,11 @@ def _python_value(setting: Setting, value: str) -> str:
 _speller: Speller = in_python
 
 
-def spell_settings_with(speller: Speller) -> None:
-    """A process has one front end, which calls this as it starts."""
+def spell_settings_with(speller: Speller) -> Speller:
+    """A process has one front end, which calls this as it starts. Returns the way it replaces."""
     global _speller
-    _speller = speller
+    previous, _speller = _speller, speller
+    return previous
 
 
 def setting(name: Setting, value: object = "") -> str:

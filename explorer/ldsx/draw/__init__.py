@@ -11,6 +11,7 @@ from ldsx.base.exports import lazy_exports
 if TYPE_CHECKING:
     from ldsx.draw.banks import BankUse, bank_use, draw_banks, heading_of
     from ldsx.draw.lds_map import Focus, block_in_words, draw_map, totals
+    from ldsx.draw.palette import DARK, LIGHT, TERMINAL, Palette, blend
     from ldsx.draw.picture import VERDICTS, Picture, stack
     from ldsx.draw.regions import buffer_inks, extent_of
     from ldsx.draw.scale import zoomed
@@ -25,6 +26,7 @@ else:
         {
             "banks": "BankUse bank_use draw_banks heading_of",
             "lds_map": "Focus block_in_words draw_map totals",
+            "palette": "DARK LIGHT TERMINAL Palette blend",
             "picture": "VERDICTS Picture stack",
             "regions": "buffer_inks extent_of",
             "scale": "zoomed",
@@ -37,12 +39,17 @@ else:
     )
 
 __all__ = [
+    "DARK",
+    "LIGHT",
+    "TERMINAL",
     "VERDICTS",
     "BankUse",
     "Focus",
+    "Palette",
     "Picture",
     "Theme",
     "bank_use",
+    "blend",
     "block_in_words",
     "buffer_inks",
     "bytes_touched",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ldsx.base.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from ldsx.session.fixing import Fixing
     from ldsx.session.inputs import Input
     from ldsx.session.live_verifier import LiveVerifier
     from ldsx.session.session import Session
@@ -17,6 +18,7 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            "fixing": "Fixing",
             "inputs": "Input",
             "live_verifier": "LiveVerifier",
             "session": "Session",
@@ -25,4 +27,4 @@ else:
         },
     )
 
-__all__ = ["Input", "LiveVerifier", "Session", "Settings", "Survey"]
+__all__ = ["Fixing", "Input", "LiveVerifier", "Session", "Settings", "Survey"]

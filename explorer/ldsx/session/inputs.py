@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from ldsx.syntax.passlog import is_pass_log
-from ldsx.syntax.source import display_name
+from ldsx.syntax.source import SUFFIXES, display_name, ir_files_in
 
 Stamp = tuple[int, int, int]
 
@@ -27,8 +28,14 @@ class Input:
         from ldsx.document import read_text
 
         path = Path(file) if file != "-" and os.path.isfile(file) else None  # noqa: PTH113
-        stamp = stamp_of(path)  # taken first, so that a save meanwhile is seen later
+        stamp = _stamp_of(path)  # taken first, so that a save meanwhile is seen later
         return cls(display_name(file), read_text(file), path, stamp)
+
+    @staticmethod
+    def files_in(folder: Path) -> list[Path]:
+        """Its IR files and logs. Dumps are numbered, so 2 comes before 10."""
+        files = ir_files_in(folder, (*SUFFIXES, ".log"))
+        return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
     @cached_property
     def is_log(self) -> bool:
@@ -36,10 +43,10 @@ class Input:
 
     def stamp_now(self) -> Stamp | None:
         """It differs from `stamp` once the file has been saved, and is None while it is gone."""
-        return stamp_of(self.path)
+        return _stamp_of(self.path)
 
 
-def stamp_of(path: Path | None) -> Stamp | None:
+def _stamp_of(path: Path | None) -> Stamp | None:
     try:
         status = path.stat() if path else None
     except OSError:

@@ -44,11 +44,13 @@ class Session:
         self._document: Document | None = None
         self._lender: Document | None = None
         self._verifier: Verifier | None = None
+        self._survey: Survey | None = None
         self._steps: Steps | None = None
         self._lines: dict[int, str] = {}
         if previous:
             same = previous.input is input and previous.settings.options == self.settings.options
             self._document = previous._document if same else None
+            self._survey = previous._survey if same else None
             self._lender = None if self._document else previous._document or previous._lender
             self._verifier = (
                 previous._verifier if previous.settings.opt == self.settings.opt else None
@@ -111,6 +113,11 @@ class Session:
         pinned = self.settings.options.values
         return [name for name, _ in pinned if not has_value(self.input.text, name)]
 
+    def require_known_pins(self) -> None:
+        from ldsx.document import require_known_pins
+
+        require_known_pins(self.name, self.unknown_pins)
+
     def selected(
         self, *, among_many: bool = False, missed: list[KernelVerdict] | None = None
     ) -> Iterator[tuple[Document, list[Kernel]]]:
@@ -120,8 +127,6 @@ class Session:
         one file of several, where another may have that kernel or value. `missed` gains the
         kernels that a log never shows whole.
         """
-        from ldsx.document import require_known_pins
-
         wanted = self.settings.kernel
         if not self.is_log:
             document = self.document
@@ -130,7 +135,7 @@ class Session:
         from ldsx.steps.logs.kernels import last_dumps
 
         if not among_many:
-            require_known_pins(self.name, self.unknown_pins)
+            self.require_known_pins()
         text, options = self.input.text, self.settings.options
         only = None if among_many else wanted
         for document, whole in last_dumps(text, self.name, options, only, missed):
@@ -243,15 +248,16 @@ class Session:
         judge, check = self.document.judge(verified), self.document.check_alone(kernel)
         return combine([Report(judge.findings_in(check), Coverage()), judge.kernel_report(check)])
 
-    @cached_property
+    @property
     def survey(self) -> Survey:
         """`check` in slices, of every kernel, whichever the settings name."""
         from ldsx.session.survey import Survey
 
-        every = self.changed(kernel=None) if self.settings.kernel else self
-        if not self.is_log:
-            return Survey([(self.document, self.document.kernels)], in_dumps=False)
-        return Survey(every.selected(among_many=True), in_dumps=True)
+        if self._survey is None and self.is_log:
+            self._survey = Survey(self.changed(kernel=None).selected(among_many=True), True)
+        elif self._survey is None:
+            self._survey = Survey([(self.document, self.document.kernels)], False)
+        return self._survey
 
     @property
     def lines_named(self) -> dict[int, str]:
@@ -333,6 +339,13 @@ class Session:
         from ldsx.session.stepping import known_passes
 
         return known_passes(settings)
+
+    @staticmethod
+    def passes_in(pipeline: str) -> list[str]:
+        """Each pass with its options and nesting. Raises for text that is no pipeline."""
+        from ldsx.toolchain.pipeline import parse_pipeline
+
+        return [str(each) for each in parse_pipeline(pipeline)]
 
     # Stopping
 

@@ -12,6 +12,8 @@ from ldsx.base.findings import Finding, Report, combine
 from ldsx.base.verdicts import KernelCheck
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
+from ldsx.steps.logs.pass_log import PassLog
+from ldsx.steps.model import Step
 
 
 class Survey:
@@ -26,6 +28,15 @@ class Survey:
         self._checks: dict[Kernel, KernelCheck] = {}
         self._order: tuple[int, list[Kernel]] | None = None
         self.kernels = list(self._documents)
+
+    @classmethod
+    def of_step(cls, step: Step) -> Survey:
+        """Of a log's step, only the kernels that it holds whole."""
+        document, steps = step.document, step.steps
+        kernels = document.kernels if document else []
+        if isinstance(steps, PassLog):
+            kernels = [each for each in kernels if steps.follows(step, each)]
+        return cls([(document, kernels)] if document else [], in_dumps=False)
 
     def nearest_first(self, line: int) -> list[Kernel]:
         def distance(kernel: Kernel) -> int:
@@ -61,11 +72,11 @@ class Survey:
 
     def reports(
         self, document: Document, verified: Iterable[Finding]
-    ) -> tuple[Report, dict[Kernel, Report]]:
-        """All that is known so far of one document, and each checked kernel's share of it."""
+    ) -> tuple[Report, tuple[Finding, ...], dict[Kernel, Report]]:
+        """All that is known so far of one document; the text's share, and each checked kernel's."""
         judge = document.judge(verified)
         own = {kernel: judge.kernel_report(check) for kernel, check in self._checks.copy().items()}
-        return combine([judge.report(()), *own.values()]), own
+        return combine([judge.report(()), *own.values()]), judge.findings, own
 
 
 def _check_guarded(document: Document, kernel: Kernel) -> KernelCheck:

@@ -11,6 +11,7 @@ from ldsx import Kernel, LdsxError, Report, to_plain
 from ldsx.assist import Pointed, escaped, explain, fenced, hints, kernels_in, name_extent, summarize
 from ldsx.base.verdicts import KernelCheck
 from ldsx.draw import Picture, to_svg, to_text
+from ldsx.session import Fixing
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.worker.task import Task
 
@@ -92,15 +93,18 @@ def fixes(task: Task) -> list[Json]:
     )
     actions: dict[object, Json] = {}
     for finding in islice(findings, _MAX_FIXED):
-        for rank, fix in enumerate(document.fixes(finding)):
+        fixing = Fixing(snapshot.session)
+        found = fixing.remedies(finding)
+        about = {"kind": "quickfix", "diagnostics": [snapshot.diagnostic(finding)]}
+        for rank, fix in enumerate(found.fixes):
             action = {
-                "title": fix.title,
-                "kind": "quickfix",
-                "diagnostics": [snapshot.diagnostic(finding)],
+                "title": ". ".join(filter(None, (fix.title, fixing.caveat(fix)))),
                 "isPreferred": rank == 0,
                 "edit": snapshot.workspace_edit(fix.edits),
             }
-            actions.setdefault(fix.edits, action)
+            actions.setdefault(fix.edits, about | action)
+        for advice in found.advice if task.params["with_advice"] else ():
+            actions[advice] = about | {"title": advice.title, "disabled": {"reason": advice.reason}}
     return list(actions.values())
 
 

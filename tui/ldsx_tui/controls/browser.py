@@ -1,4 +1,4 @@
-"""Getting about: search, definitions, the way back, and the kernel and file pickers."""
+"""Getting about: search, definitions, and the kernel and file pickers."""
 
 from __future__ import annotations
 
@@ -6,109 +6,81 @@ import re
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ldsx.base.plurals import count
-from ldsx.draw.picture import MARKS, width_of
+from ldsx.draw.picture import width_of
+from ldsx.session import Input
+from ldsx_tui.controls.checker import Checker
+from ldsx_tui.controls.dock import Dock
+from ldsx_tui.controls.jumps import Jumps
+from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.dialogs.form import Prompt
 from ldsx_tui.dialogs.picker import Choice, Picker
-from ldsx_tui.model.facts import page_lines
+from ldsx_tui.model.listings import CodeListing
 from ldsx_tui.model.lookups import definition_of
-from ldsx_tui.model.sheets import Sheet
-from ldsx_tui.model.sources import files_in, read_source
-from ldsx_tui.model.subjects import Entry, entries_of
+from ldsx_tui.model.open_kernels import KernelEntry, entries_of
+from ldsx_tui.shell import Shell
 from ldsx_tui.widgets.highlighting import shown
-
-if TYPE_CHECKING:
-    from ldsx_tui.workspace import Workspace
 
 
 class Browser:
-    def __init__(self, workspace: Workspace, folder: Path | None) -> None:
-        self._workspace, self._folder = workspace, folder
-        self._trail: list[tuple[int, int, int]] = []
-        """A step, a line and a name's turn, for each jump."""
-
-    def forget(self) -> None:
-        self._trail.clear()
-
-    def jump(self, line: int, turn: int | None = None) -> None:
-        code, page = self._workspace.code, self._workspace.navigator.page
-        self._trail.append((page.index if page else 0, code.line, code.turn))
-        code.go(code.sheet.row_of(line), turn)
-
-    def jump_mapped(self, line: int) -> None:
-        """To a line as the map and the findings number it."""
-        facts = self._workspace.dock.facts
-        if not (facts and facts.of_source):
-            self.jump(line)
-            return
-        self._workspace.background.start(
-            "lookup",
-            "jump",
-            lambda: page_lines(facts, [line]),
-            lambda lines: self.jump(lines[0]) if lines else self._workspace.navigator.go(0, line),
-        )
-
-    def back(self) -> None:
-        navigator, code = self._workspace.navigator, self._workspace.code
-        if not (self._trail and navigator.page):
-            self._workspace.say("There is no jump to go back from.")
-            return
-        index, line, turn = self._trail.pop()
-        if index == navigator.page.index:
-            code.go(code.sheet.row_of(line), turn)
-        else:
-            navigator.go(index, line)
+    def __init__(
+        self,
+        shell: Shell,
+        navigator: Navigator,
+        jumps: Jumps,
+        dock: Dock,
+        checker: Checker,
+        folder: Path | None,
+    ) -> None:
+        self._shell, self._folder = shell, folder
+        self._navigator, self._jumps, self._dock, self._checker = navigator, jumps, dock, checker
 
     def definition(self) -> None:
-        workspace = self._workspace
-        page, line, turn = workspace.navigator.page, workspace.code.line, workspace.code.turn
+        shell = self._shell
+        page, line, turn = self._navigator.page, shell.code.line, shell.code.turn
 
         def done(found: tuple[int, int] | str) -> None:
             if isinstance(found, str):
-                workspace.say(found)
-            elif page and workspace.code.sheet is page.sheet:
-                self.jump(*found)
+                shell.say(found)
+            elif page and shell.code.listing is page.listing:
+                self._jumps.jump(*found)
 
         if page:
-            workspace.background.start(
-                "quick", "jump", lambda: definition_of(page, line, turn), done
-            )
+            shell.background.start("quick", "jump", lambda: definition_of(page, line, turn), done)
 
     def next_stop(self, direction: int) -> None:
         """The next change of a diff, else the next lit line, else the next LDS access."""
-        code, facts = self._workspace.code, self._workspace.dock.facts
-        sheet, lit = code.sheet, self._workspace.dock.panel.lit
-        if sheet.cells:
-            rows: Sequence[int] = sheet.changes
-        elif sheet.language == "isa" and not lit:
+        code, page_map = self._shell.code, self._dock.page_map
+        listing, lit = code.listing, self._dock.panel.lit
+        if listing.cells:
+            rows: Sequence[int] = listing.changes
+        elif listing.language == "isa" and not lit:
             uses = re.compile(r"\s+(?:ds_|.*\blds\b|.*_lds_|\S*\.shared\b)")
-            rows = [row for row, text in enumerate(sheet.lines) if uses.match(text)]
+            rows = [row for row, text in enumerate(listing.lines) if uses.match(text)]
         else:
-            rows = [sheet.row_of(line) for line in lit or (facts.accesses if facts else ())]
+            rows = [listing.row_of(line) for line in lit or (page_map.accesses if page_map else ())]
         if not rows:
-            self._workspace.say("Nothing changed here." if sheet.cells else "No LDS access here.")
+            self._shell.say("Nothing changed here." if listing.cells else "No LDS access here.")
             return
-        here, buffer = code.row, self._workspace.dock.buffer
+        here, buffer = code.row, self._dock.buffer
         code.go(min(rows, key=lambda row: (direction * (row - here) <= 0, direction * row)))
         if buffer:
-            self._workspace.dock.buffer = buffer
-            self._workspace.dock.redraw()
+            self._dock.buffer = buffer
+            self._dock.redraw()
 
     def ask_line(self) -> None:
         def go(text: str) -> None:
             if text.strip().isdecimal():
-                self.jump(int(text[:20]))
+                self._jumps.jump(int(text[:20]))
             elif text:
-                self._workspace.say(f"'{text}' is not a line number.", "warning")
+                self._shell.say(f"'{text}' is not a line number.", "warning")
 
-        self._workspace.ask(Prompt(":", "line number", go))
+        self._shell.ask(Prompt(":", "line number", go))
 
     def ask_search(self) -> None:
-        code, start = self._workspace.code, self._workspace.code.row
-        page = self._workspace.navigator.page
-        origin = page.index if page else 0, code.line, code.turn
+        code, start = self._shell.code, self._shell.code.row
+        origin = self._jumps.here
 
         def changed(text: str) -> None:
             case = re.NOFLAG if text != text.lower() else re.IGNORECASE
@@ -116,77 +88,74 @@ class Browser:
             if text:
                 self._search(start - 1, 1)
             else:
-                self._workspace.background.forget("search")
+                self._shell.background.forget("search")
                 code.go(start)
 
         def accepted(text: str) -> None:
             if text:
-                self._trail.append(origin)
+                self._jumps.trail.append(origin)
                 self._search(start - 1, 1)
 
-        self._workspace.ask(Prompt("/", "text; a capital makes case matter", accepted, changed))
+        self._shell.ask(Prompt("/", "text; a capital makes case matter", accepted, changed))
 
     def next_match(self, direction: int) -> None:
-        if self._workspace.code.decor.search:
-            self._search(self._workspace.code.row, direction)
+        if self._shell.code.decor.search:
+            self._search(self._shell.code.row, direction)
         else:
             self.ask_search()
 
     def _search(self, after: int, direction: int) -> None:
-        code = self._workspace.code
-        sheet, pattern = code.sheet, code.decor.search
+        code = self._shell.code
+        listing, pattern = code.listing, code.decor.search
         assert pattern
 
         def done(rows: list[int]) -> None:
-            if code.sheet is not sheet:
+            if code.listing is not listing:
                 return
             if not rows:
-                self._workspace.say("No match.", "warning")
+                self._shell.say("No match.", "warning")
                 return
             onward = (row for row in rows[::direction] if direction * (row - after) > 0)
             code.go(row := next(chain(onward, rows[::direction])))
-            if found := pattern.search(text := shown(sheet.cell(row).text)):
+            if found := pattern.search(text := shown(listing.cell(row).text)):
                 code.reveal_columns(*(width_of(text[:at]) for at in found.span()))
             where = f"{rows.index(row) + 1:,} of {count(len(rows), 'line')}"
-            self._workspace.say(f"{where}: . goes to the next, and , to the one before")
+            self._shell.say(f"{where}: . goes to the next, and , to the one before")
 
-        self._workspace.background.start(
-            "quick", "search", lambda: _rows_with(sheet, pattern), done
-        )
+        self._shell.background.start("quick", "search", lambda: _rows_with(listing, pattern), done)
 
-    def kernel_choice(self, entry: Entry) -> Choice:
-        findings = self._workspace.checker.survey.by_kernel.get(entry.name, ())
-        marks = "".join(MARKS[f.severity] for f in findings if f.severity != "note")
-        return Choice(f"@{entry.name}", f"line {entry.first} {marks[:6]}")
+    def kernel_choice(self, entry: KernelEntry) -> Choice:
+        marks = "".join(mark.text for mark in self._checker.marks_of(entry.kernel)[:6])
+        return Choice(f"@{entry.name}", f"line {entry.first} {marks}")
 
     def pick_kernel(self) -> None:
-        navigator, facts = self._workspace.navigator, self._workspace.dock.facts
-        subject = navigator.subject
+        navigator, page_map = self._navigator, self._dock.page_map
+        opened = navigator.opened
 
-        def offer(entries: Sequence[Entry]) -> Picker | str:
-            at = entries.index(subject.entry) if subject and subject.entry in entries else 0
+        def offer(entries: Sequence[KernelEntry]) -> Picker | str:
+            at = entries.index(opened.entry) if opened and opened.entry in entries else 0
             choices = list(map(self.kernel_choice, entries))
             picker = Picker("Kernels", choices, lambda i: navigator.choose(entries[i]), at=at)
             return picker if entries else "There is no kernel here."
 
-        def work() -> Sequence[Entry]:
-            if subject and subject.document:
-                return subject.entries
-            return entries_of(facts.document) if facts and facts.document else ()
+        def work() -> Sequence[KernelEntry]:
+            if opened and opened.document:
+                return opened.entries
+            return entries_of(page_map.document) if page_map and page_map.document else ()
 
-        if subject:
-            self._workspace.ask_when_ready("Listing kernels", "quick", work, offer)
+        if opened:
+            self._shell.ask_when_ready("Listing kernels", "quick", work, offer)
         else:
-            self._workspace.say("Still reading…")
+            self._shell.say("Still reading…")
 
     def pick_file(self) -> None:
         """The folder that was opened, or else the one that the file is in."""
-        workspace, path = self._workspace, self._workspace.navigator.source.path
+        shell, path = self._shell, self._navigator.source.path
         folder = self._folder or (path.parent if path else Path())
 
         def open_file(file: Path) -> None:
-            read = workspace.navigator.open
-            workspace.background.start("files", "open", lambda: read_source(str(file)), read)
+            read = self._navigator.open
+            shell.background.start("files", "open", lambda: Input.read(str(file)), read)
 
         def offer(files: list[Path]) -> Picker:
             choices = [Choice(str(file.relative_to(folder))) for file in files]
@@ -194,9 +163,9 @@ class Browser:
             title = f"Files in {folder}"
             return Picker(title, choices, lambda i: open_file(files[i]), at=at)
 
-        workspace.ask_when_ready("Listing files", "folders", lambda: files_in(folder), offer)
+        shell.ask_when_ready("Listing files", "folders", lambda: Input.files_in(folder), offer)
 
 
-def _rows_with(sheet: Sheet, pattern: re.Pattern[str]) -> list[int]:
-    texts = (cell.text for cell in sheet.cells) if sheet.cells else sheet.lines
+def _rows_with(listing: CodeListing, pattern: re.Pattern[str]) -> list[int]:
+    texts = (cell.text for cell in listing.cells) if listing.cells else listing.lines
     return [row for row, text in enumerate(texts) if pattern.search(text)]

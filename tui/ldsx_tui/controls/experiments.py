@@ -5,22 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from ldsx.base.errors import LdsxError
+from ldsx import Kernel, LdsxError
 from ldsx.base.options import Dim3, Options, parse_block, parse_grid, parse_value
+from ldsx.base.settings import ASSUMED
 from ldsx.hardware.targets import TARGETS, find_target
-from ldsx.kernels.kernel import Kernel
 from ldsx.steps.breakpoints import CONDITIONS, parse_condition
-from ldsx.steps.lowering.plan import REPAIRS
 from ldsx.steps.model import has_known_chip
+from ldsx_tui.controls.dock import Dock
+from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
 from ldsx_tui.dialogs.passes import PassEditor
 from ldsx_tui.dialogs.picker import Choice, Picker
-
-if TYPE_CHECKING:
-    from ldsx_tui.workspace import Workspace
+from ldsx_tui.shell import Shell
 
 
 def _size(size: Dim3 | None) -> str:
@@ -29,7 +27,7 @@ def _size(size: Dim3 | None) -> str:
 
 def size_questions(options: Options, kernel: Kernel | None) -> list[Question]:
     """The block, the grid and the dynamic size. Each hint is what holds if it is left empty."""
-    block = f"{_size(kernel.block)}{' (assumed)' * kernel.block_assumed}" if kernel else ""
+    block = f"{_size(kernel.block)}{ASSUMED * kernel.block_assumed}" if kernel else ""
     dynamic = kernel.dynamic_bytes if kernel else None
     return [
         Question("block", Field(_size(options.block), block), "Threads in a workgroup: X,Y,Z."),
@@ -61,18 +59,19 @@ def read_sizes(answers: Sequence[str]) -> Options:
 
 
 class Experiments:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, shell: Shell, navigator: Navigator, dock: Dock) -> None:
+        self._shell = shell
+        self._navigator, self._dock = navigator, dock
 
     def what_if(self) -> None:
-        navigator, facts = self._workspace.navigator, self._workspace.dock.facts
+        navigator, page_map = self._navigator, self._dock.page_map
         options = navigator.settings.options
-        kernel = facts.analysis.kernel if facts and facts.analysis else None
-        kernel = (navigator.subject.kernel if navigator.subject else None) or kernel
+        kernel = page_map.kernel if page_map else None
+        kernel = (navigator.opened.kernel if navigator.opened else None) or kernel
         kernel = kernel if kernel and has_known_chip(kernel) else None
         plain = replace(kernel, options=replace(kernel.options, target=None)) if kernel else None
         plain = plain if plain and has_known_chip(plain) else None
-        chip = f"{plain.target.name}{' (assumed)' * plain.target_assumed}" if plain else ""
+        chip = f"{plain.target.name}{ASSUMED * plain.target_assumed}" if plain else ""
         pinned = " ".join(f"{name}={value}" for name, value in options.values)
         questions = [
             Question(
@@ -95,48 +94,47 @@ class Experiments:
                 pipeline = re.sub(rf"\b{kernel.target.name}\b", own.target.name, pipeline)
             navigator.change(options=wanted, pipeline=pipeline)
 
-        self._workspace.ask(Form("What if", questions, submit))
+        self._shell.ask(Form("What if", questions, submit))
 
     def run_until(self) -> None:
-        workspace = self._workspace
+        shell = self._shell
         choices = [Choice(*each) for each in CONDITIONS.items()]
 
         def go(condition: str) -> None:
             parse_condition(condition)
-            workspace.navigator.until(condition)
+            self._navigator.until(condition)
 
         def chosen(position: int) -> None:
             name, _, wants_op = choices[position].label.partition(":")
             if wants_op:
                 question = Question("op", Field(hint="such as llvm.load or ds_read*"))
                 title = f"Run until an op {name}"
-                workspace.ask(Form(title, [question], lambda op: go(f"{name}:{op[0]}"), "run"))
+                shell.ask(Form(title, [question], lambda op: go(f"{name}:{op[0]}"), "run"))
             else:
                 go(name)
 
         hint = "pick one, or type it whole, as in appears:llvm.load"
-        workspace.ask(Picker("Run until", choices, chosen, typed=go, hint=hint))
+        shell.ask(Picker("Run until", choices, chosen, typed=go, hint=hint))
 
     def edit_passes(self) -> None:
-        workspace, navigator = self._workspace, self._workspace.navigator
-        page, subject = navigator.page, navigator.subject
-        if not (page and subject) or subject.source.is_log:
-            workspace.say("A log's passes have already run, so they cannot be changed.", "warning")
+        shell, navigator = self._shell, self._navigator
+        page, opened = navigator.page, navigator.opened
+        if not (page and opened) or opened.source.is_log:
+            shell.say("A log's passes have already run, so they cannot be changed.", "warning")
             return
-        lowering = subject.lowering
-        pipeline = lowering.pipeline if lowering else subject.settings.pipeline or ""
+        lowering = opened.lowering
+        pipeline = lowering.pipeline if lowering else opened.settings.pipeline or ""
 
         def work() -> list[Choice]:
             if lowering is None:
                 return []
-            told = {name: repair.summary for name, repair in REPAIRS.items()}
-            told |= lowering.toolchain.passes
+            told = opened.session.known_passes(opened.settings) | lowering.toolchain.passes
             return [Choice(name, told.get(name, "")) for name in lowering.pass_names()]
 
         def apply(pipeline: str | None) -> None:
             navigator.change(pipeline=pipeline)
 
         def editor(known: list[Choice]) -> PassEditor:
-            return PassEditor(pipeline, page.index - 1, known, workspace.ask, apply)
+            return PassEditor(pipeline, page.index - 1, known, shell.ask, apply)
 
-        workspace.ask_when_ready("Listing passes", "quick", work, editor)
+        shell.ask_when_ready("Listing passes", "quick", work, editor)

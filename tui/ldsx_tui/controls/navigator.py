@@ -3,55 +3,58 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
+from ldsx.session import Input, Settings
 from ldsx.steps.model import Steps
 from ldsx_tui.latency import long_lived
+from ldsx_tui.model.lines import lines_of_input
+from ldsx_tui.model.listings import CodeListing
+from ldsx_tui.model.moves import Arrangement, Mode, Move
+from ldsx_tui.model.open_kernels import KernelEntry, OpenKernel, open_kernel
 from ldsx_tui.model.pages import Bookmark, Page, Place, turn_page
-from ldsx_tui.model.sheets import Sheet
-from ldsx_tui.model.sources import Source
-from ldsx_tui.model.subjects import Entry, Subject, open_subject
-from ldsx_tui.model.summaries import LARGE_TEXT, Summary, summarize
-from ldsx_tui.model.wishes import Layout, Mode, Move, Settings
-
-if TYPE_CHECKING:
-    from ldsx_tui.workspace import Workspace
+from ldsx_tui.model.step_details import LARGE_TEXT, StepSummary, summarize
+from ldsx_tui.shell import Shell
 
 _SLICE_SECONDS = 0.1
 _SETTLE_SECONDS = 0.25
 
 
 class Navigator:
-    def __init__(self, workspace: Workspace, source: Source, settings: Settings) -> None:
-        self._workspace = workspace
-        self.source, self.settings, self.layout = source, settings, Layout()
+    def __init__(self, shell: Shell, source: Input, settings: Settings, in_folder: bool) -> None:
+        self._shell, self._in_folder = shell, in_folder
+        self.shown: Callable[[Page, Page | None], None] = lambda page, old: None
+        self.summarized: Callable[[], None] = lambda: None
+        """More steps have been made ahead of the user."""
+        self.source, self.settings, self.layout = source, settings, Arrangement()
         self.page: Page | None = None
-        self.summaries: dict[int, Summary] = {}
+        self.summaries: dict[int, StepSummary] = {}
         self.working = False
         """The user is waiting for a step."""
         self._first_pipeline = settings.pipeline
         self._move = Move()
         self._anchor: Place | None = None
         self._bookmark: Bookmark | None = None
-        self._built: Subject | None = None
-        self._stopped: Subject | None = None
+        self._built: OpenKernel | None = None
+        self._stopped: OpenKernel | None = None
         """The user has stopped one of its passes, so none runs unasked."""
         self._settling = False
 
     @property
-    def subject(self) -> Subject | None:
-        return self.page.subject if self.page else None
+    def opened(self) -> OpenKernel | None:
+        return self.page.opened if self.page else None
 
     @property
     def steps(self) -> Steps | None:
-        return self.subject.steps if self.subject else None
+        return self.opened.steps if self.opened else None
 
     @property
     def place(self) -> Place:
         """The op that the cursor is following."""
-        return self._anchor or (self.page.index if self.page else 0, self._workspace.code.line)
+        return self._anchor or (self.page.index if self.page else 0, self._shell.code.line)
 
     @property
     def is_following(self) -> bool:
@@ -60,11 +63,11 @@ class Navigator:
 
     def start(self) -> None:
         """Show the text at once, and read it behind."""
-        lines = ["Reading the log…"] if self.source.is_log else self.source.lines
-        self._workspace.code.show(Sheet(lines), 1)
+        lines = ["Reading the log…"] if self.source.is_log else lines_of_input(self.source)
+        self._shell.code.show(CodeListing(lines), 1)
         self._request()
 
-    def open(self, source: Source) -> None:
+    def open(self, source: Input) -> None:
         self.source, self._bookmark = source, None
         self.settings = replace(
             self.settings, kernel=None, occurrence=0, pipeline=self._first_pipeline
@@ -72,7 +75,7 @@ class Navigator:
         self.layout, self._move = replace(self.layout, base=None), Move()
         self._renew()
 
-    def replace_text(self, source: Source, line: int | None = None) -> None:
+    def replace_text(self, source: Input, line: int | None = None) -> None:
         """`line` is where the cursor's op now is, if that is known."""
         self.source = source
         if self._bookmark and self._bookmark.kernel[0]:
@@ -86,13 +89,13 @@ class Navigator:
         self.settings = replace(self.settings, **settings)
         self._renew()
 
-    def choose(self, entry: Entry, *, jump: bool = True) -> None:
+    def choose(self, entry: KernelEntry, *, jump: bool = True) -> None:
         """Follow another kernel, at the same step."""
         self._bookmark = None
         if jump and not self.source.is_log:
             self._anchor = 0, entry.first
             if self.page and not self.page.index:
-                self._workspace.code.show(self._workspace.code.sheet, entry.first, 2)
+                self._shell.code.show(self._shell.code.listing, entry.first, 2)
         self.change(kernel=entry.name, occurrence=entry.occurrence)
 
     def step(self, by: int) -> None:
@@ -125,19 +128,19 @@ class Navigator:
         mode = "diff" if self.layout.mode == "plain" and base is not None else self.layout.mode
         self.layout = replace(self.layout, base=base, mode=mode)
         told = "the one before them" if base is None else "this one; a again undoes it"
-        self._workspace.say(f"Steps are now compared with {told}.")
+        self._shell.say(f"Steps are now compared with {told}.")
         self._request()
 
     def fold(self) -> None:
         self.layout = replace(self.layout, folded=not self.layout.folded)
         did = "skipped" if self.layout.folded else "shown"
-        self._workspace.say(f"Passes that change nothing are {did}.")
-        self._workspace.chrome.redraw()
+        self._shell.say(f"Passes that change nothing are {did}.")
+        self._shell.redraw()
 
     def stop(self) -> bool:
         """Give up on the step being waited for, if there is one."""
         if working := self.working:
-            self._workspace.background.forget("summaries")
+            self._shell.background.forget("summaries")
             self._stopped = self._built
             self._interrupt()
             self._move = Move()
@@ -145,22 +148,22 @@ class Navigator:
         return working
 
     def close(self) -> None:
-        for subject in (self._built, self.subject):
-            if subject and subject.steps:
-                subject.steps.close()
+        for opened in (self._built, self.opened):
+            if opened:
+                opened.session.close()
 
     def cursor_moved(self) -> None:
         self._anchor = self._bookmark = None
-        subject, page = self.subject, self.page
-        if subject and page and not page.step and self._move == Move():
-            entry = subject.entry_at(self._workspace.code.line)
+        opened, page = self.opened, self.page
+        if opened and page and not page.step and self._move == Move():
+            entry = opened.entry_at(self._shell.code.line)
             wanted = self.settings.kernel_key
-            if entry and subject.source is self.source and (entry.name, entry.occurrence) != wanted:
+            if entry and opened.source is self.source and (entry.name, entry.occurrence) != wanted:
                 self.choose(entry, jump=False)
 
     def _interrupt(self) -> None:
-        if self.working and self._built and self._built.steps:
-            self._built.steps.cancel()
+        if self.working and self._built:
+            self._built.session.interrupt()
 
     def _renew(self) -> None:
         self._interrupt()
@@ -174,53 +177,55 @@ class Navigator:
 
         def work() -> Page:
             before = self._built
-            subject = self._built = open_subject(source, settings, before)
-            if before and before.steps and before not in (subject, self.subject):
-                before.steps.close()
+            opened = self._built = open_kernel(source, settings, before, self._in_folder)
+            if before and before not in (opened, self.opened):
+                before.session.close()
             with long_lived():
-                return turn_page(subject, old, place, move, layout, bookmark)
+                return turn_page(opened, old, place, move, layout, bookmark)
 
         self.working = move != Move() or bool(old and old.index)
-        self._workspace.background.start("pages", "page", work, self._show, self._fail)
-        self._workspace.chrome.redraw_title()
+        self._shell.background.start("pages", "page", work, self._show, self._fail)
+        self._shell.redraw("title")
 
     def _fail(self, message: str) -> None:
         self._move, self.working = Move(), False
         if self.page:
-            self.settings, self.layout = self.page.subject.settings, self.page.layout
-            self._workspace.say(message, "error")
-            self._workspace.chrome.redraw()
+            self.settings, self.layout = self.page.opened.settings, self.page.layout
+            self._shell.say(message, "error")
+            self._shell.redraw()
         else:
-            self._workspace.app.exit(LdsxError(message))
+            self._shell.app.exit(LdsxError(message))
 
     def _show(self, page: Page) -> None:
         old, self.page = self.page, page
-        subject, code = page.subject, self._workspace.code
+        opened, code = page.opened, self._shell.code
         self._move, self.working, self._bookmark = Move(), False, page.bookmark
-        if subject.entry:
-            self.settings = subject.settings
-        fresh = not old or old.subject.source.name != subject.source.name
+        if opened.entry:
+            self.settings = opened.settings
+        fresh = not old or old.opened.source.name != opened.source.name
         if not old and code.row and not page.step:  # the user has not waited for the reading
-            code.show(page.sheet, None)
-        elif page.line or page.sheet is not code.sheet:
+            code.show(page.listing, None)
+        elif page.line or page.listing is not code.listing:
             self._anchor = page.anchor if page.line else self._anchor
-            code.show(page.sheet, page.line, 2 if fresh else None)
-        if not old or old.subject is not subject:
+            code.show(page.listing, page.line, 2 if fresh else None)
+        if not old or old.opened is not opened:
             self.summaries = {}
             self._anchor = self._anchor and page.anchor  # the old steps' lines mean nothing now
-            if old and old.subject.steps:
-                old.subject.steps.close()
+            if old:
+                old.opened.session.close()
+            if opened.complaint and not (old and old.opened.complaint == opened.complaint):
+                self._shell.say(opened.complaint, "error")
         if page.remark:
-            self._workspace.say(page.remark, "text" if subject.steps else "warning")
-        self._workspace.page_shown(page, old)
+            self._shell.say(page.remark, "text" if opened.steps else "warning")
+        self.shown(page, old)
         if not old and code.row:
             self._anchor = None if not page.step else self._anchor
             self.cursor_moved()
         if not self._settling:
             # Scrolling through a file passes many kernels, and none of them should be compiled.
-            delay = _SETTLE_SECONDS if old and old.subject is not subject else 0.001
+            delay = _SETTLE_SECONDS if old and old.opened is not opened else 0.001
             self._settling = True
-            self._workspace.set_timer(delay, self._summarize)
+            self._shell.set_timer(delay, self._summarize)
 
     @property
     def settled(self) -> bool:
@@ -229,30 +234,30 @@ class Navigator:
     def _summarize(self) -> None:
         """Make the steps ahead of the user, so that the list fills and `n` is instant."""
         self._settling = False
-        subject, steps, known = self.subject, self.steps, set(self.summaries)
-        if not (subject and steps):
+        opened, steps, known = self.opened, self.steps, set(self.summaries)
+        if not (opened and steps):
             return
 
-        def work() -> dict[int, Summary]:
-            found: dict[int, Summary] = {}
-            in_log, deadline = subject.source.is_log, time.monotonic() + _SLICE_SECONDS
+        def work() -> dict[int, StepSummary]:
+            found: dict[int, StepSummary] = {}
+            in_log, deadline = opened.source.is_log, time.monotonic() + _SLICE_SECONDS
             ahead = in_log or (
-                subject is not self._stopped and len(steps.step(0).text) <= LARGE_TEXT
+                opened is not self._stopped and len(steps.step(0).text) <= LARGE_TEXT
             )
             for index in range(len(steps)):
                 step = steps.step(index) if ahead else steps.ready(index)
                 if step is None or step.index != index or (found and time.monotonic() > deadline):
                     break
                 if index not in known:
-                    self._workspace.background.give_way()
+                    self._shell.background.give_way()
                     found[index] = summarize(step, in_log)
             return found
 
-        def done(found: dict[int, Summary]) -> None:
-            if found and subject is self.subject:
+        def done(found: dict[int, StepSummary]) -> None:
+            if found and opened is self.opened:
                 self.summaries |= found
-                self._workspace.chrome.redraw_passes()
-                self._workspace.dock.look_up()
+                self._shell.redraw("passes")
+                self.summarized()
                 self._summarize()
 
-        self._workspace.background.start("compiler", "summaries", work, done, lambda _: None)
+        self._shell.background.start("compiler", "summaries", work, done, lambda _: None)

@@ -8,22 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ldsx import Document, Kernel, LdsxError
 from ldsx.base.cancel import CancelToken
-from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
-from ldsx.document import Document
 from ldsx.draw.picture import Ink, Row, shorten, wrapped
-from ldsx.kernels.kernel import Kernel
+from ldsx.session import Settings
+from ldsx_tui.controls.dock import Dock
 from ldsx_tui.controls.experiments import read_sizes, size_questions
+from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.dialogs.base import Field
 from ldsx_tui.dialogs.form import Form, Question
-from ldsx_tui.model.subjects import Subject
-from ldsx_tui.model.wishes import Settings
+from ldsx_tui.model.open_kernels import OpenKernel
+from ldsx_tui.shell import Shell
 
 if TYPE_CHECKING:
     from ldsx.gpu import Argument, Progress
     from ldsx_tui.model.runs import PastRun
-    from ldsx_tui.workspace import Workspace
 
 _FILLS = "zeros, iota, random, FILE.npy or a value; a size may follow, as in random:64x32."
 
@@ -36,8 +36,8 @@ class _Basis(NamedTuple):
     settings: Settings
 
     @classmethod
-    def of(cls, subject: Subject) -> _Basis:
-        return cls(subject.source.name, hash(subject.source.text), subject.settings)
+    def of(cls, opened: OpenKernel) -> _Basis:
+        return cls(opened.source.name, hash(opened.source.text), opened.settings)
 
     def change_to(self, now: _Basis) -> str | None:
         old, new = self.settings, now.settings
@@ -52,11 +52,12 @@ class _Basis(NamedTuple):
         return next((said for said, differs in changes.items() if differs), None)
 
 
-class Runner:
+class GpuRunner:
     """`ldsx.gpu` is slow to import, so only background threads are first to ask for it."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, shell: Shell, navigator: Navigator, dock: Dock) -> None:
+        self._shell = shell
+        self._navigator, self._dock = navigator, dock
         self.history: dict[str, list[PastRun]] = defaultdict(list)
         """By kernel name, so that the same kernel in another file is compared too."""
         self._answers: dict[tuple[str, str], str] = {}
@@ -66,17 +67,18 @@ class Runner:
         self._asked: _Basis | None = None
         """Of the run that the news is about."""
         self._job = CancelToken()
+        dock.listers["run"] = lambda: shell.pane.show_rows(self._rows(shell.pane.inner_width))
 
-    def rows(self, width: int) -> list[Row]:
-        subject = self._workspace.navigator.subject
-        runs = self.history.get(subject.kernel.name) if subject and subject.kernel else None
+    def _rows(self, width: int) -> list[Row]:
+        opened = self._navigator.opened
+        runs = self.history.get(opened.kernel.name) if opened and opened.kernel else None
         idle: tuple[str, Ink] = "r runs this kernel on a GPU, and times it.", "muted"
-        now = _Basis.of(subject) if subject else None
-        current = self._asked == now or self._workspace.background.is_busy("run")
+        now = _Basis.of(opened) if opened else None
+        current = self._asked == now or self._shell.background.is_busy("run")
         said, ink = (self._news if current else None) or (("", "text") if runs else idle)
         rows = list(wrapped(said, width, ink, "✖ " * (ink == "error")))
-        if runs and now and subject and subject.kernel:
-            if change := self._bases[subject.kernel.name].change_to(now):
+        if runs and now and opened and opened.kernel:
+            if change := self._bases[opened.kernel.name].change_to(now):
                 stale = f"This run is out of date: {change}. r runs it again."
                 rows += wrapped(stale, width, "warning", "▲ ")
             from ldsx_tui.model.runs import run_rows
@@ -86,24 +88,24 @@ class Runner:
 
     def stop(self) -> bool:
         self._job.cancel()
-        return self._workspace.background.is_busy("run")
+        return self._shell.background.is_busy("run")
 
     def _tell(self, said: str | None, ink: Ink = "text") -> None:
         self._news = (said, ink) if said else None
-        self._workspace.dock.redraw()
+        self._dock.redraw()
 
     def ask(self) -> None:
-        workspace = self._workspace
-        subject = workspace.navigator.subject
-        workspace.dock.show("run")
-        if workspace.background.is_busy("run"):
-            workspace.say("A run is under way; Escape stops it.")
+        shell = self._shell
+        opened = self._navigator.opened
+        self._dock.show("run")
+        if shell.background.is_busy("run"):
+            shell.say("A run is under way; Escape stops it.")
             return
-        self._asked = _Basis.of(subject) if subject else None
-        if not (subject and (document := subject.document) and (kernel := subject.kernel)):
+        self._asked = _Basis.of(opened) if opened else None
+        if not (opened and (document := opened.document) and (kernel := opened.kernel)):
             self._tell("There is no kernel to run: open a kernel's own file, not a log.", "warning")
             return
-        settings, job = subject.settings, CancelToken()
+        settings, job = opened.settings, CancelToken()
         self._job = job
         self._tell(None)
 
@@ -113,7 +115,7 @@ class Runner:
             return arguments_of(document, kernel, settings, job)
 
         offer = partial(self._form, document, kernel)
-        workspace.ask_when_ready("Reading the kernel's arguments", "gpu", work, offer)
+        shell.ask_when_ready("Reading the kernel's arguments", "gpu", work, offer)
 
     def _fail(self, message: str) -> None:
         self._tell(message, "error")
@@ -148,7 +150,7 @@ class Runner:
         from ldsx.gpu import RunSettings, run_kernel
         from ldsx_tui.model.runs import recorded
 
-        workspace, launches = self._workspace, given["launches"]
+        shell, launches = self._shell, given["launches"]
         if launches and not (launches.isdecimal() and len(launches) < 12):
             raise LdsxError(f"'{launches}' is not a number of launches")
         if given["cache"] not in ("", "cold", "warm") or given["force"] not in ("", "no", "yes"):
@@ -162,14 +164,14 @@ class Runner:
             runs=int(launches) if launches else None,
             force=given["force"] == "yes",
             via=given["via"] or None,
-            pipeline=workspace.navigator.settings.pipeline,
-            opt=workspace.navigator.settings.opt,
+            pipeline=self._navigator.settings.pipeline,
+            opt=self._navigator.settings.opt,
         )
         job = self._job = CancelToken()
 
         def report(progress: Progress) -> None:
             count = f" {progress.done}/{progress.total}" * (progress.total > 2)
-            workspace.deliver(lambda: self._tell(f"{progress.stage}{count}… Escape stops it."))
+            shell.deliver(lambda: self._tell(f"{progress.stage}{count}… Escape stops it."))
 
         runs, basis = self.history[kernel.name], self._asked
         assert basis
@@ -183,7 +185,7 @@ class Runner:
             runs.append(run)
             self._bases[kernel.name] = basis
             self._tell(None)
-            if workspace.dock.tab != "run":
-                workspace.say("The run has ended; R shows it.")
+            if self._dock.tab != "run":
+                shell.say("The run has ended; R shows it.")
 
-        workspace.background.start("gpu", "run", work, done, self._fail)
+        shell.background.start("gpu", "run", work, done, self._fail)

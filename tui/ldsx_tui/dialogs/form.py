@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
 from ldsx.draw.picture import Row, Run, gap, one_line, shorten, width_of, words, wrapped
 from ldsx_tui.dialogs.base import Dialog, Field, scrolled_to, stepped
 

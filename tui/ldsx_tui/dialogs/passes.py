@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
 from ldsx.draw.picture import Row, Run, shorten, words, wrapped
-from ldsx.toolchain.pipeline import parse_pipeline
+from ldsx.session import Session
 from ldsx_tui.dialogs.base import Dialog, scrolled_to, stepped
 from ldsx_tui.dialogs.picker import Choice, Picker
 
@@ -33,7 +33,7 @@ class PassEditor(Dialog):
         ask: Callable[[Dialog], object],
         applied: Callable[[str | None], object],
     ) -> None:
-        self.passes = [str(each) for each in parse_pipeline(pipeline)]
+        self.passes = Session.passes_in(pipeline)
         self._known, self._ask, self._applied = known, ask, applied
         self._at, self._top = max(0, min(at, len(self.passes) - 1)), 0
         self._error = ""
@@ -61,7 +61,7 @@ class PassEditor(Dialog):
     def _pick(self, title: str, at: int, replaced: int) -> Picker:
         def put(text: str) -> None:
             try:
-                self.passes[at : at + replaced] = map(str, parse_pipeline(text))
+                self.passes[at : at + replaced] = Session.passes_in(text)
             except LdsxError as error:
                 self._error = str(error)
             self._at = max(0, min(at, len(self.passes) - 1))

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from ldsx.base.errors import LdsxError
+from ldsx import LdsxError
+from ldsx.session import Input
 from ldsx.steps.model import Step, Steps
-from ldsx_tui.model.sheets import Sheet, diff_sheet, loose_sheet
-from ldsx_tui.model.sources import Lines, Source, moved_line
-from ldsx_tui.model.subjects import Subject
-from ldsx_tui.model.wishes import Layout, Move
+from ldsx_tui.model.lines import Lines, lines_of_input, moved_line
+from ldsx_tui.model.listings import CodeListing, diff_listing, loose_listing
+from ldsx_tui.model.moves import Arrangement, Move
+from ldsx_tui.model.open_kernels import OpenKernel
 
 Place = tuple[int, int]
 """A step and one of its lines. In step 0 of a lowering, that is a line of the whole file."""
@@ -38,7 +39,7 @@ _TELLING = tuple(
 class Bookmark:
     """A kernel, step and op, in terms that outlast the steps that they were found in."""
 
-    source: Source
+    source: Input
     kernel: tuple[str | None, int]
     """Its name and occurrence."""
     index: int
@@ -51,9 +52,9 @@ class Bookmark:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Page:
-    subject: Subject
-    layout: Layout
-    sheet: Sheet
+    opened: OpenKernel
+    layout: Arrangement
+    listing: CodeListing
     step: Step | None = None
     """None for the file itself."""
     anchor: Place = (0, 1)
@@ -88,75 +89,75 @@ class Page:
         return not self.step or (not self.own_step and self.step.language != "isa")
 
 
-def follow(subject: Subject, place: Place, to: int) -> list[int]:
+def follow(opened: OpenKernel, place: Place, to: int) -> list[int]:
     """The lines of step `to` that a place came from, or became."""
     index, line = place
-    if index == to or not subject.steps:
+    if index == to or not opened.steps:
         return [line]
-    if (lowering := subject.lowering) and not (index and to):
-        return lowering.file_lines(index, line) if index else lowering.lines_of(line, to)
-    return subject.steps.follow(index, line, to)
+    if opened.lowering:
+        return opened.session.follow(index or None, line, to or None)
+    return opened.session.follow(index, line, to)
 
 
-def file_line(subject: Subject, place: Place) -> int:
+def file_line(opened: OpenKernel, place: Place) -> int:
     """The line of the opened file that a place came from, or that is nearest to it."""
     index, line = place
-    if not subject.steps or (subject.lowering and not index):
+    if not opened.steps or (opened.lowering and not index):
         return line
-    near = (subject.steps.file_lines(index, max(1, line + step)) for step in _NEIGHBOURS)
-    return next(chain.from_iterable(near), _first_line(subject))
+    near = (opened.session.follow(index, max(1, line + step), None) for step in _NEIGHBOURS)
+    return next(chain.from_iterable(near), _first_line(opened))
 
 
 def turn_page(
-    subject: Subject,
+    opened: OpenKernel,
     old: Page | None,
     at: Place,
     move: Move,
-    layout: Layout,
+    layout: Arrangement,
     bookmark: Bookmark | None,
 ) -> Page:
     """The page that a move leads to from `old`, where the cursor's op is `at`."""
     index, anchor = old.index if old else 0, at
-    if not old or not _same_input(old.subject.source, subject.source):
-        index, anchor, bookmark = 0, (0, _first_line(subject)), None
-    elif old.subject is not subject:
+    if not old or not _same_input(old.opened.source, opened.source):
+        index, anchor, bookmark = 0, (0, _first_line(opened)), None
+    elif old.opened is not opened:
         bookmark = bookmark or _bookmark(old, at)
-        kernel = subject.settings.kernel_key
-        if subject.source is old.subject.source and kernel != old.subject.settings.kernel_key:
+        kernel = opened.settings.kernel_key
+        if opened.source is old.opened.source and kernel != old.opened.settings.kernel_key:
             bookmark = replace(bookmark, kernel=kernel)  # the user picked it
-        index, anchor = _reopened(subject, bookmark)
-    page = _turned(subject, old, index, anchor, move, layout)
+        index, anchor = _reopened(opened, bookmark)
+    page = _turned(opened, old, index, anchor, move, layout)
     if bookmark and move == Move() and not _reaches(page, bookmark):
         return replace(page, bookmark=bookmark)
     return page
 
 
 def _turned(
-    subject: Subject, old: Page | None, index: int, anchor: Place, move: Move, layout: Layout
+    opened: OpenKernel, old: Page | None, index: int, anchor: Place, move: Move, layout: Arrangement
 ) -> Page:
     line = move.line
-    steps, remark = subject.steps, ""
+    steps, remark = opened.steps, ""
     index = index if move.to is None else move.to
     if steps is None:
         index = 0
         if move.by > 0 or move.until or move.to:
-            remark = subject.problem or ""
+            remark = opened.problem or ""
     elif move.until:
         hit = steps.until(move.until, index)
         index, line = (hit.step.index, hit.line) if hit else (index, None)
         remark = f"Stopped: {hit.reason}" if hit else f"No later step meets '{move.until}'."
     elif move.by:
         index, remark = _advance(steps, index, move.by, layout.folded)
-    step = steps.step(index) if steps and (index or not subject.sheet) else None
+    step = steps.step(index) if steps and (index or not opened.listing) else None
     if step and step.error and not (old and old.step is step):
         line = line or step.error.line
-    sheet, base = _sheet(subject, step, layout)
-    page = Page(subject, layout, sheet, step, anchor, line, (), base, remark)
+    listing, base = _listing(opened, step, layout)
+    page = Page(opened, layout, listing, step, anchor, line, (), base, remark)
     if line:
         return replace(page, anchor=(page.index, line))
-    if old and (old.subject.source, old.step) == (subject.source, step):
+    if old and (old.opened.source, old.step) == (opened.source, step):
         return replace(page, related=old.related, lost=old.lost)
-    line, related = _landing(subject, anchor, page.index, sheet.lines)
+    line, related = _landing(opened, anchor, page.index, listing.lines)
     lost = not related and anchor[0] != page.index and anchor[1] > 1 and old is not None
     return replace(page, line=line, related=related, lost=lost)
 
@@ -176,81 +177,82 @@ def _advance(steps: Steps, index: int, by: int, folded: bool) -> tuple[int, str]
     return index, ""
 
 
-def _same_input(old: Source, new: Source) -> bool:
+def _same_input(old: Input, new: Input) -> bool:
     return old.name == new.name and old.is_log == new.is_log
 
 
-def _first_line(subject: Subject) -> int:
-    return subject.entry.first if subject.entry else 1
+def _first_line(opened: OpenKernel) -> int:
+    return opened.entry.first if opened.entry else 1
 
 
 def _bookmark(page: Page, at: Place) -> Bookmark:
-    subject, index = page.subject, page.index
-    if subject.source.is_log:
+    opened, index = page.opened, page.index
+    if opened.source.is_log:
         line = at[1] if at[0] == index else page.line or 1
     else:
         try:
-            line, _ = _landing(subject, at, 0, subject.source.lines)
+            line, _ = _landing(opened, at, 0, lines_of_input(opened.source))
         except LdsxError:
-            line = _first_line(subject)
-    names = subject.steps.names if subject.steps else (None,)
+            line = _first_line(opened)
+    names = opened.steps.names if opened.steps else (None,)
     turn = names[:index].count(names[index])
-    return Bookmark(subject.source, subject.settings.kernel_key, index, names[index], turn, line)
+    return Bookmark(opened.source, opened.settings.kernel_key, index, names[index], turn, line)
 
 
-def _reopened(subject: Subject, mark: Bookmark) -> tuple[int, Place]:
+def _reopened(opened: OpenKernel, mark: Bookmark) -> tuple[int, Place]:
     """The same step and op, after a reload or a change of settings."""
     index, line = 0, mark.line
-    if subject.steps:
-        same = [i for i, name in enumerate(subject.steps.names) if name == mark.name]
-        last = len(subject.steps) - 1
+    if opened.steps:
+        same = [i for i, name in enumerate(opened.steps.names) if name == mark.name]
+        last = len(opened.steps) - 1
         index = same[min(mark.turn, len(same) - 1)] if same else min(mark.index, last)
-    if subject.source.is_log:
+    if opened.source.is_log:
         return index, (index, line)
-    if mark.source is not subject.source:
-        line = moved_line(mark.source.lines, subject.source.lines, line)
+    if mark.source is not opened.source:
+        line = moved_line(lines_of_input(mark.source), lines_of_input(opened.source), line)
     return index, (0, line)
 
 
 def _reaches(page: Page, mark: Bookmark) -> bool:
-    subject, step = page.subject, page.step
-    if page.lost or (step and step.error) or not subject.steps:
+    opened, step = page.opened, page.step
+    if page.lost or (step and step.error) or not opened.steps:
         return False
-    if mark.kernel[0] and mark.kernel != subject.settings.kernel_key:
+    if mark.kernel[0] and mark.kernel != opened.settings.kernel_key:
         return False
-    return mark.name in (None, subject.steps.names[page.index])
+    return mark.name in (None, opened.steps.names[page.index])
 
 
 def _landing(
-    subject: Subject, anchor: Place, index: int, lines: Sequence[str]
+    opened: OpenKernel, anchor: Place, index: int, lines: Sequence[str]
 ) -> tuple[int, tuple[int, ...]]:
     """Where the cursor goes: on its op, or else on a neighbour that survived."""
-    at_top = subject.source.is_log and anchor[1] == 1  # a whole module is no op to follow
+    at_top = opened.source.is_log and anchor[1] == 1  # a whole module is no op to follow
     if anchor[0] == index:
         return anchor[1], ()
     for step in () if at_top else _NEIGHBOURS:
-        found = follow(subject, (anchor[0], max(1, anchor[1] + step)), index)
+        found = follow(opened, (anchor[0], max(1, anchor[1] + step)), index)
         if found := [line for line in found if line <= len(lines)]:
             telling = (n for kind in _TELLING for n in found if kind.search(lines[n - 1][:500]))
             return next(telling, found[0]), () if step else tuple(found)
-    if subject.entry and not index:
-        return subject.entry.first, ()
-    name = subject.kernel.name if subject.kernel else ".func"
+    if opened.entry and not index:
+        return opened.entry.first, ()
+    name = opened.kernel.name if opened.kernel else ".func"
     return next((n for n, text in enumerate(lines, 1) if name in text), 1), ()
 
 
-def _sheet(subject: Subject, step: Step | None, layout: Layout) -> tuple[Sheet, int | None]:
+def _listing(
+    opened: OpenKernel, step: Step | None, layout: Arrangement
+) -> tuple[CodeListing, int | None]:
     if step is None:
-        assert subject.sheet
-        return subject.sheet, None
+        assert opened.listing
+        return opened.listing, None
     steps, lines = step.steps, Lines(step.text)
     base = layout.base if layout.base is not None and layout.base < len(steps) else None
     if layout.mode == "plain" or base == step.index or not (step.index or base):
-        return Sheet(lines, step.language), None
+        return CodeListing(lines, step.language), None
     machine = step.from_backend
     other = steps.step(base if base is not None else 0 if machine else step.index - 1)
     if not machine and other.language == step.language:
-        diff = steps.diff(step.index, base)
-        return diff_sheet(diff, lines, step.language, layout.mode == "beside"), other.index
-    old = subject.source.lines if subject.sheet and not other.index else Lines(other.text)
-    return loose_sheet(old, other.language, lines, step.language), other.index
+        return diff_listing(step, base, lines, layout.mode == "beside"), other.index
+    old = lines_of_input(opened.source) if opened.listing and not other.index else Lines(other.text)
+    return loose_listing(old, other.language, lines, step.language), other.index

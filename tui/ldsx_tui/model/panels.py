@@ -6,30 +6,33 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
-from ldsx.base.edits import Fix
-from ldsx.base.findings import Finding
-from ldsx.document import Document
-from ldsx.draw.banks import BankUse, bank_use, draw_banks, heading_of
-from ldsx.draw.lds_map import Focus, draw_map, totals
+from ldsx import Document, Finding, Fix, Kernel, KernelMap
+from ldsx.assist import banks_after
+from ldsx.draw import (
+    BankUse,
+    Focus,
+    bank_use,
+    bytes_touched,
+    draw_banks,
+    draw_map,
+    draw_timeline,
+    heading_of,
+    interval_of,
+    intervals_in,
+    totals,
+)
 from ldsx.draw.picture import Picture, Range, Row, flowed, gap, row_width, wrapped
-from ldsx.draw.timeline import draw_timeline, interval_of, intervals_in
-from ldsx.draw.touched import bytes_touched
-from ldsx.maps import KernelMap
-from ldsx_tui.model.facts import Facts, buffer_declared, lines_using, mapped_line, page_lines
-from ldsx_tui.model.summaries import step_rows
-
-if TYPE_CHECKING:
-    from ldsx.trace.analysis import Analysis
+from ldsx_tui.model.page_maps import PageMap, buffer_declared, lines_using, mapped_line, page_lines
+from ldsx_tui.model.step_details import step_rows
 
 _SIDE_BY_SIDE = 150
 _MOST_LINES_FIXED_UNASKED = 10_000
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    facts: Facts
+class PanelRequest:
+    page_map: PageMap
     findings: Sequence[Finding]
     """The kernel's own."""
     tab: str
@@ -59,59 +62,58 @@ class Panel:
     has_fix: bool = False
 
 
-def make_panel(request: Request) -> Panel:
-    facts, width = request.facts, request.width
-    lds, analysis = facts.lds, facts.analysis
+def make_panel(request: PanelRequest) -> Panel:
+    page_map, width = request.page_map, request.width
+    lds, document, kernel = page_map.lds, page_map.document, page_map.kernel
     if request.tab == "step":
-        return Panel(Picture(tuple(step_rows(facts.page, width))))
-    if lds is None or analysis is None:
-        return Panel(Picture(tuple(wrapped(facts.problem, width, "warning", "? "))))
-    line = mapped_line(facts, request.line)
-    buffer = request.buffer or (None if line in facts.accesses else buffer_declared(lds, line))
-    lit = frozenset(page_lines(facts, lines_using(lds, buffer)) if buffer else ())
-    access = facts.accesses.get(line or 0)
+        return Panel(Picture(tuple(step_rows(page_map.page, width))))
+    if lds is None or document is None or kernel is None:
+        return Panel(Picture(tuple(wrapped(page_map.problem, width, "warning", "? "))))
+    line = mapped_line(page_map, request.line)
+    buffer = request.buffer or (None if line in page_map.accesses else buffer_declared(lds, line))
+    lit = frozenset(page_lines(page_map, lines_using(lds, buffer)) if buffer else ())
+    access = page_map.accesses.get(line or 0)
     placed = [(each.offset, each.name) for group in (lds.buffers, lds.views) for each in group]
     centre = next((at for at, name in placed if name == buffer), access.start if access else None)
     panel = Panel(Picture(()), line, lit, centre)
     if request.tab == "banks":
-        return _banks(request, analysis, panel)
+        return _banks(request, document, kernel, panel)
     if request.tab == "timeline":
-        return _timeline(request, analysis, panel)
+        return _timeline(request, document, kernel, panel)
     if request.tab != "map":
         return panel
     focus = Focus(request.window, buffer)
     if access and not buffer:
-        exact = () if facts.of_source else bytes_touched(analysis, access.line)
+        exact = () if page_map.of_source else bytes_touched(document.analysis(kernel), access.line)
         focus = Focus(request.window, None, access.line, exact)
     return replace(panel, picture=_map(lds, focus, request))
 
 
-def _map(lds: KernelMap, focus: Focus, request: Request) -> Picture:
+def _map(lds: KernelMap, focus: Focus, request: PanelRequest) -> Picture:
     lanes = max(2, (request.height - 5) // 2)
     drawn = draw_map(lds, request.width, focus, heading=False, most_lanes=lanes)
     rows = [*flowed(totals(lds), request.width), *drawn.rows]
     return Picture(tuple(row for row in rows if row or len(rows) <= request.height), drawn.title)
 
 
-def _banks(request: Request, analysis: Analysis, panel: Panel) -> Panel:
-    accesses = request.facts.accesses
+def _banks(request: PanelRequest, document: Document, kernel: Kernel, panel: Panel) -> Panel:
+    accesses = request.page_map.accesses
     if not accesses:
-        reason = request.facts.lds and request.facts.lds.unknown
+        reason = request.page_map.lds and request.page_map.lds.unknown
         return replace(panel, picture=draw_banks(reason or "Nothing accesses LDS.", request.width))
     line = min(accesses, key=lambda each: abs(each - (panel.line or 0)))
-    use = bank_use(analysis, line, request.wave, request.turn)
+    use = bank_use(document.analysis(kernel), line, request.wave, request.turn)
     if isinstance(use, str):
         return replace(panel, picture=draw_banks(use, request.width))
     conflicts = [each for each in request.findings if each.code == "bank-conflict"]
     finding = next((each for each in conflicts if line in lines_of(each)), None)
-    finding = finding if len(request.facts.span) <= _MOST_LINES_FIXED_UNASKED else None
-    document = request.facts.document
-    fixes = fixes_for(document, finding) if document and finding and request.with_fix else []
+    finding = finding if len(request.page_map.span) <= _MOST_LINES_FIXED_UNASKED else None
+    fixes = _fixes_for(document, finding) if finding and request.with_fix else []
     panel = replace(panel, wave=use.wave, turn=use.execution, has_fix=bool(finding))
-    if not (fixes and document):
+    if not fixes:
         picture = draw_banks(use, request.width, depth=_depth(use, request.height - 5))
         return replace(panel, picture=picture)
-    after = _after(document, analysis, fixes[0], use)
+    after = banks_after(document, kernel, fixes[0], use)
     rows = _before_and_after(use, after, fixes[0], request)
     return replace(panel, picture=Picture(tuple(rows), f"The banks on line {line}, and their fix"))
 
@@ -121,29 +123,17 @@ def lines_of(finding: Finding) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=2)
-def fixes_for(document: Document, finding: Finding) -> list[Fix]:
+def _fixes_for(document: Document, finding: Finding) -> list[Fix]:
     return document.fixes(finding)
-
-
-@lru_cache(maxsize=1)
-def _fixed(document: Document, fix: Fix) -> Document:
-    return document.edited(fix.apply(document.text))
-
-
-def _after(document: Document, analysis: Analysis, fix: Fix, use: BankUse) -> BankUse | str:
-    """A fix keeps every access, in order, though it may move their lines."""
-    fixed = _fixed(document, fix)
-    again = fixed.analysis(fixed.kernels[document.kernels.index(analysis.kernel)])
-    pairs = zip(analysis.sites, again.sites, strict=False)
-    op = next(new for old, new in pairs if document.tree.line(old) == use.line)
-    return bank_use(again, fixed.tree.line(op), use.wave, use.execution)
 
 
 def _depth(use: BankUse, rows: int) -> int:
     return max(2, rows // max(1, len(use.phases)))
 
 
-def _before_and_after(use: BankUse, after: BankUse | str, fix: Fix, at: Request) -> Iterator[Row]:
+def _before_and_after(
+    use: BankUse, after: BankUse | str, fix: Fix, at: PanelRequest
+) -> Iterator[Row]:
     yield from flowed(heading_of(use), at.width)
     yield from wrapped(fix.title, at.width, "good", "Fix (f): ")
     beside = at.width >= _SIDE_BY_SIDE
@@ -158,13 +148,14 @@ def _before_and_after(use: BankUse, after: BankUse | str, fix: Fix, at: Request)
         yield (*old, gap(max(1, width + 2 - row_width(old))), *new)
 
 
-def _timeline(request: Request, analysis: Analysis, panel: Panel) -> Panel:
+def _timeline(request: PanelRequest, document: Document, kernel: Kernel, panel: Panel) -> Panel:
+    analysis = document.analysis(kernel)
     witnessed = [f for f in request.findings if f.witness and f.code != "bank-conflict"]
     finding = next((each for each in witnessed if panel.line in lines_of(each)), None)
     here = interval_of(analysis, panel.line) if panel.line else None
     if finding is None and here is None:
         finding = next(iter(witnessed), None)
-    waves = analysis.kernel.waves
+    waves = kernel.waves
     total = intervals_in(analysis)
     count = max(1, (request.height - (7 if finding else 4)) // (waves + 1))
     if finding and finding.witness and finding.witness.interval is not None:
@@ -175,7 +166,7 @@ def _timeline(request: Request, analysis: Analysis, panel: Panel) -> Panel:
     first = max(0, min(first, total - 1))
     picture = draw_timeline(
         analysis,
-        request.facts.document.map(analysis.kernel),  # type: ignore[union-attr]
+        document.map(kernel),
         request.width,
         first=first,
         count=count,

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from rich.console import Console
 from rich.segment import Segment
 
+from ldsx import Document, Kernel
 from ldsx.base.cancel import CancelToken
-from ldsx.document import Document
 from ldsx.draw.picture import Ink, Row, Run, flowed, words, wrapped
 from ldsx.gpu import (
     Argument,
@@ -21,8 +21,7 @@ from ldsx.gpu import (
     list_arguments,
     render_result,
 )
-from ldsx.kernels.kernel import Kernel
-from ldsx_tui.model.wishes import Settings
+from ldsx.session import Settings
 
 _INKS: dict[str, Ink] = {"red": "error", "yellow": "warning", "green": "good", "cyan": "teal"}
 

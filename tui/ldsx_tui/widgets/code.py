@@ -15,7 +15,7 @@ from textual.strip import Strip
 
 from ldsx.draw.picture import MARKS, SEVERITY_INKS, Ink, Row, Run, gap, row_width, width_of, wrapped
 from ldsx.syntax.tokens import Token
-from ldsx_tui.model.sheets import EMPTY, Cell, Sheet
+from ldsx_tui.model.listings import EMPTY, Cell, CodeListing
 from ldsx_tui.model.tokens import first_use, names_in
 from ldsx_tui.themes import CURSOR, PAPER, Wash
 from ldsx_tui.widgets.highlighting import highlighted, shown
@@ -46,7 +46,7 @@ class Decor:
 class Code(Scrolling):
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
-        self.sheet = Sheet([""])
+        self.listing = CodeListing([""])
         self.decor = Decor()
         self.row = 0
         self.turn = 0
@@ -63,19 +63,19 @@ class Code(Scrolling):
 
     @property
     def line(self) -> int:
-        return self.sheet.line_near(self.row)
+        return self.listing.line_near(self.row)
 
     @property
     def name_at_cursor(self) -> str | None:
         text, names = self._names(self.row)
         return next((text[n.start : n.end] for n in names[self.turn : self.turn + 1]), None)
 
-    def show(self, sheet: Sheet, line: int | None, place: int | None = None) -> None:
+    def show(self, listing: CodeListing, line: int | None, place: int | None = None) -> None:
         """Change the text, with the cursor at the same height unless `place` gives another."""
         place = self._y_of(self.row) - self.scroll_offset.y if place is None else place
-        stays = line is None and sheet.lines is self.sheet.lines
+        stays = line is None and listing.lines is self.listing.lines
         line, decor = line or self.line, self.decor if stays else Decor(search=self.decor.search)
-        self.sheet, self.decor, self.row = sheet, decor, sheet.row_of(line)
+        self.listing, self.decor, self.row = listing, decor, listing.row_of(line)
         if not stays:
             self.turn, self.pan = self._first_turn(), 0
         self._lay_out(min(max(place, 0), max(self.size.height - 1, place)))
@@ -94,7 +94,7 @@ class Code(Scrolling):
 
     def go(self, row: int, turn: int | None = None, *, steady: bool = False) -> None:
         """Move the cursor. A far jump puts it a third of the way down; `steady` never scrolls."""
-        before, self.row = self.row, max(0, min(row, len(self.sheet) - 1))
+        before, self.row = self.row, max(0, min(row, len(self.listing) - 1))
         self.turn = self._first_turn() if turn is None else turn
         self._strips.pop((self.row, True), None)
         y, top, height = self._y_of(self.row), self.scroll_offset.y, self.size.height
@@ -107,7 +107,7 @@ class Code(Scrolling):
                 self._pan_to_name()
             elif not self._slid:
                 self._set_pan(0)
-        if self.sheet.loose:
+        if self.listing.loose:
             self.redraw()
         self.refresh_line(self._y_of(before))
         self.refresh_line(y)
@@ -127,8 +127,8 @@ class Code(Scrolling):
 
     def slide(self, direction: int) -> None:
         top = self._at(self.scroll_offset.y)[0]
-        rows = range(top, min(top + self.size.height, len(self.sheet)))
-        sides = [*map(self.sheet.cell, rows), *(self.sheet.left or ())[rows.start : rows.stop]]
+        rows = range(top, min(top + self.size.height, len(self.listing)))
+        sides = [*map(self.listing.cell, rows), *(self.listing.left or ())[rows.start : rows.stop]]
         longest = max((width_of(shown(cell.text)) for cell in sides), default=0)
         self._set_pan(min(self.pan + direction * 16, longest - self._text_width + 1))
         self._slid = bool(self.pan)
@@ -151,19 +151,19 @@ class Code(Scrolling):
             self.reveal_columns(width_of(text[: name.start]), width_of(text[: name.end]))
 
     def _names(self, row: int) -> tuple[str, list[Token]]:
-        text = shown(self.sheet.cell(row).text)
-        return text, names_in(text, self.sheet.language)
+        text = shown(self.listing.cell(row).text)
+        return text, names_in(text, self.listing.language)
 
     def _first_turn(self) -> int:
-        return first_use(shown(self.sheet.cell(self.row).text), self.sheet.language)
+        return first_use(shown(self.listing.cell(self.row).text), self.listing.language)
 
     @property
     def _digits(self) -> int:
-        return max(2, len(str(max(len(self.sheet), len(self.sheet.left or ())))))
+        return max(2, len(str(max(len(self.listing), len(self.listing.left or ())))))
 
     @property
     def _left_width(self) -> int:
-        return self.size.width // 2 if self.sheet.left else 0
+        return self.size.width // 2 if self.listing.left else 0
 
     @property
     def _text_width(self) -> int:
@@ -172,14 +172,14 @@ class Code(Scrolling):
     def _lay_out(self, place: int) -> None:
         """Put the notes between the rows, and the cursor `place` rows down the pane."""
         self._note_rows, self._note_ys, self._note_owners = [], [], []
-        for line, severity, said in () if self.sheet.left else self.decor.notes[:_MOST_NOTES]:
-            owner, lead = self.sheet.row_of(line), f"{MARKS[severity]} "
+        for line, severity, said in () if self.listing.left else self.decor.notes[:_MOST_NOTES]:
+            owner, lead = self.listing.row_of(line), f"{MARKS[severity]} "
             rows = wrapped(said[:800], max(self._text_width - 2, 20), SEVERITY_INKS[severity], lead)
             for row in islice(rows, _TALLEST_NOTE):
                 self._note_ys.append(owner + len(self._note_rows) + 1)
                 self._note_owners.append(owner)
                 self._note_rows.append(row)
-        self.virtual_size = Size(0, len(self.sheet) + len(self._note_rows))
+        self.virtual_size = Size(0, len(self.listing) + len(self._note_rows))
         self.scroll_now(y=self._y_of(self.row) - place)
         self.redraw()
 
@@ -187,7 +187,7 @@ class Code(Scrolling):
         return row + bisect_left(self._note_owners, row)
 
     def _at(self, y: int) -> tuple[int, Row | None]:
-        """The sheet's row at a height, and the note's if that is what is there."""
+        """The listing's row at a height, and the note's if that is what is there."""
         above = bisect_left(self._note_ys, y)
         if self._note_ys[above : above + 1] == [y]:
             return self._note_owners[above], self._note_rows[above]
@@ -199,7 +199,7 @@ class Code(Scrolling):
 
     def on_click(self, event: events.Click) -> None:
         row, note = self._at(event.y + self.scroll_offset.y)
-        if row >= len(self.sheet):
+        if row >= len(self.listing):
             return
         text, names = self._names(row)
         column = event.x - self._left_width - self._digits - 4 + self.pan
@@ -228,22 +228,22 @@ class Code(Scrolling):
         return self._strips[key]
 
     def _render_row(self, row: int) -> Strip:
-        sheet, decor, split = self.sheet, self.decor, self._left_width
-        cell = sheet.cell(row) if row < len(sheet) else EMPTY
+        listing, decor, split = self.listing, self.decor, self._left_width
+        cell = listing.cell(row) if row < len(listing) else EMPTY
         right = self._render_cell(cell, self.size.width - 1 - split, row == self.row)
-        if not sheet.left:
+        if not listing.left:
             return right
         at = row
-        if sheet.loose:  # the left side slides, to keep the op's origin beside the cursor
+        if listing.loose:  # the left side slides, to keep the op's origin beside the cursor
             at += (decor.partners[0] - 1 if decor.partners else 0) - self.row
-        old = sheet.left[at] if 0 <= at < len(sheet.left) else EMPTY
+        old = listing.left[at] if 0 <= at < len(listing.left) else EMPTY
         look, lit = look_of(self), old.number in decor.partners
         wash = CURSOR if lit else _WASHES.get(old.change, PAPER)
         gutter = (
             Run(f"{old.number or '':>{self._digits}}", "faint"),
             Run(f"{'┃' if lit else old.change} ", "blue" if lit else "error"),
         )
-        parts = highlighted(shown(old.text), sheet.left_language, look.palette, {})
+        parts = highlighted(shown(old.text), listing.left_language, look.palette, {})
         body = look.fitted(look.washed(parts, wash), split - self._digits - 3, wash, self.pan)
         return Strip.join([look.strip(gutter, wash), body, look.strip((Run("│", "faint"),)), right])
 
@@ -264,7 +264,7 @@ class Code(Scrolling):
         text, room = shown(cell.text), width - self._digits - 4
         inks = {k: v for k, v in decor.inks.items() if k[0] == "@" or line in decor.span}
         chosen = self.name_at_cursor if current else None
-        parts = highlighted(text, self.sheet.language, look.palette, inks, chosen, decor.search)
+        parts = highlighted(text, self.listing.language, look.palette, inks, chosen, decor.search)
         margin = (gap(1), *words) if (words := decor.margin(line)) else ()
         if row_width(margin) > room // 3:
             margin = ()

@@ -9,9 +9,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from ldsx.base.plain import printable
-from ldsx.draw.palette import Palette
+from ldsx.draw import Palette, style_of
 from ldsx.draw.picture import Ink
-from ldsx.draw.styled import style_of
 from ldsx.syntax.tokens import MAX_COLUMNS, TokenKind
 from ldsx_tui.model.tokens import tokens_in
 

@@ -8,7 +8,7 @@ from itertools import groupby, zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ldsx.steps.diff import Diff
+    from ldsx.steps.model import Step
 
 
 class Cell(NamedTuple):
@@ -22,7 +22,7 @@ EMPTY = Cell(None, "")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sheet:
+class CodeListing:
     """Rows count from 0. Lines are those of `lines`, and count from 1."""
 
     lines: Sequence[str]
@@ -55,7 +55,8 @@ class Sheet:
         return next(filter(None, numbers), len(self.lines))
 
 
-def diff_sheet(diff: Diff, lines: Sequence[str], language: str, beside: bool) -> Sheet:
+def diff_listing(step: Step, base: int | None, lines: Sequence[str], beside: bool) -> CodeListing:
+    diff, language = step.steps.diff(step.index, base), step.language
     before = diff.before.split("\n")
     left: list[Cell] = []
     right: list[Cell] = []
@@ -77,9 +78,11 @@ def diff_sheet(diff: Diff, lines: Sequence[str], language: str, beside: bool) ->
                 right.append(new)
     rows = {cell.number: row for row, cell in enumerate(right) if cell.number}
     counts = tuple(changes), diff.added, diff.removed
-    return Sheet(lines, language, right, left or None, language, False, rows, *counts)
+    return CodeListing(lines, language, right, left or None, language, False, rows, *counts)
 
 
-def loose_sheet(old: Sequence[str], old_language: str, new: Sequence[str], language: str) -> Sheet:
+def loose_listing(
+    old: Sequence[str], old_language: str, new: Sequence[str], language: str
+) -> CodeListing:
     left = [Cell(number, text) for number, text in enumerate(old, 1)]
-    return Sheet(new, language, None, left, old_language, True)
+    return CodeListing(new, language, None, left, old_language, True)

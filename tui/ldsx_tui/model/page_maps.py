@@ -1,33 +1,28 @@
-"""What the analysis says of a page, and of the line under the cursor."""
+"""A page's LDS map, and how the map's lines and names answer to the page's."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
-from ldsx.base.errors import LdsxError
-from ldsx.document import Document
+from ldsx import Document, Kernel, KernelMap, LdsxError
+from ldsx.assist import buffer_names
+from ldsx.draw import buffer_inks
 from ldsx.draw.picture import Ink, Run, words
-from ldsx.draw.regions import buffer_inks
-from ldsx.maps import KernelMap, MappedAccess
-from ldsx.steps.source_names import source_buffers
+from ldsx.maps import MappedAccess
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.pages import Page, follow
-
-if TYPE_CHECKING:
-    from ldsx.trace.analysis import Analysis
 
 _MOST_FOLLOWED = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Facts:
+class PageMap:
     """For ISA, and for a huge step, these are the source file's, and so are their lines."""
 
     page: Page
     document: Document | None
-    analysis: Analysis | None = None
+    kernel: Kernel | None = None
     lds: KernelMap | None = None
     problem: str = ""
     """Why there is no map."""
@@ -44,45 +39,43 @@ class Facts:
         return self.page.step is not None and self.page.own_step is None
 
 
-def facts_of(page: Page, previous: Facts | None) -> Facts:
-    step, subject = page.step, page.subject
+def map_page(page: Page, previous: PageMap | None) -> PageMap:
+    step, opened = page.step, page.opened
     own = page.own_step
     if (
         previous
-        and previous.page.subject is subject
+        and previous.page.opened is opened
         and page.maps_source
         and previous.page.maps_source
     ):
         return replace(previous, page=page)
     with long_lived():
-        document = own.document if own else subject.document
-        kernel = own.kernel if own else subject.kernel
+        document = own.document if own else opened.document
+        kernel = own.kernel if own else opened.kernel
     try:
         if document is None or kernel is None:
-            if subject.source.is_log:
+            if opened.source.is_log:
                 hint = "c, then lds, looks for a later one that changes LDS."
-                if page.index + 1 == len(subject.steps or ()):
+                if page.index + 1 == len(opened.steps or ()):
                     hint = "It is the last" + (": p goes back." if page.index else ".")
-                return Facts(page, document, problem=f"No kernel in this dump. {hint}")
+                return PageMap(page, document, problem=f"No kernel in this dump. {hint}")
             if document and not document.kernels:
                 document.kernel()  # which raises with the cause
-            return Facts(page, document, problem="The kernel is not in this step.")
-        analysis = document.analysis(kernel)
+            return PageMap(page, document, problem="The kernel is not in this step.")
         lds = (step.map if step and (own or step.language == "isa") else None) or document.map(
             kernel
         )
     except LdsxError as error:
-        return Facts(page, document, problem=str(error))
-    sources = source_buffers(own) if own and subject.lowering else {}
-    names = {each.label: sources.get(each, each).name for each in kernel.buffers}
+        return PageMap(page, document, kernel, problem=str(error))
+    names = buffer_names(kernel, own if opened.lowering else None)
     names |= {f"%{view.name}": view.name for view in lds.views}
     inks = buffer_inks(lds)
     names = {label: name for label, name in names.items() if name in inks}
     first, last = kernel.tree.line_span(kernel.op)
-    return Facts(
+    return PageMap(
         page,
         document,
-        analysis,
+        kernel,
         lds,
         buffers=names,
         inks={label: inks[name] for label, name in names.items()},
@@ -91,25 +84,25 @@ def facts_of(page: Page, previous: Facts | None) -> Facts:
     )
 
 
-def mapped_line(facts: Facts, line: int) -> int | None:
+def mapped_line(page_map: PageMap, line: int) -> int | None:
     """The line that the map knows the cursor's op by."""
-    if facts.of_source:
-        lines = follow(facts.page.subject, (facts.page.index, line), 0)
-        return next((each for each in lines if each in facts.accesses), next(iter(lines), None))
-    if line in facts.accesses or not facts.document or line not in facts.span:
+    if page_map.of_source:
+        lines = follow(page_map.page.opened, (page_map.page.index, line), 0)
+        return next((each for each in lines if each in page_map.accesses), next(iter(lines), None))
+    if line in page_map.accesses or not page_map.document or line not in page_map.span:
         return line
-    tree = facts.document.tree
+    tree = page_map.document.tree
     text = tree.line_text(line)
     inner = tree.ops_at(tree.line_start(line) + len(text) - len(text.lstrip()))[-1:]
     return next((tree.line(op) for op in inner if not op.regions), line)
 
 
-def page_lines(facts: Facts, lines: list[int]) -> list[int]:
+def page_lines(page_map: PageMap, lines: list[int]) -> list[int]:
     """The page's own lines for some lines of the map."""
-    if not facts.of_source:
+    if not page_map.of_source:
         return lines
-    subject, index = facts.page.subject, facts.page.index
-    return sorted({n for line in lines[:_MOST_FOLLOWED] for n in follow(subject, (0, line), index)})
+    opened, index = page_map.page.opened, page_map.page.index
+    return sorted({n for line in lines[:_MOST_FOLLOWED] for n in follow(opened, (0, line), index)})
 
 
 def buffer_declared(lds: KernelMap, line: int | None) -> str | None:

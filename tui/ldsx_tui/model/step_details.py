@@ -7,13 +7,13 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ldsx import Lowering
 from ldsx.base.plurals import count
 from ldsx.draw.picture import Row, Run, flowed, words, wrapped
 from ldsx.steps.breakpoints import lds_changes
-from ldsx.steps.lowering.resources import Resources
 from ldsx.steps.model import Step
+from ldsx_tui.model.open_kernels import OpenKernel
 from ldsx_tui.model.pages import HUGE_TEXT, Page
-from ldsx_tui.model.subjects import Subject
 
 LARGE_TEXT = 400_000
 """Above this many characters, a step is made, and read, only when the user goes to it."""
@@ -23,39 +23,39 @@ _STEP_FILE = re.compile(r"\d+-[\w.-]*\.(?:mlir|ll)")
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class StepSummary:
     changed: bool
     failed: bool
     ops: str
     moves_lds: bool
 
 
-def summarize(step: Step, in_log: bool) -> Summary:
+def summarize(step: Step, in_log: bool) -> StepSummary:
     shown = step.changed or not step.index
     if step.error or not shown or len(step.text) > LARGE_TEXT:
-        return Summary(shown, bool(step.error), "", False)
+        return StepSummary(shown, bool(step.error), "", False)
     whole = not step.index or step.from_backend
     ops = f"{step.ops:,}" if whole else f"{sum(step.op_changes.values()):+,}".replace("+0", "±0")
-    return Summary(True, False, ops, not in_log and bool(lds_changes(step)))
+    return StepSummary(True, False, ops, not in_log and bool(lds_changes(step)))
 
 
-def ldsx_command(subject: Subject, index: int) -> str:
+def ldsx_command(opened: OpenKernel, index: int) -> str:
     """The command that prints a step."""
-    return _steps_command(subject, "--show", str(index))
+    return _steps_command(opened, "--show", str(index))
 
 
-def input_advice(subject: Subject, command: str) -> str | None:
+def input_advice(opened: OpenKernel, command: str) -> str | None:
     """How to get the earlier step's file that a compiler's command reads, if it reads one."""
-    others = (word for word in shlex.split(command) if word != subject.source.name)
+    others = (word for word in shlex.split(command) if word != opened.source.name)
     file = next(filter(_STEP_FILE.fullmatch, others), None)
-    return file and f"It reads {file}, which this writes: {_steps_command(subject, '--out', '.')}"
+    return file and f"It reads {file}, which this writes: {_steps_command(opened, '--out', '.')}"
 
 
-def _steps_command(subject: Subject, *request: str) -> str:
+def _steps_command(opened: OpenKernel, *request: str) -> str:
     """With all that the user has changed in the app."""
-    settings, options = subject.settings, subject.settings.options
+    settings, options = opened.settings, opened.settings.options
     given = (
-        ("--kernel", subject.kernel.name if subject.kernel else settings.kernel),
+        ("--kernel", opened.kernel.name if opened.kernel else settings.kernel),
         ("--target", options.target),
         ("--block", options.block and ",".join(map(str, options.block))),
         ("--grid", options.grid and ",".join(map(str, options.grid))),
@@ -66,16 +66,16 @@ def _steps_command(subject: Subject, *request: str) -> str:
         *(("--pass-file", path) for path in settings.pass_files),
     )
     flags = (str(word) for pair in given if pair[1] is not None for word in pair)
-    return shlex.join(["ldsx", "steps", str(subject.source.path or "-"), *flags, *request])
+    return shlex.join(["ldsx", "steps", str(opened.source.path or "-"), *flags, *request])
 
 
 def step_rows(page: Page, width: int) -> Iterator[Row]:
-    subject = page.subject
-    if subject.steps is None:
-        yield from wrapped(subject.problem or "", width, "warning", "? ")
+    opened = page.opened
+    if opened.steps is None:
+        yield from wrapped(opened.problem or "", width, "warning", "? ")
         return
-    step = page.step or subject.steps.step(0)
-    heading = [[words(step.name, bold=True)], [words(subject.steps.toolchain_name, "muted")]]
+    step = page.step or opened.steps.step(0)
+    heading = [[words(step.name, bold=True)], [words(opened.steps.toolchain_name, "muted")]]
     if step.seconds is not None:
         heading.append([words(f"took {step.seconds * 1000:,.1f} ms", "muted")])
     huge = len(step.text) > HUGE_TEXT
@@ -103,16 +103,17 @@ def step_rows(page: Page, width: int) -> Iterator[Row]:
         width,
         "  ",
     )
-    if step.kind == "isa" and subject.lowering and (used := subject.lowering.isa().resources):
-        yield from flowed(_resources(used), width)
+    if step.kind == "isa" and opened.lowering:
+        yield from flowed(_resources(opened.lowering), width)
     yield ()
     if step.command:
         yield from wrapped(step.command, width, "muted", "$ ")
-        yield from wrapped(input_advice(subject, step.command) or "", width, "muted", "  ")
-    yield from wrapped(ldsx_command(subject, step.index), width, "muted", "$ ")
+        yield from wrapped(input_advice(opened, step.command) or "", width, "muted", "  ")
+    yield from wrapped(ldsx_command(opened, step.index), width, "muted", "$ ")
 
 
-def _resources(used: Resources) -> Iterator[list[Run]]:
+def _resources(lowering: Lowering) -> Iterator[list[Run]]:
+    used = lowering.isa().resources
     figures = {
         "B static LDS": used.static_bytes,
         "VGPRs": used.vgprs,
@@ -126,4 +127,4 @@ def _resources(used: Resources) -> Iterator[list[Run]]:
     if used.waves_per_simd is not None:
         limits = " and ".join(used.limited_by)
         yield [words(f"{count(used.waves_per_simd, 'wave')} per SIMD, set by {limits}")]
-    yield from ([words(f"{count} × {name}", "blue")] for name, count in used.lds_instructions)
+    yield from ([words(f"{n} × {name}", "blue")] for name, n in used.lds_instructions)

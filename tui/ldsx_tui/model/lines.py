@@ -1,42 +1,18 @@
-"""An input's text, and how to tell that its file has changed."""
+"""A text's lines, and where one of them is after an edit."""
 
 from __future__ import annotations
 
-import re
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property
 from itertools import accumulate, chain
-from pathlib import Path
 from typing import overload
+from weakref import WeakKeyDictionary
 
-from ldsx.document import read_text
-from ldsx.syntax.passlog import is_pass_log
-from ldsx.syntax.source import SUFFIXES, display_name, ir_files_in
-
-Stamp = tuple[int, int, int]
+from ldsx.session import Input
 
 _SLICE = 1 << 18
 _FURTHEST_REWRITE, _LONGEST_COMPARED = 200, 200
-
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    name: str
-    text: str = field(repr=False)
-    path: Path | None = None
-    """None for what cannot be read twice, such as standard input."""
-    stamp: Stamp | None = None
-
-    @cached_property
-    def is_log(self) -> bool:
-        return is_pass_log(self.text)
-
-    @cached_property
-    def lines(self) -> Lines:
-        return Lines(self.text.removeprefix("\ufeff"))
 
 
 class Lines(Sequence[str]):
@@ -75,25 +51,13 @@ class Lines(Sequence[str]):
         return self._text[self._starts[rows] : self._starts[rows + 1] - 1]
 
 
-def stamp_of(path: Path) -> Stamp | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+_lines: WeakKeyDictionary[Input, Lines] = WeakKeyDictionary()
 
 
-def read_source(file: str) -> Source:
-    """Read a file, or standard input for `-`."""
-    path = Path(file) if file != "-" and Path(file).is_file() else None
-    stamp = stamp_of(path) if path else None  # taken first, so a save meanwhile is seen later
-    return Source(display_name(file), read_text(file), path, stamp)
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Its IR files and logs. Dumps are numbered, so 2 comes before 10."""
-    files = ir_files_in(folder, (*SUFFIXES, ".log"))
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+def lines_of_input(source: Input) -> Lines:
+    if source not in _lines:
+        _lines[source] = Lines(source.text.removeprefix("\ufeff"))
+    return _lines[source]
 
 
 def moved_line(old: Sequence[str], new: Sequence[str], line: int) -> int:

@@ -1,0 +1,63 @@
+"""A document's findings and verdicts so far, arranged for showing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ldsx import Document, Finding, Kernel, KernelVerdict, Report
+from ldsx.session import Survey
+
+_SEVERITIES = ("error", "warning", "note")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FindingIndex:
+    document: Document | None = None
+    findings: tuple[Finding, ...] = ()
+    """The worst first, and then by line."""
+    of_text: tuple[Finding, ...] = ()
+    """The reader's and the verifier's."""
+    of_kernels: Mapping[Kernel, Report] = field(default_factory=dict)
+    marks: Mapping[int, str] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    verified: Sequence[Finding] | None = None
+    """What the verifier found; None while it is at work."""
+    left: int | None = None
+    """How many kernels are still to check; None before the first look."""
+
+    @property
+    def is_done(self) -> bool:
+        return self.left == 0 and self.verified is not None
+
+    def verdict(self, kernel: Kernel | None) -> KernelVerdict | None:
+        """None until the kernel has been both checked and verified."""
+        report = self.of_kernels.get(kernel) if kernel and self.verified is not None else None
+        return report.kernels[0] if report else None
+
+    def own(self, kernel: Kernel) -> list[Finding]:
+        """Those of its checks, and the errors in its text. The worst come first."""
+        first, last = kernel.tree.line_span(kernel.op)
+        report = self.of_kernels.get(kernel)
+        inside = [each for each in self.of_text if first <= each.line <= last]
+        return sorted([*inside, *(report.findings if report else ())], key=_rank)
+
+
+def indexed(document: Document, survey: Survey, verified: Sequence[Finding] | None) -> FindingIndex:
+    whole, of_text, of_kernels = survey.reports(document, verified or ())
+    findings = tuple(sorted(whole.findings, key=_rank))
+    return FindingIndex(
+        document,
+        findings,
+        of_text,
+        of_kernels,
+        {finding.line: finding.severity for finding in reversed(findings)},
+        Counter(finding.severity for finding in findings),
+        verified,
+        len(survey.kernels) - len(of_kernels),
+    )
+
+
+def _rank(finding: Finding) -> tuple[int, int]:
+    return _SEVERITIES.index(finding.severity), finding.line
