@@ -75,7 +75,6 @@ def command(
         sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
         sys.stdout.flush()
         show(batch, "fixed" if fix else "would fix", fixes.titles, fixes.notes, stderr=diff)
-    sys.stdout.flush()
     for cause in _causes(batch):
         complain(cause)
     sys.exit(batch.exit_status(strict))

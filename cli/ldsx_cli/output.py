@@ -8,6 +8,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, TextIO
 
+from ldsx.base.errors import cannot_write
 from ldsx.base.plain import printable, to_plain
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class _Stream(io.FileIO):
         except OSError as error:
             self.is_lost = True
             if self.fileno() == 1:
-                complain(f"cannot write standard output: {(error.strerror or '').lower()}")
+                print(f"ldsx: {cannot_write('standard output', error)}", file=sys.stderr)
                 sys.exit(2)
             return len(data)
 
@@ -61,4 +62,5 @@ def print_json(value: Any) -> None:
 
 
 def complain(message: str) -> None:
+    sys.stdout.flush()  # the two may share a file
     print(f"ldsx: {printable(message)}", file=sys.stderr)

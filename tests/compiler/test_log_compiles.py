@@ -42,6 +42,12 @@ def test_each_compile_is_checked(pipeline, when):
     assert race.line > (good + racy[: racy.rindex("IR Dump")]).count("\n")
 
 
+def test_a_progress_bar_or_old_line_endings_hide_no_dump():
+    racy, good = (log_of(each, "cse,sccp") for each in (RACY, GOOD))
+    barred = (racy + good).replace("// -----// IR", "\r 50%|#####     | 1/2// -----// IR")
+    assert check(barred) == check((racy + good).replace("\n", "\r")) == check(racy + good)
+
+
 def test_a_compile_that_stopped_early_is_checked_too():
     stopped, whole = log_of(RACY, LONG), log_of(GOOD, f"{LONG},{LOWER}")
     assert verdicts(stopped + whole) == ["faulty", "tested"]

@@ -72,6 +72,14 @@ def test_a_text_that_still_has_a_prefix_is_refused(texts, prefix, cause):
             Document(prefixed(text, prefix))
 
 
+@pytest.mark.parametrize(
+    "line", ["affine.for %iN = max #map(%n) to 4 {}", "^bbN: %vN = a.b", "// CHECK: %vN = a.b"]
+)
+def test_what_ir_has_before_a_definition_is_no_prefix(line):
+    body = "\n".join(line.replace("N", str(n)) for n in range(9))
+    assert not Document(f"func.func @f(%n: index) {{\n{body}\nreturn\n}}").syntax_errors
+
+
 @pytest.mark.parametrize("prefix", ["12:00:00 ", "\x1b[0m"])
 def test_the_cleaned_text_is_checked_and_never_written_back(tmp_path, prefix):
     (path := tmp_path / "mirror.mlir").write_text(pasted := prefixed(RACY.read_text(), prefix))

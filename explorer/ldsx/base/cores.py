@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -55,6 +54,7 @@ def on_all_cores(
 def die_with_parent(parent: int) -> None:
     """Have Linux kill this process when the thread that started it ends, however that happens."""
     import ctypes
+    import signal
 
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
@@ -62,6 +62,8 @@ def die_with_parent(parent: int) -> None:
 
 
 def _start(function: Callable[[Any], Any], items: Sequence[Any], parent: int) -> None:
+    import signal
+
     global _work
     _work = function, items
     die_with_parent(parent)

@@ -10,10 +10,10 @@ from itertools import accumulate, pairwise
 from ldsx.syntax.mlir.printed import PrintedOp, symbol_of
 from ldsx.syntax.ops import SYMBOL
 
-_MARK = "IR Dump "
+_MARK, _DASHES = "IR Dump ", "// -----// "
 _HEADER = re.compile(
     r"[ \t]*(?:// -----// |(?://|;|#)? ?\*\*\* )IR Dump "
-    r"(Before|After) (.*?)\s*(?://----- //|\*\*\*)"
+    r"(Before|After) (.*?)[ \t]*(?://----- //|\*\*\*)"
 )
 _MAX_HEADER = 1 << 14
 # `CSE (cse)` until MLIR 22, then `CSEPass: cse{options}`.
@@ -82,7 +82,8 @@ def is_pass_log(text: str) -> bool:
 
 def with_plain_lines(text: str) -> str:
     """Every line ends in a bare newline, and keeps its number."""
-    text = text.replace("\r\n", "\n") if "\r" in text else text
+    if "\r" in text:  # beside newlines, a lone one is a progress bar's, and ends no line
+        text = text.replace("\r\n" if "\n" in text else "\r", "\n")
     return text if text.endswith("\n") else text + "\n"
 
 
@@ -101,14 +102,22 @@ def _headers(text: str, limit: int | None = None) -> list[re.Match[str]]:
     found: list[re.Match[str]] = []
     at = text.find(_MARK)
     while at >= 0 and len(found) != limit:
-        start = text.rfind("\n", max(0, at - 80), at) + 1
-        start += text.startswith("\ufeff", start)
-        end = text.find("\n", at)
-        end = len(text) if end < 0 else end
-        if header := _HEADER.match(text, start, min(end, start + _MAX_HEADER)):
+        if text.endswith(_DASHES, 0, at) and not _is_quoted(text, at - len(_DASHES)):
+            start = at - len(_DASHES)
+        else:
+            start = text.rfind("\n", max(0, at - 80), at) + 1
+            start += text.startswith("\ufeff", start)
+        if header := _HEADER.match(text, start, start + _MAX_HEADER):
             found.append(header)
-        at = text.find(_MARK, end)
+        at = text.find(_MARK, header.end() if header else at + 1)
     return found
+
+
+def _is_quoted(text: str, at: int) -> bool:
+    """As in a test's `// CHECK:`. What else precedes a header is a progress bar's open line."""
+    return bool(
+        re.search(r'//|"', text[max(0, at - 80) : at].rpartition("\n")[2].rpartition("\r")[2])
+    )
 
 
 def _dump(text: str, header: re.Match[str], stop: int) -> Dump:

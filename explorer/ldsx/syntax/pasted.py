@@ -18,6 +18,8 @@ _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d++)?"
 _TIME = (
     rf"(?:(?:\d{{4}}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{{2}} [ \d]\d ))?{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
 )
+# Before a definition, IR has an op's name, a label, a brace or another value.
+_NOT_IR = r"(?![a-z_]\w*\.[a-z]|\w+:$|\w*\($)[^%^{=]+"
 _SAMPLES = 256
 _LONGEST_PREFIX = 300
 _MOST_LAYERS = 4
@@ -59,12 +61,11 @@ def decoration_of(text: str) -> str | None:
     if known := _known_prefix(starts):
         return f"{known.noun} before its lines"
     code = [start.strip() for start in starts if not re.search("//|;", start)]
-    shapes = {each: re.sub(r"\d+", "0", each) for each in code if re.fullmatch(r"[^%^{=]+", each)}
+    shapes = {each: re.sub(r"\d+", "0", each) for each in code if re.fullmatch(_NOT_IR, each)}
     for shape, times in Counter(shapes[each] for each in code if each in shapes).most_common(1):
         if times > max(2, len(code) / 2):
-            return (
-                f"a prefix such as '{next(s for s in shapes if shapes[s] == shape)}' on its lines"
-            )
+            example = next(each for each in shapes if shapes[each] == shape)
+            return f"a prefix such as '{example}' on its lines"
     return None
 
 
