@@ -18,9 +18,10 @@ export interface Target {
   limitBytes: number;
 }
 
+export type Verdict = "faulty" | "tested" | "incomplete";
+
 export interface Status {
   kernel: string;
-
   target: string;
   targetAssumed: boolean;
   block: number[];
@@ -29,6 +30,11 @@ export interface Status {
   limitBytes: number;
   workgroupsPerCu: number | null;
   label: string;
+  /** Why there is no total. */
+  unknown: string | null;
+  /** Null until the kernel has been verified and checked. */
+  verdict: Verdict | null;
+  reasons: string[];
 }
 
 export interface Finding {
@@ -39,6 +45,7 @@ export interface Finding {
 }
 
 export interface MapResult {
+  status: Status;
   findings: Finding[];
   line: number | null;
   pictures: { map: string; banks: string | null; timeline: string | null };

@@ -7,6 +7,9 @@ import type { Status } from "./protocol";
 import type { Server } from "./server";
 import { saveSetting, settings } from "./settings";
 
+const ICONS = { faulty: "error", tested: "pass", incomplete: "question", pending: "chip" };
+const MOST_REASONS = 5;
+
 export function createStatusItem(server: Server, cursor: Cursor): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 200);
   item.name = "LDS Use";
@@ -37,12 +40,15 @@ function showStatus(item: vscode.StatusBarItem, status: Status): void {
   const assumed = (is: boolean) => (is ? " (assumed)" : "");
   const origin = settings().get("target") ? " (from ldsx.target)" : assumed(status.targetAssumed);
   const overflows = (status.totalBytes ?? 0) > status.limitBytes;
+  const verdict = status.verdict ? ` · ${status.verdict}` : "";
+  const reasons = [...new Set([status.unknown ?? [], status.reasons].flat())];
   const label = status.label.replace(status.target, `$&${assumed(status.targetAssumed)}`);
-  item.text = `$(${overflows ? "error" : "chip"}) ${label}`;
+  item.text = `$(${overflows ? "error" : ICONS[status.verdict ?? "pending"]}) ${label}${verdict}`;
   item.tooltip = [
     `@${status.kernel} on ${status.target}${origin}`,
     `Block: ${status.block.join(" × ")}${assumed(status.blockAssumed)}`,
     `Workgroups per CU: ${status.workgroupsPerCu ?? "unknown"}`,
+    ...reasons.slice(0, MOST_REASONS).map((reason) => `Not followed: ${reason}`),
     "Click to change the target.",
   ].join("\n");
   item.command = "ldsx.selectTarget";

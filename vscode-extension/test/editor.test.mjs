@@ -113,7 +113,7 @@ step("Run refuses a kernel with errors until told otherwise", async () => {
 });
 
 step("a hover shows the map as a picture", async () => {
-  await ui.status.getByText("gfx942 · 3,072 / 65,536 B").waitFor();
+  await ui.status.getByText("gfx942 · 3,072 / 65,536 B · faulty").waitFor();
   await squiggle("error").waitFor({ state: "attached" });
   const [line, column] = workspace.find("pipeline.mlir", "%stages:");
   await ui.goTo(line, column + 1);
@@ -162,6 +162,8 @@ step("a quick fix clears the error, in the editor and in the panel", async () =>
   await ui.editor.locator(".view-line", { hasText: /memory_counter_wait\sload\(1\)/ }).waitFor();
   await squiggle("error").waitFor({ state: "detached" });
   await ui.panel.locator(".timeline svg", { hasNotText: "missing-wait" }).waitFor();
+  await ui.status.getByText("tested").waitFor();
+  await ui.editor.locator(".codelens-decoration", { hasText: "tested" }).waitFor();
 });
 
 step("markup in a name stays text", async () => {

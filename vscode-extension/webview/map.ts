@@ -1,7 +1,7 @@
 /** The map panel's page. Text from IR enters it only as text nodes, or inside the server's SVG. */
 
 import type { FromPage, ToPage } from "../src/panelMessages";
-import type { Finding, MapResult } from "../src/protocol";
+import type { Finding, MapResult, Status } from "../src/protocol";
 
 /** The width of a column in the server's pictures, and of their two margins, in pixels. */
 const CELL = 7.25;
@@ -48,10 +48,18 @@ function findingRow(finding: Finding, cursorLine: number | null): HTMLElement {
   return row;
 }
 
-function detail({ pictures, findings, line }: MapResult, tab: Tab): Node[] {
+/** An empty list is good news only of a kernel that was followed to its end. */
+function withoutFindings({ verdict, reasons }: Status): string[] {
+  if (verdict === null) return ["Checking…"];
+  if (verdict === "tested") return ["No findings in this kernel."];
+  return [`This kernel is ${verdict}.`, ...reasons];
+}
+
+function detail({ pictures, findings, line, status }: MapResult, tab: Tab): Node[] {
   if (tab === "Banks") return [picture(pictures.banks, "No access with known addresses to draw.")];
   if (tab === "Timeline") return [picture(pictures.timeline, "No LDS traffic to draw.")];
-  if (findings.length === 0) return [element("p", "notice", "No findings in this kernel.")];
+  if (findings.length === 0)
+    return withoutFindings(status).map((said) => element("p", "notice", said));
   return findings.map((finding) => findingRow(finding, line));
 }
 

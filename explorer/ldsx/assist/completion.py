@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Literal
 
 from ldsx.assist.op_catalog import dialect_files, ops_of
-from ldsx.hardware.targets import TARGETS
+from ldsx.hardware.targets import CHIP_NAMES, TARGETS, find_target
 from ldsx.syntax.llvm.rules import OPCODES
 from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import SIGILS, NameKind, Names
@@ -74,7 +74,8 @@ def _in_comment(lead: str) -> list[Completion]:
     if "ldsx:" not in lead:
         return []
     if lead.endswith("target="):
-        return [Completion(each.name, "setting", each.products) for each in TARGETS.values()]
+        names = dict.fromkeys([*TARGETS, *CHIP_NAMES])
+        return [Completion(name, "setting", find_target(name).products) for name in names]
     return [Completion(word, "setting") for word in _DIRECTIVES if lead.endswith(" ")]
 
 

@@ -311,12 +311,6 @@ class Session:
             return []
         return self.steps.file_lines(*place) if end is None else self.steps.follow(*place, end)
 
-    def step_file_name(self, index: int) -> str:
-        """It needs no step to be made."""
-        from ldsx.session.stepping import step_file_name
-
-        return step_file_name(self.steps, index)
-
     def save_steps(
         self, folder: Path, last: int | None = None, *, unchanged_too: bool = True
     ) -> Iterator[tuple[Step, Path | None]]:

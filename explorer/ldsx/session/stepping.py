@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from ldsx.document import Document
 from ldsx.session.inputs import Input
 from ldsx.session.settings import Settings
 from ldsx.steps.logs.pass_log import PassLog
-from ldsx.steps.lowering.lowering import ISA, LLVM_IR, Lowering
 from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain
 from ldsx.steps.model import Step, Steps
 from ldsx.toolchain.compilers import find_toolchain
@@ -29,15 +27,6 @@ def open_log(log: Input, settings: Settings) -> PassLog:
             "and run passes on that"
         )
     return PassLog(log.text, log.name, settings.options, settings.kernel)
-
-
-def step_file_name(steps: Steps, index: int) -> str:
-    name = steps.names[index]
-    is_llvm_ir = name == LLVM_IR or (
-        isinstance(steps, Lowering) and steps.document.tree.language == "llvm"
-    )
-    suffix = "s" if name == ISA else "ll" if is_llvm_ir else "mlir"
-    return f"{index:02}-{re.sub(r'[^A-Za-z0-9_.]+', '-', name).strip('-')[:80]}.{suffix}"
 
 
 def save_steps(

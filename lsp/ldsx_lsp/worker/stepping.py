@@ -55,7 +55,7 @@ def _made(task: Task, index: int) -> Step:
 
 
 def _uri(task: Task, index: int, folder: str = "") -> str:
-    name = _session(task).step_file_name(index)
+    name = _session(task).steps.file_name(index)
     return f"{STEP_SCHEME}/{task.params['session']}/{folder}{name}"
 
 
