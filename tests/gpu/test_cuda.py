@@ -80,6 +80,8 @@ def test_versions_for_two_vendors_are_refused():
         ("sm_90", "sm_89", False),
         ("sm_90a", "sm_90", True),
         ("sm_90a", "sm_100", False),
+        ("sm_100f", "sm_103", True),
+        ("sm_100f", "sm_120", False),
     ],
 )
 def test_ptx_runs_on_later_chips(chip, device, runs):

@@ -9,7 +9,8 @@ import pytest
 
 from ldsx.base.cancel import Cancelled, CancelToken
 from ldsx.base.errors import LdsxError, RejectedError
-from ldsx.gpu import RunSettings, run_kernel
+from ldsx.gpu import Device, RunSettings, run_kernel
+from ldsx.gpu.devices import chip_for
 from ldsx.gpu.report import histogram
 from ldsx.gpu.results import Difference
 from tests.gpu.support import PADDED, PLAIN, kernel_file, kernel_text, run, shown, version
@@ -118,11 +119,12 @@ def test_the_chip_comes_from_the_device(use_standin):
     ("source", "options"),
     [
         (SCALE, {"target": "gfx950"}),
+        (SCALE, {"target": "gfx9-generic"}),
         (SCALE.replace("@m", '@m [#rocdl.target<chip = "gfx1100">]'), {}),
         (kernel_file("wide_load").read_text().replace("target=gfx950", ""), {}),
         (SPIN.read_text().replace("@m", '@m [#rocdl.target<chip = "gfx90a">]'), {}),
     ],
-    ids=["named", "other wave size", "other ops", "already lowered"],
+    ids=["named", "other family", "other wave size", "other ops", "already lowered"],
 )
 def test_wrong_chip(use_standin, source, options):
     with pytest.raises(LdsxError, match=r"wrong chip: .* is gfx942"):
@@ -232,6 +234,35 @@ def test_a_time_comes_with_what_the_check_could_say(use_standin):
     assert "check tested" in shown(run(MIXED))
     forced = run(MIXED, force=True)
     assert (forced.facts.verdict, "check skipped" in shown(forced)) == (None, True)
+
+
+@pytest.mark.parametrize("chip", ["gfx942", "gfx950"])
+def test_generic_code_runs_on_its_family(use_standin, chip):
+    use_standin(chip)
+    result = run(SCALE, {"target": "gfx9-4-generic"}, fills={"in": "iota"})
+    assert (result.facts.target, result.outputs[1].maximum) == ("gfx9-4-generic", 126)
+
+
+@pytest.mark.parametrize(
+    ("source", "chip", "compiled_for"),
+    [
+        *((SCALE, chip, chip) for chip in ("gfx803", "gfx1010", "gfx1102", "gfx1251", "sm_89")),
+        (SCALE, "sm_130", "sm_120"),
+        (kernel_file("mfma"), "gfx940", "gfx940"),
+        (kernel_file("mfma"), "gfx1102", None),
+        (kernel_file("global_load"), "gfx803", None),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 10 else "",
+)
+def test_a_kernel_that_names_no_chip_is_compiled_for_any_that_has_its_ops(
+    source, chip, compiled_for
+):
+    device = Device("hip" if chip.startswith("gfx") else "cuda", "", None, "GPU", chip, None)
+    if compiled_for:
+        assert chip_for(version(source)[1], device) == compiled_for
+    else:
+        with pytest.raises(LdsxError, match="wrong chip"):
+            chip_for(version(source)[1], device)
 
 
 def test_the_histogram_sets_stragglers_apart():

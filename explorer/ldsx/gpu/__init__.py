@@ -13,6 +13,7 @@ from ldsx.gpu.compiled_kernel import compile_kernel, list_arguments
 from ldsx.gpu.devices import find_device
 from ldsx.gpu.doctor import examine
 from ldsx.gpu.launch_checks import refuse_faulty
+from ldsx.gpu.launch_plan import Version, make_bundle
 from ldsx.gpu.report import render_result
 from ldsx.gpu.results import (
     Comparison,
@@ -24,7 +25,6 @@ from ldsx.gpu.results import (
     Timing,
     compare_timings,
 )
-from ldsx.gpu.run_plan import Version, make_bundle
 from ldsx.gpu.settings import RunSettings
 from ldsx.gpu.timed_run import run_kernel
 from ldsx.gpu.transport import NoGpuError

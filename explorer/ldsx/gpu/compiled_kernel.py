@@ -14,7 +14,7 @@ from ldsx.gpu.arguments import Argument, describe_arguments, with_plain_pointers
 from ldsx.gpu.results import Device, Facts
 from ldsx.gpu.settings import RunSettings
 from ldsx.hardware.code_objects import Metadata, read_metadata
-from ldsx.hardware.targets import TARGETS, Target, occupancy
+from ldsx.hardware.targets import CHIP_NAMES, Target, find_target, occupancy
 from ldsx.kernels.kernel import Kernel, Parameter
 from ldsx.steps.lowering import code_object as objects
 from ldsx.steps.lowering.plan import choose_toolchain
@@ -74,10 +74,19 @@ def warm_compiler(kernel: Kernel, settings: RunSettings) -> None:
 
 
 def build(
-    document: Document, kernel: Kernel, settings: RunSettings, token: CancelToken
+    document: Document,
+    kernel: Kernel,
+    settings: RunSettings,
+    token: CancelToken,
+    newest_version: int | None = None,
 ) -> CompiledKernel:
     made = objects.compile_kernel(
-        document, kernel, pipeline=settings.pipeline, opt=settings.opt, token=token
+        document,
+        kernel,
+        pipeline=settings.pipeline,
+        opt=settings.opt,
+        token=token,
+        newest_version=newest_version,
     )
     if made.chip != kernel.target.name:  # the user's pipeline attached its own
         kernel = kernel.with_options(Options(made.chip))
@@ -91,8 +100,10 @@ def facts_of(built: CompiledKernel, device: Device | None = None) -> Facts:
     target, dynamic = kernel.target, kernel.dynamic_bytes
     if dynamic is None and not built.document.analysis(kernel).layout.uses_dynamic:
         dynamic = 0
-    # PTX for one chip also runs on later ones, whose limits ldsx may not know.
-    chip = TARGETS.get(device.chip) if device and not target.is_amd else target
+    # PTX and generic code run on several chips, whose limits ldsx may not know.
+    chip: Target | None = target
+    if device and (target.members or not target.is_amd):
+        chip = find_target(device.chip) if device.chip in CHIP_NAMES else None
     allowed = _waves_allowed(built, chip, metadata.static_bytes + (dynamic or 0)) if chip else {}
     waves = min(allowed.values(), default=None)
     tightest = [name for name, most in allowed.items() if most == waves]
@@ -123,7 +134,8 @@ def _waves_allowed(built: CompiledKernel, target: Target, lds_bytes: int) -> dic
     threads = built.kernel.threads
     vector, scalar = built.metadata.vector_registers, built.metadata.scalar_registers
     if vector is not None and scalar is not None:
-        return dict(waves_allowed(target, lds_bytes, threads, vector, scalar, target.wave))
+        wave = built.metadata.wave or target.wave
+        return dict(waves_allowed(target, lds_bytes, threads, vector, scalar, wave))
     allowed = {
         "LDS": occupancy(target, lds_bytes, threads).waves_per_simd,
         "wave slots": occupancy(target, 0, threads).waves_per_simd,

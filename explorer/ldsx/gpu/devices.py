@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
@@ -11,10 +10,9 @@ from ldsx.base.settings import setting
 from ldsx.gpu.bundle import describe_job, write_bundle
 from ldsx.gpu.results import Device
 from ldsx.gpu.runner.cuda import ptx_runs_on
-from ldsx.gpu.runner.hip import code_runs_on
 from ldsx.gpu.settings import RunSettings
 from ldsx.gpu.transport import run_bundle
-from ldsx.hardware.targets import TARGETS, find_target
+from ldsx.hardware.targets import CHIP_NAMES, TARGETS, Target, find_target
 from ldsx.kernels.kernel import Kernel
 
 
@@ -35,16 +33,21 @@ def drivers_for(kernel: Kernel) -> list[str]:
     return ["hip", "cuda"] if _is_portable(kernel) else ["hip"]
 
 
+def chips_that_run(target: Target) -> tuple[str, ...]:
+    """As HIP names them: without a suffix such as `-strict`."""
+    return target.members or (target.name.partition("-")[0],)
+
+
 def chip_for(kernel: Kernel, device: Device) -> str:
     """The device's chip, unless the kernel is tied to another."""
     wanted = kernel.target.name
     if device.driver == "cuda":
-        known = [name for name in TARGETS if ptx_runs_on(name, device.chip)]
         if kernel.target_assumed and (_is_portable(kernel) or not kernel.target.is_amd):
-            wanted = known[0] if known else "sm_80"
+            known = (n for n in CHIP_NAMES if n[-1].isdigit() and ptx_runs_on(n, device.chip))
+            wanted = max(known, key=lambda name: int(name.removeprefix("sm_")), default="sm_70")
         if ptx_runs_on(wanted, device.chip):
             return wanted
-    elif code_runs_on(wanted, device.chip):
+    elif device.chip in chips_that_run(kernel.target):
         # Old runtimes load no generic code, so it is kept only where the user asks for it.
         return wanted if kernel.options.target else device.chip
     elif _can_retarget(kernel, device):
@@ -63,7 +66,15 @@ def _can_retarget(kernel: Kernel, device: Device) -> bool:
     # Lowered code has its chip's choices built in, and any kernel may count on its wave size.
     if kernel.stated_chip and (kernel.op.name == "llvm.func" or present.wave != kernel.target.wave):
         return False
-    return any(replace(each, name=present.name) == present for each in kernel.allowed_targets)
+    allowed = kernel.allowed_targets
+    if present.name in TARGETS:
+        return present in allowed
+    # The others are judged by the listed chips: all of them, or one that the device can stand for.
+    return all(each in allowed for each in TARGETS.values() if each.is_amd) or any(
+        (each.generation, each.features, each.transfer_sizes)
+        == (present.generation, present.features, present.transfer_sizes)
+        for each in allowed
+    )
 
 
 def _is_portable(kernel: Kernel) -> bool:

@@ -13,8 +13,8 @@ from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.gpu.compiled_kernel import build
 from ldsx.gpu.devices import chip_for, find_device
+from ldsx.gpu.launch_plan import plan_launch
 from ldsx.gpu.results import Device
-from ldsx.gpu.run_plan import plan_run
 from ldsx.gpu.runner.main import DRIVERS
 from ldsx.gpu.settings import RunSettings
 from ldsx.gpu.transport import NoGpuError, run_bundle
@@ -120,7 +120,7 @@ def _loading_trial(device: Device, settings: RunSettings) -> Component:
     document, kernel = _trial("arith.negf")
     try:
         kernel = kernel.with_options(Options(chip_for(kernel, device)))
-        bundle = plan_run([(document, kernel)], settings, token, load_only=True).bundle
+        bundle = plan_launch([(document, kernel)], settings, token, load_only=True).bundle
         list(run_bundle(bundle, settings, token, device))
     except LdsxError as error:
         return Component(name, False, str(error))

@@ -14,6 +14,7 @@ from ldsx.gpu.argument_packing import choose_fills
 from ldsx.gpu.compiled_kernel import build, facts_of, warm_compiler
 from ldsx.gpu.devices import chip_for, drivers_for, find_device
 from ldsx.gpu.fills import parse_fill
+from ldsx.gpu.launch_plan import LaunchPlan, Version, plan_launch
 from ldsx.gpu.results import (
     Comparison,
     Device,
@@ -24,7 +25,6 @@ from ldsx.gpu.results import (
     Timing,
     compare_timings,
 )
-from ldsx.gpu.run_plan import RunPlan, Version, plan_run
 from ldsx.gpu.runner.comparison import agreement_of
 from ldsx.gpu.runner.job import DifferenceReport, JobReport
 from ldsx.gpu.saving import SaveFolder
@@ -64,7 +64,7 @@ def run_kernel(
             device = find_device(drivers_for(kernel), settings, token)
             versions = [(d, k.with_options(Options(chip_for(k, device)))) for d, k in versions]
         on_progress(Progress("compiling", 0, 1))
-        return _run(plan_run(versions, settings, token), settings, device, on_progress, token)
+        return _run(plan_launch(versions, settings, token), settings, device, on_progress, token)
     except NoGpuError as absent:
         on_progress(Progress("compiling", 0, 1))
         builds = [build(*each, settings, token) for each in versions]
@@ -74,7 +74,7 @@ def run_kernel(
 
 
 def _run(
-    plan: RunPlan,
+    plan: LaunchPlan,
     settings: RunSettings,
     device: Device | None,
     on_progress: OnProgress,
@@ -95,7 +95,7 @@ def _run(
 
 
 def _result(
-    plan: RunPlan,
+    plan: LaunchPlan,
     settings: RunSettings,
     device: Device,
     report: JobReport,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import re
 from typing import ClassVar
 
@@ -106,8 +107,10 @@ class Cuda(Driver):
 
 
 def ptx_runs_on(chip: str, device: str) -> bool:
-    """PTX runs on its own and on later chips, except that `sm_90a` means sm_90 alone."""
+    """PTX runs on its own and on later chips; `sm_90a` on sm_90 alone, `sm_100f` on any sm_10x."""
     wanted, present = (re.fullmatch(r"sm_(\d+)([a-z]?)", name) for name in (chip, device))
     if not wanted or not present:
         return False
-    return wanted[1] == present[1] if wanted[2] == "a" else int(wanted[1]) <= int(present[1])
+    least = int(wanted[1])
+    most = {"a": least, "f": least // 10 * 10 + 9}.get(wanted[2], math.inf)
+    return least <= int(present[1]) <= most

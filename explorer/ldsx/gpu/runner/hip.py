@@ -24,17 +24,6 @@ ELF_ABI_VERSION = 8  # the header's byte that holds the code object version, les
 # As hipRuntimeGetVersion counts. These only word an error: the runtime decides what loads.
 OLDEST_TESTED, FIRST_WITH_VERSION_6, FIRST_WITH_GENERIC_TARGETS = 60100000, 60300000, 60400000
 
-GENERIC_FAMILIES = {
-    "gfx9-generic": "gfx90[02469c]",
-    "gfx9-4-generic": "gfx94[0-2]|gfx950",
-    "gfx10-1-generic": "gfx101[0-3]",
-    "gfx10-3-generic": "gfx103[0-6]",
-    "gfx11-generic": "gfx11[05][0-3]",
-    "gfx12-generic": "gfx120[01]",
-    "gfx12-5-generic": "gfx125[01]",
-}
-"""The chips that run each generic target's code."""
-
 
 class Hip(Driver):
     NAME = "hip"
@@ -107,7 +96,7 @@ class Hip(Driver):
         )
 
     def can_run(self, chip: str) -> bool:
-        return code_runs_on(chip, self.device["chip"])
+        return chip == self.device["chip"]
 
     def upload(self, address: int, host: int, size: int) -> None:
         self.call("copy", address, host, size, self.CONSTANTS["hipMemcpyHostToDevice"])
@@ -126,13 +115,9 @@ class Hip(Driver):
         if not self.release:
             return None
         hip = f"HIP {self.device['version']}"
-        if chip in GENERIC_FAMILIES and self.release < FIRST_WITH_GENERIC_TARGETS:
+        if chip.endswith("-generic") and self.release < FIRST_WITH_GENERIC_TARGETS:
             return f"{hip} knows no generic target: compile for {self.device['chip']}"
         version = image[ELF_ABI_VERSION] + 2
         if self.release < (FIRST_WITH_VERSION_6 if version >= 6 else OLDEST_TESTED):
             return f"{hip} is too old for code object version {version}: install a newer ROCm"
         return None
-
-
-def code_runs_on(chip: str, device: str) -> bool:
-    return bool(re.fullmatch(GENERIC_FAMILIES.get(chip, re.escape(chip)), device))

@@ -59,6 +59,8 @@ class _LaterKeys(TypedDict, total=False):
 
     load_only: bool
     """Only see whether the driver accepts the programs."""
+    runs_on: list[str]
+    """The chips that a generic target stands for."""
 
 
 class Job(_LaterKeys):

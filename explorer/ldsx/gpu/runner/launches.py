@@ -116,7 +116,7 @@ def run_job(
 
 def _refuse_misfits(driver: Driver, job: Job) -> None:
     name, chip, limit = driver.device["name"], driver.device["chip"], driver.device["lds_limit"]
-    if not driver.can_run(job["chip"]):
+    if not any(map(driver.can_run, job.get("runs_on", [job["chip"]]))):
         raise RunnerError("refused", f"wrong chip: the code is for {job['chip']}; {name} is {chip}")
     for program in job["programs"]:
         # HIP checks each part but not their sum, and the queue then aborts.

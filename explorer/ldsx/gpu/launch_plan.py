@@ -13,17 +13,19 @@ from ldsx.document import Document
 from ldsx.gpu.argument_packing import BoundArgument, bind_arguments, choose_fills, pack_arguments
 from ldsx.gpu.bundle import describe_job, write_bundle
 from ldsx.gpu.compiled_kernel import CompiledKernel, build, facts_of
+from ldsx.gpu.devices import chips_that_run
 from ldsx.gpu.launch_checks import as_launched, launch_sizes, refuse_faulty
 from ldsx.gpu.results import Comparison, RunResult
 from ldsx.gpu.runner.job import BufferSpec, Program
 from ldsx.gpu.settings import RunSettings
 from ldsx.kernels.kernel import Kernel
+from ldsx.steps.lowering.object_version import PORTABLE
 
 Version = tuple[Document, Kernel]
 
 
 @dataclass(frozen=True, slots=True)
-class RunPlan:
+class LaunchPlan:
     bundle: bytes
     builds: list[CompiledKernel]
     """Each kernel's options hold the sizes of its launch."""
@@ -42,14 +44,14 @@ def make_bundle(
     versions = [(document, kernel)]
     if against:
         versions.append((against[0], against[1].with_options(Options(kernel.target.name))))
-    plan = plan_run(versions, settings or RunSettings(), token or CancelToken())
+    plan = plan_launch(versions, settings or RunSettings(), token or CancelToken())
     first, *others = map(facts_of, plan.builds)
     return plan.bundle, RunResult(first, against=Comparison(others[0]) if others else None)
 
 
-def plan_run(
+def plan_launch(
     versions: Sequence[Version], settings: RunSettings, token: CancelToken, load_only: bool = False
-) -> RunPlan:
+) -> LaunchPlan:
     builds = [_checked_build(*version, settings, token) for version in versions]
     fills, unfilled = choose_fills(builds[0].kernel, builds[0].parameters, settings.fills)
     builds = [replace(b, kernel=b.kernel.with_options(launch_sizes(b, unfilled))) for b in builds]
@@ -75,9 +77,11 @@ def plan_run(
     described = describe_job(
         ["hip" if target.is_amd else "cuda"], target.name, programs, buffers, settings
     )
+    if target.is_amd:
+        described["runs_on"] = list(chips_that_run(target))
     if load_only:
         described["load_only"] = True
-    return RunPlan(write_bundle(described, members), builds, buffers)
+    return LaunchPlan(write_bundle(described, members), builds, buffers)
 
 
 def _checked_build(
@@ -85,7 +89,9 @@ def _checked_build(
 ) -> CompiledKernel:
     kernel = as_launched(kernel, settings.fills)
     verdict = None if settings.force else refuse_faulty(document, kernel)
-    return replace(build(document, kernel, settings, token), verdict=verdict)
+    # Old runtimes refuse the newer version that a file may state, and no launch needs it.
+    built = build(document, kernel, settings, token, newest_version=PORTABLE)
+    return replace(built, verdict=verdict)
 
 
 def _program(
