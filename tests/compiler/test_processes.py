@@ -15,7 +15,7 @@ from ldsx.toolchain.compilers import CompileRequest, Embedded
 from ldsx.toolchain.linker import toolkit_folder
 from ldsx.verify.verifier import Verifier
 from tests.compiler.kernels import KERNELS, PLAIN, lower, module
-from tests.support import BIN, ldsx, llvm_tool
+from tests.support import BIN, ldsx, ldsx_json, llvm_tool
 
 TRANSPOSE = KERNELS / "transpose.mlir"
 
@@ -143,9 +143,11 @@ def test_a_damaged_cache_mends_itself(damage, tmp_path, monkeypatch):
     assert ".target sm_90" in lower("transpose", target="sm_90").isa().text
 
 
-def test_a_python_pass_says_which_dialect_it_could_not_see():
-    # xDSL's `arith.constant` takes no strings of hexadecimal resources.
-    text = "func.func @f(%m: memref<8xf32>, %i: index) -> f32 {\n%v = memref.load %m[%i] : memref<8xf32>\n%w = arith.addf %v, %v to_nearest_even : f32\nreturn %w : f32\n}"
-    step = Lowering(Document(text), pipeline="xdsl:cse").step(1)
-    print(step.error, step.notes)
-    assert any("xDSL cannot read" in note for note in step.notes)
+def test_a_python_pass_says_which_dialect_it_could_not_see(tmp_path):
+    flags = python_pass(tmp_path, "pass")
+    with (tmp_path / "mine.py").open("a") as file:  # as if MLIR had changed this attribute
+        file.write("from xdsl.dialects.arith import FastMathFlagsAttr as Flags\n")
+        file.write("Flags.parse_parameter = lambda parser: parser.raise_error('new flag')\n")
+    steps = ldsx_json("steps", KERNELS / "softmax.mlir", *flags)["steps"]
+    (note,) = steps[1]["notes"]
+    assert "cannot read this IR's arith ops" in note and "new flag" in note

@@ -159,7 +159,7 @@ _add_generic("gfx12-5-generic", "gfx1250 gfx1251")
 _add_generic("gfx13-generic", "gfx1310")
 
 _add_nvidia("sm_70", "V100", 96, 64, 32)
-_add_nvidia("sm_72", "Jetson Xavier", 96, 64, 32, doubts="waves_per_simd")
+_add_nvidia("sm_72", "Jetson Xavier", 96, 64, 32, doubts="limit pool waves_per_simd")
 _add_nvidia("sm_75", "Turing", 64, 32, 16)
 _add_nvidia("sm_80", "A100", 164, 64, 32)
 _add_nvidia("sm_86", "Ampere", 100, 48, 16)
@@ -199,7 +199,7 @@ def find_target(name: str, place: str = "") -> Target:
     choices = ", ".join(sorted(TARGETS, key=lambda n: (n[0], len(n), n)))
     raise LdsxError(
         f"{place}unknown chip '{name}'; choose one of {choices}, "
-        "or another that LLVM knows from gfx600 or sm_70 on"
+        "or another from gfx600 to gfx1310 or from sm_70 to sm_100"
     )
 
 

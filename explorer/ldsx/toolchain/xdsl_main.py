@@ -79,6 +79,7 @@ def _parse(text: str) -> tuple[Context, ModuleOp]:
     try:
         return attempt(present)
     except Exception:
+        attempt([])  # if this fails too, no dialect is to blame
         readable: list[str] = []
         for name in present:
             try:
