@@ -6,25 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rich.cells import cell_len
-from rich.segment import Segment, Segments
-from rich.style import Style
-
 from ldsx.base.findings import Finding, Report
 from ldsx.base.origins import Origin
-from ldsx.base.plain import printable
 from ldsx.base.plurals import count
 from ldsx.session.batch import Batch
-from ldsx_cli.output import console
+from ldsx_cli.output import Segment, cell_len, print_styled
 
-_STYLES = {
-    "error": Style(color="red", bold=True),
-    "warning": Style(color="yellow", bold=True),
-    "note": Style(color="cyan", bold=True),
-    "good": Style(color="green", bold=True),
-}
+_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan", "good": "bold green"}
 _VERDICTS = {"faulty": "error", "incomplete": "warning", "tested": "good", "proved": "good"}
-_BOLD, _DIM = Style(bold=True), Style(dim=True)
+_BOLD, _DIM = "bold", "dim"
 _QUOTE_WIDTH = 140
 _WIDEST_NAME = 40
 _MOST_CALLERS = 3
@@ -42,8 +32,7 @@ def show(
         parts += [Segment(f"{verb} ", _STYLES["good"]), Segment(f"{title}\n")]
     parts += [Segment(f"{note}\n") for note in notes] + [Segment("\n")] * bool(fixes or notes)
     parts += [*_verdicts(report), *_totals(batch), *_scope(batch)]
-    safe = [Segment(printable(part.text), part.style) for part in parts]
-    console(stderr).print(Segments(safe), end="", crop=False)
+    print_styled(parts, stderr)
 
 
 def _finding(finding: Finding, quotes: dict[tuple[str, int], str]) -> Iterator[Segment]:
@@ -78,7 +67,7 @@ def _origin(origin: Origin | None) -> Iterator[Segment]:
 
 
 def _quote(
-    text: str, line: int, column: int, end_column: int | None = None, style: Style | None = None
+    text: str, line: int, column: int, end_column: int | None = None, style: str = ""
 ) -> Iterator[Segment]:
     """The line, cut to the part around the column, and with a style a caret under that."""
     text = text.replace("\t", " ")

@@ -6,7 +6,8 @@ import io
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Any, TextIO
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from ldsx.base.errors import cannot_write
 from ldsx.base.plain import printable, to_plain
@@ -54,6 +55,34 @@ def console(stderr: bool = False) -> Console:
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     width = None if is_terminal else _PIPE_WIDTH
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+class Segment(NamedTuple):
+    text: str
+    style: str = ""
+    """In Rich's words."""
+
+
+def print_styled(parts: Sequence[Segment], stderr: bool) -> None:
+    """A pipe gets plain text, and does not pay for importing Rich."""
+    stream = sys.stderr if stderr else sys.stdout
+    if not (stream.isatty() or os.environ.get("FORCE_COLOR") or os.environ.get("TTY_COMPATIBLE")):
+        stream.write(printable("".join(part.text for part in parts)))
+        return
+    from rich import segment
+    from rich.style import Style
+
+    styled = [segment.Segment(printable(text), Style.parse(style)) for text, style in parts]
+    console(stderr).print(segment.Segments(styled), end="", crop=False)
+
+
+def cell_len(text: str) -> int:
+    """How many columns of a terminal it takes."""
+    if text.isascii():
+        return len(text)
+    from rich import cells
+
+    return cells.cell_len(text)
 
 
 def print_json(value: Any) -> None:

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from ldsx import Document, LdsxError
+from ldsx.session import Input, Session
 from ldsx.syntax.source import decode, why_not_editable
 from tests.kernels import CASES
 from tests.support import EXAMPLES, ldsx, llvm_tool
@@ -69,7 +70,7 @@ def test_another_ranks_remarks_are_blanked_but_its_ir_is_refused():
 def test_a_text_that_still_has_a_prefix_is_refused(texts, prefix, cause):
     for text in texts:
         with pytest.raises(LdsxError, match=re.escape(cause)):
-            Document(prefixed(text, prefix))
+            Session(Input("k", prefixed(text, prefix))).check()
 
 
 @pytest.mark.parametrize(

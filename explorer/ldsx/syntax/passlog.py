@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 
 from ldsx.syntax.mlir.printed import PrintedOp, symbol_of
 from ldsx.syntax.ops import SYMBOL
+from ldsx.syntax.pasted import require_clean
 
 _MARK, _DASHES = "IR Dump ", "// -----// "
 _HEADER = re.compile(
@@ -80,8 +81,9 @@ def is_pass_log(text: str) -> bool:
     return len(_headers(text, limit=2)) == 2
 
 
-def with_plain_lines(text: str) -> str:
-    """Every line ends in a bare newline, and keeps its number."""
+def plain_log(text: str, name: str) -> str:
+    """Every line ends in a bare newline, and keeps its number. Raises if they have a prefix."""
+    require_clean(text, name)
     if "\r" in text:  # beside newlines, a lone one is a progress bar's, and ends no line
         text = text.replace("\r\n" if "\n" in text else "\r", "\n")
     return text if text.endswith("\n") else text + "\n"

@@ -20,7 +20,7 @@ _TIME = (
 )
 # Before a definition, IR has an op's name, a label, a brace or another value.
 _NOT_IR = r"(?![a-z_]\w*\.[a-z]|\w+:$|\w*\($)[^%^{=]+"
-_SAMPLES = 256
+_FEWEST_SAMPLES, _MOST_SAMPLES, _STRIDE = 24, 256, 4096
 _LONGEST_PREFIX = 300
 _MOST_LAYERS = 4
 
@@ -53,6 +53,12 @@ def cleaned(text: str, name: str) -> str:
     return text
 
 
+def require_clean(text: str, name: str | None = None) -> None:
+    if decoration := decoration_of(text):
+        cause = f"the text has {decoration}, which must be taken away first"
+        raise LdsxError(f"{name}: {cause}" if name else cause)
+
+
 def decoration_of(text: str) -> str | None:
     """What `cleaned` would take away, or an unknown prefix that it would leave."""
     if "\x1b" in text and re.search(_ESCAPE, text):
@@ -72,10 +78,11 @@ def decoration_of(text: str) -> str | None:
 def _line_starts(text: str) -> list[str]:
     """What stands before the op on some lines, spread over the whole text."""
     starts, at = [], 0
+    stride = min(len(text) // _FEWEST_SAMPLES, max(_STRIDE, len(text) // _MOST_SAMPLES))
     while found := DEFINITION.search(text, at):
         before = text[max(0, found.start() - _LONGEST_PREFIX) : found.start()]
         starts.append(before.rpartition("\n")[2].removeprefix("\ufeff"))
-        at = text.find("\n", found.end() + len(text) // _SAMPLES) + 1 or len(text)
+        at = text.find("\n", found.end() + stride) + 1 or len(text)
     return starts
 
 

@@ -21,7 +21,7 @@ from ldsx.syntax.limits import MAX_LINES, OverLimitError
 from ldsx.syntax.mlir.reader import read_mlir
 from ldsx.syntax.nesting import Folded, fold
 from ldsx.syntax.ops import Language, Op, Piece, Span
-from ldsx.syntax.pasted import decoration_of
+from ldsx.syntax.pasted import require_clean
 from ldsx.syntax.statements import PROSE, Alias, Close, Flaw, Open, Statements
 
 _FUNCTION = (re.compile(r"\.func\b"), re.compile(r'[ \t]*"?\w+\.func\b'))
@@ -83,9 +83,8 @@ class Tree:
         self.change = change_between(previous.text if previous else "", text)
         """What differs from the previous tree's text."""
         start, _, new_end = self.change
-        is_typed = previous and new_end - start < _LONGEST_KEYSTROKE
-        if not is_typed and (decoration := decoration_of(text)):
-            raise LdsxError(f"the text has {decoration}, which must be taken away first")
+        if not previous or new_end - start > _LONGEST_KEYSTROKE:
+            require_clean(text)
         self.language: Language = (
             previous.language if previous and start >= SNIFFED else language_of(text)
         )

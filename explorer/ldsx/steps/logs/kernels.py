@@ -17,7 +17,7 @@ from ldsx.steps.logs.compiles import compiles_in
 from ldsx.steps.logs.history import History
 from ldsx.steps.logs.prints import Print
 from ldsx.steps.logs.texts import Excerpt, lacks_context, surroundings, whole, with_chip
-from ldsx.syntax.passlog import Dump, LineNumbers, read_dumps, with_plain_lines
+from ldsx.syntax.passlog import Dump, LineNumbers, plain_log, read_dumps
 
 _DOCUMENTS_KEPT = 8
 _LACKING = "the log never shows the globals or callees that it names: print whole modules"
@@ -80,7 +80,7 @@ def _nothing_found(file: str, kernel: str | None, names: list[str]) -> LdsxError
 
 class _Reader:
     def __init__(self, text: str, name: str, options: Options) -> None:
-        self._log, self._name, self._options = with_plain_lines(text), name, options
+        self._log, self._name, self._options = plain_log(text, name), name, options
         self._lines = LineNumbers(self._log)
 
     def kernels(self) -> Iterator[tuple[Document, list[Kernel]]]:

@@ -36,7 +36,7 @@ from ldsx.steps.logs.texts import (
 from ldsx.steps.model import Failure, Line, Step, Steps, has_known_chip
 from ldsx.syntax.languages import machine_language
 from ldsx.syntax.mlir.printed import count_ops
-from ldsx.syntax.passlog import LineNumbers, errors_after, read_dumps, with_plain_lines
+from ldsx.syntax.passlog import LineNumbers, errors_after, plain_log, read_dumps
 from ldsx.toolchain.traced_text import Origins
 
 _MOST_NAMED = 3
@@ -62,7 +62,7 @@ class PassLog(Steps):
         options: Options | None = None,
         kernel: str | None = None,
     ) -> None:
-        self._log = with_plain_lines(text)
+        self._log = plain_log(text, name)
         self._lines = LineNumbers(self._log)
         self._options = options or Options()
         self._kernel_name = kernel and kernel.removeprefix("@")

@@ -188,7 +188,7 @@ class _Cutter:
             if kind.startswith("//"):
                 continue
             if not unclosed and not (alias and here == start):
-                if _ALIAS_AT.match(text, here) or (alias and kind == "module"):
+                if _ALIAS_AT.match(text, here) if kind[0] in "#!" else alias and kind == "module":
                     break
                 if token["op"] or (token["value"] and _DEFINITION.match(text, here)):
                     break
