@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -68,6 +68,12 @@ class _Traffic:
         keys = list(self.counts)
         self.sampled = keys[:: -(-len(keys) // _MOST_PATTERNS) or 1]
         self.all_cycles = cache(partial(self.cycles, keys))
+
+    @cached_property
+    def least_cycles(self) -> int:
+        """What the sampled patterns would take with no conflict."""
+        costs = costs_of(self.sampled, self.bases, self.target)
+        return self.total({pattern: costs[pattern].ideal for pattern in self.sampled})
 
     def stays_within(self, elements: int) -> bool:
         """No lane's run, and no wave's direct load, was seen to cross a multiple of so many."""
@@ -154,7 +160,15 @@ def _plan(
         groups = _workgroups(analysis, layout.extra_bytes) or 0
         return estimate(layout.move), -groups, not layout.extra_bytes, layout.extra_bytes
 
-    best = [each for kind in kinds for each in sorted(kind, key=rank)[:_TRIED_OF_A_KIND]]
+    def until_enough(layouts: Iterable[_Layout]) -> Iterator[_Layout]:
+        """The simplest come first, so none can beat the first few that have no conflict."""
+        wanted = _TRIED_OF_A_KIND
+        for layout in layouts:
+            yield layout
+            if not (wanted := wanted - (estimate(layout.move) <= traffic.least_cycles)):
+                return
+
+    best = [e for kind in kinds for e in sorted(until_enough(kind), key=rank)[:_TRIED_OF_A_KIND]]
     now = traffic.total(traffic.all_cycles(_unmoved))
     likely = (each for each in sorted(best, key=rank) if estimate(each.move) < estimate(_unmoved))
     return traffic, [each for each in likely if traffic.total(traffic.all_cycles(each.move)) < now]

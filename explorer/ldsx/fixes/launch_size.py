@@ -60,9 +60,7 @@ def _touched(kernel: Kernel) -> int:
             if access.buffer is None:
                 return 0
             if access.buffer.kind == "dynamic":
-                # Bytes past a view are out of bounds, which a larger launch would not put right.
-                end = min(footprint.end, access.window.end) if access.window else footprint.end
-                most = max(most, end)
+                most = max(most, footprint.end)
     return most
 
 

@@ -1,0 +1,59 @@
+"""Intervals hold every result that the integer arithmetic itself can give."""
+
+import random
+
+import pytest
+
+from ldsx.fixes.safety.intervals import Interval, operate, satisfying
+from ldsx.ir.integers import BINARY, PREDICATES, wrap
+
+OPERATORS = sorted(name.removeprefix("arith.") for name in BINARY if name.startswith("arith."))
+BITS = 8
+
+
+def some_interval(pick):
+    unit = 1 << pick.randrange(5)
+    low = pick.choice((0, 1, pick.randint(0, 9), pick.randint(-128, 127)))
+    high = min(low + unit * pick.choice((0, 0, 1, 3, 12)), 127)
+    interval = Interval(low, high, unit).between(low, high)
+    return interval, range(interval.low, interval.high + 1, unit)
+
+
+def holds(interval, number):
+    return interval.low <= number <= interval.high and (number - interval.low) % interval.unit == 0
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_arithmetic(operator):
+    pick, narrowed = random.Random(operator), 0
+    for _ in range(600):
+        (a, xs), (b, ys) = some_interval(pick), some_interval(pick)
+        result = operate(operator, a, b, BITS)
+        narrowed += result != Interval.anything(BITS)
+        exact = (BINARY[f"arith.{operator}"](x, y, BITS) for x in xs for y in ys)
+        assert all(holds(result, wrap(each, BITS)) for each in exact if each is not None), (a, b)
+    assert narrowed
+
+
+@pytest.mark.parametrize("predicate", PREDICATES)
+def test_conditions(predicate):
+    pick, narrowed = random.Random(predicate), 0
+    for _ in range(600):
+        (a, xs), (b, ys) = some_interval(pick), some_interval(pick)
+        part = satisfying(a, predicate, b)
+        narrowed += part != a
+        assert all(holds(part, x) for x in xs for y in ys if PREDICATES[predicate](x, y, BITS))
+    assert narrowed
+
+
+def test_runs_within_groups():
+    pick, answers = random.Random(0), set()
+    for _ in range(2000):
+        (interval, starts), length, group = (
+            some_interval(pick),
+            pick.randint(1, 8),
+            1 << pick.randrange(6),
+        )
+        answers.add(within := interval.starts_runs_within(length, group))
+        assert not within or all(x // group == (x + length - 1) // group for x in starts)
+    assert answers == {True, False}
