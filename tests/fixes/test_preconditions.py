@@ -249,7 +249,7 @@ RARE = f"\n%p = arith.cmpi eq, %n, %c7 : index\nscf.if %p {{\n%far = memref.view
 NEAR = f"%d = memref.view %raw[%c0][] : {RAW} to !s\nmemref.store %v, %d[%t] : !s"
 
 
-@pytest.mark.parametrize("pins", [(), (("n", 300),)])
+@pytest.mark.parametrize("pins", [(), (("n", 256),)])
 @pytest.mark.parametrize(
     ("text", "size"),
     [

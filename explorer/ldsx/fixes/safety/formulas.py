@@ -48,7 +48,7 @@ class Cast:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class Relation:
     predicate: str
     left: str
     right: str
@@ -97,7 +97,7 @@ def _bits(type: Type) -> int | None:
 
 def formula_of(
     value: Definition, aliases: Aliases
-) -> Formula | Query | Cast | Comparison | Select | Loop | None:
+) -> Formula | Query | Cast | Relation | Select | Loop | None:
     op, meaning = value.op, meaning_of(value.op)
     operands = op.operands
     if value.is_argument:
@@ -127,7 +127,7 @@ def formula_of(
         names = re.findall(r"(?<![%\w.$-])(?:eq|ne|[su][lg][te])\b", op.body)
         names = names if number is None else list(integers.PREDICATES)[number : number + 1]
         if names and (bits := _bits(aliases.types(op)[0])):
-            return Comparison(names[0], operands[0], operands[1], bits)
+            return Relation(names[0], operands[0], operands[1], bits)
     if meaning in ("arith.select", "llvm.select") and len(operands) == 3:
         return Select(operands[0], operands[1:])
     if meaning in _SAME and value.index < len(operands):

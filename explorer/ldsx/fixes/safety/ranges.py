@@ -17,7 +17,7 @@ from ldsx.base.cancel import token_in_force
 from ldsx.base.options import MAX_THREADS
 from ldsx.fixes.safety import formulas
 from ldsx.fixes.safety.definitions import Definition, Definitions
-from ldsx.fixes.safety.formulas import Cast, Comparison, Formula, Loop, Query, Select
+from ldsx.fixes.safety.formulas import Cast, Formula, Loop, Query, Relation, Select
 from ldsx.fixes.safety.intervals import Interval, operate, satisfying
 from ldsx.fixes.safety.premises import possible_blocks, possible_targets
 from ldsx.ir.integers import BINARY, PREDICATES, Lanes, Number, unsigned, where, wrap
@@ -136,7 +136,7 @@ class Ranges:
                 return self._query(query)
             case Cast() as cast:
                 return _cast(cast, self._evaluate(cast.value, op, context, cast.source))
-            case Comparison(predicate, left, right, bits):
+            case Relation(predicate, left, right, bits):
                 a, b = (self._evaluate(each, op, context, bits) for each in (left, right))
                 if isinstance(a, Interval) or isinstance(b, Interval):
                     return Interval.anything(1)
@@ -285,7 +285,7 @@ class Ranges:
                     self._depth, self._steps = self._depth + 1, self._steps - 1
                     context = self._assuming(b, op, holds, self._assuming(a, op, holds, context))
                     self._depth -= 1
-            case Comparison(predicate, left, right, bits):
+            case Relation(predicate, left, right, bits):
                 sign, order = predicate[:-2], predicate[-2:]
                 order = order if holds else _NEGATED[order]
                 context = self._bounded(left, sign + order, right, op, bits, context)
