@@ -58,6 +58,7 @@ def test_a_compile_that_stopped_early_is_checked_too():
     [
         ("cse,canonicalize,cse,canonicalize", "after-all"),
         (f"cse,canonicalize,cse,canonicalize,{LOWER}", "after-all"),
+        ("cse,canonicalize,sccp,symbol-dce," * 5 + LOWER, "after-all"),
         (f"cse,{LOWER},cse", "after=cse"),
     ],
 )

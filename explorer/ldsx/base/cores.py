@@ -51,7 +51,7 @@ def on_all_cores(
     return started
 
 
-def die_with_parent(parent: int) -> None:
+def _die_with(parent: int) -> None:
     """Have Linux kill this process when the thread that started it ends, however that happens."""
     import ctypes
     import signal
@@ -66,7 +66,7 @@ def _start(function: Callable[[Any], Any], items: Sequence[Any], parent: int) ->
 
     global _work
     _work = function, items
-    die_with_parent(parent)
+    _die_with(parent)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports it
 
 

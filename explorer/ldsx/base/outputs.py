@@ -85,7 +85,11 @@ def write_output(
     path: str | Path, data: bytes, kind: Kind, inputs: Iterable[str | Path] = ()
 ) -> None:
     """Make a file, or replace one of this kind, an empty one or a device, but never an input."""
-    require_replaceable(path, kind, inputs)
+
+    def is_alike(old: Path) -> bool:  # the same bytes are of the same kind, whatever they look like
+        return kind.describes(old) or (old.stat().st_size == len(data) and old.read_bytes() == data)
+
+    require_replaceable(path, Kind(kind.noun, is_alike), inputs)
     replace_content(path, data)
 
 

@@ -144,16 +144,13 @@ def check_paths(
     return batch
 
 
-def files_in(folder: Path) -> list[Path]:
-    return ir_files_in(folder, (*SUFFIXES, *MACHINE_SUFFIXES))
-
-
 def _files_in(paths: Sequence[str]) -> dict[str, bool]:
     """Each file, and whether it was named itself."""
     files: dict[str, bool] = {}
     for path in paths:
         if path != "-" and os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` may raise)
-            files = dict.fromkeys(map(str, files_in(Path(path))), False) | files
+            inside = ir_files_in(Path(path), (*SUFFIXES, *MACHINE_SUFFIXES))
+            files |= {str(each): files.get(str(each), False) for each in inside}
         else:
             files[path] = True
     return files

@@ -32,6 +32,7 @@ def _restarts(log: str, dumps: Sequence[Dump]) -> Iterator[int]:
             and index >= start + _OPENING
             and keys[index : index + _OPENING] == opening
             and len({key[0] for key in opening}) >= _VARIED
+            and _last_texts(log, [dump]) != _last_texts(log, [dumps[index - 1]])
         )
         if is_rerun or not lowered.isdisjoint(high - low):
             yield index
