@@ -256,3 +256,16 @@ end:
 """
     llvm_ir, isa = list(lower_text(text))[1:]
     assert "\nerror:" in llvm_ir.text and "ret void" in llvm_ir.text and not isa.error
+
+
+@pytest.mark.parametrize("name", ["mapping", "f8E4", "rocdl.kernel", "kernel", "amdgpu_kernelcc"])
+def test_a_values_name_does_not_change_the_pipeline(name):
+    text = f"""func.func @k(%NAME: index, %h: f16, %tile: {TILE}) {{
+      scf.parallel (%i) = (%NAME) to (%NAME) step (%NAME) {{
+        %NAME_1 = arith.extf %h : f16 to f32
+        memref.store %NAME_1, %tile[%i] : {TILE}
+      }}
+      return
+    }}"""
+    plain, renamed = (lower_text(text.replace("NAME", each)) for each in ("n", name))
+    assert renamed.pipeline == plain.pipeline

@@ -109,3 +109,10 @@ def test_a_struct_may_change_its_body_between_files_and_edits():
     for field in ("i32", "f32", "i64"):
         assert errors(f'llvm.func @f(!llvm.struct<"pair", (i8, {field})>)', verifier) == []
     assert errors('llvm.func @f(!llvm.struct<"pair", (i8)>, !llvm.struct<"pair", (i16)>)')
+
+
+@pytest.mark.parametrize("name", ["maxf", "minf", "operand_segment_sizes", "symbol", "hal.x"])
+def test_a_values_name_does_not_excuse_a_mistake(name):
+    lone = f"gpu.func @k(%{name}: f32) kernel {{\n%r = arith.addi %{name}, %{name} : i32\ngpu.return\n}}"
+    assert errors(lone)
+    assert errors(function(f"%r = arith.addi %{name}, %{name} : f32", f"%{name}: f32"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ldsx.syntax.ops import Op
+from ldsx.syntax.ops import SYMBOL, VALUE, Op
 from ldsx.syntax.tree import Tree
 from ldsx.toolchain.dialects import CORE, UPSTREAM, VENDOR, dialect_of
 from ldsx.toolchain.traced_text import without_locations
@@ -54,6 +54,7 @@ _NEWLY_WRONG = re.compile(
     r"|offset: \d+>>' or a rank-reduced version. \(mismatch of result layout\).*offset: \?"
     r"|arity of mapper|pure tensor or buffer semantics|expected fill value type|not on uint"
 )
+_USERS_WORDS = re.compile(rf"{VALUE}|{SYMBOL}|//.*")
 # No version accepts these.
 _ALWAYS_WRONG = re.compile(
     r"use of undeclared SSA value|expects different type than prior uses|redefinition of"
@@ -62,13 +63,18 @@ _ALWAYS_WRONG = re.compile(
 )
 
 
+def without_names(text: str) -> str:
+    """A text or a message, less the words that the user chose."""
+    return _USERS_WORDS.sub(lambda found: found[0][0] + "x", text)
+
+
 def is_always_wrong(message: str) -> bool:
     return bool(_ALWAYS_WRONG.search(message))
 
 
 def may_be_drift(tree: Tree, offset: int, message: str) -> bool:
     """Whether another version of MLIR might accept what a compiler rejected at an offset."""
-    suspects = tree.ops_at(offset)[-1:]
+    suspects, message = tree.ops_at(offset)[-1:], without_names(message)
     # A parser that wants more or less than an op holds stumbles only at what follows it.
     before = tree.text[max(0, offset - 500) : offset]
     if "expected" in message and not before.rpartition("\n")[2].strip():
@@ -86,7 +92,9 @@ def may_be_drift(tree: Tree, offset: int, message: str) -> bool:
     for alias in chunk.definitions if not suspects else ():
         if 0 <= offset - tree.offset(alias.span) < alias.span.end - alias.span.start:
             texts.append(alias.value)
-    spelled = [chunk.aliases.expand(without_locations(text))[:5000] for text in texts]
+    spelled = [
+        chunk.aliases.expand(without_names(without_locations(text)))[:5000] for text in texts
+    ]
     if any(_OTHER_SPELLING.search(text) for text in spelled):
         return True
     about_attribute = not message.startswith("'") or "attribute" in message

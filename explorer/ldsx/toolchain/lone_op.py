@@ -13,12 +13,15 @@ from ldsx.toolchain.compilers import CompileRequest, Toolchain
 from ldsx.toolchain.traced_text import without_locations
 
 _STANDS_ALONE = re.compile(r"(?:arith|math|index|memref|vector|llvm|amdgpu|rocdl|affine)\.")
-_NEEDS_COMPANY = re.compile(r"[@^]|#\d|yield|return|unreachable|resume")
+_NEEDS_COMPANY = re.compile(r"[@^]|#\d")
+_TERMINATOR = re.compile(r"yield|return|unreachable|resume")
 
 
 def function_head(op: Op, names: Names) -> str | None:
     """The aliases and the signature that the op needs; None if it cannot be judged alone."""
-    if op.regions or not _STANDS_ALONE.match(op.name) or _NEEDS_COMPANY.search(op.text):
+    if op.regions or not _STANDS_ALONE.match(op.name) or _TERMINATOR.search(op.name):
+        return None
+    if _NEEDS_COMPANY.search(op.text):
         return None
     tree, parameters = names.tree, []
     at = tree.offset(op)

@@ -26,7 +26,7 @@ from ldsx.toolchain.compilers import (
     named_program,
 )
 from ldsx.toolchain.diagnostics import CompilerLost, Diagnostic, Outcome
-from ldsx.toolchain.drift import is_always_wrong, may_be_drift
+from ldsx.toolchain.drift import is_always_wrong, may_be_drift, without_names
 from ldsx.toolchain.traced_text import without_locations
 from ldsx.verify.units import Member, Unit, UnitPlace, Units, UnitText
 
@@ -37,7 +37,7 @@ _MISSING_SYMBOL = re.compile(
 )
 _PARSER_WORDS = re.compile(r"(?:custom op '[^']*' )?(?:expected|unexpected|unbalanced)")
 _ATTRIBUTE_DIALECT = re.compile(r"[#!](\w+)[.<]")
-_IREE_OP = re.compile(r"\b(?:hal|stream|flow|util|iree_\w+)\.[a-z]")
+_IREE_OP = re.compile(r"(?<![\w%@.$-])(?:hal|stream|flow|util|iree_\w+)\.[a-z]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,6 +158,10 @@ class Verifier:
         return (is_iree and iree_toolchain()) or self._toolchain
 
 
+def _misses_symbol(error: Diagnostic) -> bool:
+    return bool(_MISSING_SYMBOL.search(without_names(error.message)))
+
+
 def _not_verified(document: Document, why: str) -> Finding:
     return Finding("not-verified", "note", None, document.name, 1, 1, f"not verified: {why}")
 
@@ -242,7 +246,7 @@ class _Checker:
         in_stub = not set(path).isdisjoint(set(unit.stubs) - set(unit.own))
         if in_stub and stubs and "redefinition of symbol" not in error.message:
             return self._examine(unit, stubs=False)  # that function reports its own fault
-        if _MISSING_SYMBOL.search(error.message) and (self._flawed or not stubs):
+        if _misses_symbol(error) and (self._flawed or not stubs):
             return None
         if self._flawed and not any(op.is_function for op in path):
             return None  # a stray brace has spilt a function's ops into its module
@@ -267,7 +271,7 @@ class _Checker:
         in_function = any(each.is_function for each in path)
         is_dump = "IR Dump" in tree.text[self._chunk.start : self._chunk.start + 100]
         lone = is_dump or any(each.name == "gpu.func" for each in path[:1])
-        if (op and not in_function and op.results) or (lone and _MISSING_SYMBOL.search(message)):
+        if (op and not in_function and op.results) or (lone and _misses_symbol(error)):
             return "not-verified", f"not verified: this is a fragment ({message})"
         if op and not is_always_wrong(message):
             spelled = _ATTRIBUTE_DIALECT.findall(self._chunk.aliases.expand(op.body))

@@ -58,7 +58,7 @@ _FROM_MEMREFS = """
     iree-convert-unsupported-float-arith iree-llvmgpu-group-global-loads
     /iree-util-drop-compiler-hints{keep-assume-int=true} /iree-convert-to-rocdl
 """
-_STILL_TILED = re.compile(r"translation_info|iree_codegen\.|vector\.transfer_|linalg\.|scf\.forall")
+_STILL_TILED = re.compile(r"iree_codegen\.|vector\.transfer_|linalg\.|scf\.forall")
 
 
 def _passes(words: str) -> Iterator[Pass]:
@@ -88,7 +88,8 @@ def iree_actions(kernel: Kernel) -> list[Pass | Repair]:
     if not (in_variant and kernel.stated_chip):
         actions.append(WRAP_IN_EXECUTABLE)
     if not lowered:
-        tiled = _STILL_TILED.search(kernel.tree.text, *kernel.tree.extent(kernel.op))
+        tiled = any(map(_STILL_TILED.match, kernel.body.names))
+        tiled = tiled or bool(kernel.op.attribute("translation_info"))
         actions += [*_passes(_FROM_TILES if tiled else ""), *_passes(_FROM_MEMREFS), MARK_KERNEL]
     if not lowered or kernel.block != kernel.stated_block:
         actions.append(SET_BLOCK_SIZE)

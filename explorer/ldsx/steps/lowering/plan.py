@@ -29,6 +29,7 @@ from ldsx.syntax.tree import Tree
 from ldsx.toolchain import dialects
 from ldsx.toolchain.compilers import Toolchain, find_toolchain, iree_toolchain, named_program
 from ldsx.toolchain.cut import ops_around
+from ldsx.toolchain.drift import without_names
 from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
 from ldsx.toolchain.respelling import respellings
 
@@ -157,9 +158,8 @@ def _default_plan(
         actions = iree_actions(kernel)
         return Plan(tuple(actions), IreeBackend(program, kernel.name), len(actions))
     _refuse_unfinished(kernel)
-    if any(
-        re.search(r"\bf8E", op.text) for b in bodies for op in b.named("arith.extf", "arith.truncf")
-    ):
+    casts = (op for body in bodies for op in body.named("arith.extf", "arith.truncf"))
+    if any("f8E" in kernel.body.aliases.expand(type) for op in casts for type in op.types):
         names.add("8-bit float")
     actions = [*_respelling(toolchain, kernel, text), *_preparation(kernel)]
     actions += map(Pass, _FLY_PASSES * bool(used & dialects.FLYDSL))
@@ -195,7 +195,8 @@ def _refuse_unfinished(kernel: Kernel) -> None:
     if host.op.start == host.op.end:
         raise LdsxError("these ops are in no function: put them in a gpu.func to lower them")
     for op in kernel.body.named("scf.forall", "scf.parallel"):
-        if "mapping" in op.body:  # convert-scf-to-cf would have every thread run every iteration
+        # convert-scf-to-cf would have every thread run every iteration.
+        if op.attribute("mapping"):
             raise LdsxError(
                 f"the {op.name} on line {kernel.tree.line(op)} is still to be mapped to "
                 f"threads: open a later stage, or give the passes with {setting('pipeline')}"
@@ -270,9 +271,9 @@ def _conversions(kernel: Kernel, names: set[str]) -> Iterable[Action]:
 
 def _needs_mark(kernel: Kernel) -> bool:
     """A function that returns a value cannot be an entry point, and is compiled as it is."""
-    op = kernel.op
-    if kernel.host or re.search(r"(?:rocdl|nvvm)\.kernel\b|_kernelcc\b", op.body):
+    head = without_names(kernel.op.body)
+    if kernel.host or re.search(r"(?:rocdl|nvvm)\.kernel\b|_kernelcc\b", head):
         return False
-    if op.name == "gpu.func" and re.search(r"(?<![\w%@$\"])kernel\b", op.body):
+    if kernel.op.name == "gpu.func" and re.search(r'(?<![\w$"])kernel\b', head):
         return False
     return not repairs.returns_values(kernel)
