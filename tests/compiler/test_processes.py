@@ -73,6 +73,22 @@ def test_a_kill_is_not_remembered(tmp_path):
     assert [finding.code for finding in verifier.verify(broken)] == ["invalid-ir"]
 
 
+@pytest.mark.parametrize(
+    ("linker", "cause", "status"),
+    [
+        ("kill -9 $$", "linker was killed", 2),
+        ("echo 'ld.lld: error: no' >&2; exit 1", "linking", 1),
+    ],
+)
+def test_a_killed_linker_is_told_from_one_that_refuses(linker, cause, status, tmp_path):
+    (tmp_path / "llvm/bin").mkdir(parents=True)
+    script(tmp_path / "llvm/bin/ld.lld", linker)
+    passes = lower("transpose").pipeline.replace("format=isa", f"format=isa toolkit={tmp_path}")
+    with pytest.raises(LdsxError, match=cause) as raised:
+        lower("transpose", passes).link()
+    assert raised.value.exit_status == status
+
+
 def test_a_broken_install_is_named(tmp_path):
     with pytest.raises(LdsxError, match=r"could not be loaded \(ModuleNotFoundError"):
         Embedded(tmp_path).run(CompileRequest("module {}"))

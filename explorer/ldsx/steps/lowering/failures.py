@@ -63,9 +63,11 @@ _PLAIN_WORDS = (
     ("unsupported initializer", "LDS cannot have an initial value"),
     ("has no target attributes", "run rocdl-attach-target or nvvm-attach-target first"),
     ("Broken module found", "this LLVM rejects the IR; another version wrote it, so use its llc"),
-    ("Failed loading file.*Producer", "the device libraries are too new for it: set ROCM_PATH"),
     ("unsupported SwizzleHintOp user", "iree-opt cannot resolve this swizzle: open a later dump"),
     ("lld invocation failed", "linking failed"),
+)
+_BROKEN_SETUP = (
+    ("Failed loading file.*Producer", "the device libraries are too new for it: set ROCM_PATH"),
     (
         "bitcode.* does not exist",
         "the device libraries are missing: `pip install iree-base-compiler`",
@@ -118,12 +120,21 @@ def _mistake(outcome: Outcome, known_passes: Callable[[], Iterable[str]]) -> str
         return f"this compiler has no pass '{unknown[1]}'{advice}"
     if option := re.search(r"no such option (\S+)", message):
         return f"the pass has no option '{option[1]}'"
+    if "lld invocation failed" in outcome.stderr and not re.search("lld.*: error", outcome.stderr):
+        return "the linker was killed, or could not start: it failed and gave no reason"
     if chip := outcome.unknown_chip:
         other = setting("target", "gfx942" if chip in ("gfx940", "gfx941") else "")
         return (
             f"this compiler does not know {chip}: compile for another chip with {other}, "
             f"or name a compiler that knows it with {setting('opt')}"
         )
+    return _in_plain_words(outcome, _BROKEN_SETUP)
+
+
+def _in_plain_words(outcome: Outcome, table: Iterable[tuple[str, str]]) -> str | None:
+    for pattern, words in table:
+        if any(re.search(pattern, error.message) for error in outcome.errors):
+            return f"{words} ({outcome.errors[0].message})"
     return None
 
 
@@ -136,10 +147,7 @@ def _cause(outcome: Outcome, text: str) -> Diagnostic:
         return left
     if unselected := re.search(r"llvm\.((?:amdgcn|nvvm)\.[\w.]+)|how to expand this op", message):
         return _unsupported(Tree(text), unselected[1], message) or first
-    for pattern, words in _PLAIN_WORDS:
-        if any(re.search(pattern, error.message) for error in outcome.errors):
-            return Diagnostic("error", f"{words} ({message})", first.line)
-    return first
+    return Diagnostic("error", _in_plain_words(outcome, _PLAIN_WORDS) or message, first.line)
 
 
 def _left_behind(tree: Tree) -> Diagnostic | None:
