@@ -6,6 +6,11 @@ import subprocess
 
 import pytest
 
+from ldsx.base.findings import Coverage, Finding, Report
+from ldsx.base.origins import Origin
+from ldsx.session.batch import Batch, Checked
+from ldsx_cli.check_report import show
+from ldsx_cli.sarif import to_sarif
 from tests.kernels import CASES
 from tests.support import ldsx, ldsx_json, llvm_tool
 
@@ -94,3 +99,17 @@ def test_a_latin_1_name_is_checked(tmp_path, flags):
     done = ldsx("check", ".", *flags, cwd=tmp_path, errors="replace")
     assert done.returncode == 1 and "race" in done.stdout + done.stderr
     assert "ldsx:" not in done.stderr
+
+
+def test_an_origin_is_shown_with_its_callers(capsys):
+    origin = Origin("lib.py", 3, 0, "tile", (Origin("gemm.py", 31, 13),))
+    report = Report(
+        (Finding("race", "error", "k", "k.ll", 7, 3, "a race", origin=origin),), Coverage()
+    )
+    show(Batch([Checked("k.ll", True, report)]), "", (), (), stderr=False)
+    assert "= from lib.py:3 (tile), called from gemm.py:31:13\n" in capsys.readouterr().out
+    (result,) = to_sarif(report, [])["runs"][0]["results"]
+    assert [each["physicalLocation"] for each in result["relatedLocations"]] == [
+        {"artifactLocation": {"uri": "lib.py"}, "region": {"startLine": 3}},
+        {"artifactLocation": {"uri": "gemm.py"}, "region": {"startLine": 31, "startColumn": 13}},
+    ]
