@@ -70,7 +70,7 @@ def _not_a_source(path: str | Path | None, document: Snapshot) -> str | None:
     if _GENERATED.search(document.text, 0, 2048):
         return "this file says that it is generated"
     if file.is_file() and (cause := source.why_not_editable(file)):
-        return f"ldsx cannot edit this file, as {cause}"
+        return cause
     if (origin := _first_origin(document)) and _is_another_file(origin.file, file):
         return "this file is a compiler's output"
     return None
@@ -204,7 +204,7 @@ def patch_for(
     path: str | Path | None, document: Snapshot, edits: Iterable[Edit]
 ) -> tuple[str, bool]:
     """A patch to apply in the working folder, and whether its file lies outside that folder."""
-    is_file = path is not None and path != "-"
+    is_file = path is not None and path != "-" and Path(path).is_file()
     # git follows no symbolic link, and takes no absolute path.
     name = os.path.relpath(os.path.realpath(path or "")) if is_file else document.name
     text = document.as_saved(document.text)

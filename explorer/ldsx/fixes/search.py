@@ -39,7 +39,7 @@ PROPOSERS: dict[str, Proposer] = {
     "misaligned": realign,
     "bank-conflict": spread_banks,
 }
-_MOST_ROUNDS = 24
+_MOST_ROUNDS = 12
 _MOST_TRIALS = 64
 """For one kernel in one round. With `_MOST_ROUNDS`, it keeps the time linear in the text."""
 _FEW = 4
