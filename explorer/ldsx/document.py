@@ -238,7 +238,7 @@ class Document:
 
     def not_analysed(self, kernel: Kernel, why: str) -> KernelCheck:
         line, column = self.tree.position(self.tree.offset(kernel.op))
-        message = f"@{kernel.name} is not analysed: {why}"
+        message = f"this kernel is not analysed: {why}"
         note = Finding("not-analysed", "note", kernel.name, self.name, line, column, message)
         verdict = KernelVerdict(kernel.name, self.name, line, "incomplete", (), (why,), False)
         return self._placed(kernel, Report((note,), Coverage(), (), (verdict,)))

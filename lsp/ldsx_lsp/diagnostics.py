@@ -5,15 +5,16 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from ldsx import Finding, KernelVerdict, LdsxError
+from ldsx import Finding, LdsxError
 from ldsx.base.errors import PlacedError
-from ldsx.base.verdicts import Judge, KernelCheck, Position
 from ldsx_lsp.connection import Connection
 from ldsx_lsp.snapshot import Json, Snapshot
+from ldsx_lsp.worker.messages import CheckedKernel, Position
 from ldsx_lsp.workers import WorkerLostError
 
 if TYPE_CHECKING:
@@ -31,14 +32,6 @@ _MOST_ERRORS = 500
 _REACHES_FAR = re.compile(r"@|ldsx:|RUN:|// ---")
 
 
-class Group(NamedTuple):
-    """One kernel's diagnostics, and the findings that they were made from."""
-
-    check: KernelCheck
-    findings: tuple[Finding, ...] = ()
-    diagnostics: tuple[Json, ...] = ()
-
-
 class Diagnostics:
     def __init__(self, server: Connection, snapshot: Snapshot, version: int) -> None:
         self._server, self._uri = server, snapshot.source.uri
@@ -46,7 +39,7 @@ class Diagnostics:
         self._tasks: list[asyncio.Task[None]] = []
         self._timer: asyncio.TimerHandle | None = None
         self._quick: list[Json] | None = None
-        self._groups: dict[Position, Group] = {}
+        self._groups: dict[Position, CheckedKernel] = {}
         """Of the kernels that have findings, by where each starts."""
         self._shown: tuple[list[Json], int] | None = None
         """The quick diagnostics last sent, and how many LDS ones went with them."""
@@ -61,14 +54,16 @@ class Diagnostics:
     def restart(self, snapshot: Snapshot, version: int, previous: Snapshot | None) -> None:
         """`previous` is the snapshot before an edit."""
         self._stop()
-        self._snapshot, self._version = snapshot, version
+        self._version = version
         self._groups = _unaffected(self._groups, previous, snapshot) if previous else {}
-        self._checks: dict[Position, KernelCheck] = {}
-        self._judge: Judge | None = None
+        self._checked: dict[Position, CheckedKernel] = {}
+        self.rejections: tuple[Finding, ...] = ()
+        """The verifier's errors so far."""
+        self._judged_with: dict[Position, tuple[Finding, ...]] = {}
+        """What those were when each kernel was checked, in the order of checking."""
         self._failure: list[Json] = []
-        self.verified: list[Finding] = []
-        """What the verifier has found so far."""
         self._quick, self._sent, self._verified, self._analysed = None, None, False, False
+        self._is_done = False
         edited = previous is not None
         jobs = self._verify(snapshot, edited), self._analyse(snapshot, edited)
         self._tasks = [asyncio.create_task(job) for job in jobs]
@@ -80,7 +75,7 @@ class Diagnostics:
         if self._verification:
             self._verification.close()
         self._quick, self._groups, self._verified, self._analysed = [], {}, True, True
-        self._failure = []
+        self._failure, self._is_done = [], True
         self._news.set()
 
     def _stop(self) -> None:
@@ -94,7 +89,7 @@ class Diagnostics:
         """A client that can be told to ask again gets errors early; any other waits for all."""
         loop, can_refresh = asyncio.get_running_loop(), self._server.can_refresh_diagnostics
         deadline = loop.time() + _PULL_SECONDS
-        while not (self._verified and self._analysed):
+        while not self._is_done:
             late = loop.time() >= deadline
             if can_refresh and self._quick is not None and (late or self._errors_changed()):
                 break
@@ -103,21 +98,20 @@ class Diagnostics:
                 await asyncio.wait_for(self._news.wait(), None if late else deadline - loop.time())
         return self._take()
 
-    async def wait(self, seconds: float, *, for_checks: bool = True) -> bool:
+    async def wait(self, seconds: float | None, *, for_checks: bool = True) -> bool:
         """Whether the verifier, and the checks too, have finished within this time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while not (self._verified and (self._analysed or not for_checks)):
+                while not (self._is_done if for_checks else self._verified):
                     self._news.clear()
                     await self._news.wait()
                 return True
         return False
 
-    def verdict_at(self, position: Position) -> KernelVerdict | None:
-        """Of the kernel that starts there, once it has been both verified and checked."""
-        check = self._checks.get(position)
-        judge = self._judge if self._verified else None
-        return judge.kernel_report(check).kernels[0] if check and judge else None
+    def checked_at(self, position: Position) -> CheckedKernel | None:
+        """The kernel that starts there, once the verifier's findings have had their say."""
+        is_final = self._verified and self._judged_with.get(position) == self.rejections
+        return self._checked[position] if is_final else None
 
     async def _verify(self, snapshot: Snapshot, edited: bool) -> None:
         await asyncio.sleep(_QUERY_SECONDS)
@@ -138,17 +132,15 @@ class Diagnostics:
                         self._set_quick(snapshot, found)
         self._verified = True
         self._set_quick(snapshot, found)
-        self._announce_if_done()
 
     def _set_quick(self, snapshot: Snapshot, verified: list[Finding]) -> None:
-        self.verified, self._judge = verified, snapshot.session.judge(verified)
-        found = self._judge.findings
+        self.rejections = tuple(each for each in verified if each.severity == "error")
+        found = snapshot.session.judge(verified).findings
         if not self._server.settings.general_features:
             own = {snapshot.tree.position(at) for at, _ in snapshot.document.comment_errors}
             found = tuple(each for each in found if (each.line, each.column) in own)
         found = (*self._refusals(snapshot), *found[:_MOST_ERRORS])
         self._quick = list(map(snapshot.diagnostic, found))
-        self._groups = {at: self._judged(group) for at, group in self._groups.items()}
         would_blink = self._shown and self._shown[1] > len(self._lds())
         self._update(
             0 if self._analysed or self._errors_changed() or not would_blink else _GRACE_SECONDS
@@ -166,13 +158,6 @@ class Diagnostics:
                 message = f"the setting ldsx.values pins %{name}, which no open file has"
                 yield Finding("syntax", "error", None, "", 1, 1, message)
 
-    def _judged(self, group: Group) -> Group:
-        """Until this version has a judge, a group that was carried over stays as it was."""
-        found = self._judge.kernel_report(group.check).findings if self._judge else group.findings
-        if found == group.findings:
-            return group
-        return Group(group.check, found, tuple(map(self._snapshot.diagnostic, found)))
-
     def _errors_changed(self) -> bool:
         def gist(diagnostics: list[Json]) -> list[tuple[int, str]]:
             return [(each["range"]["start"]["line"], each["message"]) for each in diagnostics]
@@ -180,12 +165,31 @@ class Diagnostics:
         return gist(self._quick or []) != gist(self._shown[0] if self._shown else [])
 
     async def _analyse(self, snapshot: Snapshot, edited: bool) -> None:
+        """It does not wait for the verifier, so a late rejection has it check the first again."""
         await asyncio.sleep(_TYPING_SECONDS * edited)
+        stale = sys.maxsize
+        while stale and not self._failure:
+            self._analysed = False
+            await self._check_kernels(snapshot, edited, stale)
+            self._analysed = True
+            self._update(0)
+            await self.wait(None, for_checks=False)
+            judged = enumerate(self._judged_with.values(), 1)
+            stale = max((count for count, was in judged if was != self.rejections), default=0)
+        self._is_done = True
+        self._news.set()
+        self._server.notify("ldsx/analysed", {"uri": self._uri, "version": self._version})
+        if self.owes_lenses:
+            self.owes_lenses = False
+            self._server.refresh("code_lens")
+
+    async def _check_kernels(self, snapshot: Snapshot, edited: bool, most: int) -> None:
         focus = snapshot.tree.position(snapshot.tree.change.start)[0] if edited else 1
-        params, retries = {"focus": focus, "done": 0}, 1
+        done, retries = 0, 1
         while True:
+            params = {"focus": focus, "done": done, "verified": (rejections := self.rejections)}
             try:
-                checks, total = await self._server.analyst.call("check", snapshot.source, params)
+                checked, total = await self._server.analyst.call("check", snapshot.source, params)
             except LdsxError as error:
                 if isinstance(error, WorkerLostError) and retries:
                     retries -= 1
@@ -193,26 +197,15 @@ class Diagnostics:
                 note = Finding("not-analysed", "warning", None, "", 1, 1, f"not analysed: {error}")
                 self._failure = [snapshot.diagnostic(note)]
                 break
-            for check in checks:
-                self._checks[check.position] = check
-                self._groups.pop(check.position, None)
-                if check.findings:
-                    self._groups[check.position] = self._judged(Group(check))
-            params["done"] += len(checks)
-            if params["done"] >= total:
+            for each in checked:
+                self._checked[each.position], self._judged_with[each.position] = each, rejections
+                if each.diagnostics or each.position in self._groups:
+                    self._groups[each.position] = each
+            done += len(checked)
+            if done >= min(total, most):
                 break
-            self._update(_GRACE_SECONDS if params["done"] == len(checks) else _PROGRESS_SECONDS)
-        self._groups = {at: group for at, group in self._groups.items() if at in self._checks}
-        self._analysed = True
-        self._update(0)
-        self._announce_if_done()
-
-    def _announce_if_done(self) -> None:
-        if self._verified and self._analysed:
-            self._server.notify("ldsx/analysed", {"uri": self._uri, "version": self._version})
-            if self.owes_lenses:
-                self.owes_lenses = False
-                self._server.refresh("code_lens")
+            self._update(_GRACE_SECONDS if done == len(checked) else _PROGRESS_SECONDS)
+        self._groups = {at: each for at, each in self._checked.items() if each.diagnostics}
 
     def _update(self, within: float) -> None:
         self._news.set()
@@ -252,8 +245,8 @@ def _log_failure(task: asyncio.Task[None]) -> None:
 
 
 def _unaffected(
-    groups: dict[Position, Group], old: Snapshot, new: Snapshot
-) -> dict[Position, Group]:
+    groups: dict[Position, CheckedKernel], old: Snapshot, new: Snapshot
+) -> dict[Position, CheckedKernel]:
     """The groups near an edit that it can neither change nor move, so that they need not blink."""
     if not groups or new.generation != old.generation + 1:
         return {}
@@ -268,11 +261,10 @@ def _unaffected(
         if _REACHES_FAR.search(lines) or lines.count("{") != lines.count("}"):
             return {}
     kept, room, keeps_lines = {}, _MOST_CARRIED, lasts[0] == lasts[1]
-    for group in sorted(groups.values(), key=lambda each: abs(each.check.position[0] - first)):
-        check = group.check  # through a global, any function can move its buffers
-        spans = [(a[0], b[0]) for a, b in check.own + check.hosts if not check.uses_globals]
+    for group in sorted(groups.values(), key=lambda each: abs(each.position[0] - first)):
+        spans = group.rests_on
         if spans and all(high < first or (keeps_lines and low > lasts[0]) for low, high in spans):
             if (room := room - len(group.diagnostics)) < 0:
                 break
-            kept[check.position] = group
+            kept[group.position] = group
     return kept

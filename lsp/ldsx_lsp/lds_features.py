@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ldsx import KernelVerdict, LdsxError
+from ldsx import LdsxError
 from ldsx.assist import Description, describe, escaped, fenced, generic_form
 from ldsx.draw import VERDICTS
 from ldsx.hardware.targets import TARGETS
@@ -103,7 +104,7 @@ async def code_actions(server: Server, params: Json) -> Any:
         return []
     checks = expectations(file.snapshot, context.get("diagnostics") or [])
     asked = {
-        "verified": file.diagnostics.verified,
+        "verified": file.diagnostics.rejections,
         "with_advice": server.can("text_document.code_action.disabled_support"),
     }
     return [*await _ask(server, file, "fixes", params | asked), *checks]
@@ -131,16 +132,16 @@ async def code_lenses(server: Server, params: Json) -> list[Json]:
     file.diagnostics.owes_lenses |= not is_done
     for each in summaries:
         place = each["range"], each["kernel"]
-        verdict = file.diagnostics.verdict_at(each["position"])
+        checked = file.diagnostics.checked_at(each["position"])
         said = (
-            VERDICTS[verdict.verdict][0] if verdict else "not checked" if is_done else "checking…"
+            VERDICTS[checked.verdict][0] if checked else "not checked" if is_done else "checking…"
         )
         lenses += [
             lens(*place, f"{each['title']} · {said}", SHOW_MAP),
             lens(*place, "Map", SHOW_MAP),
         ]
-        if verdict and verdict.reasons:
-            lenses[-2]["command"]["tooltip"] = "\n".join(verdict.reasons[:_MOST_REASONS])
+        if checked and checked.reasons:
+            lenses[-2]["command"]["tooltip"] = "\n".join(checked.reasons[:_MOST_REASONS])
         if not (file.is_step or is_log):
             timing = file.timings.get(each["range"]["start"]["line"])
             lenses.append(lens(*place, _STEP_TITLE, SHOW_STEPS))
@@ -163,14 +164,16 @@ async def targets(server: Server, params: Json) -> list[Json]:
 async def status(server: Server, params: Json) -> Any:
     file = server.file(params)
     found = await _ask(server, file, "status", params)
-    return found and _with_verdict(found, file.diagnostics.verdict_at(found.pop("position")))
+    if not found:
+        return None
+    checked = file.diagnostics.checked_at(found.pop("position"))
+    return (
+        _with_verdict(found, checked.verdict, checked.reasons) if checked else _with_verdict(found)
+    )
 
 
-def _with_verdict(status: Json, verdict: KernelVerdict | None) -> Json:
-    return status | {
-        "verdict": verdict and verdict.verdict,
-        "reasons": verdict.reasons if verdict else [],
-    }
+def _with_verdict(status: Json, verdict: str | None = None, reasons: Sequence[str] = ()) -> Json:
+    return status | {"verdict": verdict, "reasons": reasons}
 
 
 async def lds_map(server: Server, params: Json) -> Json | None:
@@ -183,10 +186,10 @@ async def lds_map(server: Server, params: Json) -> Json | None:
         is_verified = await file.while_current(
             file.diagnostics.wait(_BLINK_SECONDS, for_checks=False)
         )
-        asked |= {"width": int(asked["width"]), "verified": file.diagnostics.verified}
+        asked |= {"width": int(asked["width"]), "verified": file.diagnostics.rejections}
         if not (found := await _ask(server, file, "lds_map", asked)):
             return None
     del found["status"]["position"]
     verdict = found.pop("verdict")
-    status = _with_verdict(found["status"], verdict if is_verified else None)
+    status = _with_verdict(found["status"], *verdict if is_verified else ())
     return {"version": file.version, **found, "status": status}

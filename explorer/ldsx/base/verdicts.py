@@ -19,7 +19,7 @@ _FROM_A_LOST_OP = ("race", "missing-wait", "uninitialized-read", "unused-buffer"
 
 @dataclass(frozen=True, slots=True)
 class KernelCheck:
-    """One kernel checked by itself. It is plain data, so another process can judge it."""
+    """One kernel checked by itself. It is plain data, so a forked process can make it."""
 
     findings: tuple[Finding, ...]
     coverage: Coverage
@@ -34,6 +34,12 @@ class KernelCheck:
     """Which of the parts between `// -----` lines it is in."""
     uses_globals: bool
     position: Position
+
+    @property
+    def lines(self) -> list[tuple[int, int]] | None:
+        """The lines that its findings rest on. None for any, as all who use a global place it."""
+        spans = [(start[0], end[0]) for start, end in self.own + self.hosts]
+        return None if self.uses_globals else spans
 
 
 class Judge:

@@ -45,8 +45,11 @@ class Session:
         self._lender: Document | None = None
         self._verifier: Verifier | None = None
         self._survey: Survey | None = None
+        self._judged: tuple[tuple[Finding, ...], Judge] | None = None
         self._steps: Steps | None = None
         self._lines: dict[int, str] = {}
+        self._is_log: bool | None = None
+        self._edits_ir = bool(previous and previous._document and previous._is_log is False)
         if previous:
             same = previous.input is input and previous.settings.options == self.settings.options
             self._document = previous._document if same else None
@@ -90,7 +93,13 @@ class Session:
 
     @property
     def is_log(self) -> bool:
-        return self.input.is_log
+        if self._is_log is None:
+            # Searching all of a long text at each key would double the time to its first error.
+            if self._edits_ir and self._document and not _edit_has_header(self._document):
+                self._is_log = False
+            else:
+                self._is_log = self.input.is_log
+        return self._is_log
 
     # Kernels
 
@@ -241,7 +250,11 @@ class Session:
 
     def judge(self, verified: Iterable[Finding]) -> Judge:
         """What makes findings and verdicts of `survey`'s checks. A log's come judged already."""
-        return Judge((), {}, {}, ()) if self.is_log else self.document.judge(verified)
+        found = tuple(verified)
+        if not self._judged or self._judged[0] != found:
+            judge = Judge((), {}, {}, ()) if self.is_log else self.document.judge(found)
+            self._judged = found, judge
+        return self._judged[1]
 
     def kernel_report(self, kernel: Kernel, verified: Iterable[Finding]) -> Report:
         """The verdict on one of `document`'s kernels, its findings, and the errors in its text."""
@@ -369,6 +382,12 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _edit_has_header(document: Document) -> bool:
+    tree = document.tree
+    first, last = (tree.position(at)[0] for at in (tree.change.start, tree.change.new_end))
+    return "IR Dump" in tree.text[tree.line_start(first) : tree.line_start(last + 1)]
 
 
 def _lines_named(document: Document, report: Report) -> dict[int, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ldsx.base.cancel import Cancelled, token_in_force
@@ -51,15 +51,14 @@ class Survey:
     def waiting(self) -> list[Kernel]:
         return [kernel for kernel in self.kernels if kernel not in self._checks]
 
-    def advance(self, kernels: Iterable[Kernel], seconds: float) -> list[KernelCheck]:
+    def advance(self, kernels: Iterable[Kernel], seconds: float) -> Iterator[KernelCheck]:
         """Check the first of these, and as many more as fit in the time."""
-        done, deadline = [], time.monotonic() + seconds
+        deadline = time.monotonic() + seconds
         for kernel in kernels:
             token_in_force().check()
-            done.append(self.check(kernel))
+            yield self.check(kernel)
             if time.monotonic() > deadline:
-                break
-        return done
+                return
 
     def check(self, kernel: Kernel) -> KernelCheck:
         if kernel not in self._checks:

@@ -9,10 +9,10 @@ from typing import Any
 
 from ldsx import Kernel, LdsxError, Report, to_plain
 from ldsx.assist import Pointed, escaped, explain, fenced, hints, kernels_in, name_extent, summarize
-from ldsx.base.verdicts import KernelCheck
 from ldsx.draw import Picture, to_svg, to_text
 from ldsx.session import Fixing
 from ldsx_lsp.snapshot import Json, Snapshot
+from ldsx_lsp.worker.messages import CheckedKernel
 from ldsx_lsp.worker.task import Task
 
 _SLICE_SECONDS = 0.02
@@ -21,11 +21,20 @@ _MAX_FIXED = 4
 _MAX_WIDTH = 400
 
 
-def check(task: Task) -> tuple[list[KernelCheck], int]:
+def check(task: Task) -> tuple[list[CheckedKernel], int]:
     """A few more kernels, the nearest to `focus` first, so that other jobs get their turn."""
-    survey = task.snapshot.session.survey
+    snapshot, survey = task.snapshot, task.snapshot.session.survey
+    judge = snapshot.session.judge(task.params["verified"])
     rest = survey.nearest_first(task.params["focus"])[task.params["done"] :]
-    return survey.advance(rest, _SLICE_SECONDS), len(survey.kernels)
+    checked = []
+    for each in survey.advance(rest, _SLICE_SECONDS):
+        report = judge.kernel_report(each)
+        diagnostics, verdict = list(map(snapshot.diagnostic, report.findings)), report.kernels[0]
+        rests_on = each.lines if diagnostics else None
+        checked.append(
+            CheckedKernel(each.position, rests_on, diagnostics, verdict.verdict, verdict.reasons)
+        )
+    return checked, len(survey.kernels)
 
 
 def _report(task: Task, kernel: Kernel) -> Report:
@@ -145,7 +154,7 @@ def lds_map(task: Task) -> Json | None:
         "status": status(task),
         "map": to_plain(subject.map),
         "findings": to_plain(report.findings),
-        "verdict": report.kernels[0],
+        "verdict": (report.kernels[0].verdict, report.kernels[0].reasons),
         "line": pictures.line,
         "pictures": {key: drawn(getattr(pictures, key)) for key in ("map", "banks", "timeline")},
     }

@@ -8,6 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from ldsx_lsp.snapshot import Json, Source
 
+Position = tuple[int, int]
+"""The line and column at which a kernel starts."""
+
 HEADER = struct.Struct("<Q")
 KEPT_SESSIONS = 8
 
@@ -36,6 +39,17 @@ class Reply(NamedTuple):
     kind: Literal["result", "failure", "progress", "alive"]
     number: int
     value: Any = None
+
+
+class CheckedKernel(NamedTuple):
+    """As plain as can be: the server reads one for each kernel after each edit."""
+
+    position: Position
+    rests_on: list[tuple[int, int]] | None
+    """The lines of the functions that its findings depend on; None for any."""
+    diagnostics: list[Json]
+    verdict: str
+    reasons: tuple[str, ...]
 
 
 def framed(message: Call | Cancel | Forget | Reply) -> bytes:

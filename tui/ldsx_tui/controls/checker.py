@@ -156,7 +156,7 @@ class Checker:
             waiting = survey.waiting
             with work.token.in_force():
                 in_view = [kernel for kernel in waiting if kernel is page_map.kernel]
-                survey.advance(in_view or waiting, _SLICE_SECONDS)
+                list(survey.advance(in_view or waiting, _SLICE_SECONDS))
             return indexed(document, survey, verified)
 
         def done(index: FindingIndex) -> None:
