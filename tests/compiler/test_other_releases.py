@@ -108,6 +108,8 @@ def test_a_struct_may_change_its_body_between_files_and_edits():
     verifier = Verifier()
     for field in ("i32", "f32", "i64"):
         assert errors(f'llvm.func @f(!llvm.struct<"pair", (i8, {field})>)', verifier) == []
+    for body in ("opaque", "(i8)"):
+        assert errors(f'llvm.func @f(!llvm.struct<"pair", {body}>)', verifier) == []
     assert errors('llvm.func @f(!llvm.struct<"pair", (i8)>, !llvm.struct<"pair", (i16)>)')
 
 

@@ -6,7 +6,6 @@ Arguments: flydsl's folder, then LLVM options as NAME=VALUE. They last as long a
 from __future__ import annotations
 
 import ctypes
-import re
 import sys
 import time
 import types
@@ -15,7 +14,7 @@ from typing import Any
 
 from ldsx.toolchain.worker_protocol import Answer, serve
 
-_NAMED_STRUCT = re.compile(rb'struct<\s*(?:"|\w+\s*,)')
+_STRUCT_CLASH = ("identified type already used", "redeclaring defined struct")
 
 
 class _Compiler:
@@ -33,7 +32,7 @@ class _Compiler:
 
     def _start_afresh(self) -> None:
         self._context = self._mlir.ir.Context()
-        self._has_named_structs = False
+        self._is_used = self._may_have_clashed = False
         self._context.enable_multithreading(False)
         self._context.emit_error_diagnostics = True  # or an error in a pass that succeeds aborts
         self._context.attach_diagnostic_handler(self._report)
@@ -42,12 +41,14 @@ class _Compiler:
         self._library._ZN4mlir21printRegisteredPassesEv()
 
     def answer(self, request: dict[str, Any], payload: bytes) -> Answer:
-        # A context keeps the first body that it saw under each struct's name, and refuses others.
-        # Bytecode may hold one unseen.
-        if payload.startswith(b"ML\xefR") or _NAMED_STRUCT.search(payload):
-            if self._has_named_structs:
-                self._start_afresh()
-            self._has_named_structs = True
+        answer = self._attempt(request, payload)
+        if self._may_have_clashed:
+            self._start_afresh()
+            answer = self._attempt(request, payload)
+        self._is_used = True
+        return answer
+
+    def _attempt(self, request: dict[str, Any], payload: bytes) -> Answer:
         try:
             with self._context:
                 if request["do"] == "expand":
@@ -87,6 +88,10 @@ class _Compiler:
             message = diagnostic.message
         except (RuntimeError, UnicodeError):  # it quotes part of a multi-byte character
             message = "unexpected character"
+        # A context keeps the first body that it saw under a struct's name, even in another text.
+        self._may_have_clashed |= self._is_used and any(s in message for s in _STRUCT_CLASH)
+        if self._may_have_clashed:
+            return True
         severity = str(diagnostic.severity).rpartition(".")[2].lower()
         print(f"{diagnostic.location}: {severity}: {message}", file=sys.stderr, flush=True)
         for note in diagnostic.notes:
