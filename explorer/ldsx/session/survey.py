@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ldsx.base.cancel import Cancelled, token_in_force
-from ldsx.base.findings import Finding, Report, combine
-from ldsx.base.verdicts import KernelCheck
+from ldsx.base.findings import Finding, Report
+from ldsx.base.verdicts import Judge, KernelCheck
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.logs.pass_log import PassLog
@@ -27,6 +27,7 @@ class Survey:
         self._firsts = {kernels[0] for _, kernels in parts}
         self._checks: dict[Kernel, KernelCheck] = {}
         self._order: tuple[int, list[Kernel]] | None = None
+        self._judged: tuple[tuple[Finding, ...], Judge, dict[Kernel, Report]] | None = None
         self.kernels = list(self._documents)
 
     @classmethod
@@ -71,11 +72,15 @@ class Survey:
 
     def reports(
         self, document: Document, verified: Iterable[Finding]
-    ) -> tuple[Report, tuple[Finding, ...], dict[Kernel, Report]]:
-        """All that is known so far of one document; the text's share, and each checked kernel's."""
-        judge = document.judge(verified)
-        own = {kernel: judge.kernel_report(check) for kernel, check in self._checks.copy().items()}
-        return combine([judge.report(()), *own.values()]), judge.findings, own
+    ) -> tuple[tuple[Finding, ...], dict[Kernel, Report]]:
+        """For one document: the findings of its text, and the report of each kernel checked yet."""
+        found = tuple(verified)
+        if not self._judged or self._judged[0] != found:
+            self._judged = found, document.judge(found), {}
+        _, judge, reports = self._judged
+        for kernel in self._checks.keys() - reports.keys():
+            reports[kernel] = judge.kernel_report(self._checks[kernel])
+        return judge.findings, {each: reports[each] for each in self.kernels if each in reports}
 
 
 def _check_guarded(document: Document, kernel: Kernel) -> KernelCheck:

@@ -157,6 +157,7 @@ class Checker:
             with work.token.in_force():
                 in_view = [kernel for kernel in waiting if kernel is page_map.kernel]
                 list(survey.advance(in_view or waiting, _SLICE_SECONDS))
+                work.token.check()  # which also lets a key go first
             return indexed(document, survey, verified)
 
         def done(index: FindingIndex) -> None:

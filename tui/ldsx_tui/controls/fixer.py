@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx import Advice, Document, Fix
 from ldsx.draw.picture import Ink, Row, words, wrapped
-from ldsx.session import Fixing, Input, Session
+from ldsx.session import Input, Session
 from ldsx_tui.controls.checker import Checker
 from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.dialogs.reader import Reader
 from ldsx_tui.model.lines import Lines
 from ldsx_tui.shell import Shell
+
+if TYPE_CHECKING:
+    from ldsx.session import Fixing
 
 _DIFF_INKS: dict[str, Ink] = {"+": "good", "-": "error", "@": "blue"}
 
@@ -41,7 +44,7 @@ class Fixer:
             return
 
         def work() -> list[_Offer] | str:
-            fixing, advice = Fixing(page.opened.session), list[Advice]()
+            fixing, advice = _fixing(page.opened.session), list[Advice]()
             for found in map(fixing.remedies, findings):
                 if found.fixes:
                     return [
@@ -78,7 +81,13 @@ class Fixer:
             shell.say(f"Fixed{'' if fixed.path else ', in memory only'}: {fix.title}", "good")
 
         shell.say("Applying the fix…")
-        shell.background.start("verifier", "fix", lambda: Fixing(session).apply(fix), done)
+        shell.background.start("verifier", "fix", lambda: _fixing(session).apply(fix), done)
+
+
+def _fixing(session: Session) -> Fixing:
+    from ldsx.session import Fixing  # with the checks, which the first paint need not wait for
+
+    return Fixing(session)
 
 
 def _line_after(fix: Fix, document: Document, line: int) -> int | None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from ldsx import Document, Finding, Kernel, KernelVerdict, Report
 from ldsx.session import Survey
 
+_line = attrgetter("line")
 _SEVERITIES = ("error", "warning", "note")
 
 
@@ -18,7 +21,7 @@ class FindingIndex:
     findings: tuple[Finding, ...] = ()
     """The worst first, and then by line."""
     of_text: tuple[Finding, ...] = ()
-    """The reader's and the verifier's."""
+    """The reader's and the verifier's, by line."""
     of_kernels: Mapping[Kernel, Report] = field(default_factory=dict)
     marks: Mapping[int, str] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
@@ -38,15 +41,18 @@ class FindingIndex:
 
     def own(self, kernel: Kernel) -> list[Finding]:
         """Those of its checks, and the errors in its text. The worst come first."""
-        first, last = kernel.tree.line_span(kernel.op)
-        report = self.of_kernels.get(kernel)
-        inside = [each for each in self.of_text if first <= each.line <= last]
+        report, inside = self.of_kernels.get(kernel), self.of_text
+        if self.of_text:
+            first, last = kernel.tree.line_span(kernel.op)
+            start, end = (bisect_left(self.of_text, n, key=_line) for n in (first, last + 1))
+            inside = self.of_text[start:end]
         return sorted([*inside, *(report.findings if report else ())], key=_rank)
 
 
 def indexed(document: Document, survey: Survey, verified: Sequence[Finding] | None) -> FindingIndex:
-    whole, of_text, of_kernels = survey.reports(document, verified or ())
-    findings = tuple(sorted(whole.findings, key=_rank))
+    of_text, of_kernels = survey.reports(document, verified or ())
+    own = (each for report in of_kernels.values() for each in report.findings)
+    findings = tuple(sorted([*of_text, *own], key=_rank))
     return FindingIndex(
         document,
         findings,
@@ -59,5 +65,5 @@ def indexed(document: Document, survey: Survey, verified: Sequence[Finding] | No
     )
 
 
-def _rank(finding: Finding) -> tuple[int, int]:
-    return _SEVERITIES.index(finding.severity), finding.line
+def _rank(finding: Finding) -> tuple[int, int, int]:
+    return _SEVERITIES.index(finding.severity), finding.line, finding.column

@@ -1,4 +1,7 @@
-"""The map, the banks and the timeline for the cursor's op."""
+"""The map, the banks and the timeline for the cursor's op.
+
+What needs the evaluator is reached as `draw.NAME`, so that the first paint does not wait for it.
+"""
 
 from __future__ import annotations
 
@@ -7,21 +10,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import zip_longest
 
-from ldsx import Document, Finding, Fix, Kernel, KernelMap
-from ldsx.assist import banks_after
-from ldsx.draw import (
-    BankUse,
-    Focus,
-    bank_use,
-    bytes_touched,
-    draw_banks,
-    draw_map,
-    draw_timeline,
-    heading_of,
-    interval_of,
-    intervals_in,
-    totals,
-)
+from ldsx import Document, Finding, Fix, Kernel, KernelMap, assist, draw
+from ldsx.draw import Focus, draw_map, totals
 from ldsx.draw.picture import Picture, Range, Row, flowed, gap, row_width, wrapped
 from ldsx_tui.model.page_maps import PageMap, buffer_declared, lines_using, mapped_line, page_lines
 from ldsx_tui.model.step_details import step_rows
@@ -84,7 +74,9 @@ def make_panel(request: PanelRequest) -> Panel:
         return panel
     focus = Focus(request.window, buffer)
     if access and not buffer:
-        exact = () if page_map.of_source else bytes_touched(document.analysis(kernel), access.line)
+        exact = (
+            () if page_map.of_source else draw.bytes_touched(document.analysis(kernel), access.line)
+        )
         focus = Focus(request.window, None, access.line, exact)
     return replace(panel, picture=_map(lds, focus, request))
 
@@ -100,20 +92,22 @@ def _banks(request: PanelRequest, document: Document, kernel: Kernel, panel: Pan
     accesses = request.page_map.accesses
     if not accesses:
         reason = request.page_map.lds and request.page_map.lds.unknown
-        return replace(panel, picture=draw_banks(reason or "Nothing accesses LDS.", request.width))
+        return replace(
+            panel, picture=draw.draw_banks(reason or "Nothing accesses LDS.", request.width)
+        )
     line = min(accesses, key=lambda each: abs(each - (panel.line or 0)))
-    use = bank_use(document.analysis(kernel), line, request.wave, request.turn)
+    use = draw.bank_use(document.analysis(kernel), line, request.wave, request.turn)
     if isinstance(use, str):
-        return replace(panel, picture=draw_banks(use, request.width))
+        return replace(panel, picture=draw.draw_banks(use, request.width))
     conflicts = [each for each in request.findings if each.code == "bank-conflict"]
     finding = next((each for each in conflicts if line in lines_of(each)), None)
     finding = finding if len(request.page_map.span) <= _MOST_LINES_FIXED_UNASKED else None
     fixes = _fixes_for(document, finding) if finding and request.with_fix else []
     panel = replace(panel, wave=use.wave, turn=use.execution, has_fix=bool(finding))
     if not fixes:
-        picture = draw_banks(use, request.width, depth=_depth(use, request.height - 5))
+        picture = draw.draw_banks(use, request.width, depth=_depth(use, request.height - 5))
         return replace(panel, picture=picture)
-    after = banks_after(document, kernel, fixes[0], use)
+    after = assist.banks_after(document, kernel, fixes[0], use)
     rows = _before_and_after(use, after, fixes[0], request)
     return replace(panel, picture=Picture(tuple(rows), f"The banks on line {line}, and their fix"))
 
@@ -127,20 +121,20 @@ def _fixes_for(document: Document, finding: Finding) -> list[Fix]:
     return document.fixes(finding)
 
 
-def _depth(use: BankUse, rows: int) -> int:
+def _depth(use: draw.BankUse, rows: int) -> int:
     return max(2, rows // max(1, len(use.phases)))
 
 
 def _before_and_after(
-    use: BankUse, after: BankUse | str, fix: Fix, at: PanelRequest
+    use: draw.BankUse, after: draw.BankUse | str, fix: Fix, at: PanelRequest
 ) -> Iterator[Row]:
-    yield from flowed(heading_of(use), at.width)
+    yield from flowed(draw.heading_of(use), at.width)
     yield from wrapped(fix.title, at.width, "good", "Fix (f): ")
     beside = at.width >= _SIDE_BY_SIDE
     width = (at.width - 2) // 2 if beside else at.width
     depth = _depth(use, at.height - 5 if beside else at.height - 14)
-    left = draw_banks(use, width, depth=depth, key=False, caption="Now").rows
-    right = draw_banks(after, width, depth=depth, key=False, caption="Fixed").rows
+    left = draw.draw_banks(use, width, depth=depth, key=False, caption="Now").rows
+    right = draw.draw_banks(after, width, depth=depth, key=False, caption="Fixed").rows
     if not beside:
         yield from (*left, *right)
         return
@@ -152,19 +146,19 @@ def _timeline(request: PanelRequest, document: Document, kernel: Kernel, panel: 
     analysis = document.analysis(kernel)
     witnessed = [f for f in request.findings if f.witness and f.code != "bank-conflict"]
     finding = next((each for each in witnessed if panel.line in lines_of(each)), None)
-    here = interval_of(analysis, panel.line) if panel.line else None
+    here = draw.interval_of(analysis, panel.line) if panel.line else None
     if finding is None and here is None:
         finding = next(iter(witnessed), None)
     waves = kernel.waves
-    total = intervals_in(analysis)
+    total = draw.intervals_in(analysis)
     count = max(1, (request.height - (7 if finding else 4)) // (waves + 1))
     if finding and finding.witness and finding.witness.interval is not None:
         here = finding.witness.interval - (count > 1)
     elif finding:
-        here = interval_of(analysis, finding.line)
+        here = draw.interval_of(analysis, finding.line)
     first = min(here or 0, total - count) if request.turn is None else request.turn
     first = max(0, min(first, total - 1))
-    picture = draw_timeline(
+    picture = draw.draw_timeline(
         analysis,
         document.map(kernel),
         request.width,
