@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ldsx.base.options import Dim3
+from ldsx.base.origins import Origin
 from ldsx.hardware.targets import Occupancy, occupancy
-from ldsx.ir.memory_ops import Kind, direct_load
+from ldsx.ir.payloads import DirectLoad, Kind
 from ldsx.kernels.buffers import Buffer
-
-if TYPE_CHECKING:
-    from ldsx.trace.analysis import Analysis
-    from ldsx.trace.sites import Site
+from ldsx.trace.analysis import Analysis
+from ldsx.trace.sites import Site
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +26,7 @@ class MappedBuffer:
     """The unused bytes just before it."""
     note: str | None = None
     """Why it has no offset, or how the compiler changed it."""
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +37,14 @@ class Dynamic:
     """The values and zero-length globals that point to it."""
     source: str | None
     """What gave the size: `launch`, `ttg.shared` or `option`."""
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class MappedLaunch:
     line: int
     dynamic_bytes: int | None
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,7 @@ class MappedView:
     bytes: int | None
     line: int
     buffer: str
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,7 @@ class MappedTransfer:
     """The buffer, pointer or element that the range counts from, where its address is unknown."""
     waves: tuple[tuple[tuple[int, int], ...], ...]
     """The runs that each wave writes."""
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +88,7 @@ class MappedAccess:
     relative_to: str | None
     reason: str | None
     """Why it is not decided."""
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,13 +118,7 @@ class KernelMap:
     occupancy: Occupancy | None
     unknown: str | None
     """Why there is no layout, and what to open instead."""
-
-
-def total_bytes(analysis: Analysis) -> int | None:
-    layout, dynamic = analysis.layout, analysis.kernel.dynamic_bytes
-    if layout.static_bytes is None or (dynamic is None and layout.uses_dynamic):
-        return None
-    return layout.static_bytes + (dynamic or 0)
+    origin: Origin | None = None
 
 
 def map_kernel(analysis: Analysis) -> KernelMap:
@@ -128,7 +126,7 @@ def map_kernel(analysis: Analysis) -> KernelMap:
     line = kernel.tree.line
     sites = sorted(analysis.sites.values(), key=lambda site: kernel.tree.offset(site.op))
     accesses = tuple(_access(analysis, site) for site in sites)
-    total = total_bytes(analysis)
+    total = analysis.total_bytes
     return KernelMap(
         name=kernel.name,
         line=line(kernel.op),
@@ -143,7 +141,10 @@ def map_kernel(analysis: Analysis) -> KernelMap:
         total_bytes=total,
         limit_bytes=kernel.target.limit,
         touched_bytes=_touched(analysis),
-        launches=tuple(MappedLaunch(line(each.op), each.dynamic_bytes) for each in kernel.launches),
+        launches=tuple(
+            MappedLaunch(line(each.op), each.dynamic_bytes, each.instr.origin)
+            for each in kernel.launches
+        ),
         buffers=_buffers(analysis, "static"),
         private=_buffers(analysis, "private"),
         arguments=_buffers(analysis, "argument"),
@@ -155,7 +156,8 @@ def map_kernel(analysis: Analysis) -> KernelMap:
         ),
         accesses=accesses,
         occupancy=None if total is None else occupancy(kernel.target, total, kernel.threads),
-        unknown=layout.unknown,
+        unknown=layout.unknown or kernel.abstract,
+        origin=kernel.origin_of(kernel.op),
     )
 
 
@@ -164,8 +166,10 @@ def _dynamic(analysis: Analysis) -> Dynamic:
     size = kernel.dynamic_bytes
     source = "ttg.shared" if kernel.triton_bytes is not None else "launch"
     source = "option" if kernel.options.dynamic is not None else source
-    names = tuple(buffer.name for buffer in kernel.buffers if buffer.kind == "dynamic")
-    return Dynamic(analysis.layout.dynamic_offset, size, names, None if size is None else source)
+    buffers = [buffer for buffer in kernel.buffers if buffer.kind == "dynamic"]
+    origin = next(filter(None, (kernel.origin_of(buffer.place) for buffer in buffers)), None)
+    names, offset = tuple(buffer.name for buffer in buffers), analysis.layout.dynamic_offset
+    return Dynamic(offset, size, names, None if size is None else source, origin)
 
 
 def _buffers(analysis: Analysis, kind: str) -> tuple[MappedBuffer, ...]:
@@ -190,6 +194,7 @@ def _buffers(analysis: Analysis, kind: str) -> tuple[MappedBuffer, ...]:
             f"dropped by the compiler: {layout.dropped[buffer]}"
             if buffer in layout.dropped
             else None,
+            analysis.kernel.origin_of(buffer.place),
         )
         for buffer in sorted(buffers, key=lambda each: tree.offset(each.place))
     )
@@ -200,8 +205,8 @@ def _views(analysis: Analysis) -> tuple[MappedView, ...]:
     for view in analysis.views:
         base = analysis.base_of(view.buffer)
         offset = None if base is None or view.offset is None else base + view.offset
-        line = analysis.kernel.tree.line(view.op)
-        views.append(MappedView(view.op.results[0][1:], offset, view.size, line, view.buffer.name))
+        line, origin = analysis.kernel.tree.line(view.op), analysis.kernel.origin_of(view.op)
+        views.append(MappedView(view.name[1:], offset, view.size, line, view.buffer.name, origin))
     return tuple(views)
 
 
@@ -216,7 +221,7 @@ def _access(analysis: Analysis, site: Site) -> MappedAccess:
     return MappedAccess(
         line=analysis.kernel.tree.line(site.op),
         kind=site.kind,
-        decided=site.undecided is None,
+        decided=site.gap is None,
         cycles=site.cycles,
         ideal_cycles=site.ideal_cycles,
         cycles_verified=site.verified and site.cycles is not None,
@@ -227,25 +232,32 @@ def _access(analysis: Analysis, site: Site) -> MappedAccess:
         end=max(ends) if comparable else None,
         relative_to=unplaced[0].name if unplaced else None,
         reason=site.undecided,
+        origin=site.instr.origin,
     )
 
 
 def _transfer(analysis: Analysis, site: Site, access: MappedAccess) -> MappedTransfer:
-    start, end, origin = access.start, access.end, access.relative_to
-    load = direct_load(site.op, analysis.kernel.body.aliases)
+    start, end, base_name = access.start, access.end, access.relative_to
+    load = site.instr.payload_if(DirectLoad)
     if start is None and site.reach and load:
-        base, *indices = load.destination
-        (start, end), origin = site.reach, base[1:] + f"[{', '.join(indices)}]" * bool(indices)
-    return MappedTransfer(access.line, access.bytes_per_lane, start, end, origin, site.waves)
+        base, *indices = (site.instr.operands[position].name for position in load.destination)
+        (start, end), base_name = site.reach, base[1:] + f"[{', '.join(indices)}]" * bool(indices)
+    return MappedTransfer(
+        access.line, access.bytes_per_lane, start, end, base_name, site.waves, access.origin
+    )
 
 
 def _touched(analysis: Analysis) -> int | None:
     """Unknown if any access that runs has an address that is unknown, or only relative."""
-    if analysis.layout.unknown or any(each.writes for each in analysis.opaque):
+    if (
+        analysis.layout.unknown
+        or analysis.kernel.abstract
+        or any(each.writes for each in analysis.opaque)
+    ):
         return None
     highest = 0
     for site in analysis.sites.values():
-        if site.undecided and (site.executions or analysis.capped or analysis.samples):
+        if site.gap and (site.executions or analysis.capped or analysis.samples):
             return None
         for buffer, (_, end) in site.ranges.items():
             if (base := analysis.base_of(buffer)) is not None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ldsx.base.findings import CODES
 from ldsx.base.options import Dim3, Options
 from ldsx.checks.problems import Problem
 from ldsx.hardware.targets import Target
@@ -17,25 +16,20 @@ _ROWS: list[Dim3] = [(threads, 1, 1) for threads in (64, 128, 32, 512, 1024, 256
 _SQUARES: list[Dim3] = [(16, 16, 1), (32, 32, 1), (8, 8, 1)]
 
 
-def is_error(problem: Problem) -> bool:
-    return (problem.severity or CODES[problem.code][0]) == "error"
-
-
 def demote_assumed(
-    kernel: Kernel, problems: list[Problem], find_errors: Callable[[Analysis], list[Problem]]
+    analysis: Analysis, problems: list[Problem], find_faults: Callable[[Analysis], list[Problem]]
 ) -> list[Problem]:
-    standing = [problem for problem in problems if is_error(problem)]
+    """An alternative that only fails in another way excuses nothing."""
+    standing = [problem for problem in problems if problem.is_error]
+    known = {(problem.code, problem.place) for problem in standing}
     demoted: dict[Problem, Problem] = {}
-    for options, remark in _alternatives(kernel):
+    for assumed, other in _alternatives(analysis.kernel):
         if not standing:
             break
-        others = find_errors(Analysis(kernel.with_options(options), shared=False))
-        remaining = {(other.code, other.place) for other in others if is_error(other)}
-        for problem in standing:
-            if (problem.code, problem.place) not in remaining:
-                demoted[problem] = replace(
-                    problem, severity="warning", message=problem.message + remark
-                )
+        errors = {(p.code, p.place) for p in find_faults(analysis.under(other)) if p.is_error}
+        for problem in standing if errors <= known else ():
+            if all(place is not problem.place for _, place in errors):
+                demoted[problem] = replace(problem, severity="warning", avoided_by=(assumed, other))
         standing = [problem for problem in standing if problem not in demoted]
     return [demoted.get(problem, problem) for problem in problems]
 
@@ -47,22 +41,20 @@ def _behaviour(target: Target) -> tuple[object, ...]:
 def _other_blocks(kernel: Kernel) -> list[Dim3]:
     bodies = kernel.bodies
     axes = thread_id_bounds(bodies)
-    asks_otherwise = kernel.host or any(b.called or "_id" in " ".join(b.names) for b in bodies)
+    asks_otherwise = kernel.host or any(
+        b.called or b.opcodes & {"query", "count_lanes"} for b in bodies
+    )
     rows = _ROWS if axes or asks_otherwise else _ROWS[:1]
     return [*rows, *(_SQUARES if axes.keys() != {0} and rows is _ROWS else ()), (1, 1, 1)]
 
 
-def _alternatives(kernel: Kernel) -> Iterator[tuple[Options, str]]:
+def _alternatives(kernel: Kernel) -> Iterator[tuple[Options, Options]]:
+    """What is assumed, and something else that could be."""
     for block in _other_blocks(kernel) if kernel.block_assumed else ():
         if block != kernel.block:
-            assumed, other = ("x".join(map(str, each)) for each in (kernel.block, block))
-            yield (
-                Options(block=block),
-                f"; the block of {assumed} is assumed, and {other} avoids this",
-            )
+            yield Options(block=kernel.block), Options(block=block)
     seen = {_behaviour(kernel.target)}
     for target in kernel.allowed_targets if kernel.target_assumed else ():
         if _behaviour(target) not in seen:
             seen.add(_behaviour(target))
-            remark = f"; {kernel.target.name} is assumed, and {target.name} avoids this"
-            yield Options(target=target.name), remark
+            yield Options(kernel.target.name), Options(target.name)

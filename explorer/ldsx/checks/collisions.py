@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldsx.base.cancel import token_in_force
 from ldsx.checks.cells import Cells, Touch
 from ldsx.ir.integers import Lanes
 from ldsx.syntax.ops import Op
@@ -100,7 +101,9 @@ class Search:
 
     def collisions(self) -> Iterator[Collision]:
         seen: set[frozenset[tuple[object, ...]]] = set()
+        token = token_in_force()
         for interval, members in _intervals(self.analysis).items():
+            token.check()
             members = [member for member in members if not self._is_forgiven(member)]
             if all(member.role == "load" for member in members):
                 continue

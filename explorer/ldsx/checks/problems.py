@@ -1,22 +1,60 @@
-"""What a check returns. A problem points at ops, not lines, so it outlives edits around it."""
+"""What a check returns: facts, at ops and not lines, so that they outlive edits around them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, dataclass_transform
 
-from ldsx.base.findings import Severity, Witness
+from ldsx.base.findings import CODES, Severity, Witness
+from ldsx.base.options import Options
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op, Span
+from ldsx.trace.events import Sample
 
 Place = Op | Span
+Note = tuple[Place, str]
+
+
+@dataclass_transform()
+class Fact:
+    """What a rule found, as data. Its words are made last, for the front end that shows them."""
+
+    code: ClassVar[str]
+    is_gap: ClassVar[bool] = False
+    """Something was not followed, so the kernel is at best `incomplete`."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, eq=False, repr=False)
+
+    def words(self) -> str:
+        raise NotImplementedError
+
+    def notes(self) -> Iterable[Note]:
+        """The other places that it concerns. For a pair of accesses, the other one comes first."""
+        return ()
+
+    def requirement(self) -> str | None:
+        """What the kernel's callers must keep to."""
+        return None
+
+    def relabelled(self, labels: Mapping[Buffer, str]) -> Fact:
+        """The same fact, calling some of its buffers by other names."""
+
+        def renamed(value: object) -> object:
+            if isinstance(value, Buffer) and value in labels:
+                return replace(value, shown_as=labels[value])
+            if isinstance(value, list | frozenset):
+                return type(value)(map(renamed, value))
+            return value.relabelled(labels) if isinstance(value, Fact) else value
+
+        return type(self)(**{name: renamed(value) for name, value in vars(self).items()})
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Problem:
-    code: str
+    fact: Fact
     place: Place
-    message: str
-    related: tuple[tuple[Place, str], ...] = ()
     severity: Severity | None = None
     """Where it is not the code's usual one."""
     witness: Witness | None = None
@@ -27,3 +65,19 @@ class Problem:
     """Many problems of one code and likeness are reported as one."""
     barrier: Op | None = None
     """The barrier that a load was in flight at."""
+    values: tuple[Sample, ...] = ()
+    """The values that led the run to it."""
+    avoided_by: tuple[Options, Options] | None = None
+    """An assumed chip or block, and another with which it does not happen."""
+
+    @property
+    def code(self) -> str:
+        return self.fact.code
+
+    @property
+    def related(self) -> tuple[Note, ...]:
+        return tuple(self.fact.notes())
+
+    @property
+    def is_error(self) -> bool:
+        return (self.severity or CODES[self.code][0]) == "error"

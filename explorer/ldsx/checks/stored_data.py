@@ -11,11 +11,10 @@ import numpy as np
 from ldsx.checks.cells import Cells
 from ldsx.checks.collisions import Collision
 from ldsx.ir.integers import Lanes
-from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 from ldsx.trace.sites import accesses_by_op
-from ldsx.trace.values import Int, Remote, Value, Vec
+from ldsx.trace.values import Int, Real, Remote, Value, Vec
 
 
 class StoredData:
@@ -26,8 +25,8 @@ class StoredData:
     def _with_data(self) -> dict[Access, Access]:
         """Each write's twin in a second run, which computes what is stored."""
         sites, first = self.analysis.sites, self.analysis.accesses
-        writers: frozenset[Op] = frozenset(op for op in sites if sites[op].kind != "load")
-        second = accesses_by_op(self.analysis.retrace(writers))
+        writers = {op: site.instr for op, site in sites.items() if site.kind != "load"}
+        second = accesses_by_op(self.analysis.retrace(frozenset(writers.values())))
         return {a: b for op in writers for a, b in zip(first[op], second.get(op, ()), strict=False)}
 
     def compare(self, collision: Collision) -> tuple[bool | None, Collision]:
@@ -68,6 +67,9 @@ def _numbers(access: Access) -> Iterator[Int | None]:
         elements: tuple[Value, ...] = value.elements if isinstance(value, Vec) else (value,)
         for element in elements:
             number = element.offset if isinstance(element, Remote) else element
+            if isinstance(number, Real):  # compared by their bits, so that a NaN equals itself
+                bits = np.asarray(number.value, np.float64).view(np.int64)
+                number = Int(bits if bits.ndim else int(bits))
             yield number if isinstance(number, Int) else None
 
 

@@ -1,38 +1,53 @@
-"""The phrases that findings share."""
+"""The phrases that findings share, and the putting together of a whole message."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ldsx.base.findings import Witness
+from ldsx.base.options import Options
+from ldsx.checks.problems import Problem
 from ldsx.ir.integers import Lanes
+from ldsx.ir.payloads import Kind
 from ldsx.kernels.buffers import Buffer
-from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Access, Control
 
 VERBS = {"load": "reads", "store": "writes", "atomic": "updates", "transfer": "fetches"}
 
 
-def threads_phrase(threads: Lanes) -> str:
-    """Such as `threads 224 to 255`."""
-    first, last = int(threads[0]), int(threads[-1])
-    if first == last:
-        return f"thread {first}"
-    if len(np.unique(threads)) == last - first + 1:
-        return f"threads {first} {'and' if last == first + 1 else 'to'} {last}"
-    return f"{len(np.unique(threads))} threads between {first} and {last}"
+class Thread(NamedTuple):
+    number: int
+    wave_size: int
+
+    @property
+    def wave(self) -> int:
+        return self.number // self.wave_size
+
+    def __str__(self) -> str:
+        return f"thread {self.number} (wave {self.wave})"
 
 
-def verb(access: Access, threads: Lanes) -> str:
-    singular = VERBS[access.kind]
-    plural = "fetch" if access.kind == "transfer" else singular[:-1]
-    return singular if threads[0] == threads[-1] else plural
+class Threads(NamedTuple):
+    first: int
+    last: int
+    number: int
 
+    @classmethod
+    def of(cls, threads: Lanes) -> Threads:
+        return cls(int(threads[0]), int(threads[-1]), len(np.unique(threads)))
 
-def thread_phrase(analysis: Analysis, thread: int) -> str:
-    return f"thread {thread} (wave {thread // analysis.kernel.target.wave})"
+    def __str__(self) -> str:
+        first, last, number = self
+        if number == 1:
+            return f"thread {first}"
+        if number == last - first + 1:
+            return f"threads {first} {'and' if number == 2 else 'to'} {last}"
+        return f"{number} threads between {first} and {last}"
+
+    def doing(self, kind: Kind) -> str:
+        plural = "fetch" if kind == "transfer" else VERBS[kind][:-1]
+        return f"{self} {VERBS[kind] if self.number == 1 else plural}"
 
 
 def buffer_phrase(buffer: Buffer | None) -> str:
@@ -48,38 +63,21 @@ def iteration_phrase(iteration: Sequence[int]) -> str:
     return f" in iteration {'.'.join(map(str, iteration))}" if iteration else ""
 
 
-def samples_phrase(analysis: Analysis, *controls: Control) -> str:
-    """Names the samples that steered the run to this point."""
-    bits = 0
-    for control in controls:
-        bits |= control.steered
-    values = [f"%{sample.name} = {sample.value}" for sample in analysis.trace.samples_in(bits)]
-    return f" (with {', '.join(values)})" if values else ""
+def block_phrase(block: Sequence[int]) -> str:
+    return "x".join(map(str, block))
 
 
-def witness(
-    analysis: Analysis,
-    access: Access,
-    threads: Sequence[int],
-    start: int,
-    end: int,
-    interval: int | None = None,
-) -> Witness:
-    """`start` and `end` count from the access's buffer."""
-    base, wave = analysis.base_of(access.buffer), analysis.kernel.target.wave
-    return Witness(
-        tuple(map(int, threads)),
-        tuple(int(thread) // wave for thread in threads),
-        start + (base or 0),
-        end + (base or 0),
-        access.buffer.name if access.buffer and base is None else None,
-        access.iteration,
-        interval,
-    )
+def message_of(problem: Problem, alike: int = 0) -> str:
+    """`alike` counts the other ops that it stands for."""
+    message = problem.fact.words()
+    if problem.values:
+        message += f" (with {', '.join(f'%{each.name} = {each.value}' for each in problem.values)})"
+    if problem.avoided_by:
+        assumed, other = map(_choice, problem.avoided_by)
+        article = "the block of " * bool(problem.avoided_by[0].block)
+        message += f"; {article}{assumed} is assumed, and {other} avoids this"
+    return message + f"; {alike} more {'op is' if alike == 1 else 'ops are'} like it" * bool(alike)
 
 
-def with_values(message: str, values: Iterable[tuple[str, int]]) -> str:
-    """Add pinned values to the samples that a message names."""
-    named = ", ".join(f"%{name} = {value}" for name, value in values)
-    before, found, after = message.partition(" (with %")
-    return f"{before} (with {named}, %{after}" if found else f"{message} (with {named})"
+def _choice(options: Options) -> str:
+    return options.target or block_phrase(options.block or ())

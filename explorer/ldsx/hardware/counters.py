@@ -1,13 +1,12 @@
-"""Decoding what a wait op allows to stay in flight."""
+"""The counters of loads in flight, and where a direct load puts each lane's bytes."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ldsx.hardware.targets import Target
-from ldsx.ir.memory_ops import meaning_of
-from ldsx.syntax.ops import Op, integers_in
+from ldsx.ir.dialects.assembly import wait_in
 
 
 class WaitCounts(NamedTuple):
@@ -23,28 +22,25 @@ class WaitCounts(NamedTuple):
     """Groups that `asyncmark` has closed."""
 
 
-def wait_counts(
-    op: Op, target: Target, immediate: int | None = None, assembly: str | None = None
-) -> WaitCounts:
-    """`immediate` is an intrinsic call's operand; `assembly` is one inline instruction."""
-    if assembly and (named := dict(re.findall(r"(vm|lgkm)cnt\((\d+)\)", assembly))):
-        return WaitCounts(*(int(named[key]) if key in named else None for key in ("vm", "lgkm")))
-    meaning = assembly.split()[0] if assembly else meaning_of(op)
-    if meaning == "amdgpu.memory_counter_wait":
-        given = {k: int(n) for k, n in re.findall(r"\b(load|store|ds)\s*[(=]\s*(\d+)", op.body)}
-        shared = ("load", "store") if target.generation < 10 else ("load",)
-        counts = [given[key] for key in shared if key in given]
-        return WaitCounts(sum(counts) if counts else None, given.get("ds"))
-    if immediate is None:
-        hexadecimal = re.search(r"\b0x[0-9a-fA-F]{1,8}\b", assembly or op.body)
-        numbers = integers_in(assembly or op.body)
-        immediate = int(hexadecimal[0], 16) if hexadecimal else numbers[0] if numbers else 0
-    if meaning.endswith("waitcnt"):
-        return _unpack(immediate, target)
-    if "loadcnt" in meaning and "dscnt" in meaning:
-        return WaitCounts(immediate >> 8 & 63, immediate & 63)
-    endings = ("loadcnt", "dscnt", "asynccnt", "asyncmark")
-    return WaitCounts(*(immediate if meaning.endswith(each) else None for each in endings))
+def wait_counts(given: Mapping[str, int], target: Target) -> WaitCounts:
+    """From the counts of a `Wait` payload, by counter."""
+    if "waitcnt" in given:
+        return _unpack(given["waitcnt"], target)
+    if (both := given.get("loadcnt_dscnt")) is not None:
+        return WaitCounts(both >> 8 & 63, both & 63)
+    shared = ("load", "store") if target.generation < 10 else ("load",)
+    loads = [given[key] for key in ("loadcnt", *shared) if key in given]
+    lds = given.get("dscnt", given.get("ds"))
+    return WaitCounts(
+        sum(loads) if loads else None, lds, given.get("asynccnt"), given.get("asyncmark")
+    )
+
+
+def waits_of(instruction: str, target: Target) -> WaitCounts | None:
+    """What a line of compiled assembly waits for; None if it is no such wait."""
+    wait = wait_in(instruction, lambda text: int(text, 0))
+    counts = {name: n for name, n in wait.counts if isinstance(n, int)} if wait else None
+    return wait_counts(counts, target) if counts else None
 
 
 def _unpack(bits: int, target: Target) -> WaitCounts:
@@ -54,6 +50,8 @@ def _unpack(bits: int, target: Target) -> WaitCounts:
     else:
         lds_ones = 63 if target.generation == 10 else 15
         memory, lds = bits & 15 | (bits >> 14 & 3) << 4, bits >> 8 & lds_ones
+    if target.generation < 9:  # vmcnt has no high bits
+        memory = 63 if bits & 15 == 15 else bits & 15
     return WaitCounts(None if memory == 63 else memory, None if lds == lds_ones else lds)
 
 
@@ -63,4 +61,9 @@ def pack_waitcnt(target: Target, memory: int | None, lds: int | None) -> int:
     if target.generation >= 11:
         return memory << 10 | (63 if lds is None else lds) << 4 | 7
     lds = (63 if target.generation == 10 else 15) if lds is None else lds
-    return memory >> 4 << 14 | lds << 8 | 0x70 | memory & 15
+    return (memory >> 4 << 14) * (target.generation >= 9) | lds << 8 | 0x70 | memory & 15
+
+
+def lane_slot(size: int) -> tuple[int, int]:
+    """The stride between lanes of a wave-based direct load, and the bytes that each writes."""
+    return (4, 4) if size < 4 else (16, 12) if size == 12 else (size, size)

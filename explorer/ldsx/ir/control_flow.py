@@ -1,13 +1,12 @@
-"""The shape of a region's control flow: its order, loops and meeting points."""
+"""The shape of a region's control flow: its order, loops and post-dominators."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
 
 from ldsx.ir import flows
-from ldsx.syntax.ops import Region
+from ldsx.ir.instr import Blocks, Variable
 
 _EXIT = -1
 
@@ -16,7 +15,7 @@ _EXIT = -1
 class Graph:
     """Blocks are numbered by their place in the region."""
 
-    exits: list[list[tuple[flows.Edge, int]]]
+    exits: list[list[flows.Jump]]
     rank: dict[int, float]
     """An order in which a block follows its predecessors, and a loop's exits follow its body."""
     loops: dict[int, set[int]]
@@ -25,25 +24,18 @@ class Graph:
     """Where a loop's next trip comes: just after its last block."""
     nest: dict[int, list[int]]
     """The headers of the loops around each block, outermost first."""
-    meets: dict[int, int]
+    post_dominators: dict[int, int]
     """The first block that every path from a block passes through."""
     peers: dict[int, int]
-    """The first block with the same loops and the same meeting point, which stands for them all."""
+    """The first block with the same loops and post-dominator, which stands for them all."""
     returns: set[int]
     """Blocks that do nothing but return."""
-    live_out: dict[int, list[str]]
+    live_out: dict[int, list[Variable]]
 
 
-@lru_cache(maxsize=32)
-def graph_of(region: Region) -> Graph:
-    numbers = {block.label: number for number, block in enumerate(region)}
-    exits = [
-        [(e, numbers[e.label]) for e in flows.edges(block.ops[-1]) if e.label in numbers]
-        if block.ops and block.ops[-1].name in flows.BRANCHES
-        else []
-        for block in region
-    ]
-    successors = {block: [target for _, target in each] for block, each in enumerate(exits)}
+def graph_of(region: Blocks) -> Graph:
+    exits = [flows.jumps(block) for block in region]
+    successors = {block: [jump.target for jump in each] for block, each in enumerate(exits)}
     order = _reverse_postorder(0, successors)
     predecessors: dict[int, list[int]] = defaultdict(list)
     for block in order:
@@ -58,11 +50,15 @@ def graph_of(region: Region) -> Graph:
     outward = {b: sorted(successors[b], key=lambda t: (len(nest[t]), -t)) for b in order}
     rank = {block: float(i) for i, block in enumerate(_reverse_postorder(0, outward))}
     latches = {h: max(map(rank.__getitem__, loops[h])) + 1 / (1 + len(nest[h])) for h in loops}
-    returns = {b for b in order if not exits[b] and len(region[b].ops) <= 1}
-    meets = _meeting_points(order, successors, predecessors)
+    returns = {b for b in order if not exits[b] and len(region[b].instrs) <= 1}
+    post_dominators = _post_dominators(order, successors, predecessors)
     firsts: dict[tuple[int, ...], int] = {}
-    peers = {block: firsts.setdefault((meets[block], *nest[block]), block) for block in order}
-    return Graph(exits, rank, loops, latches, nest, meets, peers, returns, _live_out(region))
+    peers = {
+        block: firsts.setdefault((post_dominators[block], *nest[block]), block) for block in order
+    }
+    return Graph(
+        exits, rank, loops, latches, nest, post_dominators, peers, returns, _live_out(region)
+    )
 
 
 def _reverse_postorder(start: int, successors: dict[int, list[int]]) -> list[int]:
@@ -92,38 +88,41 @@ def _loops(
     return loops
 
 
-def _meeting_points(
+def _post_dominators(
     order: list[int], successors: dict[int, list[int]], predecessors: dict[int, list[int]]
 ) -> dict[int, int]:
     """Immediate post-dominators, by Cooper, Harvey and Kennedy's iteration."""
     backward = _reverse_postorder(_EXIT, predecessors)
     position = {block: index for index, block in enumerate(backward)}
-    meets, changed = {_EXIT: _EXIT}, True
+    post_dominators, changed = {_EXIT: _EXIT}, True
     while changed:
         changed = False
         for block in backward[1:]:
-            first, *others = [each for each in successors[block] or [_EXIT] if each in meets]
+            first, *others = [
+                each for each in successors[block] or [_EXIT] if each in post_dominators
+            ]
             for other in others:
                 while first != other:
                     if position[first] > position[other]:
-                        first = meets[first]
+                        first = post_dominators[first]
                     else:
-                        other = meets[other]
-            changed |= meets.get(block) != first
-            meets[block] = first
-    return dict.fromkeys(order, _EXIT) | meets
+                        other = post_dominators[other]
+            changed |= post_dominators.get(block) != first
+            post_dominators[block] = first
+    return dict.fromkeys(order, _EXIT) | post_dominators
 
 
-def _live_out(region: Region) -> dict[int, list[str]]:
-    """The names that each block defines and another uses."""
-    homes = {}
+def _live_out(region: Blocks) -> dict[int, list[Variable]]:
+    """The variables that each block defines and another uses."""
+    homes: dict[Variable, int] = {}
     for number, block in enumerate(region):
-        names = [a.name for a in block.arguments] + [n for op in block.ops for n in op.results]
-        homes.update(dict.fromkeys(names, number))
-    live: dict[int, set[str]] = {number: set() for number in range(len(region))}
+        own = [*block.arguments, *(each for instr in block.instrs for each in instr.results)]
+        homes.update(dict.fromkeys(own, number))
+    live: dict[int, dict[Variable, None]] = {number: {} for number in range(len(region))}
     for number, block in enumerate(region):
-        for op in (each for top in block.ops for each in (top, *top.walk())):
-            for name in op.operands:
-                if homes.get(name, number) != number:
-                    live[homes[name]].add(name)
-    return {number: sorted(names) for number, names in live.items()}
+        for top in block.instrs:
+            for instr in (top, *top.nested()) if top.regions else (top,):
+                for variable in instr.operands:
+                    if homes.get(variable, number) != number:
+                        live[homes[variable]][variable] = None
+    return {number: list(variables) for number, variables in live.items()}

@@ -1,4 +1,4 @@
-"""MLIR's integer arithmetic, on one value or on an array with a value for each lane.
+"""Integer arithmetic, on one value or on an array with a value for each lane.
 
 A value of width `bits` is held sign-extended to 64 bits, so `true` is -1.
 """
@@ -6,26 +6,16 @@ A value of width `bits` is held sign-extended to 64 bits, so `true` is -1.
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ldsx.syntax.ops import Op, integer_in
-
 Lanes = NDArray[np.int64]
 Number = int | Lanes
 Binary = Callable[[Any, Any, int], Any]
 """Two numbers and their width to a result that may need wrapping. None is poison."""
-
-CONSTANTS = ("arith.constant", "llvm.mlir.constant", "index.constant", "index.bool.constant")
-SIGN_EXTENDING = (
-    *("arith.index_cast", "arith.extsi", "arith.trunci", "index.casts"),
-    *("llvm.sext", "llvm.trunc", "fir.convert"),
-)
-ZERO_EXTENDING = ("arith.index_castui", "arith.extui", "index.castu", "llvm.zext")
 
 
 def wrap(value: Any, bits: int) -> Any:
@@ -92,36 +82,119 @@ def _larger(a: Any, b: Any) -> Any:
     return where(a > b, a, b)
 
 
+def population(value: Any) -> Any:
+    """The set bits of a number that is not negative."""
+    return value.bit_count() if isinstance(value, int) else np.bitwise_count(value).astype(np.int64)
+
+
+def _leading_zeros(a: Any, bits: int) -> Any:
+    smeared = unsigned(a, bits)
+    for shift in (1, 2, 4, 8, 16, 32):
+        smeared = smeared | smeared >> shift
+    return bits - population(smeared)
+
+
+def _reversed(step: int) -> Callable[[Any, int], Any]:
+    """Reverses the order of groups of so many bits."""
+    return lambda a, bits: sum(
+        (a >> at & (1 << step) - 1) << bits - step - at for at in range(0, bits, step)
+    )
+
+
+def _exact(function: Callable[..., Any], signed: bool = True) -> Callable[..., Any]:
+    """For a function whose steps need over 64 bits, which Python's own integers have."""
+
+    def compute(*arguments: Any) -> Any:
+        *numbers, bits = arguments
+        numbers = numbers if signed else [unsigned(each, bits) for each in numbers]
+        whole = function(*(n if isinstance(n, int) else n.astype(object) for n in numbers), bits)
+        if isinstance(whole, int):
+            return whole
+        return (whole.astype(object) & (1 << 64) - 1).astype(np.uint64)
+
+    return compute
+
+
+def _saturating(function: Callable[[Any, Any], Any], signed: bool) -> Binary:
+    def clamp(a: Any, b: Any, bits: int) -> Any:
+        low = -(1 << bits - 1) * signed
+        return _larger(_smaller(function(a, b), low + (1 << bits) - 1), low)
+
+    return _exact(clamp, signed)
+
+
+def _overflows(function: Callable[[Any, Any], Any], signed: bool) -> Binary:
+    return _exact(lambda a, b, bits: function(a, b) + (signed << bits - 1) >> bits != 0, signed)
+
+
+def _field(signed: bool) -> Callable[[Any, Any, Any, int], Any]:
+    def extract(a: Any, offset: Any, width: Any, bits: int) -> Any:
+        width = width & bits - 1
+        field = a >> (offset & bits - 1) & (1 << width) - 1
+        return field - (field << 1 & 1 << width) if signed else field
+
+    return _exact(extract, signed)
+
+
 _ceiling = _dividing(lambda a, b: a // b + (a % b != 0))
-_MEANINGS: dict[str, Binary] = {
-    "addi add add": _signed(operator.add),
-    "subi sub sub": _signed(operator.sub),
-    "muli mul mul": _signed(operator.mul),
-    "andi and and": _signed(operator.and_),
-    "ori or or": _signed(operator.or_),
-    "xori xor xor": _signed(operator.xor),
-    "divui udiv divu": _unsigned(_dividing(operator.floordiv)),
-    "remui urem remu": _unsigned(_dividing(operator.mod)),
-    "divsi sdiv divs": _signed(_dividing(lambda a, b: (a - _truncated_remainder(a, b)) // b)),
-    "remsi srem rems": _signed(_dividing(_truncated_remainder)),
-    "floordivsi - floordivs": _signed(_dividing(operator.floordiv)),
-    "ceildivsi - ceildivs": _signed(_ceiling),
-    "ceildivui - ceildivu": _unsigned(_ceiling),
-    "shli shl shl": _shifting(_signed(operator.lshift)),
-    "shrsi ashr shrs": _shifting(_signed(operator.rshift)),
-    "shrui lshr shru": _shifting(_shift_in_zeros),
-    "minsi intr.smin mins": _signed(_smaller),
-    "maxsi intr.smax maxs": _signed(_larger),
-    "minui intr.umin minu": _unsigned(_smaller),
-    "maxui intr.umax maxu": _unsigned(_larger),
-    "- intr.usub.sat -": _unsigned(lambda a, b: _larger(a, b) - b),
+
+_UNARY: dict[str, Callable[..., Any]] = {
+    "abs": lambda a, bits: abs(a),
+    "ctpop": lambda a, bits: population(unsigned(a, bits)),
+    "ctlz": _leading_zeros,
+    "cttz": lambda a, bits: population(unsigned(~a & a - 1, bits)),
+    "ffs": lambda a, bits: (population(unsigned(~a & a - 1, bits)) + 1) * (a != 0),
+    "bitreverse": _exact(_reversed(1)),
+    "bswap": _exact(_reversed(8)),
 }
-BINARY = {
-    f"{dialect}.{name}": meaning
-    for names, meaning in _MEANINGS.items()
-    for dialect, name in zip(("arith", "llvm", "index"), names.split(), strict=True)
-    if name != "-"
+BINARY: dict[str, Binary] = {
+    "add": _signed(operator.add),
+    "sub": _signed(operator.sub),
+    "mul": _signed(operator.mul),
+    "and": _signed(operator.and_),
+    "or": _signed(operator.or_),
+    "xor": _signed(operator.xor),
+    "udiv": _unsigned(_dividing(operator.floordiv)),
+    "urem": _unsigned(_dividing(operator.mod)),
+    "sdiv": _signed(_dividing(lambda a, b: (a - _truncated_remainder(a, b)) // b)),
+    "srem": _signed(_dividing(_truncated_remainder)),
+    "floordiv": _signed(_dividing(operator.floordiv)),
+    "ceildiv": _signed(_ceiling),
+    "uceildiv": _unsigned(_ceiling),
+    "shl": _shifting(_signed(operator.lshift)),
+    "ashr": _shifting(_signed(operator.rshift)),
+    "lshr": _shifting(_shift_in_zeros),
+    "smin": _signed(_smaller),
+    "smax": _signed(_larger),
+    "umin": _unsigned(_smaller),
+    "umax": _unsigned(_larger),
+    "smul24": lambda a, b, bits: wrap(a, 24) * wrap(b, 24),
+    "umul24": lambda a, b, bits: unsigned(a, 24) * unsigned(b, 24),
+    "smulhi": _exact(lambda a, b, bits: a * b >> bits),
+    "umulhi": _exact(lambda a, b, bits: a * b >> bits, signed=False),
+    **{
+        f"{sign}{function.__name__}.{ending}": make(function, sign == "s")
+        for ending, make in (("sat", _saturating), ("overflows", _overflows))
+        for function in (operator.add, operator.sub, operator.mul)
+        for sign in "su"
+    },
 }
+_TERNARY: dict[str, Callable[..., Any]] = {
+    "fshl": _exact(lambda a, b, by, bits: (a << bits | b) >> bits - by % bits, signed=False),
+    "fshr": _exact(lambda a, b, by, bits: (a << bits | b) >> by % bits, signed=False),
+    "smad24": lambda a, b, c, bits: wrap(a, 24) * wrap(b, 24) + c,
+    "umad24": lambda a, b, c, bits: unsigned(a, 24) * unsigned(b, 24) + c,
+    "sclamp": lambda a, low, high, bits: _smaller(_larger(a, low), high),
+    "uclamp": _exact(lambda a, low, high, bits: _smaller(_larger(a, low), high), signed=False),
+    "sbfe": _field(signed=True),
+    "ubfe": _field(signed=False),
+}
+FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
+    name: (arity, function)
+    for arity, table in enumerate((_UNARY, BINARY, _TERNARY), 1)
+    for name, function in table.items()
+}
+"""How many numbers each takes, before their width. Most have the name that LLVM gives them."""
 
 _ORDERS = (operator.lt, operator.le, operator.gt, operator.ge)
 PREDICATES: dict[str, Binary] = {
@@ -133,12 +206,18 @@ PREDICATES: dict[str, Binary] = {
 """In the order that generic syntax numbers them."""
 
 
-def literal(op: Op) -> str:
-    """The value that a constant op spells, and what follows it."""
-    return op.attribute("value") or re.sub(r"^(?:\(|\{[^{}]*\})\s*", "", op.body)
-
-
-def literal_integer(text: str) -> int | None:
-    if text.startswith(("true", "false")):
-        return -text.startswith("true")
-    return integer_in(text)
+FORMULA_OPERATORS: dict[str, Binary] = {
+    "+": BINARY["add"],
+    "-": BINARY["sub"],
+    "*": BINARY["mul"],
+    "floordiv": BINARY["floordiv"],
+    "ceildiv": BINARY["ceildiv"],
+    "mod": _signed(_dividing(operator.mod)),
+    "min": BINARY["smin"],
+    "max": BINARY["smax"],
+    "and": BINARY["and"],
+    "<": PREDICATES["slt"],
+    ">=": PREDICATES["sge"],
+    "<=": PREDICATES["sle"],
+    "==": PREDICATES["eq"],
+}

@@ -2,108 +2,137 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
+from typing import Any
 
-from ldsx.ir.memory_ops import CALLS, direct_load, is_direct_load, meaning_of
-from ldsx.kernels.buffers import (
-    Buffer,
-    declares_buffer,
-    local_buffer,
-    signature_buffers,
-    signature_of,
-)
-from ldsx.kernels.constants import with_constants
-from ldsx.kernels.launches import LAUNCHES, Launch, read_launch
-from ldsx.kernels.usage import Usage, Uses
+from ldsx.ir.declarations import Attributes, Signature
+from ldsx.ir.decode import decoders_for
+from ldsx.ir.dialects import CALLS, row_of_op
+from ldsx.ir.folding import constant_in
+from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import Allocation, DirectLoad
+from ldsx.ir.rows import Opcode, Row
+from ldsx.kernels.buffers import Buffer, local_buffer, signature_buffers
+from ldsx.kernels.launches import Launch, read_launch
+from ldsx.kernels.usage import Usage, usage_of_pointer
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.ops import Op
 
-ADDRESS_OF = ("llvm.mlir.addressof", "memref.get_global")
 IREE_BUFFER = "__shared_memory__"
-
-_KERNEL_MARK = re.compile(
-    r"\b(?:rocdl|nvvm|gpu)\.kernel\b|(?<![\w%@.$\"-])kernel(?![\w.$-])|cuda_proc<(?:grid_)?global>"
-    r"|\b(?:amdgpu|ptx)_kernelcc\b|known_block_size|\bworkgroup_size\s*="
-)
-_ABSTRACT = (
-    (
-        re.compile(r"tt\.func|(?:ttg|triton_gpu)\.local_alloc"),
-        "Triton has not placed its LDS yet: open the LLVM-dialect dump (after "
-        "convert-triton-amdgpu-to-llvm, with MLIR_ENABLE_DUMP=1) or the .llir",
-    ),
-    (
-        re.compile(r"fly\.(?:make_ptr|get_dyn_shared)"),
-        "FlyDSL has not placed its LDS yet: open a stage after convert-fly-to-rocdl "
-        "(FLYDSL_DUMP_IR=1 writes them)",
-    ),
-    (
-        re.compile(r"bufferization\.alloc_tensor|(?:iree_tensor_ext|flow)\.dispatch\.tensor\.load"),
-        "this function still works on tensors: open a dump from after bufferization",
-    ),
-)
 
 
 def body_of(op: Op, aliases: Aliases) -> Body:
-    if op.memo is None or op.memo[Body].aliases is not aliases:
-        op.memo = {Body: Body(op, aliases)}
-    body: Body = op.memo[Body]
-    return body
+    return aliases.cached_on(op, Body)
 
 
 class Body:
-    def __init__(self, op: Op, aliases: Aliases) -> None:
+    """Finding kernels needs only each op's row, so nothing is decoded until `root` is used."""
+
+    def __init__(self, op: Op, aliases: Aliases, root: Instr | None = None) -> None:
         self.op = op
         self.aliases = aliases
         self.symbol = op.symbol
         self.ops = _own_ops(op)
         """Its ops in text order, without those inside a `gpu.launch`."""
         self.names = {inner.name for inner in self.ops}
-        self.signature = signature_of(op, aliases)
-        self.marked = op.name == "gpu.launch" or bool(_KERNEL_MARK.search(op.body))
-        """The IR says that it is a kernel."""
+        self.analysed: tuple[object, dict[str, Any]] | None = None
+        """What `Analysis` has worked out for it, with the inputs that this rests on."""
+        self._decoders, self._root = decoders_for(op.language), root
 
     def named(self, *names: str) -> list[Op]:
         return [] if self.names.isdisjoint(names) else [op for op in self.ops if op.name in names]
 
     @cached_property
-    def meanings(self) -> set[str]:
-        calls = self.named("llvm.call", "llvm.call_intrinsic")
-        return self.names.union(map(meaning_of, calls))
+    def signature(self) -> Signature:
+        return self._decoders.signature_of(self.op, self.aliases)
 
     @cached_property
+    def attributes(self) -> Attributes:
+        return self._decoders.attributes_of(self.op, self.aliases)
+
+    @property
+    def marked(self) -> bool:
+        """The IR says that it is a kernel."""
+        return self.op.name == "gpu.launch" or self.attributes.is_kernel
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        """Those of its ops, by name."""
+        calls = map(self._decoders.meaning_of, self.named(*CALLS))
+        return {name: row_of_op(name) for name in self.names - CALLS} | dict(calls)
+
+    @cached_property
+    def opcodes(self) -> set[Opcode]:
+        return {row.opcode for row in self.rows.values()}
+
+    @cached_property
+    def _callees(self) -> list[str | None]:
+        decoders = self._decoders
+        calls = (op for op in self.named(*CALLS) if decoders.meaning_of(op)[1].opcode == "call")
+        return list(dict.fromkeys(map(decoders.callee_of, calls)))
+
+    @property
     def called(self) -> list[str]:
-        return list(dict.fromkeys(op.symbol for op in self.named(*CALLS) if op.symbol))
+        return list(filter(None, self._callees))
+
+    @property
+    def calls_indirectly(self) -> bool:
+        return None in self._callees
 
     @cached_property
-    def addressed(self) -> dict[str, list[Op]]:
-        """The globals and functions whose address it takes, with the ops that take it."""
-        found: dict[str, list[Op]] = {}
-        for op in self.named(*ADDRESS_OF):
-            if op.results and (symbol := op.symbol):
-                found.setdefault(symbol, []).append(op)
+    def root(self) -> Instr:
+        return self._root or self._decoders.build(self.op, self.aliases)
+
+    @cached_property
+    def instrs(self) -> list[Instr]:
+        """In text order, without those inside a `gpu.launch`."""
+        return self.root.nested()
+
+    def having(self, opcode: Opcode) -> list[Instr]:
+        # LLVM IR's constants are instrs and no ops, so its `opcodes` lack theirs.
+        if opcode not in self.opcodes and self.op.language == "mlir":
+            return []
+        return [instr for instr in self.instrs if instr.row.opcode == opcode]
+
+    def instr_of(self, op: Op) -> Instr | None:
+        """None for an op that is not its own, and for a phi."""
+        return self._by_op.get(op)
+
+    @cached_property
+    def _by_op(self) -> dict[Op, Instr]:
+        # A constant has the op of a user, which comes later and so wins.
+        return {each.op: each for each in self.instrs if each.op.name != "llvm.phi"}
+
+    @cached_property
+    def op_set(self) -> set[Op]:
+        return set(self.ops)
+
+    @cached_property
+    def addressed(self) -> dict[str, list[Instr]]:
+        """The globals and functions whose address it takes, with the instrs that take it."""
+        found: dict[str, list[Instr]] = {}
+        for instr in self.having("address_of"):
+            if instr.results and instr.symbol:
+                found.setdefault(instr.symbol, []).append(instr)
         return found
 
     @cached_property
     def launches(self) -> list[Launch]:
-        if self.names.isdisjoint(LAUNCHES):
-            return []
-        folded = with_constants(self.ops, self.aliases)
-        return [read_launch(op, known) for op, known in folded if op.name in LAUNCHES]
+        return list(map(read_launch, self.having("launch"))) if "launch" in self.opcodes else []
+
+    @cached_property
+    def launched(self) -> dict[Launch, Body]:
+        """The body of each `gpu.launch` in it."""
+        inline = (each for each in self.launches if each.op.regions)
+        return {each: Body(each.op, self.aliases, each.instr) for each in inline}
 
     @cached_property
     def buffers(self) -> list[Buffer]:
         """Its attributions, LDS parameters and allocations."""
-        found = signature_buffers(self.op, self.signature, self.aliases)
-        makers = set(self.named(*filter(declares_buffer, self.names)))
-        if any(op.operands for op in makers):
-            sites = with_constants(self.ops, self.aliases)
-        else:
-            sites = ((op, {}) for op in self.ops)
-        made = (local_buffer(op, self.aliases, known) for op, known in sites if op in makers)
-        found += filter(None, made)
+        found = signature_buffers(self.root, self.signature)
+        found += filter(None, map(local_buffer, self.having("allocate")))
         static = [buffer for buffer in found if buffer.kind == "static"]
         symbols = [f"__wg_{self.symbol}_{index}" for index in range(len(static))]
         if "hal.interface.binding.subspan" in self.names:
@@ -122,52 +151,26 @@ class Body:
     @cached_property
     def transfer_sizes(self) -> set[int]:
         """The bytes for each lane of its wave-based direct loads."""
-        sizes: set[int | None] = set()
-        if any(map(is_direct_load, self.meanings)):
-            for op, known in with_constants(self.ops, self.aliases):
-                if (load := direct_load(op, self.aliases)) and not load.per_lane:
-                    sizes.add(known.get(load.size) if isinstance(load.size, str) else load.size)
+        loads = ((each, each.payload_if(DirectLoad)) for each in self.having("direct_load"))
+        sizes = (constant_in(each, load.size) for each, load in loads if load and not load.per_lane)
         return {size for size in sizes if size}
 
     @cached_property
     def abstract(self) -> str | None:
         """Why its LDS cannot be mapped at this stage of lowering, and what to open instead."""
-        for pattern, advice in _ABSTRACT:
-            ops = [self.op] if pattern.fullmatch(self.op.name) else []
-            ops += self.named(*filter(pattern.fullmatch, self.names))
-            if any(not op.name.startswith("fly.") or "shared" in op.text for op in ops):
-                return advice
+        if advice := row_of_op(self.op.name).stage:
+            return advice
+        for instr in self.instrs if any(row.stage for row in self.rows.values()) else ():
+            made = instr.payload_if(Allocation) if instr.row.stage else None
+            if instr.row.stage and not (made and made.home == "elsewhere"):
+                return instr.row.stage
         return None
-
-    @cached_property
-    def op_set(self) -> set[Op]:
-        return set(self.ops)
-
-    @cached_property
-    def definers(self) -> dict[str, list[Op]]:
-        """The ops that define each name: several, where sibling regions reuse it."""
-        found: dict[str, list[Op]] = {}
-        for op in self.ops:
-            for name in op.results:
-                found.setdefault(name, []).append(op)
-        return found
-
-    @cached_property
-    def uses(self) -> Uses:
-        return Uses(self.ops)
 
     def usage_of_global(self, symbol: str) -> Usage:
         usage = Usage.NONE
-        for op in self.addressed.get(symbol, ()):
-            usage |= self.uses.usage(op.results[0])
+        for instr in self.addressed.get(symbol, ()):
+            usage |= usage_of_pointer(instr.results[0])
         return usage
-
-    @cached_property
-    def inlined(self) -> bool:
-        # Lowering a func.func keeps only the attributes that have the `llvm.` prefix.
-        prefix = "" if self.op.name == "llvm.func" else r"llvm\."
-        kept = rf'(?<![\w.]){prefix}(?:no_inline\b|passthrough\s*=[^=]*"noinline")'
-        return not re.search(kept, self.aliases.expand(self.op.body))
 
 
 def _own_ops(op: Op) -> list[Op]:

@@ -9,18 +9,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from ldsx.base.options import Dim3, Options
+from ldsx.base.origins import Origin
 from ldsx.hardware.targets import Target, find_target
+from ldsx.ir.declarations import Attributes, Global
+from ldsx.ir.decode import GLOBALS, decoders_for, meaning_of
+from ldsx.ir.instr import Instr
 from ldsx.kernels import configuration
-from ldsx.kernels.bodies import Body, body_of
+from ldsx.kernels.bodies import Body
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.directives import Directives
 from ldsx.kernels.launches import Launch
 from ldsx.kernels.modules import Module
-from ldsx.syntax.ops import Op, attribute_in, integer_in
+from ldsx.syntax.locations import argument_origin, origin_of
+from ldsx.syntax.ops import Op, Span
 from ldsx.syntax.tree import Tree
 from ldsx.syntax.types import Type
 
-_C_WRAPPER = "_mlir_ciface_"
+_TWINS = ("_mlir_ciface_", "__clang_ocl_kern_imp_")
+"""Functions that a compiler makes beside a kernel, to wrap it or to hold its body."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +35,7 @@ class Parameter:
     """Without its `%`."""
     type: Type
     spelling: str
+    pointee: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +63,43 @@ class Kernel:
         return replace(self, options=options.over(self.options))
 
     @cached_property
+    def _flaws(self) -> list[int]:
+        """The offsets of the syntax errors in its text, or in a callee's."""
+        tree, found = self.tree, list[int]()
+        for start, end in (tree.extent(each.op) for each in self.bodies if tree.flaws):
+            first, last = (
+                bisect_left(tree.flaws, at, key=lambda flaw: tree.offset(flaw.span))
+                for at in (start, end + 1)
+            )
+            found += (tree.offset(flaw.span) for flaw in tree.flaws[first:last])
+        return found
+
+    @property
     def is_broken(self) -> bool:
-        """Its text, or a callee's, has a syntax error."""
-        tree = self.tree
-        extents = [tree.extent(each.op) for each in self.bodies] if tree.flaws else []
-        for start, end in extents:
-            first = bisect_left(tree.flaws, start, key=lambda flaw: tree.offset(flaw.span))
-            if first < len(tree.flaws) and tree.offset(tree.flaws[first].span) <= end:
-                return True
-        return False
+        return bool(self._flaws)
+
+    def line_that_cuts_buffers(self, drops_some: bool) -> int | None:
+        """A syntax error that leaves its buffers in doubt. Where some look unused, any does."""
+        tree, chunk = self.tree, self.module.chunk
+        for offset in self._flaws:
+            op = tree.ops_at(offset)[-1]
+            opcode = meaning_of(op)[1].opcode
+            if drops_some or op.regions or opcode in ("allocate", "address_of", "call", "unknown"):
+                return tree.position(offset)[0]
+        uses_globals = tree.flaws and any(body.addressed for body in self.bodies)
+        for offset in (tree.offset(flaw.span) for flaw in tree.flaws if uses_globals):
+            around = tree.ops_at(offset) if chunk.start <= offset < chunk.end else None
+            if around is not None and not any(op.is_function for op in around):
+                names = {name for body in self.bodies for name in body.addressed}
+                is_global = around and around[-1].name in GLOBALS and around[-1].symbol in names
+                if is_global or names - self.module.declared.keys() - self.module.by_symbol.keys():
+                    return tree.position(offset)[0]
+        return None
+
+    @property
+    def abstract(self) -> str | None:
+        """Why this stage of lowering is too early to check, and what to open instead."""
+        return next(filter(None, (body.abstract for body in self.bodies)), None)
 
     @cached_property
     def callees(self) -> list[Body]:
@@ -81,36 +116,49 @@ class Kernel:
             (each for each in self.callees if op is each.op or op in each.op_set), self.body
         )
 
+    def origin_of(self, place: Op | Span) -> Origin | None:
+        """Where an op came from; for a span, the argument or the op that it lies in."""
+        if isinstance(place, Op):
+            return origin_of(place, self.body.aliases)
+        around = self.tree.ops_at(self.tree.offset(place))[-1:]
+        own = around and around[0].regions and argument_origin(place, self.body.aliases)
+        return own or (origin_of(around[0], self.body.aliases) if around else None)
+
+    def instr_of(self, op: Op) -> Instr | None:
+        return self.body_with(op).instr_of(op)
+
     @cached_property
     def buffers(self) -> list[Buffer]:
         """Every buffer that it owns or reaches, private ones included."""
         inner = [b for callee in self.callees for b in callee.buffers if b.kind != "argument"]
         return [*self.body.buffers, *inner, *self.module.globals_of(self.bodies)]
 
+    @property
+    def tables(self) -> list[Global]:
+        """The constants whose contents it may read."""
+        named = (self.module.declared.get(name) for body in self.bodies for name in body.addressed)
+        return [each for each in named if each and each.contents]
+
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        aliases = self.body.aliases
-        return tuple(
-            Parameter(each.name[1:], aliases.type(each.type), aliases.expand(each.type))
-            for each in self.body.signature.parameters
-        )
+        declared = self.body.signature.parameters
+        return tuple(Parameter(p.name[1:], p.type, p.spelling, p.pointee) for p in declared)
 
     @cached_property
-    def attributes(self) -> str:
-        """Its own attributes and those of every op around it, innermost first."""
-        exports = [
-            op
-            for module in (self.module.parent, self.module)
-            for op in (module.ops if module and "hal.executable" in str(module.op) else ())
-            if op.name.endswith(".export") and op.symbol == self.name
-        ]
-        own = " ".join(op.body for op in (self.op, *exports))
-        return f"{self.body.aliases.expand(own)} {self.module.attributes}"
+    def attributes(self) -> Attributes:
+        """Its own, over those of IREE's export of it and of every op around it."""
+        found = self.body.attributes
+        for module in (self.module.parent, self.module):
+            is_executable = module and module.op and module.op.name.startswith("hal.executable")
+            for op in module.ops if module and is_executable else ():
+                if op.name.endswith(".export") and op.symbol == self.name:
+                    found = found.over(decoders_for("mlir").attributes_of(op, self.body.aliases))
+        return found.over(self.module.attributes)
 
-    @cached_property
+    @property
     def stated_chip(self) -> str | None:
         """The chip that the IR itself names."""
-        return configuration.stated_chip(self.attributes)
+        return self.attributes.chip
 
     @property
     def target_assumed(self) -> bool:
@@ -133,13 +181,13 @@ class Kernel:
             target = find_target(self.stated_chip, f"{self.file}:{line}: ")
         else:
             target = self.allowed_targets[0]
-        wave = configuration.stated_wave(self.attributes) if 10 <= target.generation <= 12 else None
-        return replace(target, wave=wave) if wave and target.name != "gfx1250" else target
+        wave = None if target.fixed_wave else self.attributes.wave
+        return replace(target, wave=wave) if wave else target
 
     @cached_property
     def stated_block(self) -> Dim3 | None:
         """The block that the kernel's own attributes require."""
-        wave = configuration.stated_wave(self.attributes) or self.target.wave
+        wave = self.attributes.wave or self.target.wave
         return configuration.stated_block(
             self.attributes, wave, "global_smem" in self.body.addressed
         )
@@ -169,18 +217,14 @@ class Kernel:
 
     @cached_property
     def grid(self) -> Dim3 | None:
-        stated = configuration.stated_size(
-            self.attributes, "known_grid_size", "gpu.known_grid_size"
-        )
+        stated = self.attributes.grid
         if self.options.grid or len(stated) == 3:
             return self.options.grid or (stated[0], stated[1], stated[2])
         return max((each.grid for each in self.launches if each.grid), key=math.prod, default=None)
 
-    @cached_property
+    @property
     def triton_bytes(self) -> int | None:
-        """The module's `ttg.shared`, which Triton's runtime passes to every launch."""
-        sizes = (attribute_in(self.attributes, key) for key in ("ttg.shared", "triton_gpu.shared"))
-        return integer_in(next(filter(None, sizes), None))
+        return self.attributes.triton_bytes
 
     @cached_property
     def dynamic_bytes(self) -> int | None:
@@ -207,7 +251,7 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
     in_file = partial(Kernel, options=options, tree=tree, file=file, comments=comments)
     kernels: list[Kernel] = []
     for chunk in tree.chunks:
-        modules = list(Module(None, None, chunk, tree.language == "llvm").walk())
+        modules = list(Module(None, None, chunk).walk())
         launches: dict[str, list[tuple[Module, Launch]]] = defaultdict(list)
         for module in modules:
             for launch in (each for function in module.functions for each in function.launches):
@@ -215,22 +259,22 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
                     launches[launch.callee[-1]].append((module, launch))
         on_device = {f.symbol for m in modules for f in m.functions if f.op.name == "gpu.func"}
         for module in modules:
-            wrappers = {f for f in module.functions if (f.symbol or "").startswith(_C_WRAPPER)}
+            wrappers = {f for f in module.functions if (f.symbol or "").startswith(_TWINS)}
             called = {
                 name for body in module.bodies if body not in wrappers for name in body.called
             }
+            if any(body.calls_indirectly for body in module.bodies):
+                called |= {function.symbol or "" for function in module.address_taken}
             for function in (each for each in module.functions if each not in wrappers):
                 name = function.symbol or "unnamed"
                 own = tuple(each for at, each in launches[name] if _reaches(at, each, module))
-                is_stub = name in on_device and "cuf.proc_attr" in function.op.text
+                is_stub = name in on_device and function.attributes.is_host_stub
                 if is_stub and function.op.name != "gpu.func":
                     continue
                 if function.marked or own or (name not in called and _has_lds(function, module)):
                     kernels.append(in_file(name, function, module, own))
-                inline = [each for each in function.launches if each.op.regions]
-                for count, launch in enumerate(inline):
+                for count, (launch, body) in enumerate(function.launched.items()):
                     outlined = f"{name}_kernel" + (f"_{count - 1}" if count else "")
-                    body = body_of(launch.op, chunk.aliases)
                     kernels.append(in_file(outlined, body, module, (launch,), host=function))
     kernels.sort(key=lambda kernel: tree.offset(kernel.op))
     return _with_comments(kernels, tree, comments) if comments.settings else kernels
@@ -244,7 +288,8 @@ def _reaches(host: Module, launch: Launch, module: Module) -> bool:
 
 
 def _has_lds(function: Body, module: Module) -> bool:
-    if function.op.name == "gpu.func" or function.abstract or "ttg.shared" in module.attributes:
+    is_triton = module.attributes.triton_bytes is not None
+    if function.op.name == "gpu.func" or function.abstract or is_triton:
         return True
     bodies = [function, *module.callees(function)]
     owns = any(buffer.kind != "private" for body in bodies for buffer in body.buffers)

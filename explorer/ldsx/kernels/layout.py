@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
-from ldsx.kernels.bodies import IREE_BUFFER, Body
+from ldsx.kernels.bodies import IREE_BUFFER
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
-from ldsx.kernels.modules import Module
-from ldsx.kernels.usage import Usage
+from ldsx.kernels.usage import Usage, usage_of_pointer
 from ldsx.syntax.types import align_up, alignment_of
 
 _NVIDIA_DYNAMIC_ALIGN = 16
@@ -40,14 +38,20 @@ def lay_out(kernel: Kernel) -> Layout:
     dropped = {b: _DROPPED[how] for b, how in usage.items() if _is_dropped(kernel, b, how)}
     kept = [b for b in usage if b.kind == "static" and b not in dropped]
     unsized = next((b for b in kept if b.size is None), None)
-    abstract = next(filter(None, (body.abstract for body in kernel.bodies)), None)
-    if abstract and kernel.triton_bytes is None:
-        return Layout({}, {}, None, None, False, abstract)
+    if kernel.abstract and kernel.triton_bytes is None:
+        return Layout({}, {}, None, None, False, kernel.abstract)
+    if (line := kernel.line_that_cuts_buffers(bool(dropped))) is not None:
+        reason = f"the syntax error on line {line} may hide a buffer, or a use of one"
+        return Layout({}, {}, None, None, uses_dynamic, reason)
     if unsized:
         reason = f"the size of {unsized.label} is not a constant that ldsx can work out"
         return Layout({}, dropped, None, None, uses_dynamic, reason)
     dynamic_align = max((buffer.align for buffer in dynamic), default=1)
-    if kernel.target.is_amd:
+    placed = {buffer: buffer.address for buffer in kept if buffer.address is not None}
+    if kernel.target.is_amd and len(placed) == len(kept):
+        offsets, ends = placed, (at + (buffer.size or 0) for buffer, at in placed.items())
+        end = max([kernel.attributes.static_bytes or 0, *ends])
+    elif kernel.target.is_amd:
         offsets, end = _amd_offsets(kernel, kept)
     else:
         offsets, end = _declaration_order(kept)
@@ -60,8 +64,10 @@ def lay_out(kernel: Kernel) -> Layout:
 
 def usage_of(kernel: Kernel, buffer: Buffer) -> Usage:
     """How a buffer is used. For a global, that is by the whole module, once this kernel does."""
-    if buffer.value:
-        return kernel.body_with(buffer.op).uses.usage(buffer.value)
+    if buffer.variable:
+        return usage_of_pointer(buffer.variable)
+    if buffer.name not in kernel.module.addressed_by:
+        return Usage.ESCAPES  # only a table of pointers names it
     usage = Usage.NONE
     for body in kernel.bodies:
         usage |= body.usage_of_global(buffer.name)
@@ -77,13 +83,13 @@ def _is_dropped(kernel: Kernel, buffer: Buffer, usage: Usage) -> bool:
     if buffer.kind != "static" or not (kernel.body.marked or kernel.launches):
         return False
     # LLVM IR goes to the back end as it is; MLIR's serializer optimises first.
-    optimised = not (buffer.external or kernel.module.is_llvm_ir)
+    optimised = not (buffer.external or kernel.op.language == "llvm")
     return usage in _DROPPED if optimised else not usage
 
 
 def _amd_offsets(kernel: Kernel, kept: list[Buffer]) -> tuple[dict[Buffer, int], int]:
-    common = _module_struct(kernel.module) if kernel.callees else []
-    if set(common).isdisjoint(_behind_calls(kernel.module, kernel.body)):
+    common = kernel.module.shared_by_kernels if kernel.callees else []
+    if set(common).isdisjoint(kernel.module.behind_calls(kernel.body)):
         common = []
     offsets, end = pack(common)
     if own := [buffer for buffer in kept if buffer not in offsets]:
@@ -126,26 +132,3 @@ def _declaration_order(buffers: list[Buffer]) -> tuple[dict[Buffer, int], int]:
         offsets[buffer] = align_up(end, buffer.align)
         end = offsets[buffer] + (buffer.size or 0)
     return offsets, end
-
-
-def _behind_calls(module: Module, kernel: Body) -> list[Buffer]:
-    """The static globals that a kernel reaches through functions that are not inlined."""
-    kept = [f for f in module.callees(kernel) if module.is_llvm_ir or not f.inlined]
-    reached = module.globals_of([body for f in kept for body in (f, *module.callees(f))])
-    return [buffer for buffer in reached if buffer.kind == "static"]
-
-
-_module_structs: WeakKeyDictionary[Module, list[Buffer]] = WeakKeyDictionary()
-
-
-def _module_struct(module: Module) -> list[Buffer]:
-    """The globals that LLVM puts at offset 0 of every kernel that reaches them by a call."""
-    if module not in _module_structs:
-        users: dict[Buffer, set[Body]] = defaultdict(set)
-        for kernel in (body for body in module.bodies if body.marked):
-            for buffer in _behind_calls(module, kernel):
-                users[buffer].add(kernel)
-        shared = [buffer for buffer in users if len(users[buffer]) > 1]
-        root = max(shared, key=lambda b: (len(users[b]), -(b.size or 0), b.symbol), default=None)
-        _module_structs[module] = [b for b in shared if root and users[b] == users[root]]
-    return _module_structs[module]

@@ -6,8 +6,12 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from ldsx.ir.declarations import Attributes, Global
+from ldsx.ir.decode import GLOBALS, decoders_for
 from ldsx.kernels.bodies import Body, body_of
-from ldsx.kernels.buffers import GLOBALS, Buffer, global_buffer
+from ldsx.kernels.buffers import Buffer, global_buffer
+from ldsx.syntax.aliases import Aliases
+from ldsx.syntax.mlir.symbols import defined_symbol
 from ldsx.syntax.ops import Block, Op
 from ldsx.syntax.tree import Chunk
 
@@ -20,11 +24,10 @@ _CONTAINER = re.compile(r".*(?:module|executable|variant)$")
 class Module:
     """A module op, or the top of a chunk."""
 
-    def __init__(self, op: Op | None, parent: Module | None, chunk: Chunk, is_llvm_ir: bool):
+    def __init__(self, op: Op | None, parent: Module | None, chunk: Chunk) -> None:
         self.op = op
         self.parent = parent
         self.chunk = chunk
-        self.is_llvm_ir = is_llvm_ir
         self.ops = list(op.children()) if op else chunk.ops
         self.functions: list[Body] = []
         self.children: list[Module] = []
@@ -34,16 +37,16 @@ class Module:
                 if inner.regions and inner.regions[0][0].ops:
                     self.functions.append(body_of(inner, chunk.aliases))
             elif inner.regions and _holds_symbols(inner):
-                self.children.append(Module(inner, self, chunk, is_llvm_ir))
-            elif inner.results or "%" in inner.text:
+                self.children.append(Module(inner, self, chunk))
+            elif inner.name not in GLOBALS and (inner.results or inner.operands):
                 loose.append(inner)
         if loose and (op is None or op.name == "builtin.module"):
             self.functions.append(body_of(_function_around(loose), chunk.aliases))
 
     @cached_property
     def name(self) -> str | None:
-        named = self.op and (self.op.generic or "@" in self.op.body.partition("{")[0])
-        return self.op.symbol if self.op and named else None
+        symbol = defined_symbol(self.op) if self.op else None
+        return symbol and symbol[1:].strip('"')
 
     def walk(self) -> Iterator[Module]:
         yield self
@@ -51,45 +54,84 @@ class Module:
             yield from child.walk()
 
     @cached_property
-    def attributes(self) -> str:
-        """The text of this module's op and of those around it, innermost first."""
-        own = self.chunk.aliases.expand(self.op.body) if self.op else ""
-        return f"{own} {self.parent.attributes}" if self.parent else own
+    def attributes(self) -> Attributes:
+        """Its own, over those of the modules around it."""
+        own = decoders_for("mlir").attributes_of(self.op, self.chunk.aliases) if self.op else None
+        outer = self.parent.attributes if self.parent else Attributes()
+        return own.over(outer) if own else outer
 
     @cached_property
     def by_symbol(self) -> dict[str | None, Body]:
         return {function.symbol: function for function in self.functions}
 
     @cached_property
+    def _globals(self) -> list[tuple[Global, Buffer | None]]:
+        cached = (
+            self.chunk.aliases.cached_on(op, _global) for op in self.ops if op.name in GLOBALS
+        )
+        return list(filter(None, cached))
+
+    @cached_property
+    def declared(self) -> dict[str, Global]:
+        """Its globals, in every address space."""
+        return {each.name: each for each, _ in self._globals}
+
+    @cached_property
     def globals(self) -> dict[str, Buffer]:
         """Its LDS globals."""
-        aliases = self.chunk.aliases
-        for op in (declared := [op for op in self.ops if op.name in GLOBALS]):
-            if op.memo is None or op.memo[type(aliases)] is not aliases:
-                op.memo = {type(aliases): aliases, Buffer: global_buffer(op, aliases)}
-        buffers: list[Buffer | None] = [op.memo[Buffer] for op in declared if op.memo]
-        return {buffer.name: buffer for buffer in buffers if buffer}
+        return {buffer.name: buffer for _, buffer in self._globals if buffer}
+
+    @cached_property
+    def address_taken(self) -> list[Body]:
+        """The functions that an indirect call may reach."""
+        symbols = [symbol for each in self.declared.values() for symbol in each.references]
+        symbols += (symbol for body in self.bodies for symbol in body.addressed)
+        functions = map(self.by_symbol.get, dict.fromkeys(symbols))
+        return [function for function in functions if function and not function.marked]
 
     def callees(self, body: Body) -> list[Body]:
-        """Every function that a body reaches, by calls or by taking an address."""
+        """Every function that a body reaches, as LLVM counts them."""
         found, seen = [body], {body}
         for caller in found:
-            for symbol in (*caller.called, *caller.addressed):
-                if (callee := self.by_symbol.get(symbol)) and callee not in seen:
+            direct = map(self.by_symbol.get, caller.called)
+            for callee in (*direct, *(self.address_taken if caller.calls_indirectly else ())):
+                if callee and callee not in seen:
                     seen.add(callee)
                     found.append(callee)
         return found[1:]
 
     def globals_of(self, bodies: list[Body]) -> list[Buffer]:
-        """The LDS globals that these bodies name."""
-        symbols = dict.fromkeys(symbol for body in bodies for symbol in body.addressed)
-        return [self.globals[symbol] for symbol in symbols if symbol in self.globals]
+        """The LDS globals that these bodies name, or that a table which they name points to."""
+        symbols = [symbol for body in bodies for symbol in body.addressed]
+        tables = (self.declared.get(symbol) for symbol in dict.fromkeys(symbols))
+        symbols += [symbol for table in tables if table for symbol in table.references]
+        return [self.globals[symbol] for symbol in dict.fromkeys(symbols) if symbol in self.globals]
 
     @cached_property
     def bodies(self) -> list[Body]:
         """Its functions, and the `gpu.launch` ops inside them."""
-        launched = (op for function in self.functions for op in function.named("gpu.launch"))
-        return [*self.functions, *(body_of(op, self.chunk.aliases) for op in launched)]
+        return [*self.functions, *(b for each in self.functions for b in each.launched.values())]
+
+    @cached_property
+    def shared_by_kernels(self) -> list[Buffer]:
+        """The globals that LLVM puts at offset 0 of every kernel that reaches them by a call."""
+        users: dict[Buffer, set[Body]] = {}
+        for kernel in (body for body in self.bodies if body.marked):
+            for buffer in self.behind_calls(kernel):
+                users.setdefault(buffer, set()).add(kernel)
+        shared = [buffer for buffer in users if len(users[buffer]) > 1]
+        root = max(shared, key=lambda b: (len(users[b]), -(b.size or 0), b.symbol), default=None)
+        return [buffer for buffer in shared if root and users[buffer] == users[root]]
+
+    def behind_calls(self, kernel: Body) -> list[Buffer]:
+        """The static globals that a kernel reaches through functions that are not inlined."""
+        kept = [
+            callee
+            for callee in self.callees(kernel)
+            if callee.op.language == "llvm" or callee.attributes.never_inlined
+        ]
+        reached = self.globals_of([body for f in kept for body in (f, *self.callees(f))])
+        return [buffer for buffer in reached if buffer.kind == "static"]
 
     @cached_property
     def addressed_by(self) -> dict[str, list[Body]]:
@@ -98,6 +140,11 @@ class Module:
             for symbol in body.addressed:
                 found.setdefault(symbol, []).append(body)
         return found
+
+
+def _global(op: Op, aliases: Aliases) -> tuple[Global, Buffer | None] | None:
+    declared = decoders_for(op.language).global_of(op, aliases)
+    return (declared, global_buffer(op, declared)) if declared else None
 
 
 def _holds_symbols(op: Op) -> bool:

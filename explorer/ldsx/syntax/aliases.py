@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ldsx.syntax.brackets import STRING
 from ldsx.syntax.ops import Op
 from ldsx.syntax.types import Type, parse_type
+
+T = TypeVar("T")
 
 MAX_EXPANSION = 1 << 17
 """An alias that would grow past this many characters stays as its name."""
@@ -20,6 +24,21 @@ class Aliases:
         self.values = values
         self._expanded: dict[str, str] = {}
         self._types: dict[str, Type] = {}
+        self._derived: dict[object, Any] = {}
+
+    def derived(self, make: Callable[[Aliases], T]) -> T:
+        """The one `make(self)`, which lasts as long as edits leave the aliases alone."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        made: T = self._derived[make]
+        return made
+
+    def cached_on(self, op: Op, make: Callable[[Op, Aliases], T]) -> T:
+        """What an op comes to under these aliases. It lasts as long as both are unchanged."""
+        if op.memo is None or op.memo[0] is not self:
+            op.memo = self, make(op, self)
+        made: T = op.memo[1]
+        return made
 
     def expand(self, text: str, depth: int = 0) -> str:
         if not self.values or ("#" not in text and "!" not in text):

@@ -12,9 +12,10 @@ from ldsx.syntax import brackets
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.brackets import STRING
 from ldsx.syntax.escapes import unescape
-from ldsx.syntax.ops import Op
+from ldsx.syntax.ops import Op, Span
 
 _MAX_DEPTH = 64
+_LONGEST_ARGUMENT = 4096
 _FILE_LINE = re.compile(rf"({STRING}):(\d{{1,10}})(?::(\d{{1,10}}))?")
 _NAMED = re.compile(rf"({STRING})\s*(?:\((.*)\))?$", re.DOTALL)
 _AT = re.compile(rf"{STRING}|[()\[\]]|\sat\s")
@@ -27,6 +28,13 @@ def origin_of(op: Op, aliases: Aliases) -> Origin | None:
     if "!dbg " in op.text and (attached := _DEBUG.search(op.text)):
         return _chained(list(islice(_debug_frames(attached[1], aliases.values), _MAX_DEPTH)))
     return origin_in(op.location or "", aliases)
+
+
+def argument_origin(name: Span, aliases: Aliases) -> Origin | None:
+    """The `loc(...)` of a function's or a block's argument, given where its name stands."""
+    rest = name.piece.text[name.start : name.start + _LONGEST_ARGUMENT]
+    inside = brackets.group_after(rest[: brackets.item_end(rest, 0)], "loc")
+    return origin_in(inside, aliases) if inside and name.text.startswith("%") else None
 
 
 def origin_in(location: str, aliases: Aliases | None = None) -> Origin | None:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from ldsx.syntax import brackets
 from ldsx.syntax.brackets import STRING, parentheses
@@ -82,9 +82,10 @@ class Op:
     """One operation. Read-only, and compared by identity.
 
     `text` runs from the first result to the op's end or to its first region's `{`. Each of `tails`
-    runs from a region's `}` to the next `{` or the op's end. An op read from LLVM IR has the text
-    of its LLVM-dialect twin, while `start` and `end` still give its place in the file.
+    runs from a region's `}` to the next `{` or the op's end.
     """
+
+    language: ClassVar[Language] = "mlir"
 
     __slots__ = (
         "_body",
@@ -122,7 +123,7 @@ class Op:
         self.end = end
         self.regions = regions
         self.tails = tails
-        self.memo: dict[object, Any] | None = None
+        self.memo: Any = None
         self._body: str | None = None
         self._operands: tuple[str, ...] | None = None
 
@@ -192,8 +193,7 @@ class Op:
     @property
     def types(self) -> tuple[str, ...]:
         """Each type after the op's last colon, operands' before results'."""
-        _, colon, rest = self.body.partition(":")
-        return _signature(rest) if colon else ()
+        return types_in(self.body)
 
     def attribute(self, name: str) -> str | None:
         return attribute_in(self.body, name)
@@ -286,6 +286,11 @@ def integer_in(text: str | None) -> int | None:
 def integers_in(text: str | None) -> list[int]:
     """The integers of a list in any spelling: `array<i32: 1, 2>`, `[1 : i32, 2 : i32]`."""
     return [int(digits) for digits in re.findall(r"(?<![\w.%#])-?\d{1,30}(?![\w.])", text or "")]
+
+
+def types_in(body: str) -> tuple[str, ...]:
+    _, colon, rest = body.partition(":")
+    return _signature(rest) if colon else ()
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,7 @@ from ldsx.syntax import brackets
 from ldsx.syntax.affine import AffineMap, parse_map
 from ldsx.syntax.ops import integer_in
 
-FLAT, GLOBAL, WORKGROUP, PRIVATE = 0, 1, 3, 5
+FLAT, GLOBAL, WORKGROUP, CONSTANT, PRIVATE, BUFFER = 0, 1, 3, 4, 5, 7
 """LLVM's address spaces, on AMDGPU and NVPTX alike."""
 
 _MAX_DEPTH = 64
@@ -42,6 +42,13 @@ class Pointer:
     space: int
     pointee: Type | None = field(default=None, compare=False)
     """Up to MLIR 17, pointers had element types."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """flang's pointer, whose type does not say which memory it is in."""
+
+    element: Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +86,32 @@ class Opaque:
     text: str
 
 
-Type = Scalar | Pointer | Vector | Array | Struct | MemRef | Opaque
+Type = Scalar | Pointer | Reference | Vector | Array | Struct | MemRef | Opaque
+
+
+def element_of(type: Type) -> Type:
+    return type.element if isinstance(type, Vector) else type
+
+
+def width_of(type: Type) -> int:
+    """The bits of each element; `index`, and a type that ldsx does not know, have 64."""
+    return bits_of(element_of(type)) or 64
+
+
+def spelled(type: Type) -> str:
+    """A scalar, pointer, vector, array or struct type, as MLIR writes it."""
+    match type:
+        case Scalar(name):
+            return name
+        case Pointer(space):
+            return f"!llvm.ptr<{space}>" if space else "!llvm.ptr"
+        case Vector(shape, element):
+            return f"vector<{''.join(f'{size}x' for size in shape)}{spelled(element)}>"
+        case Array(count, element):
+            return f"!llvm.array<{count} x {spelled(element)}>"
+        case Struct(fields, packed):
+            return f"!llvm.struct<{'packed ' * packed}({', '.join(map(spelled, fields))})>"
+    return type.text if isinstance(type, Opaque) else "memref"
 
 
 def bits_of(type: Type) -> int | None:
@@ -195,6 +227,8 @@ def parse_type(text: str, depth: int = 0) -> Type:
         for size in reversed(shape) if kind == "array" else shape:
             element = Array(size, element)
         return element
+    if kind == "fir.ref":
+        return Reference(element)
     if kind == "complex":
         return Struct((element, element))
     if kind == "memref":
@@ -223,6 +257,8 @@ def _space(attribute: str) -> int:
         return WORKGROUP
     if "<private>" in attribute:
         return PRIVATE
+    if "<fat_raw_buffer>" in attribute:
+        return BUFFER
     number = integer_in(attribute.rpartition("<")[2])
     return GLOBAL if number is None else number
 

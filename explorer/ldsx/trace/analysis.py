@@ -8,6 +8,9 @@ from functools import cached_property
 from threading import Lock
 from typing import Any, TypeVar
 
+from ldsx.base.cancel import token_in_force
+from ldsx.base.options import Options
+from ldsx.ir.instr import Instr
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import Layout, lay_out
@@ -17,33 +20,58 @@ from ldsx.trace.machine import Observer
 from ldsx.trace.ordering import Ordering, order
 from ldsx.trace.run import trace_kernel
 from ldsx.trace.sampling import best_trace
+from ldsx.trace.scenario import Scenario
 from ldsx.trace.sites import Site, accesses_by_op, summarize
 
 T = TypeVar("T")
 
-_KEPT_TRACES, _KEPT_OPS = 8, 50_000
-_with_traces: deque[tuple[dict[str, Any], int]] = deque()
-_eviction = Lock()
+
+class _RecentTraces:
+    """Traces are large and quick to redo, so the whole process keeps only the latest few."""
+
+    _MOST, _MOST_OPS = 8, 50_000
+
+    def __init__(self) -> None:
+        self._owners: deque[tuple[dict[str, Any], int]] = deque()
+        self._lock = Lock()
+
+    def admit(self, results: dict[str, Any], ops: int) -> None:
+        with self._lock:
+            owners = self._owners
+            while len(owners) >= self._MOST or (
+                owners and ops + sum(size for _, size in owners) > self._MOST_OPS
+            ):
+                owners.popleft()[0].pop("run", None)
+            owners.append((results, ops))
+
+
+_recent = _RecentTraces()
 
 
 class Analysis:
-    """Everything is computed on first use."""
+    """Everything is computed on first use, under the cancel token that is then in force."""
 
-    def __init__(self, kernel: Kernel, shared: bool = True) -> None:
+    def __init__(self, kernel: Kernel, shared: bool = True, layout: Layout | None = None) -> None:
+        """`shared` results are kept on the kernel's body. `layout` replaces the predicted one."""
         self.kernel = kernel
+        self.layout = layout or lay_out(kernel)
         self._results: dict[str, Any] = {}
-        if shared and (memo := kernel.op.memo) is not None:
-            key = self._inputs()
-            if Analysis not in memo or memo[Analysis][0] != key:
-                memo[Analysis] = key, {}
-            self._results = memo[Analysis][1]
+        if shared:
+            body, key = kernel.body, self._inputs()
+            if body.analysed is None or body.analysed[0] != key:
+                body.analysed = key, {}
+            self._results = body.analysed[1]
+
+    def under(self, options: Options) -> Analysis:
+        """The same kernel in another scenario: on another chip, or with another block or values."""
+        return Analysis(self.kernel.with_options(options), shared=False)
 
     def _inputs(self) -> tuple[object, ...]:
         """All that results depend on. It must not hold the kernel, which holds a whole text."""
         kernel = self.kernel
         return (
             *(kernel.callees, kernel.host, kernel.launches, kernel.options, kernel.buffers),
-            *(kernel.attributes, kernel.target, self.layout),
+            *(kernel.attributes, kernel.target, self.layout, kernel.tables),
         )
 
     def remember(self, name: str, compute: Callable[[], T]) -> T:
@@ -54,23 +82,16 @@ class Analysis:
         return result
 
     @cached_property
-    def layout(self) -> Layout:
-        return lay_out(self.kernel)
+    def scenario(self) -> Scenario:
+        return Scenario.of(self.kernel)
 
     @property
     def _run(self) -> _Run:
         return self.remember("run", self._start_run)
 
     def _start_run(self) -> _Run:
-        # Traces are large and quick to redo, so only the latest few are kept.
-        with _eviction:
-            size = len(self.kernel.body.ops)
-            while len(_with_traces) >= _KEPT_TRACES or (
-                _with_traces and size + sum(ops for _, ops in _with_traces) > _KEPT_OPS
-            ):
-                _with_traces.popleft()[0].pop("run", None)
-            _with_traces.append((self._results, size))
-        return _Run(best_trace(self.kernel, self.layout))
+        _recent.admit(self._results, len(self.kernel.body.ops))
+        return _Run(best_trace(self.kernel, self.scenario, token_in_force(), self.layout))
 
     @property
     def trace(self) -> Trace:
@@ -90,13 +111,14 @@ class Analysis:
 
     def retrace(
         self,
-        watched: frozenset[Op] = frozenset(),
+        watched: frozenset[Instr] = frozenset(),
         samples: dict[str, int] | None = None,
         observer: Observer | None = None,
     ) -> Trace:
         """The same run, computing the `watched` ops' values too, or with other samples."""
         used = {sample.name: sample.value for sample in self.samples} | (samples or {})
-        return trace_kernel(self.kernel, self.layout, watched, used, observer=observer)
+        scenario, token = self.scenario.sampling(used), token_in_force()
+        return trace_kernel(self.kernel, scenario, token, self.layout, watched, observer)
 
     @property
     def sites(self) -> dict[Op, Site]:
@@ -123,6 +145,14 @@ class Analysis:
             return list({e.op: e for e in self.trace.events if isinstance(e, Opaque)}.values())
 
         return self.remember("opaque", collect)
+
+    @property
+    def total_bytes(self) -> int | None:
+        """Static and dynamic together; None where either is unknown. It needs no trace."""
+        layout, dynamic = self.layout, self.kernel.dynamic_bytes
+        if layout.static_bytes is None or (dynamic is None and layout.uses_dynamic):
+            return None
+        return layout.static_bytes + (dynamic or 0)
 
     def base_of(self, buffer: Buffer | None) -> int | None:
         """A buffer's address; None where it has none, as for an argument."""

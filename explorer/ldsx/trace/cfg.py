@@ -9,11 +9,13 @@ from functools import reduce
 import numpy as np
 
 from ldsx.ir import flows
-from ldsx.ir.control_flow import Graph, graph_of
-from ldsx.syntax.ops import Region
+from ldsx.ir.control_flow import Graph
+from ldsx.ir.instr import Blocks, Variable
 from ldsx.trace.events import Control
 from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, control_by
 from ldsx.trace.values import Int, Mask, Unknown, Value, as_unknown, steer
+
+_UNREAD_BRANCH = Unknown("a branch whose targets ldsx cannot read")
 
 
 @dataclass(slots=True)
@@ -24,7 +26,7 @@ class _Arrival:
     """By the block that branched; each holds until all paths from that block have met."""
 
 
-def run_region(machine: Machine, region: Region) -> list[Value]:
+def run_region(machine: Machine, region: Blocks) -> list[Value]:
     """Run a region whose arguments are bound, and return what it yields."""
     if len(region) == 1:
         return machine.run_block(region[0])
@@ -35,9 +37,9 @@ def run_region(machine: Machine, region: Region) -> list[Value]:
 class _Walk:
     """Always runs the earliest waiting block, so threads meet again as soon as they can."""
 
-    def __init__(self, machine: Machine, region: Region) -> None:
+    def __init__(self, machine: Machine, region: Blocks) -> None:
         self.machine, self.region = machine, region
-        self.graph: Graph = graph_of(region)
+        self.graph: Graph = machine.graph_of(region)
         self.waiting: dict[tuple[float, int], _Arrival] = {}
         self.trips: dict[int, int] = defaultdict(int)
         self.guesses: dict[int, Counter[int]] = defaultdict(Counter)
@@ -64,7 +66,7 @@ class _Walk:
 
     def _meet(self, block: int, arrival: _Arrival) -> None:
         """Drop the conditions whose paths all lead here, and mark what they chose."""
-        for branch in [b for b in arrival.controls if self.graph.meets[b] == block]:
+        for branch in [b for b in arrival.controls if self.graph.post_dominators[b] == block]:
             if samples := arrival.controls.pop(branch).steered:
                 arrival.values = [steer(value, samples) for value in arrival.values]
                 for header in self.graph.nest[branch]:
@@ -72,7 +74,7 @@ class _Walk:
                         for inner in self.graph.loops[header]:
                             self._steer(self.graph.live_out[inner], samples)
 
-    def _steer(self, names: list[str], samples: int) -> None:
+    def _steer(self, names: list[Variable], samples: int) -> None:
         env = self.machine.env
         env.update({name: steer(env[name], samples) for name in names if name in env})
 
@@ -82,7 +84,7 @@ class _Walk:
         shared = self.graph.live_out[block] if arrival.active is not None else []
         before = {name: env[name] for name in shared if name in env and self.graph.nest[block]}
         if block:
-            machine.bind([a.name for a in self.region[block].arguments], arrival.values)
+            machine.bind(self.region[block].arguments, arrival.values)
         yielded = machine.run_block(self.region[block])
         if arrival.active is not None:
             env.update({n: machine.merge(arrival.active, env[n], old) for n, old in before.items()})
@@ -90,22 +92,27 @@ class _Walk:
 
     def _leave(self, block: int, arrival: _Arrival, yielded: list[Value]) -> None:
         machine, exits = self.machine, self.graph.exits[block]
-        if not exits:
+        terminator = next(reversed(self.region[block].instrs), None)
+        followed = not (terminator and terminator.successors) or flows.is_followed(terminator)
+        if terminator and terminator.successors:
+            machine.note_flags(terminator)
+            if not followed:
+                machine.record_opaque(terminator, why=_UNREAD_BRANCH)
+        if not exits or not terminator:
             self.result = self._joined(self.result, _Arrival(arrival.active, yielded, {}))
             self._retire(arrival.active)
             return
         if len(exits) == 1:
             self._send(block, 0, arrival.active, arrival.controls)
             return
-        terminator = self.region[block].ops[-1]
-        (flag,) = machine.values(flows.control_operands(terminator) or [""])
+        flag = [*machine.values(terminator.operands[:followed]), _UNREAD_BRANCH][0]
         if not isinstance(flag, Int):
             self._guess(block, arrival, as_unknown(flag))
             return
         controls = arrival.controls
         if flag.sampled or flag.steered:
             controls = self._adding(controls, block, control_by(flag))
-        cases = [(i, edge.case) for i, (edge, _) in enumerate(exits) if edge.case is not None]
+        cases = [(i, jump.case) for i, jump in enumerate(exits) if jump.case is not None]
         tests = [(i, flag.derive(flag, flag.value == case)) for i, case in cases] or [(0, flag)]
         for position, test in tests:
             taken, others = machine.split(test)
@@ -126,8 +133,8 @@ class _Walk:
         header = next(reversed(self.graph.nest[block]), -1)
         loop = self.graph.loops.get(header, set())
         self.guesses[header][block] += 1
-        leaves = any(target not in loop for _, target in self.graph.exits[block])
-        for position, (_, target) in enumerate(self.graph.exits[block]):
+        leaves = any(target not in loop for target, _, _ in self.graph.exits[block])
+        for position, (target, _, _) in enumerate(self.graph.exits[block]):
             if not (leaves and target in loop and self.guesses[header][block] > UNKNOWN_TRIPS):
                 self._send(block, position, arrival.active, controls)
 
@@ -135,13 +142,13 @@ class _Walk:
         self, block: int, position: int, active: Mask | None, controls: dict[int, Control]
     ) -> None:
         machine, graph = self.machine, self.graph
-        edge, target = graph.exits[block][position]
-        values = machine.values(edge.passed)
+        target, passed, _ = graph.exits[block][position]
+        values = machine.values(passed)
         rank = graph.rank[target]
         if block in graph.loops.get(target, ()):
             rank = graph.latch_rank[target]
             if doubt := self._trip_doubt(target, controls):
-                old = machine.values([a.name for a in self.region[target].arguments])
+                old = machine.values(self.region[target].arguments)
                 values = [machine.merge(doubt, a, b) for a, b in zip(values, old, strict=False)]
         if target in graph.returns and not machine.control.doubt:
             self._retire(active)
@@ -150,7 +157,7 @@ class _Walk:
 
     def _trip_doubt(self, header: int, controls: dict[int, Control]) -> Unknown | None:
         loop = self.graph.loops[header]
-        leaving = (b for b in controls if b in loop and self.graph.meets[b] not in loop)
+        leaving = (b for b in controls if b in loop and self.graph.post_dominators[b] not in loop)
         return next(filter(None, (controls[branch].doubt for branch in leaving)), None)
 
     def _retire(self, active: Mask | None) -> None:

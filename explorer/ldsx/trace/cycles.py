@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,10 +12,10 @@ import numpy as np
 
 from ldsx.hardware.banks import WORD, Phases, instructions, phase_costs, phases_for
 from ldsx.hardware.targets import Target
+from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
-from ldsx.ir.memory_ops import TRANSPOSING, Kind, meaning_of
+from ldsx.ir.payloads import Kind, MemoryAccess
 from ldsx.kernels.buffers import Buffer
-from ldsx.syntax.ops import Op
 from ldsx.trace.events import Footprint
 
 _BATCH = 512
@@ -31,9 +30,9 @@ class Service(NamedTuple):
     transposing: bool
 
 
-def service_of(op: Op, kind: Kind) -> Service:
-    transposing = op.name == "amdgpu.transpose_load" or re.match(TRANSPOSING, meaning_of(op))
-    return Service(kind == "load", kind == "atomic", bool(transposing))
+def service_of(instr: Instr, kind: Kind) -> Service:
+    access = instr.payload_if(MemoryAccess)
+    return Service(kind == "load", kind == "atomic", bool(access and access.transposing))
 
 
 @dataclass(slots=True)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
-from ldsx.ir.memory_ops import Kind
+from ldsx.ir.payloads import Fence, Kind, Scopes
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.values import Mask, Unknown, Value, Window
@@ -67,10 +68,18 @@ class Transfer:
 
 
 @dataclass(slots=True, eq=False)
-class Access:
+class _Event:
+    instr: Instr
+
+    @property
+    def op(self) -> Op:
+        return self.instr.op
+
+
+@dataclass(slots=True, eq=False)
+class Access(_Event):
     """One contiguous run for each thread. An op that moves several runs gives one access each."""
 
-    op: Op
     kind: Kind
     buffer: Buffer | None
     footprint: Footprint | None
@@ -89,6 +98,9 @@ class Access:
     transfer: Transfer | None = None
     data: tuple[Value, ...] = ()
     """What is stored, or where a transfer reads; known only for the ops being watched."""
+    scopes: Scopes = Scopes()  # noqa: RUF009 - immutable
+    fed_by: tuple[Instr, ...] = ()
+    """The global loads whose data it stores; traced only beside direct loads."""
 
     @property
     def proves_address(self) -> bool:
@@ -96,21 +108,19 @@ class Access:
         return not (self.sampled or self.steered or self.control.selected or self.control.doubt)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class GlobalAccess:
+@dataclass(slots=True, eq=False)
+class GlobalAccess(_Event):
     """Traced only beside direct loads, with which it shares a counter."""
 
-    op: Op
     active: Mask | None
     instructions: int
     stores: bool
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Wait:
+@dataclass(slots=True, eq=False)
+class Wait(_Event):
     """How many of each kind may stay in flight; None is any number."""
 
-    op: Op
     active: Mask | None
     memory: int | None = None
     """vmcnt, or loadcnt."""
@@ -120,23 +130,29 @@ class Wait:
     """asynccnt."""
     groups: int | None = None
     """Groups that a mark has closed."""
-    fence: bool = False
-    """Completes all that LLVM tracks, which is everything but asynchronous loads."""
-    after: Op | None = None
-    """A global load whose data is used here, so that LLVM waits for it."""
+    after: tuple[Access | Instr, ...] = ()
+    """Direct or global loads that it completes, with all that are older."""
+    for_next_access: bool = False
+    """LLVM puts it right before the access that needs it."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Mark:
+@dataclass(slots=True, eq=False)
+class Fenced(_Event):
+    """No hardware does this: `implied_waits` puts the waits that it comes to in its place."""
+
+    active: Mask | None
+    fence: Fence
+
+
+@dataclass(slots=True, eq=False)
+class Mark(_Event):
     """Closes a group of asynchronous loads."""
 
-    op: Op
     active: Mask | None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Barrier:
-    op: Op
+@dataclass(slots=True, eq=False)
+class Barrier(_Event):
     active: Mask | None
     expected: Mask | None
     """The threads that have not left the kernel."""
@@ -148,29 +164,31 @@ class Barrier:
     """All threads must reach this very op. The hardware's own barrier only counts arrivals."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Opaque:
+@dataclass(slots=True, eq=False)
+class Opaque(_Event):
     """An op that ldsx does not know, which may have written or synchronised these buffers."""
 
-    op: Op
     buffers: frozenset[Buffer | None]
     """None stands for all of LDS."""
     writes: bool = True
+    why: Unknown | None = None
+    """For an op that ldsx does know, what kept it from being followed."""
 
 
-Event = Access | GlobalAccess | Wait | Mark | Barrier | Opaque
+Event = Access | GlobalAccess | Wait | Fenced | Mark | Barrier | Opaque
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
     name: str
-    """As `--set` takes it."""
+    """The name that pins it."""
     value: int
 
 
 @dataclass(frozen=True, slots=True)
 class NamedView:
     op: Op
+    name: str
     buffer: Buffer
     offset: int | None
     size: int | None
@@ -188,15 +206,15 @@ class Promise:
 @dataclass(slots=True)
 class Trace:
     events: list[Event] = field(default_factory=list)
-    sites: dict[Op, Kind] = field(default_factory=dict)
+    sites: dict[Instr, Kind] = field(default_factory=dict)
     """Every op that accesses LDS, reached or not."""
     views: dict[Op, NamedView] = field(default_factory=dict)
     promises: dict[Op, set[Promise]] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
-    watched: dict[Op, list[Value]] = field(default_factory=dict)
+    unread: dict[Instr, tuple[str, ...]] = field(default_factory=dict)
+    """The flags and metadata, of ops that were run, that no row accounts for."""
+    watched: dict[Instr, list[Value]] = field(default_factory=dict)
     """The results of each watched op, at its first execution."""
-    executed: dict[Op, list[tuple[tuple[int, ...], Mask | None]]] = field(default_factory=dict)
-    """The iteration and the threads of each sure execution of a watched op."""
     steering: int = 0
     """The samples that decided any branch, as bits."""
     capped: bool = False

@@ -7,28 +7,33 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ldsx.base.cancel import token_in_force
+from ldsx.base.cancel import CancelToken
+from ldsx.base.faults import SLIPS
 from ldsx.ir import flows
+from ldsx.ir.control_flow import Graph, graph_of
+from ldsx.ir.form import UnreadableError, require
+from ldsx.ir.instr import BasicBlock, Blocks, Instr, Variable
 from ldsx.ir.integers import Lanes, wrap
-from ldsx.ir.memory_ops import Kind, access_of, is_direct_load, meaning_of
+from ldsx.ir.payloads import Kind
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import Layout
-from ldsx.kernels.usage import is_pure
-from ldsx.syntax.ops import Block, Op
 from ldsx.trace.events import Access, Control, Footprint, Opaque, Sample, Trace
-from ldsx.trace.registry import Run, find_meaning
-from ldsx.trace.slicing import Interest
+from ldsx.trace.scenario import Scenario
+from ldsx.trace.slicing import Slice
+from ldsx.trace.transfer import TRANSFERS, Run
 from ldsx.trace.values import (
     UNDEFINED,
     Aggregate,
     Int,
     Mask,
+    Memory,
     Ptr,
     Slot,
     UndecidedError,
     Unknown,
     Value,
+    Vec,
     View,
     merge,
 )
@@ -40,12 +45,13 @@ UNKNOWN_TRIPS = 2
 ACCESS_WORK = 12
 """What an access counts for against the cap, as it is kept and checked."""
 
-Observer = Callable[["Machine", Op, Sequence[Value], list[Access]], Value | None]
-"""Sees each watched op's operands and LDS accesses, and may give it another result."""
+Observer = Callable[
+    ["Machine", Instr, Sequence[Value], list[Access], bool], Value | list[Value] | None
+]
+"""Sees each watched op's operands, its LDS accesses and whether it could be run at all, and may
+give it other results."""
 
-_Step = tuple[Op, Run, tuple[str, ...], tuple[str, ...]]
-# Wrong operand counts and types are the verifier's to report; here they only make an unknown.
-_MALFORMED = (TypeError, ValueError, LookupError, ArithmeticError, StopIteration)
+_Step = tuple[Instr, Run, tuple[Variable, ...], tuple[Variable, ...]]
 _MISSING = Unknown("a value that is not defined")
 
 
@@ -55,54 +61,62 @@ class CappedError(Exception):
 
 class Machine:
     def __init__(
-        self, kernel: Kernel, layout: Layout, interest: Interest, samples: dict[str, int]
+        self, kernel: Kernel, scenario: Scenario, token: CancelToken, layout: Layout, part: Slice
     ) -> None:
         self.kernel = kernel
-        self.aliases = kernel.body.aliases
-        self.target = kernel.target
+        self.scenario = scenario
+        self.target = scenario.target
         self.bases = layout.offsets
-        self.interest = interest
-        self.threads: Lanes = np.arange(kernel.threads)
-        self.trace = Trace()
+        self.slice = part
+        self.threads: Lanes = np.arange(scenario.threads)
+        self.trace = Trace(sites=dict(part.sites))
         self.observer: Observer | None = None
         self.cap = 0
-        self.token = token_in_force()
-        self.kept: set[Op] = set()
-        self.buffers = {(buffer.op, buffer.value): buffer for buffer in kernel.buffers}
-        self.env: dict[str, Value] = {}
+        self.buffers = {buffer.variable: buffer for buffer in kernel.buffers}
+        self.tables: dict[str, Value] = {}
+        self.env: dict[Variable, Value] = {}
         self.active: Mask | None = None
         self.alive: Mask | None = None
         self.control = Control()
         self.iteration: tuple[int, ...] = ()
         self.vector_mask: Value | None = None
         self.call_depth = 0
-        self._sample_values = samples
+        self.exposed: dict[Buffer | None, None] = {}
+        """The buffers whose addresses have become integers."""
+        self.leaked = False
+        """An LDS pointer has gone into memory whose contents the evaluator does not keep."""
+        self._token = token
         self._sample_bits: dict[str, int] = {}
-        self._steps: dict[Block, list[_Step]] = {}
+        self._steps: dict[BasicBlock, list[_Step]] = {}
+        self._graphs: dict[Blocks, Graph] = {}
         self._footprints: dict[object, Footprint] = {}
 
-    def values(self, names: Sequence[str]) -> list[Value]:
-        return [self.env.get(name, _MISSING) for name in names]
+    def values(self, variables: Sequence[Variable]) -> list[Value]:
+        return [self.env.get(variable, _MISSING) for variable in variables]
 
-    def bind(self, names: Sequence[str], values: Sequence[Value]) -> None:
-        self.env.update(dict.fromkeys(names[len(values) :], UNDEFINED))
-        self.env.update(zip(names, values, strict=False))
+    def bind(self, variables: Sequence[Variable], values: Sequence[Value]) -> None:
+        self.env.update(dict.fromkeys(variables[len(values) :], _MISSING))
+        self.env.update(zip(variables, values, strict=False))
+
+    def graph_of(self, region: Blocks) -> Graph:
+        return self._graphs.get(region) or self._graphs.setdefault(region, graph_of(region))
 
     def merge(self, choice: Mask | Unknown, a: Value, b: Value) -> Value:
         return merge(choice, a, b, self.bases)
 
     def sample(self, name: str, value: int = SAMPLE, bits: int = 64) -> Int:
         """A stand-in for a scalar that only the launch knows, unless the user has pinned it."""
-        if (pinned := self.kernel.pinned.get(f"%{name}")) is not None:
+        if (pinned := self.scenario.pinned.get(f"%{name}")) is not None:
             return Int(wrap(pinned, bits))
-        value = self._sample_values.get(name, min(value, (1 << bits - 1) - 1) if bits > 1 else 1)
+        usual = min(value, (1 << bits - 1) - 1) if bits > 1 else 1
+        value = self.scenario.samples.get(name, usual)
         if name not in self._sample_bits:
             self._sample_bits[name] = 1 << len(self.trace.samples)
             self.trace.samples.append(Sample(name, value))
         return Int(wrap(value, bits), self._sample_bits[name])
 
     def spend(self, work: int) -> None:
-        self.token.check()
+        self._token.check()
         self.trace.work += work
         if self.trace.work > self.cap:
             raise CappedError
@@ -128,95 +142,144 @@ class Machine:
             return False, self.active
         return (taken, others) if others.any() else (self.active, False)
 
-    def run_block(self, block: Block) -> list[Value]:
+    def run_block(self, block: BasicBlock) -> list[Value]:
         """Run a block's ops, and return what it yields."""
         if (steps := self._steps.get(block)) is None:
-            steps = self._steps[block] = [self._prepare(op) for op in block.ops if op in self.kept]
+            kept = self.slice.instrs
+            steps = self._steps[block] = [self._step(each) for each in block.instrs if each in kept]
         self.spend(len(steps) + 1)
         get, env = self.env.get, self.env
-        for op, run, operands, results in steps:
+        for instr, run, operands, results in steps:
             try:
-                value = run(*[get(name, _MISSING) for name in operands])
+                value = run(*[get(variable, _MISSING) for variable in operands])
             except UndecidedError as error:
-                value = self._failed(op, error.args[0])
-            except _MALFORMED:
-                value = self._failed(op, Unknown(f"'{op.name}' in a form that ldsx cannot read"))
+                value = self._failed(instr, error.args[0])
+            except SLIPS as error:
+                value = self._slipped(instr, error)
             if isinstance(value, list):
                 self.bind(results, value)
             elif value is not None:
-                for name in results:
-                    env[name] = value
+                for variable in results:
+                    env[variable] = value
         return self.values(flows.yielded(block))
+
+    @property
+    def prepared(self) -> set[Instr]:
+        """The ops of every block that was entered."""
+        return {step[0] for steps in self._steps.values() for step in steps}
 
     def halt(self) -> None:
         """Let go of the prepared ops, which point back here, so that all is freed at once."""
         self._steps.clear()
 
-    def _prepare(self, op: Op) -> _Step:
-        pinned = self.kernel.pinned.get(op.results[0]) if op.results else None
-        run: Run
+    def prepare(self, instr: Instr) -> Run:
+        """The function that runs an op. For one that cannot be read, it says so."""
+        function = TRANSFERS[instr.row.opcode]
         try:
-            meaning = find_meaning(meaning_of(op)) or find_meaning("unknown")
-            assert meaning
-            run = meaning(op, self) if pinned is None or op.regions else lambda *_: Int(pinned)
-        except _MALFORMED:
-            run = _malformed
-        if op in self.interest.watched:
-            run = self._watching(op, run)
-        return op, run, op.operands, op.results
+            count = len(instr.operands)
+            require(function.fewest <= count <= function.most, f"it has {count} operands")
+            return function.prepare(instr, self)
+        except UnreadableError as error:
+            why = Unknown(f"'{instr.name}' in a form that ldsx cannot read ({error})")
+        except SLIPS as error:
+            why = self._slipped(instr, error)
 
-    def _watching(self, op: Op, run: Run) -> Run:
+        def give_up(*_: Value) -> Value:
+            raise UndecidedError(why)
+
+        return give_up
+
+    def note_flags(self, instr: Instr) -> None:
+        if flags := instr.decoded.unknown_flags:
+            self.trace.unread[instr] = flags
+
+    def _step(self, instr: Instr) -> _Step:
+        pinned = self.scenario.pinned.get(instr.results[0].name) if instr.results else None
+        run: Run = (
+            self.prepare(instr) if pinned is None or instr.regions else lambda *_: Int(pinned)
+        )
+        self.note_flags(instr)
+        if instr in self.slice.watched:
+            run = self._watching(instr, run)
+        return instr, run, instr.operands, instr.results
+
+    def _watching(self, instr: Instr, run: Run) -> Run:
         def watch(*operands: Value) -> Value | list[Value] | None:
-            if not (self.control.doubt or self.control.selected):
-                self.trace.executed.setdefault(op, []).append((self.iteration, self.active))
-            first = len(self.trace.events)
+            events, first, ran = self.trace.events, len(self.trace.events), True
             try:
                 value = run(*operands)
             except UndecidedError as error:
-                value = self._failed(op, error.args[0])
-            self.trace.watched.setdefault(
-                op, value if isinstance(value, list) else [value or UNDEFINED]
-            )
+                value, ran = self._failed(instr, error.args[0]), False
+            results = value if isinstance(value, list) else [value or UNDEFINED]
+            self.trace.watched.setdefault(instr, results)
             if self.observer is None:
                 return value
-            parts = [e for e in self.trace.events[first:] if isinstance(e, Access) and e.op is op]
-            return self.observer(self, op, operands, parts) or value
+            parts = [e for e in events[first:] if isinstance(e, Access) and e.instr is instr]
+            return self.observer(self, instr, operands, parts, ran) or value
 
         return watch
 
-    def _failed(self, op: Op, why: Unknown) -> Unknown:
-        meaning = meaning_of(op)
-        if op in self.trace.sites and (access_of(meaning) or is_direct_load(meaning)):
-            self.record(op, self.trace.sites[op], None, None).unknown = why
-        elif op.regions and op.name != "memref.generic_atomic_rmw":
-            self.record_opaque(op)
+    def _slipped(self, instr: Instr, error: Exception) -> Unknown:
+        why = Unknown(f"a fault of ldsx's own at '{instr.name}' ({error!r})")
+        self.record_opaque(instr, why=why)
         return why
 
-    def escape(self, op: Op, operands: Sequence[Value]) -> None:
-        """An op that ldsx does not know may do anything to the memory that it is given."""
-        if is_pure(op.name):
+    def _failed(self, instr: Instr, why: Unknown) -> Unknown:
+        """An op that could not be run may still have done all that its row says."""
+        row = instr.row
+        if row.kind and (instr in self.trace.sites or instr in self.slice.may_access):
+            self.record(instr, row.kind, None, None).unknown = why
+        elif row.effect == "orders" or (instr.regions and not row.kind) or row.opcode == "call":
+            self.record_opaque(
+                instr, writes=row.opcode not in ("barrier", "fence", "wait", "mark"), why=why
+            )
+        elif row.kind != "load":
+            self.escape(instr, self.values(instr.operands))
+        return why
+
+    def escape(self, instr: Instr, operands: Sequence[Value]) -> None:
+        """An op that ldsx does not follow may do anything to the memory that it is given."""
+        if instr.row.effect in ("pure", "alias", "inert"):
+            for slot in (each for each in operands if isinstance(each, Slot)):
+                slot.memory.forget(for_good=True)  # its result may point there too
             return
-        parts = (v.fields.values() if isinstance(v, Aggregate) else [v] for v in operands)
-        pointers = [
-            each.base if isinstance(each, View) else each for part in parts for each in part
-        ]
-        if buffers := frozenset(each.buffer for each in pointers if isinstance(each, Ptr)):
-            self.trace.events.append(Opaque(op, buffers))
-        for slot in (each for each in operands if isinstance(each, Slot)):
-            slot.cells.clear()
+        buffers: set[Buffer | None] = {each.buffer for each in self.pointers_in(operands)}
+        for variable, value in zip(instr.operands, operands, strict=False):
+            hides = isinstance(value, Unknown) or (isinstance(value, Int) and bool(self.exposed))
+            if hides and variable in self.slice.may_point_into_lds:
+                buffers |= {None} if isinstance(value, Unknown) else self.exposed.keys()
+        if buffers:
+            self.trace.events.append(Opaque(instr, frozenset(buffers)))
+
+    def pointers_in(self, values: Sequence[Value]) -> list[Ptr]:
+        """The LDS pointers in values that leave ldsx's sight, as do the variables on the way."""
+        found, todo, seen = [], list(values), set[Memory]()
+        while todo:
+            match value := todo.pop():
+                case Ptr() | View():
+                    found.append(value.base if isinstance(value, View) else value)
+                case Vec(elements=inner):
+                    todo += inner
+                case Aggregate(fields):
+                    todo += fields.values()
+                case Slot(memory) if memory not in seen:
+                    seen.add(memory)
+                    todo += (held for _, held in memory.cells.values())
+                    memory.forget()
+        return found
 
     def record(
-        self, op: Op, kind: Kind, buffer: Buffer | None, footprint: Footprint | None
+        self, instr: Instr, kind: Kind, buffer: Buffer | None, footprint: Footprint | None
     ) -> Access:
         self.spend(ACCESS_WORK)
-        access = Access(op, kind, buffer, footprint, self.active, self.control, self.iteration)
+        access = Access(instr, kind, buffer, footprint, self.active, self.control, self.iteration)
         self.trace.events.append(access)
-        self.trace.sites.setdefault(op, kind)
+        self.trace.sites.setdefault(instr, kind)
         return access
 
-    def record_opaque(self, op: Op, writes: bool = True) -> None:
+    def record_opaque(self, instr: Instr, writes: bool = True, why: Unknown | None = None) -> None:
         """The op may have synchronised the waves and, if it `writes`, written anywhere in LDS."""
-        self.trace.events.append(Opaque(op, frozenset([None]), writes))
+        self.trace.events.append(Opaque(instr, frozenset([None]), writes, why))
 
     def per_thread(self, number: int | Lanes) -> Lanes:
         if isinstance(number, int):
@@ -236,10 +299,6 @@ class Machine:
             found = self._footprints[key] = Footprint(buffer, threads, own, width)
             self.spend(len(self.threads) // 32)
         return found
-
-
-def _malformed(*_: Value) -> Value:
-    raise ValueError
 
 
 def control_by(condition: Int) -> Control:

@@ -1,4 +1,4 @@
-"""When each access is in flight, counted in barriers, for each wave.
+"""When each access is in flight, counted in barriers, for each wave. It models only the hardware.
 
 An access lasts from the last barrier that its wave has waited at to the next that it signals
 after the access completes. Accesses of two waves are unordered exactly when those spans overlap.
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ldsx.hardware.targets import Target
+from ldsx.ir.instr import Instr
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access, Barrier, GlobalAccess, Mark, Trace, Wait
 from ldsx.trace.values import Mask
@@ -64,7 +65,7 @@ class _Wave:
     marks: int = 0
     loads: deque[_Pending] = field(default_factory=deque)
     copies: deque[_Pending] = field(default_factory=deque)
-    tickets: dict[Op, int] = field(default_factory=dict)
+    tickets: dict[Access | Instr, int] = field(default_factory=dict)
 
 
 def order(trace: Trace, target: Target, threads: int) -> Ordering:
@@ -99,7 +100,7 @@ class _Clock:
             ):
                 for wave in map(self.waves.__getitem__, self._taking_part(event.active)):
                     wave.issued += event.instructions
-                    wave.tickets[event.op] = wave.issued
+                    wave.tickets[event.instr] = wave.issued
         for number, wave in enumerate(self.waves):
             for queue in (wave.loads, wave.copies):
                 self._land(queue, number, NEVER, NEVER)
@@ -118,7 +119,6 @@ class _Clock:
             return flight
         if self.in_flight:
             self._meet_pending(flight)
-            flight.last = self.signalled
         self.lds_issued += 1
         if access.kind != "load":
             self.stores.append((flight, self.lds_issued))
@@ -134,48 +134,34 @@ class _Clock:
                 wave.copies.append(_Pending(flight, wave.copies_issued, wave.marks))
             else:
                 wave.issued += 1
+                wave.tickets[flight.access] = wave.issued
                 wave.loads.append(_Pending(flight, wave.issued, wave.marks))
             self.in_flight += 1
             self._land(wave.loads, number, wave.issued - _MOST_PENDING - 1, flight.index)
             self._land(wave.copies, number, wave.copies_issued - _MOST_PENDING - 1, flight.index)
 
     def _meet_pending(self, flight: Flight) -> None:
-        """LLVM waits for a wave's own loads into a buffer before touching it, unless they are
-        asynchronous or the access is declared not to alias them."""
-        access = flight.access
-        own, protected = access.footprint, "noalias_scopes" not in access.op.text
-        for number in self._taking_part(access.active):
-            wave, must_wait = self.waves[number], 0
+        """Note the wave's own loads that are still writing near these bytes."""
+        access, own = flight.access, flight.access.footprint
+        for number in self._taking_part(access.active) if own else ():
+            wave = self.waves[number]
             for pending in (*wave.loads, *wave.copies):
                 load = pending.flight.access
-                if not _may_alias(load, access):
-                    continue
-                if protected and not _is_asynchronous(load):
-                    must_wait = pending.ticket
-                elif own and (other := load.footprint):
+                if own and (other := load.footprint) and may_alias(load, access):
                     if own.buffer is not other.buffer or (
                         own.start < other.end and other.start < own.end
                     ):
-                        self.early.setdefault(
-                            (access.op, own, other, number),
-                            (pending.flight, flight, number),
-                        )
-            self._land(wave.loads, number, must_wait, flight.index)
+                        key = access.instr, own, other, number
+                        self.early.setdefault(key, (pending.flight, flight, number))
 
     def _wait(self, wait: Wait, index: int) -> None:
-        allowed = 0 if wait.fence else wait.lds
-        if allowed is not None:
-            self.stores = [each for each in self.stores if each[1] > self.lds_issued - allowed]
+        if wait.lds is not None:
+            self.stores = [each for each in self.stores if each[1] > self.lds_issued - wait.lds]
         for number in self._taking_part(wait.active) if self.in_flight else ():
             wave = self.waves[number]
-            loads = wave.tickets.get(wait.after, 0) if wait.after else 0
+            loads = max([0, *(wave.tickets.get(load, 0) for load in wait.after)])
             if wait.memory is not None:
-                loads = wave.issued - wait.memory
-            if wait.fence:
-                tracked = (
-                    p.ticket for p in reversed(wave.loads) if not _is_asynchronous(p.flight.access)
-                )
-                loads = max(loads, next(tracked, 0))
+                loads = max(loads, wave.issued - wait.memory)
             copies = 0 if wait.copies is None else wave.copies_issued - wait.copies
             for queue, done in ((wave.loads, loads), (wave.copies, copies)):
                 if wait.groups is not None:
@@ -183,7 +169,7 @@ class _Clock:
                         p.ticket for p in reversed(queue) if p.group < wave.marks - wait.groups
                     )
                     done = max(done, next(closed, 0))
-                self._land(queue, number, done, index)
+                self._land(queue, number, done, index + wait.for_next_access)
 
     def _land(self, queue: deque[_Pending], number: int, last_ticket: int, index: int) -> None:
         while queue and queue[0].ticket <= last_ticket:
@@ -210,11 +196,7 @@ class _Clock:
             self.waited = tuple(new if w in taking_part else old for w, (new, old) in pairs)
 
 
-def _is_asynchronous(load: Access) -> bool:
-    return bool(load.transfer and load.transfer.asynchronous)
-
-
-def _may_alias(a: Access, b: Access) -> bool:
+def may_alias(a: Access, b: Access) -> bool:
     if a.buffer is None or b.buffer is None or a.buffer is b.buffer:
         return True
     return a.buffer.kind == b.buffer.kind == "dynamic"

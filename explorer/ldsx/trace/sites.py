@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
+from ldsx.base.settings import setting
 from ldsx.hardware.targets import Target
-from ldsx.ir.memory_ops import Kind
+from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import Kind
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.cycles import Cost, Service, costs_of, service_of
@@ -16,13 +19,33 @@ from ldsx.trace.machine import SAMPLE
 Range = tuple[int, int]
 
 
+class Gap(NamedTuple):
+    """Why an op's addresses are not all known."""
+
+    cause: Literal["unreached", "capped first", "capped", "unknown", "sampled"]
+    samples: tuple[Sample, ...] = ()
+    reason: str = ""
+
+    def words(self) -> str:
+        if self.cause == "unreached":
+            values = ", ".join(f"%{sample.name} = {sample.value}" for sample in self.samples)
+            return "no thread reaches it" + (f" with {values}" if values else "")
+        if self.cause == "sampled":
+            names = " and ".join(f"%{sample.name}" for sample in self.samples)
+            pins = " ".join(setting("value", f"{sample.name}=N") for sample in self.samples)
+            return f"its address depends on {names} (pin it with {pins})"
+        return {
+            "capped first": "the run hit its cap before it got here",
+            "capped": "the run hit its cap while this was still reaching new bytes",
+        }.get(self.cause, f"its address depends on {self.reason}")
+
+
 @dataclass(frozen=True, slots=True)
 class Site:
-    op: Op
+    instr: Instr
     kind: Kind
     executions: int
-    undecided: str | None
-    """Why its addresses are not all known."""
+    gap: Gap | None
     buffers: tuple[Buffer | None, ...]
     ranges: dict[Buffer | None, Range]
     """The bytes that it touches in each buffer, counted from that buffer's start."""
@@ -39,12 +62,25 @@ class Site:
     reach: Range | None = None
     """For a direct load, what one wave writes, counted from its pointer."""
 
+    @property
+    def op(self) -> Op:
+        return self.instr.op
+
+    @property
+    def service(self) -> Service:
+        return service_of(self.instr, self.kind)
+
+    @property
+    def undecided(self) -> str | None:
+        """Its gap, in words."""
+        return self.gap.words() if self.gap else None
+
 
 def accesses_by_op(trace: Trace) -> dict[Op, list[Access]]:
-    found: dict[Op, list[Access]] = {op: [] for op in trace.sites}
+    found: dict[Op, list[Access]] = {instr.op: [] for instr in trace.sites}
     for event in trace.events:
         if isinstance(event, Access):
-            found[event.op].append(event)
+            found[event.instr.op].append(event)
     return found
 
 
@@ -71,28 +107,23 @@ def growth(accesses: list[Access]) -> int:
     return 0 if settled else control.steered
 
 
-def name_samples(samples: list[Sample]) -> str:
-    return " and ".join(f"%{sample.name}" for sample in samples)
-
-
-def _undecided(accesses: list[Access], trace: Trace, grows: int) -> str | None:
+def _gap(accesses: list[Access], trace: Trace, grows: int) -> Gap | None:
     if not accesses:
-        if trace.capped:
-            return "the run hit its cap before it got here"
-        values = ", ".join(f"%{sample.name} = {sample.value}" for sample in trace.samples)
-        return "no thread reaches it" + (f" with {values}" if values else "")
+        return (
+            Gap("capped first")
+            if trace.capped
+            else Gap("unreached", (*trace.samples_in(trace.steering),))
+        )
     if unknown := next((access.unknown for access in accesses if access.unknown), None):
-        return f"its address depends on {unknown.reason}"
+        return Gap("unknown", reason=unknown.reason)
     sampled = grows
     for access in accesses:
         sampled |= access.sampled
     if sampled:
-        samples = trace.samples_in(sampled)
-        pin = " ".join(f"--set {sample.name}=N" for sample in samples)
-        return f"its address depends on {name_samples(samples)} (pin it with {pin})"
+        return Gap("sampled", (*trace.samples_in(sampled),))
     if trace.capped and accesses[-1].iteration:
         if ranges_of(accesses[: (len(accesses) + 1) // 2]) != ranges_of(accesses):
-            return "the run hit its cap while this was still reaching new bytes"
+            return Gap("capped")
     return None
 
 
@@ -110,25 +141,26 @@ def _wave_runs(accesses: list[Access], bases: dict[Buffer, int], wave: int) -> l
 
 def summarize(trace: Trace, bases: dict[Buffer, int], target: Target) -> dict[Op, Site]:
     by_op = accesses_by_op(trace)
-    services = {op: service_of(op, kind) for op, kind in trace.sites.items()}
+    services = {instr.op: service_of(instr, kind) for instr, kind in trace.sites.items()}
     wanted = ((a.footprint, services[op]) for op in by_op for a in by_op[op] if a.footprint)
     costs = costs_of(wanted, bases, target)
     sites = {}
-    for op, accesses in by_op.items():
+    for instr, kind in trace.sites.items():
+        op, accesses = instr.op, by_op[instr.op]
         grows = growth(accesses)
-        undecided = _undecided(accesses, trace, grows)
+        gap = _gap(accesses, trace, grows)
         known = not any(access.unknown or access.sampled for access in accesses)
         total = total_cost(accesses if known else [], costs, services[op])
         transfer = next((access.transfer for access in accesses if access.transfer), None)
         width = next((access.footprint.width for access in accesses if access.footprint), None)
-        runs = _wave_runs(accesses, bases, target.wave) if transfer and not undecided else []
+        runs = _wave_runs(accesses, bases, target.wave) if transfer and not gap else []
         sites[op] = Site(
-            op,
-            trace.sites[op],
+            instr,
+            kind,
             sum(access.part == 0 for access in accesses),
-            undecided,
+            gap,
             tuple(dict.fromkeys(access.buffer for access in accesses)),
-            {} if undecided else ranges_of(accesses),
+            {} if gap else ranges_of(accesses),
             transfer.size if transfer else width,
             tuple(map(tuple, runs)),
             total.cycles / total.waves if total.waves else None,

@@ -2,177 +2,235 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ldsx.ir import flows
-from ldsx.ir.memory_ops import (
-    CALLS,
-    COPIES,
+from ldsx.ir.instr import Instr, Variable
+from ldsx.ir.payloads import (
+    Allocation,
+    DirectLoad,
     Kind,
-    access_of,
-    direct_load,
-    is_direct_load,
-    meaning_of,
+    MemoryAccess,
+    OperandAt,
 )
-from ldsx.kernels.bodies import ADDRESS_OF, Body
-from ldsx.kernels.modules import Module
-from ldsx.kernels.usage import is_pure
-from ldsx.syntax.ops import Op
-from ldsx.syntax.types import MemRef, Pointer, in_workgroup_space
-from ldsx.trace.registry import has_meaning
+from ldsx.kernels.bodies import Body
+from ldsx.kernels.kernel import Kernel
+from ldsx.syntax.types import FLAT, PRIVATE, WORKGROUP, Scalar, Type, element_of
 
-_LOCAL_VARIABLES = ("llvm.alloca", "fir.alloca")
-NAMES_LDS = re.compile(
-    r"[._]lds\b|rocdl\.(?:tensor\.|ds[._](?!b?permute|swizzle))|nvvm\.cp\.async\.(?!commit|wait)"
-)
-"""Ops that reach LDS even when no operand is a pointer to it, as through a descriptor."""
-
-_ORDERING = re.compile(
-    r"barrier|all_reduce|wait|fence|asyncmark|commit|syncthreads|inline_asm|\.bar\."
-)
-_GLOBAL_BUFFER_OP = re.compile(r"(?:rocdl|amdgpu)\.(?:raw|struct)[._](?:ptr\.)?buffer[._]")
+_HOLD_NO_ADDRESS = ("compare", "compare_float", "float", "dimension")
+_IGNORE_THEIR_OPERANDS = ("unknown", "opaque_value", "buffer_access")
 
 
 @dataclass(frozen=True, slots=True)
 class Slice:
-    ops: set[Op]
-    sites: dict[Op, Kind]
+    instrs: set[Instr]
+    sites: dict[Instr, Kind]
     """The ops whose types say that they access LDS."""
+    may_access: set[Instr]
+    """Those with a flat pointer that may have come from LDS. Running them tells."""
+    may_point_into_lds: set[Variable]
+    counts_global_traffic: bool
+    """Direct loads share their counter with global accesses, which are then traced too."""
+    watched: frozenset[Instr]
 
 
-@dataclass(frozen=True, slots=True)
-class Interest:
-    """What a run wants beyond LDS addresses and their order."""
-
-    global_traffic: bool = False
-    watched: frozenset[Op] = frozenset()
-
-
-def slice_of(body: Body, module: Module, interest: Interest, is_entry: bool) -> Slice:
-    return _Slicer(body, module, interest, is_entry).run()
-
-
-def is_global_buffer_op(meaning: str) -> bool:
-    return bool(_GLOBAL_BUFFER_OP.match(meaning))
+def slice_of(kernel: Kernel, watched: frozenset[Instr]) -> Slice:
+    """`watched` ops are kept, with all that their operands need."""
+    return _Slicer(kernel, watched).run()
 
 
 class _Slicer:
-    def __init__(self, body: Body, module: Module, interest: Interest, is_entry: bool) -> None:
-        self.body, self.module, self.interest, self.is_entry = body, module, interest, is_entry
-        self.sources: dict[str, list[str]] = defaultdict(list)
-        self.sinks: dict[str, list[str]] = defaultdict(list)
-        self.parents: dict[Op, Op] = {}
-        self.kept: set[Op] = set()
-        self.todo: list[str] = []
-        for op in (body.op, *body.ops):
-            if op.regions:
-                self.parents.update(dict.fromkeys(op.children(), op))
-                for source, destination in flows.flows(op):
-                    self.sources[destination].append(source)
-                    self.sinks[source].append(destination)
+    def __init__(self, kernel: Kernel, watched: frozenset[Instr]) -> None:
+        self.kernel, self.bodies = kernel, kernel.bodies
+        self.sources: dict[Variable, list[Variable]] = defaultdict(list)
+        self.sinks: dict[Variable, list[Variable]] = defaultdict(list)
+        self.todo: list[Variable] = []
+        for body in self.bodies:
+            for instr in (body.root, *body.instrs):
+                if instr.regions and (instr.row.opcode != "launch" or instr is body.root):
+                    self._connect(flows.flows(instr))
+            for call in body.having("call"):
+                for callee in self._callees(call):
+                    passed = call.operands[call.symbol is None :]
+                    self._connect(zip(passed, callee.root.arguments(), strict=False))
+                    for block in callee.root.regions[0]:
+                        self._connect(zip(flows.yielded(block), call.results, strict=False))
+        self.local = self._reach(*self._local_variables())
+        traffic = any("direct_load" in body.opcodes for body in self.bodies)
+        lds = self._reach(*self._lds_pointers())
+        self.found = Slice(set(), {}, set(), lds, traffic, watched)
+
+    def _connect(self, pairs: Iterable[tuple[Variable, Variable]]) -> None:
+        for source, destination in pairs:
+            self.sources[destination].append(source)
+            self.sinks[source].append(destination)
+
+    def _callees(self, call: Instr) -> list[Body]:
+        module = self.kernel.module
+        if call.symbol is None:
+            return module.address_taken
+        return list(filter(None, [module.by_symbol.get(call.symbol)]))
+
+    def _addressing(self, symbols: Iterable[str]) -> list[Variable]:
+        takers = (
+            each for name in symbols for b in self.bodies for each in b.addressed.get(name, ())
+        )
+        return [instr.results[0] for instr in takers]
+
+    def _local_variables(self) -> tuple[list[Variable], bool]:
+        """The pointers to memory whose contents the evaluator keeps."""
+        found = self._addressing(table.name for table in self.kernel.tables)
+        for instr in (each for body in self.bodies for each in body.having("allocate")):
+            made = instr.payload_if(Allocation)
+            if made and (made.home == "local" or instr.name == "llvm.alloca"):
+                found += instr.results
+        return found, False
+
+    def _lds_pointers(self) -> tuple[list[Variable], bool]:
+        """Also whether a constant table holds some."""
+        kernel = self.kernel
+        shared = [buffer for buffer in kernel.buffers if buffer.kind != "private"]
+        found = [buffer.variable for buffer in shared if buffer.variable]
+        found += self._addressing(buffer.name for buffer in shared if not buffer.variable)
+        named = (name for table in kernel.tables for name in table.references)
+        return found, any(name in kernel.module.globals for name in named)
+
+    def _reach(self, todo: list[Variable], in_memory: bool) -> set[Variable]:
+        """The variables that may hold one of these addresses, or an integer made from it.
+
+        Once one is stored anywhere, any load of a type that could hold it may give it back.
+        """
+        reached: set[Variable] = set()
+        narrowest_stored = 1 << 30
+        todo += self._loads(narrowest_stored := 64) if in_memory else ()
+        while todo:
+            if (variable := todo.pop()) in reached:
+                continue
+            reached.add(variable)
+            todo += self.sinks.get(variable, ())
+            for user in variable.users:
+                if user.row.effect != "memory":
+                    todo += user.results if self._may_pass_address(user) else ()
+                elif (bits := _stored_bits(user, variable)) and bits < narrowest_stored:
+                    todo += self._loads(narrowest_stored := bits)
+        return reached
+
+    def _loads(self, integer_bits: int) -> list[Variable]:
+        accesses = (each for body in self.bodies for each in body.having("access") if each.results)
+        return [
+            instr.results[0]
+            for instr in accesses
+            if (access := instr.payload_if(MemoryAccess))
+            and _address_bits(access.moved) >= integer_bits
+        ]
+
+    def _may_pass_address(self, instr: Instr) -> bool:
+        """An unknown op or callee that is given one has already made the kernel `incomplete`."""
+        return not instr.regions and instr.row.opcode not in (*_HOLD_NO_ADDRESS, "call", "unknown")
 
     def run(self) -> Slice:
-        tracked, sites = self._tracked(), dict[Op, Kind]()
-        self._keep(self.body.op, ())
-        for op in self.body.ops:
-            if op in self.interest.watched:
-                self._keep(op, op.operands)
-            if not is_pure(op.name) and (kind := self._consider(op, tracked)):
-                sites[op] = kind
-        needed: set[str] = set()
+        found = self.found
+        for body in self.bodies:
+            self._keep(body.root, ())
+            for instr in body.instrs:
+                if instr in found.watched:
+                    self._keep(instr, instr.operands)
+                if instr.row.effect != "pure":
+                    self._consider(instr)
+        needed: set[Variable] = set()
         while self.todo:
-            if (name := self.todo.pop()) not in needed:
-                needed.add(name)
-                self.todo += self.sources.get(name, ())
-                for op in self.body.definers.get(name, ()):
-                    self._keep(op, self._inputs(op))
-        return Slice(self.kept, sites)
+            if (variable := self.todo.pop()) not in needed:
+                needed.add(variable)
+                self.todo += self.sources.get(variable, ())
+                if variable.definer:
+                    self._keep(variable.definer, self._inputs(variable.definer))
+        return found
 
-    def _inputs(self, op: Op) -> tuple[str, ...]:
-        if op.regions or not has_meaning(meaning_of(op)):
+    def _inputs(self, instr: Instr) -> Sequence[Variable]:
+        if instr.regions or instr.row.opcode in _IGNORE_THEIR_OPERANDS:
             return ()
-        # A loaded value is known only if it comes from a local variable or a launch's own data.
-        is_load = op.name in ("llvm.load", "fir.load")
-        return op.operands if is_load or not access_of(op.name) else ()
+        # What a memref holds is known only if it is a constant table.
+        access = instr.payload_if(MemoryAccess) if instr.row.kind else None
+        return (
+            ()
+            if access and access.memref and self.local.isdisjoint(instr.operands)
+            else instr.operands
+        )
 
-    def _consider(self, op: Op, tracked: set[str]) -> Kind | None:
-        """Keep an op if it is an event, and return its kind if it surely accesses LDS."""
-        meaning, aliases = meaning_of(op), self.body.aliases
-        if access := access_of(meaning):
-            kind, position = access
-            typed = next((t for t in self._pointer_types(op, position)), None)
-            in_lds = typed is not None and in_workgroup_space(typed)
-            if in_lds or not tracked.isdisjoint(op.operands[position : position + 1]):
-                self._keep(op, op.operands[position if in_lds else 0 :])
-            elif self.interest.global_traffic:
-                self._keep(op, ())
-            return kind if in_lds else None
-        if is_direct_load(meaning) and (load := direct_load(op, aliases)):
-            numbers = (load.size, load.offset, load.mask)
-            self._keep(op, (*load.destination, *(n for n in numbers if isinstance(n, str))))
-            return "transfer"
-        if flows.is_exit(op):
-            if not self.is_entry and self.parents[op] is self.body.op:
-                self._keep(op, op.operands)
-        elif (
-            meaning in (*CALLS, "memref.view")
-            or _ORDERING.search(meaning)
-            or NAMES_LDS.search(meaning)
-        ):
-            self._keep(op, op.operands)
-        elif meaning in COPIES:
-            if not tracked.isdisjoint(op.operands):
-                self._keep(op, op.operands)
-        elif is_global_buffer_op(meaning):
-            if self.interest.global_traffic:
-                self._keep(op, ())
-        elif meaning == "memref.assume_alignment" or not (
-            has_meaning(meaning) or meaning in flows.BRANCHES
-        ):
-            used = tuple(name for name in op.operands if name in tracked)
-            if used:
-                self._keep(op, used)
-        return None
+    def _consider(self, instr: Instr) -> None:
+        """Keep an op if it is an event, or may change what a local variable holds."""
+        row, found = instr.row, self.found
+        if row.opcode == "access":
+            self._consider_access(instr)
+        elif row.opcode == "direct_load":
+            load = instr.payload_if(DirectLoad)
+            numbers = (load.size, load.offset) if load else ()
+            positions = [n.position for n in numbers if isinstance(n, OperandAt)]
+            positions += (
+                (*load.destination, *[load.mask or 0] * (load.mask is not None)) if load else ()
+            )
+            self._keep(instr, [instr.operands[position] for position in positions])
+            found.sites[instr] = "transfer"
+        elif row.opcode == "buffer_access":
+            if found.counts_global_traffic:
+                self._keep(instr, ())
+        elif row.opcode in ("call", "byte_view") or row.effect == "orders":
+            self._keep(instr, instr.operands)
+        elif row.effect in ("may_synchronise", "may_reach_lds"):
+            self._keep(instr, self._pointers(instr))
+        elif row.opcode in ("unknown", "assume_alignment", "launch", "copy"):
+            if pointers := self._pointers(instr):
+                self._keep(instr, instr.operands if row.opcode == "copy" else pointers)
 
-    def _pointer_types(self, op: Op, position: int) -> list[MemRef | Pointer]:
-        types = self.body.aliases.types(op)
-        # Where a pointer is loaded or stored too, the address's type has the operand's place.
-        ordered = types[position:] or types if op.name.startswith("llvm.") else types
-        return [type for type in ordered if isinstance(type, MemRef | Pointer)]
+    def _pointers(self, instr: Instr) -> list[Variable]:
+        lds = self.found.may_point_into_lds
+        return [each for each in instr.operands if each in lds or each in self.local]
 
-    def _keep(self, op: Op, needs: tuple[str, ...]) -> None:
+    def _consider_access(self, instr: Instr) -> None:
+        row, found, access = instr.row, self.found, instr.payload_if(MemoryAccess)
+        pointer, space = (
+            instr.operands[row.pointer : row.pointer + 1],
+            access.space if access else None,
+        )
+        assert row.kind
+        if space == WORKGROUP:
+            found.sites[instr] = row.kind
+            self._keep(instr, [*instr.operands[row.pointer :], *self._pointers(instr)])
+        elif space in (None, FLAT) and not found.may_point_into_lds.isdisjoint(pointer):
+            found.may_access.add(instr)
+            self._keep(instr, instr.operands)
+        elif row.kind != "load" and self._pointers(instr) and not (access and access.memref):
+            is_local = space in (None, FLAT, PRIVATE)
+            self._keep(instr, instr.operands if is_local else self._pointers(instr))
+        elif found.counts_global_traffic:
+            self._keep(instr, () if self.local.isdisjoint(pointer) else pointer)
+
+    def _keep(self, instr: Instr | None, needs: Sequence[Variable]) -> None:
         self.todo += needs
-        while op not in self.kept:
-            self.kept.add(op)
-            self.todo += flows.control_operands(op)
-            for block in (block for region in op.regions for block in region):
-                if block.ops and (last := block.ops[-1]).name in (*flows.BRANCHES, "scf.condition"):
-                    self.todo += flows.control_operands(last)
-            op = self.parents.get(op, op)
+        kept = self.found.instrs
+        while instr and instr not in kept:
+            kept.add(instr)
+            if instr.regions:
+                self.todo += flows.control_operands(instr)
+                for block in (block for region in instr.regions for block in region):
+                    self.todo += flows.control_operands(block.instrs[-1]) if block.instrs else ()
+            instr = instr.parent if instr is not self.kernel.body.root else None
 
-    def _tracked(self) -> set[str]:
-        """The names that may point into LDS or to a local variable."""
-        body = self.body
-        todo = [buffer.value for buffer in body.buffers if buffer.value]
-        makers = [op for op in body.named(*ADDRESS_OF) if op.symbol in self.module.globals]
-        todo += [name for op in (*makers, *body.named(*_LOCAL_VARIABLES)) for name in op.results]
-        if not self.is_entry:
-            todo += [parameter.name for parameter in body.signature.parameters]
-        todo += [name for op in body.named(*CALLS) for name in op.results if "ptr" in op.body]
-        tracked = set(todo)
-        while todo:
-            name = todo.pop()
-            reached = list(self.sinks.get(name, ()))
-            for op in body.uses.users.get(name, ()):
-                if op.results and not op.regions and self._may_yield_pointer(op):
-                    reached += op.results
-            todo += [each for each in reached if each not in tracked]
-            tracked.update(reached)
-        return tracked
 
-    def _may_yield_pointer(self, op: Op) -> bool:
-        if not access_of(meaning_of(op)):
-            return True
-        return op.name == "llvm.load" and isinstance(self.body.aliases.last_type(op), Pointer)
+def _address_bits(type: Type) -> int:
+    """The bits of an integer; 64 for a pointer or a struct, and 0 for a float."""
+    element = element_of(type)
+    return element.bits * element.is_integer if isinstance(element, Scalar) else 64
+
+
+def _stored_bits(instr: Instr, variable: Variable) -> int:
+    """How wide a variable is, if this op writes it to memory; or else 0."""
+    if instr.row.opcode != "access" or instr.row.kind == "load":
+        return 0
+    access = instr.payload_if(MemoryAccess)
+    data = instr.operands[:1] if instr.row.pointer else instr.operands[1:]
+    if not access or variable not in data or (access.memref and not instr.row.pointer):
+        return 0
+    return bits if (bits := _address_bits(access.moved)) >= 32 else 0

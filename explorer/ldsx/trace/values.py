@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldsx.ir.integers import Lanes, Number, where
+from ldsx.ir.payloads import Swizzle
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.affine import AffineMap
+from ldsx.syntax.types import Type
 
 Mask = NDArray[np.bool_]
 
@@ -25,14 +27,23 @@ class Unknown:
     """A noun phrase, such as "a value loaded from memory"."""
 
 
+SURELY, LOOSELY, PERHAPS = 3 << 40, 2 << 40, 1 << 40
+"""How sure a mark of taint is: exact, through an op with no exact rule, or under an unknown."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
-class Garbage(Unknown):
+class Tainted(Unknown):
     """Data that, in some threads, came from unwritten LDS."""
 
-    origin: Lanes
-    """For each thread, the number of the read that it came from; 0 where it is clean."""
+    marks: Lanes
+    """A column for each thread; a row for each byte, or one for all. A mark is how sure it is plus
+    the number of the read that it came from, so the greatest is the surest. 0 is clean."""
 
     __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+def at_most(marks: Lanes, sureness: int) -> Lanes:
+    return np.minimum(marks, marks % PERHAPS + sureness)
 
 
 @dataclass(slots=True, eq=False)
@@ -63,6 +74,17 @@ ZERO, ONE = Int(0), Int(1)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Real:
+    """A floating-point number, rounded to its type and held as a double."""
+
+    value: Any
+    sampled: int = 0
+    steered: int = 0
+    stands_in: bool = False
+    """It is an argument: all threads agree on it, but nothing can be computed from it."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Ptr:
     """A pointer into LDS: bytes from a buffer's start or, with no buffer, from address 0."""
 
@@ -72,11 +94,36 @@ class Ptr:
     """Some lanes may point far out of range on purpose, to turn themselves off."""
 
 
+class Memory:
+    """Memory whose contents the evaluator keeps: a local variable, a table, a launch's data."""
+
+    def __init__(self, cells: dict[int, tuple[Type, Value]] | None = None) -> None:
+        self.cells = cells or {}
+        """Scalars and pointers, by their first byte."""
+        self.rest: Unknown = LOADED if cells else UNDEFINED
+        """What the other bytes hold."""
+        self.is_constant = bool(cells)
+        self.is_lost = False
+        """Pointers that ldsx does not follow may write to it, so nothing in it stays known."""
+
+    def forget(self, for_good: bool = False) -> None:
+        if not self.is_constant:
+            self.cells.clear()
+            self.rest, self.is_lost = LOADED, self.is_lost or for_good
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Code:
+    """A pointer to a function."""
+
+    symbol: str
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Slot:
-    """A pointer to memory whose contents the evaluator keeps, such as a local variable."""
+    """A pointer into a `Memory`."""
 
-    cells: dict[int, Value]
+    memory: Memory
     offset: Int | Unknown = field(default_factory=lambda: ZERO)
 
 
@@ -87,17 +134,6 @@ class Remote:
     offset: Int | Unknown
     struct: str | None = None
     """The argument's name, if it points to a struct that the launch passes by value."""
-
-
-@dataclass(frozen=True, slots=True)
-class Swizzle:
-    """IREE's pending permutation of a buffer's elements."""
-
-    xor: bool
-    row_width: int
-    access_width: int
-    row_stride: int
-    per_phase: int
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -135,15 +171,20 @@ class Aggregate:
     fields: dict[tuple[int, ...], Value]
 
 
-Value = Int | Ptr | Slot | Remote | View | Vec | Aggregate | Unknown
+Value = Int | Real | Ptr | Slot | Remote | Code | View | Vec | Aggregate | Unknown
 
 UNDEFINED = Unknown("an undefined value")
+"""Any value will do for it, so it yields to whatever it is merged with."""
+UNFOLLOWED = Unknown("a value that ldsx does not follow")
+LOADED = Unknown("a value loaded from memory")
+NULL = Remote(ZERO)
+"""The null pointer of every address space but LDS."""
 FAR = 1 << 24
 """No chip has LDS at or past this address."""
 
 
 def as_unknown(value: Value) -> Unknown:
-    return value if isinstance(value, Unknown) else UNDEFINED
+    return value if isinstance(value, Unknown) else UNFOLLOWED
 
 
 def integer(value: Value) -> Int:
@@ -199,15 +240,24 @@ def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) 
     match a, b:
         case Int(), Int():
             return number(a, b)
+        case Real(), Real():
+            alike = np.all((a.value == b.value) | np.isnan(a.value) & np.isnan(b.value))
+            if not alike and isinstance(choice, Unknown):
+                return choice
+            value = a.value if alike else where(choice, a.value, b.value)
+            bits = a.sampled | b.sampled, a.steered | b.steered
+            return Real(value, *bits, a.stands_in or b.stands_in)
+        case Code(), Code() if a.symbol == b.symbol:
+            return a
         case Ptr(), Ptr() if a.buffer is b.buffer or _is_off(a) or _is_off(b):
             return Ptr(a.buffer or b.buffer, number(a.offset, b.offset), a.masks or b.masks)
         case Ptr(), Ptr():
             return Ptr(None, number(absolute(a, bases), absolute(b, bases)), a.masks or b.masks)
         case Remote(), Remote():
             return Remote(number(a.offset, b.offset))
-        case Slot(), Slot() if a.cells is b.cells:
-            return Slot(a.cells, number(a.offset, b.offset))
-        case View(), View() if len(a.sizes) == len(b.sizes):
+        case Slot(), Slot() if a.memory is b.memory:
+            return Slot(a.memory, number(a.offset, b.offset))
+        case View(), View() if (len(a.sizes), a.swizzle) == (len(b.sizes), b.swizzle):
             base = merge(choice, a.base, b.base, bases)
             assert isinstance(base, Ptr)
             return replace(
@@ -225,16 +275,28 @@ def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) 
             return Vec(a.shape, tuple(merge(choice, x, b, bases) for x in a.elements))
         case Unknown(), Vec():
             return Vec(b.shape, tuple(merge(choice, a, y, bases) for y in b.elements))
-        case (Garbage() as dirty, _) | (_, Garbage() as dirty):
-            x, y = (each.origin if isinstance(each, Garbage) else 0 for each in (a, b))
-            sure = np.minimum(x, y) if isinstance(choice, Unknown) else np.where(choice, x, y)
-            return Garbage(dirty.reason, sure)
         case Aggregate(), Aggregate():
-            both = a.fields.keys() & b.fields.keys()
-            return Aggregate({k: merge(choice, a.fields[k], b.fields[k], bases) for k in both})
-        case (Ptr(), _) | (_, Ptr()):
+            pairs_of = (
+                (k, a.fields.get(k, LOADED), b.fields.get(k, LOADED)) for k in a.fields | b.fields
+            )
+            return Aggregate({k: merge(choice, x, y, bases) for k, x, y in pairs_of})
+        case (Ptr() | View(), _) | (_, Ptr() | View()):
             return Ptr(None, Unknown("a pointer that may or may not be into LDS"))
-    return next((each for each in (a, b, choice) if isinstance(each, Unknown)), UNDEFINED)
+        case (Tainted(), _) | (_, Tainted()):
+            return _merge_taint(choice, a, b)
+    for slot in (each for each in (a, b) if isinstance(each, Slot)):
+        slot.memory.forget(for_good=True)
+    return next((each for each in (a, b, choice) if isinstance(each, Unknown)), UNFOLLOWED)
+
+
+def _merge_taint(choice: Mask | Unknown, a: Value, b: Value) -> Tainted:
+    x, y = (each.marks if isinstance(each, Tainted) else np.zeros((1, 1), int) for each in (a, b))
+    if len(x) != len(y) and 1 not in (len(x), len(y)):
+        x, y = x.max(0, keepdims=True), y.max(0, keepdims=True)
+    if isinstance(choice, Unknown):
+        either = at_most(np.maximum(x, y), PERHAPS)
+        return Tainted(LOADED.reason, np.maximum(np.minimum(x, y), either))
+    return Tainted(LOADED.reason, np.where(choice, x, y))
 
 
 def _is_off(pointer: Ptr) -> bool:
@@ -247,6 +309,10 @@ def steer(value: Value, samples: int) -> Value:
         return value
     if isinstance(value, Int):
         return Int(value.value, value.sampled, value.steered | samples)
-    if isinstance(value, Ptr | View) and isinstance(offset := value.offset, Int):
+    if isinstance(value, Real):
+        return replace(value, steered=value.steered | samples)
+    if isinstance(value, Vec):
+        return Vec(value.shape, tuple(steer(each, samples) for each in value.elements))
+    if isinstance(value, Ptr | View | Slot) and isinstance(offset := value.offset, Int):
         return replace(value, offset=Int(offset.value, offset.sampled, offset.steered | samples))
     return value

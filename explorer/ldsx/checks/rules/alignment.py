@@ -2,24 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ldsx.checks import wording
-from ldsx.checks.problems import Problem
-from ldsx.ir.memory_ops import meaning_of
-from ldsx.syntax.types import MemRef, Pointer, alignment_of
+from ldsx.checks.problems import Fact, Note, Problem
+from ldsx.checks.witnesses import witness
+from ldsx.checks.wording import (
+    Threads,
+    iteration_phrase,
+)
+from ldsx.ir.payloads import MemoryAccess
+from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.cycles import service_of
 from ldsx.trace.events import Access
-from ldsx.trace.sites import Site
+
+
+class FalseAssumption(Fact):
+    code = "misaligned"
+    alignment: int
+    start: int
+
+    def words(self) -> str:
+        return f"this promises {self.alignment}-byte alignment, but it starts at byte {self.start}"
+
+
+class UnalignedBase(Fact):
+    code = "misaligned"
+    alignment: int
+    base: int
+    access: Op
+
+    def words(self) -> str:
+        return (
+            f"dynamic LDS starts at byte {self.base}, right after the static buffers, so its "
+            f"{self.alignment}-byte accesses are not aligned"
+        )
+
+    def notes(self) -> Iterable[Note]:
+        yield self.access, f"this access assumes {self.alignment}-byte alignment"
+
+
+class BrokenPromise(Fact):
+    code = "misaligned"
+    alignment: int
+    stated: bool
+    threads: Threads
+    address: int
+    iteration: tuple[int, ...]
+
+    def words(self) -> str:
+        threads, alignment = self.threads, self.alignment
+        return (
+            f"this {'promises' if self.stated else 'assumes'} {alignment}-byte alignment, but "
+            f"{threads} {'breaks' if threads.number == 1 else 'break'} it"
+            f"{iteration_phrase(self.iteration)}: thread {threads.first} starts at byte "
+            f"{self.address}, which is {self.address % alignment} past a multiple of {alignment}"
+        )
 
 
 def check_alignment(analysis: Analysis) -> Iterator[Problem]:
     yield from _false_assumptions(analysis)
     base_reported = False
     for op, site in analysis.sites.items():
-        stated = op.integer("alignment")
-        promise = stated or _implied(analysis, site)
+        how = site.instr.payload_if(MemoryAccess)
+        stated = how and how.alignment
+        promise = stated or (how.assumed_alignment if how else 1)
         if not 1 < promise <= 1 << 32:
             continue
         for access in analysis.accesses[op]:
@@ -46,35 +92,15 @@ def _false_assumptions(analysis: Analysis) -> Iterator[Problem]:
         for promise in sorted(promises, key=lambda each: each.offset):
             base, alignment = analysis.base_of(promise.buffer), promise.alignment
             if base is not None and (start := base + promise.offset) % alignment:
-                message = f"this promises {alignment}-byte alignment, but it starts at byte {start}"
-                yield Problem("misaligned", op, message, buffer=promise.buffer, amount=alignment)
+                fact = FalseAssumption(alignment, start)
+                yield Problem(fact, op, buffer=promise.buffer, amount=alignment)
                 break
-
-
-def _implied(analysis: Analysis, site: Site) -> int:
-    """The alignment that LLVM assumes where an op states none."""
-    op, meaning = site.op, meaning_of(site.op)
-    if site.kind == "transfer":
-        return 1
-    if site.kind == "atomic" or service_of(op, site.kind).transposing:
-        return site.width if site.width in (2, 4, 8, 16) else 1
-    types = analysis.kernel.body.aliases.types(op)
-    if meaning in ("llvm.load", "llvm.store") and types:
-        moved = types[-1 if site.kind == "load" else 0]
-        return alignment_of(moved.pointee or moved if isinstance(moved, Pointer) else moved)
-    return next((alignment_of(type) for type in types if isinstance(type, MemRef)), 1)
 
 
 def _unaligned_base(access: Access, base: int, promise: int) -> Problem:
     assert access.buffer
-    message = (
-        f"dynamic LDS starts at byte {base}, right after the static buffers, so its "
-        f"{promise}-byte accesses are not aligned"
-    )
-    related = ((access.op, f"this access assumes {promise}-byte alignment"),)
-    return Problem(
-        "misaligned", access.buffer.place, message, related, "warning", None, access.buffer, promise
-    )
+    fact = UnalignedBase(promise, base, access.op)
+    return Problem(fact, access.buffer.place, "warning", buffer=access.buffer, amount=promise)
 
 
 def _broken(
@@ -86,13 +112,6 @@ def _broken(
     if not wrong.any():
         return None
     threads, offset = footprint.threads[wrong], int(footprint.offsets[wrong][0])
-    message = (
-        f"this {'promises' if stated else 'assumes'} {promise}-byte alignment, but "
-        f"{wording.threads_phrase(threads)} {'breaks' if len(threads) == 1 else 'break'} it"
-        f"{wording.iteration_phrase(access.iteration)}: thread {threads[0]} starts at byte "
-        f"{base + offset}, which is {(base + offset) % promise} past a multiple of {promise}"
-    )
-    witness = wording.witness(analysis, access, threads[:1], offset, offset + footprint.width)
-    return Problem(
-        "misaligned", access.op, message, (), None, witness, access.buffer, promise, access.buffer
-    )
+    fact = BrokenPromise(promise, stated, Threads.of(threads), base + offset, access.iteration)
+    instance = witness(analysis, access, threads[:1].tolist(), offset, offset + footprint.width)
+    return Problem(fact, access.op, None, instance, access.buffer, promise, access.buffer)

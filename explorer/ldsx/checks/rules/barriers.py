@@ -6,11 +6,39 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ldsx.base.findings import Severity, Witness
-from ldsx.checks import wording
-from ldsx.checks.problems import Problem
+from ldsx.base.findings import Witness
+from ldsx.checks.problems import Fact, Problem
+from ldsx.checks.witnesses import steering
+from ldsx.checks.wording import (
+    Threads,
+    iteration_phrase,
+)
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
+
+
+class Divergent(Fact):
+    code = "divergent-barrier"
+    present: int
+    missing: Threads
+    iteration: tuple[int, ...]
+
+    def words(self) -> str:
+        missing = self.missing
+        return (
+            f"only {self.present} of {self.present + missing.number} threads reach this barrier"
+            f"{iteration_phrase(self.iteration)}: {missing} "
+            f"{'does' if missing.number == 1 else 'do'} not"
+        )
+
+
+class NeverSignalled(Fact):
+    code = "divergent-barrier"
+    iteration: tuple[int, ...]
+
+    def words(self) -> str:
+        when = iteration_phrase(self.iteration)
+        return f"every wave waits here{when} for a barrier that none of them has signalled"
 
 
 def check_barriers(analysis: Analysis) -> Iterator[Problem]:
@@ -29,17 +57,14 @@ def check_barriers(analysis: Analysis) -> Iterator[Problem]:
         if not len(missing) or (balanced and not barrier.convergent and not splits_wave):
             continue
         reported.add(barrier.op)
-        message = (
-            f"only {len(present)} of {len(present) + len(missing)} threads reach this barrier"
-            f"{wording.iteration_phrase(barrier.iteration)}"
-            f"{wording.samples_phrase(analysis, barrier.control)}: "
-            f"{wording.threads_phrase(missing)} {'does' if len(missing) == 1 else 'do'} not"
-        )
         thread = int(missing[0])
-        witness = Witness((thread,), (thread // wave,), 0, 0, None, barrier.iteration)
-        severity: Severity = "warning" if barrier.control.selected else "error"
         yield Problem(
-            "divergent-barrier", barrier.op, message, (), severity, witness, likeness=True
+            Divergent(len(present), Threads.of(missing), barrier.iteration),
+            barrier.op,
+            "warning" if barrier.control.selected else "error",
+            Witness((thread,), (thread // wave,), 0, 0, None, barrier.iteration),
+            likeness=True,
+            values=steering(analysis, barrier.control),
         )
 
 
@@ -50,8 +75,6 @@ def _never_signalled(analysis: Analysis) -> Iterator[Problem]:
         if barrier.control.doubt or barrier.active is not None:
             return
         if not (barrier.signals or signalled or analysis.opaque):
-            when = wording.iteration_phrase(barrier.iteration)
-            message = f"every wave waits here{when} for a barrier that none of them has signalled"
-            yield Problem("divergent-barrier", barrier.op, message)
+            yield Problem(NeverSignalled(barrier.iteration), barrier.op)
             return
         signalled = not barrier.waits

@@ -3,24 +3,109 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ldsx.checks import wording
-from ldsx.checks.problems import Place, Problem
+from ldsx.checks.problems import Fact, Note, Place, Problem
+from ldsx.checks.rules.coverage import Unfollowed
+from ldsx.checks.witnesses import steering, witness
+from ldsx.checks.wording import (
+    Thread,
+    Threads,
+    buffer_phrase,
+    iteration_phrase,
+)
 from ldsx.ir.integers import Lanes
-from ldsx.maps import total_bytes
+from ldsx.ir.payloads import Kind
+from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Sample
 from ldsx.trace.sites import accesses_by_op
-from ldsx.trace.values import Int, Unknown
+from ldsx.trace.values import Int, Unknown, Window
 
 _UNBOUNDED = 1 << 62
 
 
+Room = Buffer | Window | None
+"""What an access must stay inside."""
+
+
+def _name(room: Room) -> str:
+    return room.name if isinstance(room, Window) else buffer_phrase(room)
+
+
+class _Outside(Fact):
+    code = "out-of-bounds"
+    room: Room
+    declared: Place | None
+    iteration: tuple[int, ...]
+    deselected: bool
+
+    def _ending(self) -> str:
+        when = iteration_phrase(self.iteration)
+        return f"{when and ','}{when}" + "; a select then drops the value" * self.deselected
+
+    def notes(self) -> Iterable[Note]:
+        return [(self.declared, f"{_name(self.room)} is declared here")] if self.declared else []
+
+
+class BadIndex(_Outside):
+    thread: Thread
+    axis: int
+    index: int
+    size: int
+
+    def words(self) -> str:
+        return (
+            f"{self.thread} uses index {self.index} in dimension {self.axis}, "
+            f"whose size is {self.size}{self._ending()}"
+        )
+
+
+class Overrun(_Outside):
+    threads: Threads
+    kind: Kind
+    start: int
+    end: int
+    size: int
+
+    def words(self) -> str:
+        extent = "before its start" if self.start < 0 else f"which has {self.size} bytes"
+        return (
+            f"{self.threads.doing(self.kind)} bytes {self.start} to {self.end - 1} of "
+            f"{_name(self.room)}, {extent}{self._ending()}"
+        )
+
+
+class Bound(Fact):
+    """An argument must stay below a limit."""
+
+    code = "not-analysed"
+    room: Room
+    argument: str
+    limit: int
+
+    def words(self) -> str:
+        return f"%{self.argument} must stay below {self.limit}, or this leaves {_name(self.room)}"
+
+    def requirement(self) -> str:
+        return f"{self.argument} < {self.limit}"
+
+
+class MayLeave(Unfollowed):
+    room: Room
+    cause: Sample | Unknown | None
+
+    def words(self) -> str:
+        if isinstance(cause := self.cause, Sample):
+            return f"this leaves {_name(self.room)} if %{cause.name} is {cause.value}"
+        guard = cause.reason if cause else "a condition"
+        return f"this leaves {_name(self.room)} unless {guard} keeps some threads out"
+
+
 def check_bounds(analysis: Analysis) -> Iterator[Problem]:
-    total = total_bytes(analysis)
+    total = analysis.total_bytes
     unproved: dict[Sample | Unknown | None, list[Access]] = {}
     for op, site in analysis.sites.items():
         accesses = analysis.accesses[op]
@@ -64,64 +149,58 @@ def _error(analysis: Analysis, access: Access, total: int | None) -> Problem:
     footprint, buffer = access.footprint, access.buffer
     assert footprint
     low, high, by_view = _limits(access, total)
-    when = wording.iteration_phrase(access.iteration) + wording.samples_phrase(
-        analysis, access.control
-    )
     wrong = footprint.offsets + footprint.width > high
     wrong = wrong if wrong.any() else footprint.offsets < low
-    related: tuple[tuple[Place, str], ...] = (
-        ((buffer.place, f"{buffer.label} is declared here"),) if buffer else ()
-    )
+    threads, offsets = footprint.threads[wrong], footprint.offsets[wrong]
+    dropped = access.kind == "load" and _is_deselected(analysis, access, threads)
+    room: Room = buffer
+    origin = 0
+    declared: Place | None = buffer.place if buffer else None
+    fact: Fact
     if not wrong.any():
         assert access.bad_index
-        thread, axis, index, size = access.bad_index
+        thread, *index = access.bad_index
         start = int(footprint.offsets[footprint.threads == thread][0])
-        end = start + footprint.width
-        message = (
-            f"{wording.thread_phrase(analysis, thread)} uses index {index} in dimension {axis}, "
-            f"whose size is {size}{when and ','}{when}"
-        )
+        end, who = start + footprint.width, Thread(thread, analysis.kernel.target.wave)
+        fact = BadIndex(room, declared, access.iteration, dropped, who, *index)
     else:
-        threads, offsets = footprint.threads[wrong], footprint.offsets[wrong]
         thread, start, end = (
             int(threads[0]),
             int(offsets.min()),
             int(offsets.max()) + footprint.width,
         )
-        name, origin = wording.buffer_phrase(buffer), 0
         if by_view and access.window:
-            name, origin = access.window.name, access.window.start
-            views = (view.op for view in analysis.views if view.op.results[0] == name)
-            related = tuple((op, f"{name} is declared here") for op in views)[:1]
-        extent = "before its start" if start < low else f"which has {high - origin} bytes"
-        message = (
-            f"{wording.threads_phrase(threads)} {wording.verb(access, threads)} bytes "
-            f"{start - origin} to {end - origin - 1} of {name}, {extent}{when and ','}{when}"
-        )
-    witness = wording.witness(analysis, access, [thread], start, end)
-    if access.kind == "load" and _is_deselected(analysis, access, footprint.threads[wrong]):
-        message += "; a select then drops the value"
-        return Problem(
-            "out-of-bounds", access.op, message, related, "warning", witness, likeness=buffer
+            room, origin = access.window, access.window.start
+            declared = next(
+                (view.op for view in analysis.views if view.name == access.window.name), None
+            )
+        span = start - origin, end - origin, high - origin
+        fact = Overrun(
+            room, declared, access.iteration, dropped, Threads.of(threads), access.kind, *span
         )
     return Problem(
-        "out-of-bounds", access.op, message, related, None, witness, buffer, likeness=buffer
+        fact,
+        access.op,
+        "warning" if dropped else None,
+        witness(analysis, access, [thread], start, end),
+        None if dropped else buffer,
+        likeness=buffer,
+        values=steering(analysis, access.control),
     )
 
 
 def _is_deselected(analysis: Analysis, load: Access, threads: Lanes) -> bool:
     """The loaded value goes only to one select, which these threads take the other way."""
-    body = analysis.kernel.body_with(load.op)
-    users = [user for name in load.op.results for user in body.uses.users.get(name, ())]
-    if len(users) != 1 or not users[0].name.endswith(".select") or not len(threads):
+    users = [user for result in load.instr.results for user in result.users]
+    if len(users) != 1 or users[0].row.opcode != "select" or not len(threads):
         return False
-    flag, chosen, *_ = *users[0].operands, ""
-    definers = frozenset(body.definers.get(flag, ()))
-    values = [value for each in analysis.retrace(definers).watched.values() for value in each]
+    flag, *chosen = users[0].operands[:2]
+    watched = analysis.retrace(frozenset(filter(None, [flag.definer]))).watched
+    values = [value for each in watched.values() for value in each]
     if load.iteration or len(values) != 1 or not isinstance(condition := values[0], Int):
         return True  # it may well drop the value
     holds = np.broadcast_to(condition.value != 0, analysis.kernel.threads)[threads]
-    return not (holds == (chosen in load.op.results)).any()
+    return not (holds == (tuple(chosen) == load.instr.results)).any()
 
 
 def _cause(analysis: Analysis, access: Access) -> Sample | Unknown | None:
@@ -140,18 +219,18 @@ def _conditions(
         runs = accesses_by_op(analysis.retrace(samples={cause.name: value}))
         return [a for a in accesses if any(_is_outside(e, total) for e in runs.get(a.op, ()))]
 
+    limit = None
     if isinstance(cause, Sample):
-        template = f"this leaves {{}} if %{cause.name} is {cause.value}"
         tried = () if analysis.capped else (1, 0)
         safe = next((value for value in tried if value < cause.value and not leaving(value)), None)
         if safe is not None:
-            unsafe = bisect_left(range(cause.value), True, safe, key=lambda n: bool(leaving(n)))
-            accesses = leaving(unsafe)[:1]
-            template = f"%{cause.name} must stay below {unsafe}, or this leaves {{}}"
-    else:
-        guard = cause.reason if cause else "a condition"
-        template = f"this leaves {{}} unless {guard} keeps some threads out"
+            limit = bisect_left(range(cause.value), True, safe, key=lambda n: bool(leaving(n)))
+            accesses = leaving(limit)[:1]
     for access in accesses:
-        name = access.window.name if access.window else wording.buffer_phrase(access.buffer)
-        message = template.replace("{}", name)
-        yield Problem("not-analysed", access.op, message, likeness=message)
+        room = access.window or access.buffer
+        fact = (
+            Bound(room, cause.name, limit)
+            if isinstance(cause, Sample) and limit is not None
+            else MayLeave(room, cause)
+        )
+        yield Problem(fact, access.op, likeness=(room, cause, limit))

@@ -2,42 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ldsx.checks.problems import Place, Problem
+from ldsx.base.findings import Severity
+from ldsx.base.settings import setting
+from ldsx.checks.problems import Fact, Note, Place, Problem
 from ldsx.checks.rules.dynamic_size import dynamic_need
-from ldsx.hardware.targets import occupancy
-from ldsx.maps import total_bytes
+from ldsx.hardware.targets import Occupancy, Target, occupancy
+from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 
 _FEW_BYTES = 1 / 20
 """The share of its LDS that a kernel can plausibly give up."""
 
 
+class Overflow(Fact):
+    code = "lds-overflow"
+    static: int
+    dynamic: int
+    limit: int
+    chip: Target | None
+    """None where the limit is the user's own."""
+    largest: list[Buffer]
+
+    def words(self) -> str:
+        static, dynamic, total = self.static, self.dynamic, self.static + self.dynamic
+        amount = f"{total} {'static' if static else 'dynamic'} bytes are"
+        if static and dynamic:
+            amount = f"{static} static and {dynamic} dynamic bytes make {total}, which is"
+        whose = f"{self.chip.name} has" if self.chip else f"{setting('max_lds')} allows"
+        doubt = " (that limit is unverified)" * bool(self.chip and "limit" in self.chip.unverified)
+        return f"{amount} {total - self.limit} over the {self.limit} that {whose}{doubt}"
+
+    def notes(self) -> Iterable[Note]:
+        return ((b.place, f"{b.label} takes {b.size} bytes") for b in self.largest if b.size)
+
+
+class StaticOverflow(Fact):
+    code = "lds-overflow"
+    static: int
+    chip: Target
+
+    def words(self) -> str:
+        return (
+            f"{self.static} static bytes are over the {self.chip.static_limit} that "
+            f"{self.chip.name} allows; more than that must be dynamic"
+        )
+
+
+class NearlyAnother(Fact):
+    code = "occupancy"
+    total: int
+    unit: str
+    now: Occupancy
+    then: Occupancy
+
+    def words(self) -> str:
+        return (
+            f"{self.now.bytes_to_next} bytes less than these {self.total} would fit "
+            f"{self.then.workgroups_per_cu} workgroups on a {self.unit}, "
+            f"not {self.now.workgroups_per_cu}"
+        )
+
+
 def check_capacity(analysis: Analysis) -> Iterator[Problem]:
     kernel, target = analysis.kernel, analysis.kernel.target
-    overflows = list(check_limit(analysis, target.limit, f"that {target.name} has"))
+    overflows = list(check_limit(analysis, target.limit, target))
     static = analysis.layout.static_bytes or 0
     if not overflows and target.static_limit and static > target.static_limit:
-        message = (
-            f"{static} static bytes are over the {target.static_limit} that {target.name} allows; "
-            "more than that must be dynamic"
-        )
-        overflows.append(Problem("lds-overflow", kernel.op, message))
+        overflows.append(Problem(StaticOverflow(static, target), kernel.op))
     yield from overflows
-    if not overflows and (total := total_bytes(analysis)):
+    is_known = not target.unverified & {"granule", "pool", "waves_per_simd"}
+    if not overflows and is_known and (total := analysis.total_bytes):
         now = occupancy(target, total, kernel.threads)
         if now.bytes_to_next and now.bytes_to_next <= total * _FEW_BYTES:
             then = occupancy(target, total - now.bytes_to_next, kernel.threads)
-            message = (
-                f"{now.bytes_to_next} bytes less than these {total} would fit "
-                f"{then.workgroups_per_cu} workgroups on a {target.unit}, "
-                f"not {now.workgroups_per_cu}"
-            )
-            yield Problem("occupancy", kernel.op, message)
+            yield Problem(NearlyAnother(total, target.unit, now, then), kernel.op)
 
 
-def check_limit(analysis: Analysis, limit: int, whose: str) -> Iterator[Problem]:
+def check_limit(analysis: Analysis, limit: int, chip: Target | None = None) -> Iterator[Problem]:
     kernel, static = analysis.kernel, analysis.layout.static_bytes
     if static is None:
         return
@@ -50,12 +93,7 @@ def check_limit(analysis: Analysis, limit: int, whose: str) -> Iterator[Problem]
         given = kernel.dynamic_bytes
         sizes = [(kernel.op, dynamic_need(analysis).size if given is None else given)]
     for place, dynamic in sizes:
-        if (total := static + dynamic) > limit:
-            if static and dynamic:
-                amount = f"{static} static and {dynamic} dynamic bytes make {total}, which is"
-            else:
-                amount = f"{total} {'static' if static else 'dynamic'} bytes are"
+        if static + dynamic > limit:
             largest = sorted(analysis.layout.offsets, key=lambda buffer: -(buffer.size or 0))[:3]
-            related = tuple((b.place, f"{b.label} takes {b.size} bytes") for b in largest if b.size)
-            message = f"{amount} {total - limit} over the {limit} {whose}"
-            yield Problem("lds-overflow", place, message, related)
+            severity: Severity | None = "warning" if chip and "limit" in chip.unverified else None
+            yield Problem(Overflow(static, dynamic, limit, chip, largest), place, severity)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-from ldsx.checks import wording
-from ldsx.checks.problems import Problem
+from ldsx.checks.problems import Fact, Problem
+from ldsx.checks.witnesses import witness
 from ldsx.hardware.banks import WORD, phase_costs
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.cycles import Service, instructions_of, lane_addresses, service_of
+from ldsx.trace.cycles import Service, instructions_of, lane_addresses
 from ldsx.trace.events import Access, Footprint
 from ldsx.trace.sites import Site
 
@@ -24,11 +24,28 @@ class _Clash(NamedTuple):
     addresses: tuple[int, int]
 
 
+class Conflict(Fact):
+    code = "bank-conflict"
+    site: Site
+    clash: _Clash
+    chip: str
+
+    def words(self) -> str:
+        site, (wave, bank, lanes, addresses) = self.site, self.clash
+        unverified = f" (the phase table for this on {self.chip} is unverified)"
+        return (
+            f"{site.ways}-way conflict: this {site.kind} takes {site.cycles:.4g} cycles, not "
+            f"{site.ideal_cycles:.4g}; lanes {lanes[0]} and {lanes[1]} of wave {wave} are served "
+            f"together and want bytes {addresses[0]} and {addresses[1]}, both in bank {bank}"
+            f"{'' if site.verified else unverified}"
+        )
+
+
 def check_conflicts(analysis: Analysis) -> Iterator[Problem]:
     worst_clash = cache(partial(_worst_clash, analysis))  # unrolled code repeats its footprints
     for site in analysis.sites.values():
         if site.ways > 1 and site.kind in ("load", "store"):
-            service = service_of(site.op, site.kind)
+            service = site.service
             for access in analysis.accesses[site.op]:
                 if access.footprint and (
                     clash := worst_clash(access.footprint, service, site.ways)
@@ -62,20 +79,10 @@ def _worst_clash(
 
 
 def _problem(analysis: Analysis, site: Site, access: Access, clash: _Clash) -> Problem:
-    target, (wave, bank, lanes, addresses) = analysis.kernel.target, clash
-    unverified = (
-        "" if site.verified else f" (the phase table for this on {target.name} is unverified)"
-    )
-    message = (
-        f"{site.ways}-way conflict: this {site.kind} takes {site.cycles:.4g} cycles, not "
-        f"{site.ideal_cycles:.4g}; lanes {lanes[0]} and {lanes[1]} of wave {wave} are served "
-        f"together and want bytes {addresses[0]} and {addresses[1]}, both in bank {bank}"
-        f"{unverified}"
-    )
-    threads = [lane + wave * target.wave for lane in lanes]
-    start = addresses[0] - (analysis.base_of(access.buffer) or 0)
-    witness = wording.witness(analysis, access, threads, start, start + WORD)
+    target = analysis.kernel.target
+    threads = [lane + clash.wave * target.wave for lane in clash.lanes]
+    start = clash.addresses[0] - (analysis.base_of(access.buffer) or 0)
+    instance = witness(analysis, access, threads, start, start + WORD)
     likeness = access.buffer, site.kind, site.width, site.ways
-    return Problem(
-        "bank-conflict", site.op, message, (), None, witness, access.buffer, None, likeness
-    )
+    fact = Conflict(site, clash, target.name)
+    return Problem(fact, site.op, None, instance, access.buffer, likeness=likeness)

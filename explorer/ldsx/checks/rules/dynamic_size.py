@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from ldsx.base.findings import Witness
 from ldsx.base.options import Options
-from ldsx.checks import wording
+from ldsx.base.settings import setting
 from ldsx.checks.other_runs import passed_values
-from ldsx.checks.problems import Place, Problem
+from ldsx.checks.problems import Fact, Note, Place, Problem
+from ldsx.checks.witnesses import witness
+from ldsx.checks.wording import (
+    Thread,
+)
 from ldsx.kernels.configuration import as_block
 from ldsx.kernels.launches import Launch
 from ldsx.syntax.ops import Op
@@ -28,6 +33,55 @@ class Need:
     """No other access can reach further."""
 
 
+Giver = Literal["option", "triton", "launch"]
+
+
+class TooLittle(Fact):
+    code = "dynamic-size-too-small"
+    giver: Giver
+    given: int
+    need: Need
+    wave: int
+
+    def words(self) -> str:
+        givers = {"option": setting("dynamic"), "triton": "ttg.shared", "launch": "the launch"}
+        amount = f"{self.given} bytes of" if self.given > 0 else "no"
+        use = f"touches {self.need.size} bytes of it" if self.need.witness else "uses it"
+        return f"{givers[self.giver]} gives {amount} dynamic LDS, but the kernel {use}"
+
+    def notes(self) -> Iterable[Note]:
+        need = self.need
+        assert need.op
+        if need.witness:
+            thread = Thread(need.witness.threads[0], self.wave)
+            yield need.op, f"{thread} reaches dynamic byte {need.size - 1} here"
+        else:
+            yield need.op, "dynamic LDS is used here"
+
+
+class NoneGiven(TooLittle):
+    code = "dynamic-size-missing"
+
+
+class SizeUnknown(Fact):
+    code = "not-analysed"
+    need: Need
+    is_launched: bool
+
+    def words(self) -> str:
+        amount = f"{'' if self.need.exact else 'at least '}{self.need.size} bytes"
+        cause = (
+            "this launch computes its size at run time"
+            if self.is_launched
+            else "the file has no launch"
+        )
+        advice = f"check one with {setting('dynamic')}"
+        return f"the kernel needs {amount} of dynamic LDS, but {cause}; {advice}"
+
+    def requirement(self) -> str:
+        return f"dynamic LDS >= {self.need.size}"
+
+
 def dynamic_need(analysis: Analysis) -> Need:
     return analysis.remember("dynamic need", lambda: _measure(analysis))
 
@@ -39,7 +93,7 @@ def _measure(analysis: Analysis) -> Need:
         if not any(buffer and buffer.kind == "dynamic" for buffer in site.buffers):
             exact &= site.executions > 0 and None not in site.buffers
             continue
-        user, exact = user or op, exact and not site.undecided
+        user, exact = user or op, exact and not site.gap
         for access in analysis.accesses[op][: 1 if site.open_ended else None]:
             footprint = access.footprint
             if not (footprint and access.buffer and access.buffer.kind == "dynamic"):
@@ -57,10 +111,8 @@ def _measure(analysis: Analysis) -> Need:
     if not (last and (footprint := last.footprint)):
         return Need(0, user, None, exact and not user)
     thread = footprint.threads[footprint.offsets.argmax()]
-    witness = wording.witness(
-        analysis, last, [thread], footprint.end - footprint.width, footprint.end
-    )
-    return Need(size, last.op, witness, exact)
+    instance = witness(analysis, last, [thread], footprint.end - footprint.width, footprint.end)
+    return Need(size, last.op, instance, exact)
 
 
 def check_dynamic_size(analysis: Analysis) -> Iterator[Problem]:
@@ -68,22 +120,18 @@ def check_dynamic_size(analysis: Analysis) -> Iterator[Problem]:
     if not analysis.layout.uses_dynamic:
         return
     if kernel.options.dynamic is not None:
-        yield from _compare(analysis, kernel.op, kernel.options.dynamic, "the dynamic option")
+        yield from _compare(analysis, kernel.op, kernel.options.dynamic, "option")
     elif kernel.triton_bytes is not None:
-        yield from _compare(
-            analysis, kernel.module.op or kernel.op, kernel.triton_bytes, "ttg.shared"
-        )
+        yield from _compare(analysis, kernel.module.op or kernel.op, kernel.triton_bytes, "triton")
     elif not kernel.launches:
-        yield from _unknown_size(analysis, kernel.op, "the file has no launch")
+        yield from _unknown_size(analysis, kernel.op, is_launched=False)
     else:
         for launch in kernel.launches:
             own = _as_launched(analysis, launch)
             if launch.dynamic_bytes is None:
-                yield from _unknown_size(
-                    own, launch.op, "this launch computes its size at run time"
-                )
+                yield from _unknown_size(own, launch.op, is_launched=True)
             else:
-                yield from _compare(own, launch.op, launch.dynamic_bytes, "the launch")
+                yield from _compare(own, launch.op, launch.dynamic_bytes, "launch")
 
 
 def _as_launched(analysis: Analysis, launch: Launch) -> Analysis:
@@ -92,18 +140,15 @@ def _as_launched(analysis: Analysis, launch: Launch) -> Analysis:
     block = None if kernel.options.block or kernel.stated_block else as_block(launch.block or ())
     if block in (None, kernel.block) and not values:
         return analysis
-    return Analysis(kernel.with_options(Options(block=block, values=values)), shared=False)
+    return analysis.under(Options(block=block, values=values))
 
 
-def _unknown_size(analysis: Analysis, place: Place, cause: str) -> Iterator[Problem]:
-    need = dynamic_need(analysis)
-    if need.size:
-        amount = f"{need.size} bytes" if need.exact else f"at least {need.size} bytes"
-        message = f"the kernel needs {amount} of dynamic LDS, but {cause}; check one with --dynamic"
-        yield Problem("not-analysed", place, message)
+def _unknown_size(analysis: Analysis, place: Place, is_launched: bool) -> Iterator[Problem]:
+    if (need := dynamic_need(analysis)).size:
+        yield Problem(SizeUnknown(need, is_launched), place)
 
 
-def _compare(analysis: Analysis, place: Place, given: int, giver: str) -> Iterator[Problem]:
+def _compare(analysis: Analysis, place: Place, given: int, giver: Giver) -> Iterator[Problem]:
     need = dynamic_need(analysis)
     if need.op is None or (given >= need.size and given > 0):
         return
@@ -113,14 +158,5 @@ def _compare(analysis: Analysis, place: Place, given: int, giver: str) -> Iterat
         if v.buffer.kind == "dynamic" and v.offset is not None and v.size
     )
     enough = max([need.size, *ends]) if not need.exact or not need.size else need.size
-    if need.witness:
-        thread = wording.thread_phrase(analysis, need.witness.threads[0])
-        use = f"the kernel touches {need.size} bytes of it"
-        note = f"{thread} reaches dynamic byte {need.size - 1} here"
-    else:
-        use, note = "the kernel uses it", "dynamic LDS is used here"
-    code = "dynamic-size-too-small" if given > 0 else "dynamic-size-missing"
-    message = f"{giver} gives {f'{given} bytes of' if given > 0 else 'no'} dynamic LDS, but {use}"
-    yield Problem(
-        code, place, message, ((need.op, note),), witness=need.witness, amount=enough or None
-    )
+    fact = (TooLittle if given > 0 else NoneGiven)(giver, given, need, analysis.kernel.target.wave)
+    yield Problem(fact, place, witness=need.witness, amount=enough or None)

@@ -2,17 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 import numpy as np
 
-from ldsx.checks.problems import Problem
+from ldsx.checks.problems import Fact, Note, Problem
+from ldsx.ir.payloads import Kind
 from ldsx.kernels.buffers import Buffer
+from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 
 _MOST_COMPARED = 64
+
+
+class LostAllocation(Fact):
+    code = "upstream-miscompile"
+    name: str
+
+    def words(self) -> str:
+        fate = "a call to malloc" if self.name == "memref.alloc" else "nothing"
+        return (
+            f"upstream lowers a workgroup {self.name} to {fate} and reserves no LDS for it; make "
+            "it a workgroup attribution (ldsx's own pipeline repairs it)"
+        )
+
+
+class Reordered(Fact):
+    code = "upstream-miscompile"
+    kind: Kind
+    earlier_kind: Kind
+    earlier: Op
+
+    def words(self) -> str:
+        return (
+            "upstream lowers this dynamic LDS to a zero-size definition, so LLVM may reorder or "
+            f"drop this {self.kind} and the {self.earlier_kind} before it, though a thread can use "
+            "the same bytes in both (ldsx's own pipeline repairs it)"
+        )
+
+    def notes(self) -> Iterable[Note]:
+        yield self.earlier, f"the {self.earlier_kind} that it can overlap"
 
 
 def check_miscompile(analysis: Analysis) -> Iterator[Problem]:
@@ -20,12 +51,7 @@ def check_miscompile(analysis: Analysis) -> Iterator[Problem]:
     for buffer in kernel.buffers if kernel.op.name in ("gpu.func", "gpu.launch") else ():
         if buffer.op.name in ("memref.alloc", "memref.alloca") and buffer.kind == "static":
             if buffer in analysis.layout.offsets:
-                fate = "a call to malloc" if buffer.op.name == "memref.alloc" else "nothing"
-                message = (
-                    f"upstream lowers a workgroup {buffer.op.name} to {fate} and reserves no LDS "
-                    "for it; make it a workgroup attribution (ldsx's own pipeline repairs it)"
-                )
-                yield Problem("upstream-miscompile", buffer.op, message, buffer=buffer)
+                yield Problem(LostAllocation(buffer.op.name), buffer.op, buffer=buffer)
     if kernel.target.is_amd and any(map(_is_empty_definition, kernel.buffers)):
         yield from _reordered(analysis)
 
@@ -47,20 +73,13 @@ def _reordered(analysis: Analysis) -> Iterator[Problem]:
         for index, later in enumerate(accesses):
             for earlier in accesses[max(0, index - _MOST_COMPARED) : index]:
                 if "store" in (earlier.kind, later.kind) and _may_overlap(earlier, later):
-                    message = (
-                        "upstream lowers this dynamic LDS to a zero-size definition, so LLVM may "
-                        f"reorder or drop this {later.kind} and the {earlier.kind} before it, "
-                        "though a thread can use the same bytes in both "
-                        "(ldsx's own pipeline repairs it)"
-                    )
-                    related = ((earlier.op, f"the {earlier.kind} that it can overlap"),)
-                    yield Problem("upstream-miscompile", later.op, message, related)
+                    yield Problem(Reordered(later.kind, earlier.kind, earlier.op), later.op)
                     return
 
 
 def _may_overlap(a: Access, b: Access) -> bool:
     """Whether one thread's two accesses can share bytes without plainly being the same bytes."""
-    pointers = [each.op.operands[each.kind == "store" :] for each in (a, b)]
+    pointers = [each.instr.operands[each.instr.row.pointer :] for each in (a, b)]
     if a.op is b.op or (pointers[0] == pointers[1] and a.iteration == b.iteration):
         return False
     if a.window and b.window and (a.window.end <= b.window.start or b.window.end <= a.window.start):

@@ -4,12 +4,61 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ldsx.checks import wording
-from ldsx.checks.problems import Problem
+from ldsx.base.findings import Severity
+from ldsx.checks.problems import Fact, Problem
+from ldsx.checks.witnesses import witness
+from ldsx.checks.wording import (
+    Thread,
+    buffer_phrase,
+    iteration_phrase,
+)
+from ldsx.hardware.counters import lane_slot
 from ldsx.hardware.targets import TARGETS, Target
-from ldsx.ir.memory_ops import lane_slot
+from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Transfer
+
+
+class IllegalSize(Fact):
+    code = "illegal-transfer-size"
+    target: Target
+    transfer: Transfer
+
+    def words(self) -> str:
+        target, transfer = self.target, self.transfer
+        chips = [name for name, other in TARGETS.items() if _supports(other, transfer)]
+        if not (target.is_amd and target.transfer_sizes):
+            limit = "has no direct loads"
+        elif transfer.per_lane != target.per_lane_transfers:
+            limit = (
+                f"has {'no' if transfer.per_lane else 'only'} asynchronous per-lane direct loads"
+            )
+        else:
+            *most, last = map(str, target.transfer_sizes)
+            limit = f"moves only {', '.join(most)} or {last}"
+        limit += " (unverified)" * ("transfer_sizes" in target.unverified)
+        remedy = f"this needs {' or '.join(chips[:3])}" if chips else "no chip moves that many"
+        moved = f"each lane moves {transfer.size} bytes straight to LDS"
+        return f"{moved}, but {target.name} {limit}; {remedy}"
+
+
+class StrayPointer(Fact):
+    code = "nonuniform-lds-base"
+    thread: Thread
+    leader: int
+    named: int
+    landed: int
+    stride: int
+    buffer: Buffer | None
+    iteration: tuple[int, ...]
+
+    def words(self) -> str:
+        return (
+            f"{self.thread} points at byte {self.named} of {buffer_phrase(self.buffer)}"
+            f"{iteration_phrase(self.iteration)}, but its data lands at byte {self.landed}: the "
+            f"hardware takes thread {self.leader}'s pointer for the whole wave and adds "
+            f"{self.stride} bytes for each lane"
+        )
 
 
 def check_transfers(analysis: Analysis) -> Iterator[Problem]:
@@ -23,9 +72,8 @@ def check_transfers(analysis: Analysis) -> Iterator[Problem]:
         if not loads:
             continue
         if not _supports(target, transfer := loads[0][1]):
-            yield Problem(
-                "illegal-transfer-size", op, _illegal(target, transfer), likeness=transfer.size
-            )
+            severity: Severity | None = "warning" if "transfer_sizes" in target.unverified else None
+            yield Problem(IllegalSize(target, transfer), op, severity, likeness=transfer.size)
         elif stray := next(
             (a for a, t in loads if t.stray and not (a.sampled or a.control.doubt)), None
         ):
@@ -33,42 +81,15 @@ def check_transfers(analysis: Analysis) -> Iterator[Problem]:
 
 
 def _supports(target: Target, transfer: Transfer) -> bool:
-    right_form = transfer.per_lane == (target.name == "gfx1250")
+    right_form = transfer.per_lane == target.per_lane_transfers
     return target.is_amd and right_form and transfer.size in target.transfer_sizes
-
-
-def _illegal(target: Target, transfer: Transfer) -> str:
-    chips = [name for name, other in TARGETS.items() if _supports(other, transfer)]
-    if not (target.is_amd and target.transfer_sizes):
-        limit = "has no direct loads"
-    elif transfer.per_lane != (target.name == "gfx1250"):
-        limit = f"has {'no' if transfer.per_lane else 'only'} asynchronous per-lane direct loads"
-    else:
-        *most, last = map(str, target.transfer_sizes)
-        limit = f"moves only {', '.join(most)} or {last}"
-    remedy = f"this needs {' or '.join(chips[:3])}" if chips else "no chip moves that many"
-    moved = f"each lane moves {transfer.size} bytes straight to LDS"
-    return f"{moved}, but {target.name} {limit}; {remedy}"
 
 
 def _nonuniform(analysis: Analysis, access: Access) -> Problem:
     assert access.transfer and access.transfer.stray
     thread, leader, named, landed = access.transfer.stray
     stride, width = lane_slot(access.transfer.size)
-    message = (
-        f"{wording.thread_phrase(analysis, thread)} points at byte {named} of "
-        f"{wording.buffer_phrase(access.buffer)}{wording.iteration_phrase(access.iteration)}, "
-        f"but its data lands at byte {landed}: the hardware takes thread {leader}'s pointer for "
-        f"the whole wave and adds {stride} bytes for each lane"
-    )
-    witness = wording.witness(analysis, access, [thread], landed, landed + width)
-    return Problem(
-        "nonuniform-lds-base",
-        access.op,
-        message,
-        (),
-        None,
-        witness,
-        access.buffer,
-        likeness=access.buffer,
-    )
+    who, buffer = Thread(thread, analysis.kernel.target.wave), access.buffer
+    fact = StrayPointer(who, leader, named, landed, stride, buffer, access.iteration)
+    instance = witness(analysis, access, [thread], landed, landed + width)
+    return Problem(fact, access.op, None, instance, buffer, likeness=buffer)

@@ -2,22 +2,62 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import numpy as np
 
-from ldsx.checks import wording
 from ldsx.checks.cells import Cells
-from ldsx.checks.problems import Problem
-from ldsx.checks.taint import used_reads
+from ldsx.checks.problems import Fact, Note, Problem
+from ldsx.checks.taint.follower import Fates, follow
+from ldsx.checks.witnesses import steering, witness
+from ldsx.checks.wording import (
+    Threads,
+    buffer_phrase,
+    bytes_phrase,
+    iteration_phrase,
+)
+from ldsx.ir.payloads import Kind, MemoryAccess
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Footprint
 from ldsx.trace.ordering import Flight
-from ldsx.trace.values import Mask
+from ldsx.trace.values import LOOSELY, SURELY, Mask
+
+Fate = Literal["leaves", "steers", "likely leaves", "may leave"]
+_ENDINGS: dict[Fate, str] = {
+    "leaves": "",
+    "steers": "; they decide a branch or an address",
+    "likely leaves": "; they reach global memory, unless an op that ldsx cannot model drops them",
+    "may leave": "; whether they are then used depends on what ldsx does not know",
+}
+
+
+class Unwritten(Fact):
+    code = "uninitialized-read"
+    threads: Threads
+    kind: Kind
+    start: int
+    end: int
+    buffer: Buffer | None
+    iteration: tuple[int, ...]
+    writers: list[Op]
+    fate: Fate
+
+    def words(self) -> str:
+        return (
+            f"{self.threads.doing(self.kind)} bytes that nothing has written"
+            f"{iteration_phrase(self.iteration)}, such as "
+            f"{bytes_phrase(self.start, self.end, self.buffer)}{_ENDINGS[self.fate]}"
+        )
+
+    def notes(self) -> Iterable[Note]:
+        return ((op, f"{buffer_phrase(self.buffer)} is written here") for op in self.writers)
+
+
+class PerhapsUsed(Unwritten):
+    code, is_gap = "not-analysed", True
 
 
 def check_uninitialized(
@@ -31,18 +71,26 @@ def check_uninitialized(
         skipped |= {buffer for buffer in analysis.kernel.buffers if buffer.kind == "dynamic"}
     blanks = _blank_reads(analysis, cells, skipped)
     loads = {access: rows for access, rows in blanks.items() if access.kind == "load"}
-    used, steering = used_reads(analysis, cells, loads) if loads else (set(), set())
-    reported: set[Op] = set()
-    for access, rows in blanks.items():
-        if (access in used or access.kind == "atomic") and access.op not in reported:
-            reported.add(access.op)
-            yield _problem(analysis, cells, access, rows)
-    for access, rows in blanks.items():
-        if access in steering and access.op not in reported:
-            reported.add(access.op)
-            problem = _problem(analysis, cells, access, rows)
-            message = f"{problem.message}; they decide a branch or an address"
-            yield replace(problem, message=message, severity="warning")
+    fates = follow(analysis, cells, loads) if loads else Fates({}, {})
+    worst: dict[Op, tuple[Fate, Access]] = {}
+    ranks = list(_ENDINGS)
+    for access in blanks:
+        fate = _fate(fates, access)
+        if fate and (
+            access.op not in worst or ranks.index(fate) < ranks.index(worst[access.op][0])
+        ):
+            worst[access.op] = fate, access
+    for fate, access in worst.values():
+        yield _problem(analysis, cells, access, blanks[access], fate)
+
+
+def _fate(fates: Fates, access: Access) -> Fate | None:
+    leaves, steers = fates.leaves.get(access, 0), fates.steers.get(access, 0)
+    if access.kind == "atomic" or leaves == SURELY:
+        return "leaves"
+    if steers == SURELY:
+        return "steers"
+    return "likely leaves" if leaves == LOOSELY else "may leave" if leaves or steers else None
 
 
 def _blank_reads(
@@ -73,8 +121,9 @@ def _soonest_write_latest_read(flight: Flight) -> int:
 
 
 def _reads(access: Access) -> bool:
-    if access.kind == "atomic":  # generic syntax numbers the kinds, differently by version
-        return not re.search(r"\b(?:xchg|assign|bin_op = 0|kind = [23])\b", access.op.body)
+    if access.kind == "atomic":
+        how = access.instr.payload_if(MemoryAccess)
+        return not (how and how.atomic and how.atomic.operation == "xchg")
     return access.kind == "load"
 
 
@@ -85,7 +134,7 @@ def _maybe_written(analysis: Analysis) -> set[Buffer | None]:
     is_entry = kernel.body.marked or kernel.launches or kernel.triton_bytes is not None
     for buffer in kernel.buffers:
         if buffer.kind == "argument" or (
-            not is_entry and (buffer.kind == "dynamic" or not buffer.value)
+            not is_entry and (buffer.kind == "dynamic" or not buffer.variable)
         ):
             unknown.add(buffer)
     for op, site in analysis.sites.items():
@@ -94,31 +143,35 @@ def _maybe_written(analysis: Analysis) -> set[Buffer | None]:
         accesses = analysis.accesses[op]
         if not accesses and analysis.samples:
             unknown.add(None)
-        if site.undecided or any(a.control.selected and a.active is not None for a in accesses):
+        if site.gap or any(a.control.selected and a.active is not None for a in accesses):
             unknown.update(site.buffers)
     return unknown
 
 
-def _problem(analysis: Analysis, cells: Cells, access: Access, rows: Mask) -> Problem:
+def _problem(analysis: Analysis, cells: Cells, access: Access, rows: Mask, fate: Fate) -> Problem:
     assert access.footprint
     blank, threads, _ = (column[rows] for column in cells.of(access.footprint))
     start, end = cells.bytes_of(blank, access.buffer)
-    message = (
-        f"{wording.threads_phrase(threads)} {wording.verb(access, threads)} bytes that nothing has "
-        f"written{wording.iteration_phrase(access.iteration)}"
-        f"{wording.samples_phrase(analysis, access.control)}, such as "
-        f"{wording.bytes_phrase(start, end, access.buffer)}"
-    )
-    buffer = access.buffer
-    writers = (
-        op for op, site in analysis.sites.items() if site.kind != "load" and buffer in site.buffers
-    )
-    related = tuple(
-        (op, f"{wording.buffer_phrase(buffer)} is written here")
-        for op in writers
-        if op is not access.op
-    )[:3]
-    witness = wording.witness(analysis, access, [threads[blank.argmin()]], start, end)
+    buffer, sites = access.buffer, analysis.sites.items()
+    writers = [
+        op for op, s in sites if s.kind != "load" and buffer in s.buffers and op is not access.op
+    ]
+    kind = PerhapsUsed if fate == "may leave" else Unwritten
     return Problem(
-        "uninitialized-read", access.op, message, related, None, witness, buffer, None, buffer
+        kind(
+            Threads.of(threads),
+            access.kind,
+            start,
+            end,
+            buffer,
+            access.iteration,
+            writers[:3],
+            fate,
+        ),
+        access.op,
+        "warning" if fate in ("steers", "likely leaves") else None,
+        witness(analysis, access, [threads[blank.argmin()]], start, end),
+        buffer,
+        likeness=buffer,
+        values=steering(analysis, access.control),
     )

@@ -15,8 +15,10 @@ _WORD = rf"(?:[\w$.-]++|{STRING})"
 _NAME = re.compile(rf'(?m);.*|^(?P<label>{_WORD})(?=:)|(?P<name>[%@]{_WORD}|[#!]\d++)|{STRING}|".*')
 _LOCAL = re.compile(rf"(?m)^(?:[ \t]*+(%{_WORD}) =|({_WORD}):)")
 _GLOBAL = re.compile(
-    rf"(?m)^(?:([%@]{_WORD}|!\d++) =|de(?:fine|clare) [^@\n]*+(@{_WORD})|attributes (#\d++) =)"
+    rf"(?m)^(?:([%@]{_WORD}|!\d++) =|de(?:fine|clare)\s[^@]{{0,9999}}+(@{_WORD})"
+    r"|attributes (#\d++) =)"
 )
+_FUNCTION_NAME = re.compile(rf"@{_WORD}\s*\(")
 _PARAMETER = re.compile(rf"\s(%{_WORD})$")
 
 _Table = dict[str, Definition]
@@ -87,8 +89,9 @@ class LlvmNames(Names):
         text, scope = self.tree.text, self.tree.extent(function)
         if (table := self._functions.get(scope)) is None:
             table = {}
-            head = text[scope[0] : self.tree.own_end(function)]
-            at = head.find("(", head.find("@")) + 1
+            head = function.text
+            name_end = _FUNCTION_NAME.search(head)
+            at = name_end.end() if name_end else 0
             for parameter in split(head[at : group_end(head, at - 1) - 1]):
                 at = head.index(parameter, at) + len(parameter)
                 if found := _PARAMETER.search(parameter):

@@ -1,129 +1,209 @@
-"""Reading LLVM IR. Each line becomes its LLVM-dialect twin, so that one analysis serves both."""
+"""Cutting a piece of LLVM IR into globals, functions, blocks and instructions."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from sys import intern
 
-from ldsx.syntax.brackets import STRING, group_end, split
-from ldsx.syntax.llvm.instructions import Translator
-from ldsx.syntax.llvm.types import NAME, identifier, take_type
-from ldsx.syntax.ops import Op, Piece, Span, Typed
-from ldsx.syntax.statements import Alias, Close, Flaw, Label, Open, Statements
+from ldsx.syntax.brackets import STRING, group_end, marks, split
+from ldsx.syntax.llvm.instructions import Instruction, read_instruction
+from ldsx.syntax.llvm.types import NAME, take_type
+from ldsx.syntax.ops import Block, Op, Piece, Span, Typed
+from ldsx.syntax.statements import Alias, Flaw, Statements
 
-# A statement is one line, or several for a switch's table.
-_STATEMENT = re.compile(
-    rf'^[ \t]*+((?:switch [^\n\[]*+\[[^\]]{{0,99999}}+)?(?:[^\n;"]++|{STRING}|")*+)', re.MULTILINE
+FUNCTION, GLOBAL = "llvm.func", "llvm.mlir.global"
+"""Ops are named as in MLIR's LLVM dialect, so that one table serves both."""
+
+_LINE = re.compile(rf'^[ \t]*+((?:[^\n;"]++|{STRING}|")*+)', re.MULTILINE)
+_COMMENT = re.compile(rf"({STRING})|;.*")
+_STARTS = re.compile(
+    rf"[%@!$]{NAME}\s*=|{NAME}:(?!\s*[^\s;]*[,)]\s*$)|\}}$|#dbg_|(?:(?:must|no)?tail\s+)?call\b"
+    r"|(?:store|br|ret|switch|fence|unreachable|define|declare|attributes|source_filename)\b"
+    r"|target (?:triple|datalayout)"
 )
-_GLOBAL = re.compile(rf"(@{NAME}) = (.*?)\b(?:global|constant) (.*)")
-_TYPE = re.compile(rf"%({NAME}) = type (.*)")
-_GROUP = re.compile(r"attributes #(\d+) = (.*)")
-_METADATA = re.compile(r"!(\d+) = !(\{[^!]*\})")
-_TRIPLE = re.compile(r"target triple = (.*)")
-_DEFINE = re.compile(rf"define ([^@]*)(@{NAME})(?=\()")
+_GOES_ON = re.compile(
+    r"[,()\[\]<>{}%@#!\"\d-]|(?:to|unwind|label|align|ptr|i\d+|half|b?float|double|syncscope"
+    r"|monotonic|acquire|release|acq_rel|seq_cst|unordered|cleanup|catch|filter)\b"
+)
+_GLOBAL = re.compile(rf"@{NAME}\s*=(?:[^\"]|{STRING})*?\b(?:global|constant)\b")
+_DEFINITION = re.compile(
+    rf"(%{NAME})\s*=\s*type\b|(![\w.]+)\s*=|attributes\s+(#\d+)\s*=|target (triple)\s*="
+)
+_DEFINE = re.compile(rf"define\b[^@]*(@{NAME})\s*(?=\()")
 _LABEL = re.compile(rf"({NAME}):")
-_PARAMETER_NAME = re.compile(rf"%({NAME})$")
-_HEAD = re.compile(r"(?:(%\S+) = )?([\w.]+)")
+_PARAMETER_NAME = re.compile(rf"%{NAME}$")
+_HEAD = re.compile(rf"(?:(%{NAME})\s*=\s*)?(?:(?:must|no)?tail\s+)?([a-z_]+)\b")
+_OP_NAMES = {"ret": "llvm.return"}
+
+
+class LlvmOp(Op):
+    """An instruction, a function or a global. Its text has no comments."""
+
+    __slots__ = ("instruction",)
+
+    language = "llvm"
+    instruction: Instruction | None
+
+    @property
+    def generic(self) -> bool:
+        return False
+
+    @property
+    def body(self) -> str:
+        return self.text[self.after_name :].strip()
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        parts = self.instruction.operands if self.instruction else ()
+        return tuple(value for type, value in parts if value[0] == "%" and type != "label")
+
+    def arguments(self, region: int = 0) -> tuple[str, ...]:
+        return tuple(each.name for each in self.regions[0][0].arguments) if self.regions else ()
 
 
 def read_llvm_ir(piece: Piece) -> Statements:
     found = Statements([], [], [])
-    function: list[Span] = []
-    for statement in _STATEMENT.finditer(piece.text):
-        text = statement[1].rstrip()
-        span = Span(piece, statement.start(1), statement.start(1) + len(text))
-        if not text:
-            continue
-        if function and text == "}":
-            _read_function(function, found)
-            found.events.append(Close(span, False, None))
-            function = []
-        elif function or _DEFINE.match(text):
-            function.append(span)
+    head: tuple[Span, str] | None = None
+    body: list[tuple[Span, str]] = []
+    for span, text in _statements(piece):
+        if head and text == "}":
+            found.add(_function(*head, body, span, found.flaws))
+            head, body = None, []
+        elif head:
+            body.append((span, text))
+        elif _DEFINE.match(text):
+            head = span, text
         else:
-            try:
-                _read_top_level(span, found)
-            except ValueError as error:
-                found.flaws.append(Flaw(span, str(error)))
-    if function:
-        _read_function(function, found)
+            _read_top_level(span, text, found)
+    if head:
+        found.add(_function(*head, body, None, found.flaws))
     return found
 
 
-def _op(text: str, span: Span) -> Op:
-    head = _HEAD.match(text)
-    assert head
-    results = (head[1],) if head[1] else ()
-    return Op(head[2], results, text, head.end(), span.piece, span.start, span.end)
+def _statements(piece: Piece) -> Iterator[tuple[Span, str]]:
+    """Each statement and its text. LLVM IR is free-form, so one may be wrapped over lines."""
+    source = piece.text
+    start = end = 0
+    last, in_head, wrapped = "", False, False
+    for line in _LINE.finditer(source):
+        if not (text := line[1].rstrip()):
+            continue
+        at = line.start(1)
+        if last and _continues(last, text, in_head):
+            wrapped = True
+        else:
+            if last:
+                yield from _apart(Span(piece, start, end), wrapped)
+            start, in_head, wrapped = at, text.startswith("define"), False
+        last, end = text, at + len(text)
+        if in_head and "{" in text and _body_start(source[start:end]):
+            in_head, last = False, ":"
+    if last:
+        yield from _apart(Span(piece, start, end), wrapped)
 
 
-def _read_top_level(span: Span, found: Statements) -> None:
+def _continues(last: str, text: str, in_head: bool) -> bool:
+    if last[-1] == ":" or last == "}":
+        return False
+    if last[-1] == "=":
+        return not text.startswith("%") and text != "}"
+    if _STARTS.match(text):
+        return False
+    return in_head or last[-1] in ",([" or bool(_GOES_ON.match(text)) or last.endswith(" to")
+
+
+def _body_start(head: str) -> int | None:
+    """One past the `{` that opens a function."""
+    name = _DEFINE.match(head)
+    for mark, depth in marks(head, name.end()) if name else ():
+        if (mark[0], depth) == ("{", 1) and head[mark.start() - 1] != "!":
+            return mark.end()
+    return None
+
+
+def _apart(span: Span, wrapped: bool) -> Iterator[tuple[Span, str]]:
+    """A function's head, a label and a closing brace may share a line with an instruction."""
     text = span.text
-    if variable := _GLOBAL.match(text):
-        type, rest = take_type(variable[3])
-        space = re.search(r"addrspace\((\d+)\)", variable[2])
-        attributes = f"addr_space = {space[1] if space else 0}"
-        if alignment := re.search(r"\balign (\d+)", rest):
-            attributes += f", alignment = {alignment[1]}"
-        linkage = "internal" if re.search(r"\b(?:internal|private)\b", variable[2]) else "external"
-        value = "" if rest[:1] in ("", ",") else "#llvm.undef"
-        twin = f"llvm.mlir.global {linkage} {variable[1]}({value}) {{{attributes}}} : {type}"
-        found.add(_op(twin, span))
-    elif (named := _TYPE.match(text)) and named[2] != "opaque":
-        found.aliases.append(Alias(f"!t.{identifier(named[1])}", take_type(named[2])[0], span))
-    elif group := _GROUP.match(text):
-        found.aliases.append(Alias(f"#group{group[1]}", group[2], span))
-    elif node := _METADATA.match(text):
-        found.aliases.append(Alias(f"#node{node[1]}", node[2], span))
-    elif triple := _TRIPLE.match(text):
-        found.aliases.append(Alias("#triple", triple[1], span))
+    if wrapped:
+        text = _COMMENT.sub(lambda found: found[1] or " " * len(found[0]), text)
+    cut = None
+    if text.startswith("define"):
+        cut = _body_start(text)
+    elif text[0] not in "%!" and (label := _LABEL.match(text)):
+        cut = label.end()
+    elif text[-1] == "}" and text.startswith(("ret ", "unreachable", "br ")):
+        cut = len(text[:-1].rstrip()) if text.count("}") > text.count("{") else None
+    yield (Span(span.piece, span.start, span.start + cut), text[:cut]) if cut else (span, text)
+    if cut and (rest := text[cut:].lstrip()):
+        yield from _apart(Span(span.piece, span.end - len(rest), span.end), wrapped)
 
 
-def _read_function(lines: list[Span], found: Statements) -> None:
-    head, *body = lines
-    found.events.append(Open(_op(_signature(head.text), head), None))
-    blocks: list[tuple[str, Span | None, list[Span]]] = [("", None, [])]
-    for span in body:
-        if label := _LABEL.fullmatch(span.text):
-            if blocks == [("", None, [])]:
+def _op(name: str, results: tuple[str, ...], after_name: int, span: Span, text: str) -> LlvmOp:
+    op = LlvmOp(name, results, text, after_name, span.piece, span.start, span.end)
+    op.instruction = None
+    return op
+
+
+def _read_top_level(span: Span, text: str, found: Statements) -> None:
+    if named := _DEFINITION.match(text):
+        name = named[named.lastindex or 0]
+        found.aliases.append(Alias(name, text[named.end() :].strip(), span))
+    elif variable := _GLOBAL.match(text):
+        try:
+            take_type(text[variable.end() : variable.end() + 1000])
+            found.add(_op(GLOBAL, (), 0, span, text))
+        except ValueError as error:
+            found.flaws.append(Flaw(span, str(error)))
+
+
+def _function(
+    head: Span, text: str, body: list[tuple[Span, str]], close: Span | None, flaws: list[Flaw]
+) -> LlvmOp:
+    """The entry block has the parameters as its arguments."""
+    parameters = _parameters(text)
+    blocks = [Block(None, parameters, [])]
+    for span, line in body:
+        if label := line[-1] == ":" and _LABEL.fullmatch(line):
+            if blocks[0].label is None and not blocks[0].ops:
                 blocks.clear()
-            blocks.append((identifier(label[1]), span, []))
-        elif not span.text.startswith("#dbg_"):
-            blocks[-1][2].append(span)
-    translator = Translator([(label, [s.text for s in spans]) for label, _, spans in blocks])
-    for number, (name, header, spans) in enumerate(blocks):
-        if number and header:
-            arguments = tuple(Typed(phi.name, phi.type) for phi in translator.phis[name])
-            found.events.append(Label(f"^{name}", arguments, header))
-        for span in spans:
+            blocks.append(Block(f"%{label[1]}", () if blocks else parameters, [], span))
+        elif not line.startswith("#dbg_"):
             try:
-                for twin in translator.translate(span.text, name):
-                    found.add(_op(twin, span))
-            except (ValueError, IndexError, RecursionError) as error:
-                cause = error if isinstance(error, ValueError) else "an operand is missing"
-                found.flaws.append(Flaw(span, f"cannot read this instruction: {cause}"))
+                blocks[-1].ops.append(_instruction(span, line))
+            except ValueError as error:
+                flaws.append(Flaw(span, f"cannot read this instruction: {error}"))
+    if close is None:
+        brace = Span(head.piece, head.end - 1, head.end)
+        problem = "this '{' is never closed" if text.endswith("{") else "expected '{' after this"
+        flaws.append(Flaw(brace, problem))
+    function = _op(FUNCTION, (), len("define"), head, text)
+    function.regions, function.tails = (tuple(blocks),), (close,) if close else ()
+    return function
 
 
-def _signature(text: str) -> str:
+def _instruction(span: Span, text: str) -> LlvmOp:
+    head = _HEAD.match(text)
+    if not head:
+        raise ValueError("expected an instruction")
+    result, opcode = head.groups()
+    name = _OP_NAMES.get(opcode) or intern(f"llvm.{opcode}")
+    op = _op(name, (result,) if result else (), head.end(), span, text)
+    op.instruction = read_instruction(opcode, text[head.end() :])
+    return op
+
+
+def _parameters(text: str) -> tuple[Typed, ...]:
     head = _DEFINE.match(text)
     assert head
-    end = group_end(text, head.end())
     parameters, unnamed = [], 0
-    for parameter in split(text[head.end() + 1 : end - 1]):
+    for parameter in split(text[head.end() + 1 : group_end(text, head.end()) - 1]):
         try:
             type, rest = take_type(parameter)
         except ValueError:
             continue
         named = _PARAMETER_NAME.search(rest)
-        name = identifier(named[1]) if named else str(unnamed)
-        unnamed += name.isdecimal()
-        parameters.append(f"%{name}: {type}")
-    rest = text[end:].rstrip("{ ")
-    attributes = ["triple = #triple", *(f"group = #group{n}" for n in re.findall(r"#(\d+)", rest))]
-    attributes += re.findall(rf"{STRING}={STRING}", rest)
-    attributes += [f"{key} = #node{n}" for key, n in re.findall(r"!(reqd\w+) !(\d+)", rest)]
-    if re.search(r"\b(?:amdgpu|ptx|spir)_kernel\b", head[1]):
-        attributes.append("nvvm.kernel" if "ptx_kernel" in head[1] else "rocdl.kernel")
-    if re.search(r"\bnoinline\b", rest):
-        attributes.append("no_inline")
-    listed = ", ".join(attributes)
-    return f"llvm.func {head[2]}({', '.join(parameters)}) attributes {{{listed}}} {{"
+        name = named[0] if named else f"%{unnamed}"
+        unnamed += name[1:].isdecimal()
+        parameters.append(Typed(name, type, rest.removesuffix(name).strip()))
+    return tuple(parameters)

@@ -7,29 +7,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ldsx.syntax.brackets import STRING
+from ldsx.syntax.llvm.instructions import OPCODES, TERMINATORS
 from ldsx.syntax.llvm.names import LlvmNames
+from ldsx.syntax.llvm.reader import LlvmOp
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 
-_TERMINATORS = (
-    "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable"
-)
-_OTHERS = """
-    add sub mul udiv sdiv urem srem shl lshr ashr and or xor fneg fadd fsub fmul fdiv frem
-    extractelement insertelement shufflevector extractvalue insertvalue alloca load store fence
-    cmpxchg atomicrmw getelementptr trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp
-    ptrtoint ptrtoaddr inttoptr bitcast addrspacecast icmp fcmp phi select freeze call tail musttail
-    notail va_arg landingpad catchpad cleanuppad
-"""
-OPCODES = (*_OTHERS.split(), *_TERMINATORS.split())
-
 _USE = re.compile(rf";.*|(%(?:[\w$.-]++|{STRING}))|{STRING}")
-_OPCODE = re.compile(r"(?m)^[ \t]*+%\S++ = (\w++)")
-# The last line of a block. `]` and `to label` end a switch and an invoke.
-_LAST_LINE = re.compile(
-    r"(?m)^[ \t]++(?=[^\s;])(?:%\S++ = )?+(\w++|.).*+\n(?:[ \t]*+(?:;.*+)?\r?\n)*+(?=\}|\S+:)"
-)
-_ENDS = frozenset([*_TERMINATORS.split(), "]", "to", "uselistorder"])
+_KNOWN, _ENDS = frozenset(OPCODES), frozenset([*TERMINATORS, "uselistorder"])
 
 
 class Breach(NamedTuple):
@@ -54,9 +39,11 @@ def _breaches(names: LlvmNames, function: Op) -> Iterator[tuple[int, int, str]]:
     if undefined := set(_USE.findall(text, start, end)) - names.known_in(function) - {""}:
         use = next(each for each in _USE.finditer(text, start, end) if each[1] in undefined)
         yield *use.span(), f"use of undefined value '{use[1]}'"
-    if unknown := set(_OPCODE.findall(text, start, end)).difference(OPCODES):
-        word = next(each for each in _OPCODE.finditer(text, start, end) if each[1] in unknown)
-        yield *word.span(1), f"'{word[1]}' is not an instruction"
-    for last in _LAST_LINE.finditer(text, start, end):
-        if last[1] not in _ENDS:
-            yield *last.span(1), "this block ends with no terminator, such as br or ret"
+    for block in function.regions[0]:
+        for op in block.ops:
+            opcode = op.instruction.opcode if isinstance(op, LlvmOp) and op.instruction else ""
+            if opcode not in _KNOWN or (op is block.ops[-1] and opcode not in _ENDS):
+                after = names.tree.offset(op) + op.after_name
+                message = "this block ends with no terminator, such as br or ret"
+                message = message if opcode in _KNOWN else f"'{opcode}' is not an instruction"
+                yield after - len(opcode), after, message

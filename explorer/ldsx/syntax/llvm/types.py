@@ -1,58 +1,72 @@
-"""LLVM IR's types and names, respelled as the LLVM dialect's."""
+"""LLVM IR's types."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 from ldsx.syntax import brackets
 from ldsx.syntax.brackets import STRING
+from ldsx.syntax.types import Array, Opaque, Pointer, Scalar, Struct, Type, Vector
 
-NAME = rf"(?:[\w$.-]+|{STRING})"
+NAME = rf"(?:[\w$.-]++|{STRING})"
 
-_FLOATS = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64", "fp128": "f128"}
-_START = re.compile(
-    rf"\s*(?:([\[<{{])|%({NAME})|(i\d+|{'|'.join(_FLOATS)}|ptr|void|label|metadata|token)\b)"
-)
-_SUFFIX = re.compile(r"\s*(?:addrspace\((\d+)\)\s*\*?|\*)")
-_COUNTED = re.compile(r"\s*(\d+)\s+x\s(.*)", re.DOTALL)
+_FLOATS = {
+    "half": Scalar("f16", 16),
+    "bfloat": Scalar("bf16", 16),
+    "float": Scalar("f32", 32),
+    "double": Scalar("f64", 64),
+    "fp128": Scalar("f128", 128),
+}
+WORD = rf"(?:i\d+|{'|'.join(_FLOATS)}|ptr|void|label|metadata|token|x86_\w+|ppc_fp128)(?![\w$.])"
+"""A type that is one word."""
+_START = re.compile(rf"\s*+(?:([\[<{{]|target\()|%{NAME}|{WORD})")
+_SUFFIX = re.compile(r"\s*+(?:addrspace\((\d{1,9})\)(?:\s*\*)?|\*)")
+_POINTER = re.compile(r"(?:addrspace\((\d{1,9})\)\s*\*?|\*)$")
+_COUNTED = re.compile(r"\s*(\d{1,30})\s+x\s(.*)", re.DOTALL)
 _MAX_DEPTH = 64
 
 
-def identifier(name: str) -> str:
-    """A name in the characters that MLIR allows."""
-    if name.isalnum():
-        return name
-    return re.sub(r"[^\w$.-]", lambda odd: f"${ord(odd[0]):x}", name.strip('"'))
-
-
 @lru_cache(maxsize=4096)
-def take_type(text: str, depth: int = 0) -> tuple[str, str]:
+def take_type(text: str) -> tuple[str, str]:
     """The type that a text starts with, and the rest. Raises ValueError where there is none."""
     start = _START.match(text)
-    if not start or depth > _MAX_DEPTH:
+    if not start:
         raise ValueError("expected a type")
-    end = start.end()
-    if start[1]:
-        end = brackets.group_end(text, start.start(1))
-        type = _aggregate(text[start.start(1) : end], depth + 1)
-    elif start[2]:
-        type = f"!t.{identifier(start[2])}"
-    else:
-        type = "!llvm.ptr" if start[3] == "ptr" else _FLOATS.get(start[3], start[3])
+    end = brackets.group_end(text, start.end() - 1) if start[1] else start.end()
     while suffix := _SUFFIX.match(text, end):
-        type, end = f"!llvm.ptr<{suffix[1] or 0}>", suffix.end()
-    return type, text[end:].strip()
+        end = suffix.end()
+    return text[:end].strip(), text[end:].strip()
 
 
-def _aggregate(text: str, depth: int) -> str:
-    if text.lstrip("<").startswith("{"):
-        packed = text[0] == "<"
-        fields = brackets.split(text[2:-2] if packed else text[1:-1])
-        types = ", ".join(take_type(field, depth)[0] for field in fields)
-        return f"!llvm.struct<{'packed ' * packed}({types})>"
-    counted = _COUNTED.match(text[1:-1])
-    if not counted:
-        raise ValueError("expected 'N x type'")
-    kind = "vector" if text[0] == "<" else "!llvm.array"
-    return f"{kind}<{counted[1]} x {take_type(counted[2], depth)[0]}>"
+class Types:
+    """Reads types, given the text of each named one."""
+
+    def __init__(self, named: Mapping[str, str]) -> None:
+        self._named = named
+        self._known: dict[str, Type] = {}
+
+    def read(self, text: str, depth: int = 0) -> Type:
+        if (found := self._known.get(text)) is None:
+            self._known[text] = Opaque(text)  # ends a cycle
+            found = self._known[text] = self._read(text, depth + 1)
+        return found
+
+    def _read(self, text: str, depth: int) -> Type:
+        if depth > _MAX_DEPTH:
+            return Opaque(text)
+        if text == "ptr" or (pointer := _POINTER.search(text)):
+            return Pointer(0 if text == "ptr" or not pointer else int(pointer[1] or 0))
+        if re.fullmatch(r"i[1-9]\d{0,6}", text):
+            return Scalar(text, int(text[1:]))
+        if text in self._named:
+            return self.read(self._named[text], depth)
+        if text.startswith(("{", "<{")):
+            packed = text[0] == "<"
+            fields = brackets.split(text[2:-2] if packed else text[1:-1])
+            return Struct(tuple(self.read(field, depth) for field in fields), packed)
+        if text.startswith(("[", "<")) and (counted := _COUNTED.match(text[1:-1])):
+            count, element = int(counted[1]), self.read(counted[2].strip(), depth)
+            return Array(count, element) if text[0] == "[" else Vector((count,), element)
+        return _FLOATS.get(text) or Opaque(text)

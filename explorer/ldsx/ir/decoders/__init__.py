@@ -1,0 +1,1 @@
+"""From each syntax to `Instr`: custom MLIR, generic MLIR and LLVM IR."""

@@ -1,0 +1,151 @@
+"""Functions of the HIP, OpenCL and CUDA device libraries, each named `library.` and its symbol."""
+
+from __future__ import annotations
+
+from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
+from ldsx.ir.dialects.shared import Decode, always, computes, operands
+from ldsx.ir.payloads import Barrier, Query
+from ldsx.ir.rows import Row
+
+_IDS = {
+    "local_id": "thread_id",
+    "local_size": "block_dim",
+    "enqueued_local_size": "block_dim",
+    "group_id": "block_id",
+    "num_groups": "grid_dim",
+    "global_id": "global_id",
+    "global_size": "global_size",
+    "global_offset": "global_offset",
+}
+_WITHOUT_AXIS = {
+    "__ockl_get_local_linear_id _Z19get_local_linear_idv": "linear_id",
+    "__ockl_lane_u32 _Z22get_sub_group_local_idv": "lane_id",
+    "_Z16get_sub_group_idv": "subgroup_id",
+    "_Z22get_max_sub_group_sizev": "subgroup_size",
+    "_Z18get_num_sub_groupsv": "num_subgroups",
+}
+# A function, then its name in AMD's library, in NVIDIA's and in OpenCL; `-` where there is none.
+_SIGNLESS = """
+    ctpop popcount popc(?:ll)? popcount, ctlz clz clz(?:ll)? clz, cttz ctz - ctz,
+    bitreverse bitrev brev(?:ll)? -, ffs - ffs(?:ll)? -, fshr bitalign - -
+"""
+_SIGNED = """
+    mul24 mul24 mul24 mul24, mad24 - - mad24, mulhi mul_hi mul(?:64)?hi mul_hi, min - min min,
+    max - max max, clamp - - clamp, add.sat add_sat - add_sat, sub.sat sub_sat - sub_sat,
+    bfe bfe - -
+"""
+_FLOAT = "fabs floor ceil trunc rint round sqrt copysign fma fmin:minnum fmax:maxnum fmod:frem"
+_MATH = (
+    r"(?:native_|half_)?(?:a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow[nr]?|r?sqrt"
+    r"|cbrt|erfc?|hypot|recip|divide|mad|ldexp|isnan|isinf|min|max|clamp)|dot|(?:fast_)?length"
+)
+_SIGNS = {"s": ("i", "", "[acsil]"), "u": ("u", "u", "[htjm]")}
+"""How AMD's suffix, NVIDIA's prefix and a mangled type say that an integer is signed."""
+
+
+def _named(*patterns: str) -> str:
+    return " ".join(rf"library\.{each}" for each in patterns)
+
+
+def _mangled(name: str, types: str) -> str:
+    return rf"_Z\d+(?:{name}){types}"
+
+
+def _id(what: str) -> Decode:
+    return lambda form: Query(what, operands(form, 0, 1)[0])
+
+
+def _integer(function: str, names: list[str], suffix: str, prefix: str, types: str) -> Row:
+    amd, nvidia, opencl = names
+    spelled = _named(
+        rf"__ockl_{amd}_{suffix}\d+", f"__nv_{prefix}{nvidia}", _mangled(opencl, types + "+")
+    )
+    return Row(spelled, "integer", computes(function), taint="elementwise", flags=None)
+
+
+def _entries(table: str) -> list[list[str]]:
+    return [entry.split() for entry in table.split(",")]
+
+
+ROWS = (
+    *(
+        Row(
+            f"library.__ockl_get_{name} library._Z{len(name) + 4}get_{name}j",
+            "query",
+            _id(what),
+            flags=None,
+        )
+        for name, what in _IDS.items()
+    ),
+    *(
+        Row(
+            " ".join(f"library.{name}" for name in names.split()),
+            "query",
+            always(Query(what)),
+            flags=None,
+        )
+        for names, what in _WITHOUT_AXIS.items()
+    ),
+    Row(
+        _named(_mangled("barrier|work_group_barrier", r"j\w*")),
+        "barrier",
+        always(Barrier(WORKGROUP_FENCE, convergent=True)),
+        "orders",
+        flags=None,
+    ),
+    Row(
+        _named(_mangled("(?:read_|write_)?mem_fence", "j")),
+        "fence",
+        always(WORKGROUP_FENCE),
+        "orders",
+        flags=None,
+    ),
+    *(
+        _integer(function, names, "[iu]", "", "[acsilhtjm]")
+        for function, *names in _entries(_SIGNLESS)
+    ),
+    *(
+        _integer(sign + function, names, *spellings)
+        for function, *names in _entries(_SIGNED)
+        for sign, spellings in _SIGNS.items()
+    ),
+    _integer("abs", ["-", "(?:ll)?abs", "abs"], *_SIGNS["s"]),
+    *(
+        Row(
+            _named(rf"__ocml_{name}_f\d+", f"__nv_{name}f?", _mangled(name, "[fd]+")),
+            "float",
+            computes(function or name),
+            taint="elementwise",
+            flags=None,
+        )
+        for name, _, function in (each.partition(":") for each in _FLOAT.split())
+    ),
+    # Those that take a pointer to a second result are left to be unknown calls.
+    Row(
+        _named(
+            r"__(?:ocml|nv)_(?!sincos|frexp|modf|fract|remquo|lgamma_r)\w+",
+            _mangled(_MATH, r"(?:[fd]|Dh|Dv\d+_|S\d*_)+"),
+        ),
+        "opaque_value",
+        taint="elementwise",
+        flags=None,
+    ),
+    Row(
+        _named(r"__ockl_wf(?:red|scan|bcast|any|all|same)\w+"),
+        "opaque_value",
+        taint="lanes",
+        flags=None,
+    ),
+    Row(
+        _named(
+            r"__(?:ocml|nv|ockl_(?!wg|grid|gws|multi_grid|barrier))\w+",
+            r"_?_?v?printf\w*",
+            "malloc",
+            "free",
+        ),
+        "unknown",
+        effect="unknown",
+        taint="dropped",
+        flags=None,
+    ),
+)

@@ -1,0 +1,65 @@
+"""Floating-point arithmetic that IEEE 754 defines exactly, on arrays of doubles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_PRECISIONS = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
+
+FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
+    "fneg": (1, np.negative),
+    "fabs": (1, np.abs),
+    "floor": (1, np.floor),
+    "ceil": (1, np.ceil),
+    "trunc": (1, np.trunc),
+    "rint": (1, np.rint),
+    "round": (1, lambda a: np.trunc(a) + np.trunc(2 * (a - np.trunc(a)))),
+    "sqrt": (1, np.sqrt),
+    "fadd": (2, np.add),
+    "fsub": (2, np.subtract),
+    "fmul": (2, np.multiply),
+    "fdiv": (2, np.divide),
+    "frem": (2, np.fmod),
+    "minnum": (2, np.fmin),
+    "maxnum": (2, np.fmax),
+    "minimum": (2, np.minimum),
+    "maximum": (2, np.maximum),
+    "copysign": (2, np.copysign),
+    "fma": (3, lambda a, b, c: np.longdouble(a) * b + c),
+}
+"""How many numbers each takes."""
+
+_ORDERS = {"eq": np.equal, "gt": np.greater, "ge": np.greater_equal, "lt": np.less}
+_ORDERS |= {"le": np.less_equal, "ne": np.not_equal}
+PREDICATES = (
+    "false", *(f"o{order}" for order in _ORDERS), "ord", *(f"u{order}" for order in _ORDERS),
+    "uno", "true",
+)  # fmt: skip
+"""In the order that generic syntax numbers them."""
+
+
+def compare(predicate: str, a: Any, b: Any) -> Any:
+    unordered = np.isnan(a) | np.isnan(b)
+    if order := _ORDERS.get(predicate[1:]):
+        return order(a, b) & ~unordered | unordered & (predicate[0] == "u")
+    return {"ord": ~unordered, "uno": unordered}.get(predicate, np.bool_(predicate == "true"))
+
+
+def rounded(value: Any, type: str) -> Any:
+    """The nearest number of a type, as a double. None for a type that NumPy lacks."""
+    precision = _PRECISIONS.get(type)
+    return precision and np.asarray(value).astype(precision).astype(np.float64)
+
+
+def to_bits(value: Any, type: str) -> Any:
+    precision = _PRECISIONS.get(type)
+    return precision and np.asarray(value).astype(precision).view(f"i{int(type[1:]) // 8}")
+
+
+def from_bits(value: Any, type: str) -> Any:
+    if precision := _PRECISIONS.get(type):
+        return np.asarray(value).astype(f"i{int(type[1:]) // 8}").view(precision).astype(np.float64)
+    return None

@@ -1,0 +1,34 @@
+"""One way that a kernel may be launched. Every run, and every rerun, is of a `Scenario`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ldsx.base.options import Dim3
+from ldsx.hardware.targets import Target
+from ldsx.kernels.kernel import Kernel
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    target: Target
+    block: Dim3
+    grid: Dim3 | None
+    pinned: Mapping[str, int]
+    """Values that are given, by `%name`. What follows from them is a fact."""
+    samples: Mapping[str, int] = field(default_factory=dict)
+    """Stand-ins to use in place of the usual ones, by name. They prove no address wrong."""
+
+    @classmethod
+    def of(cls, kernel: Kernel) -> Scenario:
+        """What the file and the options say."""
+        return cls(kernel.target, kernel.block, kernel.grid, kernel.pinned)
+
+    @property
+    def threads(self) -> int:
+        return math.prod(self.block)
+
+    def sampling(self, samples: Mapping[str, int]) -> Scenario:
+        return replace(self, samples={**self.samples, **samples})

@@ -1,0 +1,35 @@
+"""The transfer functions. Importing this package registers one for each opcode."""
+
+from ldsx.trace.semantics import (
+    accesses,
+    arithmetic,
+    control,
+    copies,
+    direct_loads,
+    formulas,
+    fortran,
+    ids,
+    lanes,
+    loops,
+    memrefs,
+    pointers,
+    synchronization,
+    vectors,
+)
+
+__all__ = [
+    "accesses",
+    "arithmetic",
+    "control",
+    "copies",
+    "direct_loads",
+    "formulas",
+    "fortran",
+    "ids",
+    "lanes",
+    "loops",
+    "memrefs",
+    "pointers",
+    "synchronization",
+    "vectors",
+]
