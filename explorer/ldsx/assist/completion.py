@@ -10,7 +10,7 @@ from typing import Literal
 
 from ldsx.assist.op_catalog import dialect_files, ops_of
 from ldsx.hardware.targets import CHIP_NAMES, TARGETS, find_target
-from ldsx.syntax.llvm.rules import OPCODES
+from ldsx.syntax.llvm.instructions import OPCODES
 from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import SIGILS, NameKind, Names
 from ldsx.syntax.tokens import line_tokens

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ldsx.hardware.counters import WaitCounts, wait_counts
-from ldsx.ir.memory_ops import meaning_of
-from ldsx.syntax.ops import Op
+from ldsx.ir import payloads
+from ldsx.ir.instr import Instr
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Wait
 
@@ -19,23 +19,17 @@ class WaitCounter:
     """How many may stay in flight; None if the op does not wait on this counter."""
 
 
-def is_wait(op: Op) -> bool:
-    meaning = meaning_of(op)
-    return (
-        meaning.startswith(("rocdl.", "amdgpu.")) and "wait" in meaning and "barrier" not in meaning
-    )
-
-
-def counters(analysis: Analysis, op: Op) -> list[WaitCounter]:
+def counters(analysis: Analysis, instr: Instr) -> list[WaitCounter]:
     """Empty if the counts are an operand that the trace never reached."""
-    target = analysis.kernel.target
-    if op.operands:
-        waits = (e for e in analysis.trace.events if isinstance(e, Wait) and e.op is op)
+    target, said = analysis.kernel.target, instr.payload_if(payloads.Wait)
+    literal = {name: count for name, count in said.counts if isinstance(count, int)} if said else {}
+    if said and len(literal) == len(said.counts):
+        counts = wait_counts(literal, target)
+    else:
+        waits = (e for e in analysis.trace.events if isinstance(e, Wait) and e.instr is instr)
         if not (wait := next(waits, None)):
             return []
         counts = WaitCounts(wait.memory, wait.lds, wait.copies, wait.groups)
-    else:
-        counts = wait_counts(op, target)
     split = target.generation >= 12
     stores = " and stores" * (target.generation < 10)
     usual = [

@@ -19,7 +19,7 @@ from ldsx.syntax.types import in_workgroup_space
 
 _MAX_LINES, _MAX_COLUMNS = 6, 200
 _NOT_TRACED = re.compile(r"(?:(?:vector|tensor)<[\dx]*)?(?:b?f\d|tf32)|memref<")
-_MOVES_DATA = re.compile(r"load|store|read|write|gather|scatter|atomic|xchg|lds|launch|call")
+_MOVES_DATA = ("access", "buffer_access", "copy", "direct_load", "launch", "call")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,9 @@ def describe(names: Names, offset: int) -> Description | None:
 
 def _has_more(name: Name, type: str | None, op: Op | None, tree: Tree) -> bool:
     """Most values of a large kernel are floats, whose hover should not wait for an analysis."""
-    if not type or (op and _MOVES_DATA.search(op.name)):
+    from ldsx.ir.decode import meaning_of  # with NumPy, which start-up need not wait for
+
+    if not type or (op and meaning_of(op)[1].opcode in _MOVES_DATA):
         return True
     aliases = tree.chunk_at(name.start).aliases
     return not _NOT_TRACED.match(aliases.expand(type)) or in_workgroup_space(aliases.type(type))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from ldsx.assist.counters import counters, is_wait
+from ldsx.assist.counters import counters
 from ldsx.assist.descriptions import op_under
 from ldsx.assist.lane_values import argument_lanes, result_lanes
 from ldsx.assist.markdown import code, escaped, table
@@ -21,8 +21,8 @@ from ldsx.draw.lds_map import Focus, draw_map
 from ldsx.draw.picture import Picture
 from ldsx.draw.timeline import draw_timeline, interval_of
 from ldsx.draw.touched import bytes_touched
-from ldsx.ir.memory_ops import access_of, direct_load, is_direct_load, meaning_of
-from ldsx.kernels.bodies import ADDRESS_OF
+from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import DirectLoad
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.launches import Launch
@@ -91,8 +91,8 @@ class Pointed:
         if not (found := self.definition):
             return None
         label = found.name.text.replace('"', "")
-        if (op := self.defining_op) and op.name in ADDRESS_OF:
-            label = f"@{op.symbol}"
+        if (instr := self._instr(self.defining_op)) and instr.row.opcode == "address_of":
+            label = f"@{instr.symbol}"
         for buffer in self.kernel.buffers:
             place = self.tree.offset(buffer.place)
             if place == found.name.start if buffer.value else buffer.label == label:
@@ -102,7 +102,7 @@ class Pointed:
     @cached_property
     def view(self) -> MappedView | None:
         op = self.defining_op
-        if op is None or "view" not in op.name:
+        if not ((instr := self._instr(op)) and instr.row.effect == "alias"):
             return None
         pairs = zip(self.analysis.views, self.map.views, strict=True)
         return next((mapped for view, mapped in pairs if view.op is op), None)
@@ -118,8 +118,8 @@ class Pointed:
             yield from self._operation() if self.site else [self._drawn()]
         elif found and found.name.kind == "value":
             yield from self._value(found)
-            meaning = meaning_of(op) if op else ""
-            if is_direct_load(meaning) or (self.defining_op is op and access_of(meaning)):
+            opcode = instr.row.opcode if (instr := self._instr(op)) else None
+            if opcode == "direct_load" or (self.defining_op is op and opcode == "access"):
                 yield from self._operation()
             elif (launch := self._launch) and found.name.text == launch.dynamic_value:
                 yield from self._launched(launch)
@@ -197,21 +197,28 @@ class Pointed:
         if found.op is self.kernel.op and found.op.is_function and self._is_parameter(name):
             pinned = self.kernel.pinned.get(name)
             return [] if pinned is None else [f"Value: **{pinned}**, pinned or from its launch"]
-        if (
-            op is None
-            or not op.results
-            or (self.tree.language == "llvm" and name not in op.results)
-        ):
-            users = (op_under(self.tree, use.start) for use in self.names.references(found.name))
-            user = next((u for u in users if u and not u.regions and name in u.operands), None)
-            return argument_lanes(self.analysis, user, name, type == "i1") if user else []
+        instr = self._instr(op)
+        if not (op and instr and instr.results):
+            return self._at_first_use(found, type == "i1")
         result = op.results.index(name) if name in op.results else 0
         if self.name and len(op.results) > 1:
             after = self.tree.text[self.name.end : self.name.end + 6]
             packed = re.match(r"#(\d+)", after)
             result += int(packed[1]) if packed else 0
-        is_boolean = type == "i1" or op.name.endswith(("icmp", "cmpi"))
-        return result_lanes(self.analysis, op, result, is_boolean)
+        is_boolean = type == "i1" or instr.row.opcode in ("compare", "compare_float")
+        return result_lanes(self.analysis, instr, result, is_boolean)
+
+    def _at_first_use(self, found: Definition, is_boolean: bool) -> list[str]:
+        """For an argument of a block or a loop, or a phi."""
+        for use in self.names.references(found.name):
+            user = self._instr(op_under(self.tree, use.start))
+            names = [each.name for each in user.operands] if user and not user.regions else []
+            if user and found.name.text in names:
+                return argument_lanes(self.analysis, user, names.index(found.name.text), is_boolean)
+        return []
+
+    def _instr(self, op: Op | None) -> Instr | None:
+        return self.kernel.instr_of(op) if op else None
 
     def _is_parameter(self, name: str) -> bool:
         return any(each.name == name[1:] for each in self.kernel.parameters)
@@ -227,13 +234,15 @@ class Pointed:
         if self._launch or op is self.kernel.op:
             yield from self._launched(self._launch) if self._launch else ()
             yield self._drawn(whole=op is self.kernel.op)
-        elif is_wait(op):
-            yield from self._wait(op)
-        elif is_direct_load(meaning_of(op)):
-            yield from self._transfer(op)
+        elif not (instr := self._instr(op)):
+            return
+        elif instr.row.opcode == "wait" and self.kernel.target.is_amd:
+            yield from self._wait(instr)
+        elif instr.row.opcode == "direct_load":
+            yield from self._transfer(instr)
         elif self.site:
             yield from self._access(self.site)
-        elif "barrier" in meaning_of(op) and self.analysis.sites:
+        elif instr.row.opcode in ("barrier", "assembly") and self.analysis.sites:
             first = interval_of(self.analysis, self.tree.line(op))
             if first is not None:
                 yield draw_timeline(self.analysis, self.map, HOVER_WIDTH, first=first, count=2)
@@ -258,19 +267,20 @@ class Pointed:
             use = bank_use(self.analysis, self.tree.line(site.op))
             yield draw_banks(use, HOVER_WIDTH, depth=4, key=False)
 
-    def _transfer(self, op: Op) -> Iterator[Paragraph]:
-        site, load = self.site, direct_load(op, self.kernel.body.aliases)
+    def _transfer(self, instr: Instr) -> Iterator[Paragraph]:
+        site, load = self.site, instr.payload_if(DirectLoad)
         width = f"{site.width} B per lane · " if site and site.width else ""
         yield "**Direct load to LDS**" + (f": {width}{self._bytes(site)}" if site else "")
         if load:
-            yield table(("Operand", "Meaning"), ((code(text), role) for text, role in load.roles))
+            roles = ((code(instr.with_names(text)), role) for text, role in load.roles)
+            yield table(("Operand", "Meaning"), roles)
         if site and site.waves:
             waves = (ranges_in_words(runs, _MOST_RANGES) or "nothing" for runs in site.waves)
             yield table(("Wave", "Writes bytes"), ((str(n), said) for n, said in enumerate(waves)))
             yield self._drawn()
 
-    def _wait(self, op: Op) -> Iterator[str]:
-        if not (decoded := counters(self.analysis, op)):
+    def _wait(self, instr: Instr) -> Iterator[str]:
+        if not (decoded := counters(self.analysis, instr)):
             yield "**Wait**: its count is an operand, and no thread reaches it"
             return
         chip = self.kernel.target.name + ASSUMED * self.kernel.target_assumed

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ldsx.assist.counters import counters, is_wait
+from ldsx.assist.counters import counters
 from ldsx.assist.summary import kernels_in
 from ldsx.base.errors import LdsxError
 from ldsx.document import Document
+from ldsx.ir.payloads import Wait
 from ldsx.syntax.ops import Op, Span
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.sites import Site
@@ -64,10 +65,11 @@ def _of_kernel(analysis: Analysis, start: int, end: int) -> Iterator[Hint]:
     for op, site in analysis.sites.items():
         if (at := after(op)) and (said := _about_site(analysis, site)):
             yield Hint(at, *said)
-    for op in (op for body in bodies for op in body.ops if "waitcnt" in op.text and is_wait(op)):
-        if at := after(op):
+    for instr in (each for body in bodies for each in body.having("wait")):
+        wait = instr.payload_if(Wait)
+        if (at := after(instr.op)) and wait and "waitcnt" in dict(wait.counts):
             waits = [
-                f"{c.name}({c.allowed})" for c in counters(analysis, op) if c.allowed is not None
+                f"{c.name}({c.allowed})" for c in counters(analysis, instr) if c.allowed is not None
             ]
             yield Hint(at, " ".join(waits) or "no wait", f"Decoded for {kernel.target.name}")
 

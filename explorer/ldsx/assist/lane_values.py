@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ldsx.assist import markdown
-from ldsx.syntax.ops import Op
+from ldsx.ir.instr import Instr
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Trace
 from ldsx.trace.machine import CappedError, Machine
@@ -27,30 +27,30 @@ class _Sighting:
     may_repeat: bool = True
 
 
-def _first_run(analysis: Analysis, op: Op) -> tuple[Trace, _Sighting]:
+def _first_run(analysis: Analysis, instr: Instr) -> tuple[Trace, _Sighting]:
     seen = _Sighting()
 
-    def observe(machine: Machine, _: Op, operands: Sequence[Value], parts: object) -> None:
+    def observe(machine: Machine, _: Instr, operands: Sequence[Value], *rest: object) -> None:
         seen.operands, seen.active = operands, machine.active
-        seen.may_repeat = bool(machine.iteration) or op not in analysis.kernel.body.op_set
+        seen.may_repeat = bool(machine.iteration) or instr.op not in analysis.kernel.body.op_set
         raise CappedError  # nothing later is needed
 
-    return analysis.retrace(frozenset([op]), observer=observe), seen
+    return analysis.retrace(frozenset([instr]), observer=observe), seen
 
 
-def result_lanes(analysis: Analysis, op: Op, result: int, is_boolean: bool) -> list[str]:
+def result_lanes(analysis: Analysis, instr: Instr, result: int, is_boolean: bool) -> list[str]:
     """Markdown paragraphs; none for a value that is neither an integer nor an LDS address."""
-    trace, seen = _first_run(analysis, op)
-    value = next(iter(trace.watched.get(op, ())[result:]), None)
+    trace, seen = _first_run(analysis, instr)
+    value = next(iter(trace.watched.get(instr, ())[result:]), None)
     when = "the first time it runs" * seen.may_repeat
     return _described(analysis, trace, value, seen.active, when, is_boolean)
 
 
-def argument_lanes(analysis: Analysis, user: Op, name: str, is_boolean: bool) -> list[str]:
+def argument_lanes(analysis: Analysis, user: Instr, position: int, is_boolean: bool) -> list[str]:
     """A block's or a loop's argument, as an op that uses it first sees it."""
     trace, seen = _first_run(analysis, user)
-    value = next(iter(seen.operands[user.operands.index(name) :]), None)
-    when = f"at its first use, on line {analysis.kernel.tree.line(user)}"
+    value = next(iter(seen.operands[position:]), None)
+    when = f"at its first use, on line {analysis.kernel.tree.line(user.op)}"
     return _described(analysis, trace, value, seen.active, when, is_boolean)
 
 

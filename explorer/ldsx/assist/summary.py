@@ -10,7 +10,6 @@ from ldsx.base.settings import ASSUMED
 from ldsx.document import Document
 from ldsx.hardware.targets import occupancy
 from ldsx.kernels.kernel import Kernel
-from ldsx.maps import total_bytes
 from ldsx.steps.logs.texts import lacks_context
 from ldsx.syntax.name_lookup import names_of
 
@@ -29,7 +28,7 @@ class KernelSummary:
 
 def summarize(document: Document, kernel: Kernel) -> KernelSummary:
     analysis, target = document.analysis(kernel), kernel.target
-    total, static = total_bytes(analysis), analysis.layout.static_bytes
+    total, static = analysis.total_bytes, analysis.layout.static_bytes
     unknown, groups, fit = analysis.layout.unknown, None, ""
     if not unknown and lacks_context(kernel):
         unknown = "it names a buffer or a function that this text does not have"

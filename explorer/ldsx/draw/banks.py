@@ -26,7 +26,7 @@ from ldsx.draw.touched import ops_on
 from ldsx.hardware.banks import WORD, phase_costs
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.cycles import costs_of, instructions_of, lane_addresses, service_of
+from ldsx.trace.cycles import costs_of, instructions_of, lane_addresses
 from ldsx.trace.events import Access
 
 _GUTTER, _VERDICT = 5, 8
@@ -89,7 +89,7 @@ def bank_use(
         executions[-1].append(access)
     execution = _worst(analysis, op, executions) if execution is None else execution
     parts = executions[execution := execution % len(executions)]
-    service, waves = service_of(op, site.kind), analysis.kernel.waves
+    service, waves = site.service, analysis.kernel.waves
     options = []
     for footprint in (part.footprint for part in parts if part.footprint):
         base = analysis.base_of(footprint.buffer) or 0
@@ -128,7 +128,7 @@ def bank_use(
 
 
 def _worst(analysis: Analysis, op: Op, executions: list[list[Access]]) -> int:
-    service = service_of(op, analysis.sites[op].kind)
+    service = analysis.sites[op].service
     wanted = ((a.footprint, service) for parts in executions for a in parts if a.footprint)
     costs = costs_of(wanted, analysis.layout.offsets, analysis.kernel.target)
     ways = [
