@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from ldsx.base.cancel import CancelToken
@@ -58,6 +57,8 @@ class Examination:
 
 def examine(settings: RunSettings) -> Examination:
     """Look for each part, then prove them: link a kernel, and have each GPU's driver load one."""
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor() as pool:
         compiling = pool.submit(_compiler_parts, settings)
         # One after the other, since each may ask for a password.
