@@ -42,9 +42,59 @@ def bind(type_, fill):
 
 def test_defaults_come_from_the_launch():
     assert defaults(PLAIN) == {"in": "random:96x96", "out": "random:96x96"}
-    expected = {"a": "random:36x8", "n": "36", "scale": "5.000000e-01", "late": None}
+    expected = {"a": "random:36x8", "n": "36", "scale": "0.5", "late": None}
     assert defaults(LAUNCHED) == expected
     assert defaults(LAUNCHED, values=(("late", 7), ("n", 2))) == expected | {"late": "7", "n": "2"}
+
+
+@pytest.mark.parametrize(
+    ("made", "expected"),
+    [
+        ("%a = memref.cast %whole : memref<5x8xf32> to memref<?x8xf32>", "5x8"),
+        ("%a, %done = gpu.alloc async [] (%c6) : memref<?x8xf32>", "6x8"),
+        (
+            "%b = memref.alloc() : memref<7x8xf32>\n"
+            "%a = memref.cast %b : memref<7x8xf32> to memref<?x8xf32>",
+            "7x8",
+        ),
+    ],
+)
+def test_a_shape_is_followed_to_where_it_is_made(made, expected):
+    text = LAUNCHED.replace("%a = gpu.alloc (%n) : memref<?x8xf32>", made)
+    text = text.replace("@host(", "@host(%whole: memref<5x8xf32>, ")
+    found = defaults(text.replace("5.000000e-01", "0x7F800000"))
+    assert (found["a"], found["scale"]) == (f"random:{expected}", "inf")
+
+
+@pytest.mark.parametrize(
+    ("source", "asked"),
+    [
+        ("%id = arith.constant 3 : index", None),
+        ("%id = gpu.thread_id y", "the block;"),
+        ("%id = gpu.block_id y", "the grid;"),
+        ("%id = gpu.global_id x", "the grid, the block;"),
+        ("%r = rocdl.workgroup.id.x : i32\n%id = arith.index_cast %r : i32 to index", "the grid;"),
+        (
+            '%r = llvm.inline_asm "s_mov_b32 $0, s2", "=s" : () -> i32\n'
+            "%id = arith.index_cast %r : i32 to index",
+            "the grid, the block;",
+        ),
+    ],
+)
+def test_only_the_sizes_that_a_kernel_can_see_are_asked_for(source, asked):
+    text = f"""gpu.module @m {{
+      gpu.func @block_id_thread_id(%block_id: memref<64xindex>) kernel {{
+        {source}
+        memref.store %id, %block_id[%id] : memref<64xindex>
+        gpu.return
+      }}
+    }}"""
+    if asked:
+        with pytest.raises(LdsxError, match=f"does not give: {asked}"):
+            make_bundle(*version(text))
+    else:
+        facts = make_bundle(*version(text))[1].facts
+        assert facts.grid == facts.block == (1, 1, 1)
 
 
 def test_what_cannot_be_inferred_is_asked_for_by_name():

@@ -91,6 +91,12 @@ def test_ir_that_states_version_6_runs_where_only_5_loads(real_hip, tmp_path):
     np.testing.assert_array_equal(out, np.arange(64))
 
 
+def test_a_kernel_that_names_a_generic_target_is_compiled_for_the_device(real_hip):
+    text = MIXED.read_text().replace("@m", '@m [#rocdl.target<chip = "gfx9-4-generic">]')
+    result = run(text, via=real_hip(OLD))
+    assert (result.facts.target, result.outputs[1].written) == ("gfx942", True)
+
+
 def test_a_runtime_from_before_generic_targets_is_named_as_the_cause(real_hip):
     with pytest.raises(RejectedError, match=r"HIP 6\.3 knows no generic target: .* for gfx942"):
         run(MIXED, {"target": "gfx9-4-generic"}, via=real_hip(NEW))

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ldsx.ir import integers
-from ldsx.kernels.bodies import body_of
-from ldsx.kernels.constants import with_constants
+from ldsx.ir.folding import constant_of
+from ldsx.ir.instr import Variable
+from ldsx.ir.payloads import Allocation, Binding, Constant, Conversion, Offset, Produces, Subview
+from ldsx.kernels.bodies import Body, body_of
 from ldsx.kernels.kernel import Kernel, Parameter
 from ldsx.kernels.launches import Launch
-from ldsx.syntax.ops import attribute_in
 from ldsx.syntax.types import GLOBAL, MemRef, Pointer, Scalar, Type, Vector
 
-_ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
 _FLY_POINTER = re.compile(r"!fly\.ptr<(\w+), *global\b")
 
 
@@ -44,12 +43,15 @@ def describe_arguments(kernel: Kernel, parameters: Sequence[Parameter]) -> tuple
     scalars = {each.name for each in parameters if isinstance(each.type, Scalar)}
     passed |= {name: str(value) for name, value in kernel.options.values if name in scalars}
     # Only the source's own parameters can be seen to be unused: lowering may have made the rest.
-    unused = {each.name for each in kernel.parameters}
-    unused -= {name[1:] for op in kernel.body.ops for name in op.operands}
+    unused = {each.name for each, value in _with_values(kernel) if not value.users}
     return tuple(
         _describe(kernel, each, passed.get(each.name), each.name not in unused)
         for each in parameters
     )
+
+
+def _with_values(kernel: Kernel) -> Iterator[tuple[Parameter, Variable]]:
+    return zip(kernel.parameters, kernel.body.root.arguments(), strict=False)
 
 
 def with_plain_pointers(parameters: Sequence[Parameter]) -> tuple[Parameter, ...]:
@@ -62,18 +64,17 @@ def with_plain_pointers(parameters: Sequence[Parameter]) -> tuple[Parameter, ...
 
 def pointee(kernel: Kernel, name: str) -> str | None:
     """The element type behind a pointer, if it is noted or all its offsets count in one."""
-    for parameter in kernel.body.signature.parameters:
-        if parameter.name[1:] == name:
-            if typed := _FLY_POINTER.match(parameter.type):
-                return typed[1]
-            if noted := attribute_in(parameter.attributes, "tt.pointee_type"):
-                return noted
-    offsets = (
-        op for op in kernel.body.named("llvm.getelementptr") if op.operands[:1] == (f"%{name}",)
-    )
-    types = {op.attribute("elem_type") or "".join(op.types[-1:]) for op in offsets}
-    only = kernel.body.aliases.type(types.pop()) if len(types) == 1 else None
-    return only.name if isinstance(only, Scalar) and only.name != "i8" else None
+    for parameter, value in _with_values(kernel):
+        if parameter.name != name:
+            continue
+        if typed := _FLY_POINTER.match(parameter.spelling):
+            return typed[1]
+        offsets = (user.payload_if(Offset) for user in value.users if user.operands[0] is value)
+        types = {offset.element for offset in offsets if offset}
+        only = types.pop() if len(types) == 1 else None
+        counted = only.name if isinstance(only, Scalar) and only.name != "i8" else None
+        return parameter.pointee or counted
+    return None
 
 
 def _describe(kernel: Kernel, parameter: Parameter, passed: str | None, used: bool) -> Argument:
@@ -108,45 +109,48 @@ def _passed_by_launch(kernel: Kernel, parameters: Sequence[Parameter]) -> dict[s
     function = next((op for op in reversed(around) if op.is_function), None)
     if function is None:
         return {}
-    aliases = kernel.body.aliases
-    fills: dict[str, str] = {}
-    for op, known in with_constants(body_of(function, aliases).ops, aliases):
-        if op is launch.op:
-            fills |= {name: str(value) for name, value in known.items()}
-            break
-        fill = None
-        if op.name in integers.CONSTANTS and isinstance(aliases.last_type(op), Scalar):
-            fill = re.split(r"[\s:)]", integers.literal(op))[0]
-        elif op.name == "memref.cast" and op.types and op.operands:
-            fill = _sized(aliases.type(op.types[0]), []) or fills.get(op.operands[0])
-        elif op.name in _ALLOCATIONS:
-            made = next((t for t in map(aliases.type, op.types) if isinstance(t, MemRef)), None)
-            fill = made and _sized(made, [known[name] for name in op.operands if name in known])
-        for result in op.results:
-            fills.pop(result, None)
-        if fill and op.results:
-            fills[op.results[0]] = fill
-    if launch.op.name == "gpu.launch":
-        values = [f"%{parameter.name}" for parameter in parameters]
+    host = body_of(function, kernel.body.aliases)
+    if kernel.host:  # a gpu.launch is passed the values that it captures
+        captured = {each.name[1:]: each for instr in kernel.body.instrs for each in instr.operands}
+        passed = [captured.get(parameter.name) for parameter in parameters]
     else:
-        values = list(launch.op.operands[len(launch.op.operands) - len(launch.arguments) :])
-    pairs = zip(parameters, values, strict=False)
-    return {parameter.name: fills[value] for parameter, value in pairs if value in fills}
+        passed = list(launch.passed)
+    pairs = zip(parameters, passed, strict=False)
+    return {each.name: fill for each, value in pairs if value and (fill := _fill_of(value, host))}
+
+
+def _fill_of(value: Variable, host: Body) -> str | None:
+    if (number := constant_of(value)) is not None:
+        return str(number)
+    seen = set()
+    while (instr := value.definer) and value not in seen:
+        seen.add(value)
+        match instr.decoded.payload:
+            case Constant(Scalar(), (float(real),)):
+                return repr(real)
+            case Allocation(type=type):
+                return _sized(type, [n for n in map(constant_of, instr.operands) if n is not None])
+            case Conversion(type) | Produces(type) | Subview(type=type) if _sized(type, []):
+                return _sized(type, [])
+        if instr.row.opcode != "identity" or not instr.operands:
+            return None
+        value = instr.operands[0]  # a cast may have forgotten the shape
+    declared = dict(zip(host.root.arguments(), host.signature.parameters, strict=False))
+    return _sized(declared[value].type, []) if value in declared else None
 
 
 def _iree_bindings(kernel: Kernel, parameters: Sequence[Parameter]) -> dict[str, str]:
     """IREE passes binding N as pointer N. A binding that is one whole memref has its shape."""
-    subspans = kernel.body.named("hal.interface.binding.subspan")
+    decoded = (each.payload_if(Binding) for each in kernel.body.having("opaque_value"))
+    bindings = [(each.number, each.type) for each in decoded if each and each.number is not None]
     pointers = [each.name for each in parameters if isinstance(each.type, Pointer)]
-    numbers = [re.search(r"\bbinding(?:\(| = )(\d+)", op.body) for op in subspans]
-    if sorted(int(found[1]) for found in numbers if found) != list(range(len(pointers))):
+    if sorted(number for number, _ in bindings) != list(range(len(pointers))):
         return {}
     fills = {}
-    for op, number in zip(subspans, numbers, strict=True):
-        match kernel.body.aliases.last_type(op):
-            case MemRef(element=Scalar(name), strides=None) as type if number:
-                if sized := _sized(type, []):
-                    fills[pointers[int(number[1])]] = f"{sized}x{name}"
+    for number, type in bindings:
+        match type:
+            case MemRef(element=Scalar(name), strides=None) if sized := _sized(type, []):
+                fills[pointers[number]] = f"{sized}x{name}"
     return fills
 
 

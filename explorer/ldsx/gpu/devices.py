@@ -78,5 +78,5 @@ def _can_retarget(kernel: Kernel, device: Device) -> bool:
 
 
 def _is_portable(kernel: Kernel) -> bool:
-    meanings = (meaning for body in kernel.bodies for meaning in body.meanings)
-    return kernel.target_assumed and not any(m.startswith(("rocdl", "amdgpu")) for m in meanings)
+    names = (name for body in kernel.bodies for name in body.rows)
+    return kernel.target_assumed and not any(n.startswith(("rocdl", "amdgpu")) for n in names)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -15,25 +14,23 @@ from ldsx.document import Document
 from ldsx.gpu.arguments import Argument, chosen_launch
 from ldsx.gpu.compiled_kernel import CompiledKernel
 from ldsx.hardware.code_objects import Metadata
+from ldsx.ir.dialects import library_row
+from ldsx.ir.payloads import Query
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import integer_in
 from ldsx.syntax.types import Scalar
 
 MAX_THREADS_PER_AXIS = 1 << 32
 
-_ASKS_WORKGROUP = re.compile(
-    r"block_id|grid_dim|global_id|workgroup\.(?:id|count)|ctaid|grid\.dim|cluster|implicitarg"
-    r"|dispatch\.ptr|__ockl_get_(?:group|global|num_groups)"
-)
-_ASKS_THREAD = re.compile(
-    r"thread_id|global_id|lane_id|subgroup|block_dim|workitem|mbcnt|tid\.|laneid|__ockl_get_local"
-)
+_OF_THE_GRID = {"block_id", "grid_dim", "global_id", "global_size", "hidden_arguments", "packet"}
+_SAME_FOR_ANY_BLOCK = {"block_id", "grid_dim", "global_offset"}
+_MACHINE_DIALECTS = ("gpu.", "rocdl.", "amdgpu.", "nvvm.", "library.")
 
 
 def as_launched(kernel: Kernel, fills: Mapping[str, str]) -> Kernel:
     """The kernel with the sizes of one launch, and with the integers that it will be given."""
-    aliases, signature = kernel.body.aliases, (kernel.host or kernel.body).signature
-    types = {each.name[1:]: aliases.type(each.type) for each in signature.parameters}
+    signature = (kernel.host or kernel.body).signature
+    types = {each.name[1:]: each.type for each in signature.parameters}
     integers = [name for name, t in types.items() if isinstance(t, Scalar) and t.is_integer]
     numbers = ((name, integer_in(fills.get(name))) for name in integers)
     given = Options(values=tuple((name, n) for name, n in numbers if n is not None))
@@ -78,10 +75,11 @@ def launch_sizes(built: CompiledKernel, unfilled: Sequence[Argument]) -> Options
     """
     kernel, launch = built.kernel, chosen_launch(built.kernel)
     # A kernel that never asks which thread or workgroup it is needs only one.
-    grid = kernel.grid or (None if _asks(kernel, _ASKS_WORKGROUP) else (1, 1, 1))
+    tells_groups, tells_threads = _sizes_that_matter(kernel)
+    grid = kernel.grid or (None if tells_groups else (1, 1, 1))
     block: Dim3 | None = kernel.block
     if kernel.block_assumed:
-        block = (launch and launch.block) or (None if _asks(kernel, _ASKS_THREAD) else (1, 1, 1))
+        block = (launch and launch.block) or (None if tells_threads else (1, 1, 1))
     dynamic = kernel.dynamic_bytes
     _refuse_misfit(kernel, built.metadata, grid or (1, 1, 1), block, dynamic or 0)
     asked = {} if grid else {"the grid": setting("grid", "X,Y,Z")}
@@ -123,8 +121,23 @@ def _refuse_misfit(
         raise RejectedError(f"the grid {grid} is too large: an axis must have under 2^32 threads")
 
 
-def _asks(kernel: Kernel, pattern: re.Pattern[str]) -> bool:
-    bodies = kernel.bodies
-    if any(pattern.search(name) for body in bodies for name in (*body.meanings, *body.called)):
-        return True
-    return kernel.host is not None  # a gpu.launch has its ids as arguments
+def _sizes_that_matter(kernel: Kernel) -> tuple[bool, bool]:
+    """Whether the kernel can tell one workgroup from another, and one thread from another."""
+    if kernel.host:  # a gpu.launch has its ids as arguments
+        return True, True
+    groups = threads = False
+    for instr in (each for body in kernel.bodies for each in body.instrs):
+        if instr.row.opcode == "call" and (known := library_row(instr.symbol or "")):
+            instr = instr.as_row(*known)
+        row = instr.row
+        if row.opcode in ("query", "launch_data", "count_lanes"):
+            query = instr.payload_if(Query)
+            groups |= query is None or query.what in _OF_THE_GRID
+            threads |= query is None or query.what not in _SAME_FOR_ANY_BLOCK
+        elif row.opcode == "shuffle" or row.taint in ("wave", "workgroup", "lanes", "matrix"):
+            threads = True
+        elif instr.results and not instr.operands:  # it may be an id that ldsx does not know
+            is_unknown = row.opcode == "unknown" and instr.name.startswith(_MACHINE_DIALECTS)
+            if is_unknown or row.opcode == "assembly":
+                return True, True
+    return groups, threads
