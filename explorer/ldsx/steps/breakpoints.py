@@ -152,7 +152,7 @@ def _functions_as(
     """An unmarked function counts as a kernel only while it has LDS and nothing calls it."""
     tree = document.tree
     missing = {key: kernel for key, kernel in kernels.items() if key not in own and not key[1]}
-    tops = (Module(None, None, chunk, tree.language == "llvm") for chunk in tree.chunks if missing)
+    tops = (Module(None, None, chunk) for chunk in tree.chunks if missing)
     return {
         key: replace(kernel, body=body, module=module, launches=(), tree=tree, host=None)
         for top in tops

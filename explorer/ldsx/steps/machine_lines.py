@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from ldsx.hardware.counters import waits_of
+from ldsx.hardware.targets import Target
 from ldsx.toolchain.traced_text import Origins
 
 _INSTRUCTION = re.compile(r"\s+(?:@!?%\w+\s+)?([a-z][\w.:]*)(?=[\s;]|$)")
@@ -24,8 +26,6 @@ _LLVM_EVENT = re.compile(
     r"|.*@llvm\.amdgcn\.s\.barrier(?:\.wait)?\("
 )
 _ISA_EVENT = re.compile(r"ds_(?:(?P<load>read|load)|(?P<store>write|store))|s_barrier(?:_wait)?$")
-_WAIT = re.compile(r"(lgkm|vm)cnt\((\d+)\)|s_wait_(\w+) (\w+)")
-_WAITED_BY = {"lgkm": "ds", "dscnt": "ds", "vm": "load", "loadcnt": "load"}
 _GLOBAL_ACCESS = re.compile(r"(?:buffer|global|flat|scratch)_(?:load|store|atomic)")
 
 
@@ -36,7 +36,7 @@ def instructions(isa: str) -> Iterator[tuple[int, str, str]]:
             yield number, found[1], line.partition(";")[0].strip()
 
 
-def isa_origins(shown: str, with_lines: str, llvm_with_lines: str) -> Origins:
+def isa_origins(shown: str, with_lines: str, llvm_with_lines: str, target: Target) -> Origins:
     """A wait also comes from the LDS accesses that it completes."""
     located, line = [], 0
     for text in with_lines.partition("\t.amdgpu_metadata")[0].split("\n"):
@@ -54,7 +54,7 @@ def isa_origins(shown: str, with_lines: str, llvm_with_lines: str) -> Origins:
             pending["ds"].append(own)
         elif _GLOBAL_ACCESS.match(mnemonic):
             pending["load"].append(own if "lds" in text else ())
-        for counter, allowed in _waits(text):
+        for counter, allowed in _waits(text, target):
             done = max(0, len(pending[counter]) - allowed)
             own = tuple(sorted({*own, *(n for lines in pending[counter][:done] for n in lines)}))
             origins[number] = own
@@ -100,12 +100,10 @@ def _by_interval(events: list[tuple[re.Match[str] | None, int]]) -> list[dict[st
     return intervals
 
 
-def _waits(text: str) -> Iterator[tuple[str, int]]:
-    for old_name, old_count, name, count in _WAIT.findall(text):
-        if name == "loadcnt_dscnt":
-            yield from (("load", int(count, 0) >> 8), ("ds", int(count, 0) & 0x3F))
-        elif counter := _WAITED_BY.get(old_name or name):
-            yield counter, int(old_count or count, 0)
+def _waits(text: str, target: Target) -> list[tuple[str, int]]:
+    counts = waits_of(text, target) if text.startswith("s_wait") else None
+    both = [("load", counts.memory), ("ds", counts.lds)] if counts else []
+    return [(counter, allowed) for counter, allowed in both if allowed is not None]
 
 
 def _llvm_lines(with_lines: str) -> list[tuple[str, int]]:

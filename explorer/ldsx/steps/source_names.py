@@ -7,16 +7,14 @@ from dataclasses import replace
 from itertools import islice
 
 from ldsx.base.findings import Finding
-from ldsx.kernels.bodies import ADDRESS_OF
+from ldsx.document import Document
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel, Parameter
 from ldsx.maps import KernelMap, MappedBuffer
-from ldsx.steps.step import Step
-from ldsx.syntax import brackets
+from ldsx.steps.step import Step, has_known_chip
 from ldsx.syntax.escapes import escape
-from ldsx.syntax.ops import Op, values_in
+from ldsx.syntax.ops import Op
 
-_LABEL = re.compile(r"[%@][\w$]+(?:[.-][\w$]+)*")
 _ATTRIBUTION = re.compile(r"__wg_.*(_\d+)")
 
 
@@ -35,7 +33,7 @@ def source_buffers(step: Step) -> dict[Buffer, Buffer]:
         alike = [old for old in source.buffers if old.kind == buffer.kind]
         same = [old for old in alike if not old.value and escape(old.name) == escape(buffer.name)]
         if not same and not buffer.op.regions and len(alike) > 1:
-            takers = (op for op in kernel.body.named(*ADDRESS_OF) if op.symbol == buffer.name)
+            takers = (each.op for each in kernel.body.addressed.get(buffer.name, ()))
             places = [kernel.tree.line(op) for op in (buffer.op, *islice(takers, 1))]
             lines = {line for place in places for line in steps.follow(step.index, place, 0)}
             same = [
@@ -76,18 +74,19 @@ def with_source_names(kernel_map: KernelMap, step: Step) -> KernelMap:
     )
 
 
-def in_source_names(findings: tuple[Finding, ...], step: Step) -> tuple[Finding, ...]:
-    """The findings, with the followed kernel's buffers under their source names."""
-    if not (findings and step.kernel):
-        return findings
-    labels = {buffer.label: old.label for buffer, old in source_buffers(step).items()}
+def findings_in_source_names(step: Step, document: Document) -> tuple[Finding, ...]:
+    """A step's findings, with the followed kernel's buffers under their source names."""
+    from ldsx.checks.report import check_kernel
 
-    def reworded(finding: Finding) -> Finding:
-        return replace(
-            finding, message=_LABEL.sub(lambda m: labels.get(m[0], m[0]), finding.message)
-        )
-
-    return tuple(reworded(each) if each.kernel == step.kernel.name else each for each in findings)
+    checks = []
+    for kernel in filter(has_known_chip, document.kernels):
+        check = document.check_alone(kernel)
+        if check.findings and check.verdict.checked and step.kernel and kernel.op is step.kernel.op:
+            labels = {buffer: old.label for buffer, old in source_buffers(step).items()}
+            reworded = check_kernel(document.analysis(kernel), labels=labels)
+            check = replace(check, findings=reworded.findings)
+        checks.append(check)
+    return document.judge().report(checks).findings
 
 
 def outlined_parameters(step: Step, source: Kernel) -> tuple[Parameter, ...]:
@@ -98,7 +97,7 @@ def outlined_parameters(step: Step, source: Kernel) -> tuple[Parameter, ...]:
     around = tree.ops_at(tree.offset(launch))
     host = next(op for op in around if op.is_function)
     names = dict(zip(host.arguments(), source.host.op.arguments(), strict=False))
-    passed = values_in(brackets.group_after(launch.body, "args") or "")
+    passed = [variable.name for variable in kernel.launches[0].passed]
     for op in host.walk():
         if tree.offset(op) >= tree.offset(launch) or set(passed).isdisjoint(_defined_by(op)):
             continue

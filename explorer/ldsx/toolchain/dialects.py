@@ -8,12 +8,12 @@ from ldsx.syntax.ops import Op
 
 CORE = frozenset(
     """affine arith bufferization builtin cf complex func gpu index linalg llvm math memref scf
-    tensor ub vector""".split()  # noqa: SIM905
+    tensor ub vector""".split()
 )
 VENDOR = frozenset({"amdgpu", "rocdl", "nvgpu", "nvvm"})
 UPSTREAM = CORE | VENDOR | frozenset(
     """acc arm_neon arm_sme arm_sve async dlti emitc irdl ml_program mpi omp pdl pdl_interp ptr
-    quant shape shard smt sparse_tensor spirv tosa transform wasmssa xegpu xevm""".split()  # noqa: SIM905
+    quant shape shard smt sparse_tensor spirv tosa transform wasmssa xegpu xevm""".split()
 )  # fmt: skip
 FLYDSL = frozenset({"fly", "fly_rocdl"})
 FLANG = frozenset({"fir", "hlfir", "cuf"})

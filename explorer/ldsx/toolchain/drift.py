@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ldsx.syntax.ops import SYMBOL, VALUE, Op
+from ldsx.ir.decoders.mlir import without_names
+from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 from ldsx.toolchain.dialects import CORE, UPSTREAM, VENDOR, dialect_of
 from ldsx.toolchain.traced_text import without_locations
@@ -34,7 +35,7 @@ _RESHAPED = re.compile(
 )
 # Each is a spelling that some release accepts and the embedded one does not.
 _OTHER_SPELLING = re.compile(
-    r"ptr<[a-z!]|\bvec<|\b(?:max|min)f\b(?! %\w+, %\w+ :)|_reduce(?:_op)? (?:max|min)\b"
+    r"ptr<[a-z!]|\bvec<|\b(?:max|min)f\b(?! %, % :)|_reduce(?:_op)? (?:max|min)\b"
     r"|operand_segment_sizes|result_segment_sizes|#gpu\.dim<|#gpu\.\w+<(?:xor|up|down|idx)>"
     r"|\s<[a-z_]\w* = [^{]*>\s*:|\b(?:memref|tensor)\.expand_shape\b(?!.*output_shape)"
     r'|\bgpu\.printf "[^"]*" %|\bbufferization\.to_tensor\b(?!.* to )'
@@ -54,18 +55,12 @@ _NEWLY_WRONG = re.compile(
     r"|offset: \d+>>' or a rank-reduced version. \(mismatch of result layout\).*offset: \?"
     r"|arity of mapper|pure tensor or buffer semantics|expected fill value type|not on uint"
 )
-_USERS_WORDS = re.compile(rf"{VALUE}|{SYMBOL}|//.*")
 # No version accepts these.
 _ALWAYS_WRONG = re.compile(
     r"use of undeclared SSA value|expects different type than prior uses|redefinition of"
     r"|does not dominate|reference to an undefined block|undefined symbol alias"
     r"|unexpected character|block with no terminator|gpu.container_module|Dialect `' not found"
 )
-
-
-def without_names(text: str) -> str:
-    """A text or a message, less the words that the user chose."""
-    return _USERS_WORDS.sub(lambda found: found[0][0] + "x", text)
 
 
 def is_always_wrong(message: str) -> bool:
@@ -88,7 +83,8 @@ def may_be_drift(tree: Tree, offset: int, message: str) -> bool:
     if untracked or _NEWLY_WRONG.search(message):
         return True
     chunk = tree.chunk_at(offset)
-    texts = [tree.line_text(tree.position(offset)[0]), *(f"{o.name} {o.body}" for o in suspects)]
+    line = tree.line_text(tree.position(offset)[0]).partition("//")[0]
+    texts = [line, *(f"{o.name} {o.body}" for o in suspects)]
     for alias in chunk.definitions if not suspects else ():
         if 0 <= offset - tree.offset(alias.span) < alias.span.end - alias.span.start:
             texts.append(alias.value)

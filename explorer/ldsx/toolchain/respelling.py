@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from ldsx.base.edits import Edit
-from ldsx.kernels.constants import with_constants
+from ldsx.ir.folding import constant_of
+from ldsx.ir.instr import Instr
+from ldsx.kernels.bodies import body_of
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.ops import VALUE, Op, values_in
 from ldsx.syntax.tree import Tree
@@ -107,10 +109,17 @@ def respellings(tree: Tree, ops: Iterable[Op], aliases: Aliases) -> Iterator[Edi
         for pattern, rule in _RULES
         if pattern.fullmatch(name)
     }
-    folds = {_literal_policy, _literal_mfma_controls}.intersection(rules.values())
-    sites = with_constants(listed, aliases) if folds else ((op, {}) for op in listed)
-    for op, constants in sites:
+    folding = {name for name in rules if rules[name] in (_literal_policy, _literal_mfma_controls)}
+    functions = (op for op in listed if folding and op.is_function and op.regions)
+    constants_at = {
+        instr.op: {v.name: n for v in instr.operands if (n := constant_of(v)) is not None}
+        for function in functions
+        for instr in _inside(body_of(function, aliases).root)
+        if instr.op.name in folding
+    }
+    for op in listed:
         if op.name in rules:
+            constants = constants_at.get(op, {})
             for start, old in [
                 (tree.offset(op), op.text),
                 *((tree.offset(t), t.text) for t in op.tails),
@@ -118,3 +127,9 @@ def respellings(tree: Tree, ops: Iterable[Op], aliases: Aliases) -> Iterator[Edi
                 if (new := rules[op.name](op, old, constants)) != old:
                     new += "\n" * (old.count("\n") - new.count("\n"))
                     yield Edit(start, start + len(old), new)
+
+
+def _inside(root: Instr) -> Iterator[Instr]:
+    for instr in root.nested():
+        yield instr
+        yield from _inside(instr) if instr.row.opcode == "launch" else ()

@@ -15,6 +15,7 @@ from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Finding, Related, Severity
 from ldsx.base.settings import setting
 from ldsx.document import Document
+from ldsx.ir.decoders.mlir import without_names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Chunk, Tree
 from ldsx.toolchain import dialects
@@ -26,7 +27,7 @@ from ldsx.toolchain.compilers import (
     named_program,
 )
 from ldsx.toolchain.diagnostics import CompilerLost, Diagnostic, Outcome
-from ldsx.toolchain.drift import is_always_wrong, may_be_drift, without_names
+from ldsx.toolchain.drift import is_always_wrong, may_be_drift
 from ldsx.toolchain.traced_text import without_locations
 from ldsx.verify.units import Member, Unit, UnitPlace, Units, UnitText
 

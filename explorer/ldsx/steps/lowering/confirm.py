@@ -10,12 +10,13 @@ from ldsx.document import Document
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import Layout, lay_out
+from ldsx.kernels.modules import Module
 from ldsx.maps import KernelMap, MappedBuffer, map_kernel
 from ldsx.steps.lowering.backend import Assembled
 from ldsx.steps.source_names import source_buffers
 from ldsx.steps.step import Step
 from ldsx.syntax.escapes import escape
-from ldsx.syntax.llvm.types import NAME, take_type
+from ldsx.syntax.llvm.types import NAME
 from ldsx.syntax.types import Struct, align_up, alignment_of, field_offsets, size_of
 
 _MODULE_STRUCT = "llvm.amdgcn.module.lds"
@@ -62,9 +63,7 @@ def confirm(document: Document, kernel: Kernel, built: Built) -> Confirmation:
         return Confirmation(predicted, (f"the map stays predicted: {why}",))
     before = lay_out(kernel)
     layout, extras, notes = _reconcile(kernel, before, placed, _sources(built.last, kernel), total)
-    analysis = Analysis(kernel, shared=False)
-    analysis.layout = layout
-    mapped = map_kernel(analysis)
+    mapped = map_kernel(Analysis(kernel, shared=False, layout=layout))
     by_label = {buffer.label: note for buffer, note in notes.items()}
     buffers = [replace(b, note=by_label.get(b.label, b.note)) for b in mapped.buffers]
     buffers += [replace(extra, line=extra.line or mapped.line) for extra in extras]
@@ -181,14 +180,11 @@ def _field(fields: Fields, index: str, byte: str) -> tuple[int, int | None]:
 
 
 def _structs(llvm_ir: str, symbol: str) -> dict[str, Fields]:
-    aliases = Document(llvm_ir).tree.chunks[0].aliases
+    declared = Module(None, None, Document(llvm_ir).tree.chunks[0]).declared
     found = {}
     for name in (_MODULE_STRUCT, f"llvm.amdgcn.kernel.{symbol}.lds"):
-        declared = rf'^@"?{re.escape(name)}"? = .*? global (.*)!absolute_symbol !(\d+)'
-        if variable := re.search(declared, llvm_ir, re.MULTILINE):
-            base = re.search(rf"^!{variable[2]} = !{{i32 (\d+)", llvm_ir, re.MULTILINE)
-            struct = aliases.type(take_type(variable[1])[0])
-            if base and isinstance(struct, Struct):
-                pairs = zip(field_offsets(struct) or (), struct.fields, strict=False)
-                found[name] = [(int(base[1]) + offset, size_of(field)) for offset, field in pairs]
+        variable = declared.get(name)
+        if variable and variable.address is not None and isinstance(variable.type, Struct):
+            pairs = zip(field_offsets(variable.type) or (), variable.type.fields, strict=False)
+            found[name] = [(variable.address + at, size_of(field)) for at, field in pairs]
     return found

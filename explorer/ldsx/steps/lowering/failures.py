@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from ldsx.base.errors import LdsxError, RejectedError
 from ldsx.base.settings import setting
-from ldsx.ir.memory_ops import is_direct_load, meaning_of
+from ldsx.ir.decode import meaning_of
 from ldsx.steps.lowering.backend import chip_compiled_for, undefined_call
 from ldsx.steps.step import Failure
 from ldsx.syntax.ops import Op
@@ -184,8 +184,8 @@ def _unsupported(tree: Tree, intrinsic: str | None, message: str) -> Diagnostic 
     wanted = (intrinsic or "").replace("amdgcn.", "rocdl.").replace(".", "")
     chip = chip_compiled_for(tree.text)
     for op in tree.walk():
-        meaning = meaning_of(op)
-        direct = is_direct_load(meaning)
+        meaning, row = meaning_of(op)
+        direct = row.opcode == "direct_load"
         if meaning.replace(".", "") == wanted if intrinsic else direct:
             what = f"'{meaning}'" + (" of this size" if direct and "feature" not in message else "")
             cause = f"{chip or 'the chip'} has no instruction for {what}"

@@ -29,7 +29,7 @@ from ldsx.steps.lowering.plan_run import PlanRun
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.steps.lowering.resources import Resources, read_resources
 from ldsx.steps.model import Line, Step, Steps
-from ldsx.steps.source_names import in_source_names, with_source_names
+from ldsx.steps.source_names import findings_in_source_names, with_source_names
 from ldsx.steps.step import ISA, LLVM_IR
 from ldsx.syntax.escapes import escape, unescape
 from ldsx.toolchain.compilers import LLVM_DUMP_OPTIONS
@@ -289,7 +289,8 @@ class Lowering(Steps):
         elif step.error:
             origins = edited(step.text, []).origins
         else:
-            origins = self._run.machine_origins(self._token, of_isa=step.kind == "isa")
+            target = _target_of(step.text, self.kernel) if step.kind == "isa" else None
+            origins = self._run.machine_origins(self._token, target)
         return {parent: origins}
 
     def document_of(self, step: Step) -> Document:
@@ -333,7 +334,7 @@ class Lowering(Steps):
         return plain and with_source_names(plain, step)
 
     def findings_of(self, step: Step) -> tuple[Finding, ...]:
-        return in_source_names(super().findings_of(step), step)
+        return findings_in_source_names(step, step.document) if step.document else ()
 
     def _resources(self, isa: Step, kernel: Kernel) -> Resources:
         target = _target_of(isa.text, kernel)
@@ -358,15 +359,17 @@ class Lowering(Steps):
         return self.file if whole else step.file_name
 
 
-def _target_of(isa: str, kernel: Kernel) -> Target:
+def _target_of(isa: str, kernel: Kernel | None) -> Target:
     """The chip that the assembly is for, which a pipeline may have chosen."""
     chip = chip_compiled_for(isa)
-    return find_target(chip) if chip and chip != kernel.target.name else kernel.target
+    return (
+        kernel.target if kernel and chip in (None, kernel.target.name) else find_target(chip or "")
+    )
 
 
 def _function_as_kernel(document: Document, source: Kernel) -> Iterator[Kernel]:
     """An unmarked function counts as a kernel only while it has LDS, which a pass can remove."""
     tree = document.tree
-    for module in Module(None, None, tree.chunks[0], tree.language == "llvm").walk():
+    for module in Module(None, None, tree.chunks[0]).walk():
         if body := module.by_symbol.get(escape(source.name)):
             yield replace(source, body=body, module=module, launches=(), tree=tree)

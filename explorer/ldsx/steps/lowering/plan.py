@@ -12,6 +12,8 @@ from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.settings import setting
 from ldsx.hardware.targets import Target
+from ldsx.ir.decoders.mlir import without_names
+from ldsx.ir.payloads import Conversion, Parallel
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.lowering import repairs
 from ldsx.steps.lowering.backend import (
@@ -26,10 +28,10 @@ from ldsx.steps.lowering.object_version import ObjectVersion
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.syntax.ops import integers_in
 from ldsx.syntax.tree import Tree
+from ldsx.syntax.types import Scalar, Vector
 from ldsx.toolchain import dialects
 from ldsx.toolchain.compilers import Toolchain, find_toolchain, iree_toolchain, named_program
 from ldsx.toolchain.cut import ops_around
-from ldsx.toolchain.drift import without_names
 from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
 from ldsx.toolchain.respelling import respellings
 
@@ -158,8 +160,8 @@ def _default_plan(
         actions = iree_actions(kernel)
         return Plan(tuple(actions), IreeBackend(program, kernel.name), len(actions))
     _refuse_unfinished(kernel)
-    casts = (op for body in bodies for op in body.named("arith.extf", "arith.truncf"))
-    if any("f8E" in kernel.body.aliases.expand(type) for op in casts for type in op.types):
+    casts = (each.payload_if(Conversion) for body in bodies for each in body.having("convert"))
+    if not names.isdisjoint(("arith.extf", "arith.truncf")) and any(map(_has_8_bit_float, casts)):
         names.add("8-bit float")
     actions = [*_respelling(toolchain, kernel, text), *_preparation(kernel)]
     actions += map(Pass, _FLY_PASSES * bool(used & dialects.FLYDSL))
@@ -172,6 +174,11 @@ def _default_plan(
                     f"give its own passes with {setting('pipeline')}, or leave out {setting('opt')}"
                 )
     return Plan(tuple(actions), MlirBackend(toolchain, _symbol(kernel), version), len(actions))
+
+
+def _has_8_bit_float(cast: Conversion | None) -> bool:
+    elements = (t.element if isinstance(t, Vector) else t for t in (cast[:2] if cast else ()))
+    return any(isinstance(each, Scalar) and each.name.startswith("f8E") for each in elements)
 
 
 def _is_iree(kernel: Kernel) -> bool:
@@ -194,11 +201,11 @@ def _refuse_unfinished(kernel: Kernel) -> None:
     host = kernel.host or kernel.body
     if host.op.start == host.op.end:
         raise LdsxError("these ops are in no function: put them in a gpu.func to lower them")
-    for op in kernel.body.named("scf.forall", "scf.parallel"):
+    for instr in kernel.body.having("parallel"):
         # convert-scf-to-cf would have every thread run every iteration.
-        if op.attribute("mapping"):
+        if (loops := instr.payload_if(Parallel)) and loops.over != "nothing":
             raise LdsxError(
-                f"the {op.name} on line {kernel.tree.line(op)} is still to be mapped to "
+                f"the {instr.name} on line {kernel.tree.line(instr.op)} is still to be mapped to "
                 f"threads: open a later stage, or give the passes with {setting('pipeline')}"
             )
 

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ldsx.base.cancel import CancelToken
+from ldsx.hardware.targets import Target
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.line_matching import guess_origins
 from ldsx.steps.lowering.backend import Assembled
@@ -100,15 +101,15 @@ class PlanRun:
         unreadable = self.reprint(self.plan.backend_input, token).failure
         return unreadable or explain(outcome, self._lowered, list)
 
-    def machine_origins(self, token: CancelToken, *, of_isa: bool) -> Origins:
-        """From the lines of the ISA or the LLVM IR to those of the back end's input."""
+    def machine_origins(self, token: CancelToken, isa_for: Target | None) -> Origins:
+        """From the lines of the ISA for a chip, or else of the LLVM IR, to the back end's input."""
         assert self.plan.backend
         shown = self.assembled(token)
         if not self.plan.backend.follows_lines:
-            return {} if of_isa else guess_origins(self._lowered, shown.llvm_ir)
+            return {} if isa_for else guess_origins(self._lowered, shown.llvm_ir)
         located = self.assembled(token, lines=True)
-        if of_isa:
-            return isa_origins(shown.isa, located.isa, located.llvm_ir)
+        if isa_for:
+            return isa_origins(shown.isa, located.isa, located.llvm_ir, isa_for)
         declarations = global_origins(shown.llvm_ir, self._lowered)
         return {**declarations, **llvm_origins(shown.llvm_ir, located.llvm_ir)}
 
