@@ -4,6 +4,7 @@ import pytest
 
 from ldsx import Document, Options, fix_all
 from ldsx.fixes.search import fix_kernels, remedies
+from tests.checks.test_hip import compiled
 from tests.checks.test_ordering import FIRST, STORE, fetch, read
 from tests.kernels import kernel, mlir_opt
 
@@ -279,3 +280,45 @@ def test_a_weaker_promise_is_true_for_every_input(step, kept):
 vector.store %w, %out[%t] : !global, vector<4xf32>"""
     text = kernel(body, arguments="%n: index")
     assert offered(text, "misaligned", values=(("n", 0),))[0][0].startswith(f"Promise {kept}-byte")
+
+
+HIP = """
+KERNEL k(int *data, int n) {
+  __shared__ int s[256];
+  int t = __builtin_amdgcn_workitem_id_x(), last = n;
+  CHANGE;
+  for (int i = 0; i < last; ++i) {
+    s[t] = data[t] + i;
+    data[t] = s[255 - t];
+    sync();
+  }
+}
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    ("change", "safe"),
+    [("", True), ("if (n == 7) last = t", False), ("if (n < 9 && t < 5) last = 2", False)],
+)
+def test_uniformity_is_followed_through_clangs_variables(level, change, safe):
+    text = compiled(level, source=HIP.replace("CHANGE", change))
+    outcome = fix_kernels(Document(text))
+    assert (bool(outcome.made), bool(outcome.described)) == (safe, not safe)
+
+
+@pytest.mark.parametrize(("index", "size"), [("%i", 1024), ("%j", None)])
+def test_a_size_is_bounded_through_pointers_too(index, size):
+    body = f"""%g = llvm.mlir.addressof @g : !llvm.ptr<3>
+%i = arith.index_cast %t : index to i32
+%j = arith.index_cast %n : index to i32
+%p = arith.cmpi ult, %t, %n : index
+scf.if %p {{
+%at = llvm.getelementptr %g[0, {index}] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, !llvm.array<0 x f32>
+llvm.store %v, %at : f32, !llvm.ptr<3>
+}}"""
+    array = "llvm.mlir.global external @g() {addr_space = 3 : i32} : !llvm.array<0 x f32>\n"
+    text = launched(body).replace("  gpu.func", array + "  gpu.func")
+    text = text.replace(f"%raw = gpu.dynamic_shared_memory : {RAW}", "")
+    titles, _ = offered(text, "dynamic-size-missing")
+    assert [int(title.split()[3]) for title in titles] == [size] * bool(size)

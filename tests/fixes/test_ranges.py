@@ -5,9 +5,12 @@ import random
 import pytest
 
 from ldsx.fixes.safety.intervals import Interval, operate, satisfying
-from ldsx.ir.integers import BINARY, PREDICATES, wrap
+from ldsx.ir.integers import BINARY, FORMULA_OPERATORS, PREDICATES, wrap
 
-OPERATORS = sorted(name.removeprefix("arith.") for name in BINARY if name.startswith("arith."))
+OPERATORS = (
+    *("add", "sub", "mul", "and", "or", "xor", "udiv", "urem", "sdiv", "srem", "floordiv", "mod"),
+    *("ceildiv", "uceildiv", "shl", "ashr", "lshr", "smin", "smax", "umin", "umax"),
+)
 BITS = 8
 
 
@@ -30,7 +33,7 @@ def test_arithmetic(operator):
         (a, xs), (b, ys) = some_interval(pick), some_interval(pick)
         result = operate(operator, a, b, BITS)
         narrowed += result != Interval.anything(BITS)
-        exact = (BINARY[f"arith.{operator}"](x, y, BITS) for x in xs for y in ys)
+        exact = ((BINARY | FORMULA_OPERATORS)[operator](x, y, BITS) for x in xs for y in ys)
         assert all(holds(result, wrap(each, BITS)) for each in exact if each is not None), (a, b)
     assert narrowed
 

@@ -12,10 +12,11 @@ from ldsx.fixes.editing import replace_in
 from ldsx.fixes.safety.intervals import Interval, lowest_bit
 from ldsx.fixes.safety.premises import exhaustive_runs
 from ldsx.fixes.tiles import tile_of, with_columns
+from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import MemoryAccess
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op, Span
 from ldsx.syntax.tree import Tree
-from ldsx.syntax.types import MemRef, alignment_of
 
 _STATED = r"\balign(?:ment\s*=)?\s*(\d+)"
 
@@ -26,9 +27,9 @@ def realign(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
             yield from _grow_static(case, alignment)
         elif buffer.align < alignment and (case.analysis.base_of(buffer) or 0) % alignment:
             yield from _raise_buffer(case, buffer, alignment)
-    op = problem.place
-    if isinstance(op, Op) and op in case.analysis.sites and op.integer("alignment"):
-        yield from _promise_less(case, op, buffer)
+    instr = case.kernel.instr_of(problem.place) if isinstance(problem.place, Op) else None
+    if instr and (access := instr.payload_if(MemoryAccess)) and access.alignment:
+        yield from _promise_less(case, instr, access, buffer)
 
 
 def _moving(case: Case, title: str, edits: list[Edit]) -> Candidate | Advice:
@@ -41,7 +42,11 @@ def _raise_buffer(case: Case, buffer: Buffer, alignment: int) -> Iterator[Candid
     kernel, title = case.kernel, f"Align {buffer.label} to {alignment} bytes"
     if not buffer.value and not set(kernel.module.addressed_by[buffer.name]) <= set(kernel.bodies):
         yield Advice(title, "other kernels use it too, and their buffers would move")
-    elif not buffer.op.generic and (edit := _aligned(kernel.tree, buffer, alignment)):
+    elif (
+        buffer.address is None
+        and not buffer.op.generic
+        and (edit := _aligned(kernel.tree, buffer, alignment))
+    ):
         yield _moving(case, title, [edit])
 
 
@@ -78,17 +83,21 @@ def _grow_static(case: Case, alignment: int) -> Iterator[Candidate | Advice]:
                 yield _moving(case, title, edits)
 
 
-def _promise_less(case: Case, op: Op, buffer: Buffer | None) -> Iterator[Candidate | Advice]:
+def _promise_less(
+    case: Case, instr: Instr, access: MemoryAccess, buffer: Buffer | None
+) -> Iterator[Candidate | Advice]:
     title = "Promise only the alignment that every thread keeps"
-    if case.analysis.sites[op].kind == "atomic":
+    if access.atomic:
         yield Advice(title, "an atomic that is not aligned to its size has no instruction")
         return
-    kept = _seen_alignment(case, op) or (buffer and _proved_alignment(case, op, buffer))
+    kept = _seen_alignment(case, instr.op) or (
+        buffer and _proved_alignment(case, instr, access, buffer)
+    )
     if not kept:
         reason = f"ldsx cannot tell what that is for every input{case.block_hint}"
         yield Advice(title, reason)
-    elif kept < (op.integer("alignment") or 0):
-        if edit := replace_in(case.kernel.tree, op, _STATED, str(kept)):
+    elif kept < (access.alignment or 0):
+        if edit := replace_in(case.kernel.tree, instr.op, _STATED, str(kept)):
             yield Candidate(f"Promise {kept}-byte alignment, which every thread keeps", (edit,))
 
 
@@ -102,15 +111,14 @@ def _seen_alignment(case: Case, op: Op) -> int | None:
     return lowest_bit(bits) if runs else None
 
 
-def _proved_alignment(case: Case, op: Op, buffer: Buffer) -> int | None:
+def _proved_alignment(case: Case, instr: Instr, access: MemoryAccess, buffer: Buffer) -> int | None:
     """From a memref's indices; or else its element's, which is what no promise at all means."""
     kernel = case.kernel
     tile = case.remember((tile_of, buffer), lambda: tile_of(kernel, buffer))
-    own = next((each for each in tile.indexings if each.op is op), None) if tile else None
+    own = next((each for each in tile.indexings if each.instr is instr), None) if tile else None
     if not (tile and own):
-        types = kernel.body.aliases.types(op)
-        return next((alignment_of(each) for each in types if isinstance(each, MemRef)), None)
-    indices = (case.ranges.interval(each, op) for each in own.indices)
+        return access.assumed_alignment if access.memref else None
+    indices = (case.ranges.interval(each, instr) for each in own.indices)
     place = reduce(
         lambda outer, inner: outer * Interval.of(inner[1]) + inner[0],
         zip(indices, tile.shape, strict=True),

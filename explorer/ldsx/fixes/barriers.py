@@ -2,52 +2,51 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from itertools import chain
 
 from ldsx.base.edits import Advice
-from ldsx.checks.problems import Problem
+from ldsx.checks.problems import Place, Problem
 from ldsx.fixes.candidates import Candidate, Case
 from ldsx.fixes.editing import insert_before, is_llvm_dialect
-from ldsx.fixes.safety import formulas
 from ldsx.fixes.safety.uniformity import Uniformity
-from ldsx.ir import flows
-from ldsx.ir.memory_ops import meaning_of
+from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import Assembly, Barrier
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import Op
 
 _FENCE = 'fence syncscope("workgroup") {}'
 _EARLIER_PLACES = 4
-_HARDWARE_BARRIER = re.compile(r"(?:rocdl\.(?:s\.)?|amdgpu\.lds_)barrier.*")
+
+
+def instr_at(case: Case, place: Place | None) -> Instr | None:
+    return case.kernel.instr_of(place) if isinstance(place, Op) else None
 
 
 def add_barrier(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
-    if not isinstance(later := problem.place, Op):
+    if not (later := instr_at(case, problem.place)):
         return
-    earlier = problem.related[0][0] if problem.related else None
-    for place in chain(places_before(case.kernel, later), _earlier_places(case.kernel, later)):
-        places = [place]
-        if isinstance(earlier, Op) and (top := _unseen_trip(case, earlier, later, place)):
-            places.insert(0, top)
-        yield inserting(case, places, [], with_barrier=True)
+    earlier = instr_at(case, problem.related[0][0] if problem.related else None)
+    for place in chain(places_before(later), _earlier_places(case.kernel, later)):
+        top = _unseen_trip(case, earlier, later, place) if earlier else None
+        yield inserting(case, [top, place] if top else [place], [], with_barrier=True)
 
 
 def inserting(
-    case: Case, places: list[Op], wait: list[str], with_barrier: bool = False
+    case: Case, places: list[Instr], wait: list[str], with_barrier: bool = False
 ) -> Candidate | Advice:
     """Puts a wait, a barrier or both before each of some ops."""
     kernel, editor = case.kernel, case.editor
     barriers = ["a barrier" if len(places) == 1 else "barriers"] * with_barrier
     what = " and ".join([*(f"'{line}'" for line in wait), *barriers])
-    where = " and ".join(str(editor.line(place)) for place in places)
+    where = " and ".join(str(editor.line(place.op)) for place in places)
     title = f"Insert {what} before line{'s' * (len(places) > 1)} {where}"
     edits = []
     for place in places:
         if with_barrier and (obstacle := _obstacle(case, place)):
             return Advice(title, obstacle)
-        lines = wait + _barrier(kernel, place) * with_barrier
-        edits += [insert_before(kernel.tree, place, lines), *editor.declaring(lines)]
+        lines = wait + _barrier(kernel, place.op) * with_barrier
+        edits += [insert_before(kernel.tree, place.op, lines), *editor.declaring(lines)]
     return Candidate(title, tuple(dict.fromkeys(edits)))
 
 
@@ -64,81 +63,81 @@ def _barrier(kernel: Kernel, op: Op) -> list[str]:
     return ["rocdl.barrier" if kernel.target.is_amd else "nvvm.barrier"]
 
 
-def places_before(kernel: Kernel, op: Op) -> list[Op]:
+def places_before(instr: Instr) -> list[Instr]:
     """The op and the ops around it in its function, outermost first: the least often run."""
-    path = kernel.tree.ops_at(kernel.tree.offset(op))
-    bodies = [i for i, each in enumerate(path) if each.is_function or each.name == "gpu.launch"]
-    places = path[bodies[-1] + 1 :] if bodies else path
-    masked = next((at for at, each in enumerate(places) if each.name == "vector.mask"), len(places))
-    return places[: masked + 1]  # its region holds one op
+    places = list[Instr]()
+    while (parent := instr.parent) and instr.row.opcode != "launch":
+        if parent.row.opcode != "masked":  # whose region holds one op
+            places.append(instr)
+        instr = parent
+    return places[::-1]
 
 
-def _earlier_places(kernel: Kernel, op: Op) -> Iterator[Op]:
+def _earlier_places(kernel: Kernel, instr: Instr) -> Iterator[Instr]:
     """For an op that only some threads may run: the branches before it, or its function's calls."""
-    body = kernel.body_with(op)
-    if body is kernel.body and op in body.op_set:
-        branches = [each for each in body.ops[: body.ops.index(op)] if each.name in flows.BRANCHES]
+    body = kernel.body_with(instr.op)
+    if body is kernel.body:
+        branches = [each for each in body.instrs[: body.instrs.index(instr)] if each.successors]
         yield from branches[: -_EARLIER_PLACES - 1 : -1]
-    elif body is not kernel.body:
-        calls = [each for each in formulas.calls_in(kernel.body) if each.symbol == body.symbol]
+    else:
+        calls = [each for each in kernel.body.having("call") if each.symbol == body.symbol]
         for call in calls[:_EARLIER_PLACES]:
-            yield from places_before(kernel, call)
+            yield from places_before(call)
 
 
-def _unseen_trip(case: Case, earlier: Op, later: Op, place: Op) -> Op | None:
+def _unseen_trip(case: Case, earlier: Instr, later: Instr, place: Instr) -> Instr | None:
     """Where a second barrier must go, if both accesses are in a loop that the run took only once.
 
     On a second trip the earlier access would race with the first trip's later one.
     """
-    kernel = case.kernel
-    if earlier is later or kernel.body_with(earlier) is not kernel.body_with(place):
+    structure = case.structure_around(place)
+    loops = structure.loops_around(place) & structure.loops_around(earlier)
+    runs = (case.analysis.accesses[each.op] for each in (earlier, later))
+    if earlier is later or not loops:
         return None
-    runs = [{each.iteration for each in case.analysis.accesses[op]} for op in (earlier, later)]
-    definitions = case.definitions_around(place)
-    loops = definitions.loops_around(place) & definitions.loops_around(earlier)
-    if not loops or any(len({trips[: len(loops)] for trips in each}) > 1 for each in runs):
+    if any(len({each.iteration[: len(loops)] for each in run}) > 1 for run in runs):
         return None
-    inside = (op for op in places_before(kernel, earlier) if loops <= definitions.loops_around(op))
-    top = next(inside, None)
+    top = next((e for e in places_before(earlier) if loops <= structure.loops_around(e)), None)
     return None if top is place else top
 
 
-def _obstacle(case: Case, place: Op) -> str | None:
-    line = case.editor.line
+def _obstacle(case: Case, place: Instr) -> str | None:
+    line, offset = case.editor.line, case.kernel.tree.offset
     if divider := case.uniformity.divider(place):
-        if divider.is_function:
-            return f"ldsx cannot show that all threads call the function on line {line(divider)}"
+        if not divider.parent:
+            return f"ldsx cannot show that all threads call the function on line {line(divider.op)}"
         return (
-            f"for some inputs only some threads may get past line {line(divider)} to that place, "
-            "and a barrier needs them all: move the accesses out of it, or make it uniform"
+            f"for some inputs only some threads may get past line {line(divider.op)} to that "
+            "place, and a barrier needs them all: move the accesses out of it, or make it uniform"
         )
-    barriers = case.remember(_hardware_barriers, lambda: _hardware_barriers(case))
-    if staggered := case.remember(_staggered, lambda: _staggered(case, barriers)):
+    barriers = case.remember(_hardware_barriers, lambda: _hardware_barriers(case.kernel))
+    if staggered := case.remember(_staggered, lambda: _staggered(case, [b for b, _ in barriers])):
         return (
-            f"only some waves may take the barrier on line {line(staggered)}, "
+            f"only some waves may take the barrier on line {line(staggered.op)}, "
             "and one more would change which barriers meet"
         )
-    tree = case.kernel.tree
-    halves = [op for op in barriers if re.search("signal|wait", meaning_of(op))]
-    before = [op for op in halves if tree.offset(op) < tree.offset(place)]
-    after = halves[len(before) :]
-    opened = [op for op in before[-1:] if "signal" in meaning_of(op)]
-    if split := opened + [op for op in after[:1] if "wait" in meaning_of(op)]:
+    halves = [(instr.op, each) for instr, each in barriers if each.signals != each.waits]
+    before = sum(offset(op) < offset(place.op) for op, _ in halves)
+    opened = [op for op, each in halves[:before][-1:] if each.signals]
+    if split := opened + [op for op, each in halves[before:][:1] if each.waits]:
         return f"it may fall between the halves of the split barrier on line {line(split[0])}"
     return None
 
 
-def _hardware_barriers(case: Case) -> list[Op]:
-    """Those that only count arrivals, so that waves may meet at different ones."""
-    found = {each.op for _, each in case.analysis.ordering.barriers if not each.convergent}
-    for body in case.kernel.bodies:
-        if any(map(_HARDWARE_BARRIER.fullmatch, body.meanings)):
-            found.update(op for op in body.ops if _HARDWARE_BARRIER.fullmatch(meaning_of(op)))
-    return sorted(found, key=case.kernel.tree.offset)
+def _hardware_barriers(kernel: Kernel) -> list[tuple[Instr, Barrier]]:
+    """Those that only count arrivals, so that waves may meet at different ones; in text order."""
+    found = []
+    for body in kernel.bodies:
+        for instr in (*body.having("barrier"), *body.having("assembly")):
+            payload = instr.decoded.payload
+            for step in payload.steps if isinstance(payload, Assembly) else [payload]:
+                if isinstance(step, Barrier) and not step.convergent:
+                    found += [(instr, step)] * (step.signals or step.waits)
+    return sorted(found, key=lambda each: kernel.tree.offset(each[0].op))
 
 
-def _staggered(case: Case, barriers: list[Op]) -> Op | None:
+def _staggered(case: Case, barriers: list[Instr]) -> Instr | None:
     """A barrier under a condition on the thread's id, as in a ping-pong schedule."""
-    by_id = Uniformity(case.kernel, case.definitions_around, case.ranges, suspicious=False)
-    dividers = ((op, by_id.divider(op)) for op in barriers)
-    return next((op for op, divider in dividers if divider and not divider.is_function), None)
+    by_id = Uniformity(case.kernel, case.structure_of, case.ranges, suspicious=False)
+    dividers = ((each, by_id.divider(each)) for each in barriers)
+    return next((each for each, divider in dividers if divider and divider.parent), None)

@@ -11,13 +11,14 @@ from ldsx.base.edits import Advice, Edit
 from ldsx.base.settings import setting
 from ldsx.checks.problems import Problem
 from ldsx.fixes.editing import Editor
-from ldsx.fixes.safety.definitions import Definitions
 from ldsx.fixes.safety.premises import possible_blocks
 from ldsx.fixes.safety.ranges import Ranges
 from ldsx.fixes.safety.room import Room
+from ldsx.fixes.safety.structure import Structure
 from ldsx.fixes.safety.uniformity import Uniformity
-from ldsx.fixes.safety.views import views_end
-from ldsx.syntax.ops import Op
+from ldsx.fixes.safety.views import dynamic_end
+from ldsx.ir.instr import Instr
+from ldsx.kernels.bodies import Body
 from ldsx.trace.analysis import Analysis
 
 T = TypeVar("T")
@@ -46,11 +47,11 @@ class Case:
         self,
         analysis: Analysis,
         editor: Editor,
-        definitions: Callable[[Op], Definitions],
+        structures: Callable[[Instr], Structure],
         max_lds: int | None,
     ) -> None:
         self.analysis, self.kernel, self.editor = analysis, analysis.kernel, editor
-        self.definitions, self._max_lds = definitions, max_lds
+        self._structures, self._max_lds = structures, max_lds
         self._results: dict[object, Any] = {}
 
     def remember(self, key: object, compute: Callable[[], T]) -> T:
@@ -59,19 +60,22 @@ class Case:
         result: T = self._results[key]
         return result
 
-    def definitions_around(self, op: Op) -> Definitions:
-        kernel = self.kernel
-        body = kernel.body_with(op)
-        return self.definitions((kernel.host if kernel.host and body is kernel.body else body).op)
+    def structure_of(self, body: Body) -> Structure:
+        """That of a `gpu.launch` is its function's."""
+        host = self.kernel.host if body is self.kernel.body else None
+        return self._structures((host or body).root)
+
+    def structure_around(self, instr: Instr) -> Structure:
+        return self.structure_of(self.kernel.body_with(instr.op))
 
     @cached_property
     def ranges(self) -> Ranges:
         """Of the values in the kernel's own body."""
-        return Ranges(self.kernel, self.definitions_around(self.kernel.op))
+        return Ranges(self.kernel, self.structure_of(self.kernel.body))
 
     @cached_property
     def uniformity(self) -> Uniformity:
-        return Uniformity(self.kernel, self.definitions_around, self.ranges)
+        return Uniformity(self.kernel, self.structure_of, self.ranges)
 
     @cached_property
     def room(self) -> Room:
@@ -80,7 +84,7 @@ class Case:
         stated = [n for n in (kernel.options.dynamic, kernel.triton_bytes) if n is not None]
         dynamic: int | None = max([0, *stated, *filter(None, sizes)])
         if self.analysis.layout.uses_dynamic and not stated and (None in sizes or not sizes):
-            dynamic = None if sizes else views_end(kernel, self.ranges)
+            dynamic = None if sizes else dynamic_end(kernel, self.ranges)
         return Room(self.analysis, dynamic, self._max_lds)
 
     @property

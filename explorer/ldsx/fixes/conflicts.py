@@ -17,16 +17,17 @@ import numpy as np
 from ldsx.base.edits import Advice, Edit
 from ldsx.checks.problems import Problem
 from ldsx.fixes.candidates import Candidate, Case
+from ldsx.fixes.safety.room import promise_of
 from ldsx.fixes.safety.views import extent_of, views_over
-from ldsx.fixes.swizzling import Swizzle, Table, table_of
+from ldsx.fixes.swizzling import Table, XorSwizzle, table_of
 from ldsx.fixes.tiles import Tile, tile_of, with_columns
 from ldsx.hardware.targets import occupancy
+from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
 from ldsx.kernels.buffers import Buffer
-from ldsx.maps import total_bytes
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.cycles import Service, costs_of, service_of
+from ldsx.trace.cycles import Service, costs_of
 from ldsx.trace.events import Footprint
 
 _BANK_ROW = 256
@@ -60,7 +61,7 @@ class _Traffic:
         for op in (op for op in ops if op in analysis.sites):
             kind = analysis.sites[op].kind
             footprints = [access.footprint for access in analysis.accesses[op] if access.footprint]
-            service = service_of(op, kind)
+            service = analysis.sites[op].service
             self.patterns[op] = [(each, service) for each in footprints]
             self.transfers.update(footprints if kind == "transfer" else ())
         self.counts = Counter(each for own in self.patterns.values() for each in own)
@@ -104,9 +105,11 @@ def spread_banks(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
     analysis, op, buffer = case.analysis, problem.place, problem.buffer
     if not (buffer and isinstance(op, Op)):
         return
-    views = case.remember("views", lambda: {v.op.results[0]: v for v in analysis.views})
-    name = next((name for name in op.operands if name in views), "")
-    view, start = (views[name].op, views[name].offset or 0) if name else (None, 0)
+    starts = case.remember("views", lambda: {v.op: v.offset or 0 for v in analysis.views})
+    instr = case.kernel.instr_of(op)
+    definers = (each.definer for each in instr.operands) if instr else ()
+    view = next((each for each in definers if each and each.op in starts), None)
+    start = starts[view.op] if view else 0
     plan = case.remember((buffer, view), lambda: _plan(case, buffer, view, start))
     if isinstance(plan, Advice):
         yield plan
@@ -132,7 +135,7 @@ def _unmoved(index: Lanes) -> Lanes:
 
 
 def _plan(
-    case: Case, buffer: Buffer, view: Op | None, start: int
+    case: Case, buffer: Buffer, view: Instr | None, start: int
 ) -> tuple[_Traffic, list[_Layout]] | Advice:
     """The few best layouts of each kind that save cycles over all of a buffer's accesses."""
     analysis, kernel = case.analysis, case.kernel
@@ -144,7 +147,7 @@ def _plan(
         traffic = _Traffic(analysis, table.accesses, 0, table.element)
     else:
         return Advice(
-            f"Pad or swizzle {view.results[0] if view else buffer.label}",
+            f"Pad or swizzle {view.results[0].name if view else buffer.label}",
             "it is reshaped, shared, passed on or reached through byte offsets, "
             "so ldsx cannot change every access alike",
         )
@@ -174,7 +177,7 @@ def _plan(
     return traffic, [each for each in likely if traffic.total(traffic.all_cycles(each.move)) < now]
 
 
-def _obstacle(case: Case, buffer: Buffer, tile: Tile | None, view: Op | None) -> str | None:
+def _obstacle(case: Case, buffer: Buffer, tile: Tile | None, view: Instr | None) -> str | None:
     """Why no element may move."""
     if obstacle := case.room.obstacle():
         return obstacle
@@ -189,25 +192,25 @@ def _obstacle(case: Case, buffer: Buffer, tile: Tile | None, view: Op | None) ->
     return None
 
 
-def _neighbour(case: Case, buffer: Buffer, view: Op) -> Op | None:
+def _neighbour(case: Case, buffer: Buffer, view: Instr) -> Op | None:
     """An op through which a view's bytes may be reached in another way."""
     kernel, ranges = case.kernel, case.ranges
-    views, own = views_over(kernel, buffer), extent_of(kernel, view, ranges)
+    views, own = views_over(kernel, buffer), extent_of(view, ranges)
     if not views or view not in views or not own or own[0].only is None:
         return buffer.op
     for other in (each for each in views if each is not view):
-        extent = extent_of(kernel, other, ranges)
+        extent = extent_of(other, ranges)
         if not extent or (extent[0].low < own[1] and own[0].low < extent[1]):
-            return other
+            return other.op
         tile = tile_of(kernel, buffer, other)
-        if any(name in kernel.body.uses.users for name in other.results):
-            if op := tile.leaving(ranges, 0) if tile else other:
+        if any(each.users for each in other.results):
+            if op := tile.leaving(ranges, 0) if tile else other.op:
                 return op
     return None
 
 
 def _workgroups(analysis: Analysis, extra_bytes: int) -> int | None:
-    kernel, total = analysis.kernel, total_bytes(analysis)
+    kernel, total = analysis.kernel, analysis.total_bytes
     if total is None:
         return None
     return occupancy(kernel.target, total + extra_bytes, kernel.threads).workgroups_per_cu
@@ -221,7 +224,7 @@ def _paddings(
         return
     # Wide accesses stay aligned, and promises stay true.
     widest = max((footprint.width for footprint, _ in traffic.counts), default=1)
-    promises = (each.op.integer("alignment") or 1 for each in tile.indexings)
+    promises = (promise_of(each.instr) or 1 for each in tile.indexings)
     step = max(1, max(min(16, widest & -widest), *promises) // tile.element)
     for pad in range(step, _BANK_ROW // tile.element + 1, step)[:32]:
         title = f"Pad each row of {tile.label} from {columns} to {columns + pad} elements"
@@ -259,7 +262,7 @@ def _swizzles(
                 break
             last = min(columns.bit_length(), 13)
             for shift in range(4) if len(table.shape) > 1 else range(low + bits, last):
-                swizzle = Swizzle(shift, bits, low)
+                swizzle = XorSwizzle(shift, bits, low)
                 title = f"Swizzle {table.label} as {swizzle.formula(len(table.shape))}"
                 move = partial(swizzle.move, table.shape)
                 edits = cache(partial(table.edits, case, swizzle))

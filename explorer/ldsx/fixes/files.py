@@ -18,7 +18,7 @@ from ldsx.base.origins import Origin
 from ldsx.base.outputs import replace_content
 from ldsx.base.plurals import count
 from ldsx.base.settings import setting
-from ldsx.fixes.search import Snapshot, Text, fix_kernels, remedies
+from ldsx.fixes.search import Fixable, Text, fix_kernels, remedies
 from ldsx.syntax import source
 from ldsx.syntax.locations import origin_of
 from ldsx.syntax.passlog import is_pass_log, read_dumps
@@ -37,7 +37,7 @@ _PREFIXES = re.compile(r"-check-prefix(?:es)?[= ]([\w,-]+)")
 
 
 def why_not_editable(
-    path: str | Path | None, document: Snapshot, finding: Finding | None = None
+    path: str | Path | None, document: Fixable, finding: Finding | None = None
 ) -> str | None:
     """Why no fix may be written to a file, and what to edit instead. None stands for no file."""
     if not (cause := _not_a_source(path, document)):
@@ -57,7 +57,7 @@ def log_refusal(name: str, text: str) -> str:
     return f"{cause}, or save a step with {setting('save_step')} and fix that"
 
 
-def _not_a_source(path: str | Path | None, document: Snapshot) -> str | None:
+def _not_a_source(path: str | Path | None, document: Fixable) -> str | None:
     if is_pass_log(document.text):
         return "this file is a pass log"
     if path is None or path == "-":
@@ -107,20 +107,20 @@ def _in_users_code(origin: Origin | None) -> Origin | None:
     return next((each for each in frames if not _LIBRARY.search(each.file)), origin)
 
 
-def _first_origin(document: Snapshot) -> Origin | None:
+def _first_origin(document: Fixable) -> Origin | None:
     ops = ((op, k) for k in document.kernels for op in chain([k.op], k.body.ops))
     origins = (origin_of(op, kernel.body.aliases) for op, kernel in islice(ops, _OPS_ASKED))
     return _in_users_code(next(filter(None, origins), None))
 
 
-def _origin_at(document: Snapshot, finding: Finding) -> Origin | None:
+def _origin_at(document: Fixable, finding: Finding) -> Origin | None:
     tree = document.tree
     offset = tree.line_start(finding.line) + finding.column - 1
     origins = (origin_of(op, tree.chunk_at(offset).aliases) for op in tree.ops_at(offset)[::-1])
     return _in_users_code(next(filter(None, origins), None))
 
 
-def remedies_in(path: str | Path | None, document: Snapshot, finding: Finding) -> Remedies:
+def remedies_in(path: str | Path | None, document: Fixable, finding: Finding) -> Remedies:
     """A finding's remedies, with each fix only described if the file may not be edited."""
     found = remedies(document, finding)
     if found.fixes and (reason := why_not_editable(path, document, finding)):
@@ -128,7 +128,7 @@ def remedies_in(path: str | Path | None, document: Snapshot, finding: Finding) -
     return found
 
 
-def save_fixed(path: str | Path, old: Snapshot, new_text: str) -> None:
+def save_fixed(path: str | Path, old: Fixable, new_text: str) -> None:
     """Replace a file's content, unless it no longer holds the text that `old` was read from."""
     if reason := why_not_editable(path, old):
         raise LdsxError(f"{path} is left alone: {reason}")
@@ -145,7 +145,7 @@ def save_fixed(path: str | Path, old: Snapshot, new_text: str) -> None:
     replace_content(path, after)
 
 
-def stale_checks(document: Snapshot, edits: Iterable[Edit]) -> str | None:
+def stale_checks(document: Fixable, edits: Iterable[Edit]) -> str | None:
     """What to say of the FileCheck lines of a text that is about to be edited."""
     text, tree = document.text, document.tree
     prefixes = {"CHECK", *(p for found in _PREFIXES.findall(text) for p in found.split(",") if p)}
@@ -162,7 +162,7 @@ def stale_checks(document: Snapshot, edits: Iterable[Edit]) -> str | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan(Generic[Text]):
+class FileFixes(Generic[Text]):
     """The fixes of a file. Nothing has been written."""
 
     fixed: Text
@@ -176,19 +176,19 @@ class Plan(Generic[Text]):
 
 def plan_fixes(
     path: str | Path | None, document: Text, kernel: str | None = None, max_lds: int | None = None
-) -> Plan[Text]:
+) -> FileFixes[Text]:
     outcome = fix_kernels(document, kernel, max_lds)
     notes = list(map(str, outcome.described))
     if not outcome.made and not notes:
-        return Plan(document, (), ())
+        return FileFixes(document, (), ())
     if cause := _not_a_source(path, document):
         first = _first_origin(document)
         reasons = [_with_source(cause, _in_users_code(e.origin) or first) for e in outcome.made]
         pairs = zip(outcome.made, reasons, strict=True)
         notes += [f"@{each.kernel}: {Advice(each.words, reason)}" for each, reason in pairs]
         if not reasons:
-            return Plan(document, (), (*notes, _with_source(cause, first)))
-        return Plan(document, (), tuple(notes), refusal=f"{reasons[0]} ({outcome.made[0]})")
+            return FileFixes(document, (), (*notes, _with_source(cause, first)))
+        return FileFixes(document, (), tuple(notes), refusal=f"{reasons[0]} ({outcome.made[0]})")
     if outcome.unfinished:
         notes.append("there is more to fix than one run attempts: fix the result again")
     if outcome.made:
@@ -197,11 +197,11 @@ def plan_fixes(
         if origin and Path(origin.file).suffix not in ("", *source.SUFFIXES):
             notes.append(f"it was compiled from {origin.file}, which needs the same change")
     titles = tuple(map(str, outcome.made))
-    return Plan(outcome.document, titles, tuple(notes), tuple(outcome.edits))
+    return FileFixes(outcome.document, titles, tuple(notes), tuple(outcome.edits))
 
 
 def patch_for(
-    path: str | Path | None, document: Snapshot, edits: Iterable[Edit]
+    path: str | Path | None, document: Fixable, edits: Iterable[Edit]
 ) -> tuple[str, bool]:
     """A patch to apply in the working folder, and whether its file lies outside that folder."""
     is_file = path is not None and path != "-" and Path(path).is_file()

@@ -12,7 +12,7 @@ from ldsx.fixes import editing
 from ldsx.fixes.candidates import Candidate, Case
 from ldsx.fixes.safety.premises import exhaustive_runs
 from ldsx.fixes.safety.ranges import Ranges
-from ldsx.fixes.safety.views import extent_of, sizes_of, views_end, views_over
+from ldsx.fixes.safety.views import dynamic_end, extent_of, sizes_of, views_over
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.launches import Launch
 from ldsx.syntax.ops import VALUE, Op
@@ -27,14 +27,14 @@ def resize_launch(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
         return
     launch = next((each for each in kernel.launches if each.op is place), None)
     launched = replace(kernel, launches=(launch,)) if launch else kernel
-    passed = zip(kernel.body.signature.parameters, launch.arguments if launch else (), strict=False)
-    arguments = {each.name: number for each, number in passed if number is not None}
-    ranges = Ranges(launched, case.definitions_around(kernel.op), arguments)
+    passed = zip(kernel.body.root.arguments(), launch.arguments if launch else (), strict=False)
+    arguments = {each: number for each, number in passed if number is not None}
+    ranges = Ranges(launched, case.structure_of(kernel.body), arguments)
     touched = _touched(launched)
-    if not (size := touched or views_end(launched, ranges)):
+    if not (size := touched or dynamic_end(launched, ranges)):
         yield _described(case, ranges)
         return
-    title = f"Give the kernel {size} bytes of dynamic LDS" + ", which its views span" * (
+    title = f"Give the kernel {size} bytes of dynamic LDS" + ", the most that it may reach" * (
         not touched
     )
     if kernel.options.dynamic is not None:
@@ -67,7 +67,7 @@ def _touched(kernel: Kernel) -> int:
 def _described(case: Case, ranges: Ranges) -> Advice:
     kernel = case.kernel
     for view in views_over(kernel, None) or ():
-        if not extent_of(kernel, view, ranges) and (factors := sizes_of(kernel, view)):
+        if not extent_of(view, ranges) and (factors := sizes_of(view)):
             start = ranges.interval(view.operands[1], view).only
             offset = f"{view.operands[1] if start is None else start} + " * (start != 0)
             return Advice(
@@ -83,16 +83,13 @@ def _described(case: Case, ranges: Ranges) -> Advice:
 
 def _in_place(case: Case, launch: Launch, size: int) -> list[Edit | None]:
     """Change a constant that only this launch uses, unless its name spells its value."""
-    name = launch.dynamic_value
-    if not name or str(launch.dynamic_bytes) in name:
+    value = launch.dynamic
+    if not value or len(value.users) != 1 or str(launch.dynamic_bytes) in value.name:
         return []
-    host = case.definitions(case.editor.function_around(launch.op))
-    value = host.find(name, launch.op)
-    if not value or host.use_counts[name] != 1:
+    if not value.definer or value.definer.row.opcode != "constant" or value.definer.op.generic:
         return []
-    if not value.op.name.endswith("constant") or value.op.generic:
-        return []
-    return [editing.replace_in(case.kernel.tree, value.op, r"constant[\s(]+(\w+)", str(size))]
+    op = value.definer.op
+    return [editing.replace_in(case.kernel.tree, op, r"constant[\s(]+(\w+)", str(size))]
 
 
 def _with_new_constant(case: Case, launch: Launch, size: int) -> list[Edit | None]:

@@ -6,12 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ldsx.base.edits import Shifts
-from ldsx.checks.assumed import is_error
 from ldsx.checks.problems import Problem
 from ldsx.checks.report import problems_of
 from ldsx.fixes.candidates import Candidate
 from ldsx.hardware.targets import occupancy
-from ldsx.maps import total_bytes
 from ldsx.trace.analysis import Analysis
 
 # An assumed chip or block makes these warnings.
@@ -39,7 +37,7 @@ def harm(before: Analysis, after: Analysis, candidates: Sequence[Candidate]) -> 
 
 
 def _faults(analysis: Analysis) -> Counter[str]:
-    return Counter(p.code for p in problems_of(analysis) if is_error(p) or p.code in _FAULTS)
+    return Counter(p.code for p in problems_of(analysis) if p.is_error or p.code in _FAULTS)
 
 
 def _undecided(analysis: Analysis) -> int:
@@ -64,7 +62,7 @@ def title_of(candidate: Candidate, before: Analysis, after: Analysis) -> str:
     after = after if candidate.room else before
     extra = (after.layout.static_bytes or 0) - (before.layout.static_bytes or 0)
     costs = [f"{old:.4g} → {new:.4g} cycles", f"{extra:+} bytes"]
-    sizes = [size for each in (before, after) if (size := total_bytes(each)) is not None]
+    sizes = [size for each in (before, after) if (size := each.total_bytes) is not None]
     if groups := [
         occupancy(kernel.target, size, kernel.threads).workgroups_per_cu for size in sizes
     ]:

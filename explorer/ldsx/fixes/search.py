@@ -22,7 +22,7 @@ from ldsx.fixes.candidates import Candidate, Case, Proposer
 from ldsx.fixes.conflicts import spread_banks
 from ldsx.fixes.editing import Editor
 from ldsx.fixes.launch_size import resize_launch
-from ldsx.fixes.safety.definitions import Definitions
+from ldsx.fixes.safety.structure import Structure
 from ldsx.fixes.waits import add_load_wait, add_store_wait
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.locations import origin_of
@@ -46,7 +46,7 @@ _FEW = 4
 """So many faults of a kind are fixed one by one, as one fix may remove the others."""
 
 
-class Snapshot(Protocol):
+class Fixable(Protocol):
     """What fixing needs of a `Document`, which is a layer above."""
 
     @property
@@ -64,7 +64,7 @@ class Snapshot(Protocol):
     def as_saved(self, text: str) -> str: ...
 
 
-Text = TypeVar("Text", bound=Snapshot)
+Text = TypeVar("Text", bound=Fixable)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +80,7 @@ class Remark:
 
 
 @dataclass(slots=True)
-class Outcome(Generic[Text]):
+class FixedText(Generic[Text]):
     """Its edits, and the lines that its remarks name, are of the text before any fix."""
 
     document: Text
@@ -155,23 +155,23 @@ def _problems(analysis: Analysis) -> dict[tuple[str, int, int], Problem]:
     return {(each.code, *tree.position(tree.offset(each.place))): each for each in fixable}
 
 
-def _trial(document: Snapshot, edited: Snapshot, index: int, shifts: Shifts) -> _Trial:
+def _trial(document: Fixable, edited: Fixable, index: int, shifts: Shifts) -> _Trial:
     found = len(edited.kernels) == len(document.kernels)
     return _Trial(edited.analysis(edited.kernels[index]) if found else None, shifts)
 
 
-def remedies(document: Snapshot, finding: Finding) -> Remedies:
+def remedies(document: Fixable, finding: Finding) -> Remedies:
     """The first fix that passes; for a conflict, the best padding and the best swizzle."""
     for index, kernel in enumerate(document.kernels if finding.code in PROPOSERS else ()):
         if kernel.name == finding.kernel and not kernel.is_broken:
             analysis = document.analysis(kernel)
             if problem := _problems(analysis).get((finding.code, finding.line, finding.column)):
-                case = Case(analysis, Editor(document.tree), cache(Definitions), None)
+                case = Case(analysis, Editor(document.tree), cache(Structure), None)
                 return _remedies(document, index, case, _Attempt(case, problem))
     return Remedies()
 
 
-def _remedies(document: Snapshot, index: int, case: Case, attempt: _Attempt) -> Remedies:
+def _remedies(document: Fixable, index: int, case: Case, attempt: _Attempt) -> Remedies:
     fixes: dict[str, Fix] = {}
     reason = None
     while "" not in fixes and (candidate := attempt.advance(reason)):
@@ -266,24 +266,24 @@ def _edits_of(searches: dict[int, _Search], postponed: set[int]) -> list[Edit]:
 
 
 def _searches(
-    original: Snapshot, outcome: Outcome[Text], indices: Iterable[int], max_lds: int | None
+    original: Fixable, outcome: FixedText[Text], indices: Iterable[int], max_lds: int | None
 ) -> Iterator[tuple[int, _Search]]:
     document, shifts = outcome.document, Shifts(outcome.edits)
     editor = Editor(document.tree, lambda at: original.tree.position(shifts.back(at))[0])
-    definitions = cache(Definitions)
+    structures = cache(Structure)
     for index in indices:
         kernel = document.kernels[index]
         findings = [each for each in document.check([kernel]).findings if each.kernel]
         if any(each.code in PROPOSERS for each in findings):
-            case = Case(document.analysis(kernel), editor, definitions, max_lds)
+            case = Case(document.analysis(kernel), editor, structures, max_lds)
             yield index, _Search(case, findings)
 
 
 def fix_kernels(
     original: Text, kernel_name: str | None = None, max_lds: int | None = None
-) -> Outcome[Text]:
+) -> FixedText[Text]:
     """Apply fixes until none is left, errors first, and describe those that cannot be made."""
-    outcome, wanted = Outcome(original), set(original.named(kernel_name))
+    outcome, wanted = FixedText(original), set(original.named(kernel_name))
     active = {index for index, kernel in enumerate(original.kernels) if kernel in wanted}
     made: dict[int, list[Remark]] = {index: [] for index in sorted(active)}
     described: dict[int, list[Remark]] = {}

@@ -8,22 +8,19 @@ from functools import partial
 from ldsx.base.edits import Edit
 from ldsx.fixes import editing
 from ldsx.fixes.candidates import Case
+from ldsx.fixes.safety.room import promise_of
 from ldsx.fixes.tiles import Tile, is_own
+from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
-from ldsx.ir.memory_ops import access_of
+from ldsx.ir.payloads import MemoryAccess, Offset, OperandAt
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import VALUE, Op
-from ldsx.syntax.types import bits_of, size_of
-
-_PLAIN = (
-    *("memref.load", "memref.store", "memref.atomic_rmw", "vector.load", "vector.store"),
-    *("vector.transfer_read", "vector.transfer_write"),
-)
+from ldsx.syntax.types import size_of
 
 
 @dataclass(frozen=True, slots=True)
-class Swizzle:
+class XorSwizzle:
     """`column ^= (row >> shift & mask) << low`. In one dimension the index is its own row."""
 
     shift: int
@@ -48,7 +45,7 @@ class Swizzle:
 class _Column:
     """Where an op names the column."""
 
-    op: Op
+    instr: Instr
     position: int
     """Among the op's operands."""
     type: str
@@ -72,18 +69,20 @@ class Table:
         """An op whose run, or promised alignment, may not lie in one group of `1 << low`."""
         for each in self.columns:
             if each.alignment > self.element << low:
-                return each.op
+                return each.instr.op
             if each.run > 1:
-                index = case.ranges.interval(each.op.operands[each.position], each.op)
+                index = case.ranges.interval(OperandAt(each.position), each.instr)
                 if not index.starts_runs_within(each.run, 1 << low):
-                    return each.op
+                    return each.instr.op
         return None
 
-    def edits(self, case: Case, swizzle: Swizzle) -> list[Edit] | None:
+    def edits(self, case: Case, swizzle: XorSwizzle) -> list[Edit] | None:
         tree, edits = case.kernel.tree, list[Edit | None]()
-        fresh = partial(case.editor.fresh_name, case.editor.function_around(self.columns[0].op))
+        fresh = partial(
+            case.editor.fresh_name, case.editor.function_around(self.columns[0].instr.op)
+        )
         for each in self.columns:
-            op, llvm = each.op, each.op.name.startswith("llvm.")
+            op, llvm = each.instr.op, each.instr.name.startswith("llvm.")
             column = op.operands[each.position]
             key = op.operands[each.position - (len(self.shape) > 1)]
             steps = [
@@ -115,50 +114,50 @@ def table_of(kernel: Kernel, buffer: Buffer, tile: Tile | None) -> Table | None:
         return _pointer_table(kernel, buffer)
     columns = []
     for each in tile.indexings:
-        op = each.op
-        if op.name not in _PLAIN or max(each.extents[:-1], default=1) > 1:
+        instr, last = each.instr, each.indices[-1]
+        if instr.row.opcode != "access" or max(each.extents[:-1], default=1) > 1:
             return None
-        position = next(at for at, name in enumerate(op.operands) if name in tile.names)
-        promise = op.integer("alignment") or 1
-        columns.append(_Column(op, position + len(tile.shape), "index", each.extents[-1], promise))
-    if "vector.mask" in kernel.body.names:  # its region holds one op, and no room for an index
-        return None
-    return Table(tile.label, tile.shape, tile.element, tuple(columns), tuple(e.op for e in columns))
+        # An affine op takes no computed index, and a mask's region has no room to compute one.
+        is_masked = instr.parent and instr.parent.row.opcode == "masked"
+        if instr.name.startswith("affine.") or is_masked or not isinstance(last, OperandAt):
+            return None
+        promise = promise_of(instr) or 1
+        columns.append(_Column(instr, last.position, "index", each.extents[-1], promise))
+    accesses = tuple(each.instr.op for each in columns)
+    return Table(tile.label, tile.shape, tile.element, tuple(columns), accesses)
 
 
 def _pointer_table(kernel: Kernel, buffer: Buffer) -> Table | None:
     """An LLVM-dialect global that is only ever indexed by `getelementptr %base[%index]`."""
-    body, users = kernel.body, kernel.body.uses.users
-    if kernel.tree.language == "llvm" or buffer.value or not is_own(kernel, buffer):
+    if kernel.tree.language == "llvm" or buffer.variable or not is_own(kernel, buffer):
         return None
-    bases = [op.results[0] for op in body.addressed[buffer.name]]
-    steps = [op for base in bases for op in users.get(base, ())]
-    if not all(
-        op.name == "llvm.getelementptr" and f"[{op.operands[-1]}]" in op.body for op in steps
-    ):
-        return None
-    sizes = {size_of(body.aliases.last_type(op)) for op in steps}
+    steps = [user for each in kernel.body.addressed[buffer.name] for user in each.results[0].users]
+    sizes = set(map(_element_stepped_over, steps))
     element = sizes.pop() if len(sizes) == 1 else None
     if not (element and buffer.size):
         return None
     columns, accesses = [], []
     for step in steps:
         run = promise = 1
-        for op in users.get(step.results[0], ()):
-            access = access_of(op.name)
-            if not access or op.name not in ("llvm.load", "llvm.store", "llvm.atomicrmw"):
+        for user in step.results[0].users:
+            access = user.payload_if(MemoryAccess) if user.row.opcode == "access" else None
+            positions = [at for at, each in enumerate(user.operands) if each is step.results[0]]
+            if not (access and access.width) or access.length or positions != [user.row.pointer]:
                 return None
-            if [at for at, name in enumerate(op.operands) if name == step.results[0]] != [
-                access[1]
-            ]:
-                return None
-            moved = body.aliases.types(op)[0 if access[0] == "store" else -1]
-            if not (bits := bits_of(moved)):
-                return None
-            run = max(run, -(-bits // (8 * element)))
-            promise = max(promise, op.integer("alignment") or size_of(moved) or 1)
-            accesses.append(op)
-        if step.types[1] not in ("i32", "i64"):
-            return None
-        columns.append(_Column(step, 1, step.types[1], run, promise))
+            run = max(run, -(-access.width // element))
+            promise = max(promise, access.alignment or access.assumed_alignment)
+            accesses.append(user.op)
+        columns.append(_Column(step, 1, step.op.types[1], run, promise))
+    if not kernel.body.op_set.issuperset(accesses):
+        return None
     return Table(buffer.label, (buffer.size // element,), element, tuple(columns), tuple(accesses))
+
+
+def _element_stepped_over(instr: Instr) -> int | None:
+    match instr.decoded.payload:
+        case Offset(element, (OperandAt(position=1),)) if instr.op.types[1:2] in (
+            ("i32",),
+            ("i64",),
+        ):
+            return size_of(element) if instr.results else None
+    return None

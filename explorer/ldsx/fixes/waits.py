@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from ldsx.base.edits import Advice
 from ldsx.base.settings import setting
 from ldsx.checks.problems import Problem
-from ldsx.fixes.barriers import inserting, places_before
+from ldsx.fixes.barriers import inserting, instr_at, places_before
 from ldsx.fixes.candidates import Candidate, Case
 from ldsx.fixes.editing import is_llvm_dialect, replace_in
-from ldsx.fixes.safety import formulas
 from ldsx.fixes.safety.premises import possible_targets
+from ldsx.fixes.safety.uniformity import steering
 from ldsx.hardware.counters import pack_waitcnt
 from ldsx.hardware.targets import Target
-from ldsx.ir.memory_ops import direct_load, meaning_of
+from ldsx.ir import payloads
+from ldsx.ir.instr import Instr
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import Op, integer_in
 from ldsx.trace.events import Access, GlobalAccess, Mark, Wait
@@ -27,33 +28,34 @@ _COUNT = (
 
 
 def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
-    kernel, (load, _) = case.kernel, problem.related[0]
-    if not (isinstance(load, Op) and isinstance(problem.place, Op)):
+    kernel = case.kernel
+    load, access = instr_at(case, problem.related[0][0]), instr_at(case, problem.place)
+    if not (load and access):
         return
-    yield from _tighter_wait(case, problem.barrier or problem.place)
-    form = direct_load(load, kernel.body.aliases)
+    yield from _tighter_wait(case, problem.barrier or access.op)
+    form = load.payload_if(payloads.DirectLoad)
     waits = []
-    if form and form.asynchronous and "rocdl.asyncmark" in kernel.body.meanings:
+    if form and form.asynchronous and "mark" in kernel.body.opcodes:
         # The loosest wait that is enough keeps the pipeline going.
-        deepest = _DEEPEST_PIPELINE if _counts_alike(case, problem.place) else 1
+        deepest = _DEEPEST_PIPELINE if _counts_alike(case, access) else 1
         waits += [_spelled(kernel, "wait.asyncmark", n) for n in reversed(range(deepest))]
     if form and form.per_lane:
         waits.append(_spelled(kernel, "s.wait.asynccnt", 0))
-    elif wait := _counter_wait(kernel, load, "load"):
+    elif wait := _counter_wait(kernel, load.op, "load"):
         waits.append(wait)
     else:
         yield _for_which_chip("Wait for the load before the barrier")
-    if problem.barrier:
+    if barrier := instr_at(case, problem.barrier):
         for wait in waits:
-            yield inserting(case, [_with_its_fence(case, problem.barrier)], [wait])
-    for place in places_before(kernel, problem.place):
+            yield inserting(case, [_with_its_fence(case, barrier)], [wait])
+    for place in places_before(access):
         for with_barrier in (False, True):
             yield from (inserting(case, [place], [wait], with_barrier) for wait in waits)
 
 
 def add_store_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
-    if isinstance(barrier := problem.place, Op):
-        wait = _counter_wait(case.kernel, barrier, "ds")
+    if barrier := instr_at(case, problem.place):
+        wait = _counter_wait(case.kernel, barrier.op, "ds")
         title = "Wait for LDS stores before the barrier"
         yield inserting(case, [barrier], [wait]) if wait else _for_which_chip(title)
 
@@ -92,12 +94,13 @@ def _tighter_wait(case: Case, before: Op) -> Iterator[Candidate]:
     op = max(
         (e for e in waits if tree.offset(e) < tree.offset(before)), key=tree.offset, default=None
     )
-    if not op or not (place := replace_in(tree, op, _COUNT, "")):
+    instr = instr_at(case, op)
+    if not (op and instr and (place := replace_in(tree, op, _COUNT, ""))):
         return
     old = integer_in(tree.text[place.start : place.end]) or 0
-    most = min(waits[op], _MOST_TRIED) if _counts_alike(case, op) else 1
+    most = min(waits[op], _MOST_TRIED) if _counts_alike(case, instr) else 1
     for count in reversed(range(most)):
-        numbers = {_with_count(op, old, count, target) for target in possible_targets(kernel)}
+        numbers = {_with_count(instr, old, count, target) for target in possible_targets(kernel)}
         if len(numbers) == 1 and (edit := replace_in(tree, op, _COUNT, str(numbers.pop()))):
             title = f"Tighten the wait on line {case.editor.line(op)} to leave {count} in flight"
             yield Candidate(title, (edit,), subject=op)
@@ -108,53 +111,45 @@ def _loose_waits(case: Case) -> dict[Op, int]:
     return {each.op: n for each in waits if (n := each.memory or each.copies or each.groups)}
 
 
-def _with_count(op: Op, old: int, count: int, target: Target) -> int:
+def _with_count(instr: Instr, old: int, count: int, target: Target) -> int:
     """An immediate with a new count of loads. The other counters that it packs stay as they are."""
-    meaning = meaning_of(op)
-    if meaning.endswith("waitcnt"):
-        none = pack_waitcnt(target, 0, None)
-        return (
-            old & ~(pack_waitcnt(target, None, None) ^ none)
-            | pack_waitcnt(target, count, None) ^ none
-        )
-    return (
-        min(old, count)
-        if not ("loadcnt" in meaning and "dscnt" in meaning)
-        else old & 255 | count << 8
-    )
+    wait = instr.payload_if(payloads.Wait)
+    counters = dict(wait.counts) if wait else {}
+    if "waitcnt" in counters:
+        others = pack_waitcnt(target, 0, None)
+        field = pack_waitcnt(target, None, None) ^ others
+        return (old & ~field) | (pack_waitcnt(target, count, None) & field)
+    return (old & 255) | (count << 8) if "loadcnt_dscnt" in counters else min(old, count)
 
 
-def _counts_alike(case: Case, wait: Op) -> bool:
+def _counts_alike(case: Case, wait: Instr) -> bool:
     """No input can skip an op that a count above 0 relies on, unless it skips the wait too."""
-    kernel = case.kernel
+    body = case.kernel.body
+    structure = case.structure_of(body)
 
-    def conditions() -> set[Op] | None:
-        events = case.analysis.trace.events
+    def conditions() -> set[Instr] | None:
         counted = {
-            each.op
-            for each in events
+            body.instr_of(each.op)
+            for each in case.analysis.trace.events
             if isinstance(each, GlobalAccess | Mark) or (isinstance(each, Access) and each.transfer)
         }
-        if not counted <= kernel.body.op_set:
-            return None
-        definitions = case.definitions_around(kernel.op)
-        over = {each for op in counted for each in definitions.controllers(op)} - {kernel.op}
-        return {op for op in over if not _is_fixed(case, op)}
+        over = {each for instr in counted if instr for each in structure.controllers(instr)}
+        return (
+            None if None in counted else {e for e in over - {body.root} if not _is_fixed(case, e)}
+        )
 
     unsure = case.remember(_counts_alike, conditions)
-    if unsure is None or wait not in kernel.body.op_set:
-        return False
-    return unsure <= case.definitions_around(wait).controllers(wait)
+    return unsure is not None and unsure <= structure.controllers(wait)
 
 
-def _is_fixed(case: Case, op: Op) -> bool:
+def _is_fixed(case: Case, instr: Instr) -> bool:
     """A branch or loop goes the same way whatever the inputs."""
-    uses = formulas.steering(op, case.kernel.body.aliases)
-    return uses is not None and all(case.ranges.each_thread(*use) is not None for use in uses)
+    values = steering(instr)
+    return values is not None and all(case.ranges.each_thread(v, instr) is not None for v in values)
 
 
-def _with_its_fence(case: Case, barrier: Op) -> Op:
+def _with_its_fence(case: Case, barrier: Instr) -> Instr:
     """The release fence that opens a barrier, or else the barrier."""
-    ops = case.definitions_around(barrier).block_of[barrier].ops
-    before = ops[max(0, ops.index(barrier) - 1)]
-    return before if before.name == "llvm.fence" else barrier
+    instrs = case.structure_around(barrier).block_of[barrier].instrs
+    before = instrs[max(0, instrs.index(barrier) - 1)]
+    return before if before.row.opcode == "fence" else barrier

@@ -165,34 +165,39 @@ def _truncating(rule: _Rule) -> _Rule:
 
 
 _SIGNED: dict[str, _Rule] = {
-    "addi": Interval.__add__,
-    "subi": Interval.__sub__,
-    "muli": Interval.__mul__,
-    "andi": _and,
-    "ori": _or,
-    "xori": _xor,
-    "divsi": _truncating(_quotient),
-    "remsi": _truncating(_modulo),
-    "floordivsi": _quotient,
-    "ceildivsi": _ceiling,
+    "add": Interval.__add__,
+    "sub": Interval.__sub__,
+    "mul": Interval.__mul__,
+    "and": _and,
+    "or": _or,
+    "xor": _xor,
+    "sdiv": _truncating(_quotient),
+    "srem": _truncating(_modulo),
+    "floordiv": _quotient,
+    "ceildiv": _ceiling,
     "mod": _modulo,
-    "shli": _by_power(Interval.__mul__),
-    "shrsi": _by_power(_quotient),
-    "minsi": _least,
-    "maxsi": _most,
+    "shl": _by_power(Interval.__mul__),
+    "ashr": _by_power(_quotient),
+    "smin": _least,
+    "smax": _most,
+    "+": Interval.__add__,
+    "-": Interval.__sub__,
+    "*": Interval.__mul__,
+    "min": _least,
+    "max": _most,
 }
 _UNSIGNED: dict[str, _Rule] = {
-    "divui": _quotient,
-    "remui": _modulo,
-    "ceildivui": _ceiling,
-    "shrui": _by_power(_quotient),
-    "minui": _least,
-    "maxui": _most,
+    "udiv": _quotient,
+    "urem": _modulo,
+    "uceildiv": _ceiling,
+    "lshr": _by_power(_quotient),
+    "umin": _least,
+    "umax": _most,
 }
 
 
 def operate(operator: str, a: Interval, b: Interval, bits: int) -> Interval:
-    """`operator` is the name of an `arith` op, or the affine `mod`."""
+    """`operator` is a key of `integers.BINARY` or `FORMULA_OPERATORS`."""
     result = None
     if operator in _UNSIGNED:
         result = _UNSIGNED[operator](a.as_unsigned(bits), b.as_unsigned(bits))

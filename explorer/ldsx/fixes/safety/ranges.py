@@ -10,28 +10,58 @@ import math
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
+from typing import TypeAlias
 
 import numpy as np
 
 from ldsx.base.cancel import token_in_force
 from ldsx.base.options import MAX_THREADS
-from ldsx.fixes.safety import formulas
-from ldsx.fixes.safety.definitions import Definition, Definitions
-from ldsx.fixes.safety.formulas import Cast, Formula, Loop, Query, Relation, Select
 from ldsx.fixes.safety.intervals import Interval, operate, satisfying
 from ldsx.fixes.safety.premises import possible_blocks, possible_targets
-from ldsx.ir.integers import BINARY, PREDICATES, Lanes, Number, unsigned, where, wrap
-from ldsx.kernels.configuration import thread_id_bounds
+from ldsx.fixes.safety.structure import Arrival, Structure, as_known
+from ldsx.ir.folding import constant_in
+from ldsx.ir.instr import BasicBlock, Instr, Variable
+from ldsx.ir.integers import (
+    BINARY,
+    FORMULA_OPERATORS,
+    PREDICATES,
+    Lanes,
+    Number,
+    unsigned,
+    where,
+    wrap,
+)
+from ldsx.ir.payloads import (
+    Arithmetic,
+    Constant,
+    Conversion,
+    Formula,
+    Formulas,
+    LaunchOperands,
+    Loop,
+    OperandAt,
+    Query,
+)
 from ldsx.kernels.kernel import Kernel
-from ldsx.syntax.affine import Expression
-from ldsx.syntax.ops import Block, Op
+from ldsx.syntax.types import Scalar, Type
 from ldsx.trace.values import Mask
 
 Values = Number | Interval
+_Term: TypeAlias = "Formula | Variable"
+"""A formula is over the operands of the op that comes with it."""
 
 _MAX_DEPTH = 80
 _STEPS_FOR_EACH_OP = 50
 _MAX_GRID = (1 << 31) - 1
+_FIRST, _SECOND = OperandAt(0), OperandAt(1)
+_OF_THE_BLOCK = (
+    "thread_id",
+    "block_dim",
+    "lane_id",
+    "subgroup_id",
+    "subgroup_size",
+    "num_subgroups",
+)
 _NEGATED = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
@@ -41,10 +71,10 @@ class _Context:
     """What is known inside some block."""
 
     threads: Mask | None = None
-    facts: dict[Definition, Interval] = field(default_factory=dict)
-    memo: dict[Definition, Values] = field(default_factory=dict)
+    facts: dict[Variable, Interval] = field(default_factory=dict)
+    memo: dict[Variable, Values] = field(default_factory=dict)
 
-    def knowing(self, value: Definition, interval: Interval) -> _Context:
+    def knowing(self, value: Variable, interval: Interval) -> _Context:
         return _Context(self.threads, self.facts | {value: interval})
 
     def among(self, threads: Mask) -> _Context:
@@ -59,53 +89,49 @@ class _Context:
 
 class Ranges:
     def __init__(
-        self, kernel: Kernel, definitions: Definitions, arguments: dict[str, int] | None = None
+        self, kernel: Kernel, structure: Structure, arguments: dict[Variable, int] | None = None
     ) -> None:
         """`arguments` holds the constants that one launch passes, to ask about that launch."""
-        self._kernel, self._definitions, self._arguments = kernel, definitions, arguments or {}
+        self._kernel, self._structure, self._arguments = kernel, structure, arguments or {}
         self._waves = sorted({target.wave for target in possible_targets(kernel)})
         self._blocks = possible_blocks(kernel)
-        self._exact: dict[Definition, Number] = {}
-        self._contexts: dict[Block, _Context] = {}
+        self._exact: dict[Variable, Number] = {}
+        self._contexts: dict[BasicBlock, _Context] = {}
         self._anywhere = _Context()
-        self._assumed: dict[Definition, Interval] = {}
-        self._depth, self._steps = 0, _STEPS_FOR_EACH_OP * (len(definitions.block_of) + 200)
+        self._assumed: dict[Variable, Interval] = {}
+        self._depth, self._steps = 0, _STEPS_FOR_EACH_OP * (len(structure.block_of) + 200)
         self._token = token_in_force()
 
-    def interval(self, expression: Expression, at: Op) -> Interval:
+    def interval(self, term: _Term, at: Instr) -> Interval:
         with np.errstate(all="ignore"):
-            context = self._context(self._definitions.block_of[at])
-            return context.interval(self._evaluate(expression, at, context))
+            context = self._context(self._structure.block_of[at])
+            return context.interval(self._evaluate(term, at, context))
 
-    def each_thread(self, expression: Expression, at: Op) -> Number | None:
+    def each_thread(self, term: _Term, at: Instr) -> Number | None:
         """Its value in each thread, if that is the same in every execution."""
         with np.errstate(all="ignore"):
-            values = self._evaluate(expression, at, self._anywhere)
+            values = self._evaluate(term, at, self._anywhere)
         return None if isinstance(values, Interval) else values
 
-    def _evaluate(
-        self, expression: Expression, at: Op, context: _Context, bits: int = 64
-    ) -> Values:
-        if isinstance(expression, int):
-            return expression
-        if isinstance(expression, str):
-            value = self._definitions.find(expression, at)
-            values = self._value(value, context) if value else Interval.anything()
-            if isinstance(values, Interval):
-                return values.within(-(1 << bits - 1), (1 << bits - 1) - 1)
-            return values
-        operator = formulas.OPERATORS.get(expression[0], expression[0])
-        a, b = (self._evaluate(each, at, context, bits) for each in expression[1:])
-        if not (isinstance(a, Interval) or isinstance(b, Interval)):
-            if operator == "mod" and np.all(b > 0):
-                return a % b
-            function = BINARY.get(f"arith.{operator}")
-            if function and (result := function(a, b, bits)) is not None:
-                exact: Number = wrap(result, bits)
-                return exact
-        return operate(operator, context.interval(a), context.interval(b), bits)
+    def _evaluate(self, term: _Term, at: Instr, context: _Context, bits: int = 64) -> Values:
+        if isinstance(term, int):
+            return term
+        if isinstance(term, tuple):
+            a, b = (self._evaluate(each, at, context, bits) for each in term[1:])
+            exact = not (isinstance(a, Interval) or isinstance(b, Interval))
+            function = BINARY.get(term[0]) or FORMULA_OPERATORS[term[0]]
+            if exact and (result := function(a, b, bits)) is not None:
+                number: Number = wrap(result, bits)
+                return number
+            return operate(term[0], context.interval(a), context.interval(b), bits)
+        values = self._value(
+            at.operands[term.position] if isinstance(term, OperandAt) else term, context
+        )
+        if isinstance(values, Interval):
+            return values.within(-(1 << bits - 1), (1 << bits - 1) - 1)
+        return values
 
-    def _value(self, value: Definition, context: _Context) -> Values:
+    def _value(self, value: Variable, context: _Context) -> Values:
         for known in (self._exact, context.facts, context.memo):
             if value in known:
                 return known[value]
@@ -124,42 +150,66 @@ class Ranges:
             self._exact[value] = values
         return values
 
-    def _compute(self, value: Definition, context: _Context) -> Values:
-        op = value.op
-        if op is self._kernel.op and value.name in self._arguments:
-            if value.block is op.regions[0][0]:
-                return self._arguments[value.name]
-        match formulas.formula_of(value, self._kernel.body.aliases):
-            case Formula(expression, bits):
-                return self._evaluate(expression, op, context, bits)
-            case Query() as query:
-                return self._query(query)
-            case Cast() as cast:
-                return _cast(cast, self._evaluate(cast.value, op, context, cast.source))
-            case Relation(predicate, left, right, bits):
-                a, b = (self._evaluate(each, op, context, bits) for each in (left, right))
+    def _compute(self, value: Variable, context: _Context) -> Values:
+        if value in self._arguments:
+            return self._arguments[value]
+        if not (instr := self._structure.owner_of(value)):
+            return Interval.anything()
+        if not instr.regions:
+            return self._result(value, as_known(instr), context)
+        entry = instr.arguments()
+        if instr.row.opcode == "launch" and (launch := instr.payload_if(LaunchOperands)):
+            if query := dict(zip(entry, launch.ids, strict=False)).get(value):
+                return self._query(query, instr)
+        if instr.row.opcode == "loop" and value in entry[:1] and (loop := instr.payload_if(Loop)):
+            return self._counter(loop, instr, context)
+        return self._merged(value, instr)
+
+    def _result(self, value: Variable, instr: Instr, context: _Context) -> Values:
+        index, count = instr.results.index(value), len(instr.operands)
+        match instr.row.opcode, instr.decoded.payload:
+            case "constant", Constant(type, (int(number),)) if bits := _bits(type):
+                return int(wrap(number, bits))
+            case "integer", Arithmetic(name, type) if name in BINARY and count == 2:
+                if bits := _bits(type):
+                    return self._evaluate((name, _FIRST, _SECOND), instr, context, bits)
+            case "formulas", Formulas(results) if index < len(results):
+                return self._evaluate(results[index], instr, context)
+            case "query", Query() as query:
+                return self._query(query, instr)
+            case "convert", Conversion(source, result, signed) if count:
+                if (old := _bits(source)) and (new := _bits(result)):
+                    return _resized(self._evaluate(_FIRST, instr, context, old), old, new, signed)
+            case "compare", Arithmetic(predicate, type) if count == 2 and (bits := _bits(type)):
+                a, b = (self._evaluate(each, instr, context, bits) for each in instr.operands)
                 if isinstance(a, Interval) or isinstance(b, Interval):
                     return Interval.anything(1)
                 truth: Number = wrap(PREDICATES[predicate](a, b, bits), 1)
                 return truth
-            case Select() as select:
-                return self._select(select, op, context)
-            case Loop() as loop:
-                return self._counter(loop, op, context)
-        return self._merged(value)
+            case "select", _ if count == 3:
+                return self._select(instr, context)
+            case "identity", _ if index < count:
+                return self._value(instr.operands[index], context)
+        return Interval.anything()
 
-    def _query(self, query: Query) -> Values:
-        kind, axis = query.kind, query.axis
+    def _query(self, query: Query, instr: Instr) -> Values:
+        kind, axis = query.what, constant_in(instr, query.axis)
+        if axis is None or not 0 <= axis < 3:
+            return Interval.anything()
         if kind == "block_id":
             return Interval(0, _MAX_GRID - 1)
         if kind == "grid_dim":
             return Interval(1, _MAX_GRID)
         if kind == "global_id":
-            size, own = (self._query(Query(each, axis)) for each in ("block_dim", "thread_id"))
+            size, own = (
+                self._query(Query(each, axis), instr) for each in ("block_dim", "thread_id")
+            )
             interval = self._anywhere.interval
             return Interval(0, _MAX_GRID - 1) * interval(size) + interval(own)
+        if kind not in _OF_THE_BLOCK:
+            return Interval.anything()
         if not self._blocks:
-            most = thread_id_bounds(self._kernel.bodies).get(axis) or MAX_THREADS
+            most = query.bound or MAX_THREADS
             return {
                 "thread_id": Interval(0, most - 1),
                 "lane_id": Interval(0, self._waves[-1] - 1),
@@ -181,40 +231,39 @@ class Ranges:
             parts.append(np.broadcast_to(answer[kind], len(threads)))
         return np.concatenate(parts)
 
-    def _select(self, select: Select, op: Op, context: _Context) -> Values:
-        flag = self._evaluate(select.condition, op, context)
-        sides = [self._assuming(select.condition, op, holds, context) for holds in (True, False)]
-        a, b = (self._evaluate(*each) for each in zip(select.choices, (op, op), sides, strict=True))
+    def _select(self, instr: Instr, context: _Context) -> Values:
+        condition, *choices = instr.operands
+        flag = self._value(condition, context)
+        sides = [self._assuming(condition, holds, context) for holds in (True, False)]
+        a, b = map(self._value, choices, sides)
         if isinstance(flag, Interval) or isinstance(a, Interval) or isinstance(b, Interval):
             return sides[0].interval(a) | sides[1].interval(b)
         chosen: Number = where(flag != 0, a, b)
         return chosen
 
-    def _counter(self, loop: Loop, op: Op, context: _Context) -> Interval:
+    def _counter(self, loop: Loop, instr: Instr, context: _Context) -> Interval:
         low, high, step = (
-            context.interval(self._evaluate(each, op, context, loop.bits))
-            for each in (loop.low, loop.high, loop.step)
+            context.interval(self._evaluate(each, instr, context))
+            for each in (loop.lower, loop.upper, loop.step)
         )
-        if step.low <= 0 or (loop.unsigned and min(low.low, high.low) < 0):
+        if step.low <= 0 or (not loop.signed and min(low.low, high.low) < 0):
             return Interval.anything()
-        last = high.high - 1
+        last = high.high - (not loop.inclusive)
         if low.only is not None and step.only:
             last -= (last - low.low) % step.low
         counted = Interval(low.low, low.high, min(low.unit, step.alignment))
         return counted.between(low.low, max(low.low, last))
 
-    def _merged(self, value: Definition) -> Interval:
+    def _merged(self, value: Variable, owner: Instr) -> Interval:
         """What any way in may bring. Around a loop, bounds grow until they hold by induction."""
         if value in self._assumed:
             return self._assumed[value]
-        incoming = self._definitions.incoming(value)
-        if any(carrier not in self._definitions.block_of for _, carrier in incoming):
-            return Interval.anything()
-        if not incoming or not (value.is_argument or formulas.is_choice(value.op)):
+        arrivals, is_argument = self._structure.arrivals(value), value in self._structure.home
+        if not arrivals or (not is_argument and owner.row.opcode == "loop"):
             return Interval.anything()
 
         def arriving() -> list[Interval]:
-            return [self._passed(name, carrier, value) for name, carrier in incoming]
+            return list(map(self._arriving, arrivals))
 
         def supposing(guess: Interval) -> list[Interval]:
             saved, self._contexts = self._contexts, {}
@@ -225,7 +274,7 @@ class Ranges:
                 self._contexts = saved
                 del self._assumed[value]
 
-        if not value.is_argument:
+        if not is_argument:
             return reduce(or_, arriving())
         anything = Interval.anything()
         # Any guess will do, as it is checked. The narrowest way in is likely the loop's entry.
@@ -240,73 +289,74 @@ class Ranges:
             guess = wider.between(low, high)
         return anything
 
-    def _passed(self, name: str, carrier: Op, value: Definition) -> Interval:
-        context = self._context(self._definitions.block_of[carrier])
-        if (side := formulas.side_leading_to(carrier, value)) is not None:
-            context = self._assuming(carrier.operands[0], carrier, side, context)
-        return context.interval(self._evaluate(name, carrier, context))
+    def _arriving(self, arrival: Arrival) -> Interval:
+        context = self._context(self._structure.block_of[arrival.carrier])
+        context = self._past(arrival.carrier, arrival.side, context)
+        return context.interval(self._value(arrival.value, context))
 
-    def _context(self, block: Block) -> _Context:
-        chain: list[tuple[Block, tuple[str, Op, bool] | None]] = []
-        outer: Block | None = block
+    def _context(self, block: BasicBlock) -> _Context:
+        chain: list[tuple[BasicBlock, Instr, bool | None]] = []
+        outer: BasicBlock | None = block
         while outer and outer not in self._contexts and len(chain) < _MAX_DEPTH:
-            inner, (outer, guard) = outer, self._entry(outer)
-            chain.append((inner, guard))
-        context = self._contexts.get(outer) if outer else None
-        context = context or _Context()
-        for inner, guard in reversed(chain):
-            context = self._assuming(*guard, context) if guard else context
-            self._contexts[inner] = context
+            chain.append((outer, *self._structure.way_in(outer)))
+            outer = self._structure.block_of.get(chain[-1][1])
+        context = (self._contexts.get(outer) if outer else None) or _Context()
+        for inner, before, side in reversed(chain):
+            context = self._contexts[inner] = self._past(before, side, context)
         return context
 
-    def _entry(self, block: Block) -> tuple[Block | None, tuple[str, Op, bool] | None]:
-        """A block that always comes before this one, and the condition on the way from it."""
-        position = self._definitions.position[block]
-        if position.number and (way := self._definitions.way_in(block)):
-            before, side = way
-            branch = before.ops[-1]
-            if side is None or not branch.operands:
-                return before, None
-            return before, (branch.operands[0], branch, side)
-        owner = position.owner
-        outer = self._definitions.block_of.get(owner)
-        return outer, formulas.guard_of(owner, position.region)
-
-    def _assuming(self, name: str, at: Op, holds: bool, context: _Context) -> _Context:
-        """The context in which a condition holds, or does not."""
-        if not (value := self._definitions.find(name, at)) or self._steps < 0:
+    def _past(self, instr: Instr, side: bool | None, context: _Context) -> _Context:
+        """The context on one side of an op that goes two ways."""
+        if side is None or not instr.operands:
             return context
-        if not isinstance(flag := self._value(value, context), Interval):
+        if instr.row.opcode != "if":
+            return self._assuming(instr.operands[0], side, context)
+        match instr.decoded.payload:
+            case Formulas((OperandAt(position=position),)):
+                return self._assuming(instr.operands[position], side, context)
+            case Formulas((condition,)):
+                if isinstance(flag := self._evaluate(condition, instr, context), np.ndarray):
+                    return context.among((flag != 0) == side)
+        return context
+
+    def _assuming(self, condition: Variable, holds: bool, context: _Context) -> _Context:
+        """The context in which a condition holds, or does not."""
+        if not isinstance(flag := self._value(condition, context), Interval):
             return context if isinstance(flag, int) else context.among((flag != 0) == holds)
-        op = value.op
-        match formulas.formula_of(value, self._kernel.body.aliases):
-            case Formula((operator, str(a), str(b))) if operator == ("andi" if holds else "ori"):
-                if self._depth < _MAX_DEPTH:
-                    self._depth, self._steps = self._depth + 1, self._steps - 1
-                    context = self._assuming(b, op, holds, self._assuming(a, op, holds, context))
-                    self._depth -= 1
-            case Relation(predicate, left, right, bits):
+        instr = condition.definer
+        if not instr or len(instr.operands) != 2 or self._depth >= _MAX_DEPTH or self._steps < 0:
+            return context
+        left, right = instr.operands
+        match instr.row.opcode, instr.decoded.payload:
+            case "integer", Arithmetic(name) if name == ("and" if holds else "or"):
+                self._depth, self._steps = self._depth + 1, self._steps - 1
+                context = self._assuming(right, holds, self._assuming(left, holds, context))
+                self._depth -= 1
+            case "compare", Arithmetic(predicate, type) if bits := _bits(type):
                 sign, order = predicate[:-2], predicate[-2:]
                 order = order if holds else _NEGATED[order]
-                context = self._bounded(left, sign + order, right, op, bits, context)
-                mirrored = sign + _MIRRORED.get(order, order)
-                context = self._bounded(right, mirrored, left, op, bits, context)
+                context = self._bounded(instr, 0, sign + order, bits, context)
+                context = self._bounded(instr, 1, sign + _MIRRORED.get(order, order), bits, context)
         return context
 
     def _bounded(
-        self, name: str, predicate: str, other: str, at: Op, bits: int, context: _Context
+        self, compare: Instr, side: int, predicate: str, bits: int, context: _Context
     ) -> _Context:
-        values, bound = (self._evaluate(each, at, context, bits) for each in (name, other))
+        own, other = compare.operands[side], compare.operands[1 - side]
+        values, bound = (self._evaluate(each, compare, context, bits) for each in (own, other))
         part = satisfying(context.interval(values), predicate, context.interval(bound))
         if isinstance(values, np.ndarray):
             return context.among((values >= part.low) & (values <= part.high))
-        value = self._definitions.find(name, at)
-        return context.knowing(value, part) if value and isinstance(values, Interval) else context
+        return context.knowing(own, part) if isinstance(values, Interval) else context
 
 
-def _cast(cast: Cast, values: Values) -> Values:
-    widens = cast.unsigned and cast.source < cast.result
+def _bits(type: Type) -> int | None:
+    return type.bits if isinstance(type, Scalar) and type.is_integer and type.bits <= 64 else None
+
+
+def _resized(values: Values, old: int, new: int, signed: bool) -> Values:
+    zero_fills = not signed and old < new
     if isinstance(values, Interval):
-        return (values.as_unsigned(cast.source) if widens else values).wrapped(cast.result)
-    number: Number = wrap(unsigned(values, cast.source) if widens else values, cast.result)
+        return (values.as_unsigned(old) if zero_fills else values).wrapped(new)
+    number: Number = wrap(unsigned(values, old) if zero_fills else values, new)
     return number

@@ -6,10 +6,18 @@ from ldsx.base.settings import setting
 from ldsx.checks.report import problems_of
 from ldsx.fixes.safety.intervals import lowest_bit
 from ldsx.fixes.safety.premises import possible_targets
+from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import MemoryAccess
 from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 
 _WIDEST_INSTRUCTION = 16
+
+
+def promise_of(instr: Instr | None) -> int | None:
+    """The alignment that an access states."""
+    access = instr.payload_if(MemoryAccess) if instr else None
+    return access.alignment if access else None
 
 
 class Room:
@@ -22,7 +30,7 @@ class Room:
         for op, site in analysis.sites.items():
             width = min(lowest_bit(site.width or 0), _WIDEST_INSTRUCTION)
             for buffer in site.buffers or [None]:
-                self._need(buffer, max(op.integer("alignment") or 1, width))
+                self._need(buffer, max(promise_of(analysis.kernel.instr_of(op)) or 1, width))
         for promise in (each for some in analysis.trace.promises.values() for each in some):
             self._need(promise.buffer, promise.alignment)
 
