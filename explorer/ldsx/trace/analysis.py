@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from threading import Lock
 from typing import Any, TypeVar
@@ -142,7 +143,13 @@ class Analysis:
         """One event for each op that ldsx does not know and that may touch or order LDS."""
 
         def collect() -> list[Opaque]:
-            return list({e.op: e for e in self.trace.events if isinstance(e, Opaque)}.values())
+            worst: dict[Op, Opaque] = {}
+            for event in (each for each in self.trace.events if isinstance(each, Opaque)):
+                known = worst.setdefault(event.op, event)
+                if event.writes:
+                    buffers = event.buffers | known.buffers if known.writes else event.buffers
+                    worst[event.op] = replace(event, buffers=buffers)
+            return list(worst.values())
 
         return self.remember("opaque", collect)
 

@@ -19,7 +19,6 @@ from ldsx.ir.dialects import (
     vectors,
 )
 from ldsx.ir.dialects.control import CALLS
-from ldsx.ir.dialects.shared import produces
 from ldsx.ir.rows import Row
 
 __all__ = ["CALLS", "ROWS", "library_row", "row_of_call", "row_of_op"]
