@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("analysis", "lowering", "compiling", "server", "terminal", "scaling")
+BENCHMARKS = ("analysis", "fixing", "lowering", "compiling", "server", "terminal", "scaling")
 
 if __name__ == "__main__":
     missed = []

@@ -17,9 +17,9 @@ H100 = Options(target="sm_90")
 
 
 def serious(document):
-    return [
-        f for f in document.check().findings if f.severity == "error" or "flip" in document.name
-    ]
+    """The faults, and any finding of a code that a case plants."""
+    planted = {fault["code"] for fault in FAULTS}
+    return [f for f in document.check().findings if f.is_fault or f.code in planted]
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault["file"])

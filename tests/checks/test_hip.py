@@ -7,17 +7,9 @@ import pytest
 
 from ldsx import Document, Options
 from ldsx.fixes.search import fix_all
+from tests.sources import hip
 from tests.support import llvm_tool
 
-PRELUDE = """
-#define __shared__ __attribute__((shared))
-#define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(256, 256))) void
-__attribute__((device)) inline void sync() {
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
-  __builtin_amdgcn_s_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
-}
-"""
 SOURCE = """
 struct Pair { char tag; double value; };
 __attribute__((device)) float peek(const float *table, int i) { return table[i]; }
@@ -47,28 +39,7 @@ KERNEL reduce(float *data, int n) {
 
 
 def compiled(level, form="-emit-llvm", size=256, first_sync="sync()", source=SOURCE):
-    command = [
-        llvm_tool("clang"),
-        "-x",
-        "hip",
-        "--cuda-device-only",
-        "--offload-arch=gfx942",
-        "-nogpuinc",
-        "-nogpulib",
-    ]
-    command += [
-        *level.split(),
-        form,
-        "-S",
-        f"-DSIZE={size}",
-        f"-DFIRST_SYNC={first_sync}",
-        "-o",
-        "-",
-        "-",
-    ]
-    return subprocess.run(
-        command, input=PRELUDE + source, capture_output=True, text=True, check=True
-    ).stdout
+    return hip(source, *level.split(), f"-DSIZE={size}", f"-DFIRST_SYNC={first_sync}", form=form)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-O2 -g"])

@@ -57,6 +57,8 @@ def test_public_inputs_are_read_whole(path):
     document = Document.open(path)
     assert not document.syntax_errors
     try:
-        assert len([document.map(kernel) for kernel in document.kernels]) == len(document.kernels)
+        for lds in map(document.map, document.kernels):
+            ends = [each.offset + each.bytes for each in lds.buffers if each.offset is not None]
+            assert lds.unknown if lds.static_bytes is None else max([0, *ends]) <= lds.static_bytes
     except LdsxError as error:
         assert "unknown chip" in str(error)

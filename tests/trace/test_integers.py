@@ -2,14 +2,23 @@
 
 import random
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from ldsx.ir.dialects import ROWS, row_of_op
 from ldsx.ir.integers import BINARY, PREDICATES, wrap
 from tests.kernels import mlir_opt
 
-OPS = sorted(name for name in BINARY if name.startswith("arith."))
+OPS = sorted(
+    n
+    for row in ROWS
+    if row.opcode == "integer"
+    for n in row.names.split()
+    if n.startswith("arith.")
+)
+_NO_TYPES = SimpleNamespace(types=())
 
 
 def _operands(rng, name, bits):
@@ -43,7 +52,11 @@ def test_results_equal_the_folders(bits):
             continue  # the folder leaves a signed overflow alone
         literal = re.search(r"arith\.constant (\S+)", text)[1]
         expected = {"true": -1, "false": 0}[literal] if "cmpi" in name else int(literal)
-        function = PREDICATES[name[11:-1]] if "cmpi" in name else BINARY[name]
+        function = (
+            PREDICATES[name[11:-1]]
+            if "cmpi" in name
+            else BINARY[row_of_op(name).decode(_NO_TYPES).function]
+        )
         width = 1 if "cmpi" in name else bits
         for x, y in (
             (a, b),
