@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import chain
 
 from ldsx.base.options import Options
-from ldsx.kernels.configuration import stated_chip
+from ldsx.ir.declarations import chip_in
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.logs.history import Entry, History
 from ldsx.steps.logs.prints import Print
@@ -94,7 +94,7 @@ def with_chip(options: Options, entry: Entry) -> Options:
     while around and not options.target:
         log = around.log
         head = Excerpt(around.start, log.find("\n", around.start) + 1)
-        if chip := stated_chip(joined(log, [*_aliases(around, [head]), head])):
+        if chip := chip_in(joined(log, [*_aliases(around, [head]), head])):
             return options if around is entry.printed else replace(options, target=chip)
         around = around.slot.owner
     return options
