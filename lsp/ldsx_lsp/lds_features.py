@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -26,6 +25,7 @@ _BLINK_SECONDS, _WAIT_SECONDS = 0.4, 2.0
 """How long an answer waits for its verdicts, if the client will ask again, and if it will not."""
 _MOST_GENERIC = 2000
 _MOST_REASONS = 5
+_NO_VERDICT: Json = {"verdict": None, "requires": (), "reasons": ()}
 _STEP_TITLE = "Step through passes"
 
 
@@ -130,18 +130,16 @@ async def code_lenses(server: Server, params: Json) -> list[Json]:
     )
     is_done = not summaries or await file.while_current(file.diagnostics.wait(patience))
     file.diagnostics.owes_lenses |= not is_done
+    pending = "not checked" if is_done else "checking…"
     for each in summaries:
         place = each["range"], each["kernel"]
         checked = file.diagnostics.checked_at(each["position"])
-        said = (
-            VERDICTS[checked.verdict][0] if checked else "not checked" if is_done else "checking…"
-        )
-        lenses += [
-            lens(*place, f"{each['title']} · {said}", SHOW_MAP),
-            lens(*place, "Map", SHOW_MAP),
-        ]
-        if checked and checked.reasons:
-            lenses[-2]["command"]["tooltip"] = "\n".join(checked.reasons[:_MOST_REASONS])
+        verdict = checked.verdict if checked else _NO_VERDICT
+        said = VERDICTS[verdict["verdict"]][0] if checked else pending
+        total = lens(*place, f"{each['title']} · {said}", SHOW_MAP)
+        if remarks := [*(f"while {each}" for each in verdict["requires"]), *verdict["reasons"]]:
+            total["command"]["tooltip"] = "\n".join(remarks[:_MOST_REASONS])
+        lenses += [total, lens(*place, "Map", SHOW_MAP)]
         if not (file.is_step or is_log):
             timing = file.timings.get(each["range"]["start"]["line"])
             lenses.append(lens(*place, _STEP_TITLE, SHOW_STEPS))
@@ -167,13 +165,7 @@ async def status(server: Server, params: Json) -> Any:
     if not found:
         return None
     checked = file.diagnostics.checked_at(found.pop("position"))
-    return (
-        _with_verdict(found, checked.verdict, checked.reasons) if checked else _with_verdict(found)
-    )
-
-
-def _with_verdict(status: Json, verdict: str | None = None, reasons: Sequence[str] = ()) -> Json:
-    return status | {"verdict": verdict, "reasons": reasons}
+    return found | (checked.verdict if checked else _NO_VERDICT)
 
 
 async def lds_map(server: Server, params: Json) -> Json | None:
@@ -191,5 +183,5 @@ async def lds_map(server: Server, params: Json) -> Json | None:
             return None
     del found["status"]["position"]
     verdict = found.pop("verdict")
-    status = _with_verdict(found["status"], *verdict if is_verified else ())
+    status = found["status"] | (verdict if is_verified else _NO_VERDICT)
     return {"version": file.version, **found, "status": status}

@@ -94,3 +94,40 @@ async def test_a_fix_in_a_compilers_cache_is_only_described(tmp_path):
             actions = await buffer.fixes(conflict)
             assert {"edit" in each for each in actions} == {is_editable}
             assert is_editable or "cache" in actions[0]["disabled"]["reason"]
+
+
+TWO_BUFFERS = kernel(
+    f"{EXCHANGE}\nmemref.store %v, %u[%t] : !s\n%x = memref.load %u[%t] : !s\nmemref.store %x, %out[%t] : !global",
+    buffers="%s: !s, %u: memref<256xf32, #lds>",
+)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("%s: !s,", "%s: memref<256xf32, #lds,"), ("%u: memref<256", "%u: memref<<256"), ("workgroup(", "workgroup((")],
+)  # fmt: skip
+async def test_no_total_is_wrong_while_a_buffer_list_is_being_typed(editor, old, new):
+    buffer = editor.open(TWO_BUFFERS)
+    assert (await buffer.ask("ldsx/status"))["totalBytes"] == 2048
+    buffer.replace(old, new)
+    assert await buffer.errors()
+    status, drawn = await buffer.ask("ldsx/status"), await buffer.ask("ldsx/map", format="text")
+    titles = [each["command"]["title"] for each in await buffer.ask("codeLens")][:1]
+    for said in (*titles, *([status["label"], drawn["pictures"]["map"]] if status else [])):
+        assert "size unknown" in said or "2,048" in said, said
+        assert "tested" not in said
+
+
+async def test_a_stage_with_no_buffers_yet_has_no_total_and_no_tick(editor):
+    buffer = editor.open(
+        'module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "hip:gfx942"} {\n'
+        "  tt.func public @k(%x: tensor<64xf32>) {\n"
+        "    %s = ttg.local_alloc %x : (tensor<64xf32>) -> !ttg.memdesc<64xf32, #shared, #smem>\n"
+        "    tt.return\n  }\n}\n"
+    )
+    await buffer.diagnostics()
+    status = await buffer.ask("ldsx/status")
+    assert (status["totalBytes"], status["verdict"]) == (None, "incomplete")
+    lens = (await buffer.ask("codeLens"))[0]["command"]
+    assert lens["title"].startswith("LDS size unknown") and lens["title"].endswith("incomplete")
+    assert status["unknown"] in status["reasons"]

@@ -34,6 +34,7 @@ export interface Status {
   unknown: string | null;
   /** Null until the kernel has been verified and checked. */
   verdict: Verdict | null;
+  requires: string[];
   reasons: string[];
 }
 

@@ -48,6 +48,7 @@ function showStatus(item: vscode.StatusBarItem, status: Status): void {
     `@${status.kernel} on ${status.target}${origin}`,
     `Block: ${status.block.join(" × ")}${assumed(status.blockAssumed)}`,
     `Workgroups per CU: ${status.workgroupsPerCu ?? "unknown"}`,
+    ...status.requires.map((requirement) => `The verdict holds while ${requirement}`),
     ...reasons.slice(0, MOST_REASONS).map((reason) => `Not followed: ${reason}`),
     "Click to change the target.",
   ].join("\n");

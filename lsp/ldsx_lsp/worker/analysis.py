@@ -29,12 +29,15 @@ def check(task: Task) -> tuple[list[CheckedKernel], int]:
     checked = []
     for each in survey.advance(rest, _SLICE_SECONDS):
         report = judge.kernel_report(each)
-        diagnostics, verdict = list(map(snapshot.diagnostic, report.findings)), report.kernels[0]
+        diagnostics = list(map(snapshot.diagnostic, report.findings))
         rests_on = each.lines if diagnostics else None
-        checked.append(
-            CheckedKernel(each.position, rests_on, diagnostics, verdict.verdict, verdict.reasons)
-        )
+        checked.append(CheckedKernel(each.position, rests_on, diagnostics, _verdict(report)))
     return checked, len(survey.kernels)
+
+
+def _verdict(report: Report) -> Json:
+    (own,) = report.kernels
+    return {"verdict": own.verdict, "requires": own.requires, "reasons": own.reasons}
 
 
 def _report(task: Task, kernel: Kernel) -> Report:
@@ -154,7 +157,7 @@ def lds_map(task: Task) -> Json | None:
         "status": status(task),
         "map": to_plain(subject.map),
         "findings": to_plain(report.findings),
-        "verdict": (report.kernels[0].verdict, report.kernels[0].reasons),
+        "verdict": _verdict(report),
         "line": pictures.line,
         "pictures": {key: drawn(getattr(pictures, key)) for key in ("map", "banks", "timeline")},
     }

@@ -48,8 +48,8 @@ class CheckedKernel(NamedTuple):
     rests_on: list[tuple[int, int]] | None
     """The lines of the functions that its findings depend on; None for any."""
     diagnostics: list[Json]
-    verdict: str
-    reasons: tuple[str, ...]
+    verdict: Json
+    """The fields `verdict`, `requires` and `reasons` of a status."""
 
 
 def framed(message: Call | Cancel | Forget | Reply) -> bytes:

@@ -198,6 +198,8 @@ class Checker:
             yield words(f"✔ No findings in {count(len(verdicts), 'kernel')}.", "muted")
         for each in unsure[:_MOST_LISTED] if index.is_done else ():
             yield words(f"? @{each.name} is incomplete: {'; '.join(each.reasons)}", "warning")
+        for each in [each for each in verdicts if each.requires][:_MOST_LISTED]:
+            yield words(f"@{each.name} was checked while {' and '.join(each.requires)}", "muted")
         if self._in_log:
             found = count(len(self._in_log), "fault")
             yield words(f"✖ Other dumps of this log have {found}; }} goes to the next.", "error")
