@@ -322,3 +322,17 @@ llvm.store %v, %at : f32, !llvm.ptr<3>
     text = text.replace(f"%raw = gpu.dynamic_shared_memory : {RAW}", "")
     titles, _ = offered(text, "dynamic-size-missing")
     assert [int(title.split()[3]) for title in titles] == [size] * bool(size)
+
+
+@pytest.mark.parametrize(("dynamic", "raised"), [(0, True), (65536 - 2064, False)])
+def test_a_buffer_is_aligned_only_if_all_still_fits(dynamic, raised):
+    first = "memref<260xf32, #lds>"
+    body = f"""{STORE}memref.store %v, %a[%t] : {first}
+gpu.barrier
+%x = memref.load %a[%t] : {first}
+memref.store %x, %in[%t] : !global
+%w = vector.load %s[%c0] {{alignment = 32 : i64}} : !s, vector<8xf32>
+vector.store %w, %out[%t] : !global, vector<8xf32>"""
+    text = kernel(body, f"%a: {first} {{llvm.align = 64 : i64}}, %s: !s")
+    (title,), _ = offered(text, "misaligned", dynamic=dynamic)
+    assert title.startswith("Align %s to 32" if raised else "Promise 16-byte")

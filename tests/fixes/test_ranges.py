@@ -1,11 +1,18 @@
-"""Intervals hold every result that the integer arithmetic itself can give."""
+"""Intervals hold every result that integer arithmetic, and whole kernels, can give."""
 
 import random
 
+import numpy as np
 import pytest
 
+from ldsx import Document, Options
 from ldsx.fixes.safety.intervals import Interval, operate, satisfying
+from ldsx.fixes.safety.ranges import Ranges
+from ldsx.fixes.safety.structure import Structure
 from ldsx.ir.integers import BINARY, FORMULA_OPERATORS, PREDICATES, wrap
+from ldsx.trace.values import Int
+from tests.gpu.random_kernels import RandomKernel
+from tests.kernels import mlir_opt
 
 OPERATORS = (
     *("add", "sub", "mul", "and", "or", "xor", "udiv", "urem", "sdiv", "srem", "floordiv", "mod"),
@@ -60,3 +67,26 @@ def test_runs_within_groups():
         answers.add(within := interval.starts_runs_within(length, group))
         assert not within or all(x // group == (x + length - 1) // group for x in starts)
     assert answers == {True, False}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_operand_in_a_run_lies_in_its_range(seed):
+    """These kernels' runs are held to their machine code in tests/gpu."""
+    text = mlir_opt(RandomKernel(seed).text, *["--convert-scf-to-cf"] * (seed % 2))
+    document, bounded = Document(text), set()
+    body = document.kernel().body
+    ranges = Ranges(document.kernel(), Structure(body.root))
+
+    def observe(machine, instr, operands, *_):
+        for variable, value in zip(instr.operands, operands, strict=True):
+            if isinstance(value, Int):
+                threads = slice(None) if machine.active is None else machine.active
+                interval = ranges.interval(variable, instr)
+                numbers = np.unique(machine.per_thread(value.value)[threads]).tolist()
+                assert all(holds(interval, each) for each in numbers), (instr.op, variable)
+                bounded.add(0 < interval.high - interval.low < 64)
+
+    for n in (0, -1, 7, 2**31 - 1, random.Random(seed).randint(-1000, 1000)):
+        run = document.analysis().under(Options(values=(("arg1", n),)))
+        run.retrace(frozenset(body.having("integer") + body.having("access")), observer=observe)
+    assert True in bounded

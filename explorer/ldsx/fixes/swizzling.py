@@ -105,7 +105,11 @@ class Table:
             )
             earlier = rf"(?:[^%]*{VALUE}(?:#\d+)?){{{len(op.results) + each.position}}}"
             edits.append(editing.insert_before(tree, op, lines))
-            edits.append(editing.replace_in(tree, op, rf"{earlier}[^%]*({VALUE}(?:#\d+)?)", moved))
+            edit = editing.replace_in(tree, op, rf"{earlier}[^%]*({VALUE}(?:#\d+)?)", moved)
+            # A comment inside the op could have thrown the count off.
+            edits.append(
+                None if "//" in op.text[: edit.end - tree.offset(op) if edit else 0] else edit
+            )
         return list(filter(None, edits)) if all(edits) else None
 
 
