@@ -94,12 +94,16 @@ memref.store %z, %out[%t] : !global""",
 @pytest.mark.parametrize(
     ("old", "new", "total"),
     [
-        ("%s: memref<256xf32, #lds>,", "%s: memref<256xf32, #lds,", None),
+        ("#lds>, %b:", "#lds> %b:", None),
+        ("%b: memref", "%b memref", None),
+        ("%b: memref<256xf32, #lds>", "%b: memref<256xf32, #lds", None),
+        (", %b: memref<256xf32, #lds>", ", ", None),
+        ("workgroup(%s", "workgrup(%s", None),
         ("%y = memref.load %b[%t]", "%y = memref.load [%t", None),
         ("%z, %out[%t]", "%z, %out[%t", 2048),
     ],
 )
 def test_a_syntax_error_never_gives_a_wrong_total(old, new, total):
-    lds = Document(TWO_BUFFERS.replace(old, new)).map()
-    assert lds.total_bytes == total
-    assert ("syntax error" in (lds.unknown or "")) == (total is None)
+    document = Document(TWO_BUFFERS.replace(old, new))
+    maps = [(lds.total_bytes, bool(lds.unknown)) for lds in map(document.map, document.kernels)]
+    assert maps == [(total, total is None)] or (document.syntax_errors and not maps)

@@ -45,7 +45,7 @@ def test_locations_point_back_at_the_text_that_mlir_read(flags):
     assert (own.origin, race.origin.line) == (None, own.line)
     assert race.related[0].origin.line == own.related[0].line
     assert to_plain(race)["origin"]["file"] == "<stdin>"
-    assert printed.map().buffers[0].origin.line == Document(text).map().buffers[0].line
+    assert printed.map().origin.line == Document(text).map().line
 
 
 @pytest.mark.parametrize(

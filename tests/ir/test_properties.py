@@ -18,6 +18,7 @@ TRAPS = sorted(
         for path in (ROOT / "explorer/ldsx/ir").rglob("*.py")
         for quoted in re.findall(r'"[^"\n]*"', path.read_text())
         for word in re.findall(r"(?<![\w.])[a-z][\w.]{1,30}\w", quoted)
+        if not word.startswith("llvm.")  # LLVM keeps these for its intrinsics
     }
 )
 MLIR = sorted([*EXAMPLES.glob("*.mlir"), *CASES.glob("faults/*.mlir"), *CASES.glob("meanings/*")])

@@ -120,7 +120,10 @@ LIBRARY = {
     "mul_hi((uint)t, 0x80000000u) + abs(t - 9)": lambda t: t // 2 + abs(t - 9),
     "(int)floor(t * .75f)": lambda t: t * 3 // 4,
 }  # fmt: skip
-LINKED = ("--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",)
+LINKED = (
+    "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",
+    "-mcode-object-version=5",
+)
 
 
 @pytest.mark.parametrize(

@@ -241,6 +241,8 @@ class Fence(NamedTuple):
     """The widest set of threads that it orders for; `device` stands for any wider too."""
     spaces: frozenset[str] | None = None
     """`local` or `global`, where it orders only some."""
+    one_space: bool = False
+    """It need not order one address space against another."""
 
 
 class Barrier(NamedTuple):

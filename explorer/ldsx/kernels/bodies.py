@@ -11,12 +11,12 @@ from ldsx.ir.declarations import Attributes, Signature
 from ldsx.ir.decode import decoders_for
 from ldsx.ir.dialects import CALLS, row_of_op
 from ldsx.ir.folding import constant_in
-from ldsx.ir.instr import Instr
+from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.payloads import Allocation, DirectLoad
 from ldsx.ir.rows import Opcode, Row
 from ldsx.kernels.buffers import Buffer, local_buffer, signature_buffers
 from ldsx.kernels.launches import Launch, read_launch
-from ldsx.kernels.usage import Usage, usage_of_pointer
+from ldsx.kernels.usage import Usage, is_used_as_lds, usage_of_pointer
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.ops import Op
 
@@ -165,6 +165,20 @@ class Body:
             if instr.row.stage and not (made and made.home == "elsewhere"):
                 return instr.row.stage
         return None
+
+    @cached_property
+    def unread_buffer(self) -> Variable | None:
+        """A value that is used as LDS, but whose declaration ldsx could not read."""
+        root, signature = self.root, self.signature
+        declared = {
+            each.name for each in (*signature.parameters, *signature.workgroup, *signature.private)
+        }
+        suspects = [each for each in root.arguments() if each.name not in declared]
+        suspects += root.operands if self.marked and self.op.is_function else ()
+        suspects += (
+            v for each in self.having("unknown") if not each.operands for v in each.results
+        )
+        return next(filter(is_used_as_lds, suspects), None)
 
     def usage_of_global(self, symbol: str) -> Usage:
         usage = Usage.NONE

@@ -43,6 +43,9 @@ def lay_out(kernel: Kernel) -> Layout:
     if (line := kernel.line_that_cuts_buffers(bool(dropped))) is not None:
         reason = f"the syntax error on line {line} may hide a buffer, or a use of one"
         return Layout({}, {}, None, None, uses_dynamic, reason)
+    if unread := next(filter(None, (body.unread_buffer for body in kernel.bodies)), None):
+        reason = f"{unread.name} is used as LDS, but ldsx cannot read where it comes from"
+        return Layout({}, {}, None, None, uses_dynamic, reason)
     if unsized:
         reason = f"the size of {unsized.label} is not a constant that ldsx can work out"
         return Layout({}, dropped, None, None, uses_dynamic, reason)

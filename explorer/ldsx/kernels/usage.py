@@ -6,6 +6,7 @@ from enum import Flag, auto
 
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.payloads import MemoryAccess
+from ldsx.syntax.types import WORKGROUP
 
 
 class Usage(Flag):
@@ -34,6 +35,25 @@ def usage_of_pointer(pointer: Variable) -> Usage:
             elif instr.row.effect != "inert":
                 return usage | Usage.ESCAPES
     return usage
+
+
+def is_used_as_lds(pointer: Variable) -> bool:
+    """Whether it, or a view of it, is what an access of LDS goes through."""
+    todo, seen = [pointer], {pointer}
+    for variable in todo:
+        for instr in variable.users:
+            access = instr.payload_if(MemoryAccess) if instr.row.kind else None
+            position = instr.row.pointer
+            if (
+                access
+                and access.space == WORKGROUP
+                and variable in instr.operands[position : position + 1]
+            ):
+                return True
+            if instr.row.effect == "alias" and instr.operands[0] is variable:
+                todo += [result for result in instr.results if result not in seen]
+                seen.update(instr.results)
+    return False
 
 
 def _accessed(instr: Instr, pointer: Variable) -> Usage:

@@ -20,6 +20,11 @@ _FILE_LINE = re.compile(rf"({STRING}):(\d{{1,10}})(?::(\d{{1,10}}))?")
 _NAMED = re.compile(rf"({STRING})\s*(?:\((.*)\))?$", re.DOTALL)
 _AT = re.compile(rf"{STRING}|[()\[\]]|\sat\s")
 _DEBUG = re.compile(r"!dbg (!\d+)")
+_VARIABLE = re.compile(
+    rf"name = ({STRING}), (?:linkageName = {STRING}, )?file = [^\"]*({STRING}) in ({STRING})>, "
+    r"line = (\d{1,10}), type"
+)
+"""A global's own debug info in the LLVM dialect, where its `loc(...)` has none."""
 _FIELD = re.compile(rf"(\w+): ({STRING}|!?\d{{1,10}})")
 
 
@@ -27,6 +32,8 @@ def origin_of(op: Op, aliases: Aliases) -> Origin | None:
     """Where an op came from, if its producer said."""
     if "!dbg " in op.text and (attached := _DEBUG.search(op.text)):
         return _chained(list(islice(_debug_frames(attached[1], aliases.values), _MAX_DEPTH)))
+    if "dbg_expr" in op.text and (variable := _VARIABLE.search(aliases.expand(op.text))):
+        return _debug_variable(variable)
     return origin_in(op.location or "", aliases)
 
 
@@ -45,6 +52,15 @@ def origin_in(location: str, aliases: Aliases | None = None) -> Origin | None:
 def origins_in(location: str, aliases: Aliases | None = None) -> list[Origin]:
     """Each of the places that a `loc(...)` fuses."""
     return list(filter(None, map(_chained, _Locations(aliases).chains(location, 0))))
+
+
+def _debug_variable(found: re.Match[str]) -> Origin:
+    name, path, folder = map(_string, found.groups()[:3])
+    return Origin(_joined(folder, path), int(found[4]), 0, name)
+
+
+def _joined(folder: str, path: str) -> str:
+    return path if path.startswith("/") or folder in ("", ".") else f"{folder}/{path}"
 
 
 def _string(quoted: str) -> str:
@@ -79,7 +95,8 @@ class _Locations:
             for part in brackets.split("".join(brackets.groups(text, "[")[-1:])):
                 yield from self.chains(part, depth + 1)
         elif place := _FILE_LINE.match(text):
-            yield [Origin(_string(place[1]), int(place[2]), int(place[3] or 0))]
+            if line := int(place[2]):
+                yield [Origin(_string(place[1]), line, int(place[3] or 0))]
         elif named := _NAMED.match(text):
             for first, *callers in self.chains(named[2] or "", depth + 1):
                 yield [replace(first, name=_string(named[1])), *callers]
@@ -114,9 +131,10 @@ def _debug_frames(node: str, nodes: dict[str, str]) -> Iterator[Origin]:
         path, folder = (_string(file.get(key, "")) for key in ("filename", "directory"))
         # Line 0 marks code that the compiler made up, or merged from several lines.
         if path and own.get("line", "0").isdecimal() and (line := int(own.get("line", "0"))):
-            whole = path if path.startswith("/") or folder in ("", ".") else f"{folder}/{path}"
             column = own.get("column", "")
             name = _string(in_scope(own, "name")) or None
-            yield Origin(whole, line, int(column) if column.isdecimal() else 0, name)
+            yield Origin(
+                _joined(folder, path), line, int(column) if column.isdecimal() else 0, name
+            )
         if not (own := fields(own.get("inlinedAt", ""))):
             return

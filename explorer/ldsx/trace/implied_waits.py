@@ -29,7 +29,9 @@ def with_implied_waits(events: list[Event], target: Target) -> Iterator[Event]:
         elif isinstance(event, Fenced):
             if _waits_for_lds(event.fence):
                 loads = tuple(tracked.values()) if event.fence.ordering != "acquire" else ()
-                yield Wait(event.instr, event.active, lds=0, after=loads)
+                # LDS serves all waves in one order, so by itself it needs no wait.
+                stores = None if event.fence.one_space else 0
+                yield Wait(event.instr, event.active, lds=stores, after=loads)
         elif isinstance(event, Barrier) and event.signals and target.barrier_waits:
             loads = tuple(tracked.values())
             yield Wait(event.instr, event.active, 0 if target.is_amd else None, 0, after=loads)

@@ -23,6 +23,7 @@ from ldsx.trace.scenario import Scenario
 from ldsx.trace.slicing import Slice
 from ldsx.trace.transfer import TRANSFERS, Run
 from ldsx.trace.values import (
+    LOADED,
     UNDEFINED,
     Aggregate,
     Int,
@@ -265,6 +266,8 @@ class Machine:
                 case Slot(memory) if memory not in seen:
                     seen.add(memory)
                     todo += (held for _, held in memory.cells.values())
+                    if not memory.is_constant:  # an integer there may be an address
+                        found += (Ptr(buffer, LOADED) for buffer in self.exposed)
                     memory.forget()
         return found
 

@@ -42,6 +42,13 @@ class Tainted(Unknown):
     __eq__, __hash__ = object.__eq__, object.__hash__
 
 
+def byte_marks(value: Value, count: int) -> Lanes:
+    """A row of marks for each of a value's bytes. One column stands for all if it is clean."""
+    marks = value.marks if isinstance(value, Tainted) else np.zeros((1, 1), np.int64)
+    marks = marks if len(marks) == count else marks.max(0, keepdims=True)
+    return np.broadcast_to(marks, (count, marks.shape[1]))
+
+
 def at_most(marks: Lanes, sureness: int) -> Lanes:
     return np.minimum(marks, marks % PERHAPS + sureness)
 

@@ -14,10 +14,20 @@ from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import Arithmetic, Contraction, Conversion, Shuffle
 from ldsx.ir.rows import Taint
-from ldsx.syntax.types import Vector, width_of
+from ldsx.syntax.types import width_of
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.layouts import elementwise
-from ldsx.trace.values import LOADED, LOOSELY, PERHAPS, Int, Tainted, Value, Vec, at_most
+from ldsx.trace.values import (
+    LOADED,
+    LOOSELY,
+    PERHAPS,
+    Int,
+    Tainted,
+    Value,
+    Vec,
+    at_most,
+    byte_marks,
+)
 
 _Rule = Callable[[Machine, Instr, Sequence[Value]], Value | None]
 _MOST_PRODUCTS = 1 << 14
@@ -83,17 +93,10 @@ def _scaled(machine: Machine, instr: Instr, operands: Sequence[Value]) -> Value:
     return elementwise(multiply, *operands)
 
 
-def _bytes_of(machine: Machine, value: Value, count: int) -> Lanes:
-    """A row of marks for each byte."""
-    marks = value.marks if isinstance(value, Tainted) else np.zeros((1, 1), np.int64)
-    marks = marks if len(marks) == count else marks.max(0, keepdims=True)
-    return np.broadcast_to(marks, (count, len(machine.threads)))
-
-
 def _bytewise(machine: Machine, instr: Instr, operands: Sequence[Value]) -> Value | None:
     """Packing and unpacking keep tainted bytes apart from the others."""
     if conversion := instr.payload_if(Conversion):
-        return _resized(machine, conversion, operands[0], instr.row.opcode == "bitcast")
+        return elementwise(lambda value: _resized(conversion, value), operands[0])
     arithmetic = instr.payload_if(Arithmetic)
     if not arithmetic or len(operands) != 2:
         return None
@@ -102,25 +105,13 @@ def _bytewise(machine: Machine, instr: Instr, operands: Sequence[Value]) -> Valu
     return elementwise(lambda a, b: combine(machine, name, count, a, b), *operands)
 
 
-def _resized(
-    machine: Machine, conversion: Conversion, value: Value, keeps_bits: bool
-) -> Value | None:
-    source, result, _ = conversion
-    counts = [math.prod(each.shape) if isinstance(each, Vector) else 1 for each in (source, result)]
-    old, new = width_of(source) // 8, width_of(result) // 8
-    if not (old and new):
-        return elementwise(mixed, value) if not keeps_bits else None
-    rows = [_bytes_of(machine, each, old) for each in elements_of(value, counts[0])]
-    if not keeps_bits:
-        rows = [np.pad(each[:new], ((0, max(0, new - old)), (0, 0))) for each in rows]
-    if len(joined := np.concatenate(rows)) != new * counts[1]:
-        return None
-    made = tuple(map(tainted, np.split(joined, counts[1])))
-    return Vec(result.shape, made) if isinstance(result, Vector) else made[0]
+def _resized(conversion: Conversion, value: Value) -> Value:
+    old, new = (max(1, width_of(each) // 8) for each in conversion[:2])
+    return tainted(np.pad(byte_marks(value, old)[:new], ((0, max(0, new - old)), (0, 0))))
 
 
 def _masked(machine: Machine, name: str, count: int, a: Value, b: Value) -> Value:
-    marks = np.maximum(_bytes_of(machine, a, count), _bytes_of(machine, b, count))
+    marks = np.maximum(byte_marks(a, count), byte_marks(b, count))
     other = next((each for each in (a, b) if not isinstance(each, Tainted)), None)
     if isinstance(other, Int):
         mask = machine.per_thread(other.value) >> 8 * np.arange(count)[:, None] & 0xFF
@@ -130,7 +121,7 @@ def _masked(machine: Machine, name: str, count: int, a: Value, b: Value) -> Valu
 
 
 def _shifted(machine: Machine, name: str, count: int, value: Value, by: Value) -> Value:
-    marks, bits = _bytes_of(machine, value, count), by.value if isinstance(by, Int) else None
+    marks, bits = byte_marks(value, count), by.value if isinstance(by, Int) else None
     if not isinstance(bits, int) or bits % 8 or not 0 <= bits < 8 * count:
         is_whole = isinstance(value, Tainted) and len(value.marks) == 1 and isinstance(by, Int)
         return mixed(value) if is_whole else tainted(marks_in([value, by]), LOOSELY)

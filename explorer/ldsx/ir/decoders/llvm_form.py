@@ -54,7 +54,7 @@ class LlvmForm(Form):
         opening = {"alignment": "align ", "syncscope": "syncscope("}.get(name)
         for flag in self._parts.flags if opening else ():
             if opening and flag.startswith(opening):
-                return flag[len(opening) :].removesuffix(")")
+                return flag[len(opening) :].removesuffix(")").strip()
         node = self._metadata(name)
         return node and with_nodes(node, self._aliases)
 

@@ -69,9 +69,13 @@ class MlirDecoder:
         return decoded
 
     def build(self, op: Op) -> Instr:
-        """An op with all that it holds, each operand tied to its definition."""
-        root = Instr(op, op.name, row_of_op(op.name), self)
-        root.regions = _Scopes(self).regions_of(root)
+        """An op with all that it holds, each operand tied to its definition.
+
+        Its own operands are the values that it uses and nothing defines.
+        """
+        root, scopes = Instr(op, op.name, row_of_op(op.name), self), _Scopes(self)
+        root.regions = scopes.regions_of(root)
+        root.operands = tuple(scopes.undefined)
         return root
 
 
@@ -79,6 +83,7 @@ class _Scopes:
     def __init__(self, decoder: MlirDecoder) -> None:
         self._decoder = decoder
         self._visible: dict[str, Variable] = {}
+        self.undefined: list[Variable] = []
         self._ahead: list[dict[str, Variable]] = []
 
     def regions_of(self, parent: Instr) -> tuple[Blocks, ...]:
@@ -117,7 +122,9 @@ class _Scopes:
         instr.parent = parent
         operands = []
         for each in op.operands:
-            variable = visible.get(each) or visible.setdefault(each, Variable(each))
+            if (variable := visible.get(each)) is None:
+                variable = visible[each] = Variable(each)
+                self.undefined.append(variable)
             variable.users.append(instr)
             operands.append(variable)
         if row.swapped and op.generic:

@@ -153,7 +153,7 @@ ROWS = (
         converts(signed=False),
         taint="elementwise",
     ),
-    Row("llvm.bitcast arith.bitcast vector.bitcast", "bitcast", converts(), "alias", "bytes"),
+    Row("llvm.bitcast arith.bitcast vector.bitcast", "bitcast", converts(), "alias", "carried"),
     Row("arith.select llvm.select", "select", taint="carried"),
     Row(
         "llvm.freeze llvm.intr.expect llvm.intr.expect.with.probability llvm.intr.ssa.copy"

@@ -223,9 +223,7 @@ def fence(form: Form) -> Fence:
             f"its scope '{name}' is unknown" if ordering else "it has no ordering"
         )
     tags = re.findall(r'amdgpu-(?:synchronize-)?as"\W+(\w+)', form.attribute("llvm.mmra") or "")
-    # With no need to order one address space against another, LLVM waits for no LDS access.
-    spaces = frozenset(["global"] if name.endswith("one-as") else tags)
-    return Fence(ordering, scope, spaces or None)
+    return Fence(ordering, scope, frozenset(tags) or None, name.endswith("one-as"))
 
 
 def access_row(names: str, kind: Kind, pointer: int, decode: Decode, flags: str = "") -> Row:

@@ -103,7 +103,8 @@ def _call(instr: Instr, machine: Machine) -> Run:
             or machine.call_depth >= _MAX_CALL_DEPTH
         ):
             machine.escape(instr, operands)
-            machine.record_opaque(instr, writes=bool(callee) or machine.leaked or not symbol)
+            may_find_lds = callee or not symbol or machine.leaked or machine.exposed
+            machine.record_opaque(instr, writes=bool(may_find_lds))
             return Unknown(f"the result of a call to @{symbol}" if symbol else "an indirect call")
         caller, machine.env = machine.env, {}
         machine.call_depth += 1

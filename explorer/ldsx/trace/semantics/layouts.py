@@ -38,12 +38,14 @@ from ldsx.trace.values import (
     Real,
     Remote,
     Slot,
+    Tainted,
     UndecidedError,
     Unknown,
     Value,
     Vec,
     absolute,
     as_unknown,
+    byte_marks,
     plus,
 )
 
@@ -159,6 +161,12 @@ def regrouped(parts: Sequence[Value], old: int, new: int) -> list[Value]:
     """Integers of `old` bits, lowest first, cut or joined to make ones of `new` bits."""
     if max(old, new) > 64 or max(old, new) % min(old, new):
         raise UndecidedError(WIDE)
+    if any(isinstance(part, Tainted) for part in parts):
+        if old % 8 or new % 8 or len(parts) * old % new:
+            raise UndecidedError(Unknown("packed bits"))
+        rows = np.concatenate(np.broadcast_arrays(*(byte_marks(part, old // 8) for part in parts)))
+        groups = np.split(rows, len(parts) * old // new)
+        return [Tainted(LOADED.reason, marks) if marks.any() else LOADED for marks in groups]
     if old >= new:
         cuts = product(parts, range(0, old, new))
         return [
