@@ -97,25 +97,27 @@ async def test_a_fix_in_a_compilers_cache_is_only_described(tmp_path):
 
 
 TWO_BUFFERS = kernel(
-    f"{EXCHANGE}\nmemref.store %v, %u[%t] : !s\n%x = memref.load %u[%t] : !s\nmemref.store %x, %out[%t] : !global",
-    buffers="%s: !s, %u: memref<256xf32, #lds>",
+    f"{EXCHANGE}\n%u = memref.get_global @g : !s\nmemref.store %v, %u[%t] : !s\n"
+    "%x = memref.load %u[%t] : !s\nmemref.store %x, %out[%t] : !global",
+    around='memref.global "private" @g : memref<256xf32, #lds>',
 )
 
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("%s: !s,", "%s: memref<256xf32, #lds,"), ("%u: memref<256", "%u: memref<<256"), ("workgroup(", "workgroup((")],
+    [("@g : memref<256", "@g : memref<<256"), ('"private" @g', '"private @g'), ("%u = memref.get_global @g", "%u = memref.get_global (@g")],
 )  # fmt: skip
-async def test_no_total_is_wrong_while_a_buffer_list_is_being_typed(editor, old, new):
+async def test_there_is_no_total_while_a_syntax_error_may_hide_a_buffer(editor, old, new):
     buffer = editor.open(TWO_BUFFERS)
     assert (await buffer.ask("ldsx/status"))["totalBytes"] == 2048
     buffer.replace(old, new)
     assert await buffer.errors()
     status, drawn = await buffer.ask("ldsx/status"), await buffer.ask("ldsx/map", format="text")
-    titles = [each["command"]["title"] for each in await buffer.ask("codeLens")][:1]
-    for said in (*titles, *([status["label"], drawn["pictures"]["map"]] if status else [])):
-        assert "size unknown" in said or "2,048" in said, said
-        assert "tested" not in said
+    title = (await buffer.ask("codeLens"))[0]["command"]["title"]
+    assert status["totalBytes"] is None and status["unknown"] and status["verdict"] != "tested"
+    assert all(
+        "size unknown" in said for said in (title, status["label"], drawn["pictures"]["map"])
+    )
 
 
 async def test_a_stage_with_no_buffers_yet_has_no_total_and_no_tick(editor):
