@@ -119,7 +119,7 @@ async def test_a_copied_command_says_how_to_get_the_file_that_it_reads(file, mon
     async with opened(file) as user:
         await user.press("N", "Y")
         said, _ = user.workspace.message
-        needed = shlex.split(user.app.clipboard)[1]
+        (needed,) = (word for word in shlex.split(user.app.clipboard) if word.endswith(".mlir"))
         assert f"It reads {needed}" in user.screen
         ldsx(*shlex.split(said.partition("writes: ldsx ")[2]), cwd=file.parent)
         assert (file.parent / needed).exists()
