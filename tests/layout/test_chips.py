@@ -197,3 +197,21 @@ def test_a_chip_that_the_compiler_lacks_is_mapped_and_is_not_the_kernels_fault(c
     with pytest.raises(LdsxError, match=f"does not know {chip}.*gfx942") as raised:
         steps.isa()
     assert raised.value.exit_status == 2
+
+
+@pytest.mark.parametrize(
+    ("chip", "elements", "transfer", "severity"),
+    [
+        ("gfx1010", 20_000, False, "error"),
+        ("gfx9-4-generic", 20_000, False, "error"),
+        ("gfx1310", 20_000, False, "warning"),
+        ("gfx11-generic", 64, True, "error"),
+        ("gfx803", 64, True, "warning"),
+    ],
+)
+def test_no_error_rests_on_an_unverified_fact(chip, elements, transfer, severity):
+    load = "call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %r, ptr addrspace(3) @g0, i32 4, i32 0, i32 0, i32 0, i32 0)"
+    text = kernel(size=4 * elements, threads=32, body=load * transfer)
+    findings = Document(text, "k.ll", Options(target=chip)).check().findings
+    code = "illegal-transfer-size" if transfer else "lds-overflow"
+    assert [each.severity for each in findings if each.code == code] == [severity]
