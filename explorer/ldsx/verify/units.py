@@ -71,7 +71,11 @@ class Scope:
 
     def reached_by(self, names: set[str]) -> list[Scope]:
         """This scope, and each inside it that a path of these names leads to."""
-        return reachable([self], lambda s: (s.by_name[n] for n in sorted(names) if n in s.by_name))
+        scopes = [self]
+        for scope in scopes:
+            if scope.children:
+                scopes += [scope.by_name[name] for name in sorted(names) if name in scope.by_name]
+        return scopes
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +162,9 @@ class Units:
 
     def of_function(self, op: Op) -> Unit:
         part = self.parts[op]
-        stubs = self._named_by(op) if part.named else ()
+        if not part.named:
+            return Unit((op,), (), (self._homes[op].header, part.text, part.alias_values))
+        stubs = self._named_by(op)
         texts = [self.parts[stub].stub for stub in stubs]
         modules = [scope.header for scope in self._homes[op].reached_by(part.named)]
         key = (*modules, part.text, part.alias_values, *texts)
@@ -168,12 +174,12 @@ class Units:
         return tuple([(self._homes[op].header, self.parts[op].alias_values) for op in ops])
 
     def _named_by(self, op: Op) -> tuple[Op, ...]:
-        def named(user: Op) -> Iterator[Op]:
+        def named(user: Op) -> list[Op]:
             part = self.parts[user]
-            if user is op or not part.is_definition:  # a function's stub names nothing
-                for scope in self._homes[user].reached_by(part.named):
-                    for name in sorted(part.named):
-                        yield from scope.symbols.get(name, ())
+            if part.is_definition and user is not op:  # a function's stub names nothing
+                return []
+            scopes, names = self._homes[user].reached_by(part.named), sorted(part.named)
+            return [each for s in scopes for name in names for each in s.symbols.get(name, ())]
 
         return tuple(reachable([op], named)[1:])
 
