@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ldsx.base.options import Dim3
 from ldsx.base.origins import Origin
 from ldsx.hardware.targets import Occupancy, occupancy
 from ldsx.ir.payloads import DirectLoad, Kind
 from ldsx.kernels.buffers import Buffer
-from ldsx.trace.analysis import Analysis
-from ldsx.trace.sites import Site
+
+if TYPE_CHECKING:  # compiling needs these types, and never the evaluator
+    from ldsx.trace.analysis import Analysis
+    from ldsx.trace.sites import Site
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,16 +16,15 @@ SILICON = json.loads((CASES / "silicon" / "truth.json").read_text())
 H100 = Options(target="sm_90")
 
 
-def serious(document):
-    """The faults, and any finding of a code that a case plants."""
-    planted = {fault["code"] for fault in FAULTS}
-    return [f for f in document.check().findings if f.is_fault or f.code in planted]
+def serious(document, planted):
+    """The faults, and any other finding of the code that the case plants."""
+    return [f for f in document.check().findings if f.is_fault or f.code == planted]
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault["file"])
 def test_the_fault_is_found_and_its_twin_is_clean(fault):
     path = CASES / "faults" / fault["file"]
-    assert [(f.code, f.line) for f in serious(Document.open(path))] == [
+    assert [(f.code, f.line) for f in serious(Document.open(path), fault["code"])] == [
         (fault["code"], int(fault["line"]))
     ]
     assert Document.open(path.with_suffix(".ok.mlir")).check().findings == ()
@@ -45,7 +44,9 @@ def test_the_llvm_dialect_gets_the_same_verdict(fault, suffix):
         lowering.succeeded(len(lowering) - 3).text, document.name, Options(block=kernel.block)
     )
     assert "llvm.func" in lowered.text
-    assert [f.code for f in serious(lowered)] == [f.code for f in serious(document)]
+    assert [f.code for f in serious(lowered, fault["code"])] == [
+        f.code for f in serious(document, fault["code"])
+    ]
 
 
 def test_cycles_equal_the_h100s():

@@ -81,14 +81,12 @@ def random_kernel(rng):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_random_layouts_equal_the_compilers(seed):
-    from ldsx.steps.lowering.confirm import confirm
-
     document = Document(random_kernel(random.Random(seed)))
     lowering, predicted = Lowering(document, document.kernel()), document.map()
     assert predicted.static_bytes == int(
         re.search(r"group_segment_fixed_size (\d+)", lowering.isa().text)[1]
     )
-    confirmed = confirm(lowering).map
+    confirmed = lowering.confirm().map
     assert confirmed.confirmed
     assert offsets(predicted) == offsets(confirmed)
 

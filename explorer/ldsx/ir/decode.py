@@ -54,3 +54,8 @@ def decoders_for(language: Language) -> Decoders:
 
 def meaning_of(op: Op) -> tuple[str, Row]:
     return decoders_for(op.language).meaning_of(op)
+
+
+def has_values(op: Op) -> bool:
+    """It defines or uses one, so it is code and no declaration."""
+    return bool(op.results or op.operands)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ldsx.ir.declarations import Attributes, Global
-from ldsx.ir.decode import GLOBALS, decoders_for
+from ldsx.ir.decode import GLOBALS, decoders_for, has_values
 from ldsx.kernels.bodies import Body, body_of
 from ldsx.kernels.buffers import Buffer, global_buffer
 from ldsx.syntax.aliases import Aliases
@@ -38,7 +38,7 @@ class Module:
                     self.functions.append(body_of(inner, chunk.aliases))
             elif inner.regions and _holds_symbols(inner):
                 self.children.append(Module(inner, self, chunk))
-            elif inner.name not in GLOBALS and (inner.results or inner.operands):
+            elif inner.name not in GLOBALS and has_values(inner):
                 loose.append(inner)
         if loose and (op is None or op.name == "builtin.module"):
             self.functions.append(body_of(_function_around(loose), chunk.aliases))

@@ -63,9 +63,6 @@ class Aliases:
             found = self._types[text] = parse_type(self.expand(text))
         return found
 
-    def types(self, op: Op) -> list[Type]:
-        return [self.type(text) for text in op.types]
-
     def last_type(self, op: Op) -> Type:
         """The last type that an op spells, which for most ops is the result's."""
         types = op.types

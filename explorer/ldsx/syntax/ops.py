@@ -202,13 +202,6 @@ class Op:
         return integer_in(self.attribute(name))
 
     @property
-    def segment_sizes(self) -> list[int]:
-        """In generic syntax, how many operands each of the op's operand groups has."""
-        return integers_in(
-            self.attribute("operandSegmentSizes") or self.attribute("operand_segment_sizes")
-        )
-
-    @property
     def symbol(self) -> str | None:
         """The symbol that the op defines, or else the first that it names, without its `@`."""
         if self.generic and (quoted := self.attribute("sym_name")):

@@ -112,7 +112,7 @@ class _Scopes:
         return tuple(blocks)
 
     def _define(self, name: str, definer: Instr | None, own: dict[str, Variable]) -> Variable:
-        variable = self._visible[name] = own.pop(name, None) or Variable(name)
+        variable = self._visible[name] = own.pop(name) if name in own else Variable(name)
         variable.definer = definer
         return variable
 

@@ -115,7 +115,7 @@ ROWS = (
     Row(
         "llvm.addrspacecast memref.cast memref.memory_space_cast",
         "identity",
-        None,
+        converts(),
         "alias",
         "carried",
     ),

@@ -130,7 +130,8 @@ def to_pointer(machine: Machine, address: Value, space: int, derived: bool = Tru
         return Ptr(None, address.derive(address, FAR * 64), True)
     # An integer points into the buffer that it was made from, if only one can be that.
     lowest, bases = int(np.min(offset)), machine.bases
-    homes = [b for b in exposed if b and b in bases and 0 <= lowest - bases[b] <= (b.size or FAR)]
+    placed = [buffer for buffer in exposed if buffer and buffer in bases]
+    homes = [each for each in placed if 0 <= lowest - bases[each] <= (each.size or FAR)]
     if not homes or (len(homes) > 1 and any(home.kind != "dynamic" for home in homes)):
         return Ptr(None, address.derive(address, offset))
     return Ptr(homes[-1], address.derive(address, offset - machine.bases[homes[-1]]))
