@@ -5,13 +5,13 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ldsx.base.cancel import token_in_force
+from ldsx.base.records import record
 from ldsx.checks.cells import Cells, Touch
 from ldsx.ir.integers import Lanes
 from ldsx.syntax.ops import Op
@@ -39,7 +39,7 @@ class Member(NamedTuple):
     """Its kind, or `unfenced` for a store that lingers past a bare barrier."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Collision:
     earlier: Flight
     later: Flight

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from inspect import get_annotations
 from typing import ClassVar, dataclass_transform
 
 from ldsx.base.findings import CODES, Severity, Witness
 from ldsx.base.options import Options
+from ldsx.base.records import record
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op, Span
 from ldsx.trace.events import Sample
@@ -24,8 +26,14 @@ class Fact:
     is_gap: ClassVar[bool] = False
     """Something was not followed, so the kernel is at best `incomplete`."""
 
+    _fields: ClassVar[tuple[str, ...]] = ()
+
     def __init_subclass__(cls) -> None:
-        dataclass(cls, eq=False, repr=False)
+        cls._fields += tuple(get_annotations(cls))
+
+    def __init__(self, *values: object) -> None:
+        # Most runs make no fact of most kinds, so none is worth compiling a dataclass for.
+        vars(self).update(zip(self._fields, values, strict=True))
 
     def words(self) -> str:
         raise NotImplementedError
@@ -48,10 +56,10 @@ class Fact:
                 return type(value)(map(renamed, value))
             return value.relabelled(labels) if isinstance(value, Fact) else value
 
-        return type(self)(**{name: renamed(value) for name, value in vars(self).items()})
+        return type(self)(*map(renamed, vars(self).values()))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Problem:
     fact: Fact
     place: Place

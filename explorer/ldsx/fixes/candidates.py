@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 from ldsx.base.edits import Advice, Edit
+from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.checks.problems import Problem
 from ldsx.fixes.editing import Editor
@@ -24,7 +24,7 @@ from ldsx.trace.analysis import Analysis
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Candidate:
     """Its precondition holds, but for what only the edited text can show."""
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
 
 from ldsx.base.edits import Advice, Edit
+from ldsx.base.records import record
 from ldsx.checks.problems import Problem
 from ldsx.fixes.candidates import Candidate, Case
 from ldsx.fixes.safety.room import promise_of
@@ -40,7 +40,7 @@ _Pattern = tuple[Footprint, Service]
 _Move = Callable[[Lanes], Lanes]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class _Layout:
     title: str
     move: _Move

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Generic
@@ -17,6 +16,7 @@ from ldsx.base.findings import Finding
 from ldsx.base.origins import Origin
 from ldsx.base.outputs import replace_content
 from ldsx.base.plurals import count
+from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.fixes.search import Fixable, Text, fix_kernels, remedies
 from ldsx.syntax import source
@@ -161,7 +161,7 @@ def stale_checks(document: Fixable, edits: Iterable[Edit]) -> str | None:
     return f"ldsx does not update its {count(len(checks), 'CHECK line')}, which may go stale{sure}"
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class FileFixes(Generic[Text]):
     """The fixes of a file. Nothing has been written."""
 

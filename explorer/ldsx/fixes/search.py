@@ -13,6 +13,7 @@ from typing import Generic, Protocol, Self, TypeVar
 from ldsx.base.edits import Advice, Edit, Fix, Remedies, Shifts, apply_edits, chained
 from ldsx.base.findings import Finding, Report
 from ldsx.base.origins import Origin
+from ldsx.base.records import record
 from ldsx.checks.problems import Problem
 from ldsx.checks.report import problems_of
 from ldsx.fixes import recheck
@@ -67,7 +68,7 @@ class Fixable(Protocol):
 Text = TypeVar("Text", bound=Fixable)
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Remark:
     """A fix, made or only described."""
 
@@ -91,7 +92,7 @@ class FixedText(Generic[Text]):
     """There may be more to fix than one call attempts."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class _Trial:
     """A kernel in an edited text; None if it can no longer be found there."""
 

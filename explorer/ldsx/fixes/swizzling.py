@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 
 from ldsx.base.edits import Edit
+from ldsx.base.records import record
 from ldsx.fixes import editing
 from ldsx.fixes.candidates import Case
 from ldsx.fixes.safety.room import promise_of
@@ -19,7 +19,7 @@ from ldsx.syntax.ops import VALUE, Op
 from ldsx.syntax.types import size_of
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class XorSwizzle:
     """`column ^= (row >> shift & mask) << low`. In one dimension the index is its own row."""
 
@@ -41,7 +41,7 @@ class XorSwizzle:
         return f"{column} ^ {f'({key} << {self.low})' if self.low else key}"
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class _Column:
     """Where an op names the column."""
 
@@ -55,7 +55,7 @@ class _Column:
     """In bytes, as promised."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Table:
     """A buffer, with the ops in which its indices stand."""
 

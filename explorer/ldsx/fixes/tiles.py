@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from ldsx.base.edits import Edit
+from ldsx.base.records import record
 from ldsx.fixes.editing import replace_in, whole_name
 from ldsx.fixes.safety.premises import possible_targets
 from ldsx.fixes.safety.ranges import Ranges
@@ -21,7 +21,7 @@ from ldsx.syntax.types import MemRef, Type, Vector, bits_of, size_of
 _TYPE = r"memref<(?:[^<>]|<[^<>]*>)*>|![\w.$]+"
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Indexing:
     """The block of elements that one op reaches."""
 
@@ -31,7 +31,7 @@ class Indexing:
     """How many elements it spans in each dimension; for a direct load, a whole wave's."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Tile:
     label: str
     type: MemRef

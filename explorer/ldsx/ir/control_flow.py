@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
 
+from ldsx.base.records import record
 from ldsx.ir import flows
 from ldsx.ir.instr import Blocks, Variable
 
 _EXIT = -1
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Graph:
     """Blocks are numbered by their place in the region."""
 

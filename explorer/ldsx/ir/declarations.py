@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import lru_cache
 
+from ldsx.base.records import record
 from ldsx.ir.instr import Instr
 from ldsx.syntax.ops import Typed, attribute_in, integer_in, integers_in
 from ldsx.syntax.types import Type
@@ -30,7 +31,7 @@ _BLOCK_KEYS = (
 _WAVES_KEYS = ("ttg.total-num-warps", "ttg.num-warps", "triton_gpu.num-warps")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Attributes:
     """Of a function, or of a module for all that it holds. What is not said is None or empty."""
 
@@ -89,7 +90,7 @@ def chip_in(text: str) -> str | None:
     return found and (found[1] or (f"sm_{found[2]}" if found[2] else f"gfx{found[3]}{found[4]}"))
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Declared:
     """A parameter or an attribution."""
 
@@ -108,14 +109,14 @@ class Declared:
         return cls(written.name, type, spelling, positive(alignment), pointee)
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Signature:
     parameters: tuple[Declared, ...]
     workgroup: tuple[Declared, ...] = ()
     private: tuple[Declared, ...] = ()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Global:
     name: str
     type: Type

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
+from ldsx.base.records import record
 from ldsx.ir.form import Form
 from ldsx.ir.payloads import Kind
 
@@ -47,7 +47,7 @@ moves values whole.
 """
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Row:
     names: str
     """Op names, apart by blanks. One that has a backslash is a regular expression."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
 from typing import Literal
 
+from ldsx.base.records import record
 from ldsx.ir.declarations import Declared, Global, Signature
 from ldsx.ir.folding import constant_of
 from ldsx.ir.instr import Instr, Variable
@@ -27,7 +27,7 @@ from ldsx.syntax.types import (
 BufferKind = Literal["static", "dynamic", "private", "argument"]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Buffer:
     name: str
     """The user's own name, without its `%` or `@`."""

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ldsx.base.options import Dim3
+from ldsx.base.records import record
 from ldsx.ir.folding import constant_of
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.payloads import LaunchOperands
 from ldsx.syntax.ops import Op
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Launch:
     """What is computed at run time is None."""
 

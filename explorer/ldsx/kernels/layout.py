@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from ldsx.base.records import record
 from ldsx.kernels.bodies import IREE_BUFFER
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
@@ -17,7 +17,7 @@ _ADDRESS_SPACE = 1 << 32
 _DROPPED = {Usage.NONE: "never used", Usage.READ: "never written", Usage.WRITTEN: "never read"}
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Layout:
     offsets: dict[Buffer, int]
     """Of the static buffers that stay, and of the dynamic ones, which all share one."""

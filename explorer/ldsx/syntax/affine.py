@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
+from ldsx.base.records import record
 from ldsx.syntax import brackets
 
 Expression = int | str | tuple[str, "Expression", "Expression"]
@@ -31,7 +31,7 @@ _MAP = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class AffineMap:
     variables: tuple[str, ...]
     """The dimensions, then the symbols."""

@@ -34,7 +34,17 @@ def origin_of(op: Op, aliases: Aliases) -> Origin | None:
         return _chained(list(islice(_debug_frames(attached[1], aliases.values), _MAX_DEPTH)))
     if "dbg_expr" in op.text and (variable := _VARIABLE.search(aliases.expand(op.text))):
         return _debug_variable(variable)
-    return origin_in(op.location or "", aliases)
+    if "loc(" not in (op.tails[-1].text if op.tails else op.text):
+        return None
+    location, known = op.location or "", aliases.derived(_origins_by_text)
+    if location not in known:
+        known[location] = origin_in(location, aliases)
+    return known[location]
+
+
+def _origins_by_text(aliases: Aliases) -> dict[str, Origin | None]:
+    """Unrolled code has thousands of ops at each place."""
+    return {}
 
 
 def argument_origin(name: Span, aliases: Aliases) -> Origin | None:

@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ldsx.base.records import record
 from ldsx.syntax.brackets import STRING
 from ldsx.syntax.mlir.symbols import defined_symbol, symbol_place, symbol_text
 from ldsx.syntax.ops import SYMBOL, VALUE, Block, Op, Region, Span
@@ -46,7 +46,7 @@ class Name(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Definition:
     name: Name
     scope: tuple[int, int]

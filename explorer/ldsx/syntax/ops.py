@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar, Literal
 
+from ldsx.base.records import record
 from ldsx.syntax import brackets
 from ldsx.syntax.brackets import STRING, parentheses
 
@@ -26,7 +26,6 @@ _SYMBOL = re.compile(SYMBOL)
 _SYMBOL_PATH = re.compile(rf"{STRING}|({SYMBOL}(?:\s*::\s*{SYMBOL})*)")
 _FIRST_SYMBOL = re.compile(r'[^"@]*+@([\w$.-]++)(?!\s*::)')
 _COMMENT = re.compile(rf"({STRING})|//.*")
-_LOCATION = re.compile(rf"({STRING})|(?<![\w%@#.$])loc{parentheses(12)}")
 _SUCCESSOR = re.compile(r"(\^[\w$.-]+)\s*(\()?")
 _TYPED = re.compile(rf"({VALUE})\s*:\s*")
 _BOUND = re.compile(
@@ -34,6 +33,12 @@ _BOUND = re.compile(
     rf"|\b(?:workgroup|private|count|workgroups)\s*(?=\(\s*%)({parentheses(3)})"
 )
 _INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,40}|\d{1,48})(?![\w.])")
+
+
+@cache
+def _locations() -> re.Pattern[str]:
+    """Slow to compile, and most files have none."""
+    return re.compile(rf"({STRING})|(?<![\w%@#.$])loc{parentheses(12)}")
 
 
 class Piece:
@@ -45,7 +50,7 @@ class Piece:
         self.text = text
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Span:
     """Some text of a piece. `Tree.offset` gives its place in the file."""
 
@@ -58,7 +63,7 @@ class Span:
         return self.piece.text[self.start : self.end]
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Typed:
     """A value declared as `%name: type {attributes}`."""
 
@@ -67,7 +72,7 @@ class Typed:
     attributes: str = ""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Block:
     label: str | None
     arguments: tuple[Typed, ...]
@@ -150,15 +155,18 @@ class Op:
             if "loc(" in body:
                 plain, _, location = body.partition(" loc(#")
                 simple = location[:-1].isalnum() and "loc(" not in plain
-                body = plain if simple else _LOCATION.sub(r"\1", body)
+                body = plain if simple else _locations().sub(r"\1", body)
             self._body = body.strip()
         return self._body
 
     @property
     def location(self) -> str | None:
         """The trailing `loc(...)`, aliases unexpanded."""
-        text = _COMMENT.sub(r"\1", self.tails[-1].text if self.tails else self.text).rstrip()
-        found = [m for m in _LOCATION.finditer(text) if m.end() == len(text) and not m[1]]
+        text = self.tails[-1].text if self.tails else self.text
+        if (alias := text.rpartition(" loc(#")[2])[-1:] == ")" and alias[:-1].isalnum():
+            return f"loc(#{alias}"
+        text = _COMMENT.sub(r"\1", text).rstrip()
+        found = [m for m in _locations().finditer(text) if m.end() == len(text) and not m[1]]
         return found[0][0] if found else None
 
     @property
@@ -249,7 +257,8 @@ def values_in(text: str) -> list[str]:
 def typed_values(text: str) -> tuple[Typed, ...]:
     """Read a list such as `%a: i32, %b: memref<4xf32> {llvm.align = 16}`."""
     found = []
-    for item in brackets.split(_LOCATION.sub(r"\1", _COMMENT.sub(r"\1", text))):
+    text = _COMMENT.sub(r"\1", text)
+    for item in brackets.split(_locations().sub(r"\1", text) if "loc(" in text else text):
         if head := _TYPED.match(item):
             rest = item[head.end() :]
             cut = next((m.start() for m, d in brackets.marks(rest) if (m[0], d) == ("{", 1)), None)

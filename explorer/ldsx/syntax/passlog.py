@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from ldsx.base.records import record
 from ldsx.syntax.mlir.printed import PrintedOp, symbol_of
 from ldsx.syntax.ops import SYMBOL
 from ldsx.syntax.pasted import require_clean
@@ -27,7 +27,7 @@ _BLOCK = 1 << 14
 _ERROR = re.compile(r"^\S*(?:: |^)(?:error|LLVM ERROR): (.*)", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Dump:
     """One print of the IR. It holds offsets, so that opening a log copies nothing."""
 

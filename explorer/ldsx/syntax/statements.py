@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ldsx.base.records import record
 from ldsx.syntax.ops import Op, Span, Typed
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Open:
     """An op's text up to the `{` of its first region."""
 
@@ -15,7 +16,7 @@ class Open:
     indent: int | None
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Close:
     """A region's `}` and what follows it; `reopens` when that ends in the next region's `{`."""
 
@@ -24,21 +25,21 @@ class Close:
     indent: int | None
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Label:
     name: str
     arguments: tuple[Typed, ...]
     span: Span
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Alias:
     name: str
     value: str
     span: Span
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Flaw:
     """A syntax error."""
 

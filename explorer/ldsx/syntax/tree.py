@@ -7,12 +7,12 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 from ldsx.base.errors import LdsxError, PlacedError
+from ldsx.base.records import record
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.changes import change_between
 from ldsx.syntax.chunks import Stretch, first_of_each_chunk, separators_in, split_file_parts
@@ -62,7 +62,7 @@ class _Reading:
         return [0, *(found.end() for found in re.finditer("\n", self.piece.text))]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Chunk:
     """A file of its own to the compiler: what `// -----` lines or `split-file` set apart."""
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 
+from ldsx.base.records import record
 from ldsx.syntax import brackets
 from ldsx.syntax.affine import AffineMap, parse_map
 from ldsx.syntax.ops import integer_in
@@ -27,7 +28,7 @@ def _power_of_two(bits: int) -> int:
     return 1 << max(0, (-(-bits // 8) - 1).bit_length())
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Scalar:
     name: str
     bits: int
@@ -37,39 +38,39 @@ class Scalar:
         return self.name == "index" or self.name.lstrip("su")[0] == "i"
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Pointer:
     space: int
     pointee: Type | None = field(default=None, compare=False)
     """Up to MLIR 17, pointers had element types."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Reference:
     """flang's pointer, whose type does not say which memory it is in."""
 
     element: Type
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Vector:
     shape: tuple[int, ...]
     element: Type
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Array:
     count: int | None
     element: Type
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Struct:
     fields: tuple[Type, ...]
     packed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class MemRef:
     """None stands for `?`. With no `strides` and no `map`, the layout is row-major."""
 
@@ -81,7 +82,7 @@ class MemRef:
     map: AffineMap | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Opaque:
     text: str
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldsx.base.records import record
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import Fence, Kind, Scopes
@@ -53,7 +54,7 @@ class Footprint:
         return self._address_bits
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Transfer:
     """What a direct load adds to an access."""
 
@@ -67,7 +68,7 @@ class Transfer:
     names and the byte that it gets."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class _Event:
     instr: Instr
 
@@ -76,7 +77,7 @@ class _Event:
         return self.instr.op
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Access(_Event):
     """One contiguous run for each thread. An op that moves several runs gives one access each."""
 
@@ -108,7 +109,7 @@ class Access(_Event):
         return not (self.sampled or self.steered or self.control.selected or self.control.doubt)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class GlobalAccess(_Event):
     """Traced only beside direct loads, with which it shares a counter."""
 
@@ -117,7 +118,7 @@ class GlobalAccess(_Event):
     stores: bool
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Wait(_Event):
     """How many of each kind may stay in flight; None is any number."""
 
@@ -136,7 +137,7 @@ class Wait(_Event):
     """LLVM puts it right before the access that needs it."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Fenced(_Event):
     """No hardware does this: `implied_waits` puts the waits that it comes to in its place."""
 
@@ -144,14 +145,14 @@ class Fenced(_Event):
     fence: Fence
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Mark(_Event):
     """Closes a group of asynchronous loads."""
 
     active: Mask | None
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Barrier(_Event):
     active: Mask | None
     expected: Mask | None
@@ -164,7 +165,7 @@ class Barrier(_Event):
     """All threads must reach this very op. The hardware's own barrier only counts arrivals."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Opaque(_Event):
     """An op that ldsx does not know, which may have written or synchronised these buffers."""
 
@@ -178,14 +179,14 @@ class Opaque(_Event):
 Event = Access | GlobalAccess | Wait | Fenced | Mark | Barrier | Opaque
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Sample:
     name: str
     """The name that pins it."""
     value: int
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class NamedView:
     op: Op
     name: str
@@ -194,7 +195,7 @@ class NamedView:
     size: int | None
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Promise:
     """An op's word that a memref starts at a multiple of `alignment`."""
 

@@ -96,7 +96,8 @@ class Machine:
         return [self.env.get(variable, _MISSING) for variable in variables]
 
     def bind(self, variables: Sequence[Variable], values: Sequence[Value]) -> None:
-        self.env.update(dict.fromkeys(variables[len(values) :], _MISSING))
+        if len(values) < len(variables):
+            self.env.update(dict.fromkeys(variables[len(values) :], _MISSING))
         self.env.update(zip(variables, values, strict=False))
 
     def graph_of(self, region: Blocks) -> Graph:
@@ -117,9 +118,9 @@ class Machine:
         return Int(wrap(value, bits), self._sample_bits[name])
 
     def spend(self, work: int) -> None:
-        self._token.check()
         self.trace.work += work
-        if self.trace.work > self.cap:
+        if self.trace.work > self.cap or self._token.cancelled:
+            self._token.check()
             raise CappedError
 
     @contextmanager

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ldsx.base.records import record
 from ldsx.hardware.targets import Target
 from ldsx.ir.instr import Instr
 from ldsx.syntax.ops import Op
@@ -37,7 +38,7 @@ class Flight:
     """For a store, a bare barrier that was passed before the store was known to be done."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Ordering:
     flights: list[Flight]
     intervals: int

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from ldsx.base.options import Dim3
+from ldsx.base.records import record
 from ldsx.hardware.targets import Target
 from ldsx.kernels.kernel import Kernel
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Scenario:
     target: Target
     block: Dim3

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.hardware.targets import Target
 from ldsx.ir.instr import Instr
@@ -40,7 +40,7 @@ class Gap(NamedTuple):
         }.get(self.cause, f"its address depends on {self.reason}")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Site:
     instr: Instr
     kind: Kind

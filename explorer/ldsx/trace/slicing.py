@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from ldsx.base.records import record
 from ldsx.ir import flows
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.payloads import (
@@ -23,7 +23,7 @@ _HOLD_NO_ADDRESS = ("compare", "compare_float", "float", "dimension")
 _IGNORE_THEIR_OPERANDS = ("unknown", "opaque_value", "buffer_access")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Slice:
     instrs: set[Instr]
     sites: dict[Instr, Kind]

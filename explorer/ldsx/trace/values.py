@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ldsx.base.records import record
 from ldsx.ir.integers import Lanes, Number, where
 from ldsx.ir.payloads import Swizzle
 from ldsx.kernels.buffers import Buffer
@@ -21,7 +22,7 @@ class UndecidedError(Exception):
     """An op's result cannot be worked out. The argument is the `Unknown` that stands for it."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Unknown:
     reason: str
     """A noun phrase, such as "a value loaded from memory"."""
@@ -31,7 +32,7 @@ SURELY, LOOSELY, PERHAPS = 3 << 40, 2 << 40, 1 << 40
 """How sure a mark of taint is: exact, through an op with no exact rule, or under an unknown."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Tainted(Unknown):
     """Data that, in some threads, came from unwritten LDS."""
 
@@ -80,7 +81,7 @@ class Int:
 ZERO, ONE = Int(0), Int(1)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Real:
     """A floating-point number, rounded to its type and held as a double."""
 
@@ -91,7 +92,7 @@ class Real:
     """It is an argument: all threads agree on it, but nothing can be computed from it."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Ptr:
     """A pointer into LDS: bytes from a buffer's start or, with no buffer, from address 0."""
 
@@ -119,14 +120,14 @@ class Memory:
             self.rest, self.is_lost = LOADED, self.is_lost or for_good
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Code:
     """A pointer to a function."""
 
     symbol: str
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Slot:
     """A pointer into a `Memory`."""
 
@@ -134,7 +135,7 @@ class Slot:
     offset: Int | Unknown = field(default_factory=lambda: ZERO)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Remote:
     """A pointer into global memory, in bytes from some argument."""
 
@@ -143,7 +144,7 @@ class Remote:
     """The argument's name, if it points to a struct that the launch passes by value."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class View:
     """A memref in LDS. Its offset, sizes and strides count elements."""
 
@@ -157,7 +158,7 @@ class View:
     swizzle: Swizzle | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Window:
     """The bytes of a buffer that a `memref.view` names."""
 
@@ -166,14 +167,14 @@ class Window:
     end: int
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Vec:
     shape: tuple[int, ...]
     elements: tuple[Value, ...]
     """In row-major order."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Aggregate:
     fields: dict[tuple[int, ...], Value]
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from ldsx.base.findings import Witness
 from ldsx.base.options import Options
+from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.checks.other_runs import passed_values
 from ldsx.checks.problems import Fact, Note, Place, Problem
@@ -22,7 +22,7 @@ from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Need:
     size: int = 0
     """The dynamic bytes that the kernel surely touches."""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
+from ldsx.base.records import record
 from ldsx.ir.integers import Number
 
 _ALL_BITS = 1 << 64
@@ -17,7 +17,7 @@ def lowest_bit(number: int) -> int:
     return number & -number or _ALL_BITS
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Interval:
     """The signed numbers from `low` to `high` that differ from `low` by a multiple of `unit`."""
 

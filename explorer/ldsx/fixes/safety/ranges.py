@@ -7,7 +7,7 @@ What follows from thread ids and constants alone is computed for each thread. Al
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import reduce
 from operator import or_
 from typing import TypeAlias
@@ -16,6 +16,7 @@ import numpy as np
 
 from ldsx.base.cancel import token_in_force
 from ldsx.base.options import MAX_THREADS
+from ldsx.base.records import record
 from ldsx.fixes.safety.intervals import Interval, operate, satisfying
 from ldsx.fixes.safety.premises import possible_blocks, possible_targets
 from ldsx.fixes.safety.structure import Arrival, Structure, as_known
@@ -66,7 +67,7 @@ _NEGATED = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "l
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class _Context:
     """What is known inside some block."""
 

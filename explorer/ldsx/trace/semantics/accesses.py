@@ -13,12 +13,12 @@ from ldsx.ir.form import require
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import wrap
 from ldsx.ir.payloads import MemoryAccess, VectorAccess
-from ldsx.syntax.types import WORKGROUP, Scalar, Vector, bits_of, size_of
+from ldsx.syntax.types import WORKGROUP, Pointer, Scalar, Vector, bits_of, size_of
 from ldsx.trace.events import Access, Control, GlobalAccess
 from ldsx.trace.machine import Machine, control_by
 from ldsx.trace.semantics import memories
 from ldsx.trace.semantics.addresses import address, bad_index, touch
-from ldsx.trace.semantics.formulas import resolve
+from ldsx.trace.semantics.formulas import evaluator_of
 from ldsx.trace.semantics.memrefs import exact, view_of
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
 from ldsx.trace.values import (
@@ -55,6 +55,8 @@ class _Site:
         is_fed = self.kind == "store" and self.may_be_lds and machine.slice.counts_global_traffic
         self.fed_by = _feeding_loads(instr) if is_fed else ()
         self.stores_data = self.kind != "load" and not self.how.memref
+        self.loads_pointer = isinstance(self.how.moved, Pointer)
+        self.indices = evaluator_of(self.how.indices)
 
     def run(self, *operands: Value) -> Value:
         machine, target = self.machine, operands[self.position]
@@ -63,24 +65,25 @@ class _Site:
         for stored in operands if self.stores_data else ():
             if stored is not target and isinstance(stored, Ptr | Slot | Aggregate):
                 machine.leaked |= bool(machine.pointers_in([stored]))
-        pointers = target.elements if isinstance(target, Vec) else ()
-        if not (isinstance(target, Ptr | View) or any(isinstance(p, Ptr) for p in pointers)):
-            return self._elsewhere(target, operands)
         events = machine.trace.events
         first = len(events)
-        if isinstance(target, Ptr):
-            self._through_pointer(target, operands)
-        elif isinstance(target, View):
+        if isinstance(target, View):
             self._through_view(target, operands)
+        elif isinstance(target, Ptr):
+            self._through_pointer(target, operands)
+        elif isinstance(target, Vec) and any(isinstance(each, Ptr) for each in target.elements):
+            pointers = [
+                p if isinstance(p, Ptr) else Ptr(None, as_unknown(p)) for p in target.elements
+            ]
+            self._masked(pointers, operands, contiguous=False)
         else:
-            each = [p if isinstance(p, Ptr) else Ptr(None, as_unknown(p)) for p in pointers]
-            self._masked(each, operands, contiguous=False)
+            return self._elsewhere(target, operands)
         for part, access in enumerate(events[first:]):
             if isinstance(access, Access):
                 access.part, access.data = part, operands[: self.position]
                 access.scopes, access.fed_by = self.how.scopes, () if part else self.fed_by
                 access.window = target.window if isinstance(target, View) else None
-        return memories.unknown_data(machine, self.how.moved)
+        return memories.unknown_data(machine, self.how.moved) if self.loads_pointer else LOADED
 
     def _elsewhere(self, target: Value, operands: Sequence[Value]) -> Value:
         """The pointer is not known to be into LDS."""
@@ -112,9 +115,7 @@ class _Site:
             how.vector and (how.vector.strided or how.vector.axes[1:])
         )
         if how.memref:
-            element = address(
-                view_of(Ptr(None, slot.offset), how.memref), resolve(how.indices, operands)
-            )
+            element = address(view_of(Ptr(None, slot.offset), how.memref), self.indices(operands))
             slot = Slot(slot.memory, element.offset)
         if self.kind == "load":
             return memories.load(machine, slot, how.moved) if is_plain else LOADED
@@ -151,7 +152,7 @@ class _Site:
         self._run_of(pointers, bits, self.how.width // len(pointers), contiguous)
 
     def _through_view(self, view: View, operands: Sequence[Value]) -> None:
-        how, indices = self.how, resolve(self.how.indices, operands)
+        how, indices = self.how, self.indices(operands)
         if len(indices) != len(view.sizes) or not how.memref:
             raise UndecidedError(Unknown("a memref whose rank is not that of its type"))
         if how.vector and isinstance(how.moved, Vector):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, reduce
+from operator import itemgetter
 
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import FORMULA_OPERATORS, wrap
@@ -38,6 +39,15 @@ def evaluate(formula: Formula, operands: Sequence[Value]) -> Value:
 
 def resolve(formulas: Iterable[Formula], operands: Sequence[Value]) -> list[Value]:
     return [evaluate(formula, operands) for formula in formulas]
+
+
+def evaluator_of(formulas: Sequence[Formula]) -> Callable[[Sequence[Value]], Sequence[Value]]:
+    """`resolve`, for a list that is run often. Most are just a run of the operands."""
+    positions = [each.position for each in formulas if isinstance(each, OperandAt)]
+    first = positions[0] if positions else 0
+    if positions == list(range(first, first + len(formulas))):
+        return itemgetter(slice(first, first + len(formulas)))
+    return partial(resolve, formulas)
 
 
 def apply_layout(map: AffineMap, indices: Sequence[Value]) -> list[Int]:

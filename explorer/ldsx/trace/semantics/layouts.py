@@ -123,7 +123,7 @@ def to_pointer(machine: Machine, address: Value, space: int, derived: bool = Tru
         )
     if not isinstance(address, Int):
         return Ptr(None, as_unknown(address)) if space == WORKGROUP else as_unknown(address)
-    if space == FLAT and np.any(abs(address.value - APERTURE) >= FAR):
+    if space == FLAT and np.any(np.abs(address.value - APERTURE) >= FAR):
         return NULL if not np.any(address.value) else Unknown("an address that may be outside LDS")
     offset = wrap(address.value, 32)
     if isinstance(offset, int) and unsigned(offset, 32) >= FAR:

@@ -18,7 +18,7 @@ from ldsx.trace.events import Control
 from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, control_by
 from ldsx.trace.semantics import ids
 from ldsx.trace.semantics.control import unknown_op
-from ldsx.trace.semantics.formulas import operate, resolve
+from ldsx.trace.semantics.formulas import evaluator_of, operate, resolve
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
 from ldsx.trace.values import (
     ONE,
@@ -76,10 +76,11 @@ def _loop(
 @transfer("loop", most=ANY_NUMBER)
 def _counted(instr: Instr, machine: Machine) -> Run:
     loop, bounds = instr.payload(Loop), len(flows.loop_operands(instr)[0])
-    require(instr.arguments(), "it has no index")
+    require(arguments := instr.arguments(), "it has no index")
+    limits = evaluator_of(loop[:3])
 
     def run(*operands: Value) -> list[Value]:
-        (low, high, step), first = resolve(loop[:3], operands), operands[bounds:]
+        (low, high, step), first = limits(operands), operands[bounds:]
         less = PREDICATES["slt" if loop.signed else "ult"]
         if loop.inclusive:
             less = PREDICATES["sge" if isinstance(step, Int) and np.any(step.value < 0) else "sle"]
@@ -91,7 +92,7 @@ def _counted(instr: Instr, machine: Machine) -> Run:
             return (high if isinstance(index, Int) else index), values
 
         def body(values: list[Value]) -> list[Value]:
-            machine.bind(instr.arguments(), values)
+            machine.bind(arguments, values)
             yielded = run_region(machine, instr.regions[0])
             return [plus(plus(ZERO, values[0]), step), *yielded[len(yielded) - len(first) :]]
 
