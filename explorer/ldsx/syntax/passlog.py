@@ -109,9 +109,11 @@ def _headers(text: str, limit: int | None = None) -> list[re.Match[str]]:
         else:
             start = text.rfind("\n", max(0, at - 80), at) + 1
             start += text.startswith("\ufeff", start)
-        if header := _HEADER.match(text, start, start + _MAX_HEADER):
+        header = _HEADER.match(text, start, start + _MAX_HEADER)
+        if header and header.end() > at:  # not one that ends earlier on the same line
             found.append(header)
-        at = text.find(_MARK, header.end() if header else at + 1)
+            at = header.end() - 1
+        at = text.find(_MARK, at + 1)
     return found
 
 
