@@ -56,8 +56,10 @@ def test_programs(run, block):
 @pytest.mark.parametrize("code", CODES)
 def test_each_finding_has_an_example_that_shows_it(code):
     page = (ROOT / "docs" / "findings.md").read_text()
-    body = re.search(rf"### `{code}`\n.*?```mlir\n(.*?)```", page, re.DOTALL)[1]
-    assert code in [finding.code for finding in verify_and_check(Document(kernel(body))).findings]
+    example = re.search(rf"### `{code}`\n.*?```mlir\n(.*?)```", page, re.DOTALL)[1]
+    globals_, _, body = example.rpartition("\n\n")
+    report = verify_and_check(Document(kernel(body, around=globals_)))
+    assert code in [finding.code for finding in report.findings]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
