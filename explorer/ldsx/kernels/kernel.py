@@ -25,8 +25,8 @@ from ldsx.syntax.ops import Op, Span
 from ldsx.syntax.tree import Tree
 from ldsx.syntax.types import Type
 
-_TWINS = ("_mlir_ciface_", "__clang_ocl_kern_imp_")
-"""Functions that a compiler makes beside a kernel, to wrap it or to hold its body."""
+_WRAPPER, _BODY = "_mlir_ciface_", "__clang_ocl_kern_imp_"
+"""Prefixes of the functions that a compiler makes beside a kernel, to call it or hold its body."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -259,7 +259,7 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
                     launches[launch.callee[-1]].append((module, launch))
         on_device = {f.symbol for m in modules for f in m.functions if f.op.name == "gpu.func"}
         for module in modules:
-            wrappers = {f for f in module.functions if (f.symbol or "").startswith(_TWINS)}
+            wrappers = {f for f in module.functions if _twin_of(f, _WRAPPER) in f.called}
             called = {
                 name for body in module.bodies if body not in wrappers for name in body.called
             }
@@ -271,7 +271,7 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
                 is_stub = name in on_device and function.attributes.is_host_stub
                 if is_stub and function.op.name != "gpu.func":
                     continue
-                if function.marked or own or (name not in called and _has_lds(function, module)):
+                if function.marked or own or (name not in called and _is_entry(function, module)):
                     kernels.append(in_file(name, function, module, own))
                 for count, (launch, body) in enumerate(function.launched.items()):
                     outlined = f"{name}_kernel" + (f"_{count - 1}" if count else "")
@@ -285,6 +285,23 @@ def _reaches(host: Module, launch: Launch, module: Module) -> bool:
     if len(launch.callee) == 1:
         return host is module
     return module.name == launch.callee[-2] and module.parent is host
+
+
+def _twin_of(function: Body, prefix: str) -> str:
+    """The name that follows the prefix in its own; empty if it has no such prefix."""
+    name = function.symbol or ""
+    return name.removeprefix(prefix) if name.startswith(prefix) else ""
+
+
+def _is_entry(function: Body, module: Module) -> bool:
+    """Whether a function that nothing marks, launches or calls is checked as a kernel."""
+    if _twin_of(function, _BODY) in module.by_symbol or not _has_lds(function, module):
+        return False
+    if function.op.name != "llvm.func" or module.globals_of_kernels is None:
+        return True
+    # LLVM keeps an exported helper after inlining it. Its LDS is checked where the kernels use it.
+    reached = module.globals_of([function, *module.callees(function)])
+    return not module.globals_of_kernels.issuperset(reached)
 
 
 def _has_lds(function: Body, module: Module) -> bool:

@@ -113,6 +113,12 @@ class Module:
         return [*self.functions, *(b for each in self.functions for b in each.launched.values())]
 
     @cached_property
+    def globals_of_kernels(self) -> set[Buffer] | None:
+        """The LDS globals that its marked kernels reach; None if it marks no kernel."""
+        reached = [each for f in self.functions if f.marked for each in (f, *self.callees(f))]
+        return set(self.globals_of(reached)) if reached else None
+
+    @cached_property
     def shared_by_kernels(self) -> list[Buffer]:
         """The globals that LLVM puts at offset 0 of every kernel that reaches them by a call."""
         users: dict[Buffer, set[Body]] = {}

@@ -81,6 +81,14 @@ class Int:
 ZERO, ONE = Int(0), Int(1)
 
 
+@dataclass(slots=True, eq=False)
+class GridNumber(Int):
+    """A workgroup's id or the grid's size, as it was read. The id is below the size in any run."""
+
+    axis: int = 0
+    is_size: bool = False
+
+
 @record(eq=False)
 class Real:
     """A floating-point number, rounded to its type and held as a double."""

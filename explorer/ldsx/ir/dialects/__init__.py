@@ -69,7 +69,7 @@ def row_of_call(op: str, callee: str | None) -> tuple[str, Row]:
         name = {"amdgcn": f"rocdl.{rest}", "nvvm": name}.get(family, f"llvm.intr.{name}")
         return name, row_of_op(name)
     known = library_row(callee) if callee and callee.startswith(_RESERVED) else None
-    return known or (op, row_of_op(op))
+    return known if known and known[1] is not libraries.UNLISTED else (op, row_of_op(op))
 
 
 @lru_cache(maxsize=4096)

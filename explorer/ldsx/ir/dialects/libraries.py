@@ -36,9 +36,17 @@ _SIGNED = """
 """
 _FLOAT = "fabs floor ceil trunc rint round sqrt copysign fma fmin:minnum fmax:maxnum fmod:frem"
 _MATH = (
-    r"(?:native_|half_)?(?:a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow[nr]?|r?sqrt"
-    r"|cbrt|erfc?|hypot|recip|divide|mad|ldexp|isnan|isinf|min|max|clamp)|dot|(?:fast_)?length"
+    r"(?:native_|half_|fast_)?(?:a?(?:sin|cos|tan)(?:h|pi)?|atan2(?:pi)?|exp(?:2|10|m1)?"
+    r"|log(?:2|10|1p|b)?|pow[nri]?|rootn|r?sqrt|r?cbrt|erfc?(?:x|inv)?|r?hypot|recip|rcp|divide"
+    r"|fdivide|mad|ldexp|scalbn|ilogb|[lt]gamma|[ijy][01n]|n(?:orm)?cdf(?:inv)?|fdim|remainder"
+    r"|nextafter|nearbyint|l?l?rint|l?l?round|is(?:nan|inf|finite|normal)d?|signbitd?|min|max"
+    r"|fmin|fmax|fabs|floor|ceil|trunc|fma|fmod|copysign|(?:min|max)mag|clamp|saturate|mix"
+    r"|(?:smooth)?step|sign|degrees|radians)"
 )
+_ACROSS_ELEMENTS = "cross|(?:fast_)?normalize|any|all|shuffle2?"
+_TWO_RESULTS = "sincos(?:pi)?|frexp|modf|fract|remquo|lgamma_r"
+_VALUES = r"(?:[acsilhtjmfd]|Dh|Dv\d+_|S\d*_)+"
+"""Mangled parameters of which none is a pointer."""
 _SIGNS = {"s": ("i", "", "[acsil]"), "u": ("u", "u", "[htjm]")}
 """How AMD's suffix, NVIDIA's prefix and a mangled type say that an integer is signed."""
 
@@ -66,6 +74,14 @@ def _integer(function: str, names: list[str], suffix: str, prefix: str, types: s
 def _entries(table: str) -> list[list[str]]:
     return [entry.split() for entry in table.split(",")]
 
+
+UNLISTED = Row(
+    _named(r"__(?:ocml|nv|ockl_(?!wg|grid|gws|multi_grid|barrier))\w+"),
+    "unknown",
+    effect="unknown",
+    flags=None,
+)
+"""A guess from the prefix alone, so it holds only for a function that the file does not define."""
 
 ROWS = (
     *(
@@ -120,32 +136,50 @@ ROWS = (
         )
         for name, _, function in (each.partition(":") for each in _FLOAT.split())
     ),
-    # Those that take a pointer to a second result are left to be unknown calls.
     Row(
         _named(
-            r"__(?:ocml|nv)_(?!sincos|frexp|modf|fract|remquo|lgamma_r)\w+",
-            _mangled(_MATH, r"(?:[fd]|Dh|Dv\d+_|S\d*_)+"),
+            rf"__ocml_{_MATH}_2?f\d+",
+            r"__ocml_(?:add|sub|mul|div|fma|sqrt|cvt)_?rt[enpz](?:_[fsu]\d+)+",
+            rf"__nv_{_MATH}f?",
+            r"__nv_\w+(?:_r[nzud]|_as_[a-z]+)",
+            _mangled(_MATH, _VALUES),
+            _mangled(r"convert_[a-z]+\d*(?:_sat)?(?:_rt[enpz])?", _VALUES),
         ),
         "opaque_value",
         taint="elementwise",
         flags=None,
     ),
     Row(
-        _named(r"__ockl_wf(?:red|scan|bcast|any|all|same)\w+"),
+        _named(
+            r"__ockl_[fsu]dot\d",
+            r"__ocml_r?len\d_f\d+",
+            _mangled("dot|(?:fast_)?(?:length|distance)", _VALUES),
+        ),
+        "opaque_value",
+        taint="reduced",
+        flags=None,
+    ),
+    Row(_named(_mangled(_ACROSS_ELEMENTS, _VALUES)), "opaque_value", flags=None),
+    Row(
+        _named(r"__ockl_wf(?:(?:red|scan)_[a-z]+|bcast|any|all|same)_[fiu]\d+"),
         "opaque_value",
         taint="lanes",
         flags=None,
     ),
+    # These reach only the memory that they are given, and synchronise nothing.
     Row(
         _named(
-            r"__(?:ocml|nv|ockl_(?!wg|grid|gws|multi_grid|barrier))\w+",
+            rf"__ocml_(?:{_TWO_RESULTS})_2?f\d+",
+            rf"__nv_(?:fast_)?(?:{_TWO_RESULTS})f?",
+            _mangled(rf"{_TWO_RESULTS}|v(?:load|store)(?:a?_half)?\d*(?:_rt[enpz])?", r"\w*P\w+"),
+            r"__ockl_(?:f?printf_\w+|hostcall_\w+|dm_(?:de)?alloc)",
             r"_?_?v?printf\w*",
             "malloc",
             "free",
         ),
         "unknown",
         effect="unknown",
-        taint="dropped",
         flags=None,
     ),
+    UNLISTED,
 )

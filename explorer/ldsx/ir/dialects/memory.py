@@ -272,5 +272,6 @@ ROWS = (
         "carried",
         "isVolatile len",
     ),
+    Row("llvm.intr.ptrmask", "mask_pointer", effect="alias", taint="carried"),
     Row("llvm.fence", "fence", fence, "orders", flags=_ORDERED),
 )

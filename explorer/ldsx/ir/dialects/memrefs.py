@@ -119,7 +119,6 @@ ROWS = (
         "alias",
         "carried",
     ),
-    Row("llvm.intr.ptrmask", "opaque_value", effect="alias", flags=None),
     Row("llvm.ptrtoint llvm.ptrtoaddr", "pointer_to_integer", converts(), taint="carried"),
     Row("llvm.inttoptr", "integer_to_pointer", converts(), taint="carried"),
     Row("memref.view", "byte_view", produces, "alias"),

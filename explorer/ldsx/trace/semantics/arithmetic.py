@@ -23,6 +23,7 @@ from ldsx.trace.values import (
     UNDEFINED,
     UNFOLLOWED,
     Aggregate,
+    GridNumber,
     Int,
     Ptr,
     Real,
@@ -199,6 +200,9 @@ def _compare(instr: Instr, machine: Machine) -> Run:
 
     def run(a: Value, b: Value) -> Value:
         match a, b:
+            case GridNumber(), GridNumber() if a.axis == b.axis and a.is_size != b.is_size:
+                # The device library asks this to tell whether a workgroup is a partial one.
+                return compare(Int(int(a.is_size)), Int(int(b.is_size)))
             case Ptr(), Ptr() if a.buffer is not b.buffer:
                 return compare(absolute(a, machine.bases), absolute(b, machine.bases))
             case Ptr(), Ptr():

@@ -11,7 +11,7 @@ from ldsx.syntax.types import Scalar, Type, width_of
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.transfer import Run, transfer
-from ldsx.trace.values import ONE, UNFOLLOWED, ZERO, Int, Memory, Slot, Value, constant
+from ldsx.trace.values import ONE, UNFOLLOWED, ZERO, GridNumber, Int, Memory, Slot, Value, constant
 
 _SAMPLE_GRID = 8
 _I16, _I32, _I64 = (Scalar(f"i{bits}", bits) for bits in (16, 32, 64))
@@ -28,12 +28,16 @@ def block_dim(machine: Machine, axis: int) -> Int:
 
 def block_id(machine: Machine, axis: int) -> Int:
     grid = machine.scenario.grid
-    return ZERO if grid and grid[axis] == 1 else machine.sample(f"block_id.{'xyz'[axis]}", 0)
+    if grid and grid[axis] == 1:
+        return ZERO
+    id = machine.sample(f"block_id.{'xyz'[axis]}", 0)
+    return GridNumber(id.value, id.sampled, axis=axis)
 
 
 def grid_dim(machine: Machine, axis: int) -> Int:
     grid = machine.scenario.grid
-    return Int(grid[axis]) if grid else machine.sample(f"grid_dim.{'xyz'[axis]}", _SAMPLE_GRID)
+    size = Int(grid[axis]) if grid else machine.sample(f"grid_dim.{'xyz'[axis]}", _SAMPLE_GRID)
+    return GridNumber(size.value, size.sampled, axis=axis, is_size=True)
 
 
 _QUERIES: dict[str, Callable[[Machine, int], Int]] = {

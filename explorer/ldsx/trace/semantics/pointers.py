@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ldsx.ir.instr import Instr
 from ldsx.ir.payloads import Conversion, Offset
 from ldsx.syntax.types import (
@@ -27,6 +29,7 @@ from ldsx.trace.semantics.layouts import elementwise, to_integer, to_pointer
 from ldsx.trace.semantics.memories import memory_holding
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
 from ldsx.trace.values import (
+    FAR,
     LOADED,
     ZERO,
     Code,
@@ -36,10 +39,13 @@ from ldsx.trace.values import (
     Slot,
     Unknown,
     Value,
+    absolute,
     constant,
     plus,
     times,
 )
+
+_UNPLACED = Unknown("an address outside LDS")
 
 
 def advanced(pointer: Value, by: Int | Unknown) -> Value:
@@ -101,6 +107,21 @@ def _offset_in(type: Type, positions: Sequence[Value]) -> Int | Unknown:
         else:
             return Unknown("the size of a type that ldsx does not know")
     return offset
+
+
+@transfer("mask_pointer", 2)
+def _mask_pointer(instr: Instr, machine: Machine) -> Run:
+    """The pointer keeps its buffer, and moves back by the bits that are cleared."""
+
+    def masked(pointer: Value, mask: Value) -> Value:
+        address = absolute(pointer, machine.bases) if isinstance(pointer, Ptr) else _UNPLACED
+        if not isinstance(address, Int) or not isinstance(mask, Int):
+            return advanced(pointer, plus(address, mask))
+        if np.any(mask.value >= 0) or np.any(mask.value < -FAR):
+            return advanced(pointer, Unknown("a mask that clears a pointer's upper bits"))
+        return advanced(pointer, address.derive(mask, -(address.value & ~mask.value)))
+
+    return lambda *operands: elementwise(masked, *operands)
 
 
 def _space(type: Type) -> int:
