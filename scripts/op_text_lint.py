@@ -8,7 +8,7 @@ from mypy.types import Type
 _OP = "ldsx.syntax.ops.Op."
 _TEXT = frozenset(
     _OP + name
-    for name in "text body generic types attribute integer location operands successors".split()
+    for name in "text body generic types attribute integer location operands".split()
 )
 _MAY_READ = (
     "ldsx.syntax.",
@@ -19,6 +19,7 @@ _MAY_READ = (
     "ldsx.verify.",
     "ldsx.steps.lowering.repairs.",
     "ldsx.steps.lowering.iree.",
+    "ldsx.steps.lowering.plan.",
 )
 
 

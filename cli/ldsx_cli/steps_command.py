@@ -11,7 +11,7 @@ import click
 from ldsx import LdsxError, Lowering, Options
 from ldsx.base.plain import printable
 from ldsx.session import Session, Settings
-from ldsx.steps import CONDITIONS, Step, Steps, error_kind, parse_condition
+from ldsx.steps import CONDITIONS, Step, Steps, parse_condition
 from ldsx_cli import steps_report as report
 from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
@@ -91,7 +91,7 @@ def command(
         if out:
             list(session.save_steps(out, last.index if wanted.until else None))
         if last.error:
-            raise error_kind(last.error.message)(steps.describe(last, last.error))
+            raise steps.exception(last, last.error)
     return None
 
 

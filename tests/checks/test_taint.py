@@ -136,3 +136,49 @@ def test_vector_ops_keep_elements_apart(op, spoilt, clean):
 def test_taint_flows_through_an_op_with_no_row():
     use = '%e = "vendor.blend"(%m) : (vector<2x2xf32>) -> f32\nmemref.store %e, %out[%t] : !global'
     assert judged(kernel(HALF_WRITTEN + use)) == LIKELY
+
+
+BIT_FIELDS = "struct P { unsigned a : 10, b : 10; }; __shared__ P s[256]; s[t].a = o[t];"
+PADDED = "struct P { int a; char b; }; __shared__ P s[256]; s[t].a = o[t]; s[t].b = t;"
+LOW_BYTE = "__shared__ unsigned s[256]; s[t] = s[t] & ~255 | o[t] & 255;"
+TAIL = "__shared__ __attribute__((aligned(16))) {} s[256]; if (t < {}) s[t] = o[t];"
+AS_FOURS = "struct alignas({0}) F {{ {1} a, b, c, d; }}; if (t < 64) ((F *)o)[t] = ((F *)s)[t]"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    ("write", "read", "expected"),
+    [
+        (BIT_FIELDS + "s[t].b = t;", "o[t] = s[255 - t].a + s[255 - t].b", TESTED),
+        (BIT_FIELDS, "o[t] = s[255 - t].a", TESTED),
+        (BIT_FIELDS, "o[t] = s[255 - t].a + s[255 - t].b", FAULT),
+        (BIT_FIELDS + "s[t].b = t;", "((P *)o)[t] = s[255 - t]", TESTED),
+        (PADDED, "((P *)o)[t] = s[255 - t]", TESTED),
+        (LOW_BYTE, "o[t] = s[255 - t] & 255", TESTED),
+        (LOW_BYTE, "o[t] = s[255 - t] & 511", FAULT),
+        (LOW_BYTE, "o[t] = s[255 - t] << 24", TESTED),
+        (LOW_BYTE, "o[t] = s[255 - t] << 23", FAULT),
+        (TAIL.format("float", 256), AS_FOURS.format(16, "float"), TESTED),
+        (TAIL.format("float", 254), AS_FOURS.format(16, "float"), FAULT),
+        (TAIL.format("short", 255), "if (t < 128) o[t] = ((int *)s)[t]", FAULT),
+        (TAIL.format("char", 254), AS_FOURS.format(4, "char"), INCOMPLETE),
+    ],
+)
+def test_taint_is_kept_for_each_bit(write, read, expected, level):
+    source = f"KERNEL k(int *o) {{ int t = T; {write} sync(); {read}; }}"
+    assert judged(hip(source, level)) == expected
+
+
+def test_assembly_that_reads_lds_is_not_passed():
+    body = """
+    %i = arith.index_cast %t : index to i32
+    %r = llvm.inline_asm has_side_effects "ds_read_b32 $0, $1", "=v,v" %i : (i32) -> f32
+    memref.store %r, %out[%t] : !global"""
+    assert judged(kernel(body, buffers="")) == INCOMPLETE
+
+
+@pytest.mark.parametrize(("size", "expected"), [(1024, FAULT), (1020, TESTED)])
+def test_a_buffer_store_keeps_the_lanes_inside_its_resource(size, expected):
+    store = f"""auto r = __builtin_amdgcn_make_buffer_rsrc(o, 0, {size}, 0x27000);
+      __builtin_amdgcn_raw_buffer_store_b32(BITS(x), r, 4 * t, 0, 0)"""
+    assert checked("t == 255", store) == expected

@@ -61,10 +61,18 @@ def test_a_buffer_that_only_dead_code_reads_is_explained():
     assert "256 B was predicted" in found.notes[-1]
 
 
-def test_a_buffer_that_a_pass_adds_is_explained():
+def test_the_buffer_that_lowering_adds_is_predicted():
     body = "\n%v = memref.load %out[%t] : memref<64xf32>\n%s = gpu.all_reduce add %v uniform {} : (f32) -> f32\nmemref.store %s, %out[%t] : memref<64xf32>"
-    (added,) = confirmed(function(body)).map.buffers
-    assert (added.offset, added.bytes, added.note) == (0, 128, "added by a pass")
+    body += "\n%w = arith.extf %v : f32 to f64\n%d = gpu.all_reduce add %w uniform {} : (f64) -> f64"
+    body += "\n%n = arith.truncf %d : f64 to f32\nmemref.store %n, %out[%u] : memref<64xf32>"
+    text = function(body)
+    document = Document(text)
+    predicted = document.map(document.kernels[0]).buffers
+    assert [(b.offset, b.bytes) for b in predicted] == [(256, 128), (0, 256)]
+    assert [(b.offset, b.bytes, b.note) for b in confirmed(text).map.buffers] == [
+        (256, 128, None),
+        (0, 256, None),
+    ]
 
 
 def test_a_private_array_that_the_back_end_moves_to_lds_is_explained():

@@ -62,6 +62,6 @@ def kernels_in(document: Document, start: int, end: int) -> Iterator[Kernel]:
         ops.update((each.op for each in kernel.buffers), (each.op for each in kernel.launches))
         extents = map(document.tree.extent, ops)
         module = kernel.module.op if kernel.triton_bytes is not None else None
-        heads = [(at := document.tree.offset(module), at + len(module.text))] if module else []
+        heads = [(document.tree.offset(module), document.tree.own_end(module))] if module else []
         if any(low <= end and start <= high for low, high in (*extents, *heads)):
             yield kernel

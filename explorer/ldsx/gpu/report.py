@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ldsx.base.settings import ASSUMED
+
 import math
 from collections.abc import Sequence
 
@@ -61,7 +63,7 @@ def _grid(columns: int) -> Table:
 
 
 def _fact_cells(facts: Facts) -> dict[str, Text]:
-    block = f"block {_size(facts.block)}{' (assumed)' if facts.block_assumed else ''}"
+    block = f"block {_size(facts.block)}{ASSUMED if facts.block_assumed else ''}"
     total = facts.static_bytes + (facts.dynamic_bytes or 0)
     lds = f"{total:,} of {facts.limit_bytes:,} B"
     if facts.dynamic_bytes is None:
@@ -71,7 +73,7 @@ def _fact_cells(facts: Facts) -> dict[str, Text]:
     return {
         "kernel": _plain(f"@{facts.kernel}", "bold"),
         "file": _plain(facts.file),
-        "target": Text(facts.target + (" (assumed)" if facts.target_assumed else "")),
+        "target": Text(facts.target + (ASSUMED if facts.target_assumed else "")),
         "launch": Text(f"grid {_size(facts.grid)} · {block}" if facts.grid else block),
         "LDS": Text(lds, "red" if total > facts.limit_bytes else ""),
         "registers": _registers(facts),

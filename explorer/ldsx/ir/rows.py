@@ -37,7 +37,7 @@ the last two may also synchronise waves, or reach LDS with no pointer to it.
 """
 
 Taint = Literal[
-    "flows", "elementwise", "carried", "bytes", "scaled", "reduced", "wave", "workgroup", "lanes",
+    "flows", "elementwise", "carried", "bits", "scaled", "reduced", "wave", "workgroup", "lanes",
     "matrix", "contracted", "dropped",
 ]  # fmt: skip
 """How unwritten data in an operand reaches the results. `checks/taint` has a rule for each.

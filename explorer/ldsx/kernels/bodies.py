@@ -14,7 +14,7 @@ from ldsx.ir.folding import constant_in
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.payloads import Allocation, DirectLoad
 from ldsx.ir.rows import Opcode, Row
-from ldsx.kernels.buffers import Buffer, local_buffer, signature_buffers
+from ldsx.kernels.buffers import Buffer, local_buffer, lowering_buffer, signature_buffers
 from ldsx.kernels.launches import Launch, read_launch
 from ldsx.kernels.usage import Usage, is_used_as_lds, usage_of_pointer
 from ldsx.syntax.aliases import Aliases
@@ -133,6 +133,7 @@ class Body:
         """Its attributions, LDS parameters and allocations."""
         found = signature_buffers(self.root, self.signature)
         found += filter(None, map(local_buffer, self.having("allocate")))
+        found += filter(None, map(lowering_buffer, self.having("unknown")))
         static = [buffer for buffer in found if buffer.kind == "static"]
         symbols = [f"__wg_{self.symbol}_{index}" for index in range(len(static))]
         if "hal.interface.binding.subspan" in self.names:

@@ -98,6 +98,15 @@ def local_buffer(instr: Instr) -> Buffer | None:
     return Buffer(name, kind, op, place, type, size, made.alignment, variable)
 
 
+def lowering_buffer(instr: Instr) -> Buffer | None:
+    """The buffer that lowering an op will add, to which no value points yet."""
+    if not (instr.row.decode and instr.results and (made := instr.payload_if(Allocation))):
+        return None
+    op, result = instr.op, instr.results[0].name
+    name, place = f"{instr.name}.{result[1:]}", _place_of(result, Span(op.piece, op.start, op.end))
+    return Buffer(name, "static", op, place, made.type, size_of(made.type), shown_as=name)
+
+
 def global_buffer(op: Op, declared: Global) -> Buffer | None:
     # A named barrier is declared as LDS, but takes none.
     is_barrier = isinstance(declared.type, Opaque) and "named.barrier" in declared.type.text

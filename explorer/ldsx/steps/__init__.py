@@ -7,7 +7,6 @@ from ldsx.base.exports import lazy_exports
 if TYPE_CHECKING:
     from ldsx.steps.breakpoints import CONDITIONS, Hit, lds_changes, parse_condition
     from ldsx.steps.diff import Diff
-    from ldsx.steps.lowering.failures import error_kind
     from ldsx.steps.lowering.lowering import Isa
     from ldsx.steps.lowering.resources import Resources
     from ldsx.steps.model import Step, Steps, Trail
@@ -17,7 +16,6 @@ else:
         {
             "breakpoints": "CONDITIONS Hit lds_changes parse_condition",
             "diff": "Diff",
-            "lowering.failures": "error_kind",
             "lowering.lowering": "Isa",
             "lowering.resources": "Resources",
             "model": "Step Steps Trail",
@@ -33,7 +31,6 @@ __all__ = [
     "Step",
     "Steps",
     "Trail",
-    "error_kind",
     "lds_changes",
     "parse_condition",
 ]

@@ -215,7 +215,7 @@ class Steps(StepRow):
             return line
         tree = step.document.tree
         path = tree.ops_at(_after_indent(tree, line))
-        if path and tree.line_start(line) <= tree.offset(path[-1]) + len(path[-1].text):
+        if path and tree.line_start(line) <= tree.own_end(path[-1]):
             return tree.line(path[-1])
         return line
 

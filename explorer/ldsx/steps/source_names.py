@@ -40,7 +40,8 @@ def source_buffers(step: Step) -> dict[Buffer, Buffer]:
                 old for old in alike if not old.op.regions and source.tree.line(old.op) in lines
             ]
         if not same and (numbered := _ATTRIBUTION.fullmatch(buffer.symbol)):
-            same = [old for old in alike if old.value and old.symbol.endswith(numbered[1])]
+            own = (old for old in alike if old.value or _ATTRIBUTION.fullmatch(old.symbol))
+            same = [old for old in own if old.symbol.endswith(numbered[1])]
         elif (not same and len(alike) == 1) or buffer.kind == "dynamic":
             same = same or alike
         if same:

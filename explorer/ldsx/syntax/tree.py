@@ -88,7 +88,9 @@ class Tree:
         self.language: Language = (
             previous.language if previous and start >= SNIFFED else language_of(text)
         )
-        self._parts = split_file_parts(text)
+        edited = text[text.rfind("\n", 0, start) + 1 : text.find("\n", new_end) + 1 or None]
+        may_split = not previous or previous._parts or "--- " in edited or "split-file" in edited
+        self._parts: dict[int, bool] = split_file_parts(text) if may_split else {}
         if previous and (previous.language != self.language or previous._parts or self._parts):
             previous = None
         self._own_lines: list[int] = []

@@ -37,14 +37,14 @@ class Tainted(Unknown):
     """Data that, in some threads, came from unwritten LDS."""
 
     marks: Lanes
-    """A column for each thread; a row for each byte, or one for all. A mark is how sure it is plus
+    """A column for each thread; a row for each bit, or one for all. A mark is how sure it is plus
     the number of the read that it came from, so the greatest is the surest. 0 is clean."""
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
 
-def byte_marks(value: Value, count: int) -> Lanes:
-    """A row of marks for each of a value's bytes. One column stands for all if it is clean."""
+def bit_marks(value: Value, count: int) -> Lanes:
+    """A row of marks for each of a value's bits. One column stands for all if it is clean."""
     marks = value.marks if isinstance(value, Tainted) else np.zeros((1, 1), np.int64)
     marks = marks if len(marks) == count else marks.max(0, keepdims=True)
     return np.broadcast_to(marks, (count, marks.shape[1]))

@@ -311,7 +311,8 @@ class _Checker:
         offset = assembly.offset(tree, problem.place)
         line, column = tree.position(offset)
         related = [
-            Related(*tree.position(assembly.offset(tree, at)), note) for at, note in problem.notes
+            Related(*tree.position(assembly.offset(tree, at)), note, document.name)
+            for at, note in problem.notes
         ]
         token = re.match(r'"?[\w$.%#@^!-]*"?', tree.text[offset : offset + 200])
         end_column = column + max(1, token.end() if token else 0)

@@ -9,7 +9,7 @@ from ldsx.base.settings import setting
 from ldsx.checks.problems import Fact, Problem
 from ldsx.checks.wording import block_phrase, buffer_phrase
 from ldsx.ir.dialects import CALLS
-from ldsx.ir.payloads import Kind
+from ldsx.ir.payloads import Assembly, Kind
 from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Sample
@@ -103,7 +103,8 @@ def check_coverage(analysis: Analysis) -> Iterator[Problem]:
             yield Problem((DeadCode if is_dead else Undecided)(site.kind, gap), op, likeness=gap)
     for each in analysis.opaque:
         instr = each.instr
-        if has_lds or instr.row.effect == "may_reach_lds":
+        assembly = instr.payload_if(Assembly)
+        if has_lds or instr.row.effect == "may_reach_lds" or (assembly and assembly.reaches_lds):
             fact = OpaqueOp(instr.name, instr.symbol, each.buffers, each.writes, each.why)
             yield Problem(fact, each.op, likeness=(instr.name, instr.symbol))
     for instr, flags in analysis.trace.unread.items() if has_lds else ():

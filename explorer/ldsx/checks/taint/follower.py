@@ -10,22 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from ldsx.checks.cells import Cells
-from ldsx.checks.taint.marks import elements_of, marks_in, marks_in_all, marks_of, tainted
+from ldsx.checks.taint.marks import bits_of, elements_of, marks_in, marks_of, tainted
 from ldsx.checks.taint.propagation import across_lanes, propagate
 from ldsx.ir import flows
 from ldsx.ir.dialects import library_row
 from ldsx.ir.dialects.vectors import MAX_VECTOR
 from ldsx.ir.folding import constant_of
-from ldsx.ir.instr import Instr
+from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import MemoryAccess
-from ldsx.syntax.types import PRIVATE, Array, Struct, Vector
+from ldsx.syntax.types import PRIVATE, Array, Struct, Vector, size_of
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import resolve
-from ldsx.trace.values import LOADED, PERHAPS, SURELY, Int, Mask, Slot, Value, Vec, at_most
+from ldsx.trace.values import LOADED, PERHAPS, SURELY, Int, Mask, Slot, Tainted, Value, Vec, at_most
 
+_WIDEST_BY_BIT = 1024
+"""A copy of more bytes is tainted only if all of it is, which bounds the memory for marks."""
 _WHOLE_RANGE = 0x7FFF0000
 """A buffer resource of so many bytes clips only the lanes that are sent far away on purpose."""
 
@@ -46,11 +48,24 @@ def follow(analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> Fate
     return follower.fates
 
 
-def _holds_structs(parts: list[Access]) -> bool:
-    type = parts[0].buffer.type if parts and parts[0].buffer else None
+def _may_have_padding(access: Access) -> bool:
+    """Nothing writes a struct's padding, and raw bytes may hold structs."""
+    buffer = access.buffer
+    type = buffer.type if buffer else None
     while isinstance(type, Array):
         type = type.element
-    return isinstance(type, Struct)
+    if not buffer or buffer.kind == "dynamic" or type is None:
+        return True
+    return isinstance(type, Struct) or size_of(type) == 1
+
+
+def _is_regular(bits: Lanes) -> bool:
+    """Padding is in the same place for every thread; an unwritten tail is not."""
+    return bool(((bits != 0) == (bits[:, :1] != 0)).all())
+
+
+def _is_only_stored(instr: Instr) -> bool:
+    return all(user.row.kind == "store" for result in instr.results for user in result.users)
 
 
 def _stored_value(instr: Instr, how: MemoryAccess, operands: Sequence[Value]) -> Value:
@@ -73,7 +88,10 @@ class _Follower:
         self.reads = list(blanks)
         self.marks = {access: SURELY + number for number, access in enumerate(blanks, 1)}
         self.fates = Fates({}, {})
-        self.memory = np.zeros(cells.count, np.int64)
+        self.memory = np.zeros((cells.count, 8 * cells.width), np.int64)
+        """The taint that is parked in each bit of each cell."""
+        self.padded: set[int] = set()
+        """The numbers of the reads whose unwritten bits may be a struct's padding."""
         self.executions: Counter[Instr] = Counter()
 
     def observe(
@@ -131,69 +149,91 @@ class _Follower:
             self._copy(machine, twins, parts[0].data)
         elif how and parts[0].kind == "load":
             self._note(machine, self.fates.steers, _address_marks(instr, how, operands))
-            return self._load(machine, how, twins)
+            return self._load(machine, instr, how, twins)
         else:
-            self._store(twins, _stored_value(instr, how, operands) if how else LOADED)
+            self._store(machine, twins, _stored_value(instr, how, operands) if how else LOADED)
         return None
 
-    def _columns(self, machine: Machine, parts: list[Access]) -> list[Value]:
-        """The taint in each cell of what each thread reads."""
-        columns: list[Value] = []
+    def _read(self, machine: Machine, parts: list[Access], is_copied: bool) -> Lanes | None:
+        """The taint in what each thread reads, a row for each bit. Copying padding is no use."""
+        runs: list[Lanes] = []
         for part in parts:
             if not part.footprint or not part.proves_address:
-                return []
+                return None
             touch = self.cells.of(part.footprint)
             marks = self.memory[touch.cells]
             if part in self.blanks:
-                marks = np.where(self.blanks[part], self.marks[part], marks)
+                marks[self.blanks[part]] = self.marks[part]
             count = part.footprint.width // self.cells.width
-            for cell in range(count):
-                column = np.zeros(len(machine.threads), np.int64)
-                column[touch.threads[cell::count]] = marks[cell::count]
-                columns.append(tainted(column))
-        return columns
+            marks = marks.reshape(-1, 8 * part.footprint.width)
+            if part.footprint.width > _WIDEST_BY_BIT:
+                marks = marks.min(1, keepdims=True)
+            runs.append(np.zeros((marks.shape[1], len(machine.threads)), np.int64))
+            runs[-1][:, touch.threads[::count]] = marks.T
+        if not any(run.any() for run in runs):
+            return None
+        bits = np.concatenate(runs)
+        if _may_have_padding(parts[0]):
+            partly = ~bits.all(0)
+            if is_copied and _is_regular(bits[:, touch.threads[::count]]):
+                bits[:, partly] = 0
+            self.padded.update((np.unique(bits[:, partly]) % PERHAPS).tolist())
+        return bits
 
     def _copy(self, machine: Machine, parts: list[Access], destination: Sequence[Value]) -> None:
-        """A struct has padding that nothing writes, so only a wholly unwritten run counts."""
-        marks = marks_in_all(self._columns(machine, parts[:1])) if destination else None
-        if len(parts) == 1 and destination:
+        stores = [part for part in parts if part.kind == "store"]
+        bits = self._read(machine, parts[:1], not stores) if destination else None
+        if bits is not None and len(parts) == 1:
             sureness = PERHAPS if isinstance(destination[0], Slot) else SURELY
-            self._note(machine, self.fates.leaves, marks, sureness)
-        self._store([part for part in parts if part.kind == "store"], tainted(marks))
+            self._note(machine, self.fates.leaves, self._leaving(tainted(bits)), sureness)
+        self._store(machine, stores, tainted(bits))
 
-    def _load(self, machine: Machine, how: MemoryAccess, parts: list[Access]) -> Value | None:
-        columns, type = self._columns(machine, parts), how.moved
-        if marks_in(columns) is None:
+    def _load(
+        self, machine: Machine, instr: Instr, how: MemoryAccess, parts: list[Access]
+    ) -> Value | None:
+        bits, type = self._read(machine, parts, _is_only_stored(instr)), how.moved
+        if bits is None:
             return None
-        count = math.prod(type.shape) if isinstance(type, Vector) else 0
-        is_even = 0 < count <= MAX_VECTOR and not (len(columns) % count and count % len(columns))
-        if not (isinstance(type, Vector) and is_even) or _holds_structs(parts):
-            return tainted(marks_in_all(columns))
-        starts = (index * len(columns) // count for index in range(count))
-        step = max(1, len(columns) // count)
-        made = Vec(
-            type.shape, tuple(tainted(marks_in_all(columns[at : at + step])) for at in starts)
-        )
+        if not isinstance(type, Vector):
+            return tainted(bits.min(0) if isinstance(type, Struct | Array) else bits)
+        count = math.prod(type.shape)
+        if not 0 < count <= MAX_VECTOR or len(bits) % count:
+            return tainted(bits.min(0))
+        made = Vec(type.shape, tuple(map(tainted, np.split(bits, count))))
         # A transposing load hands each lane's bytes to other lanes.
         return across_lanes(machine, [made]) if how.transposing else made
 
-    def _store(self, parts: list[Access], value: Value) -> None:
+    def _store(self, machine: Machine, parts: list[Access], value: Value) -> None:
         """Taint that is only parked in LDS is followed from there."""
-        elements = value.elements if isinstance(value, Vec) else (value,)
-        cells = sum(part.footprint.width for part in parts if part.footprint) // self.cells.width
+        width = 8 * sum(part.footprint.width for part in parts if part.footprint)
         is_whole, done = all(part.footprint and part.proves_address for part in parts), 0
+        is_parked = is_whole and width and marks_of(value) is not None
+        bits = bits_of(value, width, len(machine.threads)) if is_parked else None
         for part in parts:
             if part.footprint:
-                touch = self.cells.of(part.footprint)
-                count = part.footprint.width // self.cells.width
-                for cell in range(count):
-                    first = (done + cell) * len(elements) // cells
-                    last = max(first + 1, (done + cell + 1) * len(elements) // cells)
-                    marks, where = marks_in_all(elements[first:last]), touch.cells[cell::count]
-                    self.memory[where] *= part.kind == "atomic"
-                    if marks is not None and is_whole:
-                        np.maximum.at(self.memory, where, marks[touch.threads[cell::count]])
+                touch, count = self.cells.of(part.footprint), 8 * part.footprint.width
+                if part.kind != "atomic":
+                    self.memory[touch.cells] = 0
+                if bits is not None:
+                    writers = touch.threads[:: part.footprint.width // self.cells.width]
+                    marks = bits[done : done + count, writers].T.reshape(-1, 8 * self.cells.width)
+                    order = np.argsort(marks.max(1), kind="stable")  # the surest is written last
+                    where = touch.cells[order]
+                    self.memory[where] = np.maximum(self.memory[where], marks[order])
                 done += count
+
+    def _leaving(self, value: Value) -> Lanes | None:
+        """A value's marks, less sure where only bits that may be padding are tainted."""
+        marks = marks_of(value)
+        if marks is None or not self.padded:
+            return marks
+        elements = value.elements if isinstance(value, Vec) else (value,)
+        wholly = [
+            each.marks.all(0) if isinstance(each, Tainted) else np.zeros(len(marks), bool)
+            for each in elements
+        ]
+        doubtful = np.isin(marks % PERHAPS, list(self.padded)) & ~np.all(wholly, 0)
+        return np.where(doubtful, at_most(marks, PERHAPS), marks)
 
     def _outside_lds(self, machine: Machine, instr: Instr, operands: Sequence[Value]) -> None:
         row, how = instr.row, instr.payload_if(MemoryAccess)
@@ -205,14 +245,14 @@ class _Follower:
             return
         value, sureness = _stored_value(instr, how, operands), SURELY
         mask = machine.vector_mask if how.mask is None else operands[how.mask]
-        marks = marks_of(value)
+        marks = self._leaving(value)
         if marks is not None and isinstance(mask, Vec):
             pairs = zip(elements_of(value, len(mask.elements)), mask.elements, strict=True)
             marks = marks_in(_where_stored(each, on) for each, on in pairs)
         elif mask is not None or how.space == PRIVATE or (how.vector and how.vector.clipped):
             sureness = PERHAPS
         if marks is not None and how.bounded:
-            marks, clipped = _inside_resource(machine, instr, operands, marks)
+            marks, clipped = _inside_resource(machine, instr, how, operands, marks)
             sureness = PERHAPS if clipped else sureness
         self._note(machine, self.fates.leaves, marks, sureness)
 
@@ -228,8 +268,12 @@ def _where_stored(element: Value, on: Value) -> Value:
     return tainted(marks * (on.value != 0), PERHAPS if on.sampled or on.steered else SURELY)
 
 
+def _is_zero(variable: Variable) -> bool:
+    return constant_of(variable) == 0
+
+
 def _inside_resource(
-    machine: Machine, instr: Instr, operands: Sequence[Value], marks: Lanes
+    machine: Machine, instr: Instr, how: MemoryAccess, operands: Sequence[Value], marks: Lanes
 ) -> tuple[Lanes, bool]:
     """The marks of the lanes that a buffer store keeps, and whether it may drop more of them."""
     resource = instr.operands[1].definer if instr.operands[2:] else None
@@ -237,4 +281,8 @@ def _inside_resource(
         size, offset = constant_of(resource.operands[2]) or 0, operands[2]
         if size % (1 << 32) >= _WHOLE_RANGE and isinstance(offset, Int):
             return marks * (offset.value >= 0), bool(offset.steered)
+        is_plain = all(map(_is_zero, [*resource.operands[1:2], *instr.operands[3:4]]))
+        if size and is_plain and isinstance(offset, Int) and "struct" not in instr.name:
+            inside = (offset.value >= 0) & (offset.value + how.width <= size)
+            return marks * inside, bool(offset.steered or offset.sampled)
     return marks, not (marks if machine.active is None else marks[machine.active]).all()

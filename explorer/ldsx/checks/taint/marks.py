@@ -18,6 +18,7 @@ from ldsx.trace.values import (
     Value,
     Vec,
     at_most,
+    bit_marks,
 )
 
 
@@ -48,11 +49,21 @@ def marks_in_all(values: Iterable[Value]) -> Lanes | None:
     return reduce(np.minimum, found) if found and len(found) == len(listed) else None
 
 
+def bits_of(value: Value, count: int, threads: int) -> Lanes:
+    """The marks of a value that is `count` bits wide in memory: a row for each bit."""
+    if isinstance(value, Vec) and count % len(value.elements) == 0:
+        each = count // len(value.elements)
+        return np.concatenate([bits_of(element, each, threads) for element in value.elements])
+    marks = bit_marks(value if isinstance(value, Tainted) else mixed(value), count)
+    return np.broadcast_to(marks, (count, threads))
+
+
 def tainted(marks: Lanes | None, sureness: int = SURELY) -> Value:
-    """A value with these marks, by thread or by byte and thread; plain data if there are none."""
+    """A value with these marks, by thread or by bit and thread; plain data if there are none."""
     if marks is None or not marks.any():
         return LOADED
-    return Tainted(LOADED.reason, at_most(np.atleast_2d(marks), sureness))
+    rows = np.atleast_2d(marks)
+    return Tainted(LOADED.reason, at_most(rows[:1] if (rows == rows[0]).all() else rows, sureness))
 
 
 def mixed(*values: Value) -> Value:

@@ -26,7 +26,7 @@ from ldsx.trace.values import (
     Value,
     Vec,
     at_most,
-    byte_marks,
+    bit_marks,
 )
 
 _Rule = Callable[[Machine, Instr, Sequence[Value]], Value | None]
@@ -93,44 +93,39 @@ def _scaled(machine: Machine, instr: Instr, operands: Sequence[Value]) -> Value:
     return elementwise(multiply, *operands)
 
 
-def _bytewise(machine: Machine, instr: Instr, operands: Sequence[Value]) -> Value | None:
-    """Packing and unpacking keep tainted bytes apart from the others."""
+def _bitwise(machine: Machine, instr: Instr, operands: Sequence[Value]) -> Value | None:
+    """Packing and unpacking keep tainted bits apart from the others."""
     if conversion := instr.payload_if(Conversion):
         return elementwise(lambda value: _resized(conversion, value), operands[0])
     arithmetic = instr.payload_if(Arithmetic)
     if not arithmetic or len(operands) != 2:
         return None
-    name, count = arithmetic.function, max(1, width_of(arithmetic.type) // 8)
+    name, count = arithmetic.function, width_of(arithmetic.type)
     combine = _masked if name in ("and", "or") else _shifted
     return elementwise(lambda a, b: combine(machine, name, count, a, b), *operands)
 
 
 def _resized(conversion: Conversion, value: Value) -> Value:
-    old, new = (max(1, width_of(each) // 8) for each in conversion[:2])
-    return tainted(np.pad(byte_marks(value, old)[:new], ((0, max(0, new - old)), (0, 0))))
+    old, new = map(width_of, conversion[:2])
+    return tainted(np.pad(bit_marks(value, old)[:new], ((0, max(0, new - old)), (0, 0))))
 
 
 def _masked(machine: Machine, name: str, count: int, a: Value, b: Value) -> Value:
-    marks = np.maximum(byte_marks(a, count), byte_marks(b, count))
+    marks = np.maximum(bit_marks(a, count), bit_marks(b, count))
     other = next((each for each in (a, b) if not isinstance(each, Tainted)), None)
     if isinstance(other, Int):
-        mask = machine.per_thread(other.value) >> 8 * np.arange(count)[:, None] & 0xFF
-        passed = mask if name == "and" else mask ^ 0xFF
-        return tainted(np.where(passed == 0xFF, marks, at_most(marks, LOOSELY) * (passed != 0)))
+        mask = machine.per_thread(other.value) >> np.arange(count).clip(max=63)[:, None] & 1
+        return tainted(marks * (mask == (name == "and")))
     return tainted(marks, PERHAPS) if other and name == "and" else tainted(marks)
 
 
 def _shifted(machine: Machine, name: str, count: int, value: Value, by: Value) -> Value:
-    marks, bits = byte_marks(value, count), by.value if isinstance(by, Int) else None
-    if not isinstance(bits, int) or bits % 8 or not 0 <= bits < 8 * count:
-        is_whole = isinstance(value, Tainted) and len(value.marks) == 1 and isinstance(by, Int)
-        return mixed(value) if is_whole else tainted(marks_in([value, by]), LOOSELY)
-    moved = bits // 8
-    if name == "shl":
-        return tainted(np.pad(marks[: count - moved], ((moved, 0), (0, 0))))
-    return tainted(
-        np.pad(marks[moved:], ((0, moved), (0, 0)), "edge" if name == "ashr" else "constant")
-    )
+    if not isinstance(by, Int):
+        return tainted(marks_in([value, by]), LOOSELY)
+    moved = machine.per_thread(by.value)
+    sources = np.arange(count)[:, None] + (-moved if name == "shl" else moved)
+    marks = np.take_along_axis(bit_marks(value, count), sources.clip(0, count - 1), 0)
+    return tainted(marks * ((sources >= 0) & ((sources < count) | (name == "ashr"))))
 
 
 def _contracted(machine: Machine, instr: Instr, operands: Sequence[Value]) -> Value | None:
@@ -171,7 +166,7 @@ _RULES: dict[Taint, _Rule] = {
     "elementwise": lambda machine, instr, operands: elementwise(mixed, *operands),
     "reduced": lambda machine, instr, operands: mixed(*operands),
     "dropped": lambda machine, instr, operands: LOADED,
-    "bytes": _bytewise,
+    "bits": _bitwise,
     "scaled": _scaled,
     "wave": _over_wave,
     "workgroup": _over_workgroup,

@@ -37,7 +37,7 @@ _FLOAT = """
 """
 # These may well clear the bits that were never written.
 _TAINTS: dict[str, Taint] = {
-    **dict.fromkeys(("and", "or", "shl", "lshr", "ashr"), "bytes"),
+    **dict.fromkeys(("and", "or", "shl", "lshr", "ashr"), "bits"),
     **dict.fromkeys(("fshl", "fshr"), "flows"),
     "mul": "scaled",
 }
@@ -138,8 +138,8 @@ ROWS = (
     Row(
         "arith.cmpf llvm.fcmp", "compare_float", _compare_float, "pure", "elementwise", _PREDICATES
     ),
-    Row("arith.trunci llvm.trunc", "convert", converts(), taint="bytes"),
-    Row("arith.extui llvm.zext", "convert", converts(signed=False), taint="bytes"),
+    Row("arith.trunci llvm.trunc", "convert", converts(), taint="bits"),
+    Row("arith.extui llvm.zext", "convert", converts(signed=False), taint="bits"),
     Row(
         "arith.index_cast arith.extsi index.casts llvm.sext fir.convert arith.sitofp llvm.sitofp"
         " arith.fptosi llvm.fptosi arith.extf arith.truncf llvm.fpext llvm.fptrunc",

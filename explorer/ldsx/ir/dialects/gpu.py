@@ -10,6 +10,7 @@ from ldsx.ir.form import Form, UnreadableError
 from ldsx.ir.payloads import Allocation, Barrier, Fence, LaunchOperands, Query, Shuffle
 from ldsx.ir.rows import Row
 from ldsx.syntax import brackets
+from ldsx.syntax.types import Array
 
 WORKGROUP_FENCE = Fence("acq_rel", "workgroup")
 _SPACES = {"workgroup": "local", "global": "global"}
@@ -24,6 +25,11 @@ def _barrier(form: Form) -> Barrier:
     if scope and scope[1] == "subgroup":
         return Barrier(fence, signals=False, waits=False)
     return Barrier(fence, convergent=True, id=None if form.operand_count else -1)
+
+
+def _partial_sums(form: Form) -> Allocation:
+    """Its lowering adds a buffer with a slot for each of 32 subgroups."""
+    return Allocation("static", Array(32, form.type(-1)))
 
 
 def _shuffle(form: Form) -> Shuffle:
@@ -118,6 +124,13 @@ ROWS = (
         taint="wave",
         flags=None,
     ),
-    Row("gpu.all_reduce", "unknown", effect="may_synchronise", taint="workgroup", flags=None),
+    Row(
+        "gpu.all_reduce",
+        "unknown",
+        _partial_sums,
+        effect="may_synchronise",
+        taint="workgroup",
+        flags=None,
+    ),
     Row("gpu.printf vector.print", "nothing", effect="unknown", taint="dropped", flags=None),
 )

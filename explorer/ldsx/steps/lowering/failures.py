@@ -75,11 +75,6 @@ _BROKEN_SETUP = (
 )
 
 
-def error_kind(message: str) -> type[LdsxError]:
-    mistakes = ("this compiler has no pass", "the pass has no", "this compiler does not know")
-    return LdsxError if message.startswith(mistakes) else RejectedError
-
-
 def explain(outcome: Outcome, text: str, known_passes: Callable[[], Iterable[str]]) -> Failure:
     """The cause of a failed run on `text`, with its line there where that can be told."""
     if mistake := _mistake(outcome, known_passes):

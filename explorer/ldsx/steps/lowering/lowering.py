@@ -306,7 +306,9 @@ class Lowering(Steps):
         """What the file's comments and other functions said, which a step's text may have lost."""
         if not (self._is_cut and (kernel := self.kernel)):
             return self.kernel.options if self.kernel else self.document.options
-        launched = all(launch.op.text in self._source.text for launch in kernel.launches)
+        tree = kernel.tree
+        spans = (slice(tree.offset(each.op), tree.own_end(each.op)) for each in kernel.launches)
+        launched = all(tree.text[span] in self._source.text for span in spans)
         return replace(
             kernel.options,
             target=kernel.options.target or kernel.stated_chip,

@@ -45,7 +45,7 @@ from ldsx.trace.values import (
     Vec,
     absolute,
     as_unknown,
-    byte_marks,
+    bit_marks,
     plus,
 )
 
@@ -163,9 +163,9 @@ def regrouped(parts: Sequence[Value], old: int, new: int) -> list[Value]:
     if max(old, new) > 64 or max(old, new) % min(old, new):
         raise UndecidedError(WIDE)
     if any(isinstance(part, Tainted) for part in parts):
-        if old % 8 or new % 8 or len(parts) * old % new:
+        if len(parts) * old % new:
             raise UndecidedError(Unknown("packed bits"))
-        rows = np.concatenate(np.broadcast_arrays(*(byte_marks(part, old // 8) for part in parts)))
+        rows = np.concatenate(np.broadcast_arrays(*(bit_marks(part, old) for part in parts)))
         groups = np.split(rows, len(parts) * old // new)
         return [Tainted(LOADED.reason, marks) if marks.any() else LOADED for marks in groups]
     if old >= new:
