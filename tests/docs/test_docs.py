@@ -53,6 +53,15 @@ def test_programs(run, block):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_walk_through_quotes_its_kernel_and_its_finding(run):
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    *_, ops, finding = re.findall(r"^```text\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    lines = (EXAMPLES / "pipeline.mlir").read_text().splitlines()
+    for number, op in (line.split(maxsplit=1) for line in ops.splitlines()):
+        assert op in lines[int(number) - 1]
+    assert " ".join(finding.split()) in run("ldsx", "check", "examples/pipeline.mlir").stdout
+
+
 @pytest.mark.parametrize("code", CODES)
 def test_each_finding_has_an_example_that_shows_it(code):
     page = (ROOT / "docs" / "findings.md").read_text()
@@ -62,7 +71,9 @@ def test_each_finding_has_an_example_that_shows_it(code):
     assert code in [finding.code for finding in report.findings]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         target = page.parent / path if path else page
