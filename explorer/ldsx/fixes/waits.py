@@ -10,7 +10,7 @@ from ldsx.checks.problems import Problem
 from ldsx.fixes.barriers import inserting, instr_at, places_before
 from ldsx.fixes.candidates import Candidate, Case
 from ldsx.fixes.editing import is_llvm_dialect, replace_in
-from ldsx.fixes.safety.premises import possible_targets
+from ldsx.fixes.safety.premises import exhaustive_runs, possible_targets
 from ldsx.fixes.safety.uniformity import steering
 from ldsx.hardware.counters import pack_waitcnt
 from ldsx.hardware.targets import Target
@@ -32,7 +32,7 @@ def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
     load, access = instr_at(case, problem.related[0][0]), instr_at(case, problem.place)
     if not (load and access):
         return
-    yield from _tighter_wait(case, problem.barrier or access.op)
+    yield from _tighter_wait(case, problem.barrier or access.op, access)
     form = load.payload_if(payloads.DirectLoad)
     waits = []
     if form and form.asynchronous and "mark" in kernel.body.opcodes:
@@ -45,7 +45,7 @@ def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
         waits.append(wait)
     else:
         yield _for_which_chip("Wait for the load before the barrier")
-    if barrier := instr_at(case, problem.barrier):
+    if (barrier := instr_at(case, problem.barrier)) and _runs_with(case, barrier, access):
         for wait in waits:
             yield inserting(case, [_with_its_fence(case, barrier)], [wait])
     for place in places_before(access):
@@ -87,7 +87,7 @@ def _spelled(kernel: Kernel, name: str, count: int) -> str:
     return f"rocdl.{name} {count}"
 
 
-def _tighter_wait(case: Case, before: Op) -> Iterator[Candidate]:
+def _tighter_wait(case: Case, before: Op, access: Instr) -> Iterator[Candidate]:
     """Lower the count of the last wait before an op, by as little as will do."""
     kernel, tree = case.kernel, case.kernel.tree
     waits = case.remember(_loose_waits, lambda: _loose_waits(case))
@@ -97,9 +97,11 @@ def _tighter_wait(case: Case, before: Op) -> Iterator[Candidate]:
     instr = instr_at(case, op)
     if not (op and instr and (place := replace_in(tree, op, _COUNT, ""))):
         return
+    if not _runs_with(case, instr, access):
+        return
     old = integer_in(tree.text[place.start : place.end]) or 0
     most = min(waits[op], _MOST_TRIED) if _counts_alike(case, instr) else 1
-    for count in reversed(range(most)):
+    for count in reversed(range(_reliable_count(case, op, most - 1) + 1)):
         numbers = {_with_count(instr, old, count, target) for target in possible_targets(kernel)}
         if len(numbers) == 1 and (edit := replace_in(tree, op, _COUNT, str(numbers.pop()))):
             title = f"Tighten the wait on line {case.editor.line(op)} to leave {count} in flight"
@@ -122,8 +124,41 @@ def _with_count(instr: Instr, old: int, count: int, target: Target) -> int:
     return (old & 255) | (count << 8) if "loadcnt_dscnt" in counters else min(old, count)
 
 
+def _reliable_count(case: Case, wait: Op, most: int) -> int:
+    """The highest count, up to `most`, that leaves nothing but direct loads in flight.
+
+    The compiler may drop, merge or move an ordinary load or store, or make it a scalar one.
+    """
+    direct = most
+    for event in case.analysis.trace.events:
+        if isinstance(event, GlobalAccess):
+            direct = 0
+        elif isinstance(event, Access) and event.transfer:
+            direct += event.active is None and not event.transfer.per_lane
+        elif isinstance(event, Wait) and event.op is wait and event.memory:
+            most = min(most, direct)
+    return most
+
+
+def _runs_with(case: Case, instr: Instr, access: Instr) -> bool:
+    """No input can skip an op and still reach the access."""
+    own, shared = (case.structure_around(each).controllers(each) for each in (instr, access))
+    is_in_kernel = case.kernel.body_with(instr.op) is case.kernel.body
+    return all(is_in_kernel and _is_fixed(case, each) for each in own - shared)
+
+
+def _has_one_run(case: Case) -> bool:
+    """No argument, workgroup, block or data changes which bytes are loaded and used, or by whom."""
+    runs = case.remember(exhaustive_runs, lambda: exhaustive_runs(case.kernel))
+    return len(runs) == 1 and all(
+        each.proves_address for each in runs[0].trace.events if isinstance(each, Access)
+    )
+
+
 def _counts_alike(case: Case, wait: Instr) -> bool:
-    """No input can skip an op that a count above 0 relies on, unless it skips the wait too."""
+    """A count above 0 that is enough in the check's run is enough in every run."""
+    if not case.remember(_has_one_run, lambda: _has_one_run(case)):
+        return False
     body = case.kernel.body
     structure = case.structure_of(body)
 
