@@ -212,6 +212,79 @@ def test_a_wait_counts_on_no_load_that_an_input_can_skip(condition, left):
     assert offered(text, "missing-wait")[0][0].endswith(f"leave {left} in flight")
 
 
+def loosely_waited(between, reading=None, wait="amdgpu.memory_counter_wait load(5)"):
+    body = f"{FIRST}%b = gpu.block_id x\n{fetch()}{between}{wait}\nrocdl.s.barrier\n"
+    return kernel(body + (reading or read()), "%s: !s, %next: !s", "%n: index")
+
+
+ORDINARY = "%x = memref.load %in[%b] : !global\n"
+
+
+@pytest.mark.parametrize(
+    ("between", "left"),
+    [
+        (ORDINARY, 0),
+        ("memref.store %v, %out[%t] : !global\n", 0),
+        (fetch("%next"), 1),
+        (ORDINARY + fetch("%next"), 1),
+        (fetch("%next") + ORDINARY, 0),
+    ],
+)
+def test_a_wait_counts_on_no_ordinary_load_or_store(between, left):
+    titles, _ = offered(loosely_waited(between), "missing-wait")
+    assert titles[0].endswith(f"leave {left} in flight")
+
+
+@pytest.mark.parametrize("pins", [(), (("n", 0),)])
+@pytest.mark.parametrize("value", ["%n", "%b"])
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "%m = arith.select %p, %next, %s : !s\n" + read(buffer="%m"),
+        read() + "scf.if %p {\n" + read(buffer="%next", name="%y") + "}",
+    ],
+)
+def test_a_wait_leaves_nothing_in_flight_that_another_input_reads(reading, value, pins):
+    text = loosely_waited(fetch("%next"), f"%p = arith.cmpi eq, {value}, %c3 : index\n{reading}")
+    assert "load(0)" in fix_all(Document(text, options=Options(values=pins)))[0].text
+
+
+def test_a_wait_that_an_input_can_skip_is_not_the_one_to_tighten():
+    wait = "%p = arith.cmpi ne, %n, %c3 : index\nscf.if %p {\namdgpu.memory_counter_wait load(5)\n}"
+    fixed = fix_all(Document(loosely_waited("", wait=wait)))[0].text
+    assert not Document(fixed, options=Options(values=(("n", 3),))).check().errors
+
+
+ASSEMBLY = 'llvm.inline_asm has_side_effects "{}", "v" %at : (i32) -> ()'
+
+
+@pytest.mark.parametrize(
+    "around", ["{}", "%p = arith.cmpi eq, %n, %c7 : index\nscf.if %p {{\n{}\n}}"]
+)
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    [
+        (ASSEMBLY.format("ds_read_b32 v0, $0"), set()),
+        (ASSEMBLY.format(r"s_nop 0\0Aflat_load_dword v0, v[0:1]"), set()),
+        (ASSEMBLY.format(".long 0xd86c0000, 0"), set()),
+        (ASSEMBLY.format(r"s_waitcnt lgkmcnt(0)\0Av_mov_b32 v0, $0"), BOTH),
+        ("func.call @outside(%at) : (i32) -> ()", set()),
+        ("func.call @inside(%at) : (i32) -> ()", BOTH),
+        ('"vendor.peek"(%at) : (i32) -> ()', set()),
+        ("%q = llvm.inttoptr %at : i32 to !llvm.ptr<3>\nllvm.store %v, %q : f32, !llvm.ptr<3>", set()),
+    ],
+)  # fmt: skip
+def test_nothing_moves_beside_an_op_that_may_find_lds_by_itself(op, expected, around):
+    functions = "func.func private @outside(i32)\nfunc.func @inside(%a: i32) {\nreturn\n}"
+    reading = f"{column('0')}\n%at = arith.constant 160 : i32\n{around.format(op)}"
+    document = Document(tiled(reading, around=functions))
+    found = remedies(
+        document, next(f for f in document.check().findings if f.code == "bank-conflict")
+    )
+    assert {fix.title.split()[0] for fix in found.fixes} == expected
+    assert bool(found.advice) != bool(expected)
+
+
 def test_a_wait_is_not_encoded_for_an_assumed_chip():
     text = """@s = internal addrspace(3) global [256 x i32] undef
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {

@@ -19,9 +19,13 @@ from ldsx.base.plurals import count
 from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.fixes.search import Fixable, Text, fix_kernels, remedies
+from ldsx.ir.decode import meaning_of
 from ldsx.syntax import source
+from ldsx.syntax.chunks import split_file_parts
 from ldsx.syntax.locations import origin_of
+from ldsx.syntax.ops import Op
 from ldsx.syntax.passlog import is_pass_log, read_dumps
+from ldsx.syntax.tree import Tree
 
 _HEAD = 1 << 16
 _OPS_ASKED = 200
@@ -30,6 +34,12 @@ _CACHE_FOLDER = re.compile(
     r"/(?:\.triton/(?:cache|dump)|\.flydsl|torchinductor_[^/]*|\.cache/comgr)/"
 )
 _TRITON_STAGES = (".source", ".ttir", ".glir", ".ttgir", ".llir")
+_LOG_NAME = re.compile(r"\.log(?:\.\d+)?$", re.IGNORECASE)
+_NOT_TOP_LEVEL_LLVM = re.compile(
+    r"^(?!\ufeff?(?:[\s;@%!^\]})]|\$[^\s=]+\s*=|source_filename\b|uselistorder|attributes\s*#"
+    r"|(?:define|declare|target|module\s+asm)\b)).",
+    re.MULTILINE,
+)
 _GENERATED = re.compile(r"^\s*(?://|;).*(?:@generated\b|\bDO NOT EDIT\b)", re.MULTILINE)
 _LIBRARY = re.compile(r"/(?:site-packages|dist-packages|include)/")
 _SOURCE_NAME = re.compile(r'"([^"\n]{1,300}\.(?:py|hip|cu|cuf|cl|cpp))"')
@@ -60,9 +70,13 @@ def log_refusal(name: str, text: str) -> str:
 def _not_a_source(path: str | Path | None, document: Fixable) -> str | None:
     if is_pass_log(document.text):
         return "this file is a pass log"
+    if line := _line_outside_ir(document.tree):
+        return f"this file looks like a log, as line {line} is not IR"
     if path is None or path == "-":
         return None
     file = Path(os.path.realpath(path))
+    if any(_LOG_NAME.search(each.name) for each in (Path(path), file)):
+        return "this file is a log"
     if _is_cached(file):
         return "this file is in a compiler's cache, and the next compile may replace it"
     if read_dumps(document.text[:_HEAD]):
@@ -74,6 +88,27 @@ def _not_a_source(path: str | Path | None, document: Fixable) -> str | None:
     if (origin := _first_origin(document)) and _is_another_file(origin.file, file):
         return "this file is a compiler's output"
     return None
+
+
+def _line_outside_ir(tree: Tree) -> int | None:
+    """The first line around the IR that is not IR. The other parts of a test do not count."""
+    suspects = [tree.offset(flaw.span) for flaw in tree.flaws]
+    for chunk in tree.chunks:
+        suspects += map(tree.offset, [*chunk.prose, *filter(_is_file_name, chunk.ops)])
+    if tree.language == "llvm":
+        suspects += (found.start() for found in _NOT_TOP_LEVEL_LLVM.finditer(tree.text))
+    parts = split_file_parts(tree.text)
+    for at in sorted(suspects):
+        is_ir_part = parts.get(tree.chunk_at(at).start, True)
+        if is_ir_part and not any(op.regions for op in tree.ops_at(at)):
+            return tree.position(at)[0]
+    return None
+
+
+def _is_file_name(op: Op) -> bool:
+    """A message such as `run.py finished` reads as an op, but as one that defines nothing."""
+    defines = op.regions or op.results or op.symbol or op.generic
+    return not defines and meaning_of(op)[1].opcode == "unknown"
 
 
 def _is_cached(file: Path) -> bool:

@@ -264,6 +264,8 @@ class Wait(NamedTuple):
 class Assembly(NamedTuple):
     steps: tuple[Barrier | Wait, ...]
     reaches_lds: bool
+    may_access_memory: bool
+    """It is more than waits, barriers, scheduling hints and vector arithmetic."""
 
 
 class Edge(NamedTuple):

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from itertools import chain
+
 from ldsx.base.settings import setting
 from ldsx.checks.report import problems_of
 from ldsx.fixes.safety.intervals import lowest_bit
 from ldsx.fixes.safety.premises import possible_targets
+from ldsx.fixes.safety.structure import as_known
 from ldsx.ir.instr import Instr
-from ldsx.ir.payloads import MemoryAccess
+from ldsx.ir.payloads import Assembly, MemoryAccess
 from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.usage import is_used_as_lds
 from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Access
 
 _WIDEST_INSTRUCTION = 16
 
@@ -18,6 +25,20 @@ def promise_of(instr: Instr | None) -> int | None:
     """The alignment that an access states."""
     access = instr.payload_if(MemoryAccess) if instr else None
     return access.alignment if access else None
+
+
+def _may_find_lds(kernel: Kernel, instr: Instr) -> bool:
+    """An op may reach LDS by a bare address, with no pointer to a buffer."""
+    match instr.row.opcode:
+        case "assembly":
+            assembly = instr.payload_if(Assembly)
+            return not assembly or assembly.may_access_memory
+        case "call":
+            callee = kernel.module.by_symbol.get(instr.symbol or "")
+            return callee not in kernel.bodies and as_known(instr) is instr
+        case "integer_to_pointer":
+            return any(map(is_used_as_lds, instr.results))
+    return instr.row.opcode == "unknown" and instr.row.effect not in ("pure", "alias", "inert")
 
 
 class Room:
@@ -46,6 +67,22 @@ class Room:
             return "an access is out of bounds, and would then land on other data"
         if any(None in site.ranges for site in before.sites.values()):
             return "an access has a fixed address, and would then land on other data"
+        return self._unseen_access
+
+    @cached_property
+    def _unseen_access(self) -> str | None:
+        """It asks the text as well as the run, which may have skipped a branch."""
+        before, kernel = self._before, self._before.kernel
+        suspects = chain(
+            (e for body in kernel.bodies for e in body.instrs if _may_find_lds(kernel, e)),
+            (each.instr for each in before.opaque if each.writes and None in each.buffers),
+            (e.instr for e in before.trace.events if isinstance(e, Access) and not e.buffer),
+        )
+        if instr := next(suspects, None):
+            return (
+                f"ldsx cannot tell which LDS bytes '{instr.symbol or instr.name}' may reach, "
+                "and it would find them moved"
+            )
         return None
 
     def harm(self, after: Analysis) -> str | None:

@@ -14,6 +14,10 @@ from ldsx.syntax.ops import integer_in
 
 _ORDERING = re.compile(r"\b(?:s_barrier\w*|bar(?:rier)?\.sync|s_wait\w+)[^;\n]*")
 _LDS = re.compile(r"\bds_(?!b?permute|swizzle)|\blds\b|_lds_|\.shared|\bmbarrier\.|\bbar\.arrive")
+_NO_MEMORY = re.compile(
+    r"\s*+(?:(?:s_(?:wait|barrier|nop|setprio|sleep)|bar(?:rier)?\.sync|v_(?!interp|.*lds))[^;]*)?"
+    r"(?:;\s*)?"
+)
 _COUNT = r"(-?\w+|\$\{?\d+[^})\s]*\}?)"
 
 
@@ -55,4 +59,6 @@ def assembly(form: Form) -> Assembly:
             split = name.startswith(("s_barrier_signal", "s_barrier_wait"))
             id = -1 if name == "s_barrier" else count("".join(rest[:1])) if split else None
             steps.append(Barrier(None, "wait" not in name, "signal" not in name, id=id))
-    return Assembly(tuple(steps), bool(_LDS.search(code)))
+    lines = code.replace("\\n", "\n").splitlines()
+    is_harmless = all(map(_NO_MEMORY.fullmatch, lines))
+    return Assembly(tuple(steps), bool(_LDS.search(code)), not is_harmless)

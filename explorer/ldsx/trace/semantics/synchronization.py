@@ -79,7 +79,7 @@ def _mark(instr: Instr, machine: Machine) -> Run:
 
 @transfer("assembly", most=ANY_NUMBER)
 def _assembly(instr: Instr, machine: Machine) -> Run:
-    steps, reaches_lds = instr.payload(payloads.Assembly)
+    steps, reaches_lds, _ = instr.payload(payloads.Assembly)
 
     def run(*operands: Value) -> Value:
         for step in steps:
