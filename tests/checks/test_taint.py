@@ -182,3 +182,13 @@ def test_a_buffer_store_keeps_the_lanes_inside_its_resource(size, expected):
     store = f"""auto r = __builtin_amdgcn_make_buffer_rsrc(o, 0, {size}, 0x27000);
       __builtin_amdgcn_raw_buffer_store_b32(BITS(x), r, 4 * t, 0, 0)"""
     assert checked("t == 255", store) == expected
+
+
+@pytest.mark.parametrize(("rest", "expected"), [("s[t].b = t;", TESTED), ("", INCOMPLETE)])
+def test_a_struct_copied_to_a_variable_passes_only_with_every_field_written(rest, expected):
+    source = f"""KERNEL k(int *o) {{
+      struct P {{ int a; char b; }}; __shared__ P s[256];
+      int t = T; s[t].a = o[t]; {rest} sync();
+      P p = s[255 - t]; o[t] = p.a * p.b;
+    }}"""
+    assert judged(hip(source, "-O0")) == expected

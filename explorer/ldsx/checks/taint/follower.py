@@ -19,11 +19,12 @@ from ldsx.ir.folding import constant_of
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import MemoryAccess
-from ldsx.syntax.types import PRIVATE, Array, Struct, Vector, size_of
+from ldsx.syntax.types import PRIVATE, Array, Struct, Type, Vector, size_of
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import resolve
+from ldsx.trace.semantics.layouts import leaves
 from ldsx.trace.values import LOADED, PERHAPS, SURELY, Int, Mask, Slot, Tainted, Value, Vec, at_most
 
 _WIDEST_BY_BIT = 1024
@@ -48,15 +49,28 @@ def follow(analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> Fate
     return follower.fates
 
 
-def _may_have_padding(access: Access) -> bool:
-    """Nothing writes a struct's padding, and raw bytes may hold structs."""
-    buffer = access.buffer
-    type = buffer.type if buffer else None
+def _element(access: Access) -> Type | None:
+    type = access.buffer.type if access.buffer and access.buffer.kind != "dynamic" else None
     while isinstance(type, Array):
         type = type.element
-    if not buffer or buffer.kind == "dynamic" or type is None:
-        return True
-    return isinstance(type, Struct) or size_of(type) == 1
+    return type
+
+
+def _may_have_padding(access: Access) -> bool:
+    """Nothing writes a struct's padding, and raw bytes may hold structs."""
+    type = _element(access)
+    return type is None or isinstance(type, Struct) or size_of(type) == 1
+
+
+def _in_fields(access: Access, count: int) -> Mask:
+    """Which of the bits that an access reads are not known to be padding."""
+    type = _element(access)
+    if not isinstance(type, Struct) or size_of(type) != count // 8:
+        return np.ones(count, bool)
+    inside = np.zeros(count, bool)
+    for _, start, leaf in leaves(type):
+        inside[8 * start : 8 * (start + (size_of(leaf) or count))] = True
+    return inside
 
 
 def _is_regular(bits: Lanes) -> bool:
@@ -182,10 +196,14 @@ class _Follower:
 
     def _copy(self, machine: Machine, parts: list[Access], destination: Sequence[Value]) -> None:
         stores = [part for part in parts if part.kind == "store"]
-        bits = self._read(machine, parts[:1], not stores) if destination else None
-        if bits is not None and len(parts) == 1:
-            sureness = PERHAPS if isinstance(destination[0], Slot) else SURELY
-            self._note(machine, self.fates.leaves, self._leaving(tainted(bits)), sureness)
+        is_local = any(isinstance(each, Slot) for each in destination)
+        is_copied = not (stores or is_local)
+        bits = self._read(machine, parts[:1], is_copied) if destination else None
+        if bits is not None and is_local:  # a local variable's contents are not followed
+            marks = (bits * _in_fields(parts[0], len(bits))[:, None]).max(0)
+            self._note(machine, self.fates.leaves, marks, PERHAPS)
+        elif bits is not None and len(parts) == 1:
+            self._note(machine, self.fates.leaves, self._leaving(tainted(bits)))
         self._store(machine, stores, tainted(bits))
 
     def _load(
