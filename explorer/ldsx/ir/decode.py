@@ -18,7 +18,7 @@ GLOBALS = ("llvm.mlir.global", "memref.global")
 class Decoders(NamedTuple):
     meaning_of: Callable[[Op], tuple[str, Row]]
     """An op's row, and the name under which it was found, without decoding any more of it."""
-    callee_of: Callable[[Op], str | None]
+    callee_of: Callable[[Op, Aliases], str | None]
     build: Callable[[Op, Aliases], Instr]
     """A function with all that it holds."""
     signature_of: Callable[[Op, Aliases], Signature]
@@ -44,7 +44,7 @@ def decoders_for(language: Language) -> Decoders:
 
     return Decoders(
         mlir.meaning_of,
-        lambda op: op.symbol,
+        lambda op, _: op.symbol,
         lambda op, aliases: aliases.derived(mlir.MlirDecoder).build(op),
         mlir_declarations.signature_of,
         mlir_declarations.attributes_of,

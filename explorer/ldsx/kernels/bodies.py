@@ -71,7 +71,7 @@ class Body:
     def _callees(self) -> list[str | None]:
         decoders = self._decoders
         calls = (op for op in self.named(*CALLS) if decoders.meaning_of(op)[1].opcode == "call")
-        return list(dict.fromkeys(map(decoders.callee_of, calls)))
+        return list(dict.fromkeys(decoders.callee_of(op, self.aliases) for op in calls))
 
     @property
     def called(self) -> list[str]:

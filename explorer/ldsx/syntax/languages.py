@@ -12,8 +12,8 @@ SNIFFED = 1 << 16
 """How many characters decide."""
 
 _LLVM_IR = re.compile(
-    r"\n[ \t]*+(?:define [^\n@]*+@|declare [^\n@]*+@|target (?:triple|datalayout) "
-    r"|@\S{1,999} = |; ModuleID)"
+    r"\n[ \t]*+(?:de(?:fine|clare)[ \t][^\n@]*+@|target[ \t]+(?:triple|datalayout)[ \t=]"
+    r"|@\S{1,999}[ \t]=\s|; ModuleID)"
 )
 _MACHINE_IR = re.compile(r"\n(?:--- \|\s|# Machine code for function |body: +\|\s|name: +\S+\s+al)")
 _AMDGPU = (

@@ -16,10 +16,10 @@ from ldsx.syntax.ops import Op, Span
 
 _MAX_DEPTH = 64
 _LONGEST_ARGUMENT = 4096
-_FILE_LINE = re.compile(rf"({STRING}):(\d{{1,10}})(?::(\d{{1,10}}))?")
+_FILE_LINE = re.compile(rf"({STRING})\s*:\s*(\d{{1,10}})(?:\s*:\s*(\d{{1,10}}))?")
 _NAMED = re.compile(rf"({STRING})\s*(?:\((.*)\))?$", re.DOTALL)
 _AT = re.compile(rf"{STRING}|[()\[\]]|\sat\s")
-_DEBUG = re.compile(r"!dbg (!\d+)")
+_DEBUG = re.compile(r"!dbg\s+(!\d+)")
 _VARIABLE = re.compile(
     rf"name = ({STRING}), (?:linkageName = {STRING}, )?file = [^\"]*({STRING}) in ({STRING})>, "
     r"line = (\d{1,10}), type"
@@ -30,7 +30,7 @@ _FIELD = re.compile(rf"(\w+): ({STRING}|!?\d{{1,10}})")
 
 def origin_of(op: Op, aliases: Aliases) -> Origin | None:
     """Where an op came from, if its producer said."""
-    if "!dbg " in op.text and (attached := _DEBUG.search(op.text)):
+    if "!dbg" in op.text and (attached := _DEBUG.search(op.text)):
         return _chained(list(islice(_debug_frames(attached[1], aliases.values), _MAX_DEPTH)))
     if "dbg_expr" in op.text and (variable := _VARIABLE.search(aliases.expand(op.text))):
         return _debug_variable(variable)
@@ -93,10 +93,10 @@ class _Locations:
             return
         if text.startswith("#"):
             yield from self.chains(self._aliases.get(text, ""), depth + 1)
-        elif text.startswith("loc("):
-            yield from self.chains(text[4:-1], depth + 1)
-        elif text.startswith("callsite("):
-            callee, caller = _split_at(text[9:-1])
+        elif text.startswith("loc"):
+            yield from self.chains(text.partition("(")[2][:-1], depth + 1)
+        elif text.startswith("callsite"):
+            callee, caller = _split_at(text.partition("(")[2][:-1])
             callers = next(self.chains(caller, depth + 1), [])
             for chain in list(self.chains(callee, depth + 1)) or [[]]:
                 if chain or callers:

@@ -299,12 +299,16 @@ def types_in(body: str) -> tuple[str, ...]:
 def _signature(text: str) -> tuple[str, ...]:
     """The types in a text that follows an op's first colon, which may lie inside brackets."""
     text = " ".join(text.split())  # `to` may end a line, or have a tab beside it
-    starts, depth = {0: 0}, 0
+    starts, depth, end = {0: 0}, 0, len(text)
     for mark, depth in brackets.marks(text):
         if mark[0] == ":":
             starts[depth] = mark.end()
+            end = end if depth else len(text)
+        elif depth == 1 and text.startswith("{}", mark.start()):  # a region after the types
+            end = min(end, mark.start())
     types: list[str] = []
     if depth in starts:
-        for part in brackets.split(text[starts[depth] :], ",", "->", " to ", " into ", " from "):
+        listed = text[starts[depth] : None if depth else end]
+        for part in brackets.split(listed, ",", "->", " to ", " into ", " from "):
             types += brackets.split(part[1:-1]) if part[0] == "(" else [part]
     return tuple(types)

@@ -18,6 +18,7 @@ from ldsx.syntax.changes import change_between
 from ldsx.syntax.chunks import Stretch, first_of_each_chunk, separators_in, split_file_parts
 from ldsx.syntax.languages import SNIFFED, language_of
 from ldsx.syntax.limits import MAX_LINES, OverLimitError
+from ldsx.syntax.llvm.spelling import has_block_comment
 from ldsx.syntax.mlir.reader import read_mlir
 from ldsx.syntax.nesting import Folded, fold
 from ldsx.syntax.ops import Language, Op, Piece, Span
@@ -91,7 +92,11 @@ class Tree:
         edited = text[text.rfind("\n", 0, start) + 1 : text.find("\n", new_end) + 1 or None]
         may_split = not previous or previous._parts or "--- " in edited or "split-file" in edited
         self._parts: dict[int, bool] = split_file_parts(text) if may_split else {}
+        # A `/* */` may hold whole functions, so nothing after one can be read by itself.
+        self._uncut: bool = self.language == "llvm" and has_block_comment(text)
         if previous and (previous.language != self.language or previous._parts or self._parts):
+            previous = None
+        if previous and (previous._uncut or self._uncut):
             previous = None
         self._own_lines: list[int] = []
         self._file_lines: list[int] = []
@@ -155,7 +160,7 @@ class Tree:
         text, function = self.text, _LLVM_FUNCTION if self.language == "llvm" else _FUNCTION
         separators = {start, *separators_in(text, start, end), *self._parts}
         for chunk_start, chunk_end in pairwise([*sorted(separators), end]):
-            if not self._parts.get(chunk_start, True):
+            if self._uncut or not self._parts.get(chunk_start, True):
                 yield chunk_start, chunk_end, _Cut.CHUNK
                 continue
             for low, high in self._cut(chunk_start, chunk_end, *function):

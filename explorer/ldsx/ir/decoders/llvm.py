@@ -28,8 +28,24 @@ def _parts(op: Op) -> Instruction:
     return op.instruction
 
 
-def callee_of(op: Op) -> str | None:
-    callee = _parts(op).callee
+def unaliased(value: str, aliases: Aliases) -> str:
+    """The global or constant expression that a value stands for, if it names an `alias`."""
+    for _ in range(_MAX_NESTING):
+        aliasee = value.startswith("@") and aliases.values.get("@" + value[1:].strip('"'))
+        if not aliasee:
+            break
+        try:
+            value = take_operand(aliasee)[0].value
+        except ValueError:  # an expression needs no type before it
+            value = aliasee
+    return value
+
+
+def callee_of(op: Op, aliases: Aliases) -> str | None:
+    return _symbol(unaliased(_parts(op).callee, aliases))
+
+
+def _symbol(callee: str) -> str | None:
     return callee[1:].strip('"') if callee.startswith("@") else None
 
 
@@ -39,7 +55,7 @@ def meaning_of(op: Op) -> tuple[str, Row]:
         return op.name, row_of_op(op.name)
     if _parts(op).callee.startswith("asm "):
         return "llvm.inline_asm", row_of_op("llvm.inline_asm")
-    return row_of_call(op.name, callee_of(op))
+    return row_of_call(op.name, _symbol(_parts(op).callee))
 
 
 class LlvmDecoder:
@@ -95,14 +111,14 @@ class _Builder:
         successors = [
             self._numbers.get(each.value) for each in parts.operands if each[0] == "label"
         ]
-        decoded = None
+        decoded, aliases = None, self._decoder.aliases
         if row.opcode == "branch":
             operands, decoded = self._branch(parts, block, operands, successors)
-        elif parts.callee and name != "llvm.inline_asm" and not parts.callee.startswith("@"):
+        elif parts.callee and name != "llvm.inline_asm" and callee_of(op, aliases) is None:
             operands.insert(0, Operand("ptr", parts.callee))
         instr = Instr(op, name, row, self._decoder, decoded)
         instr.successors = tuple(successors)
-        instr.symbol = callee_of(op) if row.opcode == "call" else None
+        instr.symbol = callee_of(op, aliases) if row.opcode == "call" else None
         self._connect(instr, operands, tuple(map(self._local, op.results)))
         return instr
 
@@ -158,7 +174,7 @@ class _Builder:
         return Instr(user, name, row_of_op(name), self._decoder, decoded)
 
     def _constant(self, operand: Operand, user: Op, depth: int) -> tuple[Instr, list[Operand]]:
-        text, type = operand.value, self._types.read(operand.type)
+        text, type = unaliased(operand.value, self._decoder.aliases), self._types.read(operand.type)
 
         def numbers(*elements: int | float | None) -> tuple[Instr, list[Operand]]:
             return self._made(user, "llvm.mlir.constant", Decoded(Constant(type, elements))), []

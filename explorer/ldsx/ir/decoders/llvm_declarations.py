@@ -7,11 +7,12 @@ from contextlib import suppress
 from functools import cache, partial
 
 from ldsx.ir.declarations import Attributes, Declared, Global, Signature, positive, read_attributes
-from ldsx.ir.decoders.llvm import LlvmDecoder
+from ldsx.ir.decoders.llvm import LlvmDecoder, unaliased
 from ldsx.ir.decoders.llvm_form import types_of, with_nodes
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.brackets import STRING, group_end
 from ldsx.syntax.llvm.instructions import Operand, take_value
+from ldsx.syntax.llvm.spelling import is_untidy, tidied
 from ldsx.syntax.llvm.types import NAME, take_type
 from ldsx.syntax.ops import Op, integers_in
 from ldsx.syntax.types import spelled
@@ -23,17 +24,22 @@ _KEEPS_ALIVE = ("llvm.used", "llvm.compiler.used")
 """LLVM does not count these as taking an address."""
 
 
+def _tidy_text(op: Op) -> str:
+    return tidied(op.text) if "\n" in op.text or "  " in op.text or is_untidy(op.text) else op.text
+
+
 def attributes_of(op: Op, aliases: Aliases) -> Attributes:
-    name = _NAME.search(op.text)
+    head = _tidy_text(op)
+    name = _NAME.search(head)
     assert name
-    tail = op.text[group_end(op.text, name.end()) :]
+    tail = head[group_end(head, name.end()) :]
     groups = " ".join(aliases.values.get(group, "") for group in re.findall(r"#\d+", tail))
     sizes = [
         f"{key} = {with_nodes(node, aliases)},"
         for key, node in re.findall(r"!(reqd\w+) (!\d+)", tail)
     ]
     own = " ".join([*re.findall(rf"{STRING}={STRING}|\bnoinline\b", tail), groups])
-    convention = " ".join(re.findall(r"\b\w+_kernel\b", op.text[: name.start()]))
+    convention = " ".join(re.findall(r"\b\w+_kernel\b", head[: name.start()]))
     # Each string attribute becomes an entry of a list, so that its value ends where it does.
     entries = re.sub(rf"(={STRING})", r"\1,", own)
     text = " ".join([convention, *sizes, entries, aliases.values.get("triple", "")])
@@ -47,11 +53,12 @@ def signature_of(op: Op, aliases: Aliases) -> Signature:
 
 
 def global_of(op: Op, aliases: Aliases) -> Global | None:
-    head = _GLOBAL.match(op.text)
+    text = _tidy_text(op)
+    head = _GLOBAL.match(text)
     if not head:
         return None
     name, words = head[1].strip('"'), head[2]
-    type, rest = take_type(op.text[head.end() :])
+    type, rest = take_type(text[head.end() :])
     value = ""
     with suppress(ValueError):
         value, rest = take_value(rest) if rest[:1] not in ("", ",") else ("", rest)
@@ -61,6 +68,7 @@ def global_of(op: Op, aliases: Aliases) -> Global | None:
     is_fixed = head[3] == "constant" and "externally_initialized" not in words and bool(value)
     contents = partial(aliases.derived(LlvmDecoder).build_constant, op, Operand(type, value))
     referred = _REFERENCE.findall(value) if "@" in value and name not in _KEEPS_ALIVE else ()
+    targets = " ".join(unaliased(f"@{each}", aliases) for each in referred if each)
     external = not re.search(r"\b(?:internal|private)\b", words)
     return Global(
         name,
@@ -70,6 +78,6 @@ def global_of(op: Op, aliases: Aliases) -> Global | None:
         external,
         not external or bool(value),
         low if high == low + 1 and low >= 0 else None,
-        tuple(each.strip('"') for each in referred if each),
+        tuple(each.strip('"') for each in _REFERENCE.findall(targets) if each),
         cache(contents) if is_fixed else None,
     )

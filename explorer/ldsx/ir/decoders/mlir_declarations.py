@@ -84,8 +84,10 @@ def global_of(op: Op, aliases: Aliases) -> Global | None:
     text = without_names(op.body)
     words = text if op.generic else text.partition("@")[0]
     if op.name == "memref.global":
-        declared = "".join(brackets.split(text, ":")[1:2])
-        spelled, *valued = re.split(r"(?<=[>\w])\s*=\s", declared.partition(" {")[0], maxsplit=1)
+        declared = " ".join("".join(brackets.split(text, ":")[1:2]).split())
+        spelled, *valued = re.split(
+            r"(?<=[>\w]) ?=(?: |(?=dense|unin))", declared.partition(" {")[0], maxsplit=1
+        )
         type = aliases.type(attribute_in(text, "type") or spelled)
         value = attribute_in(text, "initial_value") or "".join(valued)
         space = type.space if isinstance(type, MemRef) else FLAT

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ldsx.base.errors import LdsxError
+from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.brackets import STRING, group_end, split
 from ldsx.syntax.names import SIGILS, Definition, Name, NameKind, Names
 from ldsx.syntax.ops import Op
@@ -22,6 +23,10 @@ _FUNCTION_NAME = re.compile(rf"@{_WORD}\s*\(")
 _PARAMETER = re.compile(rf"\s(%{_WORD})$")
 
 _Table = dict[str, Definition]
+
+
+def _type_names(aliases: Aliases) -> list[str]:
+    return [name for name in aliases.values if name[0] == "%"]
 
 
 class LlvmNames(Names):
@@ -48,9 +53,10 @@ class LlvmNames(Names):
 
     def known_in(self, function: Op) -> set[str]:
         """Every name that a function may use."""
-        offset = self.tree.offset(function)
-        types = (name for name in self._global_table(offset) if name[0] == "%")
-        return {*self._function_table(offset), *types, *self._unwritten(function)}
+        types = self.tree.chunk_at(self.tree.offset(function)).aliases.derived(_type_names)
+        labels = (block.label for block in function.regions[0] if block.label)
+        results = (name for op in function.children() for name in op.results)
+        return {*function.arguments(), *labels, *results, *types, *self._unwritten(function)}
 
     def _unwritten(self, function: Op) -> list[str]:
         """The numbers that LLVM gives to parameters and, last, an entry block that lack names."""

@@ -10,10 +10,11 @@ from ldsx.syntax.brackets import STRING
 from ldsx.syntax.llvm.instructions import OPCODES, TERMINATORS
 from ldsx.syntax.llvm.names import LlvmNames
 from ldsx.syntax.llvm.reader import LlvmOp
+from ldsx.syntax.llvm.spelling import tidied
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 
-_USE = re.compile(rf";.*|(%(?:[\w$.-]++|{STRING}))|{STRING}")
+_USE = re.compile(rf";.*|/\*(?s:.*?)\*/|(%(?:[\w$.-]++|{STRING}))|{STRING}")
 _KNOWN, _ENDS = frozenset(OPCODES), frozenset([*TERMINATORS, "uselistorder"])
 
 
@@ -36,7 +37,9 @@ def first_breaches(tree: Tree) -> Iterator[Breach]:
 
 def _breaches(names: LlvmNames, function: Op) -> Iterator[tuple[int, int, str]]:
     text, (start, end) = names.tree.text, names.tree.extent(function)
-    if undefined := set(_USE.findall(text, start, end)) - names.known_in(function) - {""}:
+    known = {*names.known_in(function), ""}
+    strange = set(_USE.findall(text, start, end)) - known
+    if undefined := {name for name in strange if tidied(name) not in known}:
         use = next(each for each in _USE.finditer(text, start, end) if each[1] in undefined)
         yield *use.span(), f"use of undefined value '{use[1]}'"
     for block in function.regions[0]:

@@ -36,6 +36,7 @@ _NEXT = re.compile(
     rf"{_RESULTS}(?!\s*[%\d(-])|{_DOTTED}|{_QUOTED}|{_BARE}|[}}]|{_ALIAS}|\{{-#|\Z"
     rf"|(?:{VALUE}|%)[ \t\r]*\n(?={_GAP}{_RESULTS})"
 )
+_LAST_OPERAND = re.compile(rf"{VALUE}[ \t\r]*\n")
 # What ends an op even while one of its brackets is open.
 _SURELY_NEXT = re.compile(
     rf"{_DEFINITION.pattern}|{_DOTTED}\s+[%@^]|\"?\w+\.func\b|{_QUOTED}|return\b|\Z"
@@ -249,6 +250,8 @@ class _Cutter:
             )
         if alias or tail:
             return alias or not _TAIL_GOES_ON.match(text, line)
+        if last == "," and _LAST_OPERAND.match(text, line):
+            return False
         return bool(_NEXT.match(text, line))
 
     def _opens_region(self, brace: int, previous_end: int, unclosed: list[int]) -> bool:
