@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ _CONDITIONS_HELP = "\b\nConditions for --until:\n" + "\n".join(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class _Wanted:
     show: str | None
     diff: str | None

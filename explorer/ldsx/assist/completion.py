@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ _SPELLED_OUT = ("#gpu.address_space<workgroup>", "#gpu.address_space<private>", 
 _DIRECTIVES = ("target=", "block=", "grid=", "dynamic=", "ignore")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Completion:
     text: str
     kind: NameKind | Literal["op", "dialect", "type", "setting"]
@@ -38,7 +39,7 @@ class Completion:
     """Markdown."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Completions:
     start: int
     """A choice replaces the text from here to the cursor."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from dataclasses import dataclass
 
 from ldsx.hardware.counters import WaitCounts, wait_counts
@@ -11,7 +12,7 @@ from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Wait
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class WaitCounter:
     name: str
     counts: str

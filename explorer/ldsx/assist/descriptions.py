@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ _NOT_TRACED = re.compile(r"(?:(?:vector|tensor)<[\dx]*)?(?:b?f\d|tf32)|memref<")
 _MOVES_DATA = ("access", "buffer_access", "copy", "direct_load", "launch", "call")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Description:
     start: int
     end: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ HOVER_WIDTH = 76
 _MOST_RANGES = 4
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Pictures:
     line: int | None
     """Of the buffer or access under the cursor."""
@@ -48,7 +49,7 @@ class Pictures:
     timeline: Picture | None
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Explanation:
     paragraphs: tuple[Paragraph, ...] = ()
     leads: bool = False

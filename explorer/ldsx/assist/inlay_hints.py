@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,7 +20,7 @@ from ldsx.trace.sites import Site
 _MOST_AT_ONE_PLACE = 3
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Hint:
     offset: int
     label: str

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from ldsx.syntax.tree import Tree
 _COMMENT_RUN = re.compile(r"(?m)^(?:[ \t]*+(?://|;).*\n){3,}+")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class OutlineEntry:
     name: str
     detail: str
@@ -25,7 +26,7 @@ class OutlineEntry:
     children: tuple[OutlineEntry, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Fold:
     """Lines count from 1. The first stays in view."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from ldsx.steps.logs.texts import lacks_context
 from ldsx.syntax.name_lookup import names_of
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class KernelSummary:
     total_bytes: int | None
     workgroups: int | None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import os
 import re
 import stat
@@ -15,7 +16,7 @@ from ldsx.base.errors import LdsxError, cannot_write
 _HEAD_BYTES = 1 << 20
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Kind:
     noun: str
     """With its article."""

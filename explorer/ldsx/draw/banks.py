@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -35,7 +36,7 @@ Turn = tuple[int, tuple[int, ...]]
 """One cycle of one bank: the address of a word, and the lanes that get it."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Phase:
     number: int
     lanes: tuple[int, ...]
@@ -46,7 +47,7 @@ class Phase:
         return max(map(len, self.banks))
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class BankUse:
     """One execution of an access by one wave. `phases` are those of its slowest instruction."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ from ldsx.hardware.targets import find_target
 from ldsx.maps import KernelMap
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Focus:
     """What to zoom to and what to highlight."""
 

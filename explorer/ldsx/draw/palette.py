@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from dataclasses import dataclass
 from typing import get_args
 
 from ldsx.draw.picture import Ink
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record(eq=False)
 class Palette:
     name: str
     paper: str | None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -56,7 +57,7 @@ class Run(NamedTuple):
 Row = tuple[Run, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Picture:
     rows: tuple[Row, ...]
     title: str = ""

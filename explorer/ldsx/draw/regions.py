@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from dataclasses import dataclass
 from string import ascii_letters
 
@@ -12,7 +13,7 @@ from ldsx.maps import KernelMap
 _UNSIZED = 256
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Region:
     start: int
     end: int

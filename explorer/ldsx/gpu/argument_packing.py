@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import difflib
 import math
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,7 @@ from ldsx.syntax.types import WORKGROUP, MemRef, Pointer, Scalar, Struct, Type, 
 MAX_BUFFER_BYTES = 1 << 40
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class BoundArgument:
     """One parameter with its fill. It has a `buffer`, or else is passed by value."""
 

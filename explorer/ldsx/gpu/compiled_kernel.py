@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import contextlib
 from dataclasses import dataclass
 
@@ -25,7 +26,7 @@ from ldsx.syntax.types import align_up
 _SM_REGISTERS, _SM_REGISTER_GRANULE = 512, 8
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class CompiledKernel:
     document: Document
     kernel: Kernel

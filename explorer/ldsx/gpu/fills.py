@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +16,7 @@ _SUFFIX = re.compile(r"((?:\d{1,18}(?:x|$))*)([a-z]\w*)?")
 _PATTERNS: tuple[Literal["zeros", "iota", "random"], ...] = ("zeros", "iota", "random")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Fill:
     kind: Literal["zeros", "iota", "random", "value", "file"]
     source: str

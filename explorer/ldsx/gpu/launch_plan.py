@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +25,7 @@ from ldsx.steps.lowering.object_version import PORTABLE
 Version = tuple[Document, Kernel]
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class LaunchPlan:
     bundle: bytes
     builds: list[CompiledKernel]

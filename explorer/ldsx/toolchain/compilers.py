@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import functools
 import importlib.util
 import os
@@ -40,7 +41,7 @@ Form = Literal["none", "plain", "located", "generic"]
 """How to print the result. `located` and `generic` carry each op's place in the input."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class CompileRequest:
     text: str | bytes
     pipeline: str = ""

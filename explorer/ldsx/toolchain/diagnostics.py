@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 import signal
 from dataclasses import dataclass, replace
@@ -37,7 +38,7 @@ class CompilerLost(LdsxError):
     """The compiler ended for a reason that has nothing to do with its input."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Diagnostic:
     severity: str
     message: str
@@ -48,7 +49,7 @@ class Diagnostic:
     notes: tuple[Diagnostic, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Outcome:
     """One run of a compiler."""
 

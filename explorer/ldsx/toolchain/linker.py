@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import atexit
 import errno
 import functools
@@ -26,7 +27,7 @@ _LIBDEVICE = Path("nvvm/libdevice/libdevice.10.bc")
 _LLD_VERSIONS = range(30, 18, -1)  # older ones refuse the code object's ABI version
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Toolkit:
     linker: tuple[str, ...] | None
     """The command that acts as ld.lld."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -26,7 +27,7 @@ _TOOL_FLAG = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Pass:
     name: str
     options: str = ""

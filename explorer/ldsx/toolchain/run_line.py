@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -21,7 +22,7 @@ _UNSAFE_OPTION = re.compile(
 _PLAIN_VALUE = re.compile(r"""[\w+,.:{}"' -]*""")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class RunLine:
     passes: tuple[Pass, ...]
     left_out: tuple[str, ...]

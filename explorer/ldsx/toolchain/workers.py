@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import atexit
 import contextlib
 import json
@@ -38,7 +39,7 @@ def _watching(child: subprocess.Popen[bytes], token: CancelToken) -> Iterator[No
     token.check()
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Exit:
     """What a child left behind."""
 

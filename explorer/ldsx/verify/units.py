@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -78,7 +79,7 @@ class Scope:
         return scopes
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Unit:
     """One function, or all that a chunk has outside functions."""
 
@@ -88,7 +89,7 @@ class Unit:
     """Equal for two units exactly if the compiler would be sent the same text."""
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class UnitPlace:
     """A place in a unit's text that outlives edits elsewhere in the file."""
 

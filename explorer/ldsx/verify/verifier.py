@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 import threading
 from collections.abc import Iterator
@@ -41,7 +42,7 @@ _ATTRIBUTE_DIALECT = re.compile(r"[#!](\w+)[.<]")
 _IREE_OP = re.compile(r"(?<![\w%@.$-])(?:hal|stream|flow|util|iree_\w+)\.[a-z]")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class _Problem:
     """A finding, placed so that it can be kept while its unit's text is unchanged."""
 

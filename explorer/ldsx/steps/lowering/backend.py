@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import json
 import re
 import shlex
@@ -32,7 +33,7 @@ _AFTER_DUMP = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Assembled:
     outcome: Outcome
     isa: str = ""

@@ -5,6 +5,7 @@ LLVM's default is 6, which HIP 6.1 and older refuse. Every HIP since 5.3 loads 5
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ _TARGET = re.compile(r"#rocdl\.target\b(?:<([^>]*)>)?")
 _ABI_FIELD = re.compile(r'\babi\s*=\s*"\d+"')
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class ObjectVersion:
     wanted: int = PORTABLE
 

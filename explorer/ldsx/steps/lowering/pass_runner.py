@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -32,7 +33,7 @@ from ldsx.toolchain.traced_text import (
 _NEEDS_NESTING = re.compile(r"restricted to '([\w.]+)'|unable to schedule pass")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class PassResult:
     traced: TracedText
     """With origins in the text given. After a failure it is that text, unless there is a newer."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 import shutil
 from collections.abc import Iterable, Sequence
@@ -69,7 +70,7 @@ _CONVERSIONS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Plan:
     actions: tuple[Action, ...]
     backend: Backend | None = None

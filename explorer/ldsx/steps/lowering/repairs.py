@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.records import record
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ _BLOCK_ATTRIBUTES = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Repair:
     name: str
     summary: str
