@@ -34,11 +34,6 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
 
 _ORDERS = {"eq": np.equal, "gt": np.greater, "ge": np.greater_equal, "lt": np.less}
 _ORDERS |= {"le": np.less_equal, "ne": np.not_equal}
-PREDICATES = (
-    "false", *(f"o{order}" for order in _ORDERS), "ord", *(f"u{order}" for order in _ORDERS),
-    "uno", "true",
-)  # fmt: skip
-"""In the order that generic syntax numbers them."""
 
 
 def compare(predicate: str, a: Any, b: Any) -> Any:

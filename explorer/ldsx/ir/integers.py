@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+from ldsx.base import arrays
+from ldsx.base.arrays import np
 
-Lanes = NDArray[np.int64]
+Lanes: TypeAlias = arrays.Lanes
 Number = int | Lanes
 Binary = Callable[[Any, Any, int], Any]
 """Two numbers and their width to a result that may need wrapping. None is poison."""
@@ -35,7 +35,7 @@ def unsigned(value: Any, bits: int) -> Any:
 
 
 def where(condition: Any, a: Any, b: Any) -> Any:
-    return np.where(condition, a, b) if isinstance(condition, np.ndarray) else a if condition else b
+    return np.where(condition, a, b) if getattr(condition, "ndim", 0) else a if condition else b
 
 
 def _unsigned(function: Callable[[Any, Any], Any]) -> Binary:

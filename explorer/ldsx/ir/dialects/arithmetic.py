@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 
-from ldsx.ir import floats, integers, literals
+from ldsx.ir import integers, literals
 from ldsx.ir.dialects.shared import INDEX, applied_map, computes, converts, folded, segment_sizes
 from ldsx.ir.form import Form, UnreadableError, require
 from ldsx.ir.payloads import Arithmetic, Constant, Formula, Formulas, OperandAt
 from ldsx.ir.rows import Row, Taint
 from ldsx.syntax.types import Array, Scalar, Vector
+
+_FLOAT_PREDICATES = "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split()
+"""In the order that generic syntax numbers them."""
 
 # A function, then its op in each dialect; `-` where there is none.
 _INTEGER = """
@@ -68,7 +71,7 @@ def _compare(form: Form) -> Arithmetic:
 
 
 def _compare_float(form: Form) -> Arithmetic:
-    if not (predicate := form.choice("predicate", floats.PREDICATES)):
+    if not (predicate := form.choice("predicate", _FLOAT_PREDICATES)):
         raise UnreadableError("its predicate is unknown")
     return Arithmetic(predicate, form.type(0))
 
@@ -105,7 +108,7 @@ def _linearize(form: Form) -> Formulas:
     return Formulas((total,))
 
 
-_PREDICATES = " ".join([*integers.PREDICATES, *floats.PREDICATES, "predicate pred"])
+_PREDICATES = " ".join([*integers.PREDICATES, *_FLOAT_PREDICATES, "predicate pred"])
 
 ROWS = (
     Row(

@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 
-import numpy as np
-
+from ldsx.base.arrays import np
 from ldsx.ir.dialects.shared import Decode, operands, permutation, produces
 from ldsx.ir.form import Form, UnreadableError, require
 from ldsx.ir.payloads import (
