@@ -49,7 +49,7 @@ def _finding(finding: Finding, quotes: dict[tuple[str, int], str]) -> Iterator[S
         yield Segment(f"{related.file or finding.file}:{related.line}:{related.column}: ")
         yield Segment("note: ", _STYLES["note"])
         yield Segment(f"{related.message}\n")
-        if not related.file and related.line not in quoted and len(quoted) < 4:
+        if related.file in (None, finding.file) and related.line not in quoted and len(quoted) < 4:
             quoted.add(related.line)
             yield from _quote(
                 quotes.get((finding.file, related.line), ""), related.line, related.column

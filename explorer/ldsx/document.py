@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ldsx.base.errors import LdsxError, PlacedError
-from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report
+from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
 from ldsx.base.options import Options
 from ldsx.base.verdicts import Extent, Judge, KernelCheck
+from ldsx.ir.sealed import sealed_kernels
 from ldsx.kernels.directives import Directives, read_directives
 from ldsx.kernels.kernel import Kernel, find_kernels
 from ldsx.maps import KernelMap, map_kernel
 from ldsx.syntax import source
+from ldsx.syntax.languages import why_named_as_source
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 
@@ -142,10 +144,28 @@ class Document:
         """The values that the options pin and the text does not have."""
         return [name for name, _ in self.options.values if not has_value(self.text, name)]
 
+    @property
+    def is_source_code(self) -> bool:
+        return bool(why_named_as_source(self.name)) and not self.kernels
+
+    @cached_property
+    def sealed(self) -> Report:
+        """A verdict for each kernel that is here only as a binary or as SPIR-V."""
+        verdicts = (
+            KernelVerdict(name, self.name, self.tree.line(op), "incomplete", (), (why,), False)
+            for name, op, why in sealed_kernels(self.tree)
+            if op not in self._kernels_by_op
+        )
+        return Report((), Coverage(), (), tuple(verdicts))
+
     def _why_no_kernel(self) -> str:
+        if self.is_source_code:
+            return f"{self.name}: {why_named_as_source(self.name)}"
         if self.syntax_errors:
             first = self.syntax_errors[0]
             return f"{self.name}:{first.line}:{first.column}: {first.message}"
+        for kernel in self.sealed.kernels[:1]:
+            return f"{self.name}:{kernel.line}: @{kernel.name} is not read: {kernel.reasons[0]}"
         if not self.text.strip():
             return f"{self.name}: the file is empty"
         if not any(chunk.ops for chunk in self.tree.chunks):
@@ -219,12 +239,13 @@ class Document:
         MLIR's own verifier is not run here: `verify_and_check` adds its findings.
         """
         checks = [self.check_alone(kernel, max_lds) for kernel in self.to_check(kernels)]
-        return self.judge().report(checks)
+        report = self.judge().report(checks)
+        return combine([report, self.sealed]) if kernels is None else report
 
     def to_check(self, kernels: Iterable[Kernel] | str | None) -> list[Kernel]:
         """Raises for a misspelt name or pinned value."""
         if kernels is None:
-            return self.select() if self.kernels else []
+            return self.select() if self.kernels or self.is_source_code else []
         return self.select(kernels) if isinstance(kernels, str) else list(kernels)
 
     def check_alone(self, kernel: Kernel, max_lds: int | None = None) -> KernelCheck:

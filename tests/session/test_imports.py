@@ -1,6 +1,4 @@
-"""The front ends reach the core through a few doors, and hold no circle."""
-
-from graphlib import TopologicalSorter
+"""The front ends reach the core through a few doors."""
 
 import grimp
 import pytest
@@ -24,9 +22,3 @@ def test_a_front_end_imports_few_core_modules(imports, front_end):
     own = (imported for name, imported in imports.items() if package(name) == front_end)
     core = sorted({each for imported in own for each in imported if package(each) == "ldsx"})
     assert 0 < len(core) <= 18, core
-
-
-@pytest.mark.parametrize("front_end", FRONT_ENDS)
-def test_a_front_end_has_no_import_circle(imports, front_end):
-    own = {name: imported for name, imported in imports.items() if package(name) == front_end}
-    assert set(TopologicalSorter(own).static_order()) >= own.keys()

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Report
+from ldsx.base.findings import Report, combine
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.verify.verifier import Verifier
@@ -31,7 +31,8 @@ def verify_and_check(
     checks = on_all_cores(check, chosen, KERNELS_WORTH_A_CORE) if forking else map(check, chosen)
     verified = (verifier or Verifier()).submit(document)
     done = list(checks)
-    return document.judge(verified.result()).report(done)
+    report = document.judge(verified.result()).report(done)
+    return combine([report, document.sealed]) if kernels is None else report
 
 
 def require_as_valid(fixed: Document, original: Document, verifier: Verifier) -> None:

@@ -242,11 +242,12 @@ class Session:
             return combine([*reports, Report((), Coverage(), (), tuple(missed))])
         verifier, document = self.verifier, self.document
         has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
-        if not among_many and (wanted or self.settings.options.values or not has_ir):
+        needs_kernel = not among_many and (wanted or self.settings.options.values or not has_ir)
+        if needs_kernel or document.is_source_code:
             document.select(wanted)  # raises, with the cause
         report = verify_and_check(document, document.named(wanted), limit, verifier, forking)
         self._lines |= _lines_named(document, report)
-        return report
+        return report if wanted else combine([report, document.sealed])
 
     def judge(self, verified: Iterable[Finding]) -> Judge:
         """What makes findings and verdicts of `survey`'s checks. A log's come judged already."""
@@ -392,5 +393,5 @@ def _edit_has_header(document: Document) -> bool:
 
 def _lines_named(document: Document, report: Report) -> dict[int, str]:
     lines = {finding.line for finding in report.findings}
-    lines |= {each.line for f in report.findings for each in f.related if each.file is None}
+    lines |= {r.line for f in report.findings for r in f.related if r.file in (None, f.file)}
     return {line: document.tree.line_text(line) for line in lines}

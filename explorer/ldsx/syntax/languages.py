@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from ldsx.base.errors import LdsxError
 from ldsx.syntax.ops import Language
@@ -22,20 +23,70 @@ _AMDGPU = (
 )
 _PTX = r"(?m)^\.target sm_"
 _KERNEL_NAME = r"(?m)^(?:[ \t]*+\.amdhsa_kernel|name:|(?:\.visible )?\.entry) +([\w$.]+)"
+_DECLARATION = r'(?m)^[ \t]*+(?:"?(?:builtin\.)?module\b.*\{|\w++\.[\w.]++ [\w" ]*+@[\w"])'
+
+
+class _Source(NamedTuple):
+    name: str
+    suffixes: tuple[str, ...]
+    pattern: str
+    to_ir: str
+
+
+_SOURCES = (
+    _Source(
+        "Python",
+        (".py",),
+        r"(?m)^(?:import [\w.]++(?:,| as |\s*?$)|from [\w.]++ import |def \w++\(|@[\w.]+\.jit\b"
+        r"|#!.*python)",
+        "run it, and open what its compiler saves, such as the .llir in Triton's cache",
+    ),
+    _Source(
+        "OpenCL",
+        (".cl",),
+        r"(?m)^[ \t]*+(?:__)?kernel\s++(?:void|__attribute__)\b",
+        "compile it with clang -target amdgcn-amd-amdhsa -S -emit-llvm, and open the .ll",
+    ),
+    _Source(
+        "HIP, CUDA or C++",
+        (".hip", ".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp"),
+        r'(?m)^[ \t]*+(?:#[ \t]*+(?:include[ \t]*+[<"]|define \w|pragma \w)|template ?<'
+        r'|extern "C"|(?:void|int) \w++\()|\b__(?:global|device|shared)__\s',
+        "compile it with clang --cuda-device-only -S -emit-llvm, and open the .ll",
+    ),
+)
 
 
 def language_of(text: str) -> Language:
-    """Raises for machine code, in which the MLIR reader would find nothing wrong."""
+    """Raises for machine or source code, in which the MLIR reader might find nothing wrong."""
     if code := machine_language(text):
         raise LdsxError(not_read(code))
-    return "llvm" if _LLVM_IR.search(_head(text)) else "mlir"
+    head = _head(text)
+    if not _has_ir(head) and not re.search(_DECLARATION, head):
+        for source in _SOURCES:
+            if re.search(source.pattern, head):
+                raise LdsxError(_not_ir(source))
+    return "llvm" if _LLVM_IR.search(head) else "mlir"
+
+
+def why_named_as_source(file: str) -> str | None:
+    """For a text whose content does not tell, such as a script that quotes some IR."""
+    return next((_not_ir(each) for each in _SOURCES if file.lower().endswith(each.suffixes)), None)
+
+
+def _not_ir(source: _Source) -> str:
+    return f"this is {source.name} source code, not IR; {source.to_ir}"
+
+
+def _has_ir(head: str) -> bool:
+    return bool(DEFINITION.search(head) or ".func @" in head or _LLVM_IR.search(head))
 
 
 def machine_language(text: str) -> str | None:
     head = _head(text)
     if _MACHINE_IR.search(head):  # which begins with the LLVM IR that it came from
         return "LLVM's machine IR"
-    if DEFINITION.search(head) or ".func @" in head or _LLVM_IR.search(head):
+    if _has_ir(head):
         return None
     if re.search(_AMDGPU, head):
         return "AMDGPU assembly"
