@@ -48,6 +48,41 @@ def test_a_progress_bar_or_old_line_endings_hide_no_dump():
     assert check(barred) == check((racy + good).replace("\n", "\r")) == check(racy + good)
 
 
+def looping(path):
+    """With a loop that no pass here takes away."""
+    loop = """%from = gpu.block_id x
+    %to = gpu.grid_dim x
+    scf.for %turn = %from to %to step %to {
+      gpu.printf "turn"
+    }
+    gpu.return"""
+    return path.read_text().replace("gpu.return", loop)
+
+
+@pytest.mark.parametrize("when", ["after-all", "after=convert-scf-to-cf"])
+def test_compiles_with_different_passes_are_told_apart_by_their_loops(when):
+    first = log_of("-", "cse,convert-scf-to-cf", when, looping(GOOD))
+    second = log_of("-", "canonicalize,cse,convert-scf-to-cf,cse", text=looping(RACY))
+    assert verdicts(first + second) == ["tested", "faulty"]
+    assert verdicts(second + first + second[: second.index("gpu.return")])[0] == "faulty"
+
+
+def test_a_clean_up_adds_no_barrier():
+    text = log_of(RACY, "cse,lower-affine") + log_of(GOOD, "canonicalize,sccp,cse")
+    assert verdicts(text) == ["faulty", "tested"]
+
+
+def test_the_last_of_like_compiles_may_be_cut_short():
+    racy, good = (log_of(each, "cse,sccp,canonicalize") for each in (RACY, GOOD))
+    assert verdicts(racy + good + good[:200]) == ["faulty", "tested"]
+
+
+def test_loops_that_a_pass_makes_of_branches_are_no_new_compile():
+    pipeline = "convert-scf-to-cf,lift-cf-to-scf,cse"
+    host = "func.func @f(%c: i1) {\n scf.if %c {\n func.call @f(%c) : (i1) -> ()\n }\n return\n}\n"
+    assert verdicts(log_of("-", pipeline, text=f"{RACY.read_text()}\n{host}")) == ["faulty"]
+
+
 def test_a_compile_that_stopped_early_is_checked_too():
     stopped, whole = log_of(RACY, LONG), log_of(GOOD, f"{LONG},{LOWER}")
     assert verdicts(stopped + whole) == ["faulty", "tested"]
