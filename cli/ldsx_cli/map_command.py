@@ -8,15 +8,15 @@ from typing import Literal
 
 import click
 
-from ldsx import Document, Kernel, KernelMap, LdsxError, Options
+from ldsx import Document, Finding, Kernel, KernelMap, LdsxError, Options
 from ldsx.base.outputs import SVG, require_replaceable, write_output
 from ldsx.draw import Picture, draw_map, stack, to_text
 from ldsx.session import Session, Settings
 from ldsx_cli.output import complain, console, print_json
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
-Broken = dict[Document, list[Kernel]]
-"""Documents with syntax errors, and those of their kernels that are shown."""
+Broken = dict[Document, tuple[list[Finding], list[Kernel]]]
+"""Documents' syntax errors, and those of their kernels that are shown."""
 
 _WIDTH = 100
 _WIDEST = 140
@@ -60,11 +60,17 @@ def command(
 
 
 def read_maps(session: Session, confirm: bool = False) -> tuple[list[KernelMap], Broken]:
-    maps, broken = [], Broken()
+    maps, broken, doubted = [], Broken(), []
     for document, kernel, lds in _confirmed(session) if confirm else session.maps(forking=True):
         maps.append(lds)
         if document.syntax_errors:
-            broken.setdefault(document, []).append(kernel)
+            broken.setdefault(document, (document.syntax_errors, []))[1].append(kernel)
+        elif lds.unknown and not (kernel.abstract or session.is_log):
+            doubted.append(kernel)
+    if doubted:  # only then is it worth starting a compiler, whose parser knows each dialect
+        found = session.verifier.verify_once(session.document)
+        if errors := [each for each in found if each.code == "syntax"]:
+            broken[session.document] = errors, doubted
     return maps, broken
 
 
@@ -104,8 +110,7 @@ def print_maps(maps: list[KernelMap]) -> None:
 
 def report_broken_text(broken: Broken) -> None:
     """Broken text elsewhere is only mentioned. In a kernel that is shown, it is a failure."""
-    for document, shown in broken.items():
-        errors = document.syntax_errors
+    for document, (errors, shown) in broken.items():
         spans = [document.tree.line_span(each.op) for each in shown]
         inside = [e for e in errors[:100] if any(low <= e.line <= high for low, high in spans)]
         first = (inside or errors)[0]

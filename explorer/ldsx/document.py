@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from ldsx.base.errors import LdsxError, PlacedError
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
 from ldsx.base.options import Options
+from ldsx.base.plain import naming_character
 from ldsx.base.verdicts import Extent, Judge, KernelCheck
 from ldsx.ir.sealed import sealed_kernels
 from ldsx.kernels.directives import Directives, read_directives
@@ -224,10 +225,9 @@ class Document:
         found = []
         for offset, length, message in sorted(places):
             line, column = tree.position(offset)
+            said = naming_character(message, tree.text[offset : offset + 1])
             found.append(
-                Finding(
-                    "syntax", "error", None, self.name, line, column, message, (), column + length
-                )
+                Finding("syntax", "error", None, self.name, line, column, said, (), column + length)
             )
         return found
 

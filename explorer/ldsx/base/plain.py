@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -23,3 +24,11 @@ def to_plain(value: Any) -> Any:
 def printable(text: str) -> str:
     """Users' text, with each control character but tab and newline shown as a harmless mark."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def naming_character(message: str, character: str) -> str:
+    """An error at a character that is invisible, or may look like ASCII, says which it is."""
+    if character.isascii() and (character.isprintable() or character in "\t\r\n"):
+        return message
+    name = f"U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
+    return f"{message} ({name})"

@@ -14,6 +14,7 @@ from difflib import get_close_matches
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Finding, Related, Severity
+from ldsx.base.plain import naming_character
 from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.ir.decoders.mlir import without_names
@@ -328,7 +329,7 @@ class _Checker:
             document.name,
             line,
             column,
-            problem.message,
+            naming_character(problem.message, tree.text[offset : offset + 1]),
             tuple(related),
             end_column,
         )

@@ -7,6 +7,7 @@ from sys import intern
 
 from ldsx.syntax.brackets import ARROWS, STRING, group_pattern, parentheses
 from ldsx.syntax.limits import MAX_BRACKET_DEPTH, MAX_DIGITS, OverLimitError, require_shallow
+from ldsx.syntax.mlir.attributions import EXPECTED_BUFFER, faults_in_attributions
 from ldsx.syntax.ops import VALUE, Op, Piece, Span, typed_values
 from ldsx.syntax.statements import PROSE, Alias, Close, Flaw, Label, Open, Statements
 
@@ -167,6 +168,9 @@ class _Cutter:
         return end
 
     def _open(self, head: Op) -> None:
+        if head.name in ("gpu.func", "gpu.launch"):
+            for at in faults_in_attributions(head.text):
+                self._flaw(head.start + at, head.start + at + 1, EXPECTED_BUFFER)
         self.found.events.append(Open(head, self._indent(head.start)))
         self.depth += 1
         require_shallow(self.depth, self.piece, head.start)
