@@ -103,7 +103,8 @@ def test_examples_are_copied_and_never_overwritten(tmp_path):
 
 
 def test_many_kernels_on_all_cores_give_what_one_core_does():
-    text = generate(5, 4000)
+    # An assumed target names its setting, which each front end spells its own way.
+    text = "// ldsx: target=gfx942\n" + generate(5, 4000)
     document = Document(text, "<stdin>")
     assert ldsx_json("check", "-", input=text) == to_plain(document.check())
     assert ldsx_json("map", "-", input=text) == {

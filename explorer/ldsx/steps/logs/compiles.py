@@ -14,6 +14,7 @@ _OPENING = 8
 _VARIED = 4
 """Fewer passes than this may be a loop within one pipeline."""
 _CLEAN_UPS = ("cse", "canonicalize", "sccp", "symbol-dce", "loop-invariant-code-motion")
+_ADD_NO_BARRIER = (*_CLEAN_UPS, "convert-scf-to-cf", "lower-affine")
 _STRUCTURED = ("scf.", "affine.for", "affine.if")
 _BRANCHES = ("cf.br", "cf.cond_br")
 _BARRIERS = ("gpu.barrier", "amdgpu.lds_barrier")
@@ -79,7 +80,7 @@ def _went_back(old: _Stage, new: _Stage, shows_all: bool) -> bool:
     between = (old.dump if old.dump.before else new.dump).pass_name
     if old.is_flat and new.is_structured:
         return "cf-to-scf" not in between
-    return shows_all and between in _CLEAN_UPS and new.barriers > old.barriers
+    return shows_all and between in _ADD_NO_BARRIER and new.barriers > old.barriers
 
 
 def _stages(log: str, dump: Dump) -> dict[str, _Stage]:
