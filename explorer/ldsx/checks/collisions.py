@@ -28,7 +28,7 @@ _RIVALS = {
 }
 
 
-class Member(NamedTuple):
+class Participant(NamedTuple):
     """An access, as far as it is under way in one barrier interval."""
 
     flight: Flight
@@ -60,8 +60,8 @@ def _spans(first: tuple[int, ...], last: tuple[int, ...]) -> list[tuple[int, int
     return [(*span, bits if len(waves) > 1 else _ALL_WAVES) for span, bits in waves.items()]
 
 
-def _intervals(analysis: Analysis) -> dict[int, list[Member]]:
-    members: dict[int, list[Member]] = defaultdict(list)
+def _intervals(analysis: Analysis) -> dict[int, list[Participant]]:
+    members: dict[int, list[Participant]] = defaultdict(list)
     reissued: dict[Footprint, int] = {}
     for flight in reversed(analysis.ordering.flights):
         access, footprint = flight.access, flight.access.footprint
@@ -73,9 +73,9 @@ def _intervals(analysis: Analysis) -> dict[int, list[Member]]:
             reissued[footprint] = max(flight.first)
         for first, last, waves in _spans(flight.first, flight.last):
             for interval in range(first, min(last, max(first, until)) + 1):
-                members[interval].append(Member(flight, footprint, waves, access.kind))
+                members[interval].append(Participant(flight, footprint, waves, access.kind))
             if flight.unfenced:
-                members[last + 1].append(Member(flight, footprint, waves, "unfenced"))
+                members[last + 1].append(Participant(flight, footprint, waves, "unfenced"))
     return {interval: members[interval][::-1] for interval in sorted(members)}
 
 
@@ -91,7 +91,7 @@ class Search:
         self.fenced: set[Op] = set()
         """Bare barriers to treat as fenced."""
         self.benign: set[tuple[Op, Op]] = set()
-        self.under_way: list[Member] = []
+        self.under_way: list[Participant] = []
         self._owners = np.empty(cells.count, np.int8)
         self._opaque = [
             (index, event)
@@ -113,19 +113,19 @@ class Search:
                 if self._is_contested({member[1:]: member for member in members}):
                     yield from self._scan(members, interval)
 
-    def _is_forgiven(self, member: Member) -> bool:
+    def _is_forgiven(self, member: Participant) -> bool:
         if member.role == "unfenced":
             return member.flight.unfenced in self.fenced
         return member.flight in self.landed
 
-    def touch(self, member: Member) -> Touch:
+    def touch(self, member: Participant) -> Touch:
         touch = self.cells.of(member.footprint)
         if member.waves == _ALL_WAVES:
             return touch
         kept = (member.waves >> touch.waves & 1).astype(bool)
         return Touch(*(column[kept] for column in touch))
 
-    def _is_contested(self, distinct: dict[tuple[object, ...], Member]) -> bool:
+    def _is_contested(self, distinct: dict[tuple[object, ...], Participant]) -> bool:
         """A quick test: does a wave touch a cell that another wave writes?"""
         owners = self._owners
         owners.fill(-1)
@@ -136,7 +136,7 @@ class Search:
         found = owners[np.concatenate([touch.cells for _, touch in touches])]
         return bool(((found != np.concatenate([t.waves for _, t in touches])) & (found >= 0)).any())
 
-    def _scan(self, members: list[Member], interval: int) -> Iterator[Collision]:
+    def _scan(self, members: list[Participant], interval: int) -> Iterator[Collision]:
         self.under_way = []
         shadows: dict[str, Lanes] = {}
         present: set[tuple[object, ...]] = set()
@@ -163,20 +163,20 @@ class Search:
             self.under_way.append(member)
             self._cast(member, shadows)
 
-    def _shadows(self, members: list[Member]) -> dict[str, Lanes]:
+    def _shadows(self, members: list[Participant]) -> dict[str, Lanes]:
         shadows: dict[str, Lanes] = {}
         for member in members:
             self._cast(member, shadows)
         return shadows
 
-    def _cast(self, member: Member, shadows: dict[str, Lanes]) -> None:
+    def _cast(self, member: Participant, shadows: dict[str, Lanes]) -> None:
         """Each role's shadow has, for each cell, a bit for each wave that touches it so."""
         if member.role not in shadows:
             shadows[member.role] = np.zeros(self.cells.count, np.int64)
         touch = self.touch(member)
         np.bitwise_or.at(shadows[member.role], touch.cells, 1 << touch.waves)
 
-    def _partners(self, later: Member, interval: int) -> Iterator[Collision]:
+    def _partners(self, later: Participant, interval: int) -> Iterator[Collision]:
         op = later.flight.access.op
         for earlier in reversed(self.under_way):
             if op in self.barriers and not _outlives_barrier(earlier, later.flight):
@@ -185,7 +185,9 @@ class Search:
                 if (earlier.flight.access.op, op) not in self.benign:
                     yield from self._between(earlier, later, interval)
 
-    def _between(self, earlier: Member, later: Member, interval: int) -> Iterator[Collision]:
+    def _between(
+        self, earlier: Participant, later: Participant, interval: int
+    ) -> Iterator[Collision]:
         a, b = earlier.footprint, later.footprint
         if a.buffer is b.buffer and (a.end <= b.start or b.end <= a.start):
             return
@@ -214,6 +216,6 @@ class Search:
         return any(not buffers.isdisjoint(event.buffers) for _, event in self._opaque[low:high])
 
 
-def _outlives_barrier(member: Member, next_access: Flight) -> bool:
+def _outlives_barrier(member: Participant, next_access: Flight) -> bool:
     landed = member.flight.landed
     return landed is not None and max(landed) >= next_access.index
