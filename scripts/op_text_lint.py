@@ -7,8 +7,7 @@ from mypy.types import Type
 
 _OP = "ldsx.syntax.ops.Op."
 _TEXT = frozenset(
-    _OP + name
-    for name in "text body generic types attribute integer location operands".split()
+    _OP + name for name in "text body generic types attribute integer location operands".split()
 )
 _MAY_READ = (
     "ldsx.syntax.",

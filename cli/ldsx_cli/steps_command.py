@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ import click
 
 from ldsx import LdsxError, Lowering, Options
 from ldsx.base.plain import printable
+from ldsx.base.records import record
 from ldsx.session import Session, Settings
 from ldsx.steps import CONDITIONS, Step, Steps, parse_condition
 from ldsx_cli import steps_report as report

@@ -63,7 +63,9 @@ def test_a_buffer_that_only_dead_code_reads_is_explained():
 
 def test_the_buffer_that_lowering_adds_is_predicted():
     body = "\n%v = memref.load %out[%t] : memref<64xf32>\n%s = gpu.all_reduce add %v uniform {} : (f32) -> f32\nmemref.store %s, %out[%t] : memref<64xf32>"
-    body += "\n%w = arith.extf %v : f32 to f64\n%d = gpu.all_reduce add %w uniform {} : (f64) -> f64"
+    body += (
+        "\n%w = arith.extf %v : f32 to f64\n%d = gpu.all_reduce add %w uniform {} : (f64) -> f64"
+    )
     body += "\n%n = arith.truncf %d : f64 to f32\nmemref.store %n, %out[%u] : memref<64xf32>"
     text = function(body)
     document = Document(text)

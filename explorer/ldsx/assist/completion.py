@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
 from ldsx.assist.op_catalog import dialect_files, ops_of
+from ldsx.base.records import record
 from ldsx.hardware.targets import CHIP_NAMES, TARGETS, find_target
 from ldsx.syntax.llvm.instructions import OPCODES
 from ldsx.syntax.mlir.value_types import type_of

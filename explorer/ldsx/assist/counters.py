@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from ldsx.base.records import record
-from dataclasses import dataclass
-
 from ldsx.hardware.counters import WaitCounts, wait_counts
 from ldsx.ir import payloads
 from ldsx.ir.instr import Instr

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
-from dataclasses import dataclass
 
 from ldsx.assist import markdown
 from ldsx.assist.op_catalog import ops_of
 from ldsx.base.origins import Origin
+from ldsx.base.records import record
 from ldsx.syntax.locations import origin_of
 from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.name_lookup import names_of

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from ldsx.assist.counters import counters
@@ -13,6 +11,7 @@ from ldsx.assist.descriptions import op_under
 from ldsx.assist.lane_values import argument_lanes, result_lanes
 from ldsx.assist.markdown import code, escaped, table
 from ldsx.base.findings import Finding
+from ldsx.base.records import record
 from ldsx.base.settings import ASSUMED
 from ldsx.checks.rules.dynamic_size import dynamic_need
 from ldsx.document import Document

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ldsx.assist.counters import counters
 from ldsx.assist.summary import kernels_in
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 from ldsx.document import Document
 from ldsx.ir.payloads import Wait
 from ldsx.syntax.ops import Op, Span

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Literal
 
+from ldsx.base.records import record
 from ldsx.syntax.names import Names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree

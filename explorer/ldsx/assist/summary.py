@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ldsx.base.plurals import count
+from ldsx.base.records import record
 from ldsx.base.settings import ASSUMED
 from ldsx.document import Document
 from ldsx.hardware.targets import occupancy

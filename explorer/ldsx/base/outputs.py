@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import os
 import re
 import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from ldsx.base.errors import LdsxError, cannot_write
+from ldsx.base.records import record
 
 _HEAD_BYTES = 1 << 20
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
 from ldsx.base.plurals import count
+from ldsx.base.records import record
 from ldsx.draw.picture import (
     MIN_WIDTH,
     Ink,

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ldsx.base.plurals import count
+from ldsx.base.records import record
 from ldsx.base.settings import ASSUMED
 from ldsx.draw import lanes
 from ldsx.draw.lanes import GUTTER, gutter

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
-from dataclasses import dataclass
 from typing import get_args
 
+from ldsx.base.records import record
 from ldsx.draw.picture import Ink
 
 

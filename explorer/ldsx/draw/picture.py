@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from ldsx.base.plain import printable
+from ldsx.base.records import record
 
 Ink = Literal[
     "text", "muted", "faint", "error", "warning", "good",

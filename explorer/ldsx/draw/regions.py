@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
-from dataclasses import dataclass
 from string import ascii_letters
 
+from ldsx.base.records import record
 from ldsx.draw.picture import HUES, Ink, Range, Row, Run, Shape, box, placed, shorten
 from ldsx.draw.scale import Scale
 from ldsx.maps import KernelMap

@@ -34,7 +34,22 @@ if TYPE_CHECKING:
     from ldsx.gpu.timed_run import run_kernel
     from ldsx.gpu.transport import NoGpuError
 else:
-    __getattr__ = lazy_exports(__name__, {"arguments": "Argument","compiled_kernel": "compile_kernel list_arguments","devices": "find_device","doctor": "examine","launch_checks": "refuse_faulty","launch_plan": "Version make_bundle","report": "render_result","results": "Comparison Device Facts Progress RunResult Speedup Timing compare_timings","settings": "RunSettings","timed_run": "run_kernel","transport": "NoGpuError",},)
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "arguments": "Argument",
+            "compiled_kernel": "compile_kernel list_arguments",
+            "devices": "find_device",
+            "doctor": "examine",
+            "launch_checks": "refuse_faulty",
+            "launch_plan": "Version make_bundle",
+            "report": "render_result",
+            "results": "Comparison Device Facts Progress RunResult Speedup Timing compare_timings",
+            "settings": "RunSettings",
+            "timed_run": "run_kernel",
+            "transport": "NoGpuError",
+        },
+    )
 
 __all__ = [
     "Argument",

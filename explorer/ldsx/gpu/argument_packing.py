@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import difflib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 from ldsx.gpu.arguments import Argument, describe_arguments, pointee
 from ldsx.gpu.fills import Fill, element_name, parse_fill, read_array, store
 from ldsx.gpu.runner.buffers import allocation_bytes, extent, generate, literal

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import contextlib
-from dataclasses import dataclass
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import KernelVerdict
 from ldsx.base.options import Options
+from ldsx.base.records import record
 from ldsx.document import Document
 from ldsx.gpu.arguments import Argument, describe_arguments, with_plain_pointers
 from ldsx.gpu.results import Device, Facts

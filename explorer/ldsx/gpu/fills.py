@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 from ldsx.gpu.runner.elements import Array, Element, NarrowFloat
 
 _SUFFIX = re.compile(r"((?:\d{1,18}(?:x|$))*)([a-z]\w*)?")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
+from ldsx.base.records import record
 from ldsx.document import Document
 from ldsx.gpu.argument_packing import BoundArgument, bind_arguments, choose_fills, pack_arguments
 from ldsx.gpu.bundle import describe_job, write_bundle

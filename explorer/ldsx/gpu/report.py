@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ldsx.base.settings import ASSUMED
-
 import math
 from collections.abc import Sequence
 
@@ -14,6 +12,7 @@ from rich.text import Text
 
 from ldsx.base.plain import printable
 from ldsx.base.plurals import count
+from ldsx.base.settings import ASSUMED
 from ldsx.gpu.results import Comparison, Difference, Facts, Output, RunResult, Timing
 
 BINS = 16

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import functools
 import importlib.util
 import os
@@ -13,12 +12,12 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.toolchain.diagnostics import Outcome, judge
 from ldsx.toolchain.pipeline import Pass, pipeline_text

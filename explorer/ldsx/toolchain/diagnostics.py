@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 import signal
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.locations import origins_in
 from ldsx.toolchain.workers import Exit

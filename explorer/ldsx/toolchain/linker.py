@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import atexit
 import errno
 import functools
@@ -11,10 +10,10 @@ import os
 import shlex
 import shutil
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from ldsx.base.errors import cannot_write
+from ldsx.base.records import record
 from ldsx.toolchain.compilers import iree_folder, package_folder
 
 NO_LINKER = "no linker was found: `pip install iree-base-compiler`, or install lld 19+ or ROCm"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 import shlex
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 
 MAX_LENGTH = 1 << 20
 MAX_NESTING = 64

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
-from dataclasses import dataclass
 from pathlib import PurePath
 
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 from ldsx.toolchain.compilers import Toolchain
 from ldsx.toolchain.pipeline import Pass, passes_in_flags, split_words
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import atexit
 import contextlib
 import json
@@ -13,11 +12,11 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import IO, Any
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 
 MAX_CHILD_BYTES = 4 << 30
 RETIRE_ABOVE_BYTES = 1 << 30  # MLIR never frees constants, so a worker only grows

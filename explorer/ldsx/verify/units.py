@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
 from ldsx.base.edits import Edit
+from ldsx.base.records import record
 from ldsx.syntax.ops import Op
 from ldsx.syntax.references import aliases_needed, reachable
 from ldsx.syntax.tree import Chunk, Tree

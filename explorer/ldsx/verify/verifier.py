@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Finding, Related, Severity
 from ldsx.base.plain import naming_character
+from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.ir.decoders.mlir import without_names

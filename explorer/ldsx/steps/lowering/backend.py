@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import json
 import re
 import shlex
 import tempfile
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
+from ldsx.base.records import record
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.lowering.object_version import ObjectVersion
 from ldsx.syntax.escapes import escape, unescape

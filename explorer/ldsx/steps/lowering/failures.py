@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
-from ldsx.base.errors import LdsxError, RejectedError
 from ldsx.base.settings import setting
 from ldsx.ir.decode import meaning_of
 from ldsx.steps.lowering.backend import chip_compiled_for, undefined_call

@@ -5,9 +5,9 @@ LLVM's default is 6, which HIP 6.1 and older refuse. Every HIP since 5.3 loads 5
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
-from dataclasses import dataclass
+
+from ldsx.base.records import record
 
 PORTABLE, FOR_GENERIC_TARGETS = 5, 6
 

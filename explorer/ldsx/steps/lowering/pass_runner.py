@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.edits import Edit
 from ldsx.base.errors import RejectedError
+from ldsx.base.records import record
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.line_matching import guess_origins
 from ldsx.steps.lowering.failures import details, explain, explain_input

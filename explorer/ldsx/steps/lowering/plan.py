@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.hardware.targets import Target
 from ldsx.ir.decoders.mlir import without_names

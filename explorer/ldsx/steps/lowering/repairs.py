@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ldsx.base.records import record
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from ldsx.base.edits import Edit
 from ldsx.base.errors import RejectedError
+from ldsx.base.records import record
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax import brackets
 from ldsx.syntax.ops import Op
