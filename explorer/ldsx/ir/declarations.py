@@ -24,6 +24,7 @@ _KERNEL = re.compile(
 _WAVE = re.compile(r'\+wavefrontsize(32|64)|(?:threads-per-warp"|\bsubgroup_size)\s*=\s*(32|64)\b')
 _THREADS = re.compile(r'flat[-_]work[-_]group[-_]size"?\s*[=,]\s*"(\d{1,9}),\s*(\d{1,9})"')
 _LDS_SIZE = re.compile(r'"amdgpu-lds-size"\s*[=,]\s*"(\d{1,12})')
+_NO_MEMORY = re.compile(r"\bmemory\(none\)|#llvm\.memory_effects<(?:\w+ = none,? ?)+>")
 _BLOCK_KEYS = (
     "known_block_size", "gpu.known_block_size", "rocdl.reqd_work_group_size",
     "reqd_work_group_size", "nvvm.reqntid", "workgroup_size",
@@ -51,6 +52,8 @@ class Attributes:
     is_host_stub: bool = False
     """flang leaves one beside each kernel."""
     never_inlined: bool = False
+    only_computes: bool = False
+    """LLVM may move or delete a call of it, so no kernel can count on it to synchronise."""
 
     def over(self, outer: Attributes) -> Attributes:
         """These, with gaps filled from the op around."""
@@ -81,6 +84,7 @@ def read_attributes(text: str, never_inlined: bool = False) -> Attributes:
         bool(_KERNEL.search(text)),
         "cuf.proc_attr" in text,
         never_inlined,
+        bool(_NO_MEMORY.search(text) and re.search(r"\bwill_?return\b", text)),
     )
 
 

@@ -56,6 +56,15 @@ def meaning_of(op: Op) -> tuple[str, Row]:
     return decoders_for(op.language).meaning_of(op)
 
 
+def declared_attributes(call: Instr, declaration: Op | None, aliases: Aliases) -> Attributes:
+    """Of a callee that has no body. Only in MLIR is its declaration an op."""
+    if call.op.language == "llvm":
+        from ldsx.ir.decoders import llvm_declarations
+
+        return llvm_declarations.declared_attributes(call.symbol or "", aliases)
+    return decoders_for("mlir").attributes_of(declaration, aliases) if declaration else Attributes()
+
+
 def has_values(op: Op) -> bool:
     """It defines or uses one, so it is code and no declaration."""
     return bool(op.results or op.operands)

@@ -9,6 +9,20 @@ import numpy as np
 
 _PRECISIONS = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
 
+_EXACT_POWERS = 14
+"""Up to this exponent, a power of two and its reciprocal are normal numbers even in f16."""
+
+
+def _log2(a: Any) -> Any:
+    fraction, exponent = np.frexp(a)
+    exact = (fraction == 0.5) & (np.abs(exponent - 1) <= _EXACT_POWERS)
+    return exponent - 1.0 if np.all(exact) else None
+
+
+def _exp2(a: Any) -> Any:
+    return np.exp2(a) if np.all((a == np.trunc(a)) & (np.abs(a) <= _EXACT_POWERS)) else None
+
+
 FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "fneg": (1, np.negative),
     "fabs": (1, np.abs),
@@ -18,6 +32,9 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "rint": (1, np.rint),
     "round": (1, lambda a: np.trunc(a) + np.trunc(2 * (a - np.trunc(a)))),
     "sqrt": (1, np.sqrt),
+    "log2": (1, _log2),
+    "exp2": (1, _exp2),
+    "rcp": (1, lambda a: None if _log2(np.abs(a)) is None else 1 / a),
     "fadd": (2, np.add),
     "fsub": (2, np.subtract),
     "fmul": (2, np.multiply),
@@ -30,7 +47,7 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "copysign": (2, np.copysign),
     "fma": (3, lambda a, b, c: np.longdouble(a) * b + c),
 }
-"""How many numbers each takes."""
+"""How many numbers each takes. One that chips approximate gives None but for powers of two."""
 
 _ORDERS = {"eq": np.equal, "gt": np.greater, "ge": np.greater_equal, "lt": np.less}
 _ORDERS |= {"le": np.less_equal, "ne": np.not_equal}

@@ -136,6 +136,16 @@ def _field(signed: bool) -> Callable[[Any, Any, Any, int], Any]:
     return _exact(extract, signed)
 
 
+def _power(a: int, exponent: int, bits: int) -> int:
+    """With a negative exponent, it is 1 divided by the power and rounded towards zero."""
+    return pow(a, abs(exponent), 1 << bits) if exponent >= 0 or abs(a) == 1 else 0
+
+
+_ON_WHOLE_NUMBERS: dict[str, Callable[..., Any]] = {
+    "hadd": lambda a, b, bits: a + b >> 1,
+    "rhadd": lambda a, b, bits: a + b + 1 >> 1,
+    "absdiff": lambda a, b, bits: abs(a - b),
+}
 _ceiling = _dividing(lambda a, b: a // b + (a % b != 0))
 
 _UNARY: dict[str, Callable[..., Any]] = {
@@ -172,6 +182,13 @@ BINARY: dict[str, Binary] = {
     "umul24": lambda a, b, bits: unsigned(a, 24) * unsigned(b, 24),
     "smulhi": _exact(lambda a, b, bits: a * b >> bits),
     "umulhi": _exact(lambda a, b, bits: a * b >> bits, signed=False),
+    "rotl": _exact(lambda a, by, bits: (a << bits | a) >> bits - by % bits, signed=False),
+    "pow": _exact(np.frompyfunc(_power, 3, 1)),
+    **{
+        sign + name: _exact(function, sign == "s")
+        for name, function in _ON_WHOLE_NUMBERS.items()
+        for sign in "su"
+    },
     **{
         f"{sign}{function.__name__}.{ending}": make(function, sign == "s")
         for ending, make in (("sat", _saturating), ("overflows", _overflows))
@@ -186,6 +203,9 @@ _TERNARY: dict[str, Callable[..., Any]] = {
     "umad24": lambda a, b, c, bits: unsigned(a, 24) * unsigned(b, 24) + c,
     "sclamp": lambda a, low, high, bits: _smaller(_larger(a, low), high),
     "uclamp": _exact(lambda a, low, high, bits: _smaller(_larger(a, low), high), signed=False),
+    "select": lambda a, b, takes_b, bits: where(takes_b != 0, b, a),
+    "select.msb": lambda a, b, takes_b, bits: where(takes_b < 0, b, a),
+    "bitselect": lambda a, b, takes_b, bits: a & ~takes_b | b & takes_b,
     "sbfe": _field(signed=True),
     "ubfe": _field(signed=False),
 }

@@ -48,6 +48,8 @@ class Conversion(NamedTuple):
     source: Type
     result: Type
     signed: bool = True
+    rounding: str = "trunc"
+    """From a float to an integer, the one of `floats.FUNCTIONS` that makes it whole."""
 
 
 class Formulas(NamedTuple):
@@ -65,7 +67,7 @@ class Query(NamedTuple):
 
 class Vote(NamedTuple):
     kind: str
-    """`ballot`, `any` or `all`."""
+    """`ballot`, `any`, `all`, or `rank`, which counts the votes of the lanes below."""
     type: Type
 
 

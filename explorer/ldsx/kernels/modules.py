@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ldsx.ir.declarations import Attributes, Global
-from ldsx.ir.decode import GLOBALS, decoders_for, has_values
+from ldsx.ir.decode import GLOBALS, declared_attributes, decoders_for, has_values
+from ldsx.ir.instr import Instr
 from ldsx.kernels.bodies import Body, body_of
 from ldsx.kernels.buffers import Buffer, global_buffer
 from ldsx.syntax.aliases import Aliases
@@ -63,6 +64,17 @@ class Module:
     @cached_property
     def by_symbol(self) -> dict[str | None, Body]:
         return {function.symbol: function for function in self.functions}
+
+    @cached_property
+    def _function_ops(self) -> dict[str | None, Op]:
+        return {op.symbol: op for op in self.ops if op.is_function}
+
+    def only_computes(self, call: Instr) -> bool:
+        """Whether its callee has no body here, and is declared to touch no memory."""
+        if not call.symbol or call.symbol in self.by_symbol:
+            return False
+        declaration = self._function_ops.get(call.symbol)
+        return declared_attributes(call, declaration, self.chunk.aliases).only_computes
 
     @cached_property
     def _globals(self) -> list[tuple[Global, Buffer | None]]:

@@ -46,6 +46,13 @@ def attributes_of(op: Op, aliases: Aliases) -> Attributes:
     return read_attributes(text, bool(re.search(r"(?<![\w\"-])noinline\b", own)))
 
 
+def declared_attributes(symbol: str, aliases: Aliases) -> Attributes:
+    """Of a function that has only a `declare`, which is kept among the aliases."""
+    text = aliases.values.get(f"declare @{symbol}", "")
+    groups = (aliases.values.get(group, "") for group in re.findall(r"#\d+", text))
+    return read_attributes(" ".join([text, *groups]))
+
+
 def signature_of(op: Op, aliases: Aliases) -> Signature:
     types = aliases.derived(types_of)
     typed = ((each, types.read(each.type)) for each in op.regions[0][0].arguments)

@@ -32,7 +32,11 @@ class _MlirForm(Form):
 
     @cached_property
     def types(self) -> Sequence[Type]:
-        return [self._aliases.type(each) for each in types_in(self.text)]
+        # A call gives an argument's attributes after its type.
+        spelled = (
+            each.partition(" {")[0] if each[-1:] == "}" else each for each in types_in(self.text)
+        )
+        return [self._aliases.type(each) for each in spelled]
 
     def read_type(self, text: str) -> Type:
         return self._aliases.type(text)

@@ -35,7 +35,7 @@ _UNKNOWN = (
     Row(r".*", "unknown", None, "unknown", flags=None),
 )
 _OVERLOAD = re.compile(r"(?:\.(?:p\d+\w*|v\d+\w+|[if]\d+|bf16))+$")
-_RESERVED = ("__ockl_", "__ocml_", "__nv_", "__nvvm_", "__amd_")
+_RESERVED = re.compile(r"__(?:ockl|ocml|nv|nvvm|amd)_|_Z\d+atom(?:ic)?_")
 
 _by_name: dict[str, Row] = {}
 _by_dialect: dict[str, list[tuple[str, Row]]] = defaultdict(list)
@@ -68,8 +68,8 @@ def row_of_call(op: str, callee: str | None) -> tuple[str, Row]:
         family, _, rest = (name := _OVERLOAD.sub("", callee[5:])).partition(".")
         name = {"amdgcn": f"rocdl.{rest}", "nvvm": name}.get(family, f"llvm.intr.{name}")
         return name, row_of_op(name)
-    known = library_row(callee) if callee and callee.startswith(_RESERVED) else None
-    return known if known and known[1] is not libraries.UNLISTED else (op, row_of_op(op))
+    known = library_row(callee) if callee and _RESERVED.match(callee) else None
+    return known if known and known[1] not in libraries.UNLESS_DEFINED else (op, row_of_op(op))
 
 
 @lru_cache(maxsize=4096)

@@ -224,6 +224,7 @@ ROWS = (
     Row("rocdl.mbcnt.hi", "count_lanes", always(Query("lanes_below", 1)), taint="elementwise"),
     Row("rocdl.ballot", "ballot", ballot, taint="wave"),
     *(Row(f"rocdl.{n}", "integer", computes(f)) for n, f in _INTEGERS.items()),
+    Row("rocdl.rcp", "float", computes("rcp"), taint="elementwise", flags=None),
     _shuffle("rocdl.readfirstlane", _shuffling("first", 0)),
     _shuffle("rocdl.readlane", _shuffling("lane", 0, "value", "lane")),
     _shuffle("rocdl.ds_bpermute rocdl.ds.bpermute", _shuffling("byte", 1, "index", "value")),
@@ -270,7 +271,7 @@ ROWS = (
         needs="wmma",
     ),
     Row(
-        r"rocdl\.(?:rcp|rsq|sqrt|exp2?|log|sin|cos|tanh|fract|fmed3|ldexp|class|frexp\..*|div\..*)",
+        r"rocdl\.(?:rsq|sqrt|exp2?|log|sin|cos|tanh|fract|fmed3|ldexp|class|frexp\..*|div\..*)",
         "opaque_value",
         taint="elementwise",
         flags=None,

@@ -27,7 +27,7 @@ _BITS = """
     abs absi intr.abs, ctpop ctpop intr.ctpop, ctlz ctlz intr.ctlz, cttz cttz intr.cttz,
     bitreverse - intr.bitreverse, bswap - intr.bswap, fshl - intr.fshl, fshr - intr.fshr,
     sadd.sat - intr.sadd.sat, uadd.sat - intr.uadd.sat, ssub.sat - intr.ssub.sat,
-    usub.sat - intr.usub.sat
+    usub.sat - intr.usub.sat, pow ipowi -
 """
 _FLOAT = """
     fadd addf - fadd, fsub subf - fsub, fmul mulf - fmul, fdiv divf - fdiv, frem remf - frem,
@@ -36,7 +36,7 @@ _FLOAT = """
     floor - floor intr.floor, ceil - ceil intr.ceil, trunc - trunc intr.trunc,
     round - round intr.round, rint - roundeven intr.roundeven, rint - - intr.rint,
     rint - - intr.nearbyint, sqrt - sqrt intr.sqrt, copysign - copysign intr.copysign,
-    fma - fma intr.fma, fma - - intr.fmuladd
+    fma - fma intr.fma, fma - - intr.fmuladd, log2 - log2 intr.log2, exp2 - exp2 intr.exp2
 """
 # These may well clear the bits that were never written.
 _TAINTS: dict[str, Taint] = {

@@ -189,6 +189,18 @@ def _atomic(form: Form) -> MemoryAccess:
     return access._replace(atomic=atomic, assumed_alignment=_natural(access.width))
 
 
+def called_atomic(operation: str | None) -> Decode:
+    """A function that takes a pointer and then a value, or else returns what it read."""
+
+    def decode(form: Form) -> MemoryAccess:
+        access = through_pointer(form, form.type(-1 if form.result_count else 1))
+        # Where an argument gives the ordering, it may be the strongest.
+        atomic = Atomic(operation, "seq_cst" if "_Atomic" in form.name else "monotonic")
+        return access._replace(atomic=atomic, assumed_alignment=_natural(access.width))
+
+    return decode
+
+
 def _masked_pointer(form: Form) -> MemoryAccess:
     stores = form.name.endswith(("store", "scatter"))
     moved = form.type(0 if stores else -1)
@@ -226,8 +238,9 @@ def fence(form: Form) -> Fence:
     return Fence(ordering, scope, frozenset(tags) or None, name.endswith("one-as"))
 
 
-def access_row(names: str, kind: Kind, pointer: int, decode: Decode, flags: str = "") -> Row:
-    return Row(names, "access", decode, "memory", "carried", f"alignment {flags}", kind, pointer)
+def access_row(names: str, kind: Kind, pointer: int, decode: Decode, flags: str | None = "") -> Row:
+    flags = None if flags is None else f"alignment {flags}"
+    return Row(names, "access", decode, "memory", "carried", flags, kind, pointer)
 
 
 _TRANSFER = "in_bounds permutation_map"

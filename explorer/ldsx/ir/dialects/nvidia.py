@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
-from ldsx.ir.dialects.shared import computes, operands, query
+from ldsx.ir.dialects.memory import access_row, called_atomic
+from ldsx.ir.dialects.shared import always, ballot, computes, operands, query
 from ldsx.ir.form import Form, UnreadableError
 from ldsx.ir.payloads import Barrier, Shuffle, Vote
 from ldsx.ir.rows import Row
@@ -16,9 +17,11 @@ _REGISTERS = {
     r"ctaid\.[xyz]": "block_id",
     r"nctaid\.[xyz]": "grid_dim",
     "laneid": "lane_id",
+    **{rf"lanemask\.{order}": f"lanes_{order}" for order in ("eq", "lt", "le", "gt", "ge")},
     "warpid": "subgroup_id",
     "warpsize": "subgroup_size",
 }
+_ATOMICS = {"xchg": "exch", "cmpxchg": "cas", "update": "add|min|max|inc|dec|and|or|xor"}
 _INTEGERS = {"mul24.i": "smul24", "mul24.ui": "umul24", "mulhi.i": "smulhi", "mulhi.ui": "umulhi"}
 
 
@@ -56,6 +59,23 @@ ROWS = (
         "orders",
         flags="id number_of_threads",
     ),
+    Row(
+        r"nvvm\.barrier0\.(?:and|or|popc) nvvm\.barrier\.cta\.red\.\w+(?:\.aligned)?\.all",
+        "barrier",
+        always(Barrier(WORKGROUP_FENCE, convergent=True)),
+        "orders",
+        "workgroup",
+    ),
+    *(
+        access_row(
+            rf"nvvm\.atomic\.(?:{names})\.gen\.[if]\.(?:cta|sys)",
+            "atomic",
+            0,
+            called_atomic(operation),
+        )
+        for operation, names in _ATOMICS.items()
+    ),
+    Row("nvvm.activemask", "ballot", ballot),
     Row("nvvm.bar.warp.sync", "nothing", effect="inert", flags=None),
     Row(r"nvvm\.shfl\.sync.*", "shuffle", _shuffle, taint="carried", flags="kind bfly up down idx"),
     Row(r"nvvm\.vote\.(?:\w+\.)?sync", "ballot", _vote, taint="wave", flags="kind ballot any all"),

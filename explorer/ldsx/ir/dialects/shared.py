@@ -40,8 +40,8 @@ def computes(function: str) -> Decode:
     return lambda form: Arithmetic(function, form.types[0] if form.types else INDEX)
 
 
-def converts(signed: bool = True) -> Decode:
-    return lambda form: Conversion(form.type(0), form.type(-1), signed)
+def converts(signed: bool = True, rounding: str = "trunc") -> Decode:
+    return lambda form: Conversion(form.type(0), form.type(-1), signed, rounding)
 
 
 def query(what: str) -> Decode:

@@ -30,6 +30,7 @@ _GLOBAL = re.compile(rf"@{NAME}\s*=(?:[^\"]|{STRING})*?\b(?:global|constant)\b")
 _DEFINITION = re.compile(
     rf"(%{NAME})\s*=\s*type\b|(![\w.]+)\s*=|attributes\s+(#\d+)\s*=|target (triple)\s*="
 )
+_DECLARE = re.compile(rf"declare\b[^@]*(?!@llvm\.)(@{NAME})")
 _ALIAS = re.compile(rf"@({NAME}) ?=[\w\s()]*?\balias\b")
 _DEFINE = re.compile(rf"define\b[^@]*(@{NAME})\s*(?=\()")
 _LABEL = re.compile(rf"({NAME}):")
@@ -192,6 +193,8 @@ def _read_top_level(span: Span, text: str, found: Statements, untidy: bool) -> N
     elif alias := _ALIAS.match(tidy):
         aliasee = "".join(split(tidy[alias.end() :])[1:2])
         found.aliases.append(Alias("@" + alias[1].strip('"'), aliasee, span))
+    elif declared := _DECLARE.match(text):
+        found.aliases.append(Alias(f"declare {declared[1]}", text[declared.end() :], span))
     elif variable := _GLOBAL.match(tidy):
         try:
             take_type(tidy[variable.end() : variable.end() + 1000])

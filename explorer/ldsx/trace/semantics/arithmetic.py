@@ -183,7 +183,17 @@ def _float(instr: Instr, machine: Machine) -> Run:
     name, type = instr.payload(Arithmetic)
     arity, function = floats.FUNCTIONS[name]
     require(len(instr.operands) == arity, "an operand is missing")
-    return _on_numbers(Real, arity, lambda *numbers: _real(function(*numbers), element_of(type)))
+    inexact = _result_of(instr)
+
+    def compute(*numbers: Any) -> Value:
+        result = function(*numbers)
+        return inexact if result is None else _real(result, element_of(type))
+
+    return _on_numbers(Real, arity, compute)
+
+
+def _result_of(instr: Instr) -> Unknown:
+    return Unknown(f"the result of '{instr.name.removeprefix('library.')}'")
 
 
 @transfer("compare_float", 2)
@@ -228,9 +238,11 @@ def _convert(instr: Instr, machine: Machine) -> Run:
         return lambda value: value  # flang converts references with the same op
     if max(source.bits, result.bits) > 64:
         return lambda _: WIDE
+    if not (source.is_integer or result.is_integer):
+        return _on_numbers(Real, 1, lambda number: _real(number, result))
     if not source.is_integer:
-        convert = _truncated if result.is_integer else lambda number, type, _: _real(number, type)
-        return _on_numbers(Real, 1, lambda number: convert(number, result, signed))
+        _, rounded = floats.FUNCTIONS[conversion.rounding]
+        return _on_numbers(Real, 1, lambda number: _as_integer(rounded(number), result, signed))
 
     def widened(number: Any) -> Any:
         return number if signed else unsigned(number, source.bits)
@@ -243,8 +255,8 @@ def _convert(instr: Instr, machine: Machine) -> Run:
     return lambda value: resize(value, value)
 
 
-def _truncated(number: np.ndarray, type: Scalar, signed: bool) -> Int | Unknown:
-    whole, low = np.trunc(number), -(1 << type.bits - 1) * signed
+def _as_integer(whole: np.ndarray, type: Scalar, signed: bool) -> Int | Unknown:
+    low = -(1 << type.bits - 1) * signed
     if not np.all((whole >= low) & (whole < min(low + (1 << type.bits), 1 << 63))):
         return _POISON
     return _whole(whole.astype(np.int64), type.bits)
@@ -252,7 +264,7 @@ def _truncated(number: np.ndarray, type: Scalar, signed: bool) -> Int | Unknown:
 
 @transfer("bitcast", 1)
 def _bitcast(instr: Instr, machine: Machine) -> Run:
-    source, result, _ = instr.payload(Conversion)
+    source, result, *_ = instr.payload(Conversion)
     return lambda value: reinterpreted(machine, value, source, result)
 
 
@@ -263,7 +275,7 @@ def _identity(instr: Instr, machine: Machine) -> Run:
 
 @transfer("opaque_value", most=ANY_NUMBER)
 def _opaque_value(instr: Instr, machine: Machine) -> Run:
-    result = Unknown(f"the result of '{instr.name.removeprefix('library.')}'")
+    result = _result_of(instr)
 
     def run(*operands: Value) -> Value:
         if instr.row.effect == "alias":

@@ -91,6 +91,7 @@ def _call(instr: Instr, machine: Machine) -> Run:
     functions = machine.kernel.module.by_symbol
     if instr.symbol and instr.symbol not in functions and (known := library_row(instr.symbol)):
         return machine.prepare(instr.as_row(*known))
+    only_computes = machine.kernel.module.only_computes(instr)
 
     def run(*operands: Value) -> Value | list[Value]:
         symbol, passed = instr.symbol, operands
@@ -104,7 +105,8 @@ def _call(instr: Instr, machine: Machine) -> Run:
         ):
             machine.escape(instr, operands)
             may_find_lds = callee or not symbol or machine.leaked or machine.exposed
-            machine.record_opaque(instr, writes=bool(may_find_lds))
+            if not only_computes:
+                machine.record_opaque(instr, writes=bool(may_find_lds))
             return Unknown(f"the result of a call to @{symbol}" if symbol else "an indirect call")
         caller, machine.env = machine.env, {}
         machine.call_depth += 1

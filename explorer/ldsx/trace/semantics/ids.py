@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from ldsx.ir.instr import Instr
+from ldsx.ir.integers import Lanes, wrap
 from ldsx.ir.payloads import LaunchOperands, Produces, Query
 from ldsx.syntax.types import Scalar, Type, width_of
 from ldsx.trace.machine import Machine
@@ -40,6 +43,15 @@ def grid_dim(machine: Machine, axis: int) -> Int:
     return GridNumber(size.value, size.sampled, axis=axis, is_size=True)
 
 
+def _own_subgroup_size(machine: Machine, _: int) -> Int:
+    wave = machine.target.wave
+    return Int(np.minimum(wave, len(machine.threads) - machine.threads // wave * wave))
+
+
+def _lane_mask(from_own_bit: Callable[[Lanes], Lanes]) -> Callable[[Machine, int], Int]:
+    return lambda m, _: Int(wrap(from_own_bit(1 << m.threads % m.target.wave), 32))
+
+
 _QUERIES: dict[str, Callable[[Machine, int], Int]] = {
     "thread_id": thread_id,
     "block_dim": block_dim,
@@ -52,6 +64,12 @@ _QUERIES: dict[str, Callable[[Machine, int], Int]] = {
     "lane_id": lambda m, _: Int(m.threads % m.target.wave),
     "subgroup_id": lambda m, _: Int(m.threads // m.target.wave),
     "subgroup_size": lambda m, _: Int(m.target.wave),
+    "own_subgroup_size": _own_subgroup_size,
+    "lanes_eq": _lane_mask(lambda bit: bit),
+    "lanes_lt": _lane_mask(lambda bit: bit - 1),
+    "lanes_le": _lane_mask(lambda bit: 2 * bit - 1),
+    "lanes_gt": _lane_mask(lambda bit: -2 * bit),
+    "lanes_ge": _lane_mask(lambda bit: -bit),
     "num_subgroups": lambda m, _: Int(-(-len(m.threads) // m.target.wave)),
 }
 

@@ -224,9 +224,9 @@ def _count_lower_lanes(instr: Instr, machine: Machine) -> Run:
     return run
 
 
-@transfer("ballot", 1, 2)
+@transfer("ballot", 0, 2)
 def _ballot(instr: Instr, machine: Machine) -> Run:
-    """The last operand is each lane's vote; NVIDIA's first says which lanes take part."""
+    """The last operand is each lane's vote, by default yes; NVIDIA's first says who takes part."""
     (what, type), wave = instr.payload(Vote), machine.target.wave
     lanes, starts = machine.threads % wave, machine.threads[::wave]
 
@@ -237,11 +237,13 @@ def _ballot(instr: Instr, machine: Machine) -> Run:
     def run(*operands: Value) -> Value:
         if machine.control.doubt:
             return machine.control.doubt
-        vote, members = integer(operands[-1]), integer(operands[0] if operands[1:] else Int(-1))
+        members, vote = map(integer, (Int(-1), Int(-1), *operands)[-2:])
         active = machine.per_thread(members.value) >> lanes & 1 != 0
         active &= True if machine.active is None else machine.active
         ballot = gathered(active & (vote.value != 0))
-        if what != "ballot":
+        if what == "rank":
+            ballot = population(ballot & (1 << lanes) - 1)
+        elif what != "ballot":
             ballot = wrap(ballot != 0 if what == "any" else ballot == gathered(active), 1)
         result = vote.derive(members, wrap(ballot, min(64, width_of(type))))
         return steer(result, machine.control.selected)

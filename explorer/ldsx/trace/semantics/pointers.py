@@ -131,7 +131,7 @@ def _space(type: Type) -> int:
 
 @transfer("pointer_to_integer", 1)
 def _to_integer(instr: Instr, machine: Machine) -> Run:
-    source, result, _ = instr.payload(Conversion)
+    source, result, *_ = instr.payload(Conversion)
     space, bits = _space(source), min(64, width_of(result))
     return lambda pointers: elementwise(
         lambda each: to_integer(machine, each, space, bits), pointers
