@@ -5,6 +5,7 @@ import pytest
 
 from ldsx import Document
 from ldsx.ir.integers import FUNCTIONS, wrap
+from tests.kernels import kernel
 from tests.sources import INCOMPLETE, TESTED, faulty, hip, judged, llvm_kernel, opencl, piped
 
 SYNC = """
@@ -217,3 +218,9 @@ def test_integer_powers(base, exponent, power):
     _, function = FUNCTIONS["pow"]
     assert wrap(function(base, exponent, 32), 32) == power
     assert wrap(function(np.array([base]), exponent, 32), 32).tolist() == [power]
+
+
+def test_printing_unwritten_data_is_not_clean():
+    printed = '%w = memref.load %s[%t] : !s\ngpu.printf "%f", %w : f32'
+    assert judged(kernel(printed))[0] != "tested"
+    assert judged(kernel("memref.store %v, %s[%t] : !s\n" + printed)) == TESTED

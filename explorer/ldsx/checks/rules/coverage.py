@@ -105,7 +105,8 @@ def check_coverage(analysis: Analysis) -> Iterator[Problem]:
         instr = each.instr
         assembly = instr.payload_if(Assembly)
         if has_lds or instr.row.effect == "may_reach_lds" or (assembly and assembly.reaches_lds):
-            fact = OpaqueOp(instr.name, instr.symbol, each.buffers, each.writes, each.why)
+            callee = instr.name.partition("library.")[2] or instr.symbol
+            fact = OpaqueOp(instr.name, callee, each.buffers, each.writes, each.why)
             yield Problem(fact, each.op, likeness=(instr.name, instr.symbol))
     for instr, flags in analysis.trace.unread.items() if has_lds else ():
         yield Problem(UnreadFlags(instr.name, flags), instr.op, likeness=flags)

@@ -132,5 +132,5 @@ ROWS = (
         taint="workgroup",
         flags=None,
     ),
-    Row("gpu.printf vector.print", "nothing", effect="unknown", taint="dropped", flags=None),
+    Row("gpu.printf vector.print", "nothing", effect="unknown", flags=None),
 )
