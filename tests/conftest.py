@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 # What even a machine with every tool may lack.
 EXPECTED_SKIPS = re.compile(
     r"needs a GPU|not for (?:gfx|sm_)|outside .* absent|empty parameter set|needs CUDA's ptxas"
-    r"|this machine's own GPU"
+    r"|this machine's own GPU|MLIR 22 does not read this file"
 )
 
 
