@@ -81,6 +81,14 @@ def compiled(seed):
 SEEDS = range(len(PROGRAMS) + 12)
 
 
+@pytest.mark.parametrize("word", "addrspace syncscope align store define to u0xFF alias".split())
+def test_a_keyword_at_the_end_of_every_name_changes_nothing_in_llvm_ir(word):
+    text = compiled(3)
+    marked = re.sub(r"(?<=%)[a-z][\w.]*|^[a-z][\w.]*(?=:)", rf"\g<0>.{word}", text, flags=re.M)
+    piped("opt", marked, "-disable-output")
+    assert report(marked) == report(text)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_renaming_changes_nothing_in_llvm_ir(seed):
     text = re.sub(r"(?m)^\$.*| comdat(?:\(.*?\))?", "", compiled(seed))

@@ -199,7 +199,7 @@ def find_target(name: str, place: str = "") -> Target:
     choices = ", ".join(sorted(TARGETS, key=lambda n: (n[0], len(n), n)))
     raise LdsxError(
         f"{place}unknown chip '{name}'; choose one of {choices}, "
-        "or another from gfx600 to gfx1310 or from sm_70 to sm_100"
+        "or another from gfx600 to gfx1310 or from sm_70 to sm_120"
     )
 
 

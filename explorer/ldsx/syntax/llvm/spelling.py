@@ -10,9 +10,9 @@ _BLANKED = rf"{STRING}|(;.*|/\*(?s:.*?)(?:\*/|\Z)|\t)"
 _PLAIN = r"[A-Za-z$._-][\w$.-]*+"
 _UNTIDY = (
     rf'(?a)%"(?P<name>{_PLAIN})"|^"(?P<label>{_PLAIN})":|{STRING}|[%@!][\w$.-]++'
-    r"|\b(?P<hex>[us]0x[\da-fA-F]{1,256})\b|(?P<gap>\s++)"
+    r"|(?<![\w$.-])(?P<hex>[us]0x[\da-fA-F]{1,256})(?![\w$.:-])|(?P<gap>\s++)"
 )
-_LOOSE = rf"{STRING}|(?:(?<=addrspace)|(?<=syncscope)|(?<=\()) | (?=\))"
+_LOOSE = rf"{STRING}|(?:(?<=addrspace)|(?<=syncscope)) (?=\()|(?<=\() | (?=\))"
 # Each begins with a literal, so that searching a tidy text costs next to nothing.
 _SIGNS = (
     r"addrspace(?!\(\d+\)|cast)",
