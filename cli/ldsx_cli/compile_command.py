@@ -41,7 +41,7 @@ def command(
 ) -> None:
     """Compile a kernel to a code object (PTX for NVIDIA), or to a bundle that runs elsewhere."""
     Session.warm_up(settings["opt"])
-    from ldsx.gpu import RunResult, RunSettings, compile_kernel, make_bundle, render_result
+    from ldsx.gpu import RunResult, RunSettings, compile_kernel, render_result
 
     if output == "-":
         raise LdsxError("-o takes a file, since the report goes to standard output")
@@ -54,6 +54,8 @@ def command(
     kind = outputs.BUNDLE if bundle else code
     outputs.require_replaceable(output, kind, inputs)
     if bundle:
+        from ldsx.gpu import make_bundle
+
         data, result = make_bundle(*chosen, given, against=other)
     else:
         data, facts = compile_kernel(*chosen, given)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ldsx.base.arrays import np
 from ldsx.base.plain import printable
 from ldsx.base.plurals import count
 from ldsx.base.settings import ASSUMED

@@ -8,7 +8,6 @@ from typing import Any
 
 from ldsx.base.findings import Verdict
 from ldsx.base.options import Dim3
-from ldsx.gpu.runner import timing
 from ldsx.gpu.runner.job import Agreement
 
 
@@ -74,6 +73,8 @@ class Timing:
 
     @staticmethod
     def of(samples: Sequence[float], cache: str) -> Timing:
+        from ldsx.gpu.runner import timing
+
         return Timing(*timing.spread(samples), len(samples), cache, tuple(samples))
 
 
@@ -104,6 +105,8 @@ def compare_timings(first: Timing, second: Timing, *, paired: bool = False) -> S
     `paired` is for timings taken in alternation. Otherwise the interval cannot cover what changed
     in the device between the two runs.
     """
+    from ldsx.gpu.runner import timing
+
     found = timing.speedup(first.samples_us, second.samples_us, paired)
     return found and Speedup(*found)
 
