@@ -67,8 +67,9 @@ def _is_racy(analysis) -> bool:
         elif isinstance(event, Wait):
             for span in flying:
                 count = event.copies if span["access"].transfer.per_lane else event.memory
-                younger = sum(o["wave"] == span["wave"] for o in flying[flying.index(span) + 1 :])
-                done = event.fence and not span["access"].transfer.asynchronous
+                since = [o for o in flying[flying.index(span) :] if o["wave"] == span["wave"]]
+                younger = len(since) - 1
+                done = any(o["access"] in event.after for o in since)
                 done |= event.groups is not None and span["group"] < marks - event.groups
                 if done or (count is not None and younger >= count):
                     span["last"] = signalled[span["wave"]]

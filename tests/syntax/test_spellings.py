@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ldsx import Document, verify_and_check
+from ldsx import Document, Options, verify_and_check
 from ldsx.syntax.locations import origin_in
 from ldsx.syntax.tree import Tree
 from tests.support import llvm_tool
@@ -147,3 +147,40 @@ def test_an_edit_opens_and_closes_a_comment_around_a_function():
 def test_spaces_in_a_location(text):
     origin = origin_in(text)
     assert (origin.file, origin.line, origin.column) == ("a.py", 3, 4)
+
+
+@pytest.mark.parametrize(
+    ("type", "newer", "older"),
+    [
+        ("float", "f0x42800000", "64.0"),
+        ("half", "f0x5400", "64.0"),
+        ("double", "f0x4050000000000000", "64.0"),
+        ("float", "+0x1.0p6", "64.0"),
+        ("float", "+inf", "0x7FF0000000000000"),
+        ("half", "-inf", "0xHFC00"),
+        ("float", "+qnan", "0x7FF8000000000000"),
+        ("float", "+nan(0x3F)", "0x7FF8000000000000"),
+    ],
+)
+def test_llvm_23_spells_floats_in_new_ways(type, newer, older):
+    """Threads below the number each get a cell; the others all write the first."""
+
+    def findings(number):
+        text = f"""@s = addrspace(3) global [128 x i32] poison
+define amdgpu_kernel void @k() "amdgpu-flat-work-group-size"="128,128" {{
+  %t = call i32 @llvm.amdgcn.workitem.id.x()
+  %f = uitofp i32 %t to {type}
+  %low = fcmp ult {type} %f, {number}
+  %unused = call {type} @llvm.maxnum({type} %f, {type} {number})
+  %pair = fadd <2 x {type}> zeroinitializer, <{type} {number}, {type} 1.0>
+  %i = select i1 %low, i32 %t, i32 0
+  %p = getelementptr i32, ptr addrspace(3) @s, i32 %i
+  store i32 %t, ptr addrspace(3) %p
+  ret void
+}}"""
+        report = Document(text, options=Options(block=(128, 1, 1))).check()
+        return [(each.code, each.message) for each in report.findings], report.coverage
+
+    assert findings(newer) == findings(older)
+    is_shared = older in ("64.0", "0xHFC00")
+    assert [code for code, _ in findings(newer)[0]].count("race") == is_shared

@@ -183,7 +183,7 @@ BINARY: dict[str, Binary] = {
     "smulhi": _exact(lambda a, b, bits: a * b >> bits),
     "umulhi": _exact(lambda a, b, bits: a * b >> bits, signed=False),
     "rotl": _exact(lambda a, by, bits: (a << bits | a) >> bits - by % bits, signed=False),
-    "pow": _exact(np.frompyfunc(_power, 3, 1)),
+    "pow": _exact(lambda a, b, bits: np.frompyfunc(_power, 3, 1)(a, b, bits)),
     **{
         sign + name: _exact(function, sign == "s")
         for name, function in _ON_WHOLE_NUMBERS.items()

@@ -63,7 +63,8 @@ def llvm_number(text: str, type: Type) -> int | float | None:
         return None
     if text in ("null", "zeroinitializer"):
         return 0
-    element, number = element_of(type), None
+    element = element_of(type)
+    number: int | float | None = None
     if not isinstance(element, Scalar) or element.is_integer:
         number = integer(text)
     elif decimal := _DECIMAL.fullmatch(text):
@@ -73,6 +74,13 @@ def llvm_number(text: str, type: Type) -> int | float | None:
         real = _from_bits(int(bits[2], 16), {"H": "f16", "R": "bf16", "": "f64"}[bits[1]])
         if real is not None:
             return real
+    # LLVM 23 writes a number's own bits, and names the special ones.
+    elif text.startswith("f0x"):
+        number = _from_bits(int(text[1:], 16), element.name)
+    elif special := re.fullmatch(r"([-+])[qs]?(inf|nan)(?:\(\w*\))?", text):
+        return float(special[1] + special[2])
+    elif re.match("[-+]?0x.*[pP]", text):
+        return float.fromhex(text)
     if number is None:
         raise ValueError("a constant that ldsx cannot read")
     return number

@@ -65,7 +65,7 @@ _LLVM_IR = _grammar(
     ("symbol", rf"[@$](?:{_NAME}|{STRING})"),
     ("attribute", rf"[#!]{_NAME}"),
     ("type", rf"(?:i\d++|ptr|void|half|b?float|double|fp128|label|metadata|token){_WORD_END}"),
-    ("number", rf"0x[HRKLM][0-9a-fA-F]++|{_NUMBER}"),
+    ("number", rf"(?:0x[HRKLM]|f0x)[0-9a-fA-F]++|{_NUMBER}"),
     ("number", rf"(?:true|false|null|undef|poison|zeroinitializer){_WORD_END}"),
     ("keyword", r"[A-Za-z_][\w$.]*+"),
 )

@@ -19,7 +19,7 @@ from ldsx.syntax.llvm.reader import LlvmOp
 from ldsx.syntax.ops import Block, Op
 from ldsx.syntax.types import Array, Scalar, Vector
 
-_LITERAL = re.compile(r"[-+]?\d|(?:true|false|undef|poison|null|none|zeroinitializer)$")
+_LITERAL = re.compile(r"[-+\d]|f0x|(?:true|false|undef|poison|null|none|zeroinitializer)$")
 _MAX_NESTING = 32
 
 

@@ -39,12 +39,13 @@ _FEWEST = {
 _EXPRESSION = "|".join(
     [*BINARY, *CASTS, "getelementptr", "select", "icmp", "splat", "blockaddress"]
 )
-_LITERAL = "true|false|null|none|undef|poison|zeroinitializer"
+_LITERAL = "true|false|null|none|undef|poison|zeroinitializer|f0x[0-9a-fA-F]+"
 _FLAG = re.compile(rf"\s*+(?!{WORD}|target\()((?:align|cc) \d+|[a-z_]\w*+(?:{parentheses(3)})?)")
 _VALUE = re.compile(
     rf"(?:\s*+(?:align \d+|(?!(?:{_EXPRESSION}|{_LITERAL}|asm)\b|c\")[a-z_]\w*+(?:"
     rf"{parentheses(3)})?|{STRING}(?:={STRING})?))*+\s*+"
-    rf"((?:[%@]{NAME}|[-+]?\d[\w.+-]*+|c{STRING}|(?:{_LITERAL})\b)"
+    rf"((?:[%@]{NAME}|[-+]?\d[\w.+-]*+|[-+][a-z]++(?:\(\w*\))?|c{STRING}"
+    rf"|(?:{_LITERAL})\b)"
     rf"|([\[<{{]|(?:{_EXPRESSION})\b[\w\s]*+(?:(?<=inrange)\([^()]*\)\s*)?\())"
 )
 _ASSEMBLY = re.compile(rf"\s*asm\b[a-z\s]*({STRING})\s*,\s*({STRING})")
