@@ -67,3 +67,11 @@ def test_a_related_line_is_quoted():
     lines = done.stdout.splitlines()
     quoted = next(lines[n + 1] for n, line in enumerate(lines) if ": note: " in line)
     assert " | " in quoted and ".store" in quoted
+
+
+def test_a_binary_with_only_empty_objects_hides_no_kernel():
+    empty = '#gpu.object<#nvvm.target, "">'
+    assert not Document(BINARY.replace('bin = "ELF"', '""')).check().kernels
+    assert not Document(BINARY.replace('"ELF">', f'"">, {empty}')).check().kernels
+    (kernel,) = Document(BINARY.replace('"ELF">', f'"ELF">, {empty}')).check().kernels
+    assert kernel.verdict == "incomplete"

@@ -14,6 +14,7 @@ _SPIRV_FUNCTIONS = ("spirv.func", "spv.func")
 _HINTS = (".binary", "Workgroup>")
 _IN_WORKGROUP = r",\s*Workgroup>"
 _NAMED_INSIDE = r'(?:\.amdhsa_kernel |\.entry |kernel_metadata<")([\w$.]+)'
+_NO_CODE = r'[\s,=]""\s*>\s*[,\]]'
 _LAUNCH = rf"launch_func\b[^@]*+({SYMBOL})::({SYMBOL})"
 
 _COMPILED = "it is already compiled, and ldsx does not read machine code"
@@ -33,6 +34,8 @@ def sealed_kernels(tree: Tree) -> Iterator[tuple[str, Op, str]]:
             if op.name not in (*_BINARIES, *_SPIRV_FUNCTIONS):
                 continue
             symbol, text = defined_symbol(op) or op.name, tree.text[slice(*tree.extent(op))]
+            if 0 < text.count("#gpu.object<") == len(re.findall(_NO_CODE, text)):
+                continue  # every object is empty, as in tests of host code: nothing goes unread
             if op.name in _BINARIES:
                 names = [*re.findall(_NAMED_INSIDE, text), *launched.get(symbol, ())] or [symbol]
                 advice = f"{_COMPILED}; open the IR from before {op.name} was made"
