@@ -1,12 +1,104 @@
-"""The counters of loads in flight, and where a direct load puts each lane's bytes."""
+"""The counters of loads in flight, and where a direct load puts each lane's bytes.
+
+Which instruction counts where, and in what order, follows LLVM's `SIInsertWaitcnts` and
+`AMDGPUHWEvents`.
+"""
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from ldsx.hardware.targets import Target
 from ldsx.ir.dialects.assembly import wait_in
+
+
+class Queue(NamedTuple):
+    """Where an instruction waits its turn. It is complete once its counter is no more than the
+    number of instructions that joined the same queue after it."""
+
+    counter: str
+    """As the chip's assembly spells it: `vmcnt`, `lgkmcnt`, `dscnt`..."""
+    order: str | None
+    """Names the instructions that complete in order. None for one that may overtake any other or
+    be overtaken, so that only a count of 0 completes it."""
+
+
+# Each kind of work: its order, then its counter on gfx9, on gfx10 and gfx11, and from gfx12 on.
+_QUEUES = {
+    "lds": ("lds", "lgkmcnt", "lgkmcnt", "dscnt"),
+    "gds": ("gds", "lgkmcnt", "lgkmcnt", "dscnt"),
+    "scalar": (None, "lgkmcnt", "lgkmcnt", "kmcnt"),
+    "message": ("message", "lgkmcnt", "lgkmcnt", "kmcnt"),
+    "load": ("memory", "vmcnt", "vmcnt", "loadcnt"),
+    "store": ("memory", "vmcnt", "vscnt", "storecnt"),
+    "sample": ("memory", "vmcnt", "vmcnt", "samplecnt"),
+    "bvh": ("memory", "vmcnt", "vmcnt", "bvhcnt"),
+    "async load": ("async load", "", "", "asynccnt"),
+    "async store": ("async store", "", "", "asynccnt"),
+    "tensor": ("tensor", "", "", "tensorcnt"),
+}
+_VECTOR_MEMORY = "(?:t?buffer|global|scratch|flat|image|cluster)"
+# The first pattern that matches the start of a mnemonic gives its kind of work.
+_WORK = (
+    (r"ds_nop|ds_(?:param|direct)_load|\w+_prefetch|s_atc_probe", ""),
+    (r"\w+_load_async_|ds_atomic_async_", "async load"),
+    (r"\w+_store_async_", "async store"),
+    (r"tensor_(?:load|store)", "tensor"),
+    (r"ds_(?:gws|ordered|\w+_gs_reg)", "gds"),
+    (r"ds_", "lds"),
+    (r"s_(?:buffer_|scratch_)?(?:load|store|atomic)|s_dcache|s_gl1_inv", "scalar"),
+    (r"s_mem(?:real)?time|s_get_barrier_state", "scalar"),
+    (r"s_sendmsg", "message"),
+    (r"image_(?:sample|gather|get_lod|msaa)", "sample"),
+    (r"image_bvh", "bvh"),
+    (rf"{_VECTOR_MEMORY}_atomic", "atomic"),
+    (rf"{_VECTOR_MEMORY}_store|global_wb", "store"),
+    (rf"{_VECTOR_MEMORY}_", "load"),
+)
+
+
+@functools.cache
+def queues_of(mnemonic: str, generation: int, returns: bool = False) -> tuple[Queue, ...]:
+    """The queues that an instruction joins. `returns` says that an atomic fills a register.
+
+    A direct load to LDS is a load like any other. A flat access may reach memory or LDS, so it
+    joins both queues, and before gfx10 it keeps its place in neither.
+    """
+    work = next((work for pattern, work in _WORK if re.match(pattern, mnemonic)), "")
+    if not work:
+        return ()
+    if work == "atomic":
+        work = "load" if returns else "store"
+    is_flat = mnemonic.startswith("flat_")
+    family = (generation >= 10) + (generation >= 12)
+    rows = (_QUEUES[each] for each in ((work, "lds") if is_flat else (work,)))
+    keeps_order = not is_flat or generation >= 10
+    return tuple(
+        Queue(counters[family], order if keeps_order else None)
+        for order, *counters in rows
+        if counters[family]
+    )
+
+
+def largest_count(counter: str, generation: int) -> int:
+    """The most that a counter holds. A wait for this count does not wait."""
+    if counter == "lgkmcnt":
+        return 63 if generation >= 10 else 15
+    if counter == "vmcnt" and generation < 9:
+        return 15
+    return {"expcnt": 7, "bvhcnt": 7, "kmcnt": 31}.get(counter, 63)
+
+
+def spell_wait(counter: str, count: int) -> str:
+    """The instruction that waits for this count."""
+    if counter == "vscnt":
+        return f"s_waitcnt_vscnt null, {count}"
+    if counter in ("vmcnt", "lgkmcnt"):
+        return f"s_waitcnt {counter}({count})"
+    return f"s_wait_{counter} {count}"
 
 
 class WaitCounts(NamedTuple):
