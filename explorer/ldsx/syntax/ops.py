@@ -15,7 +15,7 @@ from ldsx.base.records import record
 from ldsx.syntax import brackets
 from ldsx.syntax.brackets import STRING, parentheses
 
-Language = Literal["mlir", "llvm"]
+Language = Literal["mlir", "llvm", "amdgcn"]
 
 VALUE = r"%[\w$.-]++"
 SYMBOL = rf"@(?:[\w$.-]++|{STRING})"

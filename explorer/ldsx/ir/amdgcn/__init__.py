@@ -1,0 +1,1 @@
+"""What AMDGPU instructions mean, and their lifting to `Instr`s."""
