@@ -26,7 +26,7 @@ def show(
 ) -> None:
     """`verb` says what became of the fixes."""
     report = batch.report
-    quotes = {(each.file, n): text for each in batch.checked for n, text in each.lines.items()}
+    quotes = {place: text for each in batch.checked for place, text in each.lines.items()}
     parts = [part for finding in report.findings for part in _finding(finding, quotes)]
     for title in fixes:
         parts += [Segment(f"{verb} ", _STYLES["good"]), Segment(f"{title}\n")]
@@ -92,8 +92,11 @@ def _verdicts(report: Report) -> Iterator[Segment]:
     for kernel in report.kernels:
         yield Segment(kernel.verdict.ljust(column), _STYLES[_VERDICTS[kernel.verdict]])
         yield Segment(f"@{kernel.name}" + " " * (width - cell_len(kernel.name)), _BOLD)
-        yield Segment(f"  {kernel.file}:{kernel.line}\n", _DIM)
-        remarks = [*(f"while {each}" for each in kernel.requires), *kernel.reasons[:_MOST_REASONS]]
+        title = f"  {kernel.title}" if kernel.title else ""
+        yield Segment(f"  {kernel.file}:{kernel.line}{title}\n", _DIM)
+        verb = "requires" if kernel.verdict in ("faulty", "incomplete") else f"{kernel.verdict} while"
+        remarks = [f"{verb} {' and '.join(kernel.requires)}"] * bool(kernel.requires)
+        remarks += kernel.reasons[:_MOST_REASONS]
         if more := kernel.reasons[_MOST_REASONS:]:
             remarks.append(f"and {count(len(more), 'more reason')}")
         yield from (Segment(f"{'':{column}}{remark}\n") for remark in remarks)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from ldsx.base.errors import LdsxError, PlacedError
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
 from ldsx.base.options import Options
+from ldsx.base.origins import Origin
 from ldsx.base.plain import naming_character
 from ldsx.base.verdicts import Extent, Judge, KernelCheck
 from ldsx.ir.sealed import sealed_kernels
@@ -188,6 +189,15 @@ class Document:
         calling = (k for op in ops for k in self.kernels if any(e.op is op for e in k.callees))
         using = (k for op in ops for k in self.kernels if any(e.op is op for e in k.buffers))
         return next(chain(launched, calling, using), None)
+
+    def origin_at(self, line: int) -> Origin | None:
+        """Where the op on a line came from."""
+        if not 0 < line <= self.tree.line_count:
+            return None
+        text = self.tree.line_text(line)
+        offset = self.tree.line_start(line) + len(text) - len(text.lstrip())
+        kernel, ops = self.kernel_at(offset), self.tree.ops_at(offset)
+        return kernel.origin_of(ops[-1]) if kernel and ops else None
 
     @cached_property
     def _kernels_by_op(self) -> dict[Op, Kernel]:

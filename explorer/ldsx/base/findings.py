@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ldsx.base.origins import Origin
 
 Severity = Literal["error", "warning", "note"]
-Verdict = Literal["faulty", "tested", "incomplete"]
+Verdict = Literal["faulty", "proved", "tested", "incomplete"]
 
 CODES: dict[str, tuple[Severity, str]] = {
     "syntax": ("error", "The text cannot be read as IR"),
@@ -32,6 +32,7 @@ CODES: dict[str, tuple[Severity, str]] = {
     "unused-buffer": ("warning", "A buffer is never used, or never read"),
     "not-analysed": ("note", "ldsx could not decide something, and says why"),
     "not-verified": ("note", "No MLIR verifier at hand knows this text"),
+    "redundant-barrier": ("note", "A proved kernel stays proved without this barrier"),
     "occupancy": ("note", "A few bytes less would fit another workgroup"),
 }
 """Each code's usual severity and its meaning."""
@@ -52,16 +53,18 @@ class Related:
 class Witness:
     """One instance of a fault."""
 
-    threads: tuple[int, ...]
+    threads: tuple[int, ...] = ()
     """The thread at the finding's line, then the one at its first related line."""
-    waves: tuple[int, ...]
-    start: int
-    end: int
-    """Its bytes, as addresses; counted from `buffer` where that has no address."""
-    buffer: str | None
+    waves: tuple[int, ...] = ()
+    start: int = 0
+    end: int = 0
+    """Its bytes, if any, as addresses; counted from `buffer` where that has no address."""
+    buffer: str | None = None
     iteration: tuple[int, ...] = ()
     interval: int | None = None
     """How many barriers come before it."""
+    values: Mapping[str, int] = field(default_factory=dict, hash=False)
+    """The arguments and workgroup ids that lead to it, by the names that pin them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,13 +102,17 @@ class KernelVerdict:
     """What was not followed, and what would help. A `faulty` kernel may have some too."""
     checked: bool = True
     """False where none of its LDS could be checked, as at an abstract stage."""
+    title: str | None = None
+    """What tells it from the other builds of the same source, such as an autotuner's config."""
 
 
-def verdict_of(findings: Iterable[Finding], reasons: Sequence[str]) -> Verdict:
+def verdict_of(
+    findings: Iterable[Finding], reasons: Sequence[str], is_proved: bool = False
+) -> Verdict:
     """The verdict on one kernel, given its findings and what was not followed."""
     if any(finding.is_fault for finding in findings):
         return "faulty"
-    return "incomplete" if reasons else "tested"
+    return "incomplete" if reasons else "proved" if is_proved else "tested"
 
 
 @dataclass(frozen=True, slots=True)

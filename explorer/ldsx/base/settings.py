@@ -8,7 +8,7 @@ from typing import Literal
 Setting = Literal[
     "target", "block", "grid", "dynamic", "value", "kernel", "max_lds",
     "opt", "pipeline", "force", "timeout", "via", "python", "fill", "against_kernel",
-    "save_step", "json",
+    "save_step", "json", "cc",
 ]  # fmt: skip
 Speller = Callable[[Setting, str], str]
 """A setting and a value, which may be empty, to a noun phrase such as `--block 64`."""

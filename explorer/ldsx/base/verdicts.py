@@ -81,8 +81,10 @@ class Judge:
             reasons += (
                 f"line {near.line} has an error, so a buffer, launch or setting may be missing",
             )
+        is_proved = check.verdict.verdict == "proved" and not errors
+        is_proved &= not any(each.is_fault for each in check.findings)  # silenced, but there
         findings = self._heard(findings)
-        word = verdict_of((*findings, *self._heard(errors)), reasons)
+        word = verdict_of((*findings, *self._heard(errors)), reasons, is_proved)
         verdict = replace(check.verdict, verdict=word, reasons=reasons)
         return Report(findings, check.coverage, check.assumptions, (verdict,))
 
@@ -96,15 +98,18 @@ class Judge:
             yield from self._errors[first : bisect_right(self._errors, end, key=_position)]
 
     def _heard(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-        return tuple(each for each in findings if not (self._ignored and self._is_ignored(each)))
+        return tuple(each for each in findings if not is_ignored(each, self._ignored))
 
-    def _is_ignored(self, finding: Finding) -> bool:
-        """A pair is silenced at either of its lines."""
-        lines = [finding.line]
-        if finding.witness and len(finding.witness.threads) == 2:
-            lines += [related.line for related in finding.related[:1]]
-        codes = {code for line in lines for code in self._ignored.get(line, ())}
-        return finding.code in codes or "*" in codes
+
+def is_ignored(finding: Finding, ignored: Mapping[int, Collection[str]]) -> bool:
+    """`ignored` has the silenced codes by line. A pair is silenced at either of its lines."""
+    if not ignored:
+        return False
+    lines = [finding.line]
+    if finding.witness and len(finding.witness.threads) == 2:
+        lines += [related.line for related in finding.related[:1]]
+    codes = {code for line in lines for code in ignored.get(line, ())}
+    return finding.code in codes or "*" in codes
 
 
 def _position(finding: Finding) -> Position:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ldsx.base.findings import CODES, Coverage, Finding, KernelVerdict, Related, Report, verdict_of
+from ldsx.base.findings import CODES, Coverage, Finding, KernelVerdict, Related, Report, Witness, verdict_of
 from ldsx.base.options import Options
 from ldsx.checks.assumed import demote_assumed
 from ldsx.checks.cells import Cells
@@ -174,9 +174,16 @@ def _finding(kernel: Kernel, problem: Problem, *alike: Problem) -> Finding:
         message_of(problem, len(alike)),
         related,
         end,
-        problem.witness,
+        _witness(problem),
         kernel.origin_of(problem.place),
     )
+
+
+def _witness(problem: Problem) -> Witness | None:
+    if not problem.values:
+        return problem.witness
+    values = {each.name: each.value for each in problem.values}
+    return replace(problem.witness or Witness(), values=values)
 
 
 def _position(tree: Tree, place: Place) -> tuple[int, int, int]:

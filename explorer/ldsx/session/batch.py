@@ -15,15 +15,15 @@ from ldsx.base.cores import on_all_cores
 from ldsx.base.errors import LdsxError, explain_crash
 from ldsx.base.findings import Coverage, Report, combine
 from ldsx.document import nothing_to_pin
+from ldsx.producers.kinds import inputs_in
 from ldsx.session.inputs import Input
 from ldsx.session.session import Session
 from ldsx.session.settings import Settings
 from ldsx.syntax.languages import machine_kernels
-from ldsx.syntax.source import MACHINE_SUFFIXES, SUFFIXES, display_name, ir_files_in
+from ldsx.syntax.source import MACHINE_SUFFIXES, SUFFIXES, display_name
 
 Extra = TypeVar("Extra")
 
-_LONGEST_QUOTE = 2000
 _STAGE_NUMBER = re.compile(r"\d+[-_]")
 
 
@@ -35,8 +35,8 @@ class Checked(Generic[Extra]):
     is_named: bool
     """The user named it, and not its folder."""
     report: Report = field(default_factory=lambda: Report((), Coverage()))
-    lines: dict[int, str] = field(default_factory=dict)
-    """The text of each line that a finding names."""
+    lines: dict[tuple[str, int], str] = field(default_factory=dict)
+    """The text of each line that a finding names, by file and number."""
     extra: Extra | None = None
     failure: str | None = None
     """Why there is no report."""
@@ -149,8 +149,8 @@ def _files_in(paths: Sequence[str]) -> dict[str, bool]:
     files: dict[str, bool] = {}
     for path in paths:
         if path != "-" and os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` may raise)
-            inside = ir_files_in(Path(path), (*SUFFIXES, *MACHINE_SUFFIXES))
-            files |= {str(each): files.get(str(each), False) for each in inside}
+            inside = inputs_in(Path(path), (*SUFFIXES, *MACHINE_SUFFIXES))
+            files |= {str(each): files.get(str(each), each == Path(path)) for each in inside}
         else:
             files[path] = True
     return files
@@ -182,7 +182,7 @@ def _check_file(
     return replace(
         result,
         report=report,
-        lines={line: text[:_LONGEST_QUOTE] for line, text in session.lines_named.items()},
+        lines=session.quotes.lines,
         unknown_pins=frozenset(session.unknown_pins),
         stage_of=unchecked if unchecked and _is_stage(session) else frozenset(),
     )
@@ -190,7 +190,7 @@ def _check_file(
 
 def _require_ir(session: Session, is_named: bool) -> None:
     """In a folder, only a file of comments and blanks may hold none."""
-    if not session.is_log:
+    if not session.is_log and not session.production:
         document = session.document
         chunks = document.tree.chunks
         if not document.syntax_errors and not any(chunk.ops for chunk in chunks):
@@ -202,4 +202,6 @@ def _is_stage(session: Session) -> bool:
     """Nothing but its level of abstraction stood in the way, as an unknown chip would."""
     from ldsx.steps.model import has_known_chip
 
-    return not session.is_log and all(map(has_known_chip, session.document.kernels))
+    if session.is_log or session.input.is_source:
+        return False
+    return all(map(has_known_chip, session.document.kernels))

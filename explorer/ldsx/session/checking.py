@@ -10,6 +10,7 @@ from importlib import import_module
 from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Report, combine
+from ldsx.base.verdicts import KernelCheck
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.verify.verifier import Verifier
@@ -26,13 +27,19 @@ def verify_and_check(
 
     `forking` spreads a file's kernels over the cores, which only a program without threads may ask.
     """
-    import_module("ldsx.checks.report")  # once, and not in each forked process
-    chosen, check = document.to_check(kernels), partial(document.check_alone, max_lds=max_lds)
-    checks = on_all_cores(check, chosen, KERNELS_WORTH_A_CORE) if forking else map(check, chosen)
+    checks = check_each(document, document.to_check(kernels), max_lds, forking)
     verified = (verifier or Verifier()).submit(document)
     done = list(checks)
     report = document.judge(verified.result()).report(done)
     return combine([report, document.sealed]) if kernels is None else report
+
+
+def check_each(
+    document: Document, kernels: list[Kernel], max_lds: int | None, forking: bool
+) -> Iterable[KernelCheck]:
+    import_module("ldsx.checks.report")  # once, and not in each forked process
+    check = partial(document.check_alone, max_lds=max_lds)
+    return on_all_cores(check, kernels, KERNELS_WORTH_A_CORE) if forking else map(check, kernels)
 
 
 def require_as_valid(fixed: Document, original: Document, verifier: Verifier) -> None:

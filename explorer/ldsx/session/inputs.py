@@ -7,9 +7,14 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ldsx.producers.kinds import Kind, inputs_in, kind_of, kind_of_folder
 from ldsx.syntax.passlog import is_pass_log
-from ldsx.syntax.source import SUFFIXES, display_name, ir_files_in
+from ldsx.syntax.source import SUFFIXES, display_name
+
+if TYPE_CHECKING:
+    from ldsx.producers.builds import Build
 
 Stamp = tuple[int, int, int]
 
@@ -21,12 +26,17 @@ class Input:
     path: Path | None = None
     """None for what cannot be read twice, such as standard input."""
     stamp: Stamp | None = None
+    build: Build | None = None
+    """The build of another input whose text this is."""
+    folder_kind: Kind | None = None
 
     @classmethod
     def read(cls, file: str | Path) -> Input:
-        """Read a file, or standard input for `-`."""
+        """Read a file, or standard input for `-`, or open a folder that is one input."""
         from ldsx.document import read_text
 
+        if file != "-" and (kind := kind_of_folder(Path(file))):
+            return cls(str(file), "", Path(file), _stamp_of(Path(file)), folder_kind=kind)
         path = Path(file) if file != "-" and os.path.isfile(file) else None  # noqa: PTH113
         stamp = _stamp_of(path)  # taken first, so that a save meanwhile is seen later
         return cls(display_name(file), read_text(file), path, stamp)
@@ -34,12 +44,22 @@ class Input:
     @staticmethod
     def files_in(folder: Path) -> list[Path]:
         """Its IR files and logs. Dumps are numbered, so 2 comes before 10."""
-        files = ir_files_in(folder, (*SUFFIXES, ".log"))
+        files = inputs_in(folder, (*SUFFIXES, ".log"))
         return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
     @cached_property
     def is_log(self) -> bool:
-        return is_pass_log(self.text)
+        return not self.is_source and is_pass_log(self.text)
+
+    @cached_property
+    def kind(self) -> Kind | None:
+        """None for a text that is read as it stands."""
+        return self.folder_kind or (None if self.build else kind_of(self.name, self.text))
+
+    @property
+    def is_source(self) -> bool:
+        """It has no IR of its own: only what a producer makes of it is read."""
+        return bool(self.folder_kind or (self.kind and self.kind.is_source))
 
     def stamp_now(self) -> Stamp | None:
         """It differs from `stamp` once the file has been saved, and is None while it is gone."""

@@ -1,11 +1,11 @@
-"""One input, IR or log, with its settings. All of it is worked out on first use, and kept.
+"""One input with its settings. All of it is worked out on first use, and kept.
 
 Imports are deferred here: a command pays only for what it asks.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -18,12 +18,15 @@ from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
 from ldsx.base.settings import Setting, setting
 from ldsx.base.verdicts import Judge
 from ldsx.session.inputs import Input
+from ldsx.session.quotes import Quotes
 from ldsx.session.settings import Settings
 
 if TYPE_CHECKING:
     from ldsx.document import Document
     from ldsx.kernels.kernel import Kernel
     from ldsx.maps import KernelMap
+    from ldsx.producers.builds import Build
+    from ldsx.session.production import Production
     from ldsx.session.survey import Survey
     from ldsx.steps.lowering.lowering import Lowering
     from ldsx.steps.model import Step, Steps
@@ -47,12 +50,16 @@ class Session:
         self._survey: Survey | None = None
         self._judged: tuple[tuple[Finding, ...], Judge] | None = None
         self._steps: Steps | None = None
-        self._lines: dict[int, str] = {}
+        self._production: Production | None = None
+        self.quotes = Quotes()
+        """The text of each line that `check`'s findings name, since a log's dumps are not kept."""
         self._is_log: bool | None = None
         self._edits_ir = bool(previous and previous._document and previous._is_log is False)
         if previous:
             same = previous.input is input and previous.settings.options == self.settings.options
+            same &= previous.settings.compiler == self.settings.compiler
             self._document = previous._document if same else None
+            self._production = previous._production if same else None
             self._survey = previous._survey if same else None
             self._lender = None if self._document else previous._document or previous._lender
             self._verifier = (
@@ -76,13 +83,17 @@ class Session:
 
     def edited(self, text: str) -> Session:
         """With another text, in memory only."""
-        return Session(Input(self.name, self.document.as_saved(text)), self.settings, self)
+        if self.input.is_source:  # its path finds its headers
+            return Session(Input(self.name, text, self.input.path), self.settings, self)
+        edited = Input(self.name, self.document.as_saved(text))
+        return Session(edited, self.settings, self)
 
     def skimmed(self) -> Session:
         """Without the functions that cannot matter to the named kernel; lines keep numbers."""
         from ldsx.toolchain.skim import skim
 
-        text = self.input.text if self.is_log else skim(self.input.text, self.settings.kernel)
+        whole = self.is_log or self.input.kind
+        text = self.input.text if whole else skim(self.input.text, self.settings.kernel)
         if text is self.input.text:
             return self
         return Session(replace(self.input, text=text), self.settings)
@@ -101,16 +112,49 @@ class Session:
                 self._is_log = self.input.is_log
         return self._is_log
 
+    # Builds
+
+    @property
+    def production(self) -> Production | None:
+        """None for a text that is read as it stands. It may compile, and raises with the cause."""
+        if self._production is None and self.input.kind and not self.is_log:
+            from ldsx.session.production import Production
+
+            self._production = Production.of(self.input, self.settings, self._document)
+        return self._production if self._production and self._production.builds else None
+
+    @property
+    def builds(self) -> Sequence[Build]:
+        return self.production.builds if self.production else ()
+
+    def of_build(self, build: Build) -> Session:
+        """Of the text of a build, or of its `machine_code`, on that text's own lines."""
+        path = next((each for each in build.siblings.values() if str(each) == build.name), None)
+        return Session(Input(build.name, build.text, path, build=build), self.settings)
+
+    def placed(self, document: Document, report: Report) -> Report:
+        """A report on one of the `selected` documents, on the lines of what the user named."""
+        placer = self.production and self.production.placer(document)
+        return placer.report(report) if placer else report
+
     # Kernels
 
     @property
     def document(self) -> Document:
-        """The whole text. A log is never read as one, but for an editor's navigation."""
+        """The whole text. A log is never read as one, but for an editor's navigation.
+
+        For a source or a folder it is the build that has `kernel`, on its own lines.
+        """
+        if self.input.is_source and self.production:
+            return self.production.chosen(*self.settings.kernel_key)[0]
         if self._document is None:
             from ldsx.document import Document
 
-            options = self.settings.options
-            self._document = Document(self.input.text, self.name, options, self._lender)
+            options, build = self.settings.options, self.input.build
+            if build:
+                self._document = build.document(options, self._lender)
+            else:
+                self._document = Document(self.input.text, self.name, options, self._lender)
             self._lender = None
         return self._document
 
@@ -119,6 +163,8 @@ class Session:
         """The pinned values that the text does not have."""
         from ldsx.document import has_value
 
+        if self.production:
+            return self.production.unknown_pins
         pinned = self.settings.options.values
         return [name for name, _ in pinned if not has_value(self.input.text, name)]
 
@@ -137,6 +183,9 @@ class Session:
         kernels that a log never shows whole.
         """
         wanted = self.settings.kernel
+        if self.production:
+            yield from self.production.selected(wanted, among_many)
+            return
         if not self.is_log:
             document = self.document
             yield document, document.named(wanted) if among_many else document.select(wanted)
@@ -153,6 +202,8 @@ class Session:
     def kernel(self) -> Kernel:
         """The one that the settings name, or else the first. Raises, with the cause, for none."""
         self._require_ir()
+        if self.input.is_source and self.production:
+            return self.production.chosen(*self.settings.kernel_key)[1]
         named = self.document.select(self.settings.kernel)
         named = [each for each in named if each.name == self.settings.kernel] or named
         return named[min(self.settings.occurrence, len(named) - 1)]
@@ -172,13 +223,18 @@ class Session:
 
     def choosing(self, kernel: Kernel) -> Session:
         """With one of `document`'s kernels as `kernel`, even if others have its name."""
-        same = [each for each in self.document.kernels if each.name == kernel.name]
+        same = [each for each in self._all_kernels() if each.name == kernel.name]
         return self.changed(kernel=kernel.name, occurrence=same.index(kernel))
+
+    def _all_kernels(self) -> list[Kernel]:
+        if self.input.is_source and self.production:
+            return [k for _, kernels in self.production.selected(None, True) for k in kernels]
+        return self.document.kernels
 
     def only_kernel(self, named_by: Setting = "kernel") -> tuple[Document, Kernel]:
         """For a run, which never guesses which of several kernels is meant."""
         self._require_ir()
-        names = list(dict.fromkeys(kernel.name for kernel in self.document.kernels))
+        names = list(dict.fromkeys(kernel.name for kernel in self._all_kernels()))
         if self.settings.kernel is None and len(names) > 1:
             listed = ", ".join(names[:_MOST_CHOICES]) + ", ..." * (len(names) > _MOST_CHOICES)
             raise LdsxError(
@@ -193,7 +249,7 @@ class Session:
         other = self if file is None or file == self.name else Session.open(file, self.settings)
         own = self.kernel().name
         other._require_ir()
-        if name is None and any(each.name == own for each in other.document.kernels):
+        if name is None and any(each.name == own for each in other._all_kernels()):
             name = own
         return other.changed(kernel=name, occurrence=0).only_kernel("against_kernel")
 
@@ -214,6 +270,8 @@ class Session:
             rest = kernels[1:]
             spread = on_all_cores(document.map, rest, KERNELS_WORTH_A_CORE) if forking else None
             maps = [first, *(spread or map(document.map, rest))]
+            if placer := self.production and self.production.placer(document):
+                maps = list(map(placer.map, maps))
             yield from ((document, *each) for each in zip(kernels, maps, strict=True))
 
     @property
@@ -234,11 +292,15 @@ class Session:
         from ldsx.session.checking import verify_and_check
 
         wanted, limit = self.settings.kernel, self.settings.max_lds
+        if self.production:
+            report = self.production.check(wanted, limit, among_many, forking)
+            self.quotes.add(report, self.production.line_of)
+            return report
         if self.is_log:
             reports, missed = [], list[KernelVerdict]()
             for document, kernels in self.selected(among_many=among_many, missed=missed):
                 reports.append(document.check(kernels, limit))
-                self._lines |= _lines_named(document, reports[-1])
+                self.quotes.add_of(document, reports[-1])
             return combine([*reports, Report((), Coverage(), (), tuple(missed))])
         verifier, document = self.verifier, self.document
         has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
@@ -246,7 +308,7 @@ class Session:
         if needs_kernel or document.is_source_code:
             document.select(wanted)  # raises, with the cause
         report = verify_and_check(document, document.named(wanted), limit, verifier, forking)
-        self._lines |= _lines_named(document, report)
+        self.quotes.add_of(document, report)
         return report if wanted else combine([report, document.sealed])
 
     def judge(self, verified: Iterable[Finding]) -> Judge:
@@ -273,11 +335,6 @@ class Session:
             self._survey = Survey([(self.document, self.document.kernels)], False)
         return self._survey
 
-    @property
-    def lines_named(self) -> dict[int, str]:
-        """The text of each line that `check`'s findings name, since a log's dumps are not kept."""
-        return self._lines
-
     def require_as_valid(self, fixed: Document) -> None:
         """Raises if the verifier has anything to say about a fixed text that it had not before."""
         from ldsx.session.checking import require_as_valid
@@ -295,6 +352,8 @@ class Session:
                 from ldsx.session.stepping import open_log
 
                 self._steps = open_log(self.input, settings)
+            elif own := self.production and self.production.steps(settings):
+                self._steps = own
             else:
                 has_ops = any(chunk.ops for chunk in self.document.tree.chunks)
                 whole = settings.pipeline is not None and settings.kernel is None and has_ops
@@ -389,9 +448,3 @@ def _edit_has_header(document: Document) -> bool:
     tree = document.tree
     first, last = (tree.position(at)[0] for at in (tree.change.start, tree.change.new_end))
     return "IR Dump" in tree.text[tree.line_start(first) : tree.line_start(last + 1)]
-
-
-def _lines_named(document: Document, report: Report) -> dict[int, str]:
-    lines = {finding.line for finding in report.findings}
-    lines |= {r.line for f in report.findings for r in f.related if r.file in (None, f.file)}
-    return {line: document.tree.line_text(line) for line in lines}

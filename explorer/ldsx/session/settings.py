@@ -18,6 +18,13 @@ class Settings:
     opt: str | None = None
     pass_files: tuple[Path, ...] = ()
     max_lds: int | None = None
+    cc: str | None = None
+    """The compiler for a HIP source, and its flags."""
+    cc_flags: tuple[str, ...] = ()
+
+    @property
+    def compiler(self) -> tuple[str | None, tuple[str, ...]]:
+        return self.cc, self.cc_flags
 
     @property
     def kernel_key(self) -> tuple[str | None, int]:

@@ -1,0 +1,68 @@
+"""The table of input kinds. A row's module is imported only for an input of its kind."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ldsx.syntax.source import ir_files_in
+
+if TYPE_CHECKING:
+    from ldsx.producers.builds import Build, Request
+
+
+class Kind(NamedTuple):
+    name: str
+    module: str
+    """Under `ldsx.producers`. It has `produce(request) -> Sequence[Build]`, and may have
+    `stamp(path) -> Hashable`, which changes when the builds do though the file has not."""
+    suffixes: tuple[str, ...] = ()
+    sign: str = ""
+    """A pattern that the text must have."""
+    markers: tuple[str, ...] = ()
+    """It is a folder, which holds a file with each of these endings."""
+    is_source: bool = False
+    """Its text is not IR, so ldsx reads only what was made of it."""
+    runs_compiler: bool = False
+    """With the user's flags and headers, so an editor asks for trust first."""
+
+    def produce(self, request: Request) -> Sequence[Build]:
+        """With no builds, a text that is IR is read as it stands. Raises with the cause."""
+        builds: Sequence[Build] = import_module(f"ldsx.producers.{self.module}").produce(request)
+        return builds
+
+    def stamp(self, path: Path) -> object:
+        stamp = getattr(import_module(f"ldsx.producers.{self.module}"), "stamp", None)
+        return stamp and stamp(path)
+
+
+KINDS: tuple[Kind, ...] = ()
+"""The first row that matches is taken."""
+
+
+def kind_of(name: str, text: str) -> Kind | None:
+    """None for a text that is read as it stands. It is quick enough to ask at every key."""
+    named = (kind for kind in KINDS if name.lower().endswith(kind.suffixes))
+    return next((kind for kind in named if not kind.sign or re.search(kind.sign, text)), None)
+
+
+def inputs_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """The files at any depth, but a folder that is one input in place of its own."""
+    files = ir_files_in(folder, suffixes)
+    whole = set(filter(kind_of_folder, {file.parent for file in files}))
+    return list(dict.fromkeys(file.parent if file.parent in whole else file for file in files))
+
+
+def kind_of_folder(folder: Path) -> Kind | None:
+    """None unless it is one input."""
+    try:
+        names = [each.name for each in folder.iterdir()]
+    except OSError:
+        return None
+    for kind in KINDS:
+        if kind.markers and all(any(n.endswith(end) for n in names) for end in kind.markers):
+            return kind
+    return None
