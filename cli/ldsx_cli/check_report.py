@@ -94,7 +94,9 @@ def _verdicts(report: Report) -> Iterator[Segment]:
         yield Segment(f"@{kernel.name}" + " " * (width - cell_len(kernel.name)), _BOLD)
         title = f"  {kernel.title}" if kernel.title else ""
         yield Segment(f"  {kernel.file}:{kernel.line}{title}\n", _DIM)
-        verb = "requires" if kernel.verdict in ("faulty", "incomplete") else f"{kernel.verdict} while"
+        verb = (
+            "requires" if kernel.verdict in ("faulty", "incomplete") else f"{kernel.verdict} while"
+        )
         remarks = [f"{verb} {' and '.join(kernel.requires)}"] * bool(kernel.requires)
         remarks += kernel.reasons[:_MOST_REASONS]
         if more := kernel.reasons[_MOST_REASONS:]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ldsx.base.errors import LdsxError
 
@@ -22,6 +22,8 @@ class Options:
     dynamic: int | None = None
     values: tuple[tuple[str, int], ...] = ()
     """Pinned scalars, by name without the `%`."""
+    registers: int | None = field(default=None, repr=False)
+    """The vector registers that the producer's own machine code takes, AGPRs included."""
 
     def __post_init__(self) -> None:
         for name, size in (("block", self.block), ("grid", self.grid)):
@@ -42,6 +44,7 @@ class Options:
             self.grid or fallback.grid,
             fallback.dynamic if self.dynamic is None else self.dynamic,
             tuple(dict(fallback.values + self.values).items()),
+            self.registers or fallback.registers,
         )
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 Setting = Literal[
     "target", "block", "grid", "dynamic", "value", "kernel", "max_lds",
     "opt", "pipeline", "force", "timeout", "via", "python", "fill", "against_kernel",
-    "save_step", "json", "cc",
+    "save_step", "json", "cc", "llc", "llvm", "isa",
 ]  # fmt: skip
 Speller = Callable[[Setting, str], str]
 """A setting and a value, which may be empty, to a noun phrase such as `--block 64`."""
@@ -40,7 +40,7 @@ def _python_value(setting: Setting, value: str) -> str:
         return text if text.removeprefix("-").isdecimal() or text.isidentifier() else "..."
 
     name, _, rest = value.partition("=")
-    if setting == "force":
+    if setting in ("force", "llvm", "isa"):
         return "True"
     if not value or setting == "against_kernel":
         return "..."

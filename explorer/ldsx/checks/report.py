@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ldsx.base.findings import CODES, Coverage, Finding, KernelVerdict, Related, Report, Witness, verdict_of
+from ldsx.base.findings import (
+    CODES,
+    Coverage,
+    Finding,
+    KernelVerdict,
+    Related,
+    Report,
+    Witness,
+    verdict_of,
+)
 from ldsx.base.options import Options
 from ldsx.checks.assumed import demote_assumed
 from ldsx.checks.cells import Cells

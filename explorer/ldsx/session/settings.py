@@ -18,6 +18,10 @@ class Settings:
     opt: str | None = None
     pass_files: tuple[Path, ...] = ()
     max_lds: int | None = None
+    llvm: bool = False
+    """LLVM's own passes are steps too."""
+    llc: str | None = None
+    """The user's llc, in place of the compiler's own back end."""
     cc: str | None = None
     """The compiler for a HIP source, and its flags."""
     cc_flags: tuple[str, ...] = ()
