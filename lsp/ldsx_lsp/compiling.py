@@ -26,6 +26,11 @@ class _Opened(NamedTuple):
     source: Source
     params: Json
     """All that a new worker needs to open it again."""
+    settings: tuple[object, ...]
+    on_disk: Input | None
+    """The file, if its text was read from there and not from the editor."""
+    unreached: tuple[int, object] | None = None
+    """The step shown in place of one that a broken text has put out of reach, and its bookmark."""
 
 
 class StepSessions:
@@ -34,23 +39,53 @@ class StepSessions:
         self._sessions: dict[int, _Opened] = {}
 
     async def steps(self, server: Server, params: Json) -> Json:
-        uri, settings = params["textDocument"]["uri"], server.settings
-        file = server.files.get(uri)
-        source = file.snapshot.source if file else await _from_disk(server, uri)
-        pipeline = (params.get("pipeline") if settings.trusted else None) or settings.pipeline
-        number = next(self._numbers)
+        source, on_disk = await _text_now(server, params["textDocument"]["uri"], None)
+        own = {"asked_pipeline": params.get("pipeline"), "llvm": params.get("llvm") is True}
         opened = {key: params.get(key) for key in ("kernel", "position")}
-        opened |= {"session": number, "uri": uri, "pipeline": pipeline, "opt": settings.opt}
+        return await self._open(server, params, source, on_disk, opened | own)
+
+    async def restart(self, server: Server, params: Json) -> Json | None:
+        """New steps at the same step and op, if the text or the settings are no longer these."""
+        old = self._known(params)
+        source, on_disk = await _text_now(server, old.source.uri, old.on_disk)
+        llvm = old.params["llvm"] if params.get("llvm") is None else params["llvm"] is True
+        now = source, server.settings.for_steps, llvm
+        if now == (old.source, old.settings, old.params["llvm"]) and not params.get("force"):
+            if params["session"] in self._sessions:
+                self._sessions[params["session"]] = old._replace(on_disk=on_disk)
+            return None
+        if old.unreached and old.unreached[0] == params.get("index"):
+            bookmark = old.unreached[1]
+        else:
+            bookmark = await self.call(server, "bookmark", params | {"workDoneToken": None})
+        opened = old.params | {"bookmark": bookmark, "llvm": llvm}
+        return await self._open(server, params, source, on_disk, opened)
+
+    async def _open(
+        self, server: Server, params: Json, source: Source, on_disk: Input | None, opened: Json
+    ) -> Json:
+        settings, file = server.settings, server.files.get(source.uri)
+        pipeline = (opened["asked_pipeline"] if settings.trusted else None) or settings.pipeline
+        number = next(self._numbers)
+        opened |= {"session": number, "uri": source.uri, "pipeline": pipeline, "opt": settings.opt}
         head = {"session": number, "version": file.version if file else None}
-        self._sessions[number] = _Opened(source, opened)
+        session = self._sessions[number] = _Opened(source, opened, settings.for_steps, on_disk)
         try:
-            found = await self.call(server, "list_steps", params | head)
+            found: Json = await self.call(server, "list_steps", params | head)
         except BaseException:
             self._sessions.pop(number, None)
             raise
+        if not found.pop("reached"):
+            unreached = found["resumed"]["index"], opened["bookmark"]
+            self._sessions[number] = session._replace(unreached=unreached)
         while len(self._sessions) > KEPT_SESSIONS:
             self._drop(server, next(iter(self._sessions)))
-        return head | dict(found)
+        return head | found
+
+    def _known(self, params: Json) -> _Opened:
+        if not (session := self._sessions.get(params["session"])):
+            raise LdsxError("these steps have expired; open them again")
+        return session
 
     def _drop(self, server: Server, number: int) -> None:
         uri = self._sessions.pop(number).source.uri
@@ -61,8 +96,7 @@ class StepSessions:
                 del server.step_options[step]
 
     async def call(self, server: Server, job: str, params: Json) -> Any:
-        if not (session := self._sessions.get(params["session"])):
-            raise LdsxError("these steps have expired; open them again")
+        session = self._known(params)
         if not server.settings.trusted and (session.params["opt"] or session.params["pipeline"]):
             raise LdsxError("these steps name a program, and the workspace is not trusted")
         with server.progress_of(params, "Running passes") as report:
@@ -87,11 +121,16 @@ class StepSessions:
         return {"text": found["text"]}
 
 
-async def _from_disk(server: Server, uri: str) -> Source:
+async def _text_now(server: Server, uri: str, known: Input | None) -> tuple[Source, Input | None]:
+    """The editor's text, or else the file's, which is read again only if it has been written."""
+    if file := server.files.get(uri):
+        return file.snapshot.source, None
     path = to_fs_path(uri) if uri.startswith("file:") else None
     if not path or not Path(path).is_file():
-        raise LdsxError(f"{uri} is not open, and is no file")
-    return server.source(uri, (await asyncio.to_thread(Input.read, path)).text)
+        raise LdsxError(f"{Path(path).name} is gone" if path else f"{uri} is not open")
+    if not (known and known.stamp == known.stamp_now()):
+        known = await asyncio.to_thread(Input.read, path)
+    return server.source(uri, known.text), known
 
 
 async def conditions(server: Server, params: Json) -> Any:
@@ -111,13 +150,17 @@ async def run(server: Server, params: Json) -> Json:
     if not server.settings.trusted:
         raise LdsxError("ldsx runs no kernel in a workspace that is not trusted")
     file = server.file(params)
-    snapshot = file.snapshot
+    snapshot, settings = file.snapshot, server.settings
     with server.progress_of(params, "Running the kernel") as report:
         asked = _with_programs(server, params)
         found: Json = await server.runner.call("run", snapshot.source, asked, report)
     if "refusal" in found:
         raise JsonRpcException(found["refusal"], REQUEST_FAILED, {"canForce": True})
-    if found["result"]["timing"] and file.snapshot is snapshot:
+    is_current = (file.snapshot.text, server.settings.for_runs) == (
+        snapshot.text,
+        settings.for_runs,
+    )
+    if found["result"]["timing"] and is_current:
         file.timings[found["range"]["start"]["line"]] = found["summary"]
         server.refresh("code_lens")
     return found

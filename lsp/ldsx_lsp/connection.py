@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from ldsx.assist import plain_text
 from ldsx_lsp.settings import EditorSettings
 from ldsx_lsp.snapshot import Json
 from ldsx_lsp.wire import PlainProtocol
@@ -27,10 +29,20 @@ class Connection(LanguageServer):
         """The values that the settings pin and no open file has."""
 
     def can(self, path: str) -> bool:
+        return bool(self._capability(path))
+
+    def markup(self, markdown: str, formats: str) -> Json:
+        """As Markdown, unless the client's capability `formats` puts plain text first."""
+        listed = self._capability(formats)
+        if listed and listed[0] != types.MarkupKind.Markdown:
+            return {"kind": "plaintext", "value": plain_text(markdown)}
+        return {"kind": "markdown", "value": markdown}
+
+    def _capability(self, path: str) -> Any:
         found: Any = self.client_capabilities
         for key in path.split("."):
             found = getattr(found, key, None)
-        return bool(found)
+        return found
 
     def notify(self, method: str, params: Json) -> None:
         self.protocol.notify(method, params)

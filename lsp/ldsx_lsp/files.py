@@ -32,6 +32,7 @@ class OpenFile:
         previous = self.snapshot
         self.snapshot, self.version = previous.changed(changes), version
         self._outdate()
+        self.timings = {}
         self.diagnostics.restart(self.snapshot, version, previous)
 
     def reconfigure(self, source: Source) -> None:
@@ -49,7 +50,7 @@ class OpenFile:
     def _outdate(self) -> None:
         if self.hover:
             self.hover[1].cancel()
-        self.hover, self.timings = None, {}
+        self.hover = None
         self._outdated.set_result(None)
         self._outdated = self._outdated.get_loop().create_future()
 

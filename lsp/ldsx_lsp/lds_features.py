@@ -27,6 +27,8 @@ _MOST_GENERIC = 2000
 _MOST_REASONS = 5
 _NO_VERDICT: Json = {"verdict": None, "requires": (), "reasons": ()}
 _STEP_TITLE = "Step through passes"
+_AUTOMATIC = 2
+HOVER_FORMATS = "text_document.hover.content_format"
 
 
 async def _ask(server: Server, file: OpenFile, job: str, params: Json) -> Any:
@@ -47,7 +49,7 @@ async def hover(server: Server, params: Json) -> Json | None:
         paragraphs = more + paragraphs if leads else paragraphs + more
     if not paragraphs:
         return None
-    contents = {"kind": "markdown", "value": "\n\n".join(paragraphs)}
+    contents = server.markup("\n\n".join(paragraphs), HOVER_FORMATS)
     return {"contents": contents, "range": snapshot.range(found.start, found.end)}
 
 
@@ -66,7 +68,8 @@ async def _explained(server: Server, file: OpenFile, found: Description) -> tupl
     if not file.hover or file.hover[0] != found.start:
         if file.hover:
             file.hover[1].cancel()
-        theme = settings.theme if settings.pictures == "svg" else None
+        has_images = server.markup("", HOVER_FORMATS)["kind"] == "markdown"
+        theme = settings.theme if settings.pictures == "svg" and has_images else None
         params = {"position": snapshot.position(found.start), "theme": theme}
         file.hover = found.start, asyncio.create_task(_analysed(server, file, params))
     task, tree = file.hover[1], snapshot.tree
@@ -96,12 +99,40 @@ async def inlay_hints(server: Server, params: Json) -> Any:
 
 async def code_actions(server: Server, params: Json) -> Any:
     context = params.get("context") or {}
-    only = context.get("only")
-    if only and not any("quickfix".startswith(kind) for kind in only):
-        return []
-    file = server.file(params)
+    file, wanted = server.file(params), context.get("only") or ("quickfix", "source")
+    actions = await _fixes(server, file, params) if "quickfix" in wanted else []
+    # Unasked, they would light the editor's bulb on every line of a kernel.
+    is_asked = context.get("triggerKind") != _AUTOMATIC and not server.settings.client_commands
+    if is_asked and "source" in wanted:
+        actions += await _lens_actions(server, file, params["range"]["start"])
+    return actions
+
+
+async def _lens_actions(server: Server, file: OpenFile, position: Json) -> list[Json]:
+    """What the lenses do, for an editor that shows none."""
+    is_log = file.snapshot.session.is_log
+    kernel = await _ask(server, file, "kernel_here", {"position": position})
+    offered = [(_STEP_TITLE, SHOW_STEPS)] * is_log
+    if kernel:
+        offered.insert(0, (f"Show the LDS map of @{kernel}", SHOW_MAP))
+    if kernel and not (file.is_step or is_log):
+        offered.append((f"{_STEP_TITLE} for @{kernel}", SHOW_STEPS))
+        offered += [(f"Run @{kernel}", RUN_KERNEL)] * server.settings.trusted
+    commands = [_command(title, name, file, kernel, position) for title, name in offered]
+    if not server.can("text_document.code_action.code_action_literal_support"):
+        return commands
+    return [{"title": each["title"], "kind": "source", "command": each} for each in commands]
+
+
+def _command(title: str, name: str, file: OpenFile, kernel: str | None, position: Json) -> Json:
+    argument = {"textDocument": {"uri": file.uri}, "kernel": kernel, "position": position}
+    return {"title": title, "command": name, "arguments": [argument]}
+
+
+async def _fixes(server: Server, file: OpenFile, params: Json) -> list[Json]:
     if file.is_step:
         return []
+    context = params.get("context") or {}
     checks = expectations(file.snapshot, context.get("diagnostics") or [])
     asked = {
         "verified": file.diagnostics.rejections,
@@ -116,11 +147,7 @@ async def code_lenses(server: Server, params: Json) -> list[Json]:
         return []
 
     def lens(range: Json, kernel: str | None, title: str, command: str) -> Json:
-        argument = {"textDocument": {"uri": file.uri}, "kernel": kernel, "position": range["start"]}
-        return {
-            "range": range,
-            "command": {"title": title, "command": command, "arguments": [argument]},
-        }
+        return {"range": range, "command": _command(title, command, file, kernel, range["start"])}
 
     is_log = file.snapshot.session.is_log
     lenses = [lens(file.snapshot.range(0, 0), None, _STEP_TITLE, SHOW_STEPS)] * is_log

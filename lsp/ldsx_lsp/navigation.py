@@ -163,7 +163,7 @@ def completion(snapshot: Snapshot, params: Json) -> Json:
             "textEdit": {"range": typed, "newText": choice.text},
         }
         if choice.documentation:
-            item["documentation"] = {"kind": "markdown", "value": choice.documentation}
+            item["documentation"] = choice.documentation
         items.append(item)
     return {"isIncomplete": not found.is_complete, "items": items}
 

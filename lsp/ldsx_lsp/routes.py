@@ -25,7 +25,9 @@ _THREADED_ABOVE = 50_000
 
 _OPTIONS: dict[str, Any] = {
     types.TEXT_DOCUMENT_COMPLETION: types.CompletionOptions(trigger_characters=list("%^@#!.")),
-    types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions([types.CodeActionKind.QuickFix]),
+    types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(
+        [types.CodeActionKind.QuickFix, types.CodeActionKind.Source]
+    ),
     types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: types.SemanticTokensLegend(
         list(navigation.TOKEN_TYPES.values()), []
     ),
@@ -52,10 +54,19 @@ async def _symbols(server: Server, params: Json) -> Any:
     )
 
 
+async def _completion(server: Server, params: Json) -> Any:
+    found = await _general(navigation.completion, is_local=True)(server, params)
+    for item in found["items"] if found else ():
+        if "documentation" in item:
+            formats = "text_document.completion.completion_item.documentation_format"
+            item["documentation"] = server.markup(item["documentation"], formats)
+    return found
+
+
 def _requests(steps: compiling.StepSessions) -> dict[str, Handler]:
     return {
         types.TEXT_DOCUMENT_DEFINITION: _general(navigation.definition, is_local=True),
-        types.TEXT_DOCUMENT_COMPLETION: _general(navigation.completion, is_local=True),
+        types.TEXT_DOCUMENT_COMPLETION: _completion,
         types.TEXT_DOCUMENT_PREPARE_RENAME: _general(navigation.prepare_rename, is_local=True),
         types.TEXT_DOCUMENT_REFERENCES: _general(navigation.references),
         types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT: _general(navigation.highlights),
@@ -76,6 +87,7 @@ def _requests(steps: compiling.StepSessions) -> dict[str, Handler]:
         "ldsx/status": lds_features.status,
         "ldsx/map": lds_features.lds_map,
         "ldsx/steps": steps.steps,
+        "ldsx/restartSteps": steps.restart,
         "ldsx/step": steps.step,
         "ldsx/stepText": steps.step_text,
         "ldsx/follow": steps.follow,
@@ -133,5 +145,9 @@ def build_server(version: str) -> Server:
         server.begin(params)
         if not server.settings.client_commands:
             server.protocol.fm.commands.update(dict.fromkeys(COMMANDS, Commands.execute))
+
+    @server.feature(types.SHUTDOWN)
+    def shutdown(_: None) -> None:
+        server.close_files()
 
     return server

@@ -59,9 +59,12 @@ class Server(Connection):
                 threading.Event(), reader, self.protocol, None, self.report_server_error
             )
         finally:
-            for file in self.files.values():
-                file.close()
+            self.close_files()
             await asyncio.gather(self.analyst.stop(), self.stepper.stop(), self.runner.stop())
+
+    def close_files(self) -> None:
+        while self.files:
+            self.files.popitem()[1].close()
 
     def report_server_error(self, error: Exception, source: object) -> None:
         if not isinstance(error, JsonRpcException):  # `routes` has logged those that matter
@@ -136,9 +139,10 @@ class Server(Connection):
         self._complaints = complaints
         if settings == self.settings:
             return
-        self.settings = settings
+        same_runs, self.settings = settings.for_runs == self.settings.for_runs, settings
         for uri, file in self.files.items():
             file.reconfigure(self.source(uri, ""))
+            file.timings = file.timings if same_runs else {}
         self._look_for_pins()
         for feature in ("inlay_hint", "code_lens", "semantic_tokens"):
             self.refresh(feature)

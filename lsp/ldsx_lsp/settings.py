@@ -31,6 +31,15 @@ class EditorSettings:
     client_commands: bool = False
     worker_timeout: float = 20
 
+    @property
+    def for_runs(self) -> tuple[object, ...]:
+        """All that a measured time rests on."""
+        return self.options, *(getattr(self, key) for key in PROGRAMS)
+
+    @property
+    def for_steps(self) -> tuple[object, ...]:
+        return self.options, self.pipeline, self.opt
+
 
 def _text(value: Any) -> str:
     if not isinstance(value, str):

@@ -13,6 +13,7 @@ import sys
 from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.io_ import StdinAsyncReader
 from pygls.protocol import (
     JsonRPCNotification,
@@ -52,6 +53,26 @@ class PlainProtocol(LanguageServerProtocol):
         for handler in (self.lsp_initialize, self.lsp_shutdown, self.lsp_exit):
             self.fm.add_builtin_feature(handler.method_name, handler)  # type: ignore[union-attr]
 
+    def handle_message(self, message: Any) -> None:
+        """Keeps LSP's order: only `initialize` comes first, and only `exit` after `shutdown`."""
+        method, is_initialized = getattr(message, "method", None), self._workspace is not None
+        refusal = None
+        if method in (None, types.EXIT):
+            pass
+        elif self._shutdown:
+            refusal = types.ErrorCodes.InvalidRequest, "the server has been shut down"
+        elif method == types.INITIALIZE and is_initialized:
+            refusal = types.ErrorCodes.InvalidRequest, "the server is initialized already"
+        elif method != types.INITIALIZE and not is_initialized:
+            refusal = types.ErrorCodes.ServerNotInitialized, "send `initialize` first"
+        if not refusal:
+            super().handle_message(message)
+        elif hasattr(message, "id"):
+            self._refuse(message.id, *refusal)
+
+    def _refuse(self, id: int | str, code: types.ErrorCodes, why: str) -> None:
+        self._send_response(id, error=types.ResponseError(code.value, why))
+
     def get_message_type(self, method: str) -> type[Any] | None:
         return super().get_message_type(method) if method in _LEFT_TO_PYGLS else None
 
@@ -60,7 +81,13 @@ class PlainProtocol(LanguageServerProtocol):
             return data
         version, method = data["jsonrpc"], data.get("method")
         if method in _LEFT_TO_PYGLS or "error" in data:
-            return super().structure_message(data)
+            try:
+                return super().structure_message(data)
+            except JsonRpcException:
+                if method and "id" in data:  # pygls would leave the client waiting
+                    why = f"the parameters of {method} are not valid"
+                    self._refuse(data["id"], types.ErrorCodes.InvalidParams, why)
+                raise
         if method is None:
             return JsonRPCResponseMessage(data["id"], version, data.get("result"))
         if "id" in data:

@@ -192,7 +192,7 @@ class Buffer:
         return found["contents"]["value"] if found else None
 
     async def fixes(self, diagnostic):
-        context = {"diagnostics": [diagnostic]}
+        context = {"diagnostics": [diagnostic], "only": ["quickfix"]}
         return await self.ask("codeAction", range=diagnostic["range"], context=context)
 
     @property

@@ -131,6 +131,8 @@ async def test_a_timed_run_shows_on_its_lens_until_an_edit(tmp_path):
         assert found["result"]["timing"]["runs"] > 0
         assert len([token for token, _ in editor.progress if token == 7]) > 2
         assert (await buffer.ask("codeLens"))[-1]["command"]["title"] == f"Run · {found['summary']}"
+        editor.configure(theme="light")
+        assert (await buffer.ask("codeLens"))[-1]["command"]["title"] != "Run"
         buffer.splice((0, 0, " "))
         assert (await buffer.ask("codeLens"))[-1]["command"]["title"] == "Run"
 

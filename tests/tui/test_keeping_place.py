@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ldsx_tui.model.lines import moved_line
+from ldsx.session.bookmarks import moved_line
 from tests.support import ROOT, ldsx
 from tests.tui.support import NARROW, copy_of, opened
 

@@ -7,7 +7,7 @@ import { type Cursor, kernelAtCursor, latestOnly } from "./cursor";
 import { reportFailure } from "./messages";
 import type { FromPage, ToPage } from "./panelMessages";
 import type { KernelParams } from "./protocol";
-import { goToLine, visibleEditorOf } from "./reveal";
+import { columnOf, goToLine, visibleEditorOf } from "./reveal";
 import type { Server } from "./server";
 
 const VIEW_TYPE = "ldsx.map";
@@ -44,10 +44,14 @@ export class MapPanel {
     if (editor && kernel.kernel && kernel.position) {
       await goToLine(kernel.textDocument.uri, kernel.position.line);
     }
+    // Never in the kernel's own group, where it would cover the text that it follows.
+    const own = columnOf(kernel.textDocument.uri) ?? vscode.ViewColumn.One;
+    const kept = this.panel?.viewColumn;
+    const viewColumn = kept === undefined || kept === own ? own + 1 : kept;
     if (this.panel) {
-      this.panel.reveal(undefined, true);
+      this.panel.reveal(viewColumn, true);
     } else {
-      const place = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
+      const place = { viewColumn, preserveFocus: true };
       this.adopt(vscode.window.createWebviewPanel(VIEW_TYPE, "LDS Map", place));
     }
   }

@@ -81,13 +81,23 @@ export interface StepsResult {
   session: number;
   version: number | null;
   kernel: string | null;
-
   isLog: boolean;
   steps: Step[];
+  /** After a restart, where the step and the op are now. */
+  resumed: { index: number; from: number | null; line: number } | null;
+}
+
+export interface RestartParams {
+  index: number;
+  from?: number | null;
+  line?: number;
+  force?: boolean;
 }
 
 export interface Followed {
   lines: number[];
+  /** The one that does the op's work. */
+  line: number | null;
   fileLines: number[];
   location: string | null;
 }
@@ -113,6 +123,7 @@ export interface Requests {
   "ldsx/status": [KernelParams, Status | null];
   "ldsx/map": [KernelParams & { theme: "editor"; width: number }, MapResult | null];
   "ldsx/steps": [KernelParams, StepsResult];
+  "ldsx/restartSteps": [InSession & RestartParams, StepsResult | null];
   "ldsx/step": [InSession & { index: number }, ReadyStep];
   "ldsx/stepText": [{ uri: string }, { text: string }];
   "ldsx/follow": [InSession & { from: number | null; line: number; to: number | null }, Followed];

@@ -21,7 +21,10 @@ export function settings(): vscode.WorkspaceConfiguration {
 
 /** Saves a setting for this workspace, or for the user if no folder is open. */
 export async function saveSetting(key: string, value: string | undefined): Promise<void> {
-  await settings().update(key, value, vscode.workspace.workspaceFolders === undefined);
+  const forUser = vscode.workspace.workspaceFolders === undefined;
+  await settings().update(key, value, forUser);
+  // Removing it lets the user's or the machine's own value through, and only "" hides that.
+  if (value === undefined && settings().get(key)) await settings().update(key, "", forUser);
 }
 
 export function serverSettings(): Record<string, unknown> {

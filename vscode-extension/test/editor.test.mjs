@@ -63,6 +63,13 @@ step("with no server, one message gives the install command", async () => {
   await toast.waitFor({ state: "detached" });
 });
 
+step("the installed extension's page has no picture that the editor cannot load", () => {
+  const [installed] = fs.readdirSync(`${home}/extensions`).filter((it) => it.startsWith("ldsx."));
+  const text = fs.readFileSync(`${home}/extensions/${installed}/readme.md`, "utf8");
+  assert.match(text, /Step through passes/);
+  assert.doesNotMatch(text, /\]\(/);
+});
+
 step("untrusted: findings appear, Run is refused, and no program of the folder runs", async () => {
   await squiggle("error").waitFor({ state: "attached" });
   await ui.lens("Run").click();
@@ -185,25 +192,30 @@ step("the status item changes the target", async () => {
   await ui.pick("gfx950");
   await ui.status.getByText("gfx950 · 4,096 / 163,840 B").waitFor();
   await ui.panel.locator(".map svg", { hasText: "163,840" }).waitFor();
-  await ui.status.click();
+  setOwnSettings({ "ldsx.target": "gfx90a" });
+  workspace.setSettings({});
+  await ui.status.getByText("gfx90a").click();
   await ui.pick("Automatic");
   await ui.status.getByText("gfx942").waitFor();
+  setOwnSettings({});
   await ui.goTo(...workspace.find("transpose.mlir", "memref.load %tile"));
   await ui.panel.locator(".banks svg", { hasText: "32-way" }).waitFor();
   await ui.editor.locator(".view-line", { hasText: "32-way" }).waitFor();
   await ui.screenshots("banks");
+});
+
+step("the map never covers the text that it follows", async () => {
+  await ui.command("View: Join All Editor Groups");
+  await ui.open("transpose.mlir");
+  await ui.command("ldsx: Show LDS Map");
+  await ui.panel.locator(".banks svg", { hasText: "32-way" }).waitFor();
+  await ui.tab("transpose.mlir").waitFor();
+  await ui.command("View: Focus First Editor Group");
   await ui.command("View: Close Editors in Other Groups");
 });
 
-const cursorInDiffIsOn = (pattern) =>
-  eventually(async () => {
-    const text = await ui.editor.locator(".editor.modified").evaluate((side) => {
-      const { top } = side.querySelector(".view-overlays > div:has(.current-line)").style;
-      return [...side.querySelectorAll(".view-line")].find((it) => it.style.top === top)
-        .textContent;
-    });
-    assert.match(text.replaceAll("\u00a0", " "), pattern);
-  });
+const cursorIsOn = (pattern) =>
+  eventually(async () => assert.match(await ui.cursorText(), pattern));
 
 step("a step opens as a diff, with the selected op followed and hovers working", async () => {
   const line = await ui.cursorLine();
@@ -217,7 +229,7 @@ step("a step opens as a diff, with the selected op followed and hovers working",
     .locator(".monaco-diff-editor .line-insert")
     .first()
     .waitFor({ state: "attached" });
-  await cursorInDiffIsOn(/memref\.load .*32x32xf32/);
+  await cursorIsOn(/memref\.load .*32x32xf32/);
   await ui.passes
     .getByRole("treeitem", { name: /convert-scf-to-cf/ })
     .getByText(/\+\d+ −2/)
@@ -225,10 +237,10 @@ step("a step opens as a diff, with the selected op followed and hovers working",
   await ui.screenshots("passes");
   await page.keyboard.press("Alt+n");
   await ui.tab("convert-gpu-to-rocdl").waitFor();
-  await cursorInDiffIsOn(/llvm\.load .*ptr<3>/);
+  await cursorIsOn(/llvm\.load .*ptr<3>/);
   await page.keyboard.press("Alt+p");
   await ui.tab("convert-scf-to-cf").waitFor();
-  await cursorInDiffIsOn(/memref\.load .*32x32xf32/);
+  await cursorIsOn(/memref\.load .*32x32xf32/);
   await ui.hover("LDS load");
   await page.keyboard.press("Escape");
 });
@@ -254,13 +266,62 @@ step("a notification makes no link of the text in it", async () => {
   await clearToasts();
 });
 
-step("new settings put the steps out of date, and a pass that fails says why", async () => {
+const stepText = (pattern) => ui.editor.locator(".view-line", { hasText: pattern }).first();
+const load = () => workspace.find("transpose.mlir", "memref.load %tile")[0];
+
+step("the ISA step opens on the followed op's LDS instruction", async () => {
+  await ui.passes.getByRole("treeitem", { name: /^ISA/ }).click();
+  await ui.tab("ISA").waitFor();
+  await cursorIsOn(/ds_read/);
+});
+
+step("an edit to the source restarts the steps at the same step and op", async () => {
+  await ui.passes.getByRole("treeitem", { name: /convert-gpu-to-rocdl/ }).click();
+  await ui.tab("convert-gpu-to-rocdl").waitFor();
+  await ui.open("transpose.mlir");
+  await ui.goTo(load(), 9);
+  await ui.command("Quick Fix...");
+  await page.locator(".action-widget .monaco-list-row.focused", { hasText: /pad/i }).waitFor();
+  await page.keyboard.press("Enter");
+  await stepText("32x33xf32").waitFor();
+  await ui.command("File: Save");
+  await page.keyboard.press("Alt+p");
+  await ui.tab("convert-scf-to-cf").waitFor();
+  await cursorIsOn(/memref\.load .*32x33xf32/);
+  assert.equal(await ui.editor.locator(".squiggly-warning").count(), 0);
+});
+
+step("a closed source that is replaced on disk does too", async () => {
+  await ui.open("transpose.mlir");
+  await ui.command("View: Close Editor");
+  await ui.passes.getByRole("treeitem", { name: /convert-scf-to-cf/ }).click();
+  await ui.tab("convert-scf-to-cf").waitFor();
+  workspace.replace("transpose.mlir", (text) => `//\n//\n//\n${text.replaceAll("x33x", "x35x")}`);
+  await cursorIsOn(/memref\.load .*32x35xf32/);
+  await ui.passes.getByText(`Following memref.load (line ${load()})`).waitFor();
+});
+
+step("a source that is gone leaves no step, and its steps come back with it", async () => {
+  const file = `${workspace.folder}/transpose.mlir`;
+  fs.renameSync(file, `${file}.away`);
+  await ui.passes.getByText("transpose.mlir is gone").waitFor();
+  await ui.tab("convert-scf-to-cf").waitFor({ state: "detached" });
+  fs.renameSync(`${file}.away`, file);
+  await ui.passes.getByText(`Following memref.load (line ${load()})`).waitFor();
+  await page.keyboard.press("Alt+n");
+  await ui.tab("convert-gpu-to-rocdl").waitFor();
+  await cursorIsOn(/llvm\.load .*ptr<3>/);
+  await ui.command("ldsx: Go to This Op in the Source");
+  await ui.tab("transpose.mlir").waitFor();
+  await ui.cursorOn(load());
+});
+
+step("new settings restart the steps, and a pass that fails says why", async () => {
   workspace.setSettings({ "ldsx.pipeline": "convert-scf-to-cf,no-such-pass" });
-  await ui.passes.getByText("Restart to lower it again").waitFor();
-  await ui.passes.getByRole("button", { name: "Restart Passes" }).click();
   await ui.passes.getByText(/no-such-pass failed: /).waitFor();
   await ui.passes.getByRole("treeitem", { name: /no-such-pass/, selected: true }).waitFor();
   workspace.setSettings({});
+  await ui.passes.getByRole("treeitem", { name: /convert-gpu-to-rocdl/, selected: true }).waitFor();
 });
 
 step("a pass log opens the same way", async () => {
@@ -278,6 +339,8 @@ step("a pass log opens the same way", async () => {
     .locator(".monaco-diff-editor .line-delete")
     .first()
     .waitFor({ state: "attached" });
+  workspace.replace("dumps.log", (text) => text.replaceAll("arith.muli", "arith.xori"));
+  await stepText("arith.xori").waitFor();
   await ui.command("ldsx: Stop Stepping");
   await ui.tab("cse").waitFor({ state: "detached" });
 });

@@ -79,6 +79,18 @@ export class Workbench {
     return Number(/Ln (\d+)/.exec(text)[1]);
   }
 
+  /** The line that has the cursor, in a plain editor or on the right side of a diff. */
+  async cursorText() {
+    const side = this.editor.locator(
+      ".monaco-editor:has(.current-line):not(.original-in-monaco-diff-editor)",
+    );
+    const text = await side.last().evaluate((own) => {
+      const { top } = own.querySelector(".view-overlays > div:has(.current-line)").style;
+      return [...own.querySelectorAll(".view-line")].find((it) => it.style.top === top).textContent;
+    });
+    return text.replaceAll("\u00a0", " ");
+  }
+
   tab(title) {
     return this.editor.locator(".tab.active", { hasText: title });
   }

@@ -63,6 +63,13 @@ export class Workspace {
     fs.symlinkSync(this.server, `${this.home}/bin/ldsx-lsp`);
   }
 
+  /** As a generator or `git checkout` does: another file takes its name. */
+  replace(name, change) {
+    const file = `${this.folder}/${name}`;
+    write(`${file}.new`, change(fs.readFileSync(file, "utf8")));
+    fs.renameSync(`${file}.new`, file);
+  }
+
   setSettings(settings) {
     write(`${this.folder}/.vscode/settings.json`, settings);
   }

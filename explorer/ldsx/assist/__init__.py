@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ldsx.assist.explanations import Pointed, explain
     from ldsx.assist.inlay_hints import hints
     from ldsx.assist.lowered import buffer_names, lds_instructions
-    from ldsx.assist.markdown import escaped, fenced
+    from ldsx.assist.markdown import escaped, fenced, plain_text
     from ldsx.assist.outlines import OutlineEntry, folds, outline
     from ldsx.assist.previews import banks_after
     from ldsx.assist.summary import kernels_in, name_extent, summarize
@@ -28,7 +28,7 @@ else:
             "explanations": "Pointed explain",
             "inlay_hints": "hints",
             "lowered": "buffer_names lds_instructions",
-            "markdown": "escaped fenced",
+            "markdown": "escaped fenced plain_text",
             "outlines": "OutlineEntry folds outline",
             "previews": "banks_after",
             "summary": "kernels_in name_extent summarize",
@@ -57,6 +57,7 @@ __all__ = [
     "name_extent",
     "origin",
     "outline",
+    "plain_text",
     "renamable",
     "rename",
     "summarize",

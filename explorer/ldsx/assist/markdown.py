@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from ldsx.base.plain import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]|(?<=:)/(?=/)")
+_FENCED = re.compile(r"^(`{3,})\w*\n(.*?)\n\1$", re.MULTILINE | re.DOTALL)
+_INLINE = re.compile(r"\\([^\w\s]|_)|(`+) ?(.+?) ?\2(?!`)|\*+|!\[(?:\\.|[^\]\\])*\]\(data:[^)]*\)")
 
 
 def escaped(text: str) -> str:
@@ -30,6 +32,31 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [heading, ["---"] * len(heading), *rows]
     cells = ((re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in line) for line in lines)
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def plain_text(markdown: str) -> str:
+    """What this module wrote, for a client that shows no Markdown. Tables keep their columns."""
+    parts = _FENCED.split(markdown)  # text, then each block's fence, its body and the text after
+    return "".join(
+        part if at % 3 else "\n\n".join(map(_plain_paragraph, part.split("\n\n")))
+        for at, part in enumerate(parts)
+        if at % 3 != 1
+    )
+
+
+def _plain_paragraph(text: str) -> str:
+    def plain(cell: str) -> str:
+        return _INLINE.sub(lambda found: found[1] or found[3] or "", cell)
+
+    if not text.startswith("| "):
+        return plain(text)
+    heading, _, *lines = text.split("\n")
+    rows = [
+        [plain(cell.replace("\\|", "|")) for cell in line[2:-2].split(" | ")]
+        for line in (heading, *lines)
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _ticks(text: str, least: int) -> str:

@@ -120,6 +120,11 @@ def fixes(task: Task) -> list[Json]:
     return list(actions.values())
 
 
+def kernel_here(task: Task) -> str | None:
+    kernel = task.snapshot.document.kernel_at(task.offset)
+    return kernel.name if kernel else None
+
+
 def status(task: Task) -> Json | None:
     if not (kernel := task.chosen_kernel()):
         return None
@@ -164,5 +169,6 @@ def lds_map(task: Task) -> Json | None:
 
 
 JOBS: dict[str, Callable[[Task], Any]] = {
-    job.__name__: job for job in (check, hover, inlay_hints, lenses, fixes, status, lds_map)
+    job.__name__: job
+    for job in (check, hover, inlay_hints, lenses, fixes, kernel_here, status, lds_map)
 }

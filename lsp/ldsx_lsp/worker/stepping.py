@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ldsx import LdsxError, Lowering
+from ldsx import Kernel, LdsxError, Lowering
 from ldsx.session import Input, Session, Settings
+from ldsx.session.bookmarks import Bookmark, Follower, lines_of, telling_line
 from ldsx.steps.breakpoints import CONDITIONS
 from ldsx.steps.model import Step
 from ldsx_lsp.snapshot import STEP_SCHEME, Json
@@ -31,8 +32,18 @@ def _open(task: Task) -> Session:
     if (log := Input(source.name, source.text)).is_log:
         return Session(log, Settings(source.options, params.get("kernel")))
     session = task.readable_session().changed(pipeline=params["pipeline"], opt=params["opt"])
-    kernel = task.chosen_kernel()
+    kernel = (
+        _marked_kernel(session, mark) if (mark := params.get("bookmark")) else task.chosen_kernel()
+    )
     return session.choosing(kernel) if kernel else session
+
+
+def _marked_kernel(session: Session, mark: Bookmark) -> Kernel | None:
+    """The kernel of that name, or if it has been renamed the one that now holds the op."""
+    (name, occurrence), document = mark.kernel, session.document
+    if same := [each for each in document.kernels if each.name == name]:
+        return same[min(occurrence, len(same) - 1)]
+    return session.kernel_near(document.tree.line_start(mark.line_in(session.input.text)))
 
 
 def _stoppable(job: Callable[[Task], Any]) -> Callable[[Task], Any]:
@@ -90,7 +101,12 @@ def list_steps(task: Task) -> Json:
     for made in steps if task.params.get("all") else ():
         task.progress(made.name, made.index + 1, len(steps))
         task.token.check()
+    resumed, reached = (
+        _resumed(task, mark) if (mark := task.params.get("bookmark")) else (None, True)
+    )
     return {
+        "resumed": resumed,
+        "reached": reached,
         "kernel": lowering.kernel and lowering.kernel.name
         if lowering
         else task.params.get("kernel"),
@@ -99,6 +115,26 @@ def list_steps(task: Task) -> Json:
         "isLog": lowering is None,
         "steps": [_described(task, index) for index in range(len(steps))],
     }
+
+
+def bookmark(task: Task) -> Bookmark:
+    follower, params = Follower(_session(task)), task.params
+    index = _made(task, params.get("index") or 0).index
+    if params.get("line") is None:
+        return follower.bookmark(index, (0, follower.first_line))
+    start, line = params.get("from"), params["line"] + 1
+    if start == 0 and not _session(task).is_log:  # the editor shows step 0 as the kernel alone
+        line = next(iter(_session(task).follow(0, line, None)), follower.first_line)
+    return follower.bookmark(index, (start or 0, line))
+
+
+def _resumed(task: Task, mark: Bookmark) -> tuple[Json, bool]:
+    """Where the bookmark is now, and whether that is its very step."""
+    follower = Follower(session := _session(task))
+    index, (_, line) = follower.resume(mark)
+    index = _made(task, index).index
+    place = {"index": index, "from": index if session.is_log else None, "line": line - 1}
+    return place, follower.reaches(index, mark)
 
 
 def step(task: Task) -> Json:
@@ -119,9 +155,12 @@ def follow(task: Task) -> Json:
     )
     line = params["line"] + 1
     place = session.steps.locate(line) if start is None else (start, line)
+    rows = lines_of(session.input.text if end is None else session.steps.step(end).text)
+    lines = [each for each in session.follow(start, line, end) if each <= len(rows)]
     return {
         "uri": params["uri"] if end is None else _uri(task, end),
-        "lines": [each - 1 for each in session.follow(start, line, end)],
+        "lines": [each - 1 for each in lines],
+        "line": telling_line(lines, rows) - 1 if lines else None,
         "fileLines": [each - 1 for each in session.follow(start, line, None)],
         "location": place and session.steps.location(*place),
     }
@@ -162,5 +201,5 @@ def save_steps(task: Task) -> str:
 
 JOBS: dict[str, Callable[[Task], Any]] = {
     job.__name__: _stoppable(job)
-    for job in (list_steps, step, step_text, follow, run_until, save_steps)
+    for job in (list_steps, bookmark, step, step_text, follow, run_until, save_steps)
 } | {"conditions": conditions}

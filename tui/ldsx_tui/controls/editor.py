@@ -12,7 +12,6 @@ from textual.app import SuspendNotSupported
 
 from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.controls.watcher import Watcher
-from ldsx_tui.model.pages import file_line
 from ldsx_tui.shell import Shell
 
 
@@ -27,7 +26,9 @@ class ExternalEditor:
             shell.say(f"{navigator.source.name} is not a file that can be edited.", "warning")
         elif opened:
             open_at = partial(self._run_editor, path)
-            shell.background.start("lookup", "edit", lambda: file_line(opened, place), open_at)
+            shell.background.start(
+                "lookup", "edit", lambda: opened.follower.file_line(place), open_at
+            )
 
     def _run_editor(self, path: Path, line: int) -> None:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"

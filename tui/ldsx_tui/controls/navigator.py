@@ -9,13 +9,14 @@ from typing import Any
 
 from ldsx import LdsxError
 from ldsx.session import Input, Settings
+from ldsx.session.bookmarks import Bookmark, Place
 from ldsx.steps.model import Steps
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.lines import lines_of_input
 from ldsx_tui.model.listings import CodeListing
 from ldsx_tui.model.moves import Arrangement, Mode, Move
 from ldsx_tui.model.open_kernels import KernelEntry, OpenKernel, open_kernel
-from ldsx_tui.model.pages import Bookmark, Page, Place, turn_page
+from ldsx_tui.model.pages import Page, turn_page
 from ldsx_tui.model.step_details import LARGE_TEXT, StepSummary, summarize
 from ldsx_tui.shell import Shell
 

@@ -1,10 +1,9 @@
-"""A text's lines, and where one of them is after an edit."""
+"""A text's lines."""
 
 from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from itertools import accumulate, chain
 from typing import overload
 from weakref import WeakKeyDictionary
@@ -12,7 +11,6 @@ from weakref import WeakKeyDictionary
 from ldsx.session import Input
 
 _SLICE = 1 << 18
-_FURTHEST_REWRITE, _LONGEST_COMPARED = 200, 200
 
 
 class Lines(Sequence[str]):
@@ -58,34 +56,3 @@ def lines_of_input(source: Input) -> Lines:
     if source not in _lines:
         _lines[source] = Lines(source.text.removeprefix("\ufeff"))
     return _lines[source]
-
-
-def moved_line(old: Sequence[str], new: Sequence[str], line: int) -> int:
-    """Where a line is after an edit."""
-    old, new = list(old), list(new)
-    size = min(len(old), len(new))
-    head = next((i for i in range(size) if old[i] != new[i]), size)
-    tail = next((i for i in range(size - head) if old[~i] != new[~i]), size - head)
-    if line <= head:
-        return line
-    if line > len(old) - tail:
-        return max(1, min(line + len(new) - len(old), len(new)))
-
-    def likeness(at: int) -> tuple[int, int]:
-        pairs = ((line - 1 + step, at + step) for step in range(-8, 9))
-        same = sum(0 <= a < len(old) and 0 <= b < len(new) and old[a] == new[b] for a, b in pairs)
-        return same, -abs(at - line + 1)
-
-    wanted = old[line - 1].strip()
-    twins = [at for at in range(head, len(new) - tail) if new[at].strip() == wanted]
-    nearest = min(line, max(len(new) - tail, head + 1), len(new))
-    if not twins:  # the line itself was edited, so it is the new one that is most like it
-        known = {text.strip() for text in old[head : len(old) - tail]}
-        near = range(head, len(new) - tail)
-        near = near[max(0, nearest - head - _FURTHEST_REWRITE) : nearest - head + _FURTHEST_REWRITE]
-        fresh = {
-            at: text[:_LONGEST_COMPARED] for at in near if (text := new[at].strip()) not in known
-        }
-        alike = get_close_matches(wanted[:_LONGEST_COMPARED], fresh.values(), 1)
-        twins = [at for at, text in fresh.items() if text in alike]
-    return max(twins, key=likeness) + 1 if twins else nearest

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ldsx.assist import definition_at, lds_instructions
-from ldsx_tui.model.pages import HUGE_TEXT, Page, follow
+from ldsx_tui.model.pages import HUGE_TEXT, Page
 from ldsx_tui.model.tokens import names_in
 
 
@@ -25,7 +25,7 @@ def lineage_of(page: Page, line: int) -> Lineage:
     steps, lowering = opened.steps, opened.lowering
     if steps is None:
         return Lineage()
-    file_lines = follow(opened, place, 0) if lowering and page.index else []
+    file_lines = opened.follower.follow(place, 0) if lowering and page.index else []
     location = None
     if page.step and (page.own_step or len(steps.step(0).text) <= HUGE_TEXT):
         location = steps.location(*place)
@@ -34,9 +34,9 @@ def lineage_of(page: Page, line: int) -> Lineage:
     became: Counter[str] = Counter()
     isa = steps.ready(len(steps) - 1)
     if isa and isa.language == "isa" and isa is not page.step:
-        own = set(follow(opened, place, isa.index))
+        own = set(opened.follower.follow(place, isa.index))
         became.update(name for n, name in (lds_instructions(isa) if own else ()) if n in own)
-    partners = follow(opened, place, page.base or 0) if page.listing.loose else []
+    partners = opened.follower.follow(place, page.base or 0) if page.listing.loose else []
     ranked = sorted(became.items(), key=lambda each: each[0].startswith("s_wait"))
     counted = (f"{count} × {name}" if count > 1 else name for name, count in ranked)
     return Lineage(tuple(file_lines), location, tuple(counted), tuple(partners))

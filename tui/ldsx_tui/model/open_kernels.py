@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ldsx import Document, Kernel, LdsxError, Lowering
 from ldsx.session import Input, Session, Settings
+from ldsx.session.bookmarks import Follower
 from ldsx.steps.model import Steps
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.lines import lines_of_input
@@ -29,6 +30,7 @@ class KernelEntry(NamedTuple):
 @dataclass(frozen=True, slots=True, eq=False)
 class OpenKernel:
     session: Session
+    follower: Follower
     settings: Settings
     """The user's, with the kernel that they led to."""
     document: Document | None = None
@@ -36,15 +38,21 @@ class OpenKernel:
     entries: tuple[KernelEntry, ...] = ()
     listing: CodeListing | None = None
     entry: KernelEntry | None = None
-    steps: Steps | None = None
-    problem: str | None = None
-    """Why there are no steps."""
     complaint: str | None = None
     """What of the settings does not apply to this text."""
 
     @property
     def source(self) -> Input:
         return self.session.input
+
+    @property
+    def steps(self) -> Steps | None:
+        return self.follower.steps
+
+    @property
+    def problem(self) -> str | None:
+        """Why there are no steps."""
+        return self.follower.problem
 
     @property
     def kernel(self) -> Kernel | None:
@@ -94,7 +102,8 @@ def open_kernel(
         session, complaint = Session(source, applied, lender), str(error)
     if source.is_log:
         session = session.changed(pipeline=None)
-        return OpenKernel(session, settings, steps=session.steps, complaint=complaint)
+        _ = session.steps  # a log that has none cannot be shown
+        return OpenKernel(session, Follower(session), settings, complaint=complaint)
     with long_lived():
         document = session.document
         same = previous if previous and previous.document is document else None
@@ -105,11 +114,9 @@ def open_kernel(
     if entry:
         settings = replace(settings, kernel=entry.name, occurrence=entry.occurrence)
     session = session.choosing(entry.kernel) if entry else session.changed(kernel=None)
-    opened = OpenKernel(session, settings, document, entries, listing, entry, complaint=complaint)
-    try:
-        return replace(opened, steps=session.steps)
-    except LdsxError as error:
-        return replace(opened, problem=str(error))
+    return OpenKernel(
+        session, Follower(session), settings, document, entries, listing, entry, complaint
+    )
 
 
 def _entry_for(entries: Sequence[KernelEntry], name: str | None, turn: int) -> KernelEntry | None:

@@ -11,7 +11,7 @@ from ldsx.draw import buffer_inks
 from ldsx.draw.picture import Ink, Run, words
 from ldsx.maps import MappedAccess
 from ldsx_tui.latency import long_lived
-from ldsx_tui.model.pages import Page, follow
+from ldsx_tui.model.pages import Page
 
 _MOST_FOLLOWED = 64
 
@@ -87,7 +87,7 @@ def map_page(page: Page, previous: PageMap | None) -> PageMap:
 def mapped_line(page_map: PageMap, line: int) -> int | None:
     """The line that the map knows the cursor's op by."""
     if page_map.of_source:
-        lines = follow(page_map.page.opened, (page_map.page.index, line), 0)
+        lines = page_map.page.opened.follower.follow((page_map.page.index, line), 0)
         return next((each for each in lines if each in page_map.accesses), next(iter(lines), None))
     if line in page_map.accesses or not page_map.document or line not in page_map.span:
         return line
@@ -102,7 +102,9 @@ def page_lines(page_map: PageMap, lines: list[int]) -> list[int]:
     if not page_map.of_source:
         return lines
     opened, index = page_map.page.opened, page_map.page.index
-    return sorted({n for line in lines[:_MOST_FOLLOWED] for n in follow(opened, (0, line), index)})
+    return sorted(
+        {n for line in lines[:_MOST_FOLLOWED] for n in opened.follower.follow((0, line), index)}
+    )
 
 
 def buffer_declared(lds: KernelMap, line: int | None) -> str | None:

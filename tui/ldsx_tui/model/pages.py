@@ -2,52 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
-from ldsx import LdsxError
 from ldsx.session import Input
+from ldsx.session.bookmarks import Bookmark, Place
 from ldsx.steps.model import Step, Steps
-from ldsx_tui.model.lines import Lines, lines_of_input, moved_line
+from ldsx_tui.model.lines import Lines, lines_of_input
 from ldsx_tui.model.listings import CodeListing, diff_listing, loose_listing
 from ldsx_tui.model.moves import Arrangement, Move
 from ldsx_tui.model.open_kernels import OpenKernel
 
-Place = tuple[int, int]
-"""A step and one of its lines. In step 0 of a lowering, that is a line of the whole file."""
-
 HUGE_TEXT = 2_000_000
 """A step of more characters is shown but not analysed: each would take as much as the file."""
-
-_NEIGHBOURS = (0, 1, -1, 2, -2, 3, -3)
-# Of the many lines that an op becomes, the one that does its work.
-_TELLING = tuple(
-    map(
-        re.compile,
-        (
-            r"^\s*(?:ds_|s_barrier|bar\.)|\.shared\b|\blds\b|_lds",
-            r"(?:load|store|atomic).*(?:addrspace\(3\)|ptr<3>)|barrier",
-            r"load|store|atomic|\bld\.|\bst\.|\.func\b|^define",
-        ),
-    )
-)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Bookmark:
-    """A kernel, step and op, in terms that outlast the steps that they were found in."""
-
-    source: Input
-    kernel: tuple[str | None, int]
-    """Its name and occurrence."""
-    index: int
-    name: str | None
-    turn: int
-    """How many earlier steps have that name."""
-    line: int
-    """Of the file, or in a log of the dump."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -89,25 +55,6 @@ class Page:
         return not self.step or (not self.own_step and self.step.language != "isa")
 
 
-def follow(opened: OpenKernel, place: Place, to: int) -> list[int]:
-    """The lines of step `to` that a place came from, or became."""
-    index, line = place
-    if index == to or not opened.steps:
-        return [line]
-    if opened.lowering:
-        return opened.session.follow(index or None, line, to or None)
-    return opened.session.follow(index, line, to)
-
-
-def file_line(opened: OpenKernel, place: Place) -> int:
-    """The line of the opened file that a place came from, or that is nearest to it."""
-    index, line = place
-    if not opened.steps or (opened.lowering and not index):
-        return line
-    near = (opened.session.follow(index, max(1, line + step), None) for step in _NEIGHBOURS)
-    return next(chain.from_iterable(near), _first_line(opened))
-
-
 def turn_page(
     opened: OpenKernel,
     old: Page | None,
@@ -119,15 +66,19 @@ def turn_page(
     """The page that a move leads to from `old`, where the cursor's op is `at`."""
     index, anchor = old.index if old else 0, at
     if not old or not _same_input(old.opened.source, opened.source):
-        index, anchor, bookmark = 0, (0, _first_line(opened)), None
+        index, anchor, bookmark = 0, (0, opened.follower.first_line), None
     elif old.opened is not opened:
-        bookmark = bookmark or _bookmark(old, at)
+        bookmark = bookmark or old.opened.follower.bookmark(old.index, at)
         kernel = opened.settings.kernel_key
         if opened.source is old.opened.source and kernel != old.opened.settings.kernel_key:
             bookmark = replace(bookmark, kernel=kernel)  # the user picked it
-        index, anchor = _reopened(opened, bookmark)
+        index, anchor = opened.follower.resume(bookmark)
     page = _turned(opened, old, index, anchor, move, layout)
-    if bookmark and move == Move() and not _reaches(page, bookmark):
+    if (
+        bookmark
+        and move == Move()
+        and (page.lost or not opened.follower.reaches(page.index, bookmark))
+    ):
         return replace(page, bookmark=bookmark)
     return page
 
@@ -157,9 +108,9 @@ def _turned(
         return replace(page, anchor=(page.index, line))
     if old and (old.opened.source, old.step) == (opened.source, step):
         return replace(page, related=old.related, lost=old.lost)
-    line, related = _landing(opened, anchor, page.index, listing.lines)
+    line, related = opened.follower.landing(anchor, page.index, listing.lines)
     lost = not related and anchor[0] != page.index and anchor[1] > 1 and old is not None
-    return replace(page, line=line, related=related, lost=lost)
+    return replace(page, line=line, related=tuple(related), lost=lost)
 
 
 def _advance(steps: Steps, index: int, by: int, folded: bool) -> tuple[int, str]:
@@ -179,65 +130,6 @@ def _advance(steps: Steps, index: int, by: int, folded: bool) -> tuple[int, str]
 
 def _same_input(old: Input, new: Input) -> bool:
     return old.name == new.name and old.is_log == new.is_log
-
-
-def _first_line(opened: OpenKernel) -> int:
-    return opened.entry.first if opened.entry else 1
-
-
-def _bookmark(page: Page, at: Place) -> Bookmark:
-    opened, index = page.opened, page.index
-    if opened.source.is_log:
-        line = at[1] if at[0] == index else page.line or 1
-    else:
-        try:
-            line, _ = _landing(opened, at, 0, lines_of_input(opened.source))
-        except LdsxError:
-            line = _first_line(opened)
-    names = opened.steps.names if opened.steps else (None,)
-    turn = names[:index].count(names[index])
-    return Bookmark(opened.source, opened.settings.kernel_key, index, names[index], turn, line)
-
-
-def _reopened(opened: OpenKernel, mark: Bookmark) -> tuple[int, Place]:
-    """The same step and op, after a reload or a change of settings."""
-    index, line = 0, mark.line
-    if opened.steps:
-        same = [i for i, name in enumerate(opened.steps.names) if name == mark.name]
-        last = len(opened.steps) - 1
-        index = same[min(mark.turn, len(same) - 1)] if same else min(mark.index, last)
-    if opened.source.is_log:
-        return index, (index, line)
-    if mark.source is not opened.source:
-        line = moved_line(lines_of_input(mark.source), lines_of_input(opened.source), line)
-    return index, (0, line)
-
-
-def _reaches(page: Page, mark: Bookmark) -> bool:
-    opened, step = page.opened, page.step
-    if page.lost or (step and step.error) or not opened.steps:
-        return False
-    if mark.kernel[0] and mark.kernel != opened.settings.kernel_key:
-        return False
-    return mark.name in (None, opened.steps.names[page.index])
-
-
-def _landing(
-    opened: OpenKernel, anchor: Place, index: int, lines: Sequence[str]
-) -> tuple[int, tuple[int, ...]]:
-    """Where the cursor goes: on its op, or else on a neighbour that survived."""
-    at_top = opened.source.is_log and anchor[1] == 1  # a whole module is no op to follow
-    if anchor[0] == index:
-        return anchor[1], ()
-    for step in () if at_top else _NEIGHBOURS:
-        found = follow(opened, (anchor[0], max(1, anchor[1] + step)), index)
-        if found := [line for line in found if line <= len(lines)]:
-            telling = (n for kind in _TELLING for n in found if kind.search(lines[n - 1][:500]))
-            return next(telling, found[0]), () if step else tuple(found)
-    if opened.entry and not index:
-        return opened.entry.first, ()
-    name = opened.kernel.name if opened.kernel else ".func"
-    return next((n for n, text in enumerate(lines, 1) if name in text), 1), ()
 
 
 def _listing(

@@ -17,7 +17,7 @@ export class Follower {
   });
   private marked = new Map<string, number[]>();
   /** The user's own choice. Each step is traced from here, so going back returns to the same op. */
-  private anchor: (Place & { name: string }) | undefined;
+  anchor: (Place & { name: string }) | undefined;
   /** Where the cursor is known to be, in the step that is showing. */
   private resting: Place | undefined;
 
@@ -30,8 +30,7 @@ export class Follower {
 
   clear(): void {
     this.anchor = this.resting = undefined;
-    this.marked.clear();
-    this.paint();
+    this.unmark();
   }
 
   /** Follows the op at the editor's cursor from now on. False if the cursor has not left its line. */
@@ -42,6 +41,18 @@ export class Follower {
     this.anchor = name ? { step, line, name } : undefined;
     this.resting = { step, line };
     return true;
+  }
+
+  /** Goes on with the same op, which new steps have at another place. */
+  resume(place: Place): void {
+    this.anchor &&= { ...this.anchor, ...place };
+    this.resting = undefined;
+  }
+
+  /** Takes the marks away, as their lines mean nothing in an edited text. */
+  unmark(): void {
+    this.marked.clear();
+    this.paint();
   }
 
   /** Takes note of a cursor that was put there for the user, and so chooses no new op. */
@@ -55,7 +66,7 @@ export class Follower {
     const uri = session.steps[step]?.uri ?? "";
     const found = anchor && (await session.follow(anchor, step));
     const lines = found?.lines ?? [];
-    const fileLines = session.isStale ? [] : (found?.fileLines ?? []);
+    const fileLines = found?.fileLines ?? [];
     this.marked = new Map([
       [vscode.Uri.parse(uri).toString(), lines],
       [session.source.textDocument.uri, fileLines],
@@ -68,11 +79,8 @@ export class Follower {
     const origins = [fileLine !== undefined && `line ${fileLine + 1}`, found.location].filter(
       Boolean,
     );
-    // An op lowers to its operands' arithmetic and then to itself, so the end of the run is the op.
-    const own =
-      anchor.step === step ? anchor.line : lines.find((line, at) => lines[at + 1] !== line + 1);
     return {
-      line: own,
+      line: anchor.step === step ? anchor.line : (found.line ?? undefined),
       message: `Following ${anchor.name}${origins.length > 0 ? ` (${origins.join(", ")})` : ""}`,
     };
   }

@@ -1,5 +1,12 @@
 import * as vscode from "vscode";
-import type { Followed, KernelParams, ReadyStep, Step, StepsResult } from "../protocol";
+import type {
+  Followed,
+  KernelParams,
+  ReadyStep,
+  RestartParams,
+  Step,
+  StepsResult,
+} from "../protocol";
 import type { Server } from "../server";
 
 /** A line, from 0, of a step or (with `step` null) of the opened file. */
@@ -28,16 +35,15 @@ export class Session {
     return new Session(server, { ...source, kernel: opened.kernel ?? undefined }, opened);
   }
 
-  get isClosed(): boolean {
-    return this.life.token.isCancellationRequested;
+  /** New steps, if the file's content or the settings are no longer those of these. */
+  async restarted(at: RestartParams): Promise<Session | undefined> {
+    const params = { ...at, session: this.opened.session };
+    const opened = await this.server.request("ldsx/restartSteps", params, this.life.token);
+    return opened ? new Session(this.server, this.source, opened) : undefined;
   }
 
-  /** The file has been edited since the steps were read from it. */
-  get isStale(): boolean {
-    const { uri } = this.source.textDocument;
-    const document = vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri);
-    const { version } = this.opened;
-    return document !== undefined && version !== null && document.version !== version;
+  get isClosed(): boolean {
+    return this.life.token.isCancellationRequested;
   }
 
   /** Stops the compiler, if it is at work. */

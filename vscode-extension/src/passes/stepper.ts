@@ -2,8 +2,8 @@
 
 import * as vscode from "vscode";
 import { latestOnly } from "../cursor";
-import { notify, reportFailure } from "../messages";
-import { type KernelParams, type ReadyStep, STEP_SCHEME } from "../protocol";
+import { messageOf, notify, reportFailure, wasCancelled } from "../messages";
+import { type KernelParams, type ReadyStep, type RestartParams, STEP_SCHEME } from "../protocol";
 import { columnOf, goToLine, placeCursor, uriOfTab, visibleEditorOf } from "../reveal";
 import type { Server } from "../server";
 import { settings } from "../settings";
@@ -12,9 +12,7 @@ import { openStep, stepTabs, StepTexts } from "./documents";
 import { Follower } from "./follower";
 import { Session } from "./session";
 import { PassesView, type Row } from "./view";
-
-const LOWERING_SETTINGS = ["target", "block", "dynamic", "pipeline", "opt"];
-const OUT_OF_DATE = "The file or its settings have changed. Restart to lower it again.";
+import { watchSource } from "./watcher";
 
 export class Stepper {
   private readonly view = new PassesView();
@@ -22,13 +20,15 @@ export class Stepper {
   private readonly follower: Follower;
   private session: Session | undefined;
   private current = 0;
-  private settingsChanged = false;
+  private watcher: vscode.Disposable | undefined;
+  /** The source may have changed, so its lines say nothing about the steps. */
+  private isTouched = false;
   /** Moves run one after another, so that each press of a held key counts. */
   private moves = Promise.resolve();
   private moving = false;
   private readonly retrace = latestOnly(
     async () => {
-      if (this.session && !this.moving)
+      if (this.session && !this.moving && !this.isTouched)
         this.say((await this.follower.trace(this.session, this.current)).message);
     },
     (message) => this.say(message),
@@ -46,35 +46,35 @@ export class Stepper {
       server.onStopped(() => void this.stop()),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => this.notice(textEditor)),
       vscode.window.onDidChangeActiveTextEditor((editor) => editor && this.notice(editor)),
-      vscode.workspace.onDidChangeTextDocument(({ document }) => {
-        if (document.uri.toString() === this.session?.source.textDocument.uri) this.retrace();
-      }),
-      vscode.workspace.onDidChangeConfiguration((change) => {
-        if (this.session?.opened.isLog !== false) return;
-        this.settingsChanged ||= LOWERING_SETTINGS.some((key) =>
-          change.affectsConfiguration(`ldsx.${key}`),
-        );
-        this.retrace();
-      }),
+      { dispose: () => void this.watcher?.dispose() },
     );
     // Tabs that the editor restored belong to a server that is gone.
     void this.stop();
   }
 
-  async start(source: KernelParams, index = 0): Promise<void> {
+  async start(source: KernelParams): Promise<void> {
     const { uri } = source.textDocument;
     if (vscode.Uri.parse(uri).scheme === STEP_SCHEME) {
       this.view.setCurrent(this.current, true);
       return;
     }
     const session = await Session.open(this.server, source);
-    this.texts.reload(session.opened.session);
+    this.watcher?.dispose();
     this.setSession(session);
+    this.follower.clear();
+    this.watcher = watchSource(
+      vscode.Uri.parse(uri),
+      () => {
+        this.isTouched = true;
+        this.follower.unmark();
+      },
+      () => void this.move(() => Promise.resolve()),
+    );
     const editor = visibleEditorOf(uri);
     if (editor && !session.opened.isLog) this.follower.select(editor, null);
     await vscode.window.tabGroups.close(stepTabs());
     this.view.setCurrent(0, true);
-    await this.goTo(Math.min(index, session.steps.length - 1));
+    await this.goTo(0);
     session.makeAll().catch(reportFailure);
   }
 
@@ -86,12 +86,17 @@ export class Stepper {
     if (uri) await this.start({ textDocument: { uri: uri.toString() } });
   }
 
-  async restart(): Promise<void> {
-    if (this.session) await this.start(this.session.source, this.current);
+  restart(): Promise<void> {
+    return this.move(
+      async (session) => this.show(session, await session.step(this.current), false),
+      { force: true },
+    );
   }
 
   async stop(): Promise<void> {
+    this.watcher?.dispose();
     this.setSession(undefined);
+    this.follower.clear();
     await vscode.window.tabGroups.close(stepTabs());
   }
 
@@ -138,18 +143,21 @@ export class Stepper {
 
   async showOrigin(): Promise<void> {
     const editor = vscode.window.activeTextEditor;
-    const step = this.session?.stepAt(editor?.document.uri);
-    if (!this.session || !editor || !step)
+    const before = this.session;
+    const step = before?.stepAt(editor?.document.uri);
+    if (!editor || !step)
       throw new Error(
         "Put the cursor on an op in a step's own text, which is the right side of its diff.",
       );
-    const found = await this.session.follow(
-      { step: step.index, line: editor.selection.active.line },
-      null,
-    );
-    const [line] = found.fileLines;
-    if (line === undefined) notify("info", "No line of the source is known to have made this one.");
-    else await goToLine(this.session.source.textDocument.uri, line);
+    this.follower.select(editor, step.index);
+    const chosen = { from: step.index, line: editor.selection.active.line };
+    await this.move(async (session) => {
+      // A restart has carried the op over to the new text.
+      const { from, line } = (session !== before && session.opened.resumed) || chosen;
+      const [origin] = (await session.follow({ step: from, line }, null)).fileLines;
+      if (origin === undefined) notify("info", "No line of the source is known to have made this.");
+      else await goToLine(session.source.textDocument.uri, origin);
+    }, chosen);
   }
 
   async copyCommand(row?: Row): Promise<void> {
@@ -160,23 +168,81 @@ export class Stepper {
 
   private setSession(session: Session | undefined): void {
     this.session?.close();
-    [this.session, this.current, this.settingsChanged] = [session, 0, false];
-    this.follower.clear();
+    [this.session, this.current, this.isTouched] = [session, 0, false];
+    if (session) this.texts.reload(session.opened.session);
     this.view.setSession(session);
     void vscode.commands.executeCommand("setContext", "ldsx.stepping", session !== undefined);
   }
 
-  private move(work: (session: Session) => Promise<void>): Promise<void> {
-    const { session } = this;
+  /** Every move starts from steps of the source as it is now. */
+  private move(
+    work: (session: Session) => Promise<void>,
+    restart: Partial<RestartParams> = {},
+  ): Promise<void> {
     this.moves = this.moves.then(async () => {
-      if (!session || session.isClosed) return;
+      const { session } = this;
+      if (!session) return;
       this.moving = true;
-      await vscode.window.withProgress({ location: { viewId: "ldsx.passes" } }, () =>
-        work(session).catch(reportFailure),
-      );
+      await vscode.window.withProgress({ location: { viewId: "ldsx.passes" } }, async () => {
+        try {
+          const current = await this.upToDate(session, restart);
+          if (current) await work(current);
+        } catch (error) {
+          reportFailure(error);
+        }
+      });
       this.moving = false;
     });
     return this.moves;
+  }
+
+  /** The session, or a new one at the same step and op. None while the source gives no steps. */
+  private async upToDate(
+    old: Session,
+    restart: Partial<RestartParams>,
+  ): Promise<Session | undefined> {
+    const { anchor } = this.follower;
+    const at = { index: this.current, from: anchor?.step, line: anchor?.line, ...restart };
+    const wasTouched = this.isTouched;
+    const staleTabs = stepTabs();
+    let session: Session | undefined;
+    try {
+      this.isTouched = false;
+      session = await old.restarted(at);
+    } catch (error) {
+      if (wasCancelled(error)) throw error;
+      this.isTouched = true;
+      this.view.setSession(undefined);
+      this.say(`No steps, until this is mended: ${messageOf(error)}`);
+      await vscode.window.tabGroups.close(staleTabs, true);
+      return undefined;
+    }
+    if (!session?.opened.resumed) {
+      if (wasTouched) {
+        this.view.setSession(old);
+        this.view.setCurrent(this.current);
+        this.say((await this.follower.trace(old, this.current)).message);
+      }
+      return old;
+    }
+    const { index, from, line } = session.opened.resumed;
+    const touchedMeanwhile = this.isTouched;
+    this.setSession(session);
+    [this.current, this.isTouched] = [index, touchedMeanwhile];
+    this.follower.resume({ step: from, line });
+    const step = await session.step(index);
+    // A step that is hidden behind its source must not come up while the user types there.
+    const inView = staleTabs.find((tab) => tab.isActive);
+    if (inView) {
+      await this.show(session, step, !inView.group.isActive);
+    } else {
+      this.view.setCurrent(index);
+      this.sayOf(step, (await this.follower.trace(session, index)).message);
+    }
+    const isStale = (tab: vscode.Tab) => !this.session?.stepAt(uriOfTab(tab));
+    await vscode.window.tabGroups.close(stepTabs().filter(isStale), true);
+    session.makeAll().catch(reportFailure);
+    return session;
   }
 
   /** Shows a step with the cursor on the followed op, or on `stopLine`, which is then followed. */
@@ -200,11 +266,12 @@ export class Stepper {
     const editor = visibleEditorOf(step.uri);
     if (editor && line !== undefined) {
       placeCursor(editor, line);
-      if (stop === undefined) this.follower.rest({ step: step.index, line });
+      // The failed line of a half-typed source is not the user's choice of op.
+      if (stop === undefined || step.error) this.follower.rest({ step: step.index, line });
       else if (this.follower.select(editor, step.index))
         await this.follower.trace(session, step.index);
     }
-    this.say(step.error ? `${step.name} failed: ${step.error.message}` : followed.message);
+    this.sayOf(step, followed.message);
     this.view.setCurrent(step.index);
   }
 
@@ -220,14 +287,17 @@ export class Stepper {
     const inStep = shown && session.stepAt(editor.document.uri) === shown;
     const inSource =
       editor.document.uri.toString() === session.source.textDocument.uri &&
-      !session.isStale &&
+      !this.isTouched &&
       !session.opened.isLog;
     if ((inStep || inSource) && this.follower.select(editor, inStep ? shown.index : null))
       this.retrace();
   }
 
+  private sayOf(step: ReadyStep, otherwise: string): void {
+    this.say(step.error ? `${step.name} failed: ${step.error.message}` : otherwise);
+  }
+
   private say(message: string): void {
-    if (!this.session) return;
-    this.view.tree.message = this.session.isStale || this.settingsChanged ? OUT_OF_DATE : message;
+    if (this.session) this.view.tree.message = message;
   }
 }

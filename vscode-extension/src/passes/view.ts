@@ -21,6 +21,10 @@ const KIND_ICONS = {
   isa: "chip",
 };
 
+/** What a side bar of the default width shows. The editor cuts a row's end, where the counts are. */
+const ROW_COLUMNS = 32;
+const SHORTEST_NAME = 14;
+
 export class PassesView implements vscode.TreeDataProvider<Row> {
   private readonly changed = new vscode.EventEmitter<Row | undefined>();
   readonly onDidChangeTreeData = this.changed.event;
@@ -82,9 +86,10 @@ export class PassesView implements vscode.TreeDataProvider<Row> {
     if (step?.ready) {
       const previous = this.steps[index - 1];
       const lds = ldsChange(step, previous?.ready ? previous.staticBytes : null);
-      item.description = [index === 0 && this.subject, lds, summaryOf(step)]
-        .filter(Boolean)
-        .join(" · ");
+      const counts = summaryOf(step);
+      item.label = shortened(step.name, Math.max(ROW_COLUMNS - counts.length, SHORTEST_NAME));
+      item.description = [counts, lds, index === 0 && this.subject].filter(Boolean).join(" · ");
+      item.accessibilityInformation = { label: `${step.name} ${item.description}` };
       item.tooltip = tooltipOf(step);
       item.iconPath = iconOf(step, lds !== undefined);
       item.contextValue = step.command === null ? undefined : "printable";
@@ -101,6 +106,11 @@ export class PassesView implements vscode.TreeDataProvider<Row> {
 function subjectOf({ opened, source }: Session): string {
   const file = path.posix.basename(vscode.Uri.parse(source.textDocument.uri).path);
   return opened.isLog || !opened.kernel ? file : `@${opened.kernel}`;
+}
+
+function shortened(name: string, most: number): string {
+  const head = Math.floor((most - 1) / 3);
+  return name.length <= most ? name : `${name.slice(0, head)}…${name.slice(head + 1 - most)}`;
 }
 
 function icon(name: string, colour?: string): vscode.ThemeIcon {
