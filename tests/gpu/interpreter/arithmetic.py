@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from .wave import U64, Unsupported
+from .wave import LANES, U64, Unsupported
 
 COMPARISONS = {
     "eq": operator.eq,
@@ -23,6 +23,7 @@ COMPARED_KINDS = {
     "f32": "f",
     "u64": "U",
     "i64": "I",
+    "f16": "h",
     "u16": "u",
     "i16": "i",
 }
@@ -56,6 +57,29 @@ def median(a, b, c):
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
+def count_bits(a):
+    return sum(a >> k & 1 for k in range(64))
+
+
+def permute_bytes(a, b, selector):
+    """Selectors 8 to 11, which spread a sign, are not modelled."""
+    both, result = a << 32 | b, 0
+    for k in range(4):
+        chosen = selector >> 8 * k & 0xFF
+        byte = np.where(chosen < 8, both >> 8 * (chosen & 7) & 0xFF, (chosen > 12) * U64(0xFF))
+        result = result | byte << 8 * k
+    return result
+
+
+def bits_of_half(a):
+    return a.astype("e").view("u2").astype(U64)
+
+
+def bits_of_bfloat(a):
+    bits = a.view("u4").astype(U64)
+    return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 & 0xFFFF
+
+
 SHARED = {
     "mov_b32": ("uu", lambda a: a),
     "mov_b64": ("UU", lambda a: a),
@@ -79,6 +103,9 @@ SCALAR = SHARED | {
     "lshl_b64": ("UUu", lambda a, n: a << (n & 63)),
     "lshr_b64": ("UUu", lambda a, n: a >> (n & 63)),
     "ashr_i64": ("IIi", lambda a, n: a >> (n & 63)),
+    "bcnt1_i32_b64": ("uU", count_bits),
+    "abs_i32": ("ii", np.abs),
+    "pack_ll_b32_b16": ("uuu", lambda a, b: a & 0xFFFF | b << 16),
     "brev_b32": ("uu", reverse_bits),
     "sext_i32_i8": ("ii", lambda a: signed(a, 8)),
     "sext_i32_i16": ("ii", lambda a: signed(a, 16)),
@@ -122,6 +149,27 @@ VECTOR = SHARED | {
     "sub_u16": ("uuu", lambda a, b: a - b & 0xFFFF),
     "lshlrev_b16": ("uuu", lambda n, a: a << (n & 15) & 0xFFFF),
     "lshrrev_b16": ("uuu", lambda n, a: (a & 0xFFFF) >> (n & 15)),
+    "ashrrev_i16": ("iii", lambda n, a: signed(a, 16) >> (n & 15) & 0xFFFF),
+    "perm_b32": ("uuuu", permute_bytes),
+    "bcnt_u32_b32": ("uuu", lambda a, b: count_bits(a) + b),
+    "mbcnt_lo_u32_b32": ("uuu", lambda a, b: count_bits(a & (U64(1) << LANES) - 1) + b),
+    "mbcnt_hi_u32_b32": ("uuu", lambda a, b: count_bits(a << 32 & (U64(1) << LANES) - 1) + b),
+    "pack_b32_f16": ("uhh", lambda a, b: bits_of_half(a) | bits_of_half(b) << 16),
+    "cvt_pk_f16_f32": ("uff", lambda a, b: bits_of_half(a) | bits_of_half(b) << 16),
+    "cvt_pk_bf16_f32": ("uff", lambda a, b: bits_of_bfloat(a) | bits_of_bfloat(b) << 16),
+    "add_f16": ("hhh", operator.add),
+    "sub_f16": ("hhh", operator.sub),
+    "mul_f16": ("hhh", operator.mul),
+    "max_f16": ("hhh", np.fmax),
+    "max3_f16": ("hhhh", lambda a, b, c: np.fmax(np.fmax(a, b), c)),
+    "max3_f32": ("ffff", lambda a, b, c: np.fmax(np.fmax(a, b), c)),
+    # Division, for operands that need no scaling.
+    "div_fmas_f32": ("ffff", fma),
+    "div_fixup_f32": ("ffff", lambda quotient, _, __: quotient),
+    "div_fixup_f16": ("hhhh", lambda quotient, _, __: quotient),
+    "rcp_iflag_f32": ("ff", np.reciprocal),
+    "rsq_f32": ("ff", lambda a: 1 / np.sqrt(a)),
+    "cvt_u32_f32": ("uf", lambda a: np.nan_to_num(a.astype("d")).clip(0, 2**32 - 1).astype(U64)),
     "accvgpr_read_b32": SHARED["mov_b32"],
     "accvgpr_write_b32": SHARED["mov_b32"],
     "accvgpr_mov_b32": SHARED["mov_b32"],
@@ -172,7 +220,7 @@ def compare(wave, name, a, b):
 
 def compare_values(name, a, b):
     _, how, type_ = name.split("_")
-    if type_.endswith("16"):
+    if type_ in ("u16", "i16"):
         a, b = (each.astype(f"{type_[0]}2") for each in (a, b))
     if how in COMPARISONS:
         return COMPARISONS[how](a, b)

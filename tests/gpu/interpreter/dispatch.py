@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from . import memory, scalar, vector
+from . import lanes, memory, scalar, vector
 from .arithmetic import look_up
+from .timing import SCHEDULES
 from .wave import LANES, U64, Fault, Unsupported, Wave, Workgroup
 
 UNITS = {
@@ -19,8 +20,15 @@ KNOWN_MODIFIERS = {
     *("offset", "offset0", "offset1", "offen", "lds", "sc0", "sc1", "nt"),
     *("vmcnt", "lgkmcnt", "expcnt"),
     *("op_sel", "dst_sel", "dst_unused", "src0_sel", "src1_sel"),
+    *("op_sel_hi", "neg_lo", "neg_hi", "bitop3", "glc", "slc"),
+    *lanes.MODIFIERS,
 }
-CHIPS_OF = {"gfx942": ("gfx942",), "gfx950": ("gfx950",), "gfx9-4-generic": ("gfx942", "gfx950")}
+CHIPS_OF = {
+    "gfx90a": ("gfx90a",),
+    "gfx942": ("gfx942",),
+    "gfx950": ("gfx950",),
+    "gfx9-4-generic": ("gfx942", "gfx950"),
+}
 """The targets whose code is understood, with the chips that run it."""
 SCRATCH = 0x01
 # The user registers before the kernarg pointer, by their bit in the kernel's properties. They
@@ -28,32 +36,68 @@ SCRATCH = 0x01
 EARLIER_SGPRS = (4, 2, 2)
 
 
-def launch(loaded, name, grid, block, dynamic_lds, values, allocations, trace=None):
+def launch(
+    loaded,
+    name,
+    grid,
+    block,
+    dynamic_lds,
+    values,
+    allocations,
+    trace=None,
+    schedule=SCHEDULES[0],
+    steps=math.inf,
+):
     """Run a kernel of a `LoadedObject` on host memory.
 
     `values` holds one bytes object per explicit argument, and `allocations` the (address, size)
-    pairs that it may touch. `trace`, a list, receives an `LdsAccess` per lane and access.
+    pairs that it may touch. `trace`, a list, receives an `LdsAccess` per lane and access. A
+    wave that runs more than `steps` instructions is taken to hang.
     """
     kernarg = np.frombuffer(loaded.kernarg(name, values, grid, block, dynamic_lds), "u1")
     allocations = [*allocations, (kernarg.ctypes.data, kernarg.size)]
     lds_bytes = loaded.descriptor(name).static_lds + dynamic_lds
-    run_dispatch(loaded, name, grid, block, lds_bytes, kernarg.ctypes.data, allocations, trace)
+    run_dispatch(
+        loaded,
+        name,
+        grid,
+        block,
+        lds_bytes,
+        kernarg.ctypes.data,
+        allocations,
+        trace,
+        schedule,
+        steps,
+    )
 
 
-def run_dispatch(loaded, name, grid, block, lds_bytes, kernarg_address, allocations, trace=None):
+def run_dispatch(
+    loaded,
+    name,
+    grid,
+    block,
+    lds_bytes,
+    kernarg_address,
+    allocations,
+    trace=None,
+    schedule=SCHEDULES[0],
+    steps=math.inf,
+):
     """The same, from what a runtime puts in a dispatch packet."""
     descriptor = loaded.descriptor(name)
     if loaded.chip not in CHIPS_OF or descriptor.rsrc2 & SCRATCH:
-        raise Unsupported("only gfx942 and gfx950, with no scratch")
+        raise Unsupported("only gfx90a, gfx942 and gfx950, with no scratch")
     for z, y, x in np.ndindex(*grid[::-1]):
-        group = Workgroup((x, y, z), lds_bytes, allocations, trace)
+        group = Workgroup((x, y, z), lds_bytes, allocations, trace, schedule)
         waves = [
             start_wave(group, index, descriptor, block, kernarg_address)
             for index in range(math.ceil(math.prod(block) / 64))
         ]
+        if schedule.backwards:
+            waves.reverse()
         with np.errstate(all="ignore"):
             while waves:
-                waves = [wave for wave in waves if run_to_barrier(wave, loaded.code)]
+                waves = [wave for wave in waves if run_to_barrier(wave, loaded.code, steps)]
 
 
 def start_wave(group, index, descriptor, block, kernarg_address):
@@ -72,12 +116,17 @@ def start_wave(group, index, descriptor, block, kernarg_address):
     return wave
 
 
-def run_to_barrier(wave, code):
+def run_to_barrier(wave, code, steps):
     """Whether the wave stopped at a barrier, rather than at its end."""
     while True:
         wave.pc = wave.next_pc
         unit, name, operands, modifiers, size = code[wave.pc]
         wave.next_pc += size
+        wave.steps += 1
+        if wave.steps > steps:
+            raise Fault(f"wave {wave.index} hangs")
+        if name == "endpgm":
+            wave.in_flight.wait(vmcnt=0, lgkmcnt=0)
         if name in ("barrier", "endpgm"):
             wave.barriers += 1
             return name == "barrier"

@@ -6,7 +6,7 @@ import numpy as np
 
 from .arithmetic import BITWISE, SCALAR, compare, compute, look_up
 
-KEEP_SCC = ("mov", "mul", "brev", "sext")
+KEEP_SCC = ("mov", "mul", "brev", "sext", "pack", "ff1")
 
 
 def signed16(text):
@@ -17,14 +17,15 @@ def execute(wave, name, operands, modifiers):
     if name in ("nop", "setprio"):
         return
     if name == "waitcnt":
-        retire(wave, int(modifiers.get("vmcnt", len(wave.in_flight))))
+        wave.in_flight.wait(**{k: int(modifiers[k]) for k in modifiers.keys() - {"expcnt"}})
     elif name == "branch" or name.startswith("cbranch_"):
         if name == "branch" or holds(wave, name.removeprefix("cbranch_")):
             wave.next_pc += 4 * signed16(operands[0])
     elif name.startswith("load_dword"):
         address = wave.scalar(operands[1], "U") + wave.scalar(operands[2], "i")
         address += int(modifiers.get("offset", "0"), 0)
-        wave.put_bytes(operands[0], 0, wave.group.read(address, 4 * len(wave.rows(operands[0]))))
+        data = wave.group.memory(address, 4 * len(wave.rows(operands[0]))).copy()
+        wave.in_flight.issue("scalar", None, wave.filler(operands[0], [0], data[None]))
     elif found := re.fullmatch(r"(\w+)_saveexec_b64", name):
         before = wave.get("exec", "U")
         wave.put("exec", look_up(BITWISE, found[1])(wave.get(operands[1], "U"), before))
@@ -32,12 +33,6 @@ def execute(wave, name, operands, modifiers):
         wave.scc = wave.scalar("exec", "U") != 0
     else:
         calculate(wave, name, operands)
-
-
-def retire(wave, remaining):
-    while len(wave.in_flight) > remaining:
-        for where, data in wave.in_flight.pop(0):
-            wave.group.lds[where] = data
 
 
 def holds(wave, condition):
