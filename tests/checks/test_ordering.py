@@ -75,17 +75,30 @@ def test_global_stores_share_the_counter_only_on_gfx9(chip, mark):
     )
 
 
-def test_an_ordinary_load_counts():
-    check(
-        fetch()
-        + "%x = memref.load %in[%peer] : !global\namdgpu.memory_counter_wait load(1)\nrocdl.s.barrier\n"
-        + read()
-    )
+PIN = "rocdl.sched.barrier 0\n"
+LOAD = "%x = memref.load %in[%peer] : !global\n"
+USE = "memref.store %x, %out[%peer] : !global\n"
+HOPED = "warning missing-wait only if LLVM does not move or merge"
+
+
+@pytest.mark.parametrize(
+    ("between", "use", "mark"),
+    [
+        (PIN + LOAD, USE, ""),
+        (LOAD, USE, HOPED),
+        (PIN + LOAD.replace("%peer", "%c1"), USE, HOPED),
+        (PIN + LOAD, "", MISSING),
+    ],
+    ids=["kept", "moved", "scalar", "deleted"],
+)
+def test_an_ordinary_load_counts_only_if_llvm_must_keep_it_there(between, use, mark):
+    wait = "amdgpu.memory_counter_wait load(1)\nrocdl.s.barrier\n"
+    check(fetch() + between + wait + read(mark) + use)
 
 
 def test_using_a_later_load_completes_the_earlier_one():
-    later = "%x = memref.load %in[%peer] : !global\nmemref.store %x, %u[%t] : !s\nrocdl.s.waitcnt 49279\nrocdl.s.barrier\n"
-    check(fetch() + later + read(), "%s: !s, %u: !s")
+    later = "memref.store %x, %u[%t] : !s\nrocdl.s.waitcnt 49279\nrocdl.s.barrier\n"
+    check(fetch() + PIN + LOAD + later + read(), "%s: !s, %u: !s")
 
 
 @pytest.mark.parametrize(("flag", "mark"), [("", ""), ("async", MISSING + " its own wave")])
@@ -110,7 +123,7 @@ SIGNAL, WAIT = "rocdl.s.barrier.signal id = -1\n", "rocdl.s.barrier.wait id = -1
 
 
 def test_split_barriers_order_what_precedes_the_signal_before_what_follows_the_wait():
-    drained = STORE + "rocdl.s.wait.dscnt 0\n"
+    drained = STORE + 'llvm.fence syncscope("workgroup") release\n'
     check(drained + SIGNAL + WAIT + read(), chip="gfx1201")
     check(drained + SIGNAL + read("error race") + WAIT, chip="gfx1201")
     check(SIGNAL + drained + WAIT + read("error race"), chip="gfx1201")
@@ -125,7 +138,9 @@ def test_split_barriers_order_what_precedes_the_signal_before_what_follows_the_w
 
 def test_a_bare_barrier_does_not_order_stores():
     check(STORE + "rocdl.s.barrier // ^ warning unfenced-barrier\n" + read())
-    check(STORE + "amdgpu.memory_counter_wait ds(0)\nrocdl.s.barrier\n" + read())
+    wait = STORE + "amdgpu.memory_counter_wait ds(0)\n"
+    check(wait + "rocdl.s.barrier // ^ warning unfenced-barrier LLVM may move\n" + read())
+    check(wait + 'llvm.fence syncscope("wavefront") release\nrocdl.s.barrier\n' + read())
 
 
 @pytest.mark.parametrize(("chip", "mark"), [("gfx942", ""), ("gfx1100", "error race")])

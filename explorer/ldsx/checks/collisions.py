@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -14,18 +14,30 @@ from ldsx.base.cancel import token_in_force
 from ldsx.base.records import record
 from ldsx.checks.cells import Cells, Touch
 from ldsx.ir.integers import Lanes
+from ldsx.ir.payloads import Kind
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Footprint, Opaque
-from ldsx.trace.ordering import Flight
+from ldsx.trace.ordering import Flight, Ordering
 
-_ALL_WAVES = -1
-_RIVALS = {
-    "load": ("store", "atomic", "transfer", "unfenced"),
-    "atomic": ("load", "store", "transfer", "unfenced"),
-    "store": ("load", "store", "atomic", "transfer", "unfenced"),
-    "transfer": ("load", "store", "atomic", "transfer", "unfenced"),
-}
+ALL_WAVES = -1
+
+
+class Role(NamedTuple):
+    kind: Kind
+    is_late: bool = False
+    """It lingers past a barrier that did not wait for it."""
+
+    def rivals(self, other: Role) -> bool:
+        """Two late ones have met before."""
+        return conflict(self.kind, other.kind) and not (self.is_late and other.is_late)
+
+
+def conflict(a: Kind, b: Kind) -> bool:
+    return a != b or a in ("store", "transfer")
+
+
+_ON_TIME = {kind: Role(kind) for kind in get_args(Kind)}
 
 
 class Participant(NamedTuple):
@@ -35,8 +47,7 @@ class Participant(NamedTuple):
     footprint: Footprint
     waves: int
     """A bit for each wave."""
-    role: str
-    """Its kind, or `unfenced` for a store that lingers past a bare barrier."""
+    role: Role
 
 
 @record()
@@ -49,6 +60,7 @@ class Collision:
     """Those that the later thread shares with the earlier thread's wave."""
     interval: int
     unfenced: bool = False
+    """They meet only because the earlier one lingers past a barrier."""
 
 
 @lru_cache(maxsize=1024)
@@ -57,25 +69,40 @@ def _spans(first: tuple[int, ...], last: tuple[int, ...]) -> list[tuple[int, int
     waves: dict[tuple[int, int], int] = defaultdict(int)
     for wave, (start, end) in enumerate(zip(first, last, strict=True)):
         waves[start, max(start, end)] |= 1 << wave
-    return [(*span, bits if len(waves) > 1 else _ALL_WAVES) for span, bits in waves.items()]
+    return [(*span, bits if len(waves) > 1 else ALL_WAVES) for span, bits in waves.items()]
 
 
-def _intervals(analysis: Analysis) -> dict[int, list[Participant]]:
+@lru_cache(maxsize=1024)
+def _late_spans(last: tuple[int, ...], lingers: tuple[int, ...]) -> list[tuple[int, int, int]]:
+    spans = _spans(last, lingers)
+    return [(start + 1, end, waves) for start, end, waves in spans if end > start]
+
+
+def participants(ordering: Ordering, sampled: bool = False) -> dict[int, list[Participant]]:
+    """What is under way in each interval. Addresses that a sample chose are left out by default."""
     members: dict[int, list[Participant]] = defaultdict(list)
-    reissued: dict[Footprint, int] = {}
-    for flight in reversed(analysis.ordering.flights):
+    # What is never waited for would be in every later interval; its repeat takes over.
+    repeats: dict[object, int] = {}
+    for flight in reversed(ordering.flights):
         access, footprint = flight.access, flight.access.footprint
-        if footprint is None or access.sampled:
+        if footprint is None or (access.sampled and not sampled):
             continue
-        # A load that is never waited for would be in every later interval; its repeat takes over.
-        until = reissued.get(footprint, analysis.ordering.intervals)
-        if access.kind == "transfer":
-            reissued[footprint] = max(flight.first)
+        until, role = ordering.intervals, _ON_TIME[access.kind]
+        if flight.landed or flight.lingers:
+            key = footprint, access.kind, access.transfer and access.transfer.engine
+            until = repeats.get(key, until)
+            repeats[key] = max(flight.first if flight.landed else flight.last)
         for first, last, waves in _spans(flight.first, flight.last):
-            for interval in range(first, min(last, max(first, until)) + 1):
-                members[interval].append(Participant(flight, footprint, waves, access.kind))
-            if flight.unfenced:
-                members[last + 1].append(Participant(flight, footprint, waves, "unfenced"))
+            for interval in range(
+                first, (min(last, max(first, until)) if flight.landed else last) + 1
+            ):
+                members[interval].append(Participant(flight, footprint, waves, role))
+        for first, last, waves in (
+            _late_spans(flight.last, flight.lingers) if flight.lingers else ()
+        ):
+            late = Participant(flight, footprint, waves, Role(access.kind, True))
+            for interval in range(first, min(last, until) + 1):
+                members[interval].append(late)
     return {interval: members[interval][::-1] for interval in sorted(members)}
 
 
@@ -89,7 +116,7 @@ class Search:
         self.landed: set[Flight] = set()
         """Direct loads to treat as waited for."""
         self.fenced: set[Op] = set()
-        """Bare barriers to treat as fenced."""
+        """LDS instructions to treat as done at the next barrier."""
         self.benign: set[tuple[Op, Op]] = set()
         self.under_way: list[Participant] = []
         self._owners = np.empty(cells.count, np.int8)
@@ -102,10 +129,10 @@ class Search:
     def collisions(self) -> Iterator[Collision]:
         seen: set[frozenset[tuple[object, ...]]] = set()
         token = token_in_force()
-        for interval, members in _intervals(self.analysis).items():
+        for interval, members in participants(self.analysis.ordering).items():
             token.check()
             members = [member for member in members if not self._is_forgiven(member)]
-            if all(member.role == "load" for member in members):
+            if all(member.role.kind == "load" for member in members):
                 continue
             key = frozenset((member.flight.access.op, *member[1:]) for member in members)
             if key not in seen:
@@ -114,13 +141,13 @@ class Search:
                     yield from self._scan(members, interval)
 
     def _is_forgiven(self, member: Participant) -> bool:
-        if member.role == "unfenced":
-            return member.flight.unfenced in self.fenced
+        if member.role.is_late:
+            return member.flight.access.op in self.fenced
         return member.flight in self.landed
 
     def touch(self, member: Participant) -> Touch:
         touch = self.cells.of(member.footprint)
-        if member.waves == _ALL_WAVES:
+        if member.waves == ALL_WAVES:
             return touch
         kept = (member.waves >> touch.waves & 1).astype(bool)
         return Touch(*(column[kept] for column in touch))
@@ -129,7 +156,7 @@ class Search:
         """A quick test: does a wave touch a cell that another wave writes?"""
         owners = self._owners
         owners.fill(-1)
-        touches = [(member.role == "load", self.touch(member)) for member in distinct.values()]
+        touches = [(member.role.kind == "load", self.touch(member)) for member in distinct.values()]
         for reads, touch in touches:
             if not reads:
                 owners[touch.cells] = touch.waves
@@ -138,11 +165,11 @@ class Search:
 
     def _scan(self, members: list[Participant], interval: int) -> Iterator[Collision]:
         self.under_way = []
-        shadows: dict[str, Lanes] = {}
+        shadows: dict[Role, Lanes] = {}
         present: set[tuple[object, ...]] = set()
         for member in members:
             access = member.flight.access
-            if access.op in self.barriers and member.role != "unfenced":
+            if access.op in self.barriers and not member.role.is_late:
                 self.under_way = [m for m in self.under_way if _outlives_barrier(m, member.flight)]
                 present.clear()
                 shadows = self._shadows(self.under_way)
@@ -150,7 +177,7 @@ class Search:
                 continue
             present.add((access.op, *member[1:]))
             touch = self.touch(member)
-            rivals = [shadows[role] for role in _RIVALS.get(member.role, ()) if role in shadows]
+            rivals = [shadow for role, shadow in shadows.items() if member.role.rivals(role)]
             if any((shadow[touch.cells] & ~(1 << touch.waves)).any() for shadow in rivals):
                 yield from self._partners(member, interval)
                 self.under_way = [each for each in self.under_way if not self._is_forgiven(each)]
@@ -158,18 +185,18 @@ class Search:
                     self.under_way = [
                         m for m in self.under_way if _outlives_barrier(m, member.flight)
                     ]
-            if member.role in ("store", "transfer") and (access.op, access.op) not in self.benign:
+            if member.role.rivals(member.role) and (access.op, access.op) not in self.benign:
                 yield from self._between(member, member, interval)
             self.under_way.append(member)
             self._cast(member, shadows)
 
-    def _shadows(self, members: list[Participant]) -> dict[str, Lanes]:
-        shadows: dict[str, Lanes] = {}
+    def _shadows(self, members: list[Participant]) -> dict[Role, Lanes]:
+        shadows: dict[Role, Lanes] = {}
         for member in members:
             self._cast(member, shadows)
         return shadows
 
-    def _cast(self, member: Participant, shadows: dict[str, Lanes]) -> None:
+    def _cast(self, member: Participant, shadows: dict[Role, Lanes]) -> None:
         """Each role's shadow has, for each cell, a bit for each wave that touches it so."""
         if member.role not in shadows:
             shadows[member.role] = np.zeros(self.cells.count, np.int64)
@@ -181,7 +208,9 @@ class Search:
         for earlier in reversed(self.under_way):
             if op in self.barriers and not _outlives_barrier(earlier, later.flight):
                 continue
-            if earlier.role in _RIVALS[later.role] and not self._is_forgiven(earlier):
+            if later.role.rivals(earlier.role) and not (
+                self._is_forgiven(earlier) or (later.role.is_late and self._is_forgiven(later))
+            ):
                 if (earlier.flight.access.op, op) not in self.benign:
                     yield from self._between(earlier, later, interval)
 
@@ -193,6 +222,8 @@ class Search:
             return
         if self.may_be_synchronised(earlier.flight, later.flight):
             return
+        if later.role.is_late:
+            earlier, later = later, earlier
         first, second = self.touch(earlier), self.touch(later)
         shadow = self._shadows([earlier])[earlier.role]
         hits = shadow[second.cells] & ~(1 << second.waves) != 0
@@ -204,7 +235,7 @@ class Search:
             cells = second.cells[shared & (second.threads == second.threads[row])]
             threads = int(first.threads[rival]), int(second.threads[row])
             yield Collision(
-                earlier.flight, later.flight, *threads, cells, interval, earlier.role == "unfenced"
+                earlier.flight, later.flight, *threads, cells, interval, earlier.role.is_late
             )
 
     def may_be_synchronised(self, earlier: Flight, later: Flight) -> bool:

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from ldsx.base.edits import Advice
 from ldsx.base.settings import setting
 from ldsx.checks.problems import Problem
 from ldsx.fixes.barriers import inserting, instr_at, places_before
 from ldsx.fixes.candidates import Candidate, Case
-from ldsx.fixes.editing import is_llvm_dialect, replace_in
+from ldsx.fixes.editing import insert_before, is_llvm_dialect, replace_in
 from ldsx.fixes.safety.premises import exhaustive_runs, possible_targets
 from ldsx.fixes.safety.uniformity import steering
-from ldsx.hardware.counters import pack_waitcnt
+from ldsx.hardware.counters import pack_waitcnt, spell_count
 from ldsx.hardware.targets import Target
 from ldsx.ir import payloads
 from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import Engine
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import Op, integer_in
 from ldsx.trace.events import Access, GlobalAccess, Mark, Wait
 
 _DEEPEST_PIPELINE = 4
 _MOST_TRIED = 16
-_COUNT = (
-    r"(?:(?:load|vmcnt)\s*\(|(?:load|count|bitfield) = |(?:cnt|mark)(?:\s+|\(i\d+ ))(0x\w+|\d+)"
-)
+_COUNT = r"(?:(?:load|vmcnt)\s*\(|(?:load|count|bitfield|numGroups) = |(?:cnt|mark|[._]group)(?:\s+|\(i\d+ ))(0x\w+|\d+)"
 
 
 def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
@@ -32,32 +33,101 @@ def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
     load, access = instr_at(case, problem.related[0][0]), instr_at(case, problem.place)
     if not (load and access):
         return
-    yield from _tighter_wait(case, problem.barrier or access.op, access)
-    form = load.payload_if(payloads.DirectLoad)
+    copy = next((e.transfer for e in case.analysis.accesses[load.op] if e.transfer), None)
+    if copy is None:  # a store that the wave's own copy may overtake
+        wait = _counter_wait(kernel, access.op, "ds")
+        yield _inserting(case, access, wait) if wait else _for_which_chip("Wait for the store")
+        return
+    if copy.engine == "bulk" and copy.barrier is not None:
+        title = "Wait on the copy's mbarrier, with the parity of its phase"
+        yield Advice(title, "which phase that is depends on how the kernel counts them")
+        return
+    yield from _tighter_wait(case, problem.barrier or access.op, access, copy.engine)
     waits = []
-    if form and form.asynchronous and "mark" in kernel.body.opcodes:
+    if copy.asynchronous and kernel.target.is_amd and "mark" in kernel.body.opcodes:
         # The loosest wait that is enough keeps the pipeline going.
         deepest = _DEEPEST_PIPELINE if _counts_alike(case, access) else 1
         waits += [_spelled(kernel, "wait.asyncmark", n) for n in reversed(range(deepest))]
-    if form and form.per_lane:
-        waits.append(_spelled(kernel, "s.wait.asynccnt", 0))
+    if not kernel.target.is_amd:
+        waits.append(_all_groups(kernel, copy.engine))
+    elif copy.engine != "memory":
+        counter = "tensor" if copy.engine == "tensors" else "async"
+        waits.append(_spelled(kernel, f"s.wait.{counter}cnt", 0))
     elif wait := _counter_wait(kernel, load.op, "load"):
         waits.append(wait)
     else:
         yield _for_which_chip("Wait for the load before the barrier")
     if (barrier := instr_at(case, problem.barrier)) and _runs_with(case, barrier, access):
         for wait in waits:
-            yield inserting(case, [_with_its_fence(case, barrier)], [wait])
+            yield _inserting(case, _with_its_fence(case, barrier), wait)
     for place in places_before(access):
         for with_barrier in (False, True):
-            yield from (inserting(case, [place], [wait], with_barrier) for wait in waits)
+            yield from (_inserting(case, place, wait, with_barrier) for wait in waits)
 
 
 def add_store_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
-    if barrier := instr_at(case, problem.place):
-        wait = _counter_wait(case.kernel, barrier.op, "ds")
-        title = "Wait for LDS stores before the barrier"
-        yield inserting(case, [barrier], [wait]) if wait else _for_which_chip(title)
+    """A wait alone would leave LLVM free to move the accesses across the barrier."""
+    barrier, access = instr_at(case, problem.place), instr_at(case, problem.related[0][0])
+    if not (barrier and access):
+        return
+    kernel, title = case.kernel, "Wait for LDS accesses before the barrier"
+    events = case.analysis.trace.events
+    # A workgroup's fence misses inline assembly, and would also end every direct load's flight.
+    needs_wait = access.row.opcode == "assembly" or any(
+        isinstance(each, Access) and each.transfer and not each.transfer.asynchronous
+        for each in events
+    )
+    wait = _counter_wait(kernel, barrier.op, "ds") if needs_wait else None
+    if needs_wait and not wait:
+        yield _for_which_chip(title)
+        return
+    scope = "wavefront" if wait else "workgroup"
+    fence = f'{"llvm." * (kernel.tree.language == "mlir")}fence syncscope("{scope}")'
+    before = [*([wait.lines[0]] if wait else []), f"{fence} release"]
+    edits = [insert_before(kernel.tree, barrier.op, before), *case.editor.declaring(before)]
+    if after := _after_its_wait(case, barrier):
+        edits.append(insert_before(kernel.tree, after.op, [f"{fence} acquire"]))
+    what = f"{wait.shown} and fences" if wait else "fences"
+    yield Candidate(
+        f"Put {what} around the barrier on line {case.editor.line(barrier.op)}", (*edits,)
+    )
+
+
+def _after_its_wait(case: Case, signal: Instr) -> Instr | None:
+    """The op that follows a barrier, or its second half."""
+    halves = (e for e in case.analysis.ordering.barriers if e[1].waits)
+    start = next(n for n, each in case.analysis.ordering.barriers if each.op is signal.op)
+    wait = next((instr_at(case, each.op) for index, each in halves if index >= start), None)
+    instrs = case.structure_around(wait).block_of[wait].instrs if wait else []
+    return next(iter(instrs[instrs.index(wait) + 1 :]), None) if wait else None
+
+
+class _Written(NamedTuple):
+    """A wait, as the file's language has it and as a title says it."""
+
+    lines: tuple[str, ...]
+    shown: str
+
+
+def _as_is(*lines: str) -> _Written:
+    return _Written(lines, " and ".join(f"'{line}'" for line in lines))
+
+
+def _inserting(
+    case: Case, place: Instr, wait: _Written, with_barrier: bool = False
+) -> Candidate | Advice:
+    made = inserting(case, [place], list(wait.lines), with_barrier)
+    return replace(made, title=made.title.replace(_as_is(*wait.lines).shown, wait.shown))
+
+
+def _all_groups(kernel: Kernel, engine: Engine) -> _Written:
+    """Copies that no group holds yet are put in one first."""
+    name = "cp.async.bulk" if engine == "bulk" else "cp.async"
+    if kernel.tree.language == "llvm":
+        call = f"call void @llvm.nvvm.{name}"
+        return _as_is(f"{call}.commit.group()", f"{call}.wait.group(i32 0)")
+    wait = "wait_group" if engine == "bulk" else "wait.group"
+    return _as_is(f"nvvm.{name}.commit.group", f"nvvm.{name}.{wait} 0")
 
 
 def _for_which_chip(title: str) -> Advice:
@@ -66,31 +136,33 @@ def _for_which_chip(title: str) -> Advice:
     )
 
 
-def _counter_wait(kernel: Kernel, op: Op, counter: str) -> str | None:
+def _counter_wait(kernel: Kernel, op: Op, counter: str) -> _Written | None:
     """Waits until no `load`, or no `ds` op, is in flight. None if the possible chips disagree."""
     if not (kernel.tree.language == "llvm" or is_llvm_dialect(kernel, op)):
-        return f"amdgpu.memory_counter_wait {counter}(0)"
+        return _as_is(f"amdgpu.memory_counter_wait {counter}(0)")
 
-    def on(target: Target) -> str:
+    def on(target: Target) -> _Written:
         if target.generation >= 12:
             return _spelled(kernel, f"s.wait.{counter}cnt", 0)
-        counts = (0, None) if counter == "load" else (None, 0)
-        return _spelled(kernel, "s.waitcnt", pack_waitcnt(target, *counts))
+        counts, name = ((0, None), "vmcnt") if counter == "load" else ((None, 0), "lgkmcnt")
+        packed = _spelled(kernel, "s.waitcnt", pack_waitcnt(target, *counts))
+        return _Written(packed.lines, f"{name}(0) as {packed.shown}")
 
     first, *others = set(map(on, possible_targets(kernel)))
     return None if others else first
 
 
-def _spelled(kernel: Kernel, name: str, count: int) -> str:
+def _spelled(kernel: Kernel, name: str, count: int) -> _Written:
     if kernel.tree.language == "llvm":
-        return f"call void @llvm.amdgcn.{name}({'i32' if name == 's.waitcnt' else 'i16'} {count})"
-    return f"rocdl.{name} {count}"
+        type = "i32" if name == "s.waitcnt" else "i16"
+        return _as_is(f"call void @llvm.amdgcn.{name}({type} {count})")
+    return _as_is(f"rocdl.{name} {count}")
 
 
-def _tighter_wait(case: Case, before: Op, access: Instr) -> Iterator[Candidate]:
+def _tighter_wait(case: Case, before: Op, access: Instr, engine: Engine) -> Iterator[Candidate]:
     """Lower the count of the last wait before an op, by as little as will do."""
     kernel, tree = case.kernel, case.kernel.tree
-    waits = case.remember(_loose_waits, lambda: _loose_waits(case))
+    waits = case.remember((_loose_waits, engine), lambda: _loose_waits(case, engine))
     op = max(
         (e for e in waits if tree.offset(e) < tree.offset(before)), key=tree.offset, default=None
     )
@@ -100,17 +172,21 @@ def _tighter_wait(case: Case, before: Op, access: Instr) -> Iterator[Candidate]:
     if not _runs_with(case, instr, access):
         return
     old = integer_in(tree.text[place.start : place.end]) or 0
-    most = min(waits[op], _MOST_TRIED) if _counts_alike(case, instr) else 1
+    left, is_marked = waits[op]
+    most = min(left, _MOST_TRIED) if _counts_alike(case, instr) else 1
     for count in reversed(range(_reliable_count(case, op, most - 1) + 1)):
         numbers = {_with_count(instr, old, count, target) for target in possible_targets(kernel)}
         if len(numbers) == 1 and (edit := replace_in(tree, op, _COUNT, str(numbers.pop()))):
-            title = f"Tighten the wait on line {case.editor.line(op)} to leave {count} in flight"
+            spelled = spell_count(engine, None if is_marked else count, count, kernel.target)
+            title = f"Make the wait on line {case.editor.line(op)} {spelled}, to leave {count} in flight"
             yield Candidate(title, (edit,), subject=op)
 
 
-def _loose_waits(case: Case) -> dict[Op, int]:
-    waits = (each for each in case.analysis.trace.events if isinstance(each, Wait))
-    return {each.op: n for each in waits if (n := each.memory or each.copies or each.groups)}
+def _loose_waits(case: Case, engine: Engine) -> dict[Op, tuple[int, bool]]:
+    """Each one's count, and whether it counts groups."""
+    events = case.analysis.trace.events
+    waits = (e for e in events if isinstance(e, Wait) and e.engine in (None, engine))
+    return {e.op: (n, bool(e.groups)) for e in waits if (n := e.leaves(engine) or e.groups)}
 
 
 def _with_count(instr: Instr, old: int, count: int, target: Target) -> int:

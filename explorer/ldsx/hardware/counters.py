@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ldsx.hardware.targets import Target
 from ldsx.ir.dialects.assembly import wait_in
+from ldsx.ir.payloads import Engine
 
 
 class Queue(NamedTuple):
@@ -112,6 +113,8 @@ class WaitCounts(NamedTuple):
     """asynccnt."""
     groups: int | None = None
     """Groups that `asyncmark` has closed."""
+    tensors: int | None = None
+    """tensorcnt."""
 
 
 def wait_counts(given: Mapping[str, int], target: Target) -> WaitCounts:
@@ -120,12 +123,25 @@ def wait_counts(given: Mapping[str, int], target: Target) -> WaitCounts:
         return _unpack(given["waitcnt"], target)
     if (both := given.get("loadcnt_dscnt")) is not None:
         return WaitCounts(both >> 8 & 63, both & 63)
-    shared = ("load", "store") if target.generation < 10 else ("load",)
+    if (both := given.get("storecnt_dscnt")) is not None:
+        return WaitCounts(None, both & 63)
+    # MLIR adds the two up wherever there is a vmcnt, though from gfx10 it counts no store.
+    shared = ("load", "store") if target.generation < 12 else ("load",)
     loads = [given[key] for key in ("loadcnt", *shared) if key in given]
     lds = given.get("dscnt", given.get("ds"))
-    return WaitCounts(
-        sum(loads) if loads else None, lds, given.get("asynccnt"), given.get("asyncmark")
-    )
+    memory, tensors = sum(loads) if loads else None, given.get("tensorcnt", given.get("tensor"))
+    return WaitCounts(memory, lds, given.get("asynccnt"), given.get("asyncmark"), tensors)
+
+
+def spell_count(engine: Engine, left: int | None, groups: int | None, target: Target) -> str:
+    """A wait for copies, by its count or else by its groups, as people write it."""
+    if not target.is_amd:
+        return f"cp.async{'.bulk' * (engine == 'bulk')}.wait_group {groups}"
+    if left is None:
+        return f"wait.asyncmark {groups}"
+    usual = "loadcnt" if target.generation >= 12 else "vmcnt"
+    counter = {"memory": usual, "tensors": "tensorcnt"}.get(engine, "asynccnt")
+    return spell_wait(counter, left).removeprefix("s_waitcnt ")
 
 
 def waits_of(instruction: str, target: Target) -> WaitCounts | None:

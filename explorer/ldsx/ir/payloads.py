@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple, TypeAlias
 from ldsx.syntax.types import MemRef, Type
 
 Kind = Literal["load", "store", "atomic", "transfer"]
+Engine = Literal["memory", "copies", "stores", "tensors", "cp.async", "bulk"]
+"""What carries out a copy, and so what waits for it. On AMD: vmcnt or loadcnt; asynccnt, for loads
+and for stores; and tensorcnt. On NVIDIA: the groups of `cp.async`, and of `cp.async.bulk`."""
 
 
 class OperandAt:

@@ -20,7 +20,8 @@ Opcode = Literal[
     "swizzle", "assume_alignment", "dimension", "metadata", "aligned_pointer", "half_lowered",
     "fortran_component", "fortran_declare", "fortran_designate", "fortran_shape", "fortran_element",
     "access", "buffer_access", "copy", "direct_load", "barrier", "fence", "wait", "mark",
-    "assembly", "if", "switch", "scope", "masked", "loop", "while", "parallel", "branch", "exit",
+    "schedule", "assembly",
+    "if", "switch", "scope", "masked", "loop", "while", "parallel", "branch", "exit",
     "call", "launch", "nothing", "unknown",
 ]  # fmt: skip
 """Which transfer function runs an op."""

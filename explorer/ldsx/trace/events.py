@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from ldsx.base.records import record
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
-from ldsx.ir.payloads import Fence, Kind, Scopes
+from ldsx.ir.payloads import Engine, Fence, Kind, Scopes
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.values import Mask, Unknown, Value, Window
@@ -56,7 +57,7 @@ class Footprint:
 
 @record(eq=False)
 class Transfer:
-    """What a direct load adds to an access."""
+    """What a copy between global memory and LDS adds to an access. One out of LDS is a `load`."""
 
     size: int
     asynchronous: bool
@@ -66,6 +67,9 @@ class Transfer:
     stray: tuple[int, int, int, int] | None
     """A thread whose pointer the hardware ignores: it, its wave's first thread, the byte that it
     names and the byte that it gets."""
+    engine: Engine = "memory"
+    barrier: Hashable = None
+    """The barrier in LDS that hears of its end, as in `Handoff`."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -102,6 +106,8 @@ class Access(_Event):
     scopes: Scopes = Scopes()  # noqa: RUF009 - immutable
     fed_by: tuple[Instr, ...] = ()
     """The global loads whose data it stores; traced only beside direct loads."""
+    flat: bool = False
+    """A flat instruction, which may overtake other LDS instructions or be overtaken."""
 
     @property
     def proves_address(self) -> bool:
@@ -116,6 +122,17 @@ class GlobalAccess(_Event):
     active: Mask | None
     instructions: int
     stores: bool
+    sure: bool = True
+    """The compiler cannot merge it with another, or make it a scalar load."""
+    overtakes: int = 0
+    """How many of the latest direct loads the compiler may move it above."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Permute(_Event):
+    """An instruction that takes its turn among LDS accesses and touches no byte: `ds_bpermute`."""
+
+    active: Mask | None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -131,10 +148,20 @@ class Wait(_Event):
     """asynccnt."""
     groups: int | None = None
     """Groups that a mark has closed."""
+    tensors: int | None = None
+    """tensorcnt."""
     after: tuple[Access | Instr, ...] = ()
-    """Direct or global loads that it completes, with all that are older."""
+    """Accesses or global loads that it completes, with all that are older in their queues."""
     for_next_access: bool = False
     """LLVM puts it right before the access that needs it."""
+    engine: Engine | None = None
+    """On NVIDIA, the engine whose groups it counts."""
+
+    def leaves(self, engine: Engine) -> int | None:
+        """Its count for the counter of one of AMD's engines."""
+        if engine in ("copies", "stores"):
+            return self.copies
+        return self.memory if engine == "memory" else self.tensors if engine == "tensors" else None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -143,6 +170,13 @@ class Fenced(_Event):
 
     active: Mask | None
     fence: Fence
+    llvm: int | None = None
+    """The release of LLVM that made the file, where it says."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Boundary(_Event):
+    """LLVM's scheduler moves nothing across it. Only `implied_waits` sees it."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -150,6 +184,8 @@ class Mark(_Event):
     """Closes a group of asynchronous loads."""
 
     active: Mask | None
+    engine: Engine | None = None
+    """On NVIDIA, the engine whose group it closes."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -163,6 +199,54 @@ class Barrier(_Event):
     waits: bool = True
     convergent: bool = True
     """All threads must reach this very op. The hardware's own barrier only counts arrivals."""
+    movable: tuple[Access, ...] = ()
+    """Stores that were waited for, but that no fence keeps LLVM from moving past it."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class WaveBarrier(_Event):
+    """These threads meet the others of their own wave that are among them."""
+
+    active: Mask | None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Handoff(_Event):
+    """A step on a barrier that counts its own arrivals: a named one, or one that lies in LDS."""
+
+    active: Mask | None
+    barrier: Hashable
+    """A named barrier's number or symbol, or a buffer and an offset."""
+    control: Control
+    iteration: tuple[int, ...]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Setup(Handoff):
+    expected: int
+    """The arrivals that complete each phase."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Arrival(Handoff):
+    count: int = 1
+    """For each thread, or for each wave."""
+    per_wave: bool = False
+    expected: int | None = None
+    """Where the arrival itself says how many complete the phase."""
+    bytes: int = 0
+    """What each thread adds to the bytes that copies must bring in this phase."""
+    behind: Engine | None = None
+    """It happens only once the wave's earlier copies on this engine are done."""
+    leaves: bool = False
+    """Later phases expect that many fewer."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Await(Handoff):
+    parity: int | None = None
+    """It passes once the current phase has the other parity. None waits for the phase in which
+    the wave last arrived."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -176,7 +260,10 @@ class Opaque(_Event):
     """For an op that ldsx does know, what kept it from being followed."""
 
 
-Event = Access | GlobalAccess | Wait | Fenced | Mark | Barrier | Opaque
+Event = (
+    Access | GlobalAccess | Permute | Wait | Fenced | Boundary | Mark | Barrier | WaveBarrier
+    | Handoff | Opaque
+)  # fmt: skip
 
 
 @record()

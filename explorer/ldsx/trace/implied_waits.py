@@ -1,49 +1,189 @@
-"""The waits that LLVM will insert, added to a trace of IR: the replay knows only hardware."""
+"""The waits that LLVM will insert, added to a trace of IR: the replay knows only hardware.
+
+The rules are those of LLVM's `SIMemoryLegalizer` and `SIInsertWaitcnts`. LLVM does not look inside
+inline assembly, and drops a wait of its own when it knows of nothing to wait for.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ldsx.hardware.targets import Target
-from ldsx.ir.payloads import Fence, Scopes
-from ldsx.trace.events import Access, Barrier, Event, Fenced, Wait
+from ldsx.ir.payloads import Fence, MemoryAccess, Scopes
+from ldsx.trace.events import Access, Barrier, Boundary, Event, Fenced, GlobalAccess, Wait
 from ldsx.trace.ordering import may_alias
 
+if TYPE_CHECKING:
+    from ldsx.trace.waiting.first_uses import Unused
+    from ldsx.trace.waiting.global_traffic import Region
 
-def with_implied_waits(events: list[Event], target: Target) -> Iterator[Event]:
-    # The direct loads that LLVM tracks. Loads return in order, so of like ones the latest will do.
-    tracked: dict[object, Access] = {}
+FENCES_COMPLETE_DIRECT_LOADS = 22
+"""The first release of LLVM in which a release fence on LDS waits for them."""
+
+
+def with_implied_waits(events: Iterable[Event], target: Target) -> list[Event]:
+    compiler, compiled = ImpliedWaits(target), list[Event]()
     for event in events:
-        loads: tuple[Access, ...] = ()
-        if isinstance(event, Access) and event.kind == "transfer":
-            if not (event.transfer and event.transfer.asynchronous):
-                threads = None if event.active is None else event.active.tobytes()
-                tracked[event.instr, event.buffer, threads] = event
-        elif isinstance(event, Access):
-            if event.fed_by:  # data is waited for before it is stored
-                yield Wait(event.instr, event.active, after=event.fed_by)
-            if tracked and (
-                loads := tuple(each for each in tracked.values() if _meets(each, event))
-            ):
-                yield Wait(event.instr, event.active, after=loads, for_next_access=True)
+        compiler.feed(event, compiled)
+    return compiled
+
+
+class ImpliedWaits:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._is_amd = target.is_amd
+        self._tracked: dict[Hashable, Access] = {}
+        """The direct loads that LLVM guards LDS accesses against. Loads return in order, so of like
+        ones the latest will do."""
+        self._knows_of_loads = self._knows_of_lds = False
+        self._reads: list[Access] = []
+        """Since the last barrier."""
+        self._unused: list[Unused] = []
+        """Older reads, whose values were not yet needed at the last barrier."""
+        self._stores: list[Access] = []
+        """Plain ones, since the last op that LLVM moves no access across."""
+        self._waited_for_stores = 0
+        self._region: Region | None = None
+
+    def state(self) -> Hashable:
+        """All of the past that can change what is added in future. No count in it keeps growing."""
+
+        def latest(accesses: Iterable[Access]) -> tuple[Hashable, ...]:
+            keys = [(each.instr, each.footprint) for each in accesses]
+            return tuple(dict.fromkeys(reversed(keys)))
+
+        waited = self._waited_for_stores
+        return (
+            *(latest(self._tracked.values()), self._knows_of_loads, self._knows_of_lds),
+            *(latest(self._reads), latest(self._stores[:waited]), latest(self._stores[waited:])),
+            tuple(dict.fromkeys((e.read.instr, e.read.footprint, e.place) for e in self._unused)),
+            self._region and self._region.state(),
+        )
+
+    def feed(self, event: Event, out: list[Event]) -> None:
+        """Append what an event comes to."""
+        if isinstance(event, Access):
+            if self._is_amd and event.instr.row.opcode != "assembly":
+                self._access(event, out)
+            elif self._is_amd:
+                self._pin_accesses()
         elif isinstance(event, Fenced):
-            if _waits_for_lds(event.fence):
-                loads = tuple(tracked.values()) if event.fence.ordering != "acquire" else ()
-                # LDS serves all waves in one order, so by itself it needs no wait.
-                stores = None if event.fence.one_space else 0
-                yield Wait(event.instr, event.active, lds=stores, after=loads)
-        elif isinstance(event, Barrier) and event.signals and target.barrier_waits:
-            loads = tuple(tracked.values())
-            yield Wait(event.instr, event.active, 0 if target.is_amd else None, 0, after=loads)
-        if loads and isinstance(event, Access | Fenced | Barrier) and event.active is None:
-            tracked = {key: load for key, load in tracked.items() if load not in loads}
-        if not isinstance(event, Fenced):
-            yield event
+            if self._is_amd:
+                self._fence(event, out)
+            return
+        elif isinstance(event, Boundary):
+            self._region = None
+            return
+        elif isinstance(event, Barrier) and self._is_amd:
+            event = self._barrier(event, out)
+        elif isinstance(event, Wait) and self._is_amd:
+            self._wait(event)
+        elif isinstance(event, GlobalAccess) and event.instr.row.opcode != "assembly":
+            self._knows_of_loads = True
+            event = self._scheduled().compiled(event)
+        out.append(event)
+
+    def _scheduled(self) -> Region:
+        if self._region is None:
+            from ldsx.trace.waiting.global_traffic import Region
+
+            self._region = Region()
+        return self._region
+
+    def _pin_accesses(self) -> None:
+        self._region, self._stores, self._waited_for_stores = None, [], 0
+
+    def _access(self, access: Access, out: list[Event]) -> None:
+        if transfer := access.transfer:
+            if transfer.engine == "memory":
+                self._knows_of_loads = True
+                self._scheduled().add_direct_load()
+            if not transfer.asynchronous:
+                threads = None if access.active is None else access.active.tobytes()
+                self._tracked.pop(key := (access.instr, access.buffer, threads), None)
+                self._tracked[key] = access
+            return
+        if access.kind == "transfer":
+            return
+        if access.fed_by:  # data is waited for before it is stored
+            out.append(Wait(access.instr, access.active, after=access.fed_by))
+        if self._tracked and (loads := [e for e in self._tracked.values() if _meets(e, access)]):
+            out.append(Wait(access.instr, access.active, after=(*loads,), for_next_access=True))
+            if access.active is None:
+                self._tracked = {k: e for k, e in self._tracked.items() if e not in loads}
+        self._knows_of_lds = True
+        if access.kind != "store":
+            self._reads.append(access)
+        if access.kind != "load":
+            self._stores.append(access)
+
+    def _wait(self, wait: Wait) -> None:
+        if wait.instr.row.opcode == "assembly":
+            self._pin_accesses()
+            return
+        self._region = None
+        if wait.lds is not None:
+            self._waited_for_stores = len(self._stores)
+        if wait.lds == 0 and wait.active is None:
+            self._knows_of_lds, self._reads, self._unused = False, [], []
+
+    def _drain(self, at: Fenced | Barrier, lds: bool, memory: bool, direct: bool) -> Wait:
+        loads = tuple(self._tracked.values()) if direct or memory else ()
+        counts = (
+            (0 if memory and self._knows_of_loads else None),
+            (0 if lds and self._knows_of_lds else None),
+        )
+        if at.active is None:
+            self._knows_of_loads &= not memory
+            if loads:
+                self._tracked = {}
+            if lds:
+                self._knows_of_lds, self._reads, self._unused = False, [], []
+        return Wait(at.instr, at.active, *counts, after=loads)
+
+    def _fence(self, event: Fenced, out: list[Event]) -> None:
+        self._pin_accesses()
+        fence = event.fence
+        if fence.scope not in ("workgroup", "device"):
+            return
+        covers_lds = fence.spaces is None or "local" in fence.spaces
+        is_recent = (event.llvm or FENCES_COMPLETE_DIRECT_LOADS) >= FENCES_COMPLETE_DIRECT_LOADS
+        direct = covers_lds and fence.ordering != "acquire" and is_recent
+        # LDS serves all waves in one order, so by itself it needs no wait.
+        lds = covers_lds and not fence.one_space
+        wait = self._drain(event, lds, waits_for_memory(fence, self.target), direct)
+        if wait.after or wait.lds is not None or wait.memory is not None:
+            out.append(wait)
+
+    def _barrier(self, barrier: Barrier, out: list[Event]) -> Barrier:
+        is_inline = barrier.instr.row.opcode == "assembly"
+        stores = () if is_inline else self._stores[: self._waited_for_stores]
+        self._pin_accesses()
+        if not barrier.signals:
+            return barrier
+        if self.target.barrier_waits and not is_inline:
+            out.append(self._drain(barrier, True, True, True))
+        if self._reads or self._unused:
+            from ldsx.trace.waiting.first_uses import needed_by
+
+            read, self._unused = needed_by(barrier.instr, self._unused, self._reads)
+            out += [Wait(barrier.instr, None, after=(read,))] if read else []
+            self._reads = []
+        movable = tuple(filter(_is_plain, stores))
+        return replace(barrier, movable=movable) if movable else barrier
 
 
-def _waits_for_lds(fence: Fence) -> bool:
-    covers_lds = fence.spaces is None or "local" in fence.spaces
-    return covers_lds and fence.scope in ("workgroup", "device")
+def waits_for_memory(fence: Fence, target: Target) -> bool:
+    """A workgroup's waves share one cache, but on the two CUs of a WGP they do not."""
+    covers_memory = fence.spaces is None or "global" in fence.spaces
+    return covers_memory and (fence.scope == "device" or target.unit == "WGP")
+
+
+def _is_plain(store: Access) -> bool:
+    how = store.instr.payload_if(MemoryAccess)
+    return store.kind == "store" and not (how and (how.volatile or how.atomic))
 
 
 def _meets(load: Access, access: Access) -> bool:

@@ -2,40 +2,37 @@
 
 An access lasts from the last barrier that its wave has waited at to the next that it signals
 after the access completes. Accesses of two waves are unordered exactly when those spans overlap.
+Barriers for only some of the waves order more than that: see `waiting/handoffs.py`.
 """
 
 from __future__ import annotations
 
-from collections import deque
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
 from ldsx.base.records import record
+from ldsx.hardware.counters import largest_count
 from ldsx.hardware.targets import Target
 from ldsx.ir.instr import Instr
-from ldsx.syntax.ops import Op
-from ldsx.trace.events import Access, Barrier, GlobalAccess, Mark, Trace, Wait
+from ldsx.ir.payloads import Engine
+from ldsx.trace.events import (
+    Access,
+    Barrier,
+    Event,
+    Footprint,
+    GlobalAccess,
+    Handoff,
+    Mark,
+    Permute,
+    Trace,
+    Wait,
+)
 from ldsx.trace.values import Mask
+from ldsx.trace.waiting.queues import MOST_PENDING, NEVER, CopyQueue, Flight, GroupQueue, members
 
-NEVER = 1 << 62
-_MOST_PENDING = 63
-"""What a wave's counter can hold. LLVM too takes any older load to be done."""
-
-
-@dataclass(slots=True, eq=False)
-class Flight:
-    access: Access
-    index: int
-    """Its place among the trace's events."""
-    first: tuple[int, ...]
-    """For each wave, the barrier interval in which it starts."""
-    last: tuple[int, ...]
-    """For each wave, the last interval in which it may still be under way."""
-    landed: list[int] | None = None
-    """For a direct load, the event at which each wave has waited for it, or NEVER."""
-    unfenced: Op | None = None
-    """For a store, a bare barrier that was passed before the store was known to be done."""
+__all__ = ["NEVER", "Clock", "Flight", "Ordering", "may_alias", "order"]
 
 
 @record()
@@ -47,154 +44,284 @@ class Ordering:
     arrivals: tuple[int, ...]
     """How many barriers each wave signals."""
     early: list[tuple[Flight, Flight, int]]
-    """An asynchronous load, an access near its bytes before it has landed, and their wave."""
+    """An access, a later one near its bytes that may not wait for it, and their wave."""
 
 
 @dataclass(slots=True)
-class _Pending:
-    flight: Flight
-    ticket: int
-    group: int
+class Issued:
+    """An LDS instruction that some waves have not waited for."""
 
-
-@dataclass(slots=True)
-class _Wave:
-    """One wave's counters. Loads return in order, so a count names which ones are done."""
-
-    issued: int = 0
-    copies_issued: int = 0
-    marks: int = 0
-    loads: deque[_Pending] = field(default_factory=deque)
-    copies: deque[_Pending] = field(default_factory=deque)
-    tickets: dict[Access | Instr, int] = field(default_factory=dict)
+    flight: Flight | None
+    active: Mask | None
+    waves: int | None = None
+    """A bit for each of them; None until that is asked."""
 
 
 def order(trace: Trace, target: Target, threads: int) -> Ordering:
-    return _Clock(target, threads).run(trace)
+    clock = Clock(target, threads)
+    for event in trace.events:
+        clock.feed(event)
+    return clock.finish()
 
 
-class _Clock:
+class Clock:
     def __init__(self, target: Target, threads: int) -> None:
-        self.target = target
-        self.waves = [_Wave() for _ in range(-(-threads // target.wave))]
-        self.waited = self.signalled = (0,) * len(self.waves)
-        self.stores: list[tuple[Flight, int]] = []
-        self.lds_issued = 0
-        self.in_flight = 0
-        self.early: dict[tuple[object, ...], tuple[Flight, Flight, int]] = {}
+        self.target, self.threads = target, threads
+        self.waves = -(-threads // target.wave)
+        self.waited = self.signalled = (0,) * self.waves
+        self.flights: list[Flight] = []
+        self.barriers: list[tuple[int, Barrier]] = []
+        self.lds: list[Issued] = []
+        self.queues: dict[tuple[Engine, int], CopyQueue] = defaultdict(CopyQueue)
+        self.groups: dict[Engine, GroupQueue] = {}
+        self.marks = [0] * self.waves
+        self.returns: dict[tuple[Instr, int], tuple[int, int]] = {}
+        """For a global load and a wave: the direct loads before these events are older than it,
+        whatever the compiler does, and as it is written."""
+        self.flying: dict[tuple[Footprint, Engine], Flight] = {}
+        self.has_handoffs = False
+        self._index = -1
+        self._all = (1 << self.waves) - 1
+        self._is_amd = target.is_amd
+        self._has_lingering = False
+        self._last_mask: tuple[Mask | None, int] = None, self._all
+        self._early: dict[tuple[object, ...], tuple[Flight, Flight, int]] = {}
 
-    def run(self, trace: Trace) -> Ordering:
-        flights, barriers = [], []
-        for index, event in enumerate(trace.events):
-            if isinstance(event, Access):
-                flights.append(self._access(event, index))
-            elif isinstance(event, Barrier):
-                barriers.append((index, event))
-                self._barrier(event)
-            elif isinstance(event, Wait):
-                self._wait(event, index)
-            elif isinstance(event, Mark):
-                for number in self._taking_part(event.active):
-                    self.waves[number].marks += 1
-            elif isinstance(event, GlobalAccess) and (
-                self.target.generation < 10 or not event.stores
-            ):
-                for wave in map(self.waves.__getitem__, self._taking_part(event.active)):
-                    wave.issued += event.instructions
-                    wave.tickets[event.instr] = wave.issued
-        for number, wave in enumerate(self.waves):
-            for queue in (wave.loads, wave.copies):
-                self._land(queue, number, NEVER, NEVER)
-        intervals = max(self.signalled) + 1
-        return Ordering(flights, intervals, barriers, self.signalled, list(self.early.values()))
+    def feed(self, event: Event) -> None:
+        self._index += 1
+        if isinstance(event, Access):
+            self._access(event)
+        elif isinstance(event, Wait):
+            self._wait(event)
+        elif isinstance(event, Barrier):
+            self._barrier(event)
+        elif isinstance(event, GlobalAccess):
+            self._global_access(event)
+        elif isinstance(event, Mark) and event.engine:
+            self._groups(event.engine).close(event.active)
+        elif isinstance(event, Mark):
+            for wave in members(self.waves_in(event.active)):
+                self.marks[wave] += 1
+        elif isinstance(event, Permute):
+            self.lds.append(Issued(None, event.active))
+        elif isinstance(event, Handoff):
+            self.has_handoffs = True
 
-    def _taking_part(self, active: Mask | None) -> list[int] | range:
+    def finish(self) -> Ordering:
+        """What was never waited for lasts to the end."""
+        self._retire(self.lds, self._all)
+        for (_, wave), queue in self.queues.items():
+            for flight in queue.take(NEVER):
+                self._land(flight, wave, NEVER)
+        for groups in self.groups.values():
+            for flight, waves in groups.take(None, -1):
+                for wave in waves:
+                    self._land(flight, wave, NEVER)
+        intervals, early = max(self.signalled) + 1, list(self._early.values())
+        return Ordering(self.flights, intervals, self.barriers, self.signalled, early)
+
+    def waves_in(self, active: Mask | None) -> int:
+        """A bit for each wave that has one of these threads."""
         if active is None:
-            return range(len(self.waves))
-        return sorted(set((np.flatnonzero(active) // self.target.wave).tolist()))
+            return self._all
+        if active is not self._last_mask[0]:
+            starts = np.arange(0, len(active), self.target.wave)
+            present = np.packbits(np.logical_or.reduceat(active, starts), bitorder="little")
+            self._last_mask = active, int.from_bytes(present.tobytes(), "little")
+        return self._last_mask[1]
 
-    def _access(self, access: Access, index: int) -> Flight:
-        flight = Flight(access, index, self.waited, self.signalled)
-        if access.kind == "transfer":
+    def waiting_for(self, issued: Issued) -> int:
+        if issued.waves is None:
+            issued.waves = self.waves_in(issued.active)
+        return issued.waves
+
+    def _groups(self, engine: Engine) -> GroupQueue:
+        if engine not in self.groups:
+            self.groups[engine] = GroupQueue(self.waves, self.target.wave, self.threads)
+        return self.groups[engine]
+
+    def _access(self, access: Access) -> None:
+        flight = Flight(access, self._index, self.waited, self.signalled)
+        self.flights.append(flight)
+        if self.flying and access.footprint:
+            self._meet_copies(flight, access.footprint)
+        if access.transfer or access.kind == "transfer":
             self._issue(flight)
-            return flight
-        if self.in_flight:
-            self._meet_pending(flight)
-        self.lds_issued += 1
-        if access.kind != "load":
-            self.stores.append((flight, self.lds_issued))
-        return flight
+        elif self._is_amd:  # NVIDIA's barriers wait for all ordinary accesses
+            self.lds.append(Issued(flight, access.active))
 
     def _issue(self, flight: Flight) -> None:
-        transfer = flight.access.transfer
-        flight.landed = [flight.index] * len(self.waves)
-        for number in self._taking_part(flight.access.active):
-            wave = self.waves[number]
-            if transfer and transfer.per_lane:
-                wave.copies_issued += 1
-                wave.copies.append(_Pending(flight, wave.copies_issued, wave.marks))
-            else:
-                wave.issued += 1
-                wave.tickets[flight.access] = wave.issued
-                wave.loads.append(_Pending(flight, wave.issued, wave.marks))
-            self.in_flight += 1
-            self._land(wave.loads, number, wave.issued - _MOST_PENDING - 1, flight.index)
-            self._land(wave.copies, number, wave.copies_issued - _MOST_PENDING - 1, flight.index)
+        access, transfer = flight.access, flight.access.transfer
+        engine = transfer.engine if transfer else "memory"
+        waves = list(members(self.waves_in(access.active)))
+        flight.landed = [NEVER if wave in waves else flight.index for wave in range(self.waves)]
+        if engine == "bulk" and access.kind == "transfer":  # only its barrier hears of its end
+            return
+        if access.footprint:
+            self.flying[access.footprint, engine] = flight
+            if access.kind == "load":
+                self._meet_stores(flight, access.footprint)
+        if engine in ("cp.async", "bulk"):
+            self._groups(engine).add(flight)
+            return
+        for wave in waves:
+            queue = self.queues[engine, wave]
+            queue.add(flight, self.marks[wave])
+            for done in queue.take(queue.issued - MOST_PENDING - 1):
+                self._land(done, wave, flight.index)
 
-    def _meet_pending(self, flight: Flight) -> None:
-        """Note the wave's own loads that are still writing near these bytes."""
-        access, own = flight.access, flight.access.footprint
-        for number in self._taking_part(access.active) if own else ():
-            wave = self.waves[number]
-            for pending in (*wave.loads, *wave.copies):
-                load = pending.flight.access
-                if own and (other := load.footprint) and may_alias(load, access):
-                    if own.buffer is not other.buffer or (
-                        own.start < other.end and other.start < own.end
-                    ):
-                        key = access.instr, own, other, number
-                        self.early.setdefault(key, (pending.flight, flight, number))
+    def _global_access(self, access: GlobalAccess) -> None:
+        if access.stores and self.target.generation >= 10:
+            return
+        for wave in members(self.waves_in(access.active)):
+            queue, index = self.queues["memory", wave], self._index
+            if not queue.pending:
+                self.returns.pop((access.instr, wave), None)
+                continue
+            passed = min(access.overtakes, len(queue.pending))
+            surely = queue.pending[-passed].flight.index if passed else index
+            self.returns[access.instr, wave] = surely, index
+            queue.add_ordinary(access.instructions, access.sure, access.overtakes)
+            for done in queue.take(queue.issued - MOST_PENDING - 1):
+                self._land(done, wave, index)
 
-    def _wait(self, wait: Wait, index: int) -> None:
-        if wait.lds is not None:
-            self.stores = [each for each in self.stores if each[1] > self.lds_issued - wait.lds]
-        for number in self._taking_part(wait.active) if self.in_flight else ():
-            wave = self.waves[number]
-            loads = max([0, *(wave.tickets.get(load, 0) for load in wait.after)])
-            if wait.memory is not None:
-                loads = max(loads, wave.issued - wait.memory)
-            copies = 0 if wait.copies is None else wave.copies_issued - wait.copies
-            for queue, done in ((wave.loads, loads), (wave.copies, copies)):
-                if wait.groups is not None:
-                    closed = (
-                        p.ticket for p in reversed(queue) if p.group < wave.marks - wait.groups
-                    )
-                    done = max(done, next(closed, 0))
-                self._land(queue, number, done, index + wait.for_next_access)
+    def _meet_copies(self, flight: Flight, own: Footprint) -> None:
+        """Note the wave's own copies that are still at work near these bytes."""
+        access = flight.access
+        for (other, engine), copy in self.flying.items():
+            if own.buffer is other.buffer and (own.end <= other.start or other.end <= own.start):
+                continue
+            if access.kind == copy.access.kind or not may_alias(copy.access, access):
+                continue
+            if access.transfer and access.transfer.engine == engine == "tensors":  # kept in order
+                continue
+            assert copy.landed
+            for wave in members(self.waves_in(access.active)):
+                if copy.landed[wave] == NEVER:
+                    self._early.setdefault((access.instr, own, other, wave), (copy, flight, wave))
 
-    def _land(self, queue: deque[_Pending], number: int, last_ticket: int, index: int) -> None:
-        while queue and queue[0].ticket <= last_ticket:
-            flight = queue.popleft().flight
-            assert flight.landed
-            flight.landed[number] = index
-            flight.last = (
-                *flight.last[:number],
-                self.signalled[number],
-                *flight.last[number + 1 :],
-            )
-            self.in_flight -= 1
+    def _meet_stores(self, copy: Flight, own: Footprint) -> None:
+        """A copy out of LDS does not take its turn behind the wave's own stores."""
+        for issued in self.lds[-MOST_PENDING:]:
+            store = issued.flight
+            if store and store.access.kind != "load" and may_alias(store.access, copy.access):
+                for wave in members(self.waiting_for(issued) & self.waves_in(copy.access.active)):
+                    key = copy.access.instr, own, store.access.footprint, wave
+                    self._early.setdefault(key, (store, copy, wave))
+
+    def _wait(self, wait: Wait) -> None:
+        if self.lds and (wait.lds is not None or wait.after):
+            self._wait_for_lds(wait)
+        index = self._index + wait.for_next_access
+        if wait.engine and wait.groups is not None:
+            for flight, done in self._groups(wait.engine).take(wait.active, wait.groups):
+                for wave in done:
+                    self._land(flight, wave, index)
+            return
+        for (engine, wave), queue in self.queues.items():
+            if queue.pending and self.waves_in(wait.active) >> wave & 1:
+                self._wait_in(queue, wave, wait, wait.leaves(engine), engine == "memory", index)
+
+    def _wait_in(
+        self, queue: CopyQueue, wave: int, wait: Wait, left: int | None, shared: bool, index: int
+    ) -> None:
+        surely = as_written = 0
+        if wait.after and shared:
+            for each in (each for each in wait.after if isinstance(each, Instr)):
+                sure, written = self.returns.get((each, wave), (0, 0))
+                surely, as_written = max(surely, sure), max(as_written, written)
+            named = (p.flight for p in reversed(queue.pending) if p.flight.access in wait.after)
+            surely = max(surely, next((flight.index + 1 for flight in named), 0))
+        group = 0 if wait.groups is None else self.marks[wave] - wait.groups
+        for flight in queue.take(0 if left is None else queue.issued - left, surely, group):
+            self._land(flight, wave, index)
+        ticket = 0 if left is None else queue.written - left
+        for pending in queue.pending:
+            if pending.written > ticket and pending.flight.index >= as_written:
+                break
+            pending.flight.hoped = pending.flight.hoped or {}
+            pending.flight.hoped.setdefault(wave, (index, self.signalled[wave]))
+
+    def _land(self, flight: Flight, wave: int, index: int) -> None:
+        assert flight.landed
+        flight.landed[wave] = index
+        if flight.last[wave] != self.signalled[wave]:
+            flight.last = (*flight.last[:wave], self.signalled[wave], *flight.last[wave + 1 :])
+        access = flight.access
+        if access.footprint and access.transfer and NEVER not in flight.landed:
+            if self.flying.get(key := (access.footprint, access.transfer.engine)) is flight:
+                del self.flying[key]
+
+    def _wait_for_lds(self, wait: Wait) -> None:
+        lds, waves = self.lds, self.waves_in(wait.active)
+        if wait.lds == 0:
+            self.lds = self._retire(lds, waves)
+        elif wait.lds is not None:
+            self._leave(wait.lds, waves)
+        elif isinstance(read := wait.after[-1], Access) and read.kind == "load":
+            places = (n for n, each in enumerate(lds) if each.flight and each.flight.access is read)
+            end = next(places, -1) + 1
+            self.lds = self._retire(lds[:end], waves) + lds[end:]
+
+    def _leave(self, count: int, waves: int) -> None:
+        """Complete all but each wave's youngest LDS instructions. Flat ones keep no order."""
+        lds = self.lds
+        while waves and len(lds) > count:
+            # Waves that issued the same instructions are dealt with together.
+            wave, alike, left, end = waves & -waves, waves, count, len(lds)
+            while end and left:
+                issued = lds[end := end - 1]
+                has = self.waiting_for(issued)
+                alike &= has if has & wave else ~has
+                access = issued.flight and issued.flight.access
+                left -= bool(has & wave) and not (access and (access.part or access.flat))
+            if end:
+                self._retire(
+                    [e for e in lds[:end] if not (e.flight and e.flight.access.flat)], alike
+                )
+                lds = self.lds = [each for each in lds[:end] if each.waves != 0] + lds[end:]
+            waves &= ~alike
+
+    def _retire(self, entries: list[Issued], waves: int) -> list[Issued]:
+        """These waves are done with these instructions. Returns those that others are not."""
+        now = self.signalled
+        for issued in entries if self._has_lingering else ():
+            if (flight := issued.flight) and flight.last is not now:
+                done, before = self.waiting_for(issued) & waves, flight.lingers or flight.last
+                until = tuple(now[w] if done >> w & 1 else n for w, n in enumerate(before))
+                flight.lingers = until if until != flight.last else None
+        if waves == self._all:
+            self._has_lingering &= len(entries) < len(self.lds)
+            for issued in entries if len(entries) < len(self.lds) else ():
+                issued.waves = 0
+            return []
+        for issued in entries:
+            issued.waves = self.waiting_for(issued) & ~waves
+        return [each for each in entries if each.waves]
 
     def _barrier(self, barrier: Barrier) -> None:
+        self.barriers.append((self._index, barrier))
         # A divergent `gpu.barrier` is a fault of its own: what follows is judged as if all came.
-        taking_part = set(self._taking_part(None if barrier.convergent else barrier.active))
+        waves = self.waves_in(None if barrier.convergent else barrier.active)
         if barrier.signals:
-            self.signalled = tuple(n + (w in taking_part) for w, n in enumerate(self.signalled))
-            for flight, _ in self.stores:
-                flight.unfenced = barrier.op
-            self.stores = []
+            if self.lds and barrier.op.language not in ("mlir", "llvm"):
+                self._leave(largest_count("lgkmcnt", self.target.generation), self._all)
+            self._has_lingering = bool(self.lds)
+            self.signalled = tuple(n + (waves >> w & 1) for w, n in enumerate(self.signalled))
+            if barrier.movable:
+                self._move_past(barrier.movable)
         if barrier.waits:
             pairs = enumerate(zip(self.signalled, self.waited, strict=True))
-            self.waited = tuple(new if w in taking_part else old for w, (new, old) in pairs)
+            self.waited = tuple(new if waves >> w & 1 else old for w, (new, old) in pairs)
+
+    def _move_past(self, stores: tuple[Access, ...]) -> None:
+        left = set(stores) - {each.flight.access for each in self.lds if each.flight}
+        for flight in reversed(self.flights):
+            if not left:
+                return
+            if flight.access in left:
+                left.remove(flight.access)
+                flight.lingers, flight.movable = self.signalled, True
 
 
 def may_alias(a: Access, b: Access) -> bool:

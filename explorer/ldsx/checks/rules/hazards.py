@@ -2,141 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ldsx.checks.cells import Cells
 from ldsx.checks.collisions import Collision, Search
-from ldsx.checks.problems import Fact, Note, Place, Problem
-from ldsx.checks.rules.coverage import Unfollowed
+from ldsx.checks.hazard_facts import (
+    Doubted,
+    LooseWait,
+    MissingWait,
+    Pair,
+    Race,
+    SameStore,
+    SearchStopped,
+    Unfenced,
+    UnfinishedStore,
+    Use,
+)
+from ldsx.checks.problems import Place, Problem
 from ldsx.checks.stored_data import StoredData
 from ldsx.checks.witnesses import steering, witness
-from ldsx.checks.wording import (
-    VERBS,
-    Thread,
-    bytes_phrase,
-    iteration_phrase,
-)
-from ldsx.ir.payloads import Kind, MemoryAccess
+from ldsx.checks.wording import Thread
+from ldsx.hardware.counters import spell_count
+from ldsx.ir.payloads import MemoryAccess
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Access
+from ldsx.trace.events import Access, Wait
 from ldsx.trace.ordering import NEVER, Flight
 from ldsx.trace.values import Unknown
 
 _MOST_HAZARDS = 100
-_NOUNS = {"load": "read", "store": "write", "atomic": "update", "transfer": "direct load"}
-
-
-class Use(NamedTuple):
-    """What one thread of a collision does."""
-
-    op: Op
-    thread: Thread
-    kind: Kind
-    iteration: tuple[int, ...]
-
-
-class _Pair(Fact):
-    earlier: Use
-    later: Use
-    start: int
-    end: int
-    buffer: Buffer | None
-
-    def _later(self) -> str:
-        _, thread, kind, iteration = self.later
-        span = bytes_phrase(self.start, self.end, self.buffer)
-        return f"{thread} {VERBS[kind]} {span}{iteration_phrase(iteration)}"
-
-
-class Race(_Pair):
-    code = "race"
-    differ: bool
-    """Two writes are known to write different data."""
-
-    def words(self) -> str:
-        _, other, kind, iteration = self.earlier
-        data = "from another source" if kind == "transfer" else "with another value"
-        ending = data if self.differ else "with no barrier between them"
-        return (
-            f"{self._later()}, which {other} {VERBS[kind]}{iteration_phrase(iteration)}, {ending}"
-        )
-
-    def notes(self) -> Iterable[Note]:
-        yield self.earlier.op, f"the {_NOUNS[self.earlier.kind]} by {self.earlier.thread}"
-
-
-class SameStore(_Pair):
-    code, is_gap = "not-analysed", True
-
-    def words(self) -> str:
-        return (
-            f"{self._later()}, and so does {self.earlier.thread}; that is a race only if their "
-            "values differ, which ldsx cannot tell"
-        )
-
-
-class MissingWait(_Pair):
-    code = "missing-wait"
-    barrier: Op | None
-    done: Op | None
-
-    def words(self) -> str:
-        wave = self.earlier.thread.wave
-        is_own = wave == self.later.thread.wave
-        remedy = (
-            " before the barrier"
-            if self.barrier
-            else ", and then both pass a barrier" * (not is_own)
-        )
-        who = "its own wave" if is_own else f"wave {wave}"
-        return (
-            f"{self._later()}, which {who} may still be fetching: it must wait for the load{remedy}"
-        )
-
-    def notes(self) -> Iterable[Note]:
-        load, wave = self.earlier, self.earlier.thread.wave
-        yield load.op, f"wave {wave} starts the load here{iteration_phrase(load.iteration)}"
-        if self.barrier:
-            yield self.barrier, f"wave {wave} passes this barrier with the load in flight"
-        if self.done:
-            yield self.done, "it is only sure to be done here"
-
-
-class Unfenced(_Pair):
-    code = "unfenced-barrier"
-    chip: str
-
-    def words(self) -> str:
-        return (
-            f"this bare barrier does not wait for LDS stores on {self.chip}, yet after it "
-            f"{self._later()}, which {self.earlier.thread} writes before it"
-        )
-
-    def notes(self) -> Iterable[Note]:
-        yield self.earlier.op, "the store that may not be done"
-        yield self.later.op, f"the {_NOUNS[self.later.kind]} that relies on it"
-
-
-class Doubted(Unfollowed):
-    hazard: Fact
-    doubt: Unknown
-
-    def words(self) -> str:
-        return f"unless {self.doubt.reason} rules it out, {self.hazard.words()}"
-
-    def notes(self) -> Iterable[Note]:
-        return self.hazard.notes()
-
-
-class SearchStopped(Unfollowed):
-    def words(self) -> str:
-        return f"the search for races stopped here, after {_MOST_HAZARDS} findings"
 
 
 def check_hazards(analysis: Analysis, cells: Cells) -> Iterator[Problem]:
@@ -144,7 +42,7 @@ def check_hazards(analysis: Analysis, cells: Cells) -> Iterator[Problem]:
     reported: set[tuple[str, Place]] = set()
     for problem in _problems(analysis, search, data):
         if len(reported) == _MOST_HAZARDS:
-            yield Problem(SearchStopped(), problem.place)
+            yield Problem(SearchStopped(_MOST_HAZARDS), problem.place)
             return
         if (problem.code, problem.place) not in reported:
             reported.add((problem.code, problem.place))
@@ -157,19 +55,26 @@ def _problems(analysis: Analysis, search: Search, data: StoredData) -> Iterator[
     ):
         earlier, later = collision.earlier.access, collision.later.access
         problem: Problem | None
-        if collision.unfenced and collision.earlier.unfenced:
-            search.fenced.add(collision.earlier.unfenced)
-            if earlier.op is not later.op:
-                yield _unfenced(analysis, search.cells, collision, collision.earlier.unfenced)
-            continue
         if all(_is_atomic(each) for each in (earlier, later)):
             search.benign.add((earlier.op, later.op))
             continue
         doubt = earlier.control.doubt or later.control.doubt or spin_wait(analysis)
-        if earlier.op is not later.op and _lacks_wait(analysis, collision):
+        if collision.unfenced:
+            problem = (
+                None if earlier.op is later.op else _unfenced(analysis, search.cells, collision)
+            )
+            if problem and not doubt:
+                late = (m.flight for m in search.under_way if m.role.is_late)
+                alike = (f for f in late if f.last == collision.earlier.last)
+                search.fenced |= {earlier.op, *(each.access.op for each in alike)}
+            elif not problem:
+                continue
+        elif earlier.op is not later.op and _lacks_wait(analysis, collision):
             problem = _missing_wait(analysis, search.cells, collision)
-            if not doubt:
-                search.landed |= {m.flight for m in search.under_way if m.role == "transfer"}
+            if not problem.is_error:
+                search.landed.add(collision.earlier)
+            elif not doubt:
+                search.landed |= {m.flight for m in search.under_way if m.flight.landed}
                 search.barriers.add(later.op)
         else:
             problem = _race(analysis, search.cells, collision, data)
@@ -221,7 +126,10 @@ def _lacks_wait(analysis: Analysis, collision: Collision) -> bool:
         return False
     if load.first[wave] < collision.interval:
         return True
-    return load.landed[wave] >= collision.later.index and collision.later.access.kind != "transfer"
+    return (
+        load.landed[wave] >= collision.later.index
+        and collision.later.access.kind != load.access.kind
+    )
 
 
 def _own_waves(analysis: Analysis, search: Search) -> Iterator[Problem]:
@@ -238,11 +146,14 @@ def _own_waves(analysis: Analysis, search: Search) -> Iterator[Problem]:
             thread = int(used.threads[hits.argmax()])
             cells = used.cells[hits & (used.threads == thread)]
             fetcher = int(fetched.threads[(fetched.cells == cells[0]) & (fetched.waves == wave)][0])
-            search.landed |= {
-                each for each, _, _ in analysis.ordering.early if each.first == load.first
-            }
             collision = Collision(load, flight, fetcher, thread, cells, flight.first[wave])
-            yield _missing_wait(analysis, search.cells, collision)
+            if load.landed is None:
+                fact = UnfinishedStore(*_pair(analysis, search.cells, collision))
+                yield replace(_problem(analysis, collision, fact), severity="warning")
+                continue
+            yield (problem := _missing_wait(analysis, search.cells, collision))
+            alike = (each for each, _, _ in analysis.ordering.early if each.first == load.first)
+            search.landed |= set(alike) if problem.is_error else {load}
 
 
 def _pair(
@@ -261,7 +172,7 @@ def _pair(
     )
 
 
-def _problem(analysis: Analysis, collision: Collision, fact: _Pair) -> Problem:
+def _problem(analysis: Analysis, collision: Collision, fact: Pair) -> Problem:
     earlier, later = collision.earlier.access, collision.later.access
     threads = collision.later_thread, collision.earlier_thread
     instance = witness(analysis, later, threads, fact.start, fact.end, collision.interval)
@@ -292,9 +203,25 @@ def _missing_wait(analysis: Analysis, cells: Cells, collision: Collision) -> Pro
     assert load.landed
     is_waited = load.landed[wave] not in (NEVER, later.index)
     done = analysis.trace.events[load.landed[wave]].op if is_waited else None
-    return replace(
-        _problem(analysis, collision, MissingWait(*pair, barrier, done)), barrier=barrier
+    event, interval = (load.hoped or {}).get(wave, (NEVER, NEVER))
+    is_hoped = (
+        event <= later.index if wave == pair[1].thread.wave else interval < collision.interval
     )
+    end = event + 1 if is_hoped else min(load.landed[wave], later.index)
+    fact = MissingWait(*pair, barrier, done, _loose_wait(analysis, load, end), is_hoped)
+    problem = _problem(analysis, collision, fact)
+    return replace(problem, barrier=barrier, severity="warning" if is_hoped else None)
+
+
+def _loose_wait(analysis: Analysis, copy: Flight, end: int) -> LooseWait | None:
+    """The last wait on a copy's counter, before an event, that left it in flight."""
+    engine = copy.access.transfer.engine if copy.access.transfer else "memory"
+    for event in reversed(analysis.trace.events[copy.index : end]):
+        if isinstance(event, Wait) and event.engine in (None, engine):
+            if (left := event.leaves(engine)) is not None or event.groups is not None:
+                target = analysis.kernel.target
+                return LooseWait(event.op, spell_count(engine, left, event.groups, target))
+    return None
 
 
 def _last_barrier(analysis: Analysis, load: Flight, access: Flight) -> Op | None:
@@ -302,7 +229,18 @@ def _last_barrier(analysis: Analysis, load: Flight, access: Flight) -> Op | None
     return next((barrier.op for barrier in between if barrier.signals), None)
 
 
-def _unfenced(analysis: Analysis, cells: Cells, collision: Collision, barrier: Op) -> Problem:
-    fact = Unfenced(*_pair(analysis, cells, collision), analysis.kernel.target.name)
+def _unfenced(analysis: Analysis, cells: Cells, collision: Collision) -> Problem:
+    flight, target = collision.earlier, analysis.kernel.target
+    lanes = slice(
+        start := collision.earlier_thread // target.wave * target.wave, start + target.wave
+    )
+    barrier = next(
+        each.op
+        for index, each in analysis.ordering.barriers
+        if index > flight.index and each.signals
+        if each.convergent or each.active is None or each.active[lanes].any()
+    )
+    is_hidden = flight.access.instr.row.opcode == "assembly"
+    fact = Unfenced(*_pair(analysis, cells, collision), target.name, flight.movable, is_hidden)
     instance = _problem(analysis, collision, fact).witness
     return Problem(fact, barrier, witness=instance and replace(instance, iteration=()))

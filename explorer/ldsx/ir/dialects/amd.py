@@ -141,7 +141,7 @@ def _stages(form: Form, position: int = 0) -> Wait:
 
 
 def _counter_wait(form: Form) -> Wait:
-    found = re.findall(r"\b(load|store|ds)\s*[(=]\s*(\d{1,9})", form.text)
+    found = re.findall(r"\b(load|store|ds|tensor)\s*[(=]\s*(\d{1,9})", form.text)
     return Wait(tuple((counter, int(count)) for counter, count in found))
 
 
@@ -318,12 +318,12 @@ ROWS = (
     _waiting(r"rocdl\.s\.wait\.\w+cnt(?:\.dscnt)?", _GFX12),
     Row("rocdl.asyncmark", "mark", _stages, "orders", flags="stages"),
     Row(
-        r"rocdl\.(?:sched\..*|iglp\.opt|wave\.barrier|s\.(?:setprio|nop|sleep))"
-        " amdgpu.sched_barrier",
-        "nothing",
-        effect="inert",
+        r"rocdl\.(?:sched\..*|iglp\.opt|s\.setprio) amdgpu.sched_barrier",
+        "schedule",
+        effect="orders",
         flags=None,
     ),
+    Row(r"rocdl\.(?:wave\.barrier|s\.(?:nop|sleep))", "nothing", effect="inert", flags=None),
     Row(
         r"rocdl\.tensor\..* amdgpu\.(?:make_dma|tensor_).*",
         "unknown",

@@ -28,7 +28,9 @@ def wait_in(line: str, count: Callable[[str], Immediate]) -> Wait | None:
         counters = {"vm": "loadcnt", "lgkm": "dscnt", "exp": "expcnt"}
         return Wait(tuple((counters[key], count(text)) for key, text in named))
     counter = name.removeprefix("s_").removeprefix("wait_")
-    if name.startswith("s_wait") and re.search("^waitcnt$|loadcnt|dscnt|asynccnt", counter):
+    if name.startswith("s_wait") and re.search(
+        "^waitcnt$|loadcnt|dscnt|asynccnt|tensorcnt", counter
+    ):
         return Wait(((counter, count("".join(rest[:1]))),))
     return None
 

@@ -7,7 +7,7 @@ import numpy as np
 from ldsx.hardware.counters import lane_slot
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import where, wrap
-from ldsx.ir.payloads import DirectLoad
+from ldsx.ir.payloads import DirectLoad, Engine
 from ldsx.trace.events import Control, Transfer
 from ldsx.trace.machine import Machine, control_by
 from ldsx.trace.semantics.addresses import address, switched_on, touch
@@ -52,7 +52,8 @@ def _direct_load(instr: Instr, machine: Machine) -> Run:
             access = touch(machine, instr, "transfer", pointer, width)
         lanes = min(machine.target.wave, len(machine.threads))
         reach = offset, offset + (lanes - 1) * stride + width
-        access.transfer = Transfer(size, load.asynchronous, load.per_lane, reach, stray)
+        engine: Engine = "copies" if load.per_lane else "memory"
+        access.transfer = Transfer(size, load.asynchronous, load.per_lane, reach, stray, engine)
         access.window = target.window if isinstance(target, View) else None
         access.data = tuple(each for n, each in enumerate(operands) if n not in load.destination)
         access.scopes = load.scopes

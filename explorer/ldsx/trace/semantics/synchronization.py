@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from ldsx.hardware.counters import wait_counts
 from ldsx.ir import payloads
 from ldsx.ir.instr import Instr
-from ldsx.trace.events import Barrier, Fenced, Mark, Wait
+from ldsx.ir.releases import llvm_release
+from ldsx.trace.events import Barrier, Boundary, Fenced, Mark, Wait
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
@@ -18,12 +19,17 @@ _WHOLE_WORKGROUP = 0xFFFF
 _NAMED = Unknown("a barrier for only some of the threads")
 
 
+def _fence_with(machine: Machine, instr: Instr, fence: payloads.Fence) -> None:
+    release = machine.kernel.body.aliases.derived(llvm_release).number
+    machine.trace.events.append(Fenced(instr, machine.active, fence, release))
+
+
 def _arrive(
     machine: Machine, instr: Instr, how: payloads.Barrier, operands: Sequence[Value]
 ) -> None:
     events, active = machine.trace.events, machine.active
     if how.fence:
-        events.append(Fenced(instr, active, how.fence))
+        _fence_with(machine, instr, how.fence)
     if (
         how.id is None
         or constant(evaluate(how.id, operands)) & _WHOLE_WORKGROUP != _WHOLE_WORKGROUP
@@ -57,7 +63,13 @@ def _barrier(instr: Instr, machine: Machine) -> Run:
 @transfer("fence", most=1)
 def _fence(instr: Instr, machine: Machine) -> Run:
     fence = instr.payload(payloads.Fence)
-    return lambda *_: machine.trace.events.append(Fenced(instr, machine.active, fence))
+    return lambda *_: _fence_with(machine, instr, fence)
+
+
+@transfer("schedule", most=ANY_NUMBER)
+def _schedule(instr: Instr, machine: Machine) -> Run:
+    boundary = Boundary(instr)
+    return lambda *_: machine.trace.events.append(boundary)
 
 
 @transfer("wait", most=2)

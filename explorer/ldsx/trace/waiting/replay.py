@@ -1,0 +1,99 @@
+"""Implied waits and ordering, one event at a time, with a summary of the past that repeats."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from ldsx.hardware.targets import Target
+from ldsx.trace.events import Barrier, Event
+from ldsx.trace.implied_waits import ImpliedWaits
+from ldsx.trace.ordering import Clock, Flight, Ordering
+from ldsx.trace.waiting.queues import MOST_PENDING, members
+
+_OLD = MOST_PENDING + 1
+"""No count tells this age from a greater one."""
+
+
+class Replay:
+    def __init__(self, target: Target, threads: int, implied: bool = True) -> None:
+        """Machine code has no `implied` waits."""
+        self.events: list[Event] = []
+        """As the hardware gets them. Flights and barriers are numbered by their places here."""
+        self._compiler = ImpliedWaits(target) if implied else None
+        self._clock = Clock(target, threads)
+        self._living = self._clock.waves_in(None)
+        self._open: list[Flight] = []
+        self._seen = 0
+
+    def feed(self, event: Event) -> None:
+        """An access must be whole: its op has finished running."""
+        first = len(self.events)
+        if self._compiler:
+            self._compiler.feed(event, self.events)
+        else:
+            self.events.append(event)
+        for each in self.events[first:]:
+            self._clock.feed(each)
+        if isinstance(event, Barrier) and not event.convergent:
+            self._living = self._clock.waves_in(event.expected)
+
+    def finish(self) -> Ordering:
+        """Nothing may be fed after this."""
+        return self._clock.finish()
+
+    def state(self) -> Hashable:
+        """After equal states, equal events meet equal hazards. It compares instrs and footprints
+        by identity."""
+        clock = self._clock
+        if clock.has_handoffs:  # the waves' turns are only settled once all their events are known
+            return object()
+        base = min((clock.waited[wave] for wave in members(self._living)), default=0)
+
+        def since(counts: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(max(count - base, -1) for count in counts)
+
+        def summary(flight: Flight) -> Hashable:
+            access = flight.access
+            lingers = flight.lingers and since(flight.lingers)
+            what = access.instr, access.kind, access.footprint, access.part
+            return *what, since(flight.first), since(flight.last), lingers
+
+        # A future access starts in no interval before `base`.
+        flights = self._open + clock.flights[self._seen :]
+        alive = {summary(f): f for f in flights if max(f.lingers or f.last) >= base}
+        self._open, self._seen = [*alive.values()], len(clock.flights)
+        pending = {f for queue in clock.queues.values() for f in (p.flight for p in queue.pending)}
+        pending.update(each.flight for groups in clock.groups.values() for each in groups.pending)
+        pending.update(each.flight for each in clock.lds if each.flight)
+        self._open += (f for f in flights if f in pending and alive.get(summary(f)) is not f)
+        lds = [(e.flight and summary(e.flight), clock.waiting_for(e)) for e in clock.lds]
+        return (
+            *(since(clock.waited), since(clock.signalled), self._living, frozenset(alive)),
+            frozenset(self._lds_ages(lds)),
+            frozenset((summary(flight), *rest) for flight, *rest in self._copy_ages()),
+            frozenset(self._returns()),
+            self._compiler and self._compiler.state(),
+        )
+
+    def _lds_ages(self, lds: list[tuple[Hashable, int]]) -> Iterator[Hashable]:
+        ages = [0] * self._clock.waves
+        for what, waves in reversed(lds):
+            yield what, waves, tuple(ages[wave] for wave in members(waves))
+            for wave in members(waves):
+                ages[wave] = min(ages[wave] + 1, _OLD * 4)  # an instruction may have several parts
+
+    def _copy_ages(self) -> Iterator[tuple[Flight, Hashable, Hashable]]:
+        clock = self._clock
+        for (engine, wave), queue in clock.queues.items():
+            for each in queue.pending:
+                ages = queue.issued - each.ticket, min(clock.marks[wave] - each.group, _OLD)
+                yield each.flight, (engine, wave), ages
+        for engine, groups in clock.groups.items():
+            yield from ((flight, engine, ages) for flight, ages in groups.ages())
+
+    def _returns(self) -> Iterator[Hashable]:
+        """How many direct loads each global load's return would complete."""
+        for (instr, wave), (index, _) in self._clock.returns.items():
+            pending = self._clock.queues["memory", wave].pending
+            if older := sum(each.flight.index < index for each in pending):
+                yield instr, wave, older
