@@ -60,7 +60,9 @@ class Row:
     """The keywords and attributes that `decode` accounts for; None where none can matter."""
     kind: Kind | None = None
     pointer: int = 0
-    """For an access, the position of its pointer. A store's value is operand 0, or else follows."""
+    """For an access, the position of its pointer."""
+    stored: int | None = None
+    """For an access that writes, the position of its value, if an operand has it; -1 is last."""
     swapped: bool = False
     """Generic syntax and LLVM IR have the first two operands the other way round."""
     needs: str | None = None

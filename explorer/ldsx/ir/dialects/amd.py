@@ -295,6 +295,7 @@ ROWS = (
         "memory",
         "carried",
         flags=None,
+        stored=0,
     ),
     Row("rocdl.barrier amdgpu.lds_barrier", "barrier", always(Barrier(WORKGROUP_FENCE)), "orders"),
     Row("rocdl.s.barrier", "barrier", always(Barrier()), "orders"),

@@ -238,9 +238,18 @@ def fence(form: Form) -> Fence:
     return Fence(ordering, scope, frozenset(tags) or None, name.endswith("one-as"))
 
 
-def access_row(names: str, kind: Kind, pointer: int, decode: Decode, flags: str | None = "") -> Row:
+def access_row(
+    names: str,
+    kind: Kind,
+    pointer: int,
+    decode: Decode,
+    flags: str | None = "",
+    stored: int | None = 1,
+) -> Row:
+    """`stored` is for an op whose pointer comes first. In the others, the value does."""
     flags = None if flags is None else f"alignment {flags}"
-    return Row(names, "access", decode, "memory", "carried", flags, kind, pointer)
+    stored = None if kind == "load" else 0 if pointer else stored
+    return Row(names, "access", decode, "memory", "carried", flags, kind, pointer, stored)
 
 
 _TRANSFER = "in_bounds permutation_map"
@@ -254,13 +263,13 @@ ROWS = (
     access_row("memref.load affine.load", "load", 0, _element(0), "map"),
     access_row("memref.store affine.store", "store", 1, _element(1), "map"),
     access_row("memref.atomic_rmw", "atomic", 1, _memref_atomic(1), _MEMREF_KINDS),
-    access_row("memref.generic_atomic_rmw", "atomic", 0, _memref_atomic(0)),
+    access_row("memref.generic_atomic_rmw", "atomic", 0, _memref_atomic(0), stored=None),
     access_row("vector.load affine.vector_load", "load", 0, lambda f: vector_access(f, 0), "map"),
     access_row(
         "vector.store affine.vector_store", "store", 1, lambda f: vector_access(f, 1), "map"
     ),
     access_row("vector.maskedload vector.gather", "load", 0, _masked_vector),
-    access_row("vector.maskedstore vector.scatter", "store", 0, _masked_vector),
+    access_row("vector.maskedstore vector.scatter", "store", 0, _masked_vector, stored=-1),
     access_row("vector.transfer_read", "load", 0, _transfer(0), _TRANSFER),
     access_row("vector.transfer_write", "store", 1, _transfer(1), _TRANSFER),
     access_row("llvm.load", "load", 0, _plain(-1), _ORDERED),
@@ -269,7 +278,12 @@ ROWS = (
         "llvm.atomicrmw", "atomic", 0, _atomic, " ".join([_ORDERED, "bin_op", *_OPERATIONS])
     ),
     access_row(
-        "llvm.cmpxchg", "atomic", 0, _atomic, f"{_ORDERED} weak success_ordering failure_ordering"
+        "llvm.cmpxchg",
+        "atomic",
+        0,
+        _atomic,
+        f"{_ORDERED} weak success_ordering failure_ordering",
+        2,
     ),
     access_row("llvm.intr.masked.load llvm.intr.masked.gather", "load", 0, _masked_pointer),
     access_row("llvm.intr.masked.store llvm.intr.masked.scatter", "store", 1, _masked_pointer),
