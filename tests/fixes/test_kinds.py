@@ -63,11 +63,10 @@ def test_a_loose_wait_is_tightened_no_more_than_needed():
     assert fixed(text).text == text.replace("load(2)", "load(1)")
 
 
-def test_a_bare_barrier_gets_a_wait_for_stores():
-    assert (
-        "memory_counter_wait ds(0)"
-        in fixed(kernel(FIRST + STORE + "rocdl.s.barrier\n" + read())).text
-    )
+def test_a_bare_barrier_gets_fences():
+    mended = fixed(kernel(FIRST + STORE + "rocdl.s.barrier\n" + read()))
+    assert '"workgroup") release\n    rocdl.s.barrier\n    llvm.fence' in mended.text
+    assert not mended.check().findings
 
 
 def test_a_load_with_neither_wait_nor_barrier_gets_both():

@@ -290,7 +290,7 @@ def test_a_wait_is_not_encoded_for_an_assumed_chip():
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   %t = call i32 @llvm.amdgcn.workitem.id.x()
   %p = getelementptr i32, ptr addrspace(3) @s, i32 %t
-  store i32 %t, ptr addrspace(3) %p
+  call void @llvm.amdgcn.load.to.lds(ptr addrspace(1) %out, ptr addrspace(3) %p, i32 4, i32 0, i32 0)
   call void @llvm.amdgcn.s.barrier()
   %w = load i32, ptr addrspace(3) @s
   store i32 %w, ptr addrspace(1) %out
@@ -300,6 +300,7 @@ declare i32 @llvm.amdgcn.workitem.id.x()
 declare void @llvm.amdgcn.s.barrier()
 """
     assert "for each chip" in str(fix_kernels(Document(text)).described[0])
+    assert "vmcnt(0)" in str(fix_kernels(Document(text, options=Options("gfx942"))).made[0])
     assert "s.waitcnt" in fix_all(Document(text, options=Options("gfx942")))[0].text
 
 

@@ -25,7 +25,10 @@ from ldsx.trace.events import Access, GlobalAccess, Mark, Wait
 
 _DEEPEST_PIPELINE = 4
 _MOST_TRIED = 16
-_COUNT = r"(?:(?:load|vmcnt)\s*\(|(?:load|count|bitfield|numGroups) = |(?:cnt|mark|[._]group)(?:\s+|\(i\d+ ))(0x\w+|\d+)"
+_COUNT = (
+    r"(?:(?:load|vmcnt)\s*\(|(?:load|count|bitfield|numGroups) = "
+    r"|(?:cnt|mark|[._]group)(?:\s+|\(i\d+ ))(0x\w+|\d+)"
+)
 
 
 def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
@@ -178,7 +181,8 @@ def _tighter_wait(case: Case, before: Op, access: Instr, engine: Engine) -> Iter
         numbers = {_with_count(instr, old, count, target) for target in possible_targets(kernel)}
         if len(numbers) == 1 and (edit := replace_in(tree, op, _COUNT, str(numbers.pop()))):
             spelled = spell_count(engine, None if is_marked else count, count, kernel.target)
-            title = f"Make the wait on line {case.editor.line(op)} {spelled}, to leave {count} in flight"
+            line = case.editor.line(op)
+            title = f"Tighten the wait on line {line} to {spelled}, to leave {count} in flight"
             yield Candidate(title, (edit,), subject=op)
 
 
