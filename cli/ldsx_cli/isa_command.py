@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,25 +14,37 @@ from ldsx.base.settings import ASSUMED
 from ldsx.session import Session, Settings
 from ldsx.steps import Isa, Resources
 from ldsx_cli.output import print_json
-from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
+from ldsx_cli.shared_options import (
+    file_argument,
+    json_option,
+    kernel_options,
+    llc_option,
+    pass_file_option,
+    toolchain_options,
+)
 
 
 @click.command("isa")
 @file_argument
 @toolchain_options
+@llc_option
+@pass_file_option
 @json_option
 @kernel_options
 def command(
     file: str,
     pipeline: str | None,
     opt: str | None,
+    llc: str | None,
+    pass_files: tuple[Path, ...],
     as_json: bool,
     kernel: str | None,
     options: Options,
 ) -> None:
     """Print each kernel's assembly, then its registers, LDS and occupancy as comments."""
     Session.warm_up(opt)
-    session = Session.open(file, Settings(options, kernel, pipeline=pipeline, opt=opt)).skimmed()
+    settings = Settings(options, kernel, pipeline=pipeline, opt=opt, llc=llc, pass_files=pass_files)
+    session = Session.open(file, settings).skimmed()
     compiled = []
     for each in (each for _, kernels in session.selected() for each in kernels):
         with session.lowering(each) as lowering:

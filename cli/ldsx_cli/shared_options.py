@@ -20,6 +20,7 @@ _PIPELINE = click.option("--pipeline", metavar="TEXT", help="The passes, in text
 opt_option = click.option(
     "--opt", metavar="PROGRAM", envvar="LDSX_OPT", help="Use this mlir-opt (or LDSX_OPT)."
 )
+llc_option = click.option("--llc", metavar="PROGRAM", help="Generate code with this llc.")
 pass_file_option = click.option(
     "--pass-file",
     "pass_files",

@@ -14,7 +14,13 @@ from ldsx.session import Session, Settings
 from ldsx.steps import CONDITIONS, Step, Steps, parse_condition
 from ldsx_cli import steps_report as report
 from ldsx_cli.output import complain, print_json
-from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
+from ldsx_cli.shared_options import (
+    json_option,
+    kernel_options,
+    llc_option,
+    pass_file_option,
+    toolchain_options,
+)
 
 _LARGEST_LOG_MAPPED = 4 << 20
 
@@ -29,7 +35,9 @@ class _Wanted:
     diff: str | None
     inspect: str | None
     follow: str | None
+    blame: str | None
     until: str | None
+    lds_only: bool
     everything: bool
     findings: bool
 
@@ -40,10 +48,14 @@ class _Wanted:
 @click.option("--diff", metavar="N", help="Print what a step changed; M..N spans several.")
 @click.option("--inspect", metavar="N", help="Print a step's command, op counts, map and findings.")
 @click.option("--follow", metavar="[N:]LINE", help="Trace a line of the file, or of step N.")
+@click.option("--blame", metavar="[N:]LINE", help="List the passes that shaped a line's buffer.")
 @click.option("--until", metavar="CONDITION", help="Stop at the first step that meets it.")
 @click.option("--out", metavar="DIR", type=Path, help="Write every step to a file in DIR.")
 @click.option("--all", "everything", is_flag=True, help="Fold no step away, and map any log.")
+@click.option("--lds-only", is_flag=True, help="List only the steps that touch LDS.")
 @click.option("--findings", is_flag=True, help="Check every step, and list its findings.")
+@click.option("--llvm", is_flag=True, help="Make LLVM's own passes steps too.")
+@llc_option
 @toolchain_options
 @click.option("--run-line", is_flag=True, help="Take the passes from the file's // RUN: line.")
 @pass_file_option
@@ -56,6 +68,8 @@ def command(
     out: Path | None,
     pipeline: str | None,
     opt: str | None,
+    llvm: bool,
+    llc: str | None,
     run_line: bool,
     pass_files: tuple[Path, ...],
     as_json: bool,
@@ -64,14 +78,17 @@ def command(
     **views: Any,
 ) -> None:
     """Lower a kernel pass by pass, or read a pass log, and show what each pass changed."""
-    settings = Settings(options, kernel, pipeline=pipeline, opt=opt, pass_files=pass_files)
+    settings = Settings(
+        options, kernel, pipeline=pipeline, opt=opt, pass_files=pass_files, llvm=llvm, llc=llc
+    )
     if list_passes:
         return _list_passes(settings, as_json)
     if file is None:
         raise click.UsageError("Missing argument 'FILE'.")
     wanted = _Wanted(**views)
-    if sum(map(bool, (wanted.show, wanted.diff, wanted.inspect, wanted.follow, wanted.until))) > 1:
-        raise LdsxError("give only one of --show, --diff, --inspect, --follow and --until")
+    asked = wanted.show, wanted.diff, wanted.inspect, wanted.follow, wanted.blame, wanted.until
+    if sum(each is not None for each in asked) > 1:
+        raise LdsxError("give only one of --show, --diff, --inspect, --follow, --blame and --until")
     if wanted.until is not None:
         parse_condition(wanted.until)
     if run_line and pipeline is not None:
@@ -86,8 +103,8 @@ def command(
             complain(f"left out of the RUN line: {', '.join(left_out)}")
     with session:
         steps, is_small = session.steps, len(session.input.text) < _LARGEST_LOG_MAPPED
-        mapped = wanted.everything or is_small or isinstance(steps, Lowering)
-        last = _present(steps, wanted, mapped, as_json)
+        mapped = wanted.everything or wanted.lds_only or is_small or isinstance(steps, Lowering)
+        last = _present(session, wanted, mapped, as_json)
         if out:
             list(session.save_steps(out, last.index if wanted.until else None))
         if last.error:
@@ -103,14 +120,26 @@ def _list_passes(settings: Settings, as_json: bool) -> None:
         print("\n".join(f"{name:<47} {summary}".rstrip() for name, summary in passes.items()))
 
 
-def _present(steps: Steps, wanted: _Wanted, mapped: bool, as_json: bool) -> Step:
+def _place(steps: Steps, given: str, verb: str) -> tuple[int | None, int]:
+    index, _, line = given.rpartition(":")
+    if not line.isdecimal() or len(line) > 12:
+        raise LdsxError(f"cannot {verb} '{given}': give LINE, or STEP:LINE")
+    return steps.find(index) if index else None, int(line)
+
+
+def _present(session: Session, wanted: _Wanted, mapped: bool, as_json: bool) -> Step:
     """Print what was asked for, and return the last step that it needed."""
     result: dict[str, Any] = {}
-    if wanted.follow:
-        index, _, line = wanted.follow.rpartition(":")
-        if not line.isdecimal() or len(line) > 12:
-            raise LdsxError(f"cannot follow '{wanted.follow}': give LINE, or STEP:LINE")
-        trail = steps.trail(steps.find(index) if index else None, int(line))
+    steps = session.steps
+    if wanted.blame is not None:
+        index, line = _place(steps, wanted.blame, "blame")
+        blames = session.blame(line, index)
+        result["blame"] = report.plain_blames(blames)
+        shown = list(steps)
+        if not as_json:
+            report.print_blames(steps, blames)
+    elif wanted.follow is not None:
+        trail = steps.trail(*_place(steps, wanted.follow, "follow"))
         result["follow"] = {"location": trail.location, "steps": report.plain_trail(trail)}
         shown = list(steps)
         if not as_json:
@@ -134,6 +163,8 @@ def _present(steps: Steps, wanted: _Wanted, mapped: bool, as_json: bool) -> Step
         shown = [steps.step(at) for at in range(hit.step.index + 1)] if hit else list(steps)
         if wanted.until:
             result["until"] = report.plain_hit(hit) if hit else None
+        if wanted.lds_only:
+            shown = [step for step in shown if step.touches_lds or (hit and step is hit.step)]
         if not as_json:
             report.print_table(steps, shown, mapped, wanted.everything, wanted.findings)
             if wanted.until:

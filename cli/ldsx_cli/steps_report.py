@@ -12,14 +12,16 @@ import click
 
 from ldsx import Lowering
 from ldsx.base.plain import printable
+from ldsx.base.plurals import count
 from ldsx.base.settings import ASSUMED
-from ldsx.steps import Diff, Hit, Step, Steps, Trail, lds_changes
+from ldsx.steps import Blame, Diff, Hit, Step, Steps, Trail, lds_changes
 from ldsx_cli.output import console
 
 _WIDEST_NAME = 44
 _PIPE_WIDTH = 120
 _MOST_LINES_FOLLOWED = 12
 _DIFF_COLOURS = {"+": "green", "-": "red", " ": None}
+_EFFECT_COLOURS = {"finding": "yellow", "mended": "green", "resized": "cyan", "barriers": "cyan"}
 
 
 def plain_step(step: Step, mapped: bool, with_findings: bool) -> dict[str, Any]:
@@ -58,6 +60,38 @@ def plain_trail(trail: Trail) -> list[dict[str, Any]]:
     ]
 
 
+def plain_blames(blames: list[Blame]) -> list[dict[str, Any]]:
+    return [
+        {
+            "buffer": each.buffer,
+            "steps": [
+                {
+                    "index": c.index,
+                    "pass": c.name,
+                    "effect": c.effect,
+                    "reason": c.reason,
+                    "line": c.line,
+                }
+                for c in each.causes
+            ],
+        }
+        for each in blames
+    ]
+
+
+def print_blames(steps: Steps, blames: list[Blame]) -> None:
+    width = min(_WIDEST_NAME, max(len(cause.name) for each in blames for cause in each.causes))
+    lines = [_title(steps)]
+    for each in blames:
+        lines.append(_styled(each.buffer, bold=True))
+        for index, causes in groupby(each.causes, lambda cause: cause.index):
+            head = f"{index:>6}  {_styled(f'{steps.names[index]:<{width}}', bold=True)}"
+            for cause in causes:
+                lines.append(f"{head}  {_styled(cause.reason, _EFFECT_COLOURS.get(cause.effect))}")
+                head = " " * (8 + width)
+    click.echo("\n".join(lines))
+
+
 def _styled(text: str, colour: str | None = None, **style: bool) -> str:
     return click.style(printable(text), fg=colour, **style)
 
@@ -88,10 +122,12 @@ def print_table(
             ]
             lines += [_styled(f"{indent}! {note}", "yellow") for note in step.notes]
             if with_findings and (codes := Counter(finding.code for finding in step.findings)):
-                listed = ", ".join(f"{count} {code}" for code, count in codes.items())
+                listed = ", ".join(f"{n} {code}" for code, n in codes.items())
                 lines.append(_styled(f"{indent}▲ {listed}", "yellow"))
             if step.error:
                 lines.append(_styled(f"{indent}✖ {step.error.message}", "red"))
+    if hidden := shown[-1].index + 1 - len(shown):
+        lines.append(_styled(f"Left out: {count(hidden, 'step')} with no effect on LDS.", dim=True))
     if not mapped:
         lines.append(
             _styled("This log is large, so LDS sizes are left out: --all adds them.", dim=True)
@@ -129,7 +165,7 @@ def _row(step: Step, width: int, mapped: bool) -> str:
     )
     figures = f"{step.ops:>6,} {f'{growth:+,}' if growth else '':<6}{size:>9} {time:>9}"
     room = _columns() - len(f"{step.index:>6}  {step.name:<{width}} {figures}  ")
-    changes = [f"{count:+} {op}" for op, count in step.op_changes.items()]
+    changes = [f"{n:+} {op}" for op, n in step.op_changes.items()]
     remark = _within([step.detail] if step.kind == "repair" else changes, room)
     return (
         f"{step.index:>6}  {name} {figures}  {_styled(remark, dim=True) if remark else ''}".rstrip()
@@ -169,7 +205,7 @@ def print_diff(step: Step, diff: Diff) -> None:
     counts = (
         f"+{diff.added:,} −{diff.removed:,} lines" if diff.added or diff.removed else "no change"
     )
-    gaps = step.notes if step.kind == "dump" else ()
+    gaps = step.notes if step.is_dump else ()
     counts += " that the log shows" * (bool(gaps) and not diff.hunks())
     lines = [_styled(f"step {step.index}, {step.name}: {counts}", bold=True)]
     lines += [_styled(f"! {note}", "yellow") for note in gaps]
@@ -200,7 +236,7 @@ def print_inspection(step: Step) -> None:
         click.echo(f"$ {printable(command)}")
         if any(step.steps.step(at).file_name in command for at in range(step.index)):
             click.echo(_styled("Its input is an earlier step, which --out . writes.", dim=True))
-    changes = ", ".join(f"{count:+} {op}" for op, count in step.op_changes.items())
+    changes = ", ".join(f"{n:+} {op}" for op, n in step.op_changes.items())
     click.echo(printable(f"{step.ops:,} ops" + f": {changes}" * bool(changes)))
     for note in (*lds_changes(step), *step.notes):
         click.echo(printable(note))

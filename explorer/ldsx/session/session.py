@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ldsx.producers.builds import Build
     from ldsx.session.production import Production
     from ldsx.session.survey import Survey
+    from ldsx.steps.blame import Blame
     from ldsx.steps.lowering.lowering import Lowering
     from ldsx.steps.model import Step, Steps
     from ldsx.verify.verifier import Verifier
@@ -360,20 +361,19 @@ class Session:
                 self._steps = self.lowering(None if whole else self.kernel())
         return self._steps
 
+    def blame(self, line: int, index: int | None = None) -> list[Blame]:
+        """What the passes did to each buffer at a line of a step, or else of the opened file."""
+        from ldsx.steps.blame import blame
+
+        return blame(self.steps, line, index)
+
     def lowering(self, kernel: Kernel | None, document: Document | None = None) -> Lowering:
         """New steps for any kernel of this text, or of one of a log's `selected` documents."""
-        from ldsx.steps.lowering.lowering import Lowering
+        from ldsx.session.stepping import open_lowering
 
         if document is None:
             self._require_ir()
-        settings = self.settings
-        return Lowering(
-            document or self.document,
-            kernel,
-            pipeline=settings.pipeline,
-            opt=settings.opt,
-            pass_files=settings.pass_files,
-        )
+        return open_lowering(document or self.document, kernel, self.settings)
 
     def follow(self, start: int | None, line: int, end: int | None) -> list[int]:
         """What a line of one step came from, or became, in another. None is the opened file."""

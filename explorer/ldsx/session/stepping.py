@@ -9,9 +9,12 @@ from ldsx.base.errors import LdsxError
 from ldsx.base.outputs import STEP, make_folder, write_output
 from ldsx.base.settings import setting
 from ldsx.document import Document
+from ldsx.kernels.kernel import Kernel
 from ldsx.session.inputs import Input
 from ldsx.session.settings import Settings
 from ldsx.steps.logs.pass_log import PassLog
+from ldsx.steps.lowering.llvm_steps import LlvmSteps
+from ldsx.steps.lowering.lowering import Lowering
 from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain
 from ldsx.steps.model import Step, Steps
 from ldsx.toolchain.compilers import find_toolchain
@@ -27,6 +30,19 @@ def open_log(log: Input, settings: Settings) -> PassLog:
             "and run passes on that"
         )
     return PassLog(log.text, log.name, settings.options, settings.kernel)
+
+
+def open_lowering(document: Document, kernel: Kernel | None, settings: Settings) -> Lowering:
+    """With LLVM's passes as steps, this compiles."""
+    lowering = Lowering(
+        document,
+        kernel,
+        pipeline=settings.pipeline,
+        opt=settings.opt,
+        llc=settings.llc,
+        pass_files=settings.pass_files,
+    )
+    return LlvmSteps(lowering) if settings.llvm else lowering
 
 
 def save_steps(

@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING
 from ldsx.base.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from ldsx.steps.breakpoints import CONDITIONS, Hit, lds_changes, parse_condition
+    from ldsx.steps.blame import Blame, Cause
+    from ldsx.steps.breakpoints import CONDITIONS, parse_condition
+    from ldsx.steps.changes import Hit, lds_changes
     from ldsx.steps.diff import Diff
+    from ldsx.steps.lowering.llvm_steps import LlvmSteps
     from ldsx.steps.lowering.lowering import Isa
     from ldsx.steps.lowering.resources import Resources
     from ldsx.steps.model import Step, Steps, Trail
@@ -14,8 +17,11 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "breakpoints": "CONDITIONS Hit lds_changes parse_condition",
+            "blame": "Blame Cause",
+            "breakpoints": "CONDITIONS parse_condition",
+            "changes": "Hit lds_changes",
             "diff": "Diff",
+            "lowering.llvm_steps": "LlvmSteps",
             "lowering.lowering": "Isa",
             "lowering.resources": "Resources",
             "model": "Step Steps Trail",
@@ -24,9 +30,12 @@ else:
 
 __all__ = [
     "CONDITIONS",
+    "Blame",
+    "Cause",
     "Diff",
     "Hit",
     "Isa",
+    "LlvmSteps",
     "Resources",
     "Step",
     "Steps",

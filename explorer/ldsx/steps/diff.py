@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
+from ldsx.steps.llvm_lines import essentials, is_llvm_print
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.references import ALIAS
 from ldsx.toolchain.traced_text import printed_aliases, without_locations
@@ -69,7 +70,7 @@ class _Side:
 
     def __init__(self, text: str) -> None:
         self.lines = text.removesuffix("\n").split("\n") if text else []
-        plain = without_locations(text).split("\n")
+        plain = (essentials if is_llvm_print(text) else without_locations)(text).split("\n")
         aliases = _aliases(text)
         self.numbers: list[int] = []
         self.code: list[str] = []
@@ -141,6 +142,9 @@ def differ(before: str, after: str) -> bool:
     """Whether `compare` would find a change; quick unless the texts are nearly the same."""
     if before == after:
         return False
+    if is_llvm_print(before) or is_llvm_print(after):
+        was, now = (essentials(text).split() for text in (before, after))
+        return was != now and (len(was) != len(now) or _renumbered_differ(before, after))
     before, after = (_NAMED_LOCATION.sub("", text) for text in (before, after))
     old_lines, new_lines = (_CODE_LINE.findall("\n" + text) for text in (before, after))
     if len(old_lines) != len(new_lines):
@@ -148,9 +152,13 @@ def differ(before: str, after: str) -> bool:
     old_aliases, new_aliases = _aliases(before), _aliases(after)
     if old_lines == new_lines and old_aliases.values == new_aliases.values:
         return False
-    for was, now in zip(old_lines, new_lines, strict=True):
-        if was != now and _shape(was, old_aliases) != _shape(now, new_aliases):
+    for old, new in zip(old_lines, new_lines, strict=True):
+        if old != new and _shape(old, old_aliases) != _shape(new, new_aliases):
             return True
+    return _renumbered_differ(before, after)
+
+
+def _renumbered_differ(before: str, after: str) -> bool:
     old, new = _Side(before), _Side(after)
     return old.keys[-1] != new.keys[-1] or old.uses != new.uses
 
@@ -173,6 +181,12 @@ def aligned_runs(before: str, after: str) -> Iterator[tuple[list[int], list[int]
             yield old.numbers[old_row:a], new.numbers[new_row:b]
         yield old.numbers[a : a + 1], new.numbers[b : b + 1]
         old_row, new_row = a + 1, b + 1
+
+
+def twin_lines(before: str, after: str) -> list[tuple[int, int]]:
+    """The numbers of the lines that are alike in both texts, in order."""
+    old, new = _Side(before), _Side(after)
+    return [(old.numbers[a], new.numbers[b]) for a, b in _align(old, new)]
 
 
 def _align(old: _Side, new: _Side) -> list[tuple[int, int]]:

@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 from functools import cache
 
 from ldsx.base.origins import Origin
-from ldsx.steps.diff import aligned_runs
+from ldsx.steps.diff import aligned_runs, twin_lines
+from ldsx.steps.llvm_lines import is_llvm_print, match_lines
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.locations import origins_in
 from ldsx.toolchain.traced_text import printed_aliases
@@ -22,6 +23,10 @@ _LANDMARK = re.compile(
 
 def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
     """A line came from its twin, else from those with its `loc`, else from what it replaced."""
+    if before == after:
+        return {line: (line,) for line in range(1, after.count("\n") + 2)}
+    if is_llvm_print(after) and is_llvm_print(before):
+        return match_lines(before, after, twin_lines(before, after))
     old, new = _Text(before), _Text(after)
     origins: dict[int, tuple[int, ...]] = {}
     for removed, added in aligned_runs(before, after):

@@ -1,4 +1,4 @@
-"""Which line of MLIR each instruction came from.
+"""Which line of the back end's input each instruction came from.
 
 What ldsx shows has no debug info, so a second compile that has it is matched to it line by line.
 """
@@ -12,6 +12,7 @@ from difflib import SequenceMatcher
 
 from ldsx.hardware.counters import waits_of
 from ldsx.hardware.targets import Target
+from ldsx.steps.llvm_lines import machine_instructions
 from ldsx.toolchain.traced_text import Origins
 
 _INSTRUCTION = re.compile(r"\s+(?:@!?%\w+\s+)?([a-z][\w.:]*)(?=[\s;]|$)")
@@ -115,12 +116,12 @@ def _llvm_lines(with_lines: str) -> list[tuple[str, int]]:
     ]
 
 
-def global_origins(llvm_ir: str, mlir: str) -> Origins:
+def global_origins(llvm_ir: str, given: str) -> Origins:
     """Globals have no debug lines, but keep their names."""
     declared = {
         found[1]: (number,)
-        for number, text in enumerate(mlir.split("\n"), 1)
-        if (found := _MLIR_GLOBAL.match(text))
+        for number, text in enumerate(given.split("\n"), 1)
+        if (found := _MLIR_GLOBAL.match(text) or _LLVM_GLOBAL.match(text))
     }
     numbered = enumerate(map(_LLVM_GLOBAL.match, llvm_ir.split("\n")), 1)
     return {n: declared[found[1]] for n, found in numbered if found and found[1] in declared}
@@ -131,6 +132,18 @@ def llvm_origins(shown: str, with_lines: str) -> Origins:
     located = [(found[1], line) for found, line in matches if found]
     numbered = enumerate(map(_LLVM_INSTRUCTION.match, shown.split("\n")), 1)
     return _matched([(found[1], number) for number, found in numbered if found], located)
+
+
+def machine_ir_origins(isa: str, machine_ir: str, symbol: str) -> Origins:
+    """From a function's assembly to its last machine IR, whose opcodes start as its mnemonics."""
+
+    def family(opcode: str) -> str:
+        words = opcode.lower().replace("read", "load").replace("write", "store").split("_")
+        return "_".join(words[:2])
+
+    start = isa.count("\n", 0, max(0, isa.find(f"\n{symbol}:")))
+    shown = [(family(name), number) for number, name, _ in instructions(isa) if number > start]
+    return _matched(shown, [(family(name), n) for n, name in machine_instructions(machine_ir)])
 
 
 def _matched(

@@ -11,15 +11,16 @@ import re
 import threading
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Self
 
-from ldsx.base.cancel import CancelToken
+from ldsx.base.cancel import CancelToken, token_in_force
 from ldsx.base.errors import LdsxError, RejectedError
 from ldsx.base.settings import setting
-from ldsx.steps.breakpoints import Hit, first_hit
+from ldsx.steps.breakpoints import first_hit
+from ldsx.steps.changes import Hit, touches_lds
 from ldsx.steps.diff import Diff, compare
 from ldsx.steps.step import Failure, Line, Step, StepRow, has_known_chip
 from ldsx.syntax.locations import origin_of
@@ -28,6 +29,8 @@ from ldsx.toolchain.line_map import LineMap
 from ldsx.toolchain.traced_text import Origins
 
 __all__ = ["Failure", "Line", "Step", "Steps", "Trail", "has_known_chip"]
+
+_NOT_SHAPE = re.compile(r"^\d+B\t|[%^][\w$.-]+|\s| loc\(.*|[#!]\d+|killed|renamable")
 
 
 def _after_indent(tree: Tree, line: int) -> int:
@@ -61,6 +64,11 @@ class Steps(StepRow):
     @abstractmethod
     def toolchain_name(self) -> str: ...
 
+    @property
+    def backend_input(self) -> int:
+        """The step that the back end compiles, in a row that has one."""
+        return len(self) - 1
+
     def __iter__(self) -> Iterator[Step]:
         """Each step in turn, up to the first that fails."""
         for index in range(len(self)):
@@ -90,7 +98,7 @@ class Steps(StepRow):
         if re.fullmatch(r"-?\d{1,9}|last", name):
             index = -1 if name == "last" else int(name)
             return index % len(self) if -len(self) <= index < 0 else index
-        plain = [re.sub(r"[ -]", "", each).lower() for each in (*self.names, name)]
+        plain = [re.sub(r"[ -]|(?<=.)Pass$", "", each).lower() for each in (*self.names, name)]
         if plain[-1] in plain[:-1]:
             return plain.index(plain[-1])
         choices = ", ".join(get_close_matches(name, set(self.names), 8, 0))
@@ -102,30 +110,32 @@ class Steps(StepRow):
         """What a pass changed, or with `against` all that changed since that step."""
         step = self.step(index)
         if against is None:
-            return compare(self._baseline(step) or "", step.text)
+            return compare(self.given_text(step.index), step.text)
         return compare(self._as_printed(self.step(against)), step.text)
 
-    def follow(self, index: int, line: int, to: int) -> list[int]:
-        """The lines of step `to` that a line of step `index` came from, or became."""
+    def given_text(self, index: int) -> str:
+        return self._baseline(self.step(index)) or ""
+
+    def touches_lds(self, step: Step) -> bool:
+        return touches_lds(step)
+
+    def follow_all(self, index: int, lines: Collection[int], to: int) -> list[int]:
         start, end = self.step(index), self.step(to)
-        lines = defaultdict[int, set[int]](set, {start.index: {self._first_line(start, line)}})
-
-        def go_back(step: Step) -> None:
-            numbers = lines.pop(step.index, ())
-            for parent, origins in self._lineage(step).items() if numbers else ():
-                lines[parent].update(old for n in numbers for old in origins.get(n, ()))
-
-        if end.index > start.index and start.kind == "llvm":  # ISA hangs from the same MLIR
-            go_back(start)
-        for at in range(start.index, end.index, -1):
-            if lines[at]:
-                go_back(self.step(at))
-        sibling = start.kind == "isa" and end.kind == "llvm"
-        for at in range(end.index if sibling else start.index + 1, end.index + 1):
-            if (step := self.step(at)).kind != "llvm" or step is end:
-                for parent, origins in self._lineage(step).items():
-                    lines[at].update(origins.made_from(lines[parent]))
-        return sorted(lines[end.index])
+        found = defaultdict[int, set[int]](set)
+        found[start.index] = {self._first_line(start, line) for line in lines}
+        # LLVM IR and ISA both hang from the back end's input, so a way between them turns there.
+        turns = start.from_backend and end.from_backend and start is not end
+        turn = self.backend_input if turns else min(start.index, end.index)
+        for at in range(start.index, turn, -1):
+            numbers = found.pop(at, ())
+            for parent, origins in self.lineage(self.step(at)).items() if numbers else ():
+                found[parent].update(old for n in numbers for old in origins.get(n, ()))
+        for at in range(turn + 1, end.index + 1):
+            if end.kind != "isa" or at == end.index or at <= self.backend_input:
+                for parent, origins in self.lineage(self.step(at)).items():
+                    if found[parent]:
+                        found[at].update(origins.made_from(found[parent]))
+        return sorted(found[end.index])
 
     @abstractmethod
     def file_lines(self, index: int, line: int) -> list[int]:
@@ -135,20 +145,38 @@ class Steps(StepRow):
     def locate(self, file_line: int) -> Line | None:
         """Where a line of the opened file stands; None if it is in no step."""
 
-    def trail(self, index: int | None, line: int) -> Trail:
-        """Follow a line of a step, or with no index a line of the opened file, both ways."""
+    def descendants(self, index: int, lines: set[int]) -> Iterator[tuple[Step, set[int]]]:
+        """Each step from `index` on, with what some lines became. The caller may amend those."""
+        found = defaultdict[int, set[int]](set)
+        found[index] = {self._first_line(self.step(index), line) for line in lines}
+        for at in range(index, len(self)):
+            token_in_force().check()
+            if (step := self.step(at)).index < at:
+                return
+            for parent, origins in self.lineage(step).items() if at > index else ():
+                if found[parent]:
+                    found[at].update(origins.made_from(found[parent]))
+            yield step, found[at]
+
+    def place_of(self, index: int | None, line: int) -> Line:
+        """A line of a step, or with no index of the opened file. Raises if it is in no step."""
         place = self.locate(line) if index is None else (index, line)
         if place is None or not 0 < place[1] <= self.step(place[0]).text.count("\n") + 1:
             kernel = f"this kernel: {setting('kernel')} picks another"
             where = kernel if index is None else f"step {index}"
             raise LdsxError(f"line {line} is not part of {where}")
+        return place
+
+    def trail(self, index: int | None, line: int) -> Trail:
+        """Follow a line of a step, or with no index a line of the opened file, both ways."""
+        place = self.place_of(index, line)
         stops: list[tuple[Step, tuple[tuple[int, str], ...]]] = []
         shown: list[str] = []
         for step in self:
             rows = step.text.split("\n")
             lines = tuple((n, rows[n - 1]) for n in self.follow(*place, step.index))
-            shapes = [re.sub(r"[%^][\w$.-]+|\s| loc\(.*", "", text) for _, text in lines]
-            if shapes != shown and (lines or step.kind != "dump") and not step.error:
+            shapes = [_NOT_SHAPE.sub("", text) for _, text in lines]
+            if shapes != shown and (lines or not step.is_dump) and not step.error:
                 stops.append((step, lines))
                 shown = shapes
         return Trail(self.location(*place), tuple(stops))
@@ -203,7 +231,8 @@ class Steps(StepRow):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _lineage(self, step: Step) -> dict[int, LineMap]:
+    def lineage(self, step: Step) -> dict[int, LineMap]:
+        """For each earlier step that this one's lines came from, their lines there."""
         if step.index not in self._known_origins:
             found = self._origins(step).items()
             self._known_origins[step.index] = {at: LineMap.of(origins) for at, origins in found}

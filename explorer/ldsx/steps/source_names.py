@@ -24,8 +24,9 @@ def source_buffers(step: Step) -> dict[Buffer, Buffer]:
     kernel, source = step.kernel, steps.step(0).kernel
     if not (kernel and source):
         return {}
-    if step.kind == "llvm":
-        last = steps.step(max(at for at in range(step.index) if steps.step(at).kernel))
+    if step.kind in ("llvm", "llvm-pass"):
+        earlier = map(steps.step, range(min([step.index, *steps.llvm_range[:1]]) - 1, -1, -1))
+        last = next(each for each in earlier if each.kernel)
         by_name = {buffer.name: old for buffer, old in source_buffers(last).items()}
         return {buffer: by_name[buffer.name] for buffer in kernel.buffers if buffer.name in by_name}
     found = {}
@@ -80,7 +81,9 @@ def findings_in_source_names(step: Step, document: Document) -> tuple[Finding, .
     from ldsx.checks.report import check_kernel
 
     checks = []
-    for kernel in filter(has_known_chip, document.kernels):
+    for kernel in (
+        k for k in document.kernels if has_known_chip(k) and step.steps.follows(step, k)
+    ):
         check = document.check_alone(kernel)
         if check.findings and check.verdict.checked and step.kernel and kernel.op is step.kernel.op:
             labels = {buffer: old.label for buffer, old in source_buffers(step).items()}

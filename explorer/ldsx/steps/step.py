@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -16,10 +17,12 @@ from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import lay_out
 from ldsx.maps import KernelMap
 from ldsx.steps.diff import Diff
+from ldsx.steps.llvm_lines import count_instructions
 from ldsx.steps.machine_lines import instructions
 
-Kind = Literal["source", "pass", "repair", "llvm", "isa", "dump"]
-StepLanguage = Literal["mlir", "llvm", "isa"]
+Kind = Literal["source", "pass", "repair", "llvm", "llvm-pass", "isa", "dump"]
+StepLanguage = Literal["mlir", "llvm", "mir", "isa"]
+"""`mir` is LLVM's machine IR."""
 Line = tuple[int, int]
 """A step's index, and a line of its text."""
 
@@ -65,10 +68,20 @@ class Step:
         """The back end made it: it is the optimised LLVM IR, or the ISA."""
         return self.kind in ("llvm", "isa")
 
+    @property
+    def is_dump(self) -> bool:
+        """It shows only what its pass ran on, such as one function."""
+        return self.kind in ("dump", "llvm-pass")
+
+    @cached_property
+    def touches_lds(self) -> bool:
+        """It changes a buffer, an access to one, or what orders them; or it ends the row."""
+        return self.steps.touches_lds(self)
+
     @cached_property
     def document(self) -> Document | None:
-        """The text as a document of its own; None for ISA."""
-        return None if self.language == "isa" else self.steps.document_of(self)
+        """The text as a document of its own; None for machine IR, and for a loop dumped alone."""
+        return self.steps.document_of(self)
 
     @cached_property
     def kernel(self) -> Kernel | None:
@@ -81,7 +94,11 @@ class Step:
         """Ops, LLVM instructions or machine instructions, by name."""
         if self.language == "isa":
             return Counter(mnemonic for _, mnemonic, _ in instructions(self.text))
-        return self.steps.op_counts_of(self)
+        return (
+            self.steps.op_counts_of(self)
+            if self.language == "mlir"
+            else count_instructions(self.text)
+        )
 
     @property
     def ops(self) -> int:
@@ -133,6 +150,8 @@ class StepRow(ABC):
     """Every step's name, known before any has run."""
     language: StepLanguage = "mlir"
     """The input's."""
+    llvm_range = range(0)
+    """The steps that are LLVM's own passes."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -140,11 +159,22 @@ class StepRow(ABC):
     @abstractmethod
     def step(self, index: int) -> Step: ...
 
+    def follow(self, index: int, line: int, to: int) -> list[int]:
+        """The lines of step `to` that a line of step `index` came from, or became."""
+        return self.follow_all(index, [line], to)
+
     @abstractmethod
-    def follow(self, index: int, line: int, to: int) -> list[int]: ...
+    def follow_all(self, index: int, lines: Collection[int], to: int) -> list[int]: ...
 
     @abstractmethod
     def diff(self, index: int, against: int | None = None) -> Diff: ...
+
+    @abstractmethod
+    def given_text(self, index: int) -> str:
+        """What the step's pass was given, printed as the step is; empty if that is not known."""
+
+    @abstractmethod
+    def touches_lds(self, step: Step) -> bool: ...
 
     @abstractmethod
     def error_line(self, step: Step) -> int | None: ...
@@ -155,22 +185,35 @@ class StepRow(ABC):
 
     def file_name(self, index: int, language: StepLanguage | None = None) -> str:
         """A name to save a step under. The step need not have been made."""
-        ends: dict[str, StepLanguage] = {LLVM_IR: "llvm", ISA: "isa"}
-        language = language or ends.get(self.names[index], self.language)
         name = re.sub(r"[^\w.]+", "-", self.names[index]).strip("-")[:80]
-        suffix = {"mlir": "mlir", "llvm": "ll", "isa": "s"}[language]
+        suffix = {"mlir": "mlir", "llvm": "ll", "mir": "mir", "isa": "s"}[
+            language or self.language_of(index)
+        ]
         return f"{index:0{len(str(len(self)))}}-{name}.{suffix}"
+
+    def language_of(self, index: int) -> StepLanguage:
+        """The step need not have been made."""
+        ends: dict[str, StepLanguage] = {LLVM_IR: "llvm", ISA: "isa"}
+        return ends.get(self.names[index], self.language)
+
+    def previous(self, index: int) -> int:
+        """The step that holds what this one's pass was given, where one step does."""
+        return index - 1
 
     def before(self, index: int) -> Document | None:
         """What the step's pass was given."""
-        return self.step(index - 1).document if index else None
+        return self.step(self.previous(index)).document if index else None
+
+    def lines_before(self, index: int, line: int) -> list[int]:
+        """The lines of `before` that a line came from."""
+        return self.follow(index, line, self.previous(index))
 
     def counts_before(self, index: int) -> Counter[str]:
         """The ops that the step's pass was given."""
         return self.step(index - 1).op_counts if index else Counter()
 
     @abstractmethod
-    def document_of(self, step: Step) -> Document: ...
+    def document_of(self, step: Step) -> Document | None: ...
 
     @abstractmethod
     def kernel_of(self, step: Step) -> Kernel | None: ...

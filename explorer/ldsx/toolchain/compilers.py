@@ -27,13 +27,22 @@ DEADLINE_SECONDS = 15.0
 SECONDS_PER_MEGABYTE = 30.0
 MAX_REMEMBERED_CRASHES = 64
 _ONLY_READING = 1 / 3
+_PRINTING_EVERY_PASS = 8
 
-# Whole-module dumps around LDS layout (AMD), and at the start of code generation (NVIDIA).
-LLVM_DUMP_OPTIONS = (
-    "print-before=amdgpu-lower-module-lds",
-    "print-after=amdgpu-lower-module-lds",
-    "print-before=generic-to-nvvm",
-)
+LlvmDumps = Literal["none", "layout", "input", "passes"]
+FIRST_CODEGEN_PASS = "pre-isel-intrinsic-lowering"
+LLVM_DUMPS: dict[LlvmDumps, tuple[str, ...]] = {
+    "none": (),
+    # The whole module around LDS layout (AMD), or at the start of code generation (NVIDIA).
+    "layout": (
+        "print-before=amdgpu-lower-module-lds",
+        "print-after=amdgpu-lower-module-lds",
+        "print-before=generic-to-nvvm",
+    ),
+    "input": (f"print-before={FIRST_CODEGEN_PASS}",),
+    "passes": (f"print-before={FIRST_CODEGEN_PASS}", "print-after-all"),
+}
+"""LLVM's options for each choice of what it writes to stderr."""
 _PASS = re.compile(r"^( +)--([\w.-]+) +- +(.*)$", re.MULTILINE)
 
 Form = Literal["none", "plain", "located", "generic"]
@@ -46,8 +55,7 @@ class CompileRequest:
     pipeline: str = ""
     """With no pipeline, the text is only parsed and verified."""
     form: Form = "located"
-    dump_llvm: bool = False
-    """Write the LLVM IR that the back end sees to stderr."""
+    dumps: LlvmDumps = "none"
     unregistered: bool = True
     """Accept generic ops of unknown dialects."""
     verify: bool = True
@@ -78,7 +86,8 @@ class Toolchain(ABC):
             return known
         text = request.text
         payload = _encoded(text) if isinstance(text, str) else text
-        deadline = deadline_for(len(payload), _ONLY_READING if request.form == "none" else 1)
+        share = _ONLY_READING if request.form == "none" else share_for(request.dumps)
+        deadline = deadline_for(len(payload), share)
         start = time.perf_counter()
         done = self._run(request, payload, deadline, token or CancelToken())
         outcome = judge(done, deadline, time.perf_counter() - start)
@@ -99,7 +108,7 @@ class Toolchain(ABC):
         """A shell command that runs these passes on a file."""
         return shlex.join([self.program, file, f"--pass-pipeline={pipeline_text(passes)}"])
 
-    def warm(self, *, dump_llvm: bool = False) -> None:  # noqa: B027 - optional
+    def warm(self, dumps: LlvmDumps = "none") -> None:  # noqa: B027 - optional
         """Start loading the compiler, without waiting for it."""
 
     @abstractmethod
@@ -132,18 +141,18 @@ class Embedded(Toolchain):
         super().__init__()
         self._folder = folder
         command = [*python_command("ldsx.toolchain.embedded_main", site=False), str(folder)]
-        self._pools = {False: Pool(command), True: Pool([*command, *LLVM_DUMP_OPTIONS])}
+        self._pools = {dumps: Pool([*command, *options]) for dumps, options in LLVM_DUMPS.items()}
 
     @functools.cached_property
     def name(self) -> str:
         library = next(self._folder.glob("_mlir/_mlir_libs/libFlyPythonCAPI.so.*"), None)
         return f"embedded MLIR {library.name.partition('.so.')[2] if library else ''} (flydsl)"
 
-    def warm(self, *, dump_llvm: bool = False) -> None:
-        self._pools[dump_llvm].warm()
+    def warm(self, dumps: LlvmDumps = "none") -> None:
+        self._pools[dumps].warm()
 
     def expand(self, pipeline: str, token: CancelToken) -> str | None:
-        done = self._pools[False].ask({"do": "expand", "pipeline": pipeline}, b"", 10, token)
+        done = self._pools["none"].ask({"do": "expand", "pipeline": pipeline}, b"", 10, token)
         return None if done.status else done.output.decode()
 
     def _run(
@@ -156,7 +165,7 @@ class Embedded(Toolchain):
             "unregistered": request.unregistered,
             "verify": request.verify,
         }
-        return self._pools[request.dump_llvm].ask(header, payload, deadline, token)
+        return self._pools[request.dumps].ask(header, payload, deadline, token)
 
     def _pass_listing(self) -> str:
         # LLVM buffers its stdout until exit, so this takes a process of its own.
@@ -173,8 +182,7 @@ class External(Toolchain):
 
     @functools.cached_property
     def name(self) -> str:
-        version = re.search(r"LLVM version (\S+)", self._ask("--version").output.decode())
-        return Path(self.program).name + (f" (LLVM {version[1]})" if version else "")
+        return program_name(self.program)
 
     def expand(self, pipeline: str, token: CancelToken) -> str | None:
         done = self._ask(f"--pass-pipeline={pipeline}", "--dump-pass-pipeline", token=token)
@@ -190,7 +198,7 @@ class External(Toolchain):
         command += [] if request.verify else ["--verify-each=false"]
         command += ["--mlir-print-debuginfo"] if request.form in ("located", "generic") else []
         command += ["--mlir-print-op-generic"] if request.form == "generic" else []
-        command += [f"--{option}" for option in LLVM_DUMP_OPTIONS] if request.dump_llvm else []
+        command += [f"--{option}" for option in LLVM_DUMPS[request.dumps]]
         if isinstance(request.text, str):  # some builds act on a test's `expected-error` comments
             payload = payload.replace(b"// expected-", b"// expected_")
         return run_program(command, payload, deadline, token)
@@ -200,6 +208,13 @@ class External(Toolchain):
 
     def _ask(self, *flags: str, token: CancelToken | None = None) -> Exit:
         return run_program([self.program, *flags], b"", DEADLINE_SECONDS, token or CancelToken())
+
+
+def program_name(program: str) -> str:
+    """One of LLVM's programs, and its version, for people."""
+    said = run_program([program, "--version"], b"", DEADLINE_SECONDS, CancelToken()).output
+    version = re.search(r"LLVM version (\S+)", said.decode(errors="replace"))
+    return Path(program).name + (f" (LLVM {version[1]})" if version else "")
 
 
 def find_toolchain(opt: str | None = None) -> Toolchain:
@@ -229,7 +244,7 @@ def warm_up(opt: str | None) -> None:
     """Start loading the embedded compiler, if it will be used, while the file is being read."""
     if not named_program(opt) and (embedded := embedded_toolchain()):
         embedded.warm()
-        embedded.warm(dump_llvm=True)
+        embedded.warm("layout")
 
 
 def named_program(opt: str | None) -> str | None:
@@ -267,6 +282,11 @@ def python_command(module: str, function: str = "main", *, site: bool = True) ->
 
 
 _external = functools.cache(External)
+
+
+def share_for(dumps: LlvmDumps) -> float:
+    """How many times the usual deadline a compile gets."""
+    return _PRINTING_EVERY_PASS if dumps == "passes" else 1
 
 
 def deadline_for(size: int, share: float = 1) -> float:

@@ -11,7 +11,7 @@ from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.modules import Module
 from ldsx.kernels.usage import Usage
 from ldsx.syntax.ops import Op
-from ldsx.syntax.references import aliases_needed, reachable
+from ldsx.syntax.references import aliases_needed, reachable, symbols_named
 from ldsx.syntax.tree import Chunk, Tree
 from ldsx.toolchain.dialects import foreign_dialects
 from ldsx.toolchain.symbols import name_defined_by, symbols_used
@@ -25,7 +25,7 @@ def cut_kernel(kernel: Kernel, *, foreign_hosts: bool) -> TracedText:
     """
     tree, root = kernel.tree, ancestors(kernel.module)[-1]
     if tree.language == "llvm":
-        return edited(tree.text, [])
+        return _cut_llvm(kernel)
     hosts = [kernel.host.op] if kernel.host else _hosts(kernel, foreign_hosts)
     own = {launch.op for launch in kernel.launches}
     other_launches = [
@@ -47,6 +47,24 @@ def cut_kernel(kernel: Kernel, *, foreign_hosts: bool) -> TracedText:
             *_alias_removals(tree, root.chunk, needed),
         ],
     )
+
+
+def _cut_llvm(kernel: Kernel) -> TracedText:
+    """Only functions and LDS go. What metadata or another global names must stay."""
+    tree = kernel.tree
+    is_lds = kernel.module.globals.__contains__
+    ops = [op for op in kernel.module.ops if op.regions or is_lds(op.symbol or "")]
+    spans = {op.symbol: tree.extent(op) for op in ops if op.symbol and not op.symbol.isdecimal()}
+
+    def named_in(text: str) -> list[str]:
+        return [name[1:].strip('"') for name in symbols_named(text)]
+
+    rest = edited(tree.text, (Edit(*span) for span in spans.values())).text
+    code = "\n".join(line for line in rest.split("\n") if not line.startswith(";"))
+    seeds = [op.symbol or "" for op in (kernel.op, *_neighbours(kernel))] + named_in(code)
+    kept = set(reachable(seeds, lambda name: named_in(tree.text[slice(*spans.get(name, (0, 0)))])))
+    unwanted = (span for name, span in spans.items() if name not in kept)
+    return edited(tree.text, (_line_removal(tree.text, *span) for span in unwanted))
 
 
 def without_prose(tree: Tree, chunk: Chunk) -> TracedText:

@@ -1,6 +1,6 @@
 """The worker that holds the embedded compiler, and behaves as a long-lived mlir-opt.
 
-Arguments: flydsl's folder, then LLVM options as NAME=VALUE. They last as long as the process.
+Arguments: flydsl's folder, then LLVM options as NAME[=VALUE]. They last as long as the process.
 """
 
 from __future__ import annotations
@@ -27,7 +27,10 @@ class _Compiler:
         self._mlir = _mlir
         self._library = ctypes.CDLL(str(next(folder.glob("_mlir/_mlir_libs/libFlyPythonCAPI.so*"))))
         for option in llvm_options:
-            self._library.flydslSetLLVMOptionStr(*option.encode().split(b"="), None)
+            if "=" in option:
+                self._library.flydslSetLLVMOptionStr(*option.encode().split(b"="), None)
+            else:
+                self._library.flydslSetLLVMOptionBool(option.encode(), True, None)
         self._start_afresh()
 
     def _start_afresh(self) -> None:

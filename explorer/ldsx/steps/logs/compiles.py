@@ -70,7 +70,7 @@ def _restarts(log: str, dumps: Sequence[Dump]) -> Iterator[int]:
         known |= seen
         for name in found.keys() - seen.keys():  # one of the namesakes changed, but which?
             known.pop(name, None)
-        if dump.root == "module" or dump.is_llvm_module(log):
+        if dump.root == "module" or dump.llvm_scope == "module":
             has_module = True
             # A kernel's namesake may be lowered later than it.
             lowered |= {name for name, stage in found.items() if stage.is_low}

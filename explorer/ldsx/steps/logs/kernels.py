@@ -119,9 +119,9 @@ class _Reader:
     ) -> Iterator[tuple[list[Print], _Recipe]]:
         """Each dump with the functions that are printed no later, or are not yet `done`."""
         log = self._log
-        if any(each.is_llvm_module(log) for each in dumps):  # its other dumps lack the globals
-            dumps = [each for each in dumps if each.is_llvm_module(log) or not each.is_llvm_ir]
-        dumps = [each for each in dumps if not log.startswith("# Machine code", each.start)]
+        has_module = any(each.llvm_scope == "module" for each in dumps)  # the others lack globals
+        whole_ones = ("", "module" if has_module else "function")
+        dumps = [each for each in dumps if each.llvm_scope in whole_ones]
         history, future = History(log, dumps), History(log, dumps[::-1])
         for time in reversed(range(len(dumps))):
             if (entry := history.entry(time)) is None:

@@ -21,8 +21,10 @@ from ldsx.kernels.kernel import Kernel
 from ldsx.maps import KernelMap, MappedBuffer
 from ldsx.steps.diff import differ
 from ldsx.steps.line_matching import guess_origins
+from ldsx.steps.llvm_lines import count_instructions, is_machine_ir
 from ldsx.steps.logs.history import Entry, History
 from ldsx.steps.logs.kernels import require_kernel
+from ldsx.steps.logs.llvm_history import LlvmHistory
 from ldsx.steps.logs.texts import (
     Excerpt,
     joined,
@@ -34,7 +36,7 @@ from ldsx.steps.logs.texts import (
     with_chip,
 )
 from ldsx.steps.model import Failure, Line, Step, Steps, has_known_chip
-from ldsx.syntax.languages import machine_language
+from ldsx.steps.step import StepLanguage
 from ldsx.syntax.mlir.printed import count_ops
 from ldsx.syntax.passlog import LineNumbers, errors_after, plain_log, read_dumps
 from ldsx.toolchain.traced_text import Origins
@@ -70,6 +72,8 @@ class PassLog(Steps):
         if not dumps:
             raise LdsxError(f"{name}: no `IR Dump` headers here")
         self._past, self._future = History(self._log, dumps), History(self._log, dumps[::-1])
+        self._llvm = LlvmHistory(self._log, dumps)
+        self._guesses = lru_cache(maxsize=4)(self._guess_origins)
         self._printed_after = {d.pass_name for d in dumps if not (d.before or d.failed)}
         self._read = lru_cache(maxsize=4)(self._read_text)
         self._given = lru_cache(maxsize=4)(self._find_given)
@@ -92,7 +96,19 @@ class PassLog(Steps):
         return None if text is None else self._in_context(index, text)
 
     def counts_before(self, index: int) -> Counter[str]:
-        return _count_printed(self._baseline(self.step(index)) or "")
+        count = count_instructions if self._dumps[index].is_llvm_ir else _count_printed
+        return count(self._baseline(self.step(index)) or "")
+
+    def lines_before(self, index: int, line: int) -> list[int]:
+        return list(self._guesses(index).get(line, ()))
+
+    def language_of(self, index: int) -> StepLanguage:
+        scope = self._dumps[index].llvm_scope
+        return "mir" if scope == "machine" else "llvm" if scope else "mlir"
+
+    def symbol_of(self, index: int) -> str | None:
+        """The function or other named op that a step's dump shows."""
+        return self._dumps[index].symbol[1:].strip('"') or None
 
     def follows(self, step: Step, kernel: Kernel) -> bool:
         """A kernel of the step's document is wanted, is in its text, and is all in the log."""
@@ -103,25 +119,35 @@ class PassLog(Steps):
         )
 
     def op_counts_of(self, step: Step) -> Counter[str]:
-        is_ir = step.language == "llvm" and not machine_language(step.text)
-        return super().op_counts_of(step) if is_ir else _count_printed(step.text)
+        return _count_printed(step.text)
 
     def _looks_ahead(self, index: int) -> bool:
         """The step's pass has a dump before it, and none after."""
         earlier = self._dumps[index - 1]
-        both = index > 0 and earlier.before and self._dumps[index].before
+        both = (
+            index > 0
+            and earlier.before
+            and self._dumps[index].before
+            and not self._dumps[index].is_llvm_ir
+        )
         return both and earlier.pass_name not in self._printed_after
 
     def _maker(self, index: int) -> tuple[str, str]:
         """The pass that made a step's text, and its options."""
         dump = self._dumps[index - self._looks_ahead(index)]
+        if dump.is_llvm_ir and dump.before:  # a function pass goes through one function at a time
+            earlier = (self._dumps[at] for at in range(index - 1, -1, -1))
+            alike = (d for d in earlier if d.symbol in ("", dump.symbol) or not dump.symbol)
+            last = next(alike, None)
+            if last and last.before and last.pass_name not in self._printed_after:
+                return last.pass_name, ""
         if not dump.before or self._looks_ahead(index):
             return dump.pass_name, dump.options
         return f"before {dump.pass_name}" if index else "source", ""
 
     def _entry(self, index: int) -> tuple[History, Entry | None]:
         """The step's own dump, in the history that has the other side of its pass."""
-        if self._dumps[index].cut_off:
+        if self._dumps[index].cut_off or self._dumps[index].is_llvm_ir:
             return self._past, None
         if self._looks_ahead(index):
             return self._future, self._future.entry(len(self) - index)
@@ -134,6 +160,8 @@ class PassLog(Steps):
         return [whole(self._log, self._dumps[index])]
 
     def _given_excerpts(self, index: int) -> list[Excerpt]:
+        if self._dumps[index].is_llvm_ir and not self._dumps[index].cut_off:
+            return self._llvm.given(index)
         if (entry := self._entry(index)[1]) is None:
             return self._excerpts(index)
         if self._looks_ahead(index):
@@ -149,9 +177,10 @@ class PassLog(Steps):
         name, options = self._maker(index)
         own = entry.printed.dump if entry else dump
         scope = f" on {own.root} {own.symbol}".rstrip() if own.root not in ("", "module") else ""
+        scope = f" on {own.symbol}" if own.is_llvm_ir and own.symbol else scope
         detail = (f"{name}{{{options}}}" if options else name) + scope
         step = Step(self, index, name, "dump", joined(self._log, self._excerpts(index)), detail)
-        step.language = "llvm" if own.is_llvm_ir else "mlir"
+        step.language = self.language_of(index)
         given = self._given(index)
         step.changed = bool(index) and (given is None or differ(given, step.text))
         step.notes = tuple(self._gaps(index, entry))
@@ -169,8 +198,11 @@ class PassLog(Steps):
     def _gaps(self, index: int, entry: Entry | None) -> Iterator[str]:
         """What the log does not say about a step."""
         is_past = not self._looks_ahead(index)
-        if entry is None:
+        if self._dumps[index].cut_off:
             yield "this dump is cut off, so what the pass changed is not known"
+        elif entry is None:
+            if passes := self._llvm.folded_in(index):
+                yield f"with the changes of {', '.join(passes)}, which printed only some blocks"
         elif missing := unseen(entry, is_past=is_past):
             names = ", ".join(missing[:_MOST_NAMED]) + ", …" * (len(missing) > _MOST_NAMED)
             side = "before" if is_past else "after"
@@ -197,11 +229,14 @@ class PassLog(Steps):
         lines = self._log_lines(self._given_excerpts(step.index))
         places = self._places(set(lines), step.index)
         origins: dict[int, dict[int, tuple[int, ...]]] = defaultdict(dict)
-        for line, olds in guess_origins(self._given(step.index) or "", step.text).items():
+        for line, olds in self._guesses(step.index).items():
             found = sorted(places[n] for old in olds if (n := lines[old - 1]) in places)
             for at, group in groupby(found, itemgetter(0)):
                 origins[at][line] = tuple(old for _, old in group)
         return origins
+
+    def _guess_origins(self, index: int) -> Origins:
+        return guess_origins(self._given(index) or "", self.step(index).text)
 
     def _places(self, wanted: set[int], stop: int) -> dict[int, Line]:
         """For lines of the log, the latest step before `stop` that shows each."""
@@ -224,13 +259,16 @@ class PassLog(Steps):
         """From the log's lines to the step's."""
         return {line: n for n, line in enumerate(self._log_lines(self._excerpts(index)), 1)}
 
-    def document_of(self, step: Step) -> Document:
+    def document_of(self, step: Step) -> Document | None:
         return self._in_context(step.index, step.text)
 
-    def _in_context(self, index: int, text: str) -> Document:
+    def _in_context(self, index: int, text: str) -> Document | None:
         """A function dumped alone is followed by the globals and callees that it names."""
-        if machine_language(text):
-            return self._read("", self._options)
+        scope = self._dumps[index].llvm_scope
+        if scope == "blocks" or is_machine_ir(text):
+            return None
+        if scope and not text.startswith("; ModuleID"):
+            return self._read(self._llvm.in_context(index, text), self._options)
         history, entry = self._entry(index)
         if entry and entry.printed.dump.before and entry.printed.slot.owner is None:
             history = self._future

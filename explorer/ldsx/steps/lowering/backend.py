@@ -15,9 +15,10 @@ from ldsx.base.records import record
 from ldsx.kernels.kernel import Kernel
 from ldsx.steps.lowering.object_version import ObjectVersion
 from ldsx.syntax.escapes import escape, unescape
-from ldsx.toolchain.compilers import CompileRequest, Toolchain
+from ldsx.toolchain.compilers import CompileRequest, LlvmDumps, Toolchain
 from ldsx.toolchain.diagnostics import Diagnostic, Outcome
 from ldsx.toolchain.linker import NO_LIBDEVICE, toolkit_folder
+from ldsx.toolchain.llvm_text import with_own_lines
 from ldsx.toolchain.pipeline import Pass, pipeline_text
 from ldsx.toolchain.traced_text import without_locations
 
@@ -44,11 +45,15 @@ class Assembled:
 
 
 class Backend(ABC):
-    follows_lines = True
-    """`assemble` can add line information."""
+    @property
+    def name(self) -> str | None:
+        """The program and its version, if it is not the toolchain's own."""
+        return None
 
     @abstractmethod
-    def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
+    def assemble(
+        self, text: str, token: CancelToken, *, lines: bool = False, dumps: LlvmDumps = "layout"
+    ) -> Assembled:
         """With `lines`, the results carry debug info that points into `text`."""
 
     @abstractmethod
@@ -75,10 +80,12 @@ class MlirBackend(Backend):
         self._symbol = symbol
         self._written = written or Pass(BINARY_PASS)
 
-    def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
+    def assemble(
+        self, text: str, token: CancelToken, *, lines: bool = False, dumps: LlvmDumps = "layout"
+    ) -> Assembled:
         passes = [Pass("ensure-debug-info-scope-on-llvm-func")] * lines + [self._pass("isa")]
         outcome = self._toolchain.run(
-            CompileRequest(self._prepared(text), pipeline_text(passes), "plain", True), token
+            CompileRequest(self._prepared(text), pipeline_text(passes), "plain", dumps), token
         )
         outcome, isa = self._object(outcome)
         return Assembled(outcome, isa.decode(errors="replace"), *llvm_dumps(outcome, self._symbol))
@@ -120,8 +127,6 @@ class MlirBackend(Backend):
 class LlvmIrBackend(Backend):
     """MLIR has no entry for LLVM IR, but links any that a target names into an empty module."""
 
-    follows_lines = False
-
     def __init__(
         self, toolchain: Toolchain, kernel: Kernel, target: Pass, version: ObjectVersion
     ) -> None:
@@ -130,13 +135,13 @@ class LlvmIrBackend(Backend):
         self._symbol = kernel.name
         self._buffers = [buffer.name for buffer in kernel.buffers if buffer.kind == "static"]
         self._target = target
-        stated = (kernel.stated_chip or kernel.target.name).partition(":")[0]
-        self._retargeted = stated != kernel.target.name
 
-    def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
+    def assemble(
+        self, text: str, token: CancelToken, *, lines: bool = False, dumps: LlvmDumps = "layout"
+    ) -> Assembled:
         with tempfile.TemporaryDirectory() as folder:
-            stub = self._stub(text, Path(folder))
-            return self._linker.assemble(stub, token)
+            stub = self._stub(with_own_lines(text) if lines else text, Path(folder))
+            return self._linker.assemble(stub, token, dumps=dumps)
 
     def link(self, text: str, token: CancelToken) -> tuple[Outcome, bytes]:
         with tempfile.TemporaryDirectory() as folder:
@@ -152,15 +157,14 @@ class LlvmIrBackend(Backend):
 
     def _stub(self, text: str, folder: Path) -> str:
         file = folder / "kernel.ll"
-        # Linking takes only what llvm.used lists, and hides the rest. TracedText the buffers keeps
+        # Linking takes only what llvm.used lists, and hides the rest. Listing the buffers keeps
         # the optimiser, which cannot be skipped, from dropping what llc would keep.
         used = [f'ptr @"{self._symbol}"']
         used += [f'ptr addrspacecast (ptr addrspace(3) @"{name}" to ptr)' for name in self._buffers]
         listed = f'[{len(used)} x ptr] [{", ".join(used)}], section "llvm.metadata"'
         text = re.sub(r"^@llvm\.used = .*", "", text, flags=re.MULTILINE)
-        if self._retargeted:  # a function's own chip would outrank the module's
-            text = _FUNCTION_TARGET.sub('"ldsx-retargeted"', text)
         settings = self._target.settings
+        text = retargeted(text, settings["chip"])
         text = self._version.set_in_flags(text, settings["chip"])
         file.write_text(f"{text}\n@llvm.used = appending global {listed}\n", encoding="utf-8")
         fields = [
@@ -178,6 +182,12 @@ class LlvmIrBackend(Backend):
 def chip_compiled_for(text: str) -> str | None:
     """The chip that a listing names, or the target in a back end's input as it was printed."""
     return found[1] if (found := _CHIP.search(text)) else None
+
+
+def retargeted(llvm_ir: str, chip: str) -> str:
+    """A function's own chip would outrank the one that the compiler is told."""
+    stated = set(re.findall(r'"target-cpu"="([^":]*)', llvm_ir))
+    return _FUNCTION_TARGET.sub('"ldsx-retargeted"', llvm_ir) if stated - {chip} else llvm_ir
 
 
 def undefined_call(name: str) -> str:

@@ -25,7 +25,7 @@ from ldsx.steps.lowering.repairs import (
 )
 from ldsx.syntax import brackets
 from ldsx.syntax.tree import Tree
-from ldsx.toolchain.compilers import LLVM_DUMP_OPTIONS, deadline_for
+from ldsx.toolchain.compilers import LLVM_DUMPS, LlvmDumps, deadline_for, share_for
 from ldsx.toolchain.cut import ancestors, ops_around
 from ldsx.toolchain.diagnostics import Diagnostic, Outcome, judge
 from ldsx.toolchain.pipeline import Pass, parse_pipeline
@@ -154,12 +154,14 @@ class IreeBackend(Backend):
         self._program = program
         self._symbol = symbol
 
-    def assemble(self, text: str, token: CancelToken, *, lines: bool = False) -> Assembled:
-        flags = [f"--{option}" for option in LLVM_DUMP_OPTIONS[:2]]
+    def assemble(
+        self, text: str, token: CancelToken, *, lines: bool = False, dumps: LlvmDumps = "layout"
+    ) -> Assembled:
+        flags = [f"--{option}" for option in LLVM_DUMPS[dumps]]
         flags += ["--iree-rocm-emit-debug-info"] * lines
         text = without_locations(text)
         text = _with_debug_scopes(text) if lines else text
-        outcome, isa = self._compile(text, flags, ".rocmasm", token)
+        outcome, isa = self._compile(text, flags, ".rocmasm", token, share_for(dumps))
         return Assembled(outcome, isa.decode(errors="replace"), *llvm_dumps(outcome, self._symbol))
 
     def link(self, text: str, token: CancelToken) -> tuple[Outcome, bytes]:
@@ -177,11 +179,11 @@ class IreeBackend(Backend):
         ]
 
     def _compile(
-        self, text: str, flags: list[str], suffix: str, token: CancelToken
+        self, text: str, flags: list[str], suffix: str, token: CancelToken, share: float = 1
     ) -> tuple[Outcome, bytes]:
         with tempfile.TemporaryDirectory() as folder:
             command = [*self._command("-", Path(folder)), "--mlir-disable-threading", *flags]
-            deadline, start = deadline_for(len(text)), time.perf_counter()
+            deadline, start = deadline_for(len(text), share), time.perf_counter()
             # With its host code cut away, a private executable would be removed as unused.
             public = text.replace("hal.executable private ", "hal.executable public  ")
             done = run_program(command, public.encode(), deadline, token)

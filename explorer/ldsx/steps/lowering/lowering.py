@@ -22,9 +22,10 @@ from ldsx.kernels.modules import Module
 from ldsx.maps import KernelMap
 from ldsx.steps.lowering.backend import Assembled, chip_compiled_for, undefined_call
 from ldsx.steps.lowering.confirm import Built, Confirmation, confirm
+from ldsx.steps.lowering.llc import LlcBackend
 from ldsx.steps.lowering.object_version import ObjectVersion
 from ldsx.steps.lowering.pass_runner import PassResult, PassRunner
-from ldsx.steps.lowering.plan import REPAIRS, choose_toolchain, default_plan, written_plan
+from ldsx.steps.lowering.plan import REPAIRS, Plan, choose_toolchain, default_plan, written_plan
 from ldsx.steps.lowering.plan_run import PlanRun
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.steps.lowering.resources import Resources, read_resources
@@ -32,14 +33,12 @@ from ldsx.steps.model import Line, Step, Steps
 from ldsx.steps.source_names import findings_in_source_names, with_source_names
 from ldsx.steps.step import ISA, LLVM_IR
 from ldsx.syntax.escapes import escape, unescape
-from ldsx.toolchain.compilers import LLVM_DUMP_OPTIONS
+from ldsx.toolchain.compilers import LLVM_DUMPS
 from ldsx.toolchain.cut import cut_kernel, without_prose
 from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
 from ldsx.toolchain.traced_text import Origins, TracedText, edited
 
 __all__ = ["ISA", "LLVM_IR", "Isa", "Lowering"]
-
-STEP_FILE = "<step>"
 
 _UNDEFINED = re.compile(r'^declare [^@]*@"?(?!llvm\.|vprintf|__assertfail)([^("]+)', re.MULTILINE)
 
@@ -58,9 +57,12 @@ class Lowering(Steps):
 
     `kernel` may be left out with a `pipeline`, which then runs on the whole file as mlir-opt's
     would; without one it means the first kernel. `opt` names a program to use as mlir-opt, and
-    `pass_files` are Python files of xDSL passes. `newest_version` caps the version of an AMD code
-    object. Raises LdsxError if there is no compiler, or no pipeline that could finish this kernel.
+    `llc` one to generate code. `pass_files` are Python files of xDSL passes. `newest_version` caps
+    the version of an AMD code object. Raises LdsxError if there is no compiler, or no pipeline that
+    could finish this kernel.
     """
+
+    step_file = "<step>"
 
     def __init__(
         self,
@@ -69,13 +71,16 @@ class Lowering(Steps):
         *,
         pipeline: str | Sequence[Pass] | None = None,
         opt: str | None = None,
+        llc: str | None = None,
         pass_files: Sequence[Path] = (),
         token: CancelToken | None = None,
         newest_version: int | None = None,
     ) -> None:
+        if document.tree.language == "amdgcn":
+            raise LdsxError(f"{document.name} is machine code, so there is nothing left to lower")
         self.document, self.language = document, document.tree.language
         kernel = None if kernel is None else document.kernel(kernel)
-        self._given = kernel, opt, pass_files
+        self._given, self._llc = (kernel, opt, pass_files), llc
         self.kernel = kernel or next(iter(document.kernels), None)
         self.toolchain = choose_toolchain(opt, self.kernel)
         self._runner = PassRunner(self.toolchain, pass_files)
@@ -95,7 +100,17 @@ class Lowering(Steps):
             anyway = f"{setting('pipeline')} runs passes on it anyway"
             raise LdsxError(f"{document.name} has no kernel; {anyway}")
         source = PassResult(self._source, printed=document.tree.language == "llvm")
-        self._begin(PlanRun(source, plan, self._runner, self._kernel_in), token or CancelToken())
+        run = PlanRun(source, self._with_llc(plan), self._runner, self._kernel_in)
+        self._begin(run, token or CancelToken())
+
+    def _with_llc(self, plan: Plan) -> Plan:
+        if not (self._llc and self.kernel and plan.backend):
+            return plan
+        kernel, file = self.kernel, self.document.name if self.language == "llvm" else None
+        symbol = kernel.host.symbol if kernel.host else kernel.name
+        return replace(
+            plan, backend=LlcBackend(self._llc, plan.backend, kernel.target, symbol, file)
+        )
 
     def _cut(self) -> TracedText:
         tree = self.document.tree
@@ -116,7 +131,13 @@ class Lowering(Steps):
 
     @property
     def toolchain_name(self) -> str:
-        return self.toolchain.name
+        backend = self.plan.backend.name if self.plan.backend else None
+        translator = None if backend and self.language == "llvm" else self.toolchain.name
+        return ", then ".join(filter(None, (translator, backend)))
+
+    @property
+    def backend_input(self) -> int:
+        return self.plan.backend_input
 
     @property
     def pipeline(self) -> str:
@@ -126,7 +147,9 @@ class Lowering(Steps):
     def with_pipeline(self, pipeline: str | None) -> Lowering:
         """The same kernel and toolchain with other passes; None gives the default ones."""
         kernel, opt, pass_files = self._given
-        return Lowering(self.document, kernel, pipeline=pipeline, opt=opt, pass_files=pass_files)
+        return Lowering(
+            self.document, kernel, pipeline=pipeline, opt=opt, llc=self._llc, pass_files=pass_files
+        )
 
     def pass_names(self) -> list[str]:
         """Every pass that a pipeline may name, for completion."""
@@ -165,7 +188,7 @@ class Lowering(Steps):
                     "goes; for ISA, open the LLVM IR that its compiler emits"
                 )
             longer = copy.copy(self)
-            longer._begin(self._run.followed_by(rest), self._token)
+            longer._begin(self._run.followed_by(self._with_llc(rest)), self._token)
             self._completed = longer
         return self._completed
 
@@ -200,6 +223,11 @@ class Lowering(Steps):
         """The back end's output, for a plan that has one."""
         self.succeeded(self.plan.backend_input)
         return self._run.assembled(self._token)
+
+    def pass_log(self) -> str:
+        """What LLVM prints after each of its passes, for a plan that has a back end."""
+        self.succeeded(self.plan.backend_input)
+        return self._run.pass_log(self._token)
 
     def succeeded(self, index: int) -> Step:
         """A step, without the cost of finding what changed. Raises RejectedError on a failure."""
@@ -267,7 +295,7 @@ class Lowering(Steps):
         return step
 
     def _as_printed(self, step: Step) -> str:
-        if step.from_backend:
+        if step.index > len(self.plan.actions):
             return step.text
         return self._run.reprint(step.index, self._token).traced.text
 
@@ -290,15 +318,15 @@ class Lowering(Steps):
             origins = edited(step.text, []).origins
         else:
             target = _target_of(step.text, self.kernel) if step.kind == "isa" else None
-            origins = self._run.machine_origins(self._token, target)
+            origins = self._run.machine_origins(step.text, self._token, target)
         return {parent: origins}
 
-    def document_of(self, step: Step) -> Document:
-        return self._read(step.text)
+    def document_of(self, step: Step) -> Document | None:
+        return None if step.language == "isa" else self._read(step.text)
 
     def _read(self, text: str) -> Document:
         if text not in self._documents:
-            self._documents[text] = Document(text, STEP_FILE, self._step_options)
+            self._documents[text] = Document(text, self.step_file, self._step_options)
         return self._documents[text]
 
     @cached_property
@@ -346,14 +374,18 @@ class Lowering(Steps):
         return self._resources(step, step.kernel).static_bytes if step.kernel else None
 
     def command_of(self, step: Step) -> str | None:
-        if step.from_backend and self.plan.backend:
-            given = self._made[self.plan.backend_input]
-            command = self.plan.backend.command(self._file_of(given.index), given.text)
-            dumps = (f"--{option}" for option in LLVM_DUMP_OPTIONS if "before" in option)
-            return " ".join([command, *dumps]) if step.kind == "llvm" else command
+        if step.from_backend:
+            dumps = [option for option in LLVM_DUMPS["layout"] if "before" in option]
+            return self._backend_command(dumps if step.kind == "llvm" else [])
         if step.kind == "pass" and (passes := self._run.passes_to(step.index)):
             return self.toolchain.command(self._file_of(step.index - len(passes)), passes)
         return None
+
+    def _backend_command(self, options: list[str]) -> str:
+        assert self.plan.backend
+        given = self._made[self.plan.backend_input]
+        command = self.plan.backend.command(self._file_of(given.index), given.text)
+        return " ".join([command, *(f"--{option}" for option in options)])
 
     def _file_of(self, index: int) -> str:
         step = self._made[index]

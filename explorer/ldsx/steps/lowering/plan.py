@@ -88,7 +88,10 @@ class Plan:
         words = [
             action.name if isinstance(action, Repair) else str(action) for action in self.actions
         ]
-        if isinstance(self.backend, MlirBackend) and self.backend_input == len(words):
+        serialises = words and self.backend and not isinstance(self.backend, IreeBackend)
+        if (serialises or isinstance(self.backend, MlirBackend)) and self.backend_input == len(
+            words
+        ):
             words.append(f"{BINARY_PASS}{{format=isa}}")
         return ",".join(words)
 

@@ -14,7 +14,6 @@ from dataclasses import replace
 from ldsx.base.cancel import CancelToken
 from ldsx.hardware.targets import Target
 from ldsx.kernels.kernel import Kernel
-from ldsx.steps.line_matching import guess_origins
 from ldsx.steps.lowering.backend import Assembled
 from ldsx.steps.lowering.failures import explain
 from ldsx.steps.lowering.pass_runner import PassResult, PassRunner
@@ -93,6 +92,11 @@ class PlanRun:
                 )
             return self._assembled[lines]
 
+    def pass_log(self, token: CancelToken) -> str:
+        """What the back end prints after each of LLVM's passes."""
+        assert self.plan.backend
+        return self.plan.backend.assemble(self._lowered, token, dumps="passes").outcome.stderr
+
     def link(self, token: CancelToken) -> tuple[Outcome, bytes]:
         assert self.plan.backend
         return self.plan.backend.link(self._lowered, token)
@@ -101,17 +105,12 @@ class PlanRun:
         unreadable = self.reprint(self.plan.backend_input, token).failure
         return unreadable or explain(outcome, self._lowered, list)
 
-    def machine_origins(self, token: CancelToken, isa_for: Target | None) -> Origins:
+    def machine_origins(self, shown: str, token: CancelToken, isa_for: Target | None) -> Origins:
         """From the lines of the ISA for a chip, or else of the LLVM IR, to the back end's input."""
-        assert self.plan.backend
-        shown = self.assembled(token)
-        if not self.plan.backend.follows_lines:
-            return {} if isa_for else guess_origins(self._lowered, shown.llvm_ir)
         located = self.assembled(token, lines=True)
         if isa_for:
-            return isa_origins(shown.isa, located.isa, located.llvm_ir, isa_for)
-        declarations = global_origins(shown.llvm_ir, self._lowered)
-        return {**declarations, **llvm_origins(shown.llvm_ir, located.llvm_ir)}
+            return isa_origins(shown, located.isa, located.llvm_ir, isa_for)
+        return {**global_origins(shown, self._lowered), **llvm_origins(shown, located.llvm_ir)}
 
     @property
     def _lowered(self) -> str:
