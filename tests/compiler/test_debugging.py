@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ldsx.base.errors import LdsxError
 from ldsx.document import Document
-from ldsx.steps.breakpoints import lds_changes
+from ldsx.steps import lds_changes
 from ldsx.steps.diff import compare, differ
 from ldsx.steps.lowering.lowering import Lowering
 from tests.compiler.kernels import (

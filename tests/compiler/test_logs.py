@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ldsx.base.errors import LdsxError
-from ldsx.steps.breakpoints import lds_changes
+from ldsx.steps import lds_changes
 from ldsx.steps.logs.pass_log import PassLog
 from ldsx.syntax.passlog import is_pass_log
 from tests.compiler.kernels import KERNELS, line_of, lower

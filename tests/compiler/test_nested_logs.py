@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from ldsx.steps.breakpoints import lds_changes
+from ldsx.steps import lds_changes
 from ldsx.steps.diff import compare
 from ldsx.steps.logs.pass_log import PassLog
 from tests.compiler.kernels import line_of, lower_text

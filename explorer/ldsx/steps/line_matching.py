@@ -23,8 +23,8 @@ _LANDMARK = re.compile(
 
 def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
     """A line came from its twin, else from those with its `loc`, else from what it replaced."""
-    if before == after:
-        return {line: (line,) for line in range(1, after.count("\n") + 2)}
+    if before == after != "":
+        return {line: (line,) for line in range(1, after.removesuffix("\n").count("\n") + 2)}
     if is_llvm_print(after) and is_llvm_print(before):
         return match_lines(before, after, twin_lines(before, after))
     old, new = _Text(before), _Text(after)

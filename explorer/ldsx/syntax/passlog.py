@@ -28,7 +28,9 @@ _LLVM_FUNCTION = re.compile(rf"(?:; Function.*\n)*+define [^@\n]*+({SYMBOL})")
 _MACHINE_FUNCTION = re.compile(r"# Machine code for function (.*?):(?: |$)", re.MULTILINE)
 _LLVM_BLOCKS = re.compile(r'; (?:Preheader|Loop):|  \S|(?:[\w$.-]+|"[^"]*"):(?: +;|\n)')
 # `Early CSE (early-cse)` from the old pass manager, and `EarlyCSEPass on f` from the new one.
-_LLVM_PASS = re.compile(r".*\((?P<old>[\w-]+)\)$|(?P<new>\w+)(?:<.*>)? on (?:.* in function (.*))?")
+_LLVM_PASS = re.compile(
+    r"(?P<new>\w+)(?:<.*>)? on (?:.* in function (?P<function>.*))?|.*\((?P<old>[\w-]+)\)$"
+)
 _LLVM_LINE = re.compile(r"[!@%$}]|  \S|attributes #|declare |target |source_filename|; ModuleID")
 _NOT_PRINTED = ("omitted because no change", "filtered out", "(invalidated)")
 _BLOCK = 1 << 14
@@ -196,7 +198,7 @@ def _llvm_dump(text: str, header: re.Match[str], stop: int) -> Dump | None:
         scope, symbol = "machine", _symbol(function[1])
         closing = text.find("\n# End machine code", start, stop)
     elif _LLVM_BLOCKS.match(text, start, stop):
-        scope, symbol = "blocks", _symbol(named[3]) if named and named[3] else ""
+        scope, symbol = "blocks", _symbol(named["function"]) if named and named["function"] else ""
     else:
         return None
     cut_off = closing == -1 or (

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ldsx import Lowering
 from ldsx.base.plurals import count
 from ldsx.draw.picture import Row, Run, flowed, words, wrapped
-from ldsx.steps.breakpoints import lds_changes
+from ldsx.steps import lds_changes
 from ldsx.steps.model import Step
 from ldsx_tui.model.open_kernels import OpenKernel
 from ldsx_tui.model.pages import HUGE_TEXT, Page
