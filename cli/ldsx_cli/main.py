@@ -14,7 +14,18 @@ from ldsx.base.errors import LdsxError, explain_crash
 from ldsx.base.settings import on_command_line, spell_settings_with
 from ldsx_cli.output import complain, guard_streams
 
-COMMANDS = ("open", "map", "check", "steps", "isa", "compile", "run", "doctor", "examples")
+COMMANDS = (
+    "open",
+    "map",
+    "check",
+    "steps",
+    "isa",
+    "capture",
+    "compile",
+    "run",
+    "doctor",
+    "examples",
+)
 """Each is `command` in the module `NAME_command`, which is imported only when it runs."""
 
 

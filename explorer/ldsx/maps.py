@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ldsx.base.options import Dim3
 from ldsx.base.origins import Origin
-from ldsx.hardware.targets import Occupancy, occupancy
+from ldsx.base.tensors import Tensor, live_together
+from ldsx.hardware.residency import occupancy_with
+from ldsx.hardware.targets import Occupancy
 from ldsx.ir.payloads import DirectLoad, Kind
 from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.kernel import Kernel
+from ldsx.syntax.ops import Op
 
 if TYPE_CHECKING:  # compiling needs these types, and never the evaluator
     from ldsx.trace.analysis import Analysis
     from ldsx.trace.sites import Site
+    from ldsx.trace.tensors import TensorWindow
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +36,8 @@ class MappedBuffer:
     note: str | None = None
     """Why it has no offset, or how the compiler changed it."""
     origin: Origin | None = None
+    shape: tuple[int, ...] | None = None
+    """Its dimensions, if it is an array."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +66,31 @@ class MappedView:
     line: int
     buffer: str
     origin: Origin | None = None
+    label: str = ""
+    """Its name in the user's source, or else with its `%`."""
+    shape: tuple[int, ...] | None = None
+    element: str | None = None
+    layout: str | None = None
+    stages: int = 1
+    stage_bytes: int | None = None
+    """Stage `i` starts at `offset + i * stage_bytes`."""
+    scratch: str | None = None
+    """The op that Triton allocates it for, where the program does not."""
+    live: tuple[int, int] | None = None
+    """For a tensor, the first and last line of the TritonGPU IR over which it holds its bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Phase:
+    """A largest set of tensors that are live at once."""
+
+    label: str
+    live: tuple[int, int]
+    views: tuple[str, ...]
+    bytes: int | None
+    line: int
+    """Of the tensor that comes last to it."""
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +104,7 @@ class MappedTransfer:
     waves: tuple[tuple[tuple[int, int], ...], ...]
     """The runs that each wave writes."""
     origin: Origin | None = None
+    views: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +126,8 @@ class MappedAccess:
     reason: str | None
     """Why it is not decided."""
     origin: Origin | None = None
+    views: tuple[str, ...] = ()
+    """The names of the tensors that it touches."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +158,9 @@ class KernelMap:
     unknown: str | None
     """Why there is no layout, and what to open instead."""
     origin: Origin | None = None
+    phases: tuple[Phase, ...] = ()
+    registers: int | None = None
+    """The vector registers of the producer's own machine code, which `occupancy` then counts."""
 
 
 def map_kernel(analysis: Analysis) -> KernelMap:
@@ -129,7 +168,7 @@ def map_kernel(analysis: Analysis) -> KernelMap:
     line = kernel.tree.line
     sites = sorted(analysis.sites.values(), key=lambda site: kernel.tree.offset(site.op))
     accesses = tuple(_access(analysis, site) for site in sites)
-    total = analysis.total_bytes
+    total, tensors = analysis.total_bytes, _placed_tensors(analysis)
     return KernelMap(
         name=kernel.name,
         line=line(kernel.op),
@@ -151,24 +190,31 @@ def map_kernel(analysis: Analysis) -> KernelMap:
         buffers=_buffers(analysis, "static"),
         private=_buffers(analysis, "private"),
         arguments=_buffers(analysis, "argument"),
-        views=_views(analysis),
+        views=(*_views(analysis), *(_tensor_view(analysis, *each) for each in tensors)),
         transfers=tuple(
             _transfer(analysis, site, a)
             for site, a in zip(sites, accesses, strict=True)
             if site.kind == "transfer"
         ),
         accesses=accesses,
-        occupancy=None if total is None else occupancy(kernel.target, total, kernel.threads),
+        occupancy=None if total is None else occupancy_of(kernel, total),
         unknown=layout.unknown or kernel.abstract,
         origin=kernel.origin_of(kernel.op),
+        phases=tuple(_phases(tensors)),
+        registers=kernel.options.registers,
     )
+
+
+def occupancy_of(kernel: Kernel, lds_bytes: int) -> Occupancy:
+    """Counting its registers, where they are known."""
+    return occupancy_with(kernel.target, lds_bytes, kernel.threads, kernel.options.registers)
 
 
 def _dynamic(analysis: Analysis) -> Dynamic:
     kernel = analysis.kernel
     size = kernel.dynamic_bytes
     source = "ttg.shared" if kernel.triton_bytes is not None else "launch"
-    source = "option" if kernel.options.dynamic is not None else source
+    source = kernel.options.dynamic_source if kernel.options.dynamic is not None else source
     buffers = [buffer for buffer in kernel.buffers if buffer.kind == "dynamic"]
     origin = next(filter(None, (kernel.origin_of(buffer.place) for buffer in buffers)), None)
     names, offset = tuple(buffer.name for buffer in buffers), analysis.layout.dynamic_offset
@@ -198,6 +244,7 @@ def _buffers(analysis: Analysis, kind: str) -> tuple[MappedBuffer, ...]:
             if buffer in layout.dropped
             else None,
             analysis.kernel.origin_of(buffer.place),
+            buffer.shape,
         )
         for buffer in sorted(buffers, key=lambda each: tree.offset(each.place))
     )
@@ -209,8 +256,58 @@ def _views(analysis: Analysis) -> tuple[MappedView, ...]:
         base = analysis.base_of(view.buffer)
         offset = None if base is None or view.offset is None else base + view.offset
         line, origin = analysis.kernel.tree.line(view.op), analysis.kernel.origin_of(view.op)
-        views.append(MappedView(view.name[1:], offset, view.size, line, view.buffer.name, origin))
+        name, label = view.name[1:], (origin and origin.name) or view.name
+        views.append(MappedView(name, offset, view.size, line, view.buffer.name, origin, label))
     return tuple(views)
+
+
+def _tensors_by_op(analysis: Analysis) -> dict[Op, list[TensorWindow]]:
+    if not analysis.kernel.options.tensors:
+        return {}
+    from ldsx.trace.tensors import tensors_of
+
+    return analysis.remember(
+        "tensors", lambda: {op: tensors_of(each) for op, each in analysis.accesses.items()}
+    )
+
+
+def _placed_tensors(analysis: Analysis) -> list[tuple[Tensor, int]]:
+    """Each with the line of its first access, since the text declares none of them."""
+    kernel = analysis.kernel
+    first: dict[str, tuple[int, TensorWindow]] = {}
+    for op, windows in _tensors_by_op(analysis).items():
+        line = kernel.tree.line(op)
+        first |= {w.tensor: (line, w) for w in windows if line <= first.get(w.tensor, (line,))[0]}
+    placed = []
+    for tensor in kernel.options.tensors:
+        if tensor.name in first:
+            line, window = first[tensor.name]
+            placed.append(
+                (replace(tensor, offset=window.start, size=window.end - window.start), line)
+            )
+        elif tensor.offset is not None or not tensor.scratch:
+            placed.append((tensor, kernel.tree.line(kernel.op)))
+    return placed
+
+
+def _tensor_view(analysis: Analysis, tensor: Tensor, line: int) -> MappedView:
+    arrays = (each.name for each in analysis.kernel.buffers if each.kind == "dynamic")
+    base = analysis.layout.dynamic_offset or 0
+    offset = None if tensor.offset is None else base + tensor.offset
+    return MappedView(
+        *(tensor.name, offset, tensor.size, line, next(arrays, "global_smem"), tensor.origin),
+        *(tensor.label, tensor.shape, tensor.element, tensor.layout, tensor.stages),
+        *(tensor.stage_bytes, tensor.scratch, tensor.live),
+    )
+
+
+def _phases(placed: list[tuple[Tensor, int]]) -> Iterator[Phase]:
+    lines = dict(placed)
+    for live, tensors in live_together(lines):
+        sizes, newest = [each.size for each in tensors], tensors[-1]
+        total = None if None in sizes else sum(filter(None, sizes))
+        names = tuple(each.name for each in tensors)
+        yield Phase(newest.during, live, names, total, lines[newest], newest.origin)
 
 
 def _access(analysis: Analysis, site: Site) -> MappedAccess:
@@ -236,6 +333,7 @@ def _access(analysis: Analysis, site: Site) -> MappedAccess:
         relative_to=unplaced[0].name if unplaced else None,
         reason=site.undecided,
         origin=site.instr.origin,
+        views=tuple(each.tensor for each in _tensors_by_op(analysis).get(site.op, ())),
     )
 
 
@@ -246,7 +344,8 @@ def _transfer(analysis: Analysis, site: Site, access: MappedAccess) -> MappedTra
         base, *indices = (site.instr.operands[position].name for position in load.destination)
         (start, end), base_name = site.reach, base[1:] + f"[{', '.join(indices)}]" * bool(indices)
     return MappedTransfer(
-        access.line, access.bytes_per_lane, start, end, base_name, site.waves, access.origin
+        *(access.line, access.bytes_per_lane, start, end, base_name, site.waves),
+        *(access.origin, access.views),
     )
 
 

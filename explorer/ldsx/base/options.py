@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ldsx.base.errors import LdsxError
+
+if TYPE_CHECKING:
+    from ldsx.base.tensors import Tensor
 
 Dim3 = tuple[int, int, int]
 
@@ -24,6 +28,10 @@ class Options:
     """Pinned scalars, by name without the `%`."""
     registers: int | None = field(default=None, repr=False)
     """The vector registers that the producer's own machine code takes, AGPRs included."""
+    tensors: tuple[Tensor, ...] = field(default=(), repr=False)
+    """What a producer has packed into the dynamic array."""
+    dynamic_source: str = field(default="option", repr=False)
+    """Who gave `dynamic`: the user, or `ttg.shared`."""
 
     def __post_init__(self) -> None:
         for name, size in (("block", self.block), ("grid", self.grid)):
@@ -45,6 +53,8 @@ class Options:
             fallback.dynamic if self.dynamic is None else self.dynamic,
             tuple(dict(fallback.values + self.values).items()),
             self.registers or fallback.registers,
+            self.tensors or fallback.tensors,
+            (fallback if self.dynamic is None else self).dynamic_source,
         )
 
 

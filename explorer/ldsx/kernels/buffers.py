@@ -60,6 +60,15 @@ class Buffer:
         return self.declared_align or alignment_of(self.type)
 
     @property
+    def shape(self) -> tuple[int, ...] | None:
+        """Its dimensions, if it is an array and all are known."""
+        type, sizes = self.type, list[int | None]()
+        while isinstance(type, Array | MemRef):
+            sizes += type.shape if isinstance(type, MemRef) else [type.count]
+            type = type.element
+        return tuple(filter(None, sizes)) if sizes and all(sizes) else None
+
+    @property
     def label(self) -> str:
         return self.shown_as or f"{'%' if self.value else '@'}{self.name}"
 

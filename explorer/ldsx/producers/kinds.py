@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldsx.syntax.source import ir_files_in
+from ldsx.syntax.source import SUFFIXES, ir_files_in
 
 if TYPE_CHECKING:
     from ldsx.producers.builds import Build, Request
@@ -23,7 +23,7 @@ class Kind(NamedTuple):
     sign: str = ""
     """A pattern that the text must have."""
     markers: tuple[str, ...] = ()
-    """It is a folder, which holds a file with each of these endings."""
+    """It is a folder, which holds files of one name with each of these endings."""
     is_source: bool = False
     """Its text is not IR, so ldsx reads only what was made of it."""
     runs_compiler: bool = False
@@ -39,7 +39,13 @@ class Kind(NamedTuple):
         return stamp and stamp(path)
 
 
-KINDS: tuple[Kind, ...] = ()
+KINDS: tuple[Kind, ...] = (
+    Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".ttgir")),
+    Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".json")),
+    Kind("a file of a Triton cache entry", "triton.inputs", (".llir", ".amdgcn")),
+    Kind("TritonGPU IR", "triton.inputs", (".ttgir", ".mlir"), r"tt\.func "),
+    Kind("Python", "python_files", (".py",), r"@.*\b(?:jit|kernel)\b", is_source=True),
+)
 """The first row that matches is taken."""
 
 
@@ -62,7 +68,8 @@ def kind_of_folder(folder: Path) -> Kind | None:
         names = [each.name for each in folder.iterdir()]
     except OSError:
         return None
-    for kind in KINDS:
-        if kind.markers and all(any(n.endswith(end) for n in names) for end in kind.markers):
+    stems = {Path(name).stem for name in names if name.lower().endswith(SUFFIXES)}
+    for kind in KINDS if len(stems) == 1 else ():  # with IR of other names, it is only a folder
+        if kind.markers and all(f"{min(stems)}{end}" in names for end in kind.markers):
             return kind
     return None

@@ -6,14 +6,17 @@ from collections.abc import Iterable, Iterator
 
 from ldsx.base.findings import Severity
 from ldsx.base.settings import setting
+from ldsx.base.tensors import Tensor, live_together
 from ldsx.checks.problems import Fact, Note, Place, Problem
 from ldsx.checks.rules.dynamic_size import dynamic_need
-from ldsx.hardware.targets import Occupancy, Target, occupancy
+from ldsx.hardware.targets import Occupancy, Target
 from ldsx.kernels.buffers import Buffer
+from ldsx.maps import occupancy_of
 from ldsx.trace.analysis import Analysis
 
 _FEW_BYTES = 1 / 20
 """The share of its LDS that a kernel can plausibly give up."""
+_MOST_LISTED = 6
 
 
 class Overflow(Fact):
@@ -24,6 +27,10 @@ class Overflow(Fact):
     chip: Target | None
     """None where the limit is the user's own."""
     largest: list[Buffer]
+    live: list[Tensor]
+    """The tensors that take the most at once."""
+    is_least: bool
+    """Nothing has placed them, so only their sizes are counted."""
 
     def words(self) -> str:
         static, dynamic, total = self.static, self.dynamic, self.static + self.dynamic
@@ -32,10 +39,33 @@ class Overflow(Fact):
             amount = f"{static} static and {dynamic} dynamic bytes make {total}, which is"
         whose = f"{self.chip.name} has" if self.chip else f"{setting('max_lds')} allows"
         doubt = " (that limit is unverified)" * bool(self.chip and "limit" in self.chip.unverified)
-        return f"{amount} {total - self.limit} over the {self.limit} that {whose}{doubt}"
+        over = f"{total - self.limit} over the {self.limit} that {whose}{doubt}"
+        return f"{'at least ' * self.is_least}{amount} {over}{_live_phrase(self.live)}"
 
     def notes(self) -> Iterable[Note]:
         return ((b.place, f"{b.label} takes {b.size} bytes") for b in self.largest if b.size)
+
+
+def _live_phrase(tensors: list[Tensor]) -> str:
+    def described(tensor: Tensor) -> str:
+        shape = "×".join(map(str, tensor.shape))
+        return f"{tensor.label} ({shape} {tensor.element}, {tensor.size} bytes)"
+
+    if not tensors:
+        return ""
+    *others, last = map(described, tensors[:_MOST_LISTED])
+    if more := len(tensors[_MOST_LISTED:]):
+        others, last = [*others, last], f"{more} more"
+    return f": {', '.join(others)} and {last} are live together" if others else f": {last} is live"
+
+
+def _fullest(tensors: tuple[Tensor, ...]) -> list[Tensor]:
+    phases = [live for _, live in live_together(each for each in tensors if each.size)]
+    return sorted(max(phases, key=_bytes_of, default=[]), key=lambda each: -(each.size or 0))
+
+
+def _bytes_of(tensors: list[Tensor]) -> int:
+    return sum(each.size or 0 for each in tensors)
 
 
 class StaticOverflow(Fact):
@@ -74,14 +104,19 @@ def check_capacity(analysis: Analysis) -> Iterator[Problem]:
     yield from overflows
     is_known = not target.unverified & {"granule", "pool", "waves_per_simd"}
     if not overflows and is_known and (total := analysis.total_bytes):
-        now = occupancy(target, total, kernel.threads)
+        now = occupancy_of(kernel, total)
         if now.bytes_to_next and now.bytes_to_next <= total * _FEW_BYTES:
-            then = occupancy(target, total - now.bytes_to_next, kernel.threads)
+            then = occupancy_of(kernel, total - now.bytes_to_next)
             yield Problem(NearlyAnother(total, target.unit, now, then), kernel.op)
 
 
 def check_limit(analysis: Analysis, limit: int, chip: Target | None = None) -> Iterator[Problem]:
     kernel, static = analysis.kernel, analysis.layout.static_bytes
+    live = _fullest(kernel.options.tensors)
+    if live and kernel.dynamic_bytes is None and (least := _bytes_of(live)) > limit:
+        yield Problem(Overflow(0, least, limit, chip, [], live, True), kernel.op, _severity(chip))
+        return
+    static = 0 if static is None and live else static  # TritonGPU IR has no layout, and no static
     if static is None:
         return
     sizes: list[tuple[Place, int]] = [
@@ -95,5 +130,9 @@ def check_limit(analysis: Analysis, limit: int, chip: Target | None = None) -> I
     for place, dynamic in sizes:
         if static + dynamic > limit:
             largest = sorted(analysis.layout.offsets, key=lambda buffer: -(buffer.size or 0))[:3]
-            severity: Severity | None = "warning" if chip and "limit" in chip.unverified else None
-            yield Problem(Overflow(static, dynamic, limit, chip, largest), place, severity)
+            fact = Overflow(static, dynamic, limit, chip, largest, live, False)
+            yield Problem(fact, place, _severity(chip))
+
+
+def _severity(chip: Target | None) -> Severity | None:
+    return "warning" if chip and "limit" in chip.unverified else None

@@ -1,0 +1,307 @@
+"""What TritonGPU IR says about shared memory: its tensors, their layouts, and who uses them when.
+
+It has no addresses: Triton's allocator gives those, in `producers/triton`.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from ldsx.base.origins import Origin
+from ldsx.base.records import record
+from ldsx.ir.decode import decoders_for
+from ldsx.ir.flows import flows
+from ldsx.ir.instr import Instr, Variable
+from ldsx.syntax import brackets
+from ldsx.syntax.locations import origin_of
+from ldsx.syntax.ops import Op, Typed, attribute_in, integer_in, integers_in, typed_values
+from ldsx.syntax.tree import Chunk, Tree
+from ldsx.syntax.types import size_of
+
+_MEMDESC = re.compile(r"!ttg\.memdesc<")
+_SHAPED = re.compile(r"((?:\d{1,10}x)*)(.*)", re.DOTALL)
+_LAYOUT = re.compile(r"#\w+\.(\w+)<(.*)>$", re.DOTALL)
+_PADDING = re.compile(r"(\d{1,10})\s*:\s*\+(\d{1,10})")
+_LOCATION = re.compile(
+    rf"{brackets.STRING}|//.*|((?:^#[\w$.]+\s*=\s*|(?<![\w%@#.$]))loc{brackets.parentheses(12)})",
+    re.MULTILINE,
+)
+_SWIZZLE_FIELDS = ("vec", "perPhase", "maxPhase")
+_KINDS = {
+    "swizzled_shared": "swizzled",
+    "amd_rotating_shared": "rotating",
+    "padded_shared": "padded",
+    "shared_linear": "linear",
+}
+_VIEWS = ("ttg.memdesc_", "arith.select")
+"""Ops whose result lies in their operand's bytes."""
+_MAY_NEED_SCRATCH = re.compile(
+    r"convert_layout|atomic|^tt\.(?:reduce|scan|gather|histogram|call)$|warp_specialize$"
+)
+_LOOPS = ("loop", "while")
+_WAIT = "ttg.async_wait"
+
+
+@record()
+class SharedLayout:
+    kind: str
+    """`swizzled`, `rotating`, `padded`, `linear`, or else the attribute's own name."""
+    text: str
+    """The attribute, with no alias left in it."""
+    swizzle: tuple[int, ...] = ()
+    """The vector, the rows in a phase, and the number of phases."""
+    padding: tuple[tuple[int, int], ...] = ()
+    """After each so many elements, so many unused ones."""
+    order: tuple[int, ...] = ()
+    """The dimensions, the fastest first."""
+    bases: tuple[tuple[int, ...], ...] = ()
+    """What each bit of an element's offset adds to its indices."""
+
+    def __str__(self) -> str:
+        pads = ", ".join(f"{interval}:+{pad}" for interval, pad in self.padding)
+        return f"{self.kind} {pads or ','.join(map(str, self.swizzle))}".rstrip()
+
+    @property
+    def rank(self) -> int:
+        return len(self.order or next(iter(self.bases), ()))
+
+    def padded(self, elements: int) -> int:
+        """The offset of the element that has so many before it."""
+        return elements + sum(elements // interval * pad for interval, pad in self.padding)
+
+
+@record()
+class MemDesc:
+    """A tensor's type."""
+
+    shape: tuple[int, ...]
+    element: str
+    element_bytes: int | None
+    layout: SharedLayout | None
+    spelled_layout: str
+    """As the op has it: usually an alias."""
+
+    @property
+    def size(self) -> int | None:
+        """The padding after the last element is not allocated."""
+        count = math.prod(self.shape)
+        if not (self.layout and self.element_bytes and self.layout.kind in _KINDS.values()):
+            return None
+        return (self.layout.padded(count - 1) + 1) * self.element_bytes
+
+    @property
+    def stages(self) -> int:
+        is_staged = self.layout and 0 < self.layout.rank < len(self.shape)
+        return self.shape[0] if is_staged else 1
+
+    @property
+    def stage_bytes(self) -> int | None:
+        if self.stages == 1 or not (self.size and self.layout and self.element_bytes):
+            return None
+        return self.layout.padded(math.prod(self.shape[1:])) * self.element_bytes
+
+
+@record(eq=False)
+class Allocation:
+    """One `ttg.local_alloc`."""
+
+    instr: Instr
+    type: MemDesc
+    users: tuple[Instr, ...]
+    """The ops that read or write it, through any view, in order."""
+    live: tuple[int, int]
+    """Its first and last line."""
+    is_reinterpreted: bool
+    """Some view reads its bytes with another layout."""
+
+
+def read_layout(text: str) -> SharedLayout | None:
+    if not (found := _LAYOUT.match(text)):
+        return None
+    name, fields = found.groups()
+    swizzle = [integer_in(attribute_in(fields, field)) for field in _SWIZZLE_FIELDS]
+    bases = re.findall(r"\[[^\[\]]+\]", attribute_in(fields, "offset") or "")
+    pairs = [(int(interval), int(pad)) for interval, pad in _PADDING.findall(fields)]
+    return SharedLayout(
+        _KINDS.get(name, name),
+        text,
+        tuple(filter(None, swizzle)),
+        tuple(pair for pair in pairs if pair[0]),
+        tuple(integers_in(attribute_in(fields, "order"))),
+        tuple(tuple(integers_in(each)) for each in bases),
+    )
+
+
+def without_locations(text: str) -> str:
+    """Every op keeps its line, which Triton's parser then takes as its location."""
+    return _LOCATION.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
+
+
+class TritonModule:
+    """One chunk of a file. Lines are the file's."""
+
+    def __init__(self, tree: Tree, chunk: Chunk) -> None:
+        self.tree, self.chunk = tree, chunk
+        self._aliases = chunk.aliases
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        return [each for op in self.chunk.ops for each in (op, *op.walk())]
+
+    @cached_property
+    def functions(self) -> list[Op]:
+        return [op for op in self.ops if op.name == "tt.func" and op.regions]
+
+    @cached_property
+    def kernels(self) -> list[Op]:
+        called = {op.symbol for op in self.ops if op.name == "tt.call"}
+        return [op for op in self.functions if op.symbol not in called]
+
+    def attribute(self, name: str) -> str | None:
+        """Of the module."""
+        modules = (op for op in self.chunk.ops if op.name == "builtin.module")
+        return next((op.attribute(name) for op in modules), None)
+
+    def integer(self, name: str) -> int | None:
+        return integer_in(self.attribute(name))
+
+    @cached_property
+    def _by_line(self) -> dict[int, Op]:
+        return {self.tree.line(op): op for op in reversed(self.ops)}
+
+    def op_on(self, line: int) -> Op | None:
+        return self._by_line.get(line)
+
+    def origin(self, op: Op) -> Origin | None:
+        return origin_of(op, self._aliases)
+
+    def name_position(self, op: Op) -> tuple[int, int]:
+        """Where an op's name starts, which is the location that MLIR's parser gives it."""
+        name = re.search(r'"?[\w.]+"?$', op.text[: op.after_name])
+        return self.tree.position(self.tree.offset(op) + (name.start() if name else 0))
+
+    def placements(self) -> Iterator[tuple[Op, int | None, int | None]]:
+        """After allocation: each op that has shared memory, its offset and any stated size."""
+        for op in self.ops:
+            if not op.is_function and (offset := op.attribute("allocation.offset")):
+                yield op, integer_in(offset), op.integer("allocation.size")
+
+    def parameters(self, kernel: Op) -> tuple[Typed, ...]:
+        return typed_values(next(iter(brackets.groups(kernel.body, "(")), ""))
+
+    def divisors(self, kernel: Op) -> dict[int, int]:
+        """What Triton was promised of integer arguments, by their positions."""
+        promises = (
+            (at, integer_in(attribute_in(each.attributes, "tt.divisibility")))
+            for at, each in enumerate(self.parameters(kernel))
+            if re.fullmatch(r"i\d+", each.type)
+        )
+        return {at: divisor for at, divisor in promises if divisor}
+
+    def scratch_users(self, kernel: Op) -> list[Op]:
+        """The ops that Triton may give shared memory of their own."""
+        return [op for op in kernel.walk() if _MAY_NEED_SCRATCH.search(op.name)]
+
+    def waits(self) -> list[tuple[Op, int]]:
+        """Each `wait_group`, with the groups that it leaves in flight."""
+        counted = ((op, op.integer("num")) for op in self.ops if op.name == _WAIT)
+        return [(op, groups) for op, groups in counted if groups is not None]
+
+    def operand_type(self, op: Op) -> tuple[tuple[int, ...], str]:
+        """The shape and element of the first tensor that an op spells."""
+        text = self._aliases.expand(op.body)
+        start = text.find("tensor<")
+        return _shaped(text[start + 7 :]) if start >= 0 else ((), "")
+
+    @cached_property
+    def allocations(self) -> list[Allocation]:
+        build = decoders_for("mlir").build
+        roots = (build(function, self._aliases) for function in self.functions)
+        return [each for root in roots for each in self._allocations_in(root.nested())]
+
+    def _allocations_in(self, instrs: list[Instr]) -> Iterator[Allocation]:
+        becomes: dict[Variable, list[Variable]] = defaultdict(list)
+        owners: dict[Variable, Instr] = {}
+        for instr in instrs:
+            for source, destination in self._flows(instr):
+                becomes[source].append(destination)
+                if not destination.definer:
+                    owners[destination] = instr
+        for instr in instrs:
+            if instr.name == "ttg.local_alloc" and instr.results:
+                aliases = list(instr.results)
+                for alias in aliases:
+                    aliases += (each for each in becomes[alias] if each not in aliases)
+                if type := self._type_of(instr.op):
+                    yield self._allocation(instr, type, aliases, owners)
+
+    def _flows(self, instr: Instr) -> Iterator[tuple[Variable, Variable]]:
+        if instr.name.startswith(_VIEWS):
+            yield from ((each, made) for each in instr.operands for made in instr.results)
+        elif instr.name == "ttg.warp_specialize":
+            for holder in (instr, *instr.nested()):
+                for region in range(len(holder.regions)) if "warp_spec" in holder.name else ():
+                    yield from zip(instr.operands, holder.arguments(region), strict=False)
+        elif instr.successors and instr.parent:
+            yield from flows(instr.parent)
+        elif instr.regions:
+            yield from flows(instr)
+
+    def _allocation(
+        self, made: Instr, type: MemDesc, aliases: list[Variable], owners: dict[Variable, Instr]
+    ) -> Allocation:
+        line = self.tree.line
+        lines, users = [line(made.op)], {made} if made.operands else set()
+        for alias in aliases:
+            owner = owners.get(alias)
+            if owner and owner.row.opcode in _LOOPS:
+                lines.append(line(owner.op))
+            home = owner or (alias.definer and alias.definer.parent)
+            for user in alias.users:
+                lines.append(self._last_need(user, home))
+                if not (user.name.startswith((*_VIEWS, "ttg.local_dealloc", "scf.", "cf."))):
+                    users.add(user)
+        is_recast = any(
+            each.definer and "reinterpret" in each.definer.name for each in aliases
+        )  # fmt: skip
+        in_order = tuple(sorted(users, key=lambda each: line(each.op)))
+        return Allocation(made, type, in_order, (min(lines), max(lines)), is_recast)
+
+    def _last_need(self, user: Instr, home: Instr | None) -> int:
+        """A value from outside a loop is needed until the loop ends."""
+        last, around = self.tree.line(user.op), user.parent
+        while around and around is not home:
+            if around.row.opcode in _LOOPS:
+                last = self.tree.line_span(around.op)[1]
+            around = around.parent
+        return last
+
+    def _type_of(self, op: Op) -> MemDesc | None:
+        body = op.body
+        found = list(_MEMDESC.finditer(body)) or list(
+            _MEMDESC.finditer(body := self._aliases.expand(body))
+        )
+        if not found:
+            return None
+        start = found[-1].end()
+        fields = brackets.split(body[start : brackets.group_end(body, start - 1) - 1])
+        shape, element = _shaped("".join(fields[:1]))
+        spelled = "".join(fields[1:2])
+        size = 8 if element.startswith("!tt.ptr") else size_of(self._aliases.type(element))
+        return MemDesc(shape, element, size, read_layout(self._aliases.expand(spelled)), spelled)
+
+
+def _shaped(text: str) -> tuple[tuple[int, ...], str]:
+    found = _SHAPED.match(text)
+    assert found
+    element = re.match(r"!tt\.ptr<[^>]*>|[\w.!]*", found[2])
+    return tuple(map(int, found[1].split("x")[:-1])), element[0] if element else ""
+
+
+def triton_modules(tree: Tree) -> list[TritonModule]:
+    modules = (TritonModule(tree, chunk) for chunk in tree.chunks)
+    return [each for each in modules if each.functions]

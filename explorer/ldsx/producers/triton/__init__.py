@@ -1,0 +1,1 @@
+"""Triton and Gluon: TritonGPU IR, cache entries, and the Python files that they came from."""

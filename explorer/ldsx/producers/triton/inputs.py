@@ -1,0 +1,89 @@
+"""From a cache entry, one of its files, or TritonGPU IR by itself, to builds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ldsx.document import BOM, Document
+from ldsx.producers.builds import Build, Request
+from ldsx.producers.captured import modified
+from ldsx.producers.triton.builds import (
+    EntryBuild,
+    LoweredBuild,
+    MachineBuild,
+    SiblingBuild,
+    UnloweredBuild,
+)
+from ldsx.producers.triton.compiler import Compiled, tritons, warm_triton, why_no_triton
+from ldsx.producers.triton.entries import Entry
+from ldsx.producers.triton.modules import TritonKernel
+
+_ONE_COMPILE_NS = 60 * 10**9
+"""Copying an entry leaves its files' times in any order, but not further apart than this."""
+
+
+def produce(request: Request) -> Sequence[Build]:
+    path = request.path or Path(request.name)
+    if path.is_dir():
+        warm_triton()
+        return [EntryBuild(Entry(each), request, str(each)) for each in path.glob("*.llir")]
+    if path.suffix.lower() not in (".llir", ".amdgcn"):
+        return _lowerings(request, path)
+    entry = Entry(path)
+    if not (entry.llir.is_file() and (entry.kernel or entry.shared is not None)):
+        return []
+    if path.suffix.lower() == ".llir":
+        return [EntryBuild(entry, request, request.name, request.text)]
+    return [MachineBuild(EntryBuild(entry, request, str(entry.llir)), request.name, request.text)]
+
+
+def _lowerings(request: Request, path: Path) -> list[Build]:
+    if "ttg.num-warps" not in request.text:
+        return []
+    warm_triton()
+    document = Document(request.text, request.name, request.options)
+    if document.syntax_errors:
+        return []
+    said = {each.op: each.options for each in document.kernels}
+    entry = _entry_beside(request, path)
+    builds = []
+    for kernel in TritonKernel.all_in(document.tree):
+        options = said.get(kernel.op, request.options)
+        own = entry.kernel.chip.options if entry and entry.kernel else None
+        build = _lowering(kernel.for_chip(options.target, own), request, entry)
+        build.options = build.in_text(options).over(build.options)
+        build.ignored = document.directives.ignored
+        builds.append(build)
+    return builds
+
+
+def _entry_beside(request: Request, path: Path) -> Entry | None:
+    """The entry whose later stages were made from this very text."""
+    entry = Entry(path)
+    is_same = entry.ttgir.removeprefix(BOM) == request.text.removeprefix(BOM)
+    if not (is_same and entry.made and entry.kernel):
+        return None
+    is_for_this_chip = request.options.target in (None, entry.kernel.named_chip)
+    return entry if is_for_this_chip and modified(path) <= entry.made + _ONE_COMPILE_NS else None
+
+
+def _lowering(kernel: TritonKernel, request: Request, entry: Entry | None) -> Build:
+    why, furthest = None, Compiled()
+    if not kernel.is_for_amd:
+        why = f"it is for {kernel.stated_target}, and ldsx drives only Triton's AMD back end"
+    for triton in () if why else tritons():
+        compiled = kernel.compile(triton, "llir")
+        if compiled.llir:
+            build = LoweredBuild(kernel, request, triton, compiled)
+            if entry and entry.release == triton.version and entry.shared == compiled.shared:
+                own = EntryBuild(entry, request, str(entry.llir))
+                build.options = replace(build.options, registers=entry.options.registers)
+                build.siblings, build.stale, build.source = own.siblings, own.stale, own.source
+            return build
+        why = why or compiled.describe_error(triton)
+        furthest = furthest if furthest.placed else compiled
+    if entry:
+        return SiblingBuild(entry, request, request.name)
+    return UnloweredBuild(kernel, request, why or why_no_triton(), furthest)
