@@ -159,11 +159,13 @@ def test_atomics_may_overlap_each_other_but_not_a_read():
     [
         ("arith.constant 1.5 : f32", ""),
         ("arith.sitofp %number : i32 to f32", "// ^ error race with another value"),
-        ("arith.mulf %v, %v : f32", "// ^ note not-analysed only if their values differ"),
+        ("arith.mulf %v, %v : f32", "// ^ warning race with data from another address"),
+        ("arith.mulf %near, %near : f32", ""),
+        ('"my.op"(%v) : (f32) -> f32', "// ^ note not-analysed only if their values differ"),
     ],
 )
 def test_waves_that_store_through_one_op_race_only_with_different_values(value, mark):
-    setup = f"%lane = arith.remui %t, %c64 : index\n%number = arith.index_cast %t : index to i32\n%x = {value}\n"
+    setup = f"%lane = arith.remui %t, %c64 : index\n%number = arith.index_cast %t : index to i32\n%near = memref.load %in[%lane] : !global\n%x = {value}\n"
     check(f"{setup}memref.store %x, %s[%lane] : !s {mark}\ngpu.barrier\n" + read(index="%lane"))
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ldsx.checks.problems import Fact, Note
 from ldsx.checks.rules.coverage import Unfollowed
+from ldsx.checks.stored_data import Agreement
 from ldsx.checks.wording import VERBS, Thread, bytes_phrase, iteration_phrase
 from ldsx.ir.payloads import Kind
 from ldsx.kernels.buffers import Buffer
@@ -40,13 +41,14 @@ class Pair(Fact):
 
 class Race(Pair):
     code = "race"
-    differ: bool
-    """Two writes are known to write different data."""
+    agreement: Agreement
+    """Of two writes' values."""
 
     def words(self) -> str:
         _, other, kind, iteration = self.earlier
         data = "from another source" if kind == "transfer" else "with another value"
-        ending = data if self.differ else "with no barrier between them"
+        endings = {"different": data, "by data": "with data from another address"}
+        ending = endings.get(self.agreement, "with no barrier between them")
         return (
             f"{self._later()}, which {other} {VERBS[kind]}{iteration_phrase(iteration)}, {ending}"
         )

@@ -22,7 +22,8 @@ from ldsx.checks.hazard_facts import (
     Use,
 )
 from ldsx.checks.problems import Place, Problem
-from ldsx.checks.stored_data import StoredData
+from ldsx.checks.rules.lane_stores import check_lane_stores
+from ldsx.checks.stored_data import Agreement, StoredData
 from ldsx.checks.witnesses import steering, witness
 from ldsx.checks.wording import Thread
 from ldsx.hardware.counters import spell_count
@@ -76,6 +77,8 @@ def _problems(analysis: Analysis, search: Search, data: StoredData) -> Iterator[
             elif not doubt:
                 search.landed |= {m.flight for m in search.under_way if m.flight.landed}
                 search.barriers.add(later.op)
+        elif data.is_own_value(collision):
+            continue
         else:
             problem = _race(analysis, search.cells, collision, data)
             if (
@@ -95,6 +98,7 @@ def _problems(analysis: Analysis, search: Search, data: StoredData) -> Iterator[
         if problem:
             yield problem
     yield from _own_waves(analysis, search)
+    yield from check_lane_stores(analysis, data)
 
 
 def _is_atomic(access: Access) -> bool:
@@ -184,16 +188,18 @@ def _race(
     analysis: Analysis, cells: Cells, collision: Collision, data: StoredData
 ) -> Problem | None:
     earlier, later = collision.earlier.access, collision.later.access
-    agree = None
+    agreement: Agreement = "unknown"
     if {earlier.kind, later.kind} in ({"store"}, {"transfer"}):
-        agree, collision = data.compare(collision)
-        if agree:
+        agreement, collision = data.compare(collision)
+        if agreement == "equal":
             return None
-        if earlier.op is later.op and agree is None:
+        if earlier.op is later.op and agreement == "unknown":
             return Problem(
                 SameStore(*_pair(analysis, cells, collision)), later.op, likeness=SameStore
             )
-    return _problem(analysis, collision, Race(*_pair(analysis, cells, collision), agree is False))
+    problem = _problem(analysis, collision, Race(*_pair(analysis, cells, collision), agreement))
+    needs_data = earlier.op is later.op and agreement == "by data"
+    return replace(problem, severity="warning") if needs_data else problem
 
 
 def _missing_wait(analysis: Analysis, cells: Cells, collision: Collision) -> Problem:
