@@ -1,0 +1,70 @@
+"""Instructions that use only a part of what they name: half a register, or one of a pair."""
+
+from __future__ import annotations
+
+import re
+
+from ldsx.syntax.amdgcn.instructions import Instruction
+from ldsx.syntax.amdgcn.operands import Register
+
+_SELECTORS = {
+    "WORD_0": "l",
+    "BYTE_0": "l",
+    "BYTE_1": "l",
+    "WORD_1": "h",
+    "BYTE_2": "h",
+    "BYTE_3": "h",
+}
+_NARROW_STORE = re.compile(r"(?:write|store)_(?:b8|b16|byte|short)")
+_NARROW_SOURCES = re.compile(r"v_(?!pk_|dot|s?mfma|s?wmma|\w+_mix|cvt_\w*pk)\w+_b?[fuib]16$")
+
+
+def overlap(load: Instruction, user: Instruction) -> tuple[int, int]:
+    """Of the registers that a load fills, those that another instruction reads, and writes."""
+    read, written = load.writes & user.reads & ~_unselected(user), load.writes & user.writes
+    if load.destinations and (half := _half(load, 0)):
+        halves = [
+            (position < user.destinations, _half(each, position))
+            for each in filter(None, (user, user.dual))
+            for position, operand in enumerate(each.operands)
+            if isinstance(operand, Register) and operand.bits & load.writes
+        ]
+        clashing = {is_written for is_written, used in halves if used in ("", half)}
+        return read * bool(clashing), written * (True in clashing)
+    return read, written
+
+
+def _half(instruction: Instruction, position: int) -> str:
+    """`l` or `h` where only that half of an operand is used."""
+    name, operand = instruction.name, instruction.operands[position]
+    if isinstance(operand, Register) and operand.half:
+        return operand.half
+    if position < instruction.destinations:
+        is_half = "_d16" in name and not re.search("format_x[yz]|d16_xy", name)
+        return ("h" if "_hi" in name else "l") if is_half else ""
+    source = position - instruction.destinations
+    if selector := instruction.modifiers.get(f"src{source}_sel"):
+        return _SELECTORS.get(str(selector), "")
+    if _NARROW_STORE.search(name):
+        is_data = source == (0 if name.startswith("buffer") else 1)
+        return ("h" if "_hi" in name else "l") * is_data
+    if _NARROW_SOURCES.match(name):
+        return "lh"[_flag(instruction, "op_sel", source, 0)]
+    return ""
+
+
+def _unselected(user: Instruction) -> int:
+    """A packed f32 instruction may take both its inputs from one register of a pair."""
+    if not (user.name.startswith("v_pk_") and user.name.endswith("f32")):
+        return 0
+    used = 0
+    for source, operand in enumerate(user.sources):
+        if isinstance(operand, Register):
+            for modifier, default in (("op_sel", 0), ("op_sel_hi", 1)):
+                used |= 1 << operand.first + _flag(user, modifier, source, default) % operand.count
+    return user.reads & ~used
+
+
+def _flag(instruction: Instruction, modifier: str, source: int, default: int) -> int:
+    flags = re.findall("[01]", str(instruction.modifiers.get(modifier, "")))
+    return int(flags[source]) if source < len(flags) else default
