@@ -15,11 +15,11 @@ from ldsx.checks.unordered import unordered_pairs
 from ldsx.hardware.counters import largest_count
 from ldsx.ir.amdgcn.lds import lds_form
 from ldsx.syntax.amdgcn.instructions import Instruction
-from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
+from ldsx.syntax.amdgcn.ops import InstructionOp
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Wait
-from ldsx.trace.registers.in_flight import Ages, InFlight, counts_of
+from ldsx.trace.registers.in_flight import Ages, InFlight, counts_of, functions_of
 from ldsx.trace.waiting.replay import Replay
 
 _FIELDS = {
@@ -64,12 +64,11 @@ _Need = tuple[int, Op, Op]
 def counter_waits(analysis: Analysis, only: Op | None = None) -> list[CounterWait]:
     """For all waits that can be reached, or `only` one. IR has none: its compiler picks them."""
     kernel, found = analysis.kernel, list[CounterWait]()
-    for function in (kernel.op, *(callee.op for callee in kernel.callees)):
-        if isinstance(function, FunctionOp):
-            flow = InFlight(function, kernel.target, with_stores=True)
-            states = flow.states(lambda op: only in (None, op) and op.instruction.waits)
-            judge = _Judge(analysis, flow)
-            found += (each for op, ages in states.items() for each in judge.wait(op, ages))
+    for function in functions_of(kernel):
+        flow = InFlight(function, kernel.target, with_stores=True)
+        states = flow.states(lambda op: only in (None, op) and op.instruction.waits)
+        judge = _Judge(analysis, flow)
+        found += (each for op, ages in states.items() for each in judge.wait(op, ages))
     return found
 
 
@@ -173,9 +172,7 @@ class _Judge:
                 event = replace(event, **{_FIELDS[change[1]]: change[2]})  # type: ignore[arg-type]
             replay.feed(event)
         found = unordered_pairs(replay.finish(), self._target.wave, analysis.layout.offsets)
-        return {
-            (a.op, b.op, why): (a.op, b.op) for a, b, why in found if a.op is not b.op or a is not b
-        }
+        return {(a.op, b.op, why): (a.op, b.op) for a, b, why in found if a is not b}
 
 
 def _touches_lds(instruction: Instruction) -> bool:

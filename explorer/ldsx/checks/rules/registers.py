@@ -8,9 +8,9 @@ from ldsx.checks.problems import Fact, Note, Problem
 from ldsx.checks.rules.coverage import Unfollowed
 from ldsx.hardware.counters import spell_wait
 from ldsx.syntax.amdgcn.operands import VGPR, register_name
-from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
+from ldsx.syntax.amdgcn.ops import InstructionOp
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.registers.in_flight import EarlyUse, InFlight, counts_of
+from ldsx.trace.registers.in_flight import EarlyUse, InFlight, counts_of, functions_of
 from ldsx.trace.registers.routes import Route
 
 _MOST_USES = 100
@@ -65,9 +65,8 @@ class TooManyUses(Unfollowed):
 
 def check_registers(analysis: Analysis) -> Iterator[Problem]:
     kernel = analysis.kernel
-    for function in (kernel.op, *(callee.op for callee in kernel.callees)):
-        if isinstance(function, FunctionOp):
-            yield from _problems(InFlight(function, kernel.target))
+    for function in functions_of(kernel):
+        yield from _problems(InFlight(function, kernel.target))
 
 
 def _problems(flow: InFlight) -> Iterator[Problem]:

@@ -18,6 +18,7 @@ from ldsx.hardware.counters import Queue, largest_count, queues_of, wait_counts
 from ldsx.hardware.targets import Target
 from ldsx.ir.amdgcn.parts import overlap
 from ldsx.ir.control_flow import _reverse_postorder
+from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.amdgcn.instructions import Instruction, read_instruction
 from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
 from ldsx.trace.registers.routes import Route, Routes
@@ -69,6 +70,12 @@ def counts_of(instruction: Instruction, target: Target) -> dict[str, int | None]
         # gfx12 keeps the old instruction, as a wait for everything.
         return counts_of(read_instruction("s_wait_idle"), target)
     return counts
+
+
+def functions_of(kernel: Kernel) -> list[FunctionOp]:
+    """The kernel and what it calls; nothing for IR."""
+    ops = (kernel.op, *(callee.op for callee in kernel.callees))
+    return [op for op in ops if isinstance(op, FunctionOp)]
 
 
 class _Effect(NamedTuple):
