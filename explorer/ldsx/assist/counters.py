@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ldsx.base.records import record
 from ldsx.hardware.counters import WaitCounts, wait_counts
 from ldsx.ir import payloads
@@ -44,3 +46,12 @@ def counters(analysis: Analysis, instr: Instr) -> list[WaitCounter]:
         WaitCounter("asyncmark", "marked groups of asynchronous loads", counts.groups),
     ]
     return usual + [each for each in rare if each.allowed is not None]
+
+
+def wait_effects(analysis: Analysis, instr: Instr) -> Iterator[str]:
+    """For a wait in machine code, a paragraph of Markdown on each counter that it waits on."""
+    if instr.op.language == "amdgcn":
+        from ldsx.checks.wait_counts import counter_waits
+
+        for each in counter_waits(analysis, instr.op):
+            yield f"`{each.spelled}`: {' '.join(each.sentences())}"

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 
 from ldsx.base.records import record
 from ldsx.checks.unordered import unordered_pairs
@@ -29,13 +30,15 @@ _FIELDS = {
     "tensorcnt": "tensors",
 }
 """The field of a `Wait` event that holds each counter."""
-_UNMODELLED = ("expcnt", "xcnt")
+_COUNTERS = {*_FIELDS, "vscnt", "storecnt", "samplecnt", "bvhcnt", "kmcnt"}
+_MOST_RUNS = 8
 
 
 @record()
 class CounterWait:
     """What one wait instruction does on one counter. Instructions are given by their lines."""
 
+    kernel: str
     line: int
     counter: str
     count: int | None
@@ -55,6 +58,41 @@ class CounterWait:
     """It also completes writes to global memory or a cache's work, whose order is not checked."""
     unknown: str | None
     """Why the loosest count cannot be worked out."""
+
+    @property
+    def spelled(self) -> str:
+        return f"{self.counter}({'?' if self.count is None else self.count})"
+
+    @property
+    def could_be_looser(self) -> bool:
+        if self.unknown or self.orders_memory or self.count is None:
+            return False
+        return self.loosest is None or self.loosest > self.count
+
+    def sentences(self) -> list[str]:
+        """Its effect, and then whether another count would do."""
+        done = f"Completes {_lines(self.completes)}" if self.completes else "Completes nothing"
+        effect = f"{done}; leaves {_lines(self.leaves)} in flight." if self.leaves else f"{done}."
+        if self.unknown:
+            return [effect, f"The loosest count is not known: {self.unknown}."]
+        reason = f"line {self.needed_by} relies on line {self.needed_for}"
+        if self.loosest is None:
+            verdict = f"No register or LDS access needs a wait on {self.counter} here."
+        elif self.loosest == self.count:
+            return [effect, f"No looser count would do: {reason}."]
+        elif self.count is not None and self.loosest < self.count:
+            return [effect, f"Too loose: it must be {self.counter}({self.loosest}), as {reason}."]
+        else:
+            verdict = f"{self.counter}({self.loosest}) would do, and no looser: {reason}."
+        memory = "It may also order global memory, which ldsx does not check."
+        return [effect, verdict, *[memory] * self.orders_memory]
+
+
+def _lines(lines: tuple[int, ...]) -> str:
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(lines), lambda e: e[1] - e[0])]
+    shown = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_MOST_RUNS]]
+    more = sum(map(len, runs[_MOST_RUNS:]))
+    return f"line{'s' * (len(lines) > 1)} {', '.join(shown)}" + f" and {more} more" * bool(more)
 
 
 _Need = tuple[int, Op, Op]
@@ -80,7 +118,7 @@ class _Judge:
         line = self._analysis.kernel.tree.line
         uses = self._flow.first_uses(op, all_ages, replaces=True)
         for counter, count in counts_of(op.instruction, self._target).items():
-            if counter in _UNMODELLED:
+            if counter not in _COUNTERS:
                 continue
             ages = {key: age for key, age in all_ages.items() if key.queue.counter == counter}
             done = {key.op for key, age in ages.items() if count is not None and age >= count}
@@ -96,6 +134,7 @@ class _Judge:
                 need = need if unknown else self._lds_need(op, counter, count, need) or need
             loosest, user, load = need if need and not unknown else (None, None, None)
             yield CounterWait(
+                self._analysis.kernel.name,
                 line(op),
                 counter,
                 count,
