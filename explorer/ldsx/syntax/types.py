@@ -94,6 +94,11 @@ def element_of(type: Type) -> Type:
     return type.element if isinstance(type, Vector) else type
 
 
+def innermost_element(type: Type) -> Type:
+    """What nested arrays, memrefs and vectors hold in the end."""
+    return innermost_element(type.element) if isinstance(type, Array | MemRef | Vector) else type
+
+
 def width_of(type: Type) -> int:
     """The bits of each element; `index`, and a type that ldsx does not know, have 64."""
     return bits_of(element_of(type)) or 64
