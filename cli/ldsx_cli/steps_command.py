@@ -11,7 +11,9 @@ from ldsx import LdsxError, Lowering, Options
 from ldsx.base.plain import printable
 from ldsx.base.records import record
 from ldsx.session import Session, Settings
+from ldsx.session.stepping import read_for_steps
 from ldsx.steps import CONDITIONS, Step, Steps, parse_condition
+from ldsx.toolchain.python_passes import debug_on_terminal
 from ldsx_cli import steps_report as report
 from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import (
@@ -57,7 +59,7 @@ class _Wanted:
 @click.option("--llvm", is_flag=True, help="Make LLVM's own passes steps too.")
 @llc_option
 @toolchain_options
-@click.option("--run-line", is_flag=True, help="Take the passes from the file's // RUN: line.")
+@click.option("--run-line", is_flag=True, help="Take the passes from the // RUN: line.")
 @pass_file_option
 @click.option("--list-passes", is_flag=True, help="List the passes that a pipeline may name.")
 @json_option
@@ -93,10 +95,11 @@ def command(
         parse_condition(wanted.until)
     if run_line and pipeline is not None:
         raise LdsxError("give either --pipeline or --run-line")
-    session = Session.open(file, settings)
+    session = Session(read_for_steps(file), settings)
     if not session.is_log:
         Session.warm_up(opt)
     session = session.skimmed()
+    debug_on_terminal()
     if run_line:
         session, left_out = session.with_run_line()
         if left_out:
@@ -105,6 +108,8 @@ def command(
         steps, is_small = session.steps, len(session.input.text) < _LARGEST_LOG_MAPPED
         mapped = wanted.everything or wanted.lds_only or is_small or isinstance(steps, Lowering)
         last = _present(session, wanted, mapped, as_json)
+        if any(each is not None for each in asked[:-1]):  # only the table shows it
+            report.pass_on_prints(steps)
         if out:
             list(session.save_steps(out, last.index if wanted.until else None))
         if last.error:

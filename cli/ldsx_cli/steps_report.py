@@ -17,7 +17,7 @@ from ldsx.base.settings import ASSUMED
 from ldsx.steps import Blame, Diff, Hit, Step, Steps, Trail, lds_changes
 from ldsx_cli.output import console
 
-_WIDEST_NAME = 44
+_WIDEST_NAME = 48
 _PIPE_WIDTH = 120
 _MOST_LINES_FOLLOWED = 12
 _DIFF_COLOURS = {"+": "green", "-": "red", " ": None}
@@ -32,6 +32,7 @@ def plain_step(step: Step, mapped: bool, with_findings: bool) -> dict[str, Any]:
         "changed": step.changed,
         "ops": step.ops,
         "static_bytes": step.static_bytes if mapped else None,
+        "lds_bytes": step.lds_bytes if mapped else None,
         "error": error and error.message,
         "error_line": steps.error_line(step),
         "kind": step.kind,
@@ -104,7 +105,7 @@ def print_table(
     lines = [
         _title(steps),
         _styled(
-            f"{'#':>6}  {'pass':<{width}} {'ops':>6} {'':<5}{'static LDS':>10} {'time':>9}",
+            f"{'#':>6}  {'pass':<{width}} {'ops':>6} {'':<5}{'LDS':>10} {'time':>9}",
             dim=True,
         ),
     ]
@@ -157,7 +158,7 @@ def _row(step: Step, width: int, mapped: bool) -> str:
     if step.error and not step.changed:
         return f"{step.index:>6}  {name}"
     growth = sum(step.op_changes.values())
-    size = "" if not mapped or step.static_bytes is None else f"{step.static_bytes:,} B"
+    size = "" if not mapped or step.lds_bytes is None else f"{step.lds_bytes:,} B"
     time = (
         ""
         if step.seconds is None
@@ -183,6 +184,13 @@ def _within(items: list[str], width: int) -> str:
         return text
     whole, comma, _ = text[: max(0, width - 1)].rpartition(", ")
     return f"{whole}, …" if comma and len(items) > 1 else f"{text[: width - 1]}…" * (width > 12)
+
+
+def pass_on_prints(steps: Steps) -> None:
+    """What passes in Python have printed goes to stderr, beside the result."""
+    for step in filter(None, map(steps.ready, range(len(steps)))):
+        for line in step.printed:
+            print(printable(line), file=sys.stderr)
 
 
 def print_hit(condition: str, hit: Hit | None) -> None:

@@ -356,9 +356,14 @@ class Session:
             elif own := self.production and self.production.steps(settings):
                 self._steps = own
             else:
+                from ldsx.session.stepping import open_lowering, with_reproducer
+
+                settings = with_reproducer(self.document, settings)
                 has_ops = any(chunk.ops for chunk in self.document.tree.chunks)
                 whole = settings.pipeline is not None and settings.kernel is None and has_ops
-                self._steps = self.lowering(None if whole else self.kernel())
+                self._steps = open_lowering(
+                    self.document, None if whole else self.kernel(), settings
+                )
         return self._steps
 
     def blame(self, line: int, index: int | None = None) -> list[Blame]:

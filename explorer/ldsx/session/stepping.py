@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ldsx.base.errors import LdsxError
@@ -12,6 +13,7 @@ from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.session.inputs import Input
 from ldsx.session.settings import Settings
+from ldsx.steps.logs.dump_tree import read_dump_tree
 from ldsx.steps.logs.pass_log import PassLog
 from ldsx.steps.lowering.llvm_steps import LlvmSteps
 from ldsx.steps.lowering.lowering import Lowering
@@ -20,7 +22,7 @@ from ldsx.steps.model import Step, Steps
 from ldsx.toolchain.compilers import find_toolchain
 from ldsx.toolchain.pipeline import pipeline_text
 from ldsx.toolchain.python_passes import python_pass_names
-from ldsx.toolchain.run_line import read_run_line
+from ldsx.toolchain.run_line import has_reproducer, read_reproducer, read_run_line
 
 
 def open_log(log: Input, settings: Settings) -> PassLog:
@@ -61,8 +63,25 @@ def save_steps(
 
 
 def run_line_of(document: Document, opt: str | None) -> tuple[str, tuple[str, ...]]:
-    line = read_run_line(document.text, choose_toolchain(opt, next(iter(document.kernels), None)))
+    kernel = next(iter(document.kernels), None)
+    chip = kernel.target.name if kernel else document.options.target or "gfx942"
+    line = read_run_line(document.text, choose_toolchain(opt, kernel), chip)
     return pipeline_text(line.passes), tuple(line.left_out)
+
+
+def with_reproducer(document: Document, settings: Settings) -> Settings:
+    """A crash reproducer is stepped through with its own passes, unless others are given."""
+    if settings.pipeline is not None or not has_reproducer(document.text):
+        return settings
+    toolchain = choose_toolchain(settings.opt, next(iter(document.kernels), None))
+    saved = read_reproducer(document.text, toolchain)
+    return replace(settings, pipeline=pipeline_text(saved.passes)) if saved else settings
+
+
+def read_for_steps(file: str | Path) -> Input:
+    """As `Input.read`, but a folder of `--mlir-print-ir-tree-dir` is a log."""
+    log = read_dump_tree(Path(file)) if file != "-" and Path(file).is_dir() else None
+    return Input(str(file), log) if log else Input.read(file)
 
 
 def known_passes(settings: Settings) -> dict[str, str]:

@@ -116,6 +116,8 @@ def _changes(old: Sighting, new: Sighting) -> Iterator[Cause]:
     own = _findings(new)
     for each in (each for each in new_findings(step) if each.finding in own):
         yield _cause(step, "finding", each.words, each.finding.line)
+    if new.is_decided and old.is_decided and 1 < new.ways < old.ways:
+        yield _cause(step, "mended", f"eases its worst conflict from {old.ways} to {new.ways} ways")
     if new.is_decided:
         for code in sorted({each.code for each in _findings(old)} - {each.code for each in own}):
             yield _cause(step, "mended", f"{code} goes")

@@ -49,6 +49,10 @@ class Sighting:
         return None if None in starts else min((s for s in starts if s is not None), default=None)
 
     @property
+    def ways(self) -> int:
+        return max((each.ways for each in self.accesses), default=0)
+
+    @property
     def is_decided(self) -> bool:
         return bool(self.accesses) and all(each.decided for each in self.accesses)
 

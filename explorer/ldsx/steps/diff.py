@@ -183,6 +183,12 @@ def aligned_runs(before: str, after: str) -> Iterator[tuple[list[int], list[int]
         old_row, new_row = a + 1, b + 1
 
 
+def line_shapes(text: str) -> dict[int, Hashable]:
+    """What each line of code reads like, whatever its values and aliases are called."""
+    side = _Side(text)
+    return dict(zip(side.numbers, side.keys[-1], strict=True))
+
+
 def twin_lines(before: str, after: str) -> list[tuple[int, int]]:
     """The numbers of the lines that are alike in both texts, in order."""
     old, new = _Side(before), _Side(after)

@@ -23,14 +23,16 @@ from ldsx.steps.breakpoints import first_hit
 from ldsx.steps.changes import Hit, touches_lds
 from ldsx.steps.diff import Diff, compare
 from ldsx.steps.step import Failure, Line, Step, StepRow, has_known_chip
+from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.locations import origin_of
 from ldsx.syntax.tree import Tree
 from ldsx.toolchain.line_map import LineMap
-from ldsx.toolchain.traced_text import Origins
+from ldsx.toolchain.traced_text import Origins, printed_aliases
 
 __all__ = ["Failure", "Line", "Step", "Steps", "Trail", "has_known_chip"]
 
-_NOT_SHAPE = re.compile(r"^\d+B\t|[%^][\w$.-]+|\s| loc\(.*|[#!]\d+|killed|renamable")
+_LOCATION = re.compile(r" loc\(.*")
+_NOT_SHAPE = re.compile(r"^\d+B\t|[%^][\w$.-]+|\s|[#!]\d+|killed|renamable")
 
 
 def _after_indent(tree: Tree, line: int) -> int:
@@ -175,7 +177,8 @@ class Steps(StepRow):
         for step in self:
             rows = step.text.split("\n")
             lines = tuple((n, rows[n - 1]) for n in self.follow(*place, step.index))
-            shapes = [_NOT_SHAPE.sub("", text) for _, text in lines]
+            aliases = Aliases(printed_aliases(step.text) if lines else {})
+            shapes = [_NOT_SHAPE.sub("", aliases.expand(_LOCATION.sub("", t))) for _, t in lines]
             if shapes != shown and (lines or not step.is_dump) and not step.error:
                 stops.append((step, lines))
                 shown = shapes

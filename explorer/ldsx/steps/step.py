@@ -19,6 +19,7 @@ from ldsx.maps import KernelMap
 from ldsx.steps.diff import Diff
 from ldsx.steps.llvm_lines import count_instructions
 from ldsx.steps.machine_lines import instructions
+from ldsx.toolchain.worker_protocol import PRINTS
 
 Kind = Literal["source", "pass", "repair", "llvm", "llvm-pass", "isa", "dump"]
 StepLanguage = Literal["mlir", "llvm", "mir", "isa"]
@@ -119,6 +120,19 @@ class Step:
         if self.language == "isa":
             return self.steps.isa_bytes_of(self)
         return lay_out(self.kernel).static_bytes if self.kernel else None
+
+    @property
+    def lds_bytes(self) -> int | None:
+        """All that the compiler allots: Triton's LDS is dynamic, but its passes size it."""
+        static = self.static_bytes
+        return (
+            None if static is None else static + ((self.kernel and self.kernel.triton_bytes) or 0)
+        )
+
+    @property
+    def printed(self) -> list[str]:
+        """The lines that a pass in Python printed. They are among its `notes`."""
+        return [note.removeprefix(PRINTS) for note in self.notes if note.startswith(PRINTS)]
 
     @cached_property
     def map(self) -> KernelMap | None:

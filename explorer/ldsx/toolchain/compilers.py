@@ -43,6 +43,7 @@ LLVM_DUMPS: dict[LlvmDumps, tuple[str, ...]] = {
     "passes": (f"print-before={FIRST_CODEGEN_PASS}", "print-after-all"),
 }
 """LLVM's options for each choice of what it writes to stderr."""
+_LOG_PASSES = ["--mlir-print-ir-after-all", "--mlir-print-ir-module-scope"]
 _PASS = re.compile(r"^( +)--([\w.-]+) +- +(.*)$", re.MULTILINE)
 
 Form = Literal["none", "plain", "located", "generic"]
@@ -60,6 +61,8 @@ class CompileRequest:
     """Accept generic ops of unknown dialects."""
     verify: bool = True
     """Verify the result. If not, it may be printed in generic form."""
+    logs_passes: bool = False
+    """Write the whole module to stderr after each pass. The embedded compiler cannot."""
 
 
 class Toolchain(ABC):
@@ -87,7 +90,9 @@ class Toolchain(ABC):
         text = request.text
         payload = _encoded(text) if isinstance(text, str) else text
         share = _ONLY_READING if request.form == "none" else share_for(request.dumps)
-        deadline = deadline_for(len(payload), share)
+        deadline = deadline_for(
+            len(payload), _PRINTING_EVERY_PASS if request.logs_passes else share
+        )
         start = time.perf_counter()
         done = self._run(request, payload, deadline, token or CancelToken())
         outcome = judge(done, deadline, time.perf_counter() - start)
@@ -198,6 +203,7 @@ class External(Toolchain):
         command += [] if request.verify else ["--verify-each=false"]
         command += ["--mlir-print-debuginfo"] if request.form in ("located", "generic") else []
         command += ["--mlir-print-op-generic"] if request.form == "generic" else []
+        command += _LOG_PASSES if request.logs_passes else []
         command += [f"--{option}" for option in LLVM_DUMPS[request.dumps]]
         if isinstance(request.text, str):  # some builds act on a test's `expected-error` comments
             payload = payload.replace(b"// expected-", b"// expected_")

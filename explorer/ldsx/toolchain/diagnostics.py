@@ -32,6 +32,7 @@ _SENT_FROM_OUTSIDE = (1, 2, 9, 15)  # SIGHUP, SIGINT, SIGKILL and SIGTERM
 # convert-vector-to-llvm says this of every LDS memref, then succeeds and leaves those ops alone.
 _HARMLESS = "conversion of memref memory space"
 _NOISE = ("see current operation", "Failed creating the llvm::Module", "An error happened while")
+_UNREAD_RESOURCE = "ignoring unknown external resources for 'mlir_reproducer'"
 
 
 class CompilerLost(LdsxError):
@@ -94,7 +95,7 @@ def judge(done: Exit, deadline: float, wall_seconds: float) -> Outcome:
         done.output,
         done.stderr,
         tuple(dict.fromkeys(causes)),
-        tuple(d for d in found if d.severity == "warning"),
+        tuple(d for d in found if d.severity == "warning" and d.message != _UNREAD_RESOURCE),
         crashed,
         wall_seconds if done.seconds is None else done.seconds,
         *chips,

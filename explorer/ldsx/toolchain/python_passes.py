@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,15 @@ from ldsx.toolchain.pipeline import Pass
 from ldsx.toolchain.workers import Pool
 
 PREFIX = "xdsl:"
+
+_terminal: str | None = None
+
+
+def debug_on_terminal() -> None:
+    """Let a pass's `breakpoint()` use this process's terminal, on which nothing is drawn."""
+    global _terminal
+    if os.isatty(0) and os.isatty(2):
+        _terminal = os.ttyname(0)
 
 
 def run_python_pass(generic: str, one: Pass, files: Sequence[Path], token: CancelToken) -> Outcome:
@@ -37,6 +47,7 @@ def _ask(
         if not file.is_file():
             raise LdsxError(f"{file}: no such pass file")
     request["files"] = [str(file.absolute()) for file in files]
+    request["terminal"] = _terminal
     deadline, start = deadline_for(len(payload)), time.perf_counter()
     return judge(
         _pool().ask(request, payload, deadline, token), deadline, time.perf_counter() - start

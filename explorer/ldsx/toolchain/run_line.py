@@ -1,4 +1,4 @@
-"""The passes of a file's `// RUN:` line. The file is not trusted, so nothing else is taken."""
+"""The passes of a file's `// RUN:` line or reproducer. It is not trusted, so no more is taken."""
 
 from __future__ import annotations
 
@@ -7,10 +7,21 @@ from pathlib import PurePath
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.records import record
+from ldsx.syntax.brackets import STRING
+from ldsx.syntax.escapes import unescape
 from ldsx.toolchain.compilers import Toolchain
-from ldsx.toolchain.pipeline import Pass, passes_in_flags, split_words
+from ldsx.toolchain.pipeline import MAX_LENGTH, Pass, parse_pipeline, passes_in_flags, split_words
 
 _RUN = re.compile(r"^[ \t]*//[ \t]*RUN:(.*)$", re.MULTILINE)
+_DEFINE = re.compile(r"^[ \t]*//[ \t]*DEFINE:(.*)$", re.MULTILINE)
+_SUBSTITUTION = re.compile(r"%\{[\w:-]+\}")
+_MOST_NESTED = 8
+# A resource since MLIR 16, and before that a comment.
+_REPRODUCER = re.compile(
+    rf'\{{-#.*?\bmlir_reproducer:\s*\{{[^"]*?\bpipeline:\s*({STRING})'
+    r"|\A// configuration: ([^\n]*)",
+    re.DOTALL,
+)
 _COMMAND = re.compile(r"""(?:[^|&;<>"']|"[^"]*"|'[^']*')+""")
 
 # These write files, load them, or run further passes that the file chooses.
@@ -28,9 +39,18 @@ class RunLine:
     """The flags and options that were not taken."""
 
 
-def read_run_line(text: str, toolchain: Toolchain) -> RunLine:
-    """From the first RUN line that gives passes to a program named `*-opt`."""
-    for line in "\n".join(map(str.strip, _RUN.findall(text))).replace("\\\n", " ").split("\n"):
+def read_run_line(text: str, toolchain: Toolchain, chip: str) -> RunLine:
+    """From the first RUN line that gives passes to a program named `*-opt`, else the reproducer.
+
+    `chip` stands for `%chip`, which lit would set to the machine's own.
+    """
+    defined = {
+        n.strip(): v.strip() for n, _, v in (d.partition("=") for d in _joined(_DEFINE, text))
+    }
+    for line in _joined(_RUN, text):
+        for _ in range(_MOST_NESTED):
+            line = _SUBSTITUTION.sub(lambda use: defined.get(use[0], use[0]), line)[:MAX_LENGTH]
+        line = re.sub(r"%chip\b", chip, line).replace("%gpu_compilation_format", "isa")
         asked: list[Pass] = []
         for command in _COMMAND.findall(line):
             words = split_words(command)
@@ -38,7 +58,25 @@ def read_run_line(text: str, toolchain: Toolchain) -> RunLine:
                 asked += passes_in_flags(words[1:], skip_files=True)
         if asked:
             return _vetted(asked, toolchain)
-    raise LdsxError("the file has no `// RUN:` line that gives passes to mlir-opt")
+    if reproducer := read_reproducer(text, toolchain):
+        return reproducer
+    raise LdsxError("the file has no `// RUN:` line or reproducer that gives passes to mlir-opt")
+
+
+def read_reproducer(text: str, toolchain: Toolchain) -> RunLine | None:
+    """The pipeline that a compiler saved beside the IR that it failed on."""
+    if not (found := has_reproducer(text) and _REPRODUCER.search(text, max(0, text.rfind("{-#")))):
+        return None
+    pipeline = unescape(found[1][1:-1]).decode(errors="replace") if found[1] else found[2]
+    return _vetted(list(parse_pipeline(pipeline)), toolchain)
+
+
+def has_reproducer(text: str) -> bool:
+    return "mlir_reproducer" in text or text.startswith("// configuration: ")
+
+
+def _joined(directive: re.Pattern[str], text: str) -> list[str]:
+    return "\n".join(map(str.strip, directive.findall(text))).replace("\\\n", " ").split("\n")
 
 
 def _vetted(asked: list[Pass], toolchain: Toolchain) -> RunLine:

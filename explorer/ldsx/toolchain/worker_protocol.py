@@ -13,6 +13,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+PRINTS = "it prints: "
+"""Starts the warning that carries a line which a pass printed."""
+
 Answer = tuple[bytes | None, float]
 """The output (None after a failure, whose cause is on stderr) and the seconds in the passes."""
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import runpy
+import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
@@ -19,17 +21,19 @@ from xdsl.printer import Printer
 from xdsl.traits import ConstantLike, NoMemoryEffect, Pure
 from xdsl.transforms import get_all_passes
 
-from ldsx.toolchain.worker_protocol import Answer, serve
+from ldsx.toolchain.worker_protocol import PRINTS, Answer, serve
 
 # xDSL's other dialects differ from MLIR's, or are missing, so their ops pass through untouched.
 _DIALECTS = ("arith", "math", "scf", "cf", "func", "memref", "affine", "vector")
+_MOST_LINES_PRINTED = 200
 
 PassTable = dict[str, Callable[[], type[ModulePass]]]
 
 
 def _answer(request: dict[str, Any], payload: bytes) -> Answer:
     try:
-        passes = {**get_all_passes(), **_passes_in(request["files"])}
+        with _as_the_users_code(request["terminal"]):
+            passes = {**get_all_passes(), **_passes_in(request["files"])}
         if request["do"] == "passes":
             return " ".join(passes).encode(), 0
         name = request["pass"].partition("{")[0]
@@ -37,18 +41,67 @@ def _answer(request: dict[str, Any], payload: bytes) -> Answer:
             raise LookupError(f"'xdsl:{name}' does not refer to a registered pass")
         context, module = _parse(payload.decode())
         start = time.perf_counter()
-        PassPipeline.parse_spec(passes, request["pass"]).apply(context, module)
+        with _as_the_users_code(request["terminal"]):
+            PassPipeline.parse_spec(passes, request["pass"]).apply(context, module)
         seconds = time.perf_counter() - start
         text = io.StringIO()
         Printer(text, print_generic_format=True).print_op(module)
         return text.getvalue().encode(), seconds
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [
             f for f in traceback.extract_tb(error.__traceback__) if f.filename in request["files"]
         ]
         place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         print(f"error: {type(error).__name__}: {_in_one_line(error)}{place}", file=sys.stderr)
         return None, 0
+
+
+class _Printer(io.TextIOBase):
+    """Passes each line on at once, so that it outlives a hang, and as no more than a warning."""
+
+    def __init__(self, to: TextIO) -> None:
+        self._to, self._open_line, self._lines = to, "", 0
+
+    def write(self, text: str) -> int:
+        *lines, self._open_line = (self._open_line + text).split("\n")
+        for line in lines:
+            self._lines += 1
+            if self._lines <= _MOST_LINES_PRINTED:
+                print(f"warning: {PRINTS}{line}", file=self._to, flush=True)
+        return len(text)
+
+    def close(self) -> None:
+        self.write("\n" * bool(self._open_line))
+        if (more := self._lines - _MOST_LINES_PRINTED) > 0:
+            print(f"warning: {PRINTS}… and {more:,} more lines", file=self._to)
+        self._lines = 0
+
+
+@contextmanager
+def _as_the_users_code(terminal: str | None) -> Iterator[None]:
+    """Standard input carries requests, so such code must never wait on it."""
+    requests, stderr = sys.stdin, sys.stderr
+
+    def stop(*_: object, **__: object) -> None:
+        frame = sys._getframe(1)
+        if terminal is None:
+            place = f"{frame.f_code.co_filename}, line {frame.f_lineno}"
+            print(f"warning: breakpoint() needs a terminal, and was passed ({place})", file=stderr)
+            return
+        import pdb
+
+        signal.setitimer(signal.ITIMER_REAL, 0)  # a person has no deadline
+        keys, screen = (stack.enter_context(open(terminal, mode)) for mode in "rw")  # noqa: PTH123, SIM115
+        stack.callback(sys.settrace, None)
+        pdb.Pdb(stdin=keys, stdout=screen, nosigint=True, readrc=False).set_trace(frame)
+
+    with ExitStack() as stack:
+        printer: Any = stack.enter_context(_Printer(stderr))
+        stack.enter_context(redirect_stdout(printer))
+        stack.enter_context(redirect_stderr(printer))
+        stack.callback(setattr, sys, "stdin", requests)
+        sys.stdin, sys.breakpointhook = io.StringIO(), stop
+        yield
 
 
 def _in_one_line(error: object) -> str:

@@ -64,7 +64,9 @@ class History:
         known = [slot for slot in self._slots[key] if slot.is_live]
         self._slots[key] = known.copy()  # it may hold a namesake, which is no earlier print of it
         new = self._print(dump, dump.printed, time)
-        related = [slot for slot in known if key != NAMELESS or _share(slot.prints[-1], new)]
+        # Of containers with one name, such as IREE's variants, the members tell which is meant.
+        related = [slot for slot in known if _share(slot.prints[-1], new)]
+        related = related or ([] if key == NAMELESS else known)
         parts = self._adopt(new) if not related or related[0].owner is None else {}
         if choices := related or (() if parts else known):
             slot = self._twins.likeliest(choices, new, time) if choices[1:] else choices[0]

@@ -124,22 +124,19 @@ class PassRunner:
             return self.reprint(text, token)
         given = from_located(generic.data)
         outcome = python_passes.run_python_pass(given.text, one, self.pass_files, token)
+        notes = tuple(warning.message for warning in outcome.warnings)
         if outcome.errors:
-            return _failed(text, explain(outcome, text, self.pass_names))
+            return replace(_failed(text, explain(outcome, text, self.pass_names)), notes=notes)
         made = TracedText(outcome.output, lambda: guess_origins(given.text, outcome.output))
         back = self.toolchain.run(CompileRequest(made.text), token)
         if back.errors:
             result = _broken(chained(given, made), back)
             assert result.failure
-            return replace(result, failure=replace(result.failure, line=back.errors[0].line))
+            return replace(
+                result, failure=replace(result.failure, line=back.errors[0].line), notes=notes
+            )
         traced = chained(chained(given, made), from_located(back.data))
-        return PassResult(
-            traced,
-            outcome.seconds,
-            notes=tuple(warning.message for warning in outcome.warnings),
-            printed=True,
-            ran=one,
-        )
+        return PassResult(traced, outcome.seconds, notes=notes, printed=True, ran=one)
 
 
 def _is_written(op: str, text: str) -> bool:

@@ -25,6 +25,7 @@ from ldsx.steps.lowering.backend import (
 )
 from ldsx.steps.lowering.iree import WRAP_IN_EXECUTABLE, IreeBackend, iree_actions
 from ldsx.steps.lowering.object_version import ObjectVersion
+from ldsx.steps.lowering.recording import Recorded, holds_passes, recorded
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.syntax.ops import integers_in
 from ldsx.syntax.tree import Tree
@@ -35,7 +36,7 @@ from ldsx.toolchain.cut import ops_around
 from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
 from ldsx.toolchain.respelling import respellings
 
-Action = Pass | Repair
+Action = Pass | Repair | Recorded
 
 REPAIRS = repairs.REPAIRS | {WRAP_IN_EXECUTABLE.name: WRAP_IN_EXECUTABLE}
 
@@ -85,12 +86,17 @@ class Plan:
 
     def as_text(self) -> str:
         """A pipeline that gives these steps again."""
-        words = [
-            action.name if isinstance(action, Repair) else str(action) for action in self.actions
-        ]
-        serialises = words and self.backend and not isinstance(self.backend, IreeBackend)
-        if (serialises or isinstance(self.backend, MlirBackend)) and self.backend_input == len(
-            words
+        named = (
+            a.whole if isinstance(a, Recorded) else a
+            for a in self.actions
+            if not isinstance(a, Recorded) or a.is_last
+        )
+        words = [action.name if isinstance(action, Repair) else str(action) for action in named]
+        is_implied = self.backend and self.backend_input == len(self.actions)
+        if (
+            is_implied
+            and not isinstance(self.backend, IreeBackend)
+            and (words or isinstance(self.backend, MlirBackend))
         ):
             words.append(f"{BINARY_PASS}{{format=isa}}")
         return ",".join(words)
@@ -121,7 +127,10 @@ def written_plan(
             pipeline_text([one]), CancelToken()
         )
         singles = parse_pipeline(expanded) if expanded else [one]
-        actions += [with_toolkit(single, toolchain) for single in singles]
+        if any(map(holds_passes, singles)):
+            actions += recorded(one, actions, text, toolchain)
+        else:
+            actions += [with_toolkit(single, toolchain) for single in singles]
     for index, action in enumerate(actions):
         if isinstance(action, Pass) and action.name == BINARY_PASS:
             backend = MlirBackend(toolchain, _symbol(kernel), version, action)
@@ -160,8 +169,8 @@ def _default_plan(
         program = Path(shutil.which(toolchain.program) or "").with_name("iree-compile")
         if toolchain.is_embedded or not program.exists():
             raise LdsxError("only IREE lowers this kernel: `pip install iree-base-compiler`")
-        actions = iree_actions(kernel)
-        return Plan(tuple(actions), IreeBackend(program, kernel.name), len(actions))
+        own = iree_actions(kernel)
+        return Plan(tuple(own), IreeBackend(program, kernel.name), len(own))
     _refuse_unfinished(kernel)
     casts = (each.payload_if(Conversion) for body in bodies for each in body.having("convert"))
     if not names.isdisjoint(("arith.extf", "arith.truncf")) and any(map(_has_8_bit_float, casts)):

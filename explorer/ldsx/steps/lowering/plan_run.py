@@ -14,17 +14,18 @@ from dataclasses import replace
 from ldsx.base.cancel import CancelToken
 from ldsx.hardware.targets import Target
 from ldsx.kernels.kernel import Kernel
+from ldsx.steps.line_matching import guess_origins
 from ldsx.steps.lowering.backend import Assembled
 from ldsx.steps.lowering.failures import explain
 from ldsx.steps.lowering.pass_runner import PassResult, PassRunner
 from ldsx.steps.lowering.plan import Plan
-from ldsx.steps.lowering.repairs import Repair
+from ldsx.steps.lowering.recording import Recorded
 from ldsx.steps.machine_lines import global_origins, isa_origins, llvm_origins
 from ldsx.steps.step import Failure
 from ldsx.toolchain.diagnostics import Outcome
 from ldsx.toolchain.pipeline import Pass
 from ldsx.toolchain.python_passes import PREFIX
-from ldsx.toolchain.traced_text import Origins, chained
+from ldsx.toolchain.traced_text import Origins, TracedText, chained
 
 
 class PlanRun:
@@ -78,7 +79,7 @@ class PlanRun:
         passes: list[Pass] = []
         for at in range(index, 0, -1):
             one = self.results[at].ran or self.plan.actions[at - 1]
-            if isinstance(one, Repair) or one.name.startswith(PREFIX):
+            if not isinstance(one, Pass) or one.name.startswith(PREFIX):
                 break
             passes.insert(0, one)
         return passes
@@ -121,6 +122,11 @@ class PlanRun:
         if isinstance(action, Pass):
             return self._run_pass(action, index, token)
         previous = self.results[index - 1]
+        if isinstance(action, Recorded):
+            traced = TracedText(
+                action.text, lambda: guess_origins(previous.traced.text, action.text)
+            )
+            return PassResult(traced, printed=True)
         given = self.reprint(index - 1, token) if action.needs_print else previous
         if given.failure:
             return given

@@ -8,9 +8,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ldsx.hardware.code_objects import read_assembly_metadata
+from ldsx.hardware.residency import waves_by_vgprs
 from ldsx.hardware.targets import Target, occupancy
 from ldsx.steps.machine_lines import instructions
-from ldsx.syntax.types import align_up
 
 # The most scalar registers that allow each number of waves, from 10 down: before gfx8, and after.
 _EARLY_SGPRS, _GFX8_SGPRS = (48, 56, 64, 72, 80), (80, 88, 100)
@@ -78,16 +78,10 @@ def waves_allowed(
     """The waves per SIMD that each resource of an AMD chip allows."""
     return (
         ("LDS", occupancy(target, lds_bytes, threads).waves_per_simd),
-        ("VGPRs", _waves_by_vgprs(target, vgprs, wave)),
+        ("VGPRs", waves_by_vgprs(target, vgprs, wave)),
         ("SGPRs", _waves_by_sgprs(target, sgprs)),
         ("wave slots", occupancy(target, 0, threads).waves_per_simd),
     )
-
-
-def _waves_by_vgprs(target: Target, count: int, wave: int) -> int:
-    share = wave // target.native_wave or 1
-    size, granule = target.vgprs // share, target.vgpr_granule // share
-    return max(1, min(target.waves_per_simd, size // align_up(max(count, 1), granule)))
 
 
 def _waves_by_sgprs(target: Target, count: int) -> int:
