@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from ldsx.base.records import record
 from ldsx.ir import flows
 from ldsx.ir.instr import Blocks, Variable
 
-_EXIT = -1
+EXIT = -1
 
 
 @record()
@@ -31,15 +32,20 @@ class Graph:
     returns: set[int]
     """Blocks that do nothing but return."""
     live_out: dict[int, list[Variable]]
+    always_ends: bool
+    """Every block has a path to the region's end."""
 
 
-def graph_of(region: Blocks) -> Graph:
+def graph_of(region: Blocks, shortcuts: Mapping[int, int] = {}) -> Graph:
+    """A block in `shortcuts` goes straight to the given one, or to `EXIT`."""
     exits = [flows.jumps(block) for block in region]
+    for block, target in shortcuts.items():
+        exits[block] = [] if target == EXIT else [flows.Jump(target, (), None)]
     successors = {block: [jump.target for jump in each] for block, each in enumerate(exits)}
     order = _reverse_postorder(0, successors)
     predecessors: dict[int, list[int]] = defaultdict(list)
     for block in order:
-        for target in successors[block] or [_EXIT]:
+        for target in successors[block] or [EXIT]:
             predecessors[target].append(block)
     loops = _loops(order, successors, predecessors)
     nest: dict[int, list[int]] = {block: [] for block in order}
@@ -50,15 +56,31 @@ def graph_of(region: Blocks) -> Graph:
     outward = {b: sorted(successors[b], key=lambda t: (len(nest[t]), -t)) for b in order}
     rank = {block: float(i) for i, block in enumerate(_reverse_postorder(0, outward))}
     latches = {h: max(map(rank.__getitem__, loops[h])) + 1 / (1 + len(nest[h])) for h in loops}
-    returns = {b for b in order if not exits[b] and len(region[b].instrs) <= 1}
-    post_dominators = _post_dominators(order, successors, predecessors)
+    returns = {b for b in order if not exits[b] and len(region[b].instrs) <= 1} - shortcuts.keys()
+    found = _post_dominators(successors, predecessors)
+    post_dominators = dict.fromkeys(order, EXIT) | found
     firsts: dict[tuple[int, ...], int] = {}
     peers = {
         block: firsts.setdefault((post_dominators[block], *nest[block]), block) for block in order
     }
+    live_out, always_ends = _live_out(region), len(found) > len(order)
     return Graph(
-        exits, rank, loops, latches, nest, post_dominators, peers, returns, _live_out(region)
+        exits, rank, loops, latches, nest, post_dominators, peers, returns, live_out, always_ends
     )
+
+
+def control_dependences(graph: Graph) -> dict[int, list[int]]:
+    """For each block, those whose branch decides directly whether it runs."""
+    branches = [block for block in graph.rank if len(graph.exits[block]) > 1]
+    if not graph.always_ends:
+        return dict.fromkeys(graph.rank, branches)
+    found: dict[int, list[int]] = {block: [] for block in graph.rank}
+    for branch in branches:
+        for block in {jump.target for jump in graph.exits[branch]}:
+            while block != graph.post_dominators[branch]:
+                found[block].append(branch)
+                block = graph.post_dominators[block]
+    return found
 
 
 def _reverse_postorder(start: int, successors: dict[int, list[int]]) -> list[int]:
@@ -89,17 +111,17 @@ def _loops(
 
 
 def _post_dominators(
-    order: list[int], successors: dict[int, list[int]], predecessors: dict[int, list[int]]
+    successors: dict[int, list[int]], predecessors: dict[int, list[int]]
 ) -> dict[int, int]:
     """Immediate post-dominators, by Cooper, Harvey and Kennedy's iteration."""
-    backward = _reverse_postorder(_EXIT, predecessors)
+    backward = _reverse_postorder(EXIT, predecessors)
     position = {block: index for index, block in enumerate(backward)}
-    post_dominators, changed = {_EXIT: _EXIT}, True
+    post_dominators, changed = {EXIT: EXIT}, True
     while changed:
         changed = False
         for block in backward[1:]:
             first, *others = [
-                each for each in successors[block] or [_EXIT] if each in post_dominators
+                each for each in successors[block] or [EXIT] if each in post_dominators
             ]
             for other in others:
                 while first != other:
@@ -109,7 +131,7 @@ def _post_dominators(
                         other = post_dominators[other]
             changed |= post_dominators.get(block) != first
             post_dominators[block] = first
-    return dict.fromkeys(order, _EXIT) | post_dominators
+    return post_dominators
 
 
 def _live_out(region: Blocks) -> dict[int, list[Variable]]:

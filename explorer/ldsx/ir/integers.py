@@ -169,6 +169,7 @@ BINARY: dict[str, Binary] = {
     "sdiv": _signed(_dividing(lambda a, b: (a - _truncated_remainder(a, b)) // b)),
     "srem": _signed(_dividing(_truncated_remainder)),
     "floordiv": _signed(_dividing(operator.floordiv)),
+    "mod": _signed(_dividing(operator.mod)),
     "ceildiv": _signed(_ceiling),
     "uceildiv": _unsigned(_ceiling),
     "shl": _shifting(_signed(operator.lshift)),
@@ -226,18 +227,10 @@ PREDICATES: dict[str, Binary] = {
 """In the order that generic syntax numbers them."""
 
 
-FORMULA_OPERATORS: dict[str, Binary] = {
-    "+": BINARY["add"],
-    "-": BINARY["sub"],
-    "*": BINARY["mul"],
-    "floordiv": BINARY["floordiv"],
-    "ceildiv": BINARY["ceildiv"],
-    "mod": _signed(_dividing(operator.mod)),
-    "min": BINARY["smin"],
-    "max": BINARY["smax"],
-    "and": BINARY["and"],
-    "<": PREDICATES["slt"],
-    ">=": PREDICATES["sge"],
-    "<=": PREDICATES["sle"],
-    "==": PREDICATES["eq"],
+FORMULA_NAMES = {
+    **{"+": "add", "-": "sub", "*": "mul", "min": "smin", "max": "smax"},
+    **{name: name for name in ("floordiv", "ceildiv", "mod", "and")},
+    **{"<": "slt", "u<": "ult", ">=": "sge", "<=": "sle", "==": "eq"},
 }
+"""The function or predicate that each operator of a formula stands for."""
+FORMULA_OPERATORS = {sign: (BINARY | PREDICATES)[name] for sign, name in FORMULA_NAMES.items()}

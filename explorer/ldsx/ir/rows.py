@@ -22,7 +22,7 @@ Opcode = Literal[
     "access", "buffer_access", "copy", "direct_load", "barrier", "fence", "wait", "mark",
     "schedule", "assembly",
     "if", "switch", "scope", "masked", "loop", "while", "parallel", "branch", "exit",
-    "call", "launch", "nothing", "unknown",
+    "call", "launch", "assume", "nothing", "unknown",
 ]  # fmt: skip
 """Which transfer function runs an op."""
 

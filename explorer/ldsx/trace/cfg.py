@@ -15,7 +15,7 @@ from ldsx.trace.events import Control
 from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, control_by
 from ldsx.trace.values import Int, Mask, Unknown, Value, as_unknown, steer
 
-_UNREAD_BRANCH = Unknown("a branch whose targets ldsx cannot read")
+UNREAD_BRANCH = Unknown("a branch whose targets ldsx cannot read")
 
 
 @dataclass(slots=True)
@@ -30,6 +30,8 @@ def run_region(machine: Machine, region: Blocks) -> list[Value]:
     """Run a region whose arguments are bound, and return what it yields."""
     if len(region) == 1:
         return machine.run_block(region[0])
+    if machine.flow:
+        return machine.flow.region(region)
     with machine.under(machine.active, machine.control):
         return _Walk(machine, region).run()
 
@@ -97,7 +99,7 @@ class _Walk:
         if terminator and terminator.successors:
             machine.note_flags(terminator)
             if not followed:
-                machine.record_opaque(terminator, why=_UNREAD_BRANCH)
+                machine.record_opaque(terminator, why=UNREAD_BRANCH)
         if not exits or not terminator:
             self.result = self._joined(self.result, _Arrival(arrival.active, yielded, {}))
             self._retire(arrival.active)
@@ -105,7 +107,7 @@ class _Walk:
         if len(exits) == 1:
             self._send(block, 0, arrival.active, arrival.controls)
             return
-        flag = [*machine.values(terminator.operands[:followed]), _UNREAD_BRANCH][0]
+        flag = [*machine.values(terminator.operands[:followed]), UNREAD_BRANCH][0]
         if not isinstance(flag, Int):
             self._guess(block, arrival, as_unknown(flag))
             return

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, repeat
+from typing import Protocol
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import Layout
 from ldsx.trace.events import Access, Control, Footprint, Opaque, Sample, Trace
-from ldsx.trace.scenario import Scenario
+from ldsx.trace.scenario import Datum, Scenario
 from ldsx.trace.slicing import Slice
 from ldsx.trace.transfer import TRANSFERS, Run
 from ldsx.trace.values import (
@@ -60,7 +62,25 @@ class CappedError(Exception):
     """The run used up its work."""
 
 
+Way = Callable[[], list[Value]]
+Test = Callable[[list[Value]], tuple[Value, list[Value]]]
+"""Takes what a loop carries, and gives its condition and what to pass on."""
+Step = Callable[[list[Value]], list[Value]]
+
+
+class Flow(Protocol):
+    """Follows control flow in a proof, where a condition may be an expression."""
+
+    def region(self, region: Blocks) -> list[Value]: ...
+
+    def branch(self, instr: Instr, condition: Value, then: Way, otherwise: Way) -> list[Value]: ...
+
+    def loop(self, instr: Instr, carried: list[Value], test: Test, body: Step) -> list[Value]: ...
+
+
 class Machine:
+    flow: Flow | None = None
+
     def __init__(
         self, kernel: Kernel, scenario: Scenario, token: CancelToken, layout: Layout, part: Slice
     ) -> None:
@@ -89,7 +109,6 @@ class Machine:
         self._token = token
         self._sample_bits: dict[str, int] = {}
         self._steps: dict[BasicBlock, list[_Step]] = {}
-        self._graphs: dict[Blocks, Graph] = {}
         self._footprints: dict[object, Footprint] = {}
 
     def values(self, variables: Sequence[Variable]) -> list[Value]:
@@ -101,12 +120,18 @@ class Machine:
         self.env.update(zip(variables, values, strict=False))
 
     def graph_of(self, region: Blocks) -> Graph:
-        return self._graphs.get(region) or self._graphs.setdefault(region, graph_of(region))
+        graphs = self.slice.graphs
+        return graphs.get(region) or graphs.setdefault(region, graph_of(region))
+
+    @property
+    def doubt(self) -> Unknown | None:
+        """What decides, beyond `active`, which threads run the current op."""
+        return self.control.doubt
 
     def merge(self, choice: Mask | Unknown, a: Value, b: Value) -> Value:
         return merge(choice, a, b, self.bases)
 
-    def sample(self, name: str, value: int = SAMPLE, bits: int = 64) -> Int:
+    def sample(self, name: str, value: int = SAMPLE, bits: int = 64) -> Int | Unknown:
         """A stand-in for a scalar that only the launch knows, unless the user has pinned it."""
         if (pinned := self.scenario.pinned.get(f"%{name}")) is not None:
             return Int(wrap(pinned, bits))
@@ -197,13 +222,32 @@ class Machine:
 
     def _step(self, instr: Instr) -> _Step:
         pinned = self.scenario.pinned.get(instr.results[0].name) if instr.results else None
-        run: Run = (
-            self.prepare(instr) if pinned is None or instr.regions else lambda *_: Int(pinned)
-        )
+        run: Run
+        if pinned is None or instr.regions:
+            run = self.prepare(instr)
+            if data := self.scenario.data.get(instr):
+                run = self._supplying(run, data)
+        elif instr.row.kind:  # the access still happens
+            run = self._supplying(self.prepare(instr), [Datum(pinned)], always=True)
+        else:
+            run = lambda *_: Int(pinned)  # noqa: E731
         self.note_flags(instr)
         if instr in self.slice.watched:
             run = self._watching(instr, run)
         return instr, run, instr.operands, instr.results
+
+    def _supplying(self, run: Run, data: Sequence[Datum], always: bool = False) -> Run:
+        coming = chain(data, repeat(data[-1]))
+
+        def supply(*operands: Value) -> Value | list[Value] | None:
+            result, (usual, by_thread) = run(*operands), next(coming)
+            if not (always or isinstance(result, Unknown)):
+                return result
+            if not by_thread:
+                return Int(usual)
+            return Int(np.array([by_thread.get(each, usual) for each in range(len(self.threads))]))
+
+        return supply
 
     def _watching(self, instr: Instr, run: Run) -> Run:
         def watch(*operands: Value) -> Value | list[Value] | None:
@@ -280,6 +324,17 @@ class Machine:
         self.trace.events.append(access)
         self.trace.sites.setdefault(instr, kind)
         return access
+
+    def record_unplaced(
+        self, instr: Instr, kind: Kind, buffer: Buffer | None, offset: Unknown, width: int
+    ) -> Access:
+        """An access at an offset that is not concrete."""
+        access = self.record(instr, kind, buffer, None)
+        access.unknown = offset
+        return access
+
+    def note_indices(self, access: Access, view: View, indices: Sequence[Value]) -> None:
+        """A proof must keep each index that is not concrete inside its dimension."""
 
     def record_opaque(self, instr: Instr, writes: bool = True, why: Unknown | None = None) -> None:
         """The op may have synchronised the waves and, if it `writes`, written anywhere in LDS."""

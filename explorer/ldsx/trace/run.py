@@ -39,7 +39,7 @@ def trace_kernel(
     machine.cap = cap + 4 * ACCESS_WORK * len(machine.slice.instrs)
     try:
         with np.errstate(all="ignore"):
-            _bind_arguments(machine, kernel)
+            bind_arguments(machine, kernel)
             run_region(machine, kernel.body.root.regions[0])
     except (CappedError, RecursionError):
         trace.capped = True
@@ -52,7 +52,7 @@ def trace_kernel(
     return trace
 
 
-def _bind_arguments(machine: Machine, kernel: Kernel) -> None:
+def bind_arguments(machine: Machine, kernel: Kernel) -> None:
     function = kernel.host or kernel.body
     declared = {each.name: each.type for each in function.signature.parameters}
     for variable in function.root.arguments():

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
+from typing import NamedTuple
 
 from ldsx.base.options import Dim3
 from ldsx.base.records import record
 from ldsx.hardware.targets import Target
+from ldsx.ir.instr import Instr
 from ldsx.kernels.kernel import Kernel
+
+
+class Datum(NamedTuple):
+    """A value that the kernel loads, or computes in a way that ldsx does not."""
+
+    usual: int
+    by_thread: Mapping[int, int] = {}
+
+
+Data = Mapping[Instr, Sequence[Datum]]
+"""An op's result at each execution. The last serves for all that follow."""
 
 
 @record()
@@ -21,6 +34,7 @@ class Scenario:
     """Values that are given, by `%name`. What follows from them is a fact."""
     samples: Mapping[str, int] = field(default_factory=dict)
     """Stand-ins to use in place of the usual ones, by name. They prove no address wrong."""
+    data: Data = field(default_factory=dict)
 
     @classmethod
     def of(cls, kernel: Kernel) -> Scenario:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from ldsx.base.records import record
 from ldsx.ir import flows
-from ldsx.ir.instr import Instr, Variable
+from ldsx.ir.control_flow import Graph
+from ldsx.ir.instr import Blocks, Instr, Variable
 from ldsx.ir.payloads import (
     Allocation,
     DirectLoad,
@@ -18,6 +19,7 @@ from ldsx.ir.payloads import (
 from ldsx.kernels.bodies import Body
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.types import FLAT, PRIVATE, WORKGROUP, Scalar, Type, element_of
+from ldsx.trace.branches import Branches
 
 _HOLD_NO_ADDRESS = ("compare", "compare_float", "float", "dimension")
 _IGNORE_THEIR_OPERANDS = ("unknown", "opaque_value", "buffer_access")
@@ -34,16 +36,26 @@ class Slice:
     counts_global_traffic: bool
     """Direct loads share their counter with global accesses, which are then traced too."""
     watched: frozenset[Instr]
+    graphs: dict[Blocks, Graph]
+    """Of each region of several blocks, without the branches that decide nothing here."""
 
 
-def slice_of(kernel: Kernel, watched: frozenset[Instr]) -> Slice:
-    """`watched` ops are kept, with all that their operands need."""
-    return _Slicer(kernel, watched).run()
+def slice_of(
+    kernel: Kernel, watched: frozenset[Instr] = frozenset(), to_prove: bool = False
+) -> Slice:
+    """`watched` ops are kept, with all that their operands need.
+
+    A proof also needs what the kernel assumes, and the address of each value that it loads.
+    """
+    return _Slicer(kernel, watched, to_prove).run()
 
 
 class _Slicer:
-    def __init__(self, kernel: Kernel, watched: frozenset[Instr]) -> None:
-        self.kernel, self.bodies = kernel, kernel.bodies
+    def __init__(self, kernel: Kernel, watched: frozenset[Instr], to_prove: bool) -> None:
+        self.kernel, self.bodies, self.to_prove = kernel, kernel.bodies, to_prove
+        self.branches: list[Branches] = []
+        self.homes: dict[Instr | Variable, tuple[Branches, int]] = {}
+        """The block of each op and block argument, in the CFGs that are kept."""
         self.sources: dict[Variable, list[Variable]] = defaultdict(list)
         self.sinks: dict[Variable, list[Variable]] = defaultdict(list)
         self.todo: list[Variable] = []
@@ -60,7 +72,7 @@ class _Slicer:
         self.local = self._reach(*self._local_variables())
         traffic = any("direct_load" in body.opcodes for body in self.bodies)
         lds = self._reach(*self._lds_pointers())
-        self.found = Slice(set(), {}, set(), lds, traffic, watched)
+        self.found = Slice(set(), {}, set(), lds, traffic, watched, {})
 
     def _connect(self, pairs: Iterable[tuple[Variable, Variable]]) -> None:
         for source, destination in pairs:
@@ -146,13 +158,16 @@ class _Slicer:
                 self.todo += self.sources.get(variable, ())
                 if variable.definer:
                     self._keep(variable.definer, self._inputs(variable.definer))
+                if home := self.homes.get(variable):
+                    self.todo += home[0].enter(home[1])
+        found.graphs.update((each.region, each.pruned()) for each in self.branches)
         return found
 
     def _inputs(self, instr: Instr) -> Sequence[Variable]:
         if instr.regions or instr.row.opcode in _IGNORE_THEIR_OPERANDS:
             return ()
         # What a memref holds is known only if it is a constant table.
-        access = instr.payload_if(MemoryAccess) if instr.row.kind else None
+        access = instr.payload_if(MemoryAccess) if instr.row.kind and not self.to_prove else None
         return (
             ()
             if access and access.memref and self.local.isdisjoint(instr.operands)
@@ -178,6 +193,9 @@ class _Slicer:
                 self._keep(instr, ())
         elif row.opcode in ("call", "byte_view") or row.effect == "orders":
             self._keep(instr, instr.operands)
+        elif row.opcode == "assume":
+            if self.to_prove:
+                self._keep(instr, instr.operands)
         elif row.effect in ("may_synchronise", "may_reach_lds"):
             self._keep(instr, self._pointers(instr))
         elif row.opcode in ("unknown", "assume_alignment", "launch", "copy"):
@@ -209,14 +227,29 @@ class _Slicer:
 
     def _keep(self, instr: Instr | None, needs: Sequence[Variable]) -> None:
         self.todo += needs
-        kept = self.found.instrs
-        while instr and instr not in kept:
-            kept.add(instr)
-            if instr.regions:
-                self.todo += flows.control_operands(instr)
-                for block in (block for region in instr.regions for block in region):
-                    self.todo += flows.control_operands(block.instrs[-1]) if block.instrs else ()
-            instr = instr.parent if instr is not self.kernel.body.root else None
+        if not instr or instr in self.found.instrs:
+            return
+        self.found.instrs.add(instr)
+        if instr is not self.kernel.body.root:
+            self._keep(instr.parent, ())
+        if home := self.homes.get(instr):
+            branches, block = home
+            self.todo += branches.leave(block) if instr.successors else branches.reach(block)
+        if instr.regions:
+            self.todo += flows.control_operands(instr)
+            for region in instr.regions:
+                self._open(region, returns_values=instr is not self.kernel.body.root)
+
+    def _open(self, region: Blocks, returns_values: bool) -> None:
+        if len(region) == 1:
+            self.todo += flows.control_operands(region[0].instrs[-1]) if region[0].instrs else ()
+        elif region:
+            self.branches.append(branches := Branches(region))
+            for number, block in enumerate(region):
+                self.homes |= dict.fromkeys((*block.arguments, *block.instrs), (branches, number))
+            ends = [n for n in branches.graph.rank if returns_values and flows.yielded(region[n])]
+            for number in (*ends, *branches.unreadable()):
+                self.todo += branches.leave(number)
 
 
 def _address_bits(type: Type) -> int:

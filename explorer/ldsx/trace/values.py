@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +27,18 @@ class UndecidedError(Exception):
 class Unknown:
     reason: str
     """A noun phrase, such as "a value loaded from memory"."""
+
+
+class Symbolic(Unknown):
+    """A scalar that a proof knows as an expression. Only the transfer functions that `prove` lists
+    see one, and they never give it out as the result of anything computed from it."""
+
+    __slots__ = ()
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def computed(self, function: str, operands: Sequence[Value | Mask]) -> Int | Unknown:
+        """`select`, or one of `FORMULA_OPERATORS`, of operands among which this is."""
+        raise NotImplementedError
 
 
 SURELY, LOOSELY, PERHAPS = 3 << 40, 2 << 40, 1 << 40
@@ -165,6 +178,16 @@ class View:
     window: Window | None = None
     swizzle: Swizzle | None = None
 
+    @property
+    def numbers(self) -> tuple[Int | Unknown, ...]:
+        return self.base.offset, self.offset, *self.sizes, *self.strides
+
+    def with_numbers(self, numbers: Sequence[Int | Unknown]) -> View:
+        start, offset, *rest = numbers
+        sizes, strides = tuple(rest[: len(self.sizes)]), tuple(rest[len(self.sizes) :])
+        base = replace(self.base, offset=start)
+        return replace(self, base=base, offset=offset, sizes=sizes, strides=strides)
+
 
 @record()
 class Window:
@@ -200,13 +223,34 @@ FAR = 1 << 24
 
 
 def as_unknown(value: Value) -> Unknown:
+    if isinstance(value, Symbolic):
+        return Unknown(value.reason)
     return value if isinstance(value, Unknown) else UNFOLLOWED
+
+
+def plain(value: Value) -> Value:
+    """The value, with each expression in it made a mere unknown."""
+    match value:
+        case Symbolic():
+            return as_unknown(value)
+        case Ptr(offset=Symbolic()) | Slot(offset=Symbolic()) | Remote(offset=Symbolic()):
+            return replace(value, offset=as_unknown(value.offset))
+        case Vec(shape, elements):
+            return Vec(shape, tuple(map(plain, elements)))
+        case Aggregate(fields):
+            return Aggregate({path: plain(each) for path, each in fields.items()})
+        case View() if any(isinstance(each, Symbolic) for each in value.numbers):
+            return value.with_numbers(
+                [as_unknown(each) if isinstance(each, Symbolic) else each for each in value.numbers]
+            )
+    return value
 
 
 def integer(value: Value) -> Int:
     if isinstance(value, Int):
         return value
-    raise UndecidedError(value if isinstance(value, Unknown) else Unknown("a non-integer value"))
+    is_unknown = isinstance(value, Unknown)
+    raise UndecidedError(as_unknown(value) if is_unknown else Unknown("a non-integer value"))
 
 
 def constant(value: Value) -> int:
@@ -220,13 +264,19 @@ def constant(value: Value) -> int:
 
 
 def plus(a: Int | Unknown, b: Value) -> Int | Unknown:
-    if isinstance(a, Int) and isinstance(b, Int):
-        return a + b
-    return a if isinstance(a, Unknown) else as_unknown(b)
+    return a + b if isinstance(a, Int) and isinstance(b, Int) else not_concrete("+", a, b)
 
 
 def times(a: Int | Unknown, b: Value) -> Int | Unknown:
-    return a * b if isinstance(a, Int) and isinstance(b, Int) else plus(a, b)
+    return a * b if isinstance(a, Int) and isinstance(b, Int) else not_concrete("*", a, b)
+
+
+def not_concrete(function: str, *operands: Value | Mask) -> Int | Unknown:
+    """The result of an operation on operands that are not all known: an expression in a proof."""
+    for each in operands:
+        if isinstance(each, Symbolic):
+            return each.computed(function, operands)
+    return next((each for each in operands if isinstance(each, Unknown)), UNFOLLOWED)
 
 
 def absolute(pointer: Ptr, bases: dict[Buffer, int]) -> Int | Unknown:
@@ -245,6 +295,8 @@ def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) 
         return b
 
     def number(x: Int | Unknown, y: Int | Unknown) -> Int | Unknown:
+        if isinstance(x, Symbolic) or isinstance(y, Symbolic) or isinstance(choice, Symbolic):
+            return not_concrete("select", choice, x, y)
         if not (isinstance(x, Int) and isinstance(y, Int)):
             return plus(x, y)
         if x is y or np.all(x.value == y.value):
@@ -256,6 +308,10 @@ def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) 
     match a, b:
         case Int(), Int():
             return number(a, b)
+        case Int() | Real() | Symbolic(), Int() | Real() | Symbolic() if any(
+            isinstance(each, Symbolic) for each in (choice, a, b)
+        ):
+            return not_concrete("select", choice, a, b)
         case Real(), Real():
             alike = np.all((a.value == b.value) | np.isnan(a.value) & np.isnan(b.value))
             if not alike and isinstance(choice, Unknown):
@@ -302,7 +358,7 @@ def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) 
             return _merge_taint(choice, a, b)
     for slot in (each for each in (a, b) if isinstance(each, Slot)):
         slot.memory.forget(for_good=True)
-    return next((each for each in (a, b, choice) if isinstance(each, Unknown)), UNFOLLOWED)
+    return as_unknown(next((x for x in (a, b, choice) if isinstance(x, Unknown)), UNFOLLOWED))
 
 
 def _merge_taint(choice: Mask | Unknown, a: Value, b: Value) -> Tainted:

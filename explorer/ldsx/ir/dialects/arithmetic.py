@@ -176,8 +176,9 @@ ROWS = (
         taint="elementwise",
         flags=None,
     ),
+    Row("llvm.intr.assume", "assume", effect="inert", taint="dropped", flags=None),
     Row(
-        r"llvm.intr.assume llvm.intr.donothing llvm.intr.sideeffect llvm.intr.prefetch cf.assert"
+        r"llvm.intr.donothing llvm.intr.sideeffect llvm.intr.prefetch cf.assert"
         r" llvm\.intr\.(?:lifetime|dbg|invariant|experimental\.noalias)\..*",
         "nothing",
         effect="inert",

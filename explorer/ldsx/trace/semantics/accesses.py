@@ -132,7 +132,7 @@ class _Site:
         how = self.how
         width = how.width if how.length is None else constant(operands[how.length])
         if how.memref or not (width or how.length):
-            why = pointer.offset if isinstance(pointer.offset, Unknown) else None
+            why = as_unknown(pointer.offset) if isinstance(pointer.offset, Unknown) else None
             pointer = Ptr(
                 pointer.buffer, why or Unknown("the size of a type that ldsx does not know")
             )
@@ -161,6 +161,7 @@ class _Site:
         access = touch(self.machine, self.instr, self.kind, address(view, indices), how.width)
         if access.footprint and not view.map and not isinstance(how.moved, Vector):
             access.bad_index = bad_index(view, indices, access.footprint.threads)
+            self.machine.note_indices(access, view, indices)
 
     def _vector(
         self,
@@ -228,7 +229,10 @@ class _Site:
             if isinstance(on, Int):
                 active, control = machine.split(on)[0], control_by(on)
             else:
-                active, control = machine.active, Control(doubt=as_unknown(on))
+                active, control = (
+                    machine.active,
+                    Control(doubt=on if isinstance(on, Unknown) else LOADED),
+                )
             if isinstance(active, bool):
                 machine.record(self.instr, self.kind, pointer.buffer, None)
                 continue
@@ -255,7 +259,7 @@ def _in_memref_order(position: tuple[int, ...], axes: Sequence[int | None]) -> t
 
 def _and_below(on: Value, index: Value, size: Value) -> Value:
     if not (isinstance(on, Int) and isinstance(index, Int) and isinstance(size, Int)):
-        return next(each for each in (on, index, size) if not isinstance(each, Int))
+        return as_unknown(next(each for each in (on, index, size) if not isinstance(each, Int)))
     return on.derive(index, 0).derive(size, wrap((on.value != 0) & (index.value < size.value), 1))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from ldsx.trace.values import (
     Unknown,
     Value,
     View,
-    integer,
+    as_unknown,
     plus,
     times,
 )
@@ -46,7 +47,7 @@ def address(view: View, indices: Sequence[Value], swizzled: bool = True) -> Ptr:
     shared, varying, sampled, steered = 0, None, 0, 0
     for index, stride in ((view.offset, ONE), *zip(indices, strides, strict=True)):
         if not (isinstance(index, Int) and isinstance(stride, Int)):
-            return Ptr(view.base.buffer, times(stride, index))
+            return _not_concrete(view, indices, strides, is_linear=scale == unit and not swizzle)
         sampled |= index.sampled | stride.sampled
         steered |= index.steered | stride.steered
         term = index.value * (stride.value * scale)
@@ -60,6 +61,14 @@ def address(view: View, indices: Sequence[Value], swizzled: bool = True) -> Ptr:
     elif swizzle:
         value = _permuted(value, swizzle)
     return Ptr(view.base.buffer, plus(view.base.offset, Int(value, sampled, steered)))
+
+
+def _not_concrete(
+    view: View, indices: Sequence[Value], strides: Sequence[Int | Unknown], is_linear: bool
+) -> Ptr:
+    element = reduce(plus, map(times, strides, indices), view.offset)
+    offset = plus(view.base.offset, times(element, Int(view.element_bits >> 3)))
+    return Ptr(view.base.buffer, offset if is_linear else as_unknown(element))
 
 
 def _permuted(element: int | np.ndarray, swizzle: Swizzle) -> int | np.ndarray:
@@ -81,9 +90,7 @@ def touch(machine: Machine, instr: Instr, kind: Kind, pointer: Ptr, width: int) 
     """Record that the active threads access `width` bytes at a pointer."""
     offset = pointer.offset if 0 <= width <= _LONGEST_RUN else _TOO_LONG
     if isinstance(offset, Unknown):
-        access = machine.record(instr, kind, pointer.buffer, None)
-        access.unknown = offset
-        return access
+        return machine.record_unplaced(instr, kind, pointer.buffer, offset, width)
     offsets = machine.per_thread(offset.value)
     active = switched_on(pointer, offsets, machine.active)
     footprint = machine.footprint(pointer.buffer, offsets, active, width)
@@ -98,8 +105,10 @@ def bad_index(
     view: View, indices: Sequence[Value], threads: np.ndarray
 ) -> tuple[int, int, int, int] | None:
     for axis, (index, size) in enumerate(zip(indices, view.sizes, strict=True)):
-        if isinstance(size, Int) and isinstance(limit := size.value, int) and not size.sampled:
-            values = integer(index).value
+        if not (isinstance(size, Int) and isinstance(index, Int)) or size.sampled:
+            continue
+        if isinstance(limit := size.value, int):
+            values = index.value
             if isinstance(values, int):
                 if limit and not 0 <= values < limit:
                     return int(threads[0]), axis, values, limit

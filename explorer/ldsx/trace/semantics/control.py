@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,21 +9,24 @@ import numpy as np
 from ldsx.ir.dialects import library_row
 from ldsx.ir.form import require
 from ldsx.ir.instr import Instr
-from ldsx.ir.payloads import Formulas, Switch
+from ldsx.ir.payloads import Formulas, OperandAt, Switch
 from ldsx.trace.cfg import run_region
 from ldsx.trace.events import Control
-from ldsx.trace.machine import Machine, control_by
+from ldsx.trace.machine import Machine, Way, control_by
 from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.semantics.memrefs import bind_attributions
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
 from ldsx.trace.values import Code, Int, Unknown, Value, as_unknown, steer
 
 _MAX_CALL_DEPTH = 32
-_Way = Callable[[], list[Value]]
 
 
-def _branch(machine: Machine, condition: Value, then: _Way, otherwise: _Way) -> list[Value]:
+def _branch(
+    instr: Instr, machine: Machine, condition: Value, then: Way, otherwise: Way
+) -> list[Value]:
     """Run each side for the threads that take it, and merge what the sides yield."""
+    if machine.flow:
+        return machine.flow.branch(instr, condition, then, otherwise)
     if isinstance(condition, Int):
         masks, control = machine.split(condition), control_by(condition)
     else:
@@ -41,7 +43,7 @@ def _branch(machine: Machine, condition: Value, then: _Way, otherwise: _Way) -> 
     return [steer(value, control.steered) for value in sides[0]]
 
 
-def _region(instr: Instr, machine: Machine, index: int) -> _Way:
+def _region(instr: Instr, machine: Machine, index: int) -> Way:
     return lambda: run_region(machine, instr.regions[index]) if index < len(instr.regions) else []
 
 
@@ -49,7 +51,7 @@ def _region(instr: Instr, machine: Machine, index: int) -> _Way:
 def _if(instr: Instr, machine: Machine) -> Run:
     (condition,) = instr.payload(Formulas).results
     ways = _region(instr, machine, 0), _region(instr, machine, 1)
-    return lambda *operands: _branch(machine, evaluate(condition, operands), *ways)
+    return lambda *operands: _branch(instr, machine, evaluate(condition, operands), *ways)
 
 
 @transfer("switch", 1)
@@ -61,9 +63,9 @@ def _switch(instr: Instr, machine: Machine) -> Run:
         if position == len(cases):
             return _region(instr, machine, default)()
         case, index = cases[position]
-        matches = flag.derive(flag, flag.value == case) if isinstance(flag, Int) else flag
+        matches = evaluate(("==", OperandAt(0), case), [flag])
         rest = partial(run, flag, position + 1)
-        return _branch(machine, matches, _region(instr, machine, index), rest)
+        return _branch(instr, machine, matches, _region(instr, machine, index), rest)
 
     return run
 
@@ -122,6 +124,7 @@ def _call(instr: Instr, machine: Machine) -> Run:
 
 
 @transfer("nothing", most=ANY_NUMBER)
+@transfer("assume", most=ANY_NUMBER)
 @transfer("exit", most=ANY_NUMBER)
 @transfer("branch", most=ANY_NUMBER)
 def _nothing(instr: Instr, machine: Machine) -> Run:

@@ -12,7 +12,7 @@ from ldsx.ir.payloads import Formula, Formulas, OperandAt
 from ldsx.syntax.affine import AffineMap, Expression
 from ldsx.trace.machine import Machine
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
-from ldsx.trace.values import UNFOLLOWED, Int, UndecidedError, Unknown, Value, as_unknown, integer
+from ldsx.trace.values import UNFOLLOWED, Int, UndecidedError, Unknown, Value, integer, not_concrete
 
 
 def operate(operator: str, a: Int, b: Int) -> Int:
@@ -31,10 +31,13 @@ def evaluate(formula: Formula, operands: Sequence[Value]) -> Value:
         return operands[formula.position]
     if isinstance(formula, int):
         return Int(formula)
-    a, b = evaluate(formula[1], operands), evaluate(formula[2], operands)
+    return applied(formula[0], evaluate(formula[1], operands), evaluate(formula[2], operands))
+
+
+def applied(operator: str, a: Value, b: Value) -> Int | Unknown:
     if isinstance(a, Int) and isinstance(b, Int):
-        return operate(formula[0], a, b)
-    return as_unknown(b if isinstance(a, Int) else a)
+        return operate(operator, a, b)
+    return not_concrete(operator, a, b)
 
 
 def resolve(formulas: Iterable[Formula], operands: Sequence[Value]) -> list[Value]:

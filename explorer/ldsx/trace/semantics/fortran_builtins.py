@@ -5,7 +5,7 @@ from __future__ import annotations
 from ldsx.syntax.types import Scalar, Type
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics import ids
-from ldsx.trace.values import ONE, ZERO, Memory, Slot, Value
+from ldsx.trace.values import ONE, ZERO, Memory, Slot, Value, plus
 
 COMPONENT = Scalar("i32", 32)
 _BUILTINS = {
@@ -22,6 +22,6 @@ def builtin(machine: Machine, symbol: str) -> Slot | None:
         return None
     query, first = _BUILTINS[name]
     cells: dict[int, tuple[Type, Value]] = {
-        4 * axis: (COMPONENT, query(machine, axis) + first) for axis in range(3)
+        4 * axis: (COMPONENT, plus(query(machine, axis), first)) for axis in range(3)
     }
     return Slot(Memory(cells))

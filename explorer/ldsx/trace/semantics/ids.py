@@ -14,7 +14,20 @@ from ldsx.syntax.types import Scalar, Type, width_of
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.transfer import Run, transfer
-from ldsx.trace.values import ONE, UNFOLLOWED, ZERO, GridNumber, Int, Memory, Slot, Value, constant
+from ldsx.trace.values import (
+    ONE,
+    UNFOLLOWED,
+    ZERO,
+    GridNumber,
+    Int,
+    Memory,
+    Slot,
+    Unknown,
+    Value,
+    constant,
+    plus,
+    times,
+)
 
 _SAMPLE_GRID = 8
 _I16, _I32, _I64 = (Scalar(f"i{bits}", bits) for bits in (16, 32, 64))
@@ -29,18 +42,18 @@ def block_dim(machine: Machine, axis: int) -> Int:
     return Int(machine.scenario.block[axis])
 
 
-def block_id(machine: Machine, axis: int) -> Int:
+def block_id(machine: Machine, axis: int) -> Int | Unknown:
     grid = machine.scenario.grid
     if grid and grid[axis] == 1:
         return ZERO
     id = machine.sample(f"block_id.{'xyz'[axis]}", 0)
-    return GridNumber(id.value, id.sampled, axis=axis)
+    return GridNumber(id.value, id.sampled, axis=axis) if isinstance(id, Int) else id
 
 
-def grid_dim(machine: Machine, axis: int) -> Int:
+def grid_dim(machine: Machine, axis: int) -> Int | Unknown:
     grid = machine.scenario.grid
     size = Int(grid[axis]) if grid else machine.sample(f"grid_dim.{'xyz'[axis]}", _SAMPLE_GRID)
-    return GridNumber(size.value, size.sampled, axis=axis, is_size=True)
+    return GridNumber(size.value, size.sampled, 0, axis, True) if isinstance(size, Int) else size
 
 
 def _own_subgroup_size(machine: Machine, _: int) -> Int:
@@ -52,13 +65,15 @@ def _lane_mask(from_own_bit: Callable[[Lanes], Lanes]) -> Callable[[Machine, int
     return lambda m, _: Int(wrap(from_own_bit(1 << m.threads % m.target.wave), 32))
 
 
-_QUERIES: dict[str, Callable[[Machine, int], Int]] = {
+_QUERIES: dict[str, Callable[[Machine, int], Int | Unknown]] = {
     "thread_id": thread_id,
     "block_dim": block_dim,
     "block_id": block_id,
     "grid_dim": grid_dim,
-    "global_id": lambda m, axis: block_id(m, axis) * block_dim(m, axis) + thread_id(m, axis),
-    "global_size": lambda m, axis: grid_dim(m, axis) * block_dim(m, axis),
+    "global_id": lambda m, axis: plus(
+        times(block_id(m, axis), block_dim(m, axis)), thread_id(m, axis)
+    ),
+    "global_size": lambda m, axis: times(grid_dim(m, axis), block_dim(m, axis)),
     "global_offset": lambda m, axis: ZERO,  # only OpenCL can give another, and rarely does
     "linear_id": lambda m, _: Int(m.threads),
     "lane_id": lambda m, _: Int(m.threads % m.target.wave),
@@ -115,7 +130,7 @@ def _launch_data(instr: Instr, machine: Machine) -> Run:
                 cells |= {4 * axis: (_I32, count), 12 + 2 * axis: (_I16, size)}
                 cells |= {18 + 2 * axis: (_I16, ZERO), 40 + 8 * axis: (_I64, ZERO)}
             else:
-                cells |= {4 + 2 * axis: (_I16, size), 12 + 4 * axis: (_I32, size * count)}
+                cells |= {4 + 2 * axis: (_I16, size), 12 + 4 * axis: (_I32, times(size, count))}
         return Slot(Memory(cells))
 
     return run

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import count
 
@@ -11,14 +11,13 @@ import numpy as np
 from ldsx.ir import flows
 from ldsx.ir.form import require
 from ldsx.ir.instr import Instr
-from ldsx.ir.integers import PREDICATES
 from ldsx.ir.payloads import Loop, Parallel
 from ldsx.trace.cfg import run_region
 from ldsx.trace.events import Control
-from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, control_by
+from ldsx.trace.machine import UNKNOWN_TRIPS, Machine, Step, Test, control_by
 from ldsx.trace.semantics import ids
 from ldsx.trace.semantics.control import unknown_op
-from ldsx.trace.semantics.formulas import evaluator_of, operate, resolve
+from ldsx.trace.semantics.formulas import applied, evaluator_of, operate, resolve
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
 from ldsx.trace.values import (
     ONE,
@@ -36,12 +35,11 @@ _REDUCED = Unknown("the result of a parallel loop")
 
 
 def _loop(
-    machine: Machine,
-    carried: list[Value],
-    test: Callable[[list[Value]], tuple[Value, list[Value]]],
-    body: Callable[[list[Value]], list[Value]],
+    instr: Instr, machine: Machine, carried: list[Value], test: Test, body: Step
 ) -> list[Value]:
-    """Alternate `test`, which gives a condition and what to pass on, with `body`."""
+    """Alternate `test` with `body`."""
+    if machine.flow:
+        return machine.flow.loop(instr, carried, test, body)
     results: list[Value] = []
     outer, guesses = machine.iteration, 0
     with machine.under(machine.active, machine.control):
@@ -81,22 +79,19 @@ def _counted(instr: Instr, machine: Machine) -> Run:
 
     def run(*operands: Value) -> list[Value]:
         (low, high, step), first = limits(operands), operands[bounds:]
-        less = PREDICATES["slt" if loop.signed else "ult"]
+        less = "<" if loop.signed else "u<"
         if loop.inclusive:
-            less = PREDICATES["sge" if isinstance(step, Int) and np.any(step.value < 0) else "sle"]
+            less = ">=" if isinstance(step, Int) and np.any(step.value < 0) else "<="
 
         def test(values: list[Value]) -> tuple[Value, list[Value]]:
-            index = values[0]
-            if isinstance(index, Int) and isinstance(high, Int):
-                return index.derive(high, less(index.value, high.value, 64)), values
-            return (high if isinstance(index, Int) else index), values
+            return applied(less, values[0], high), values
 
         def body(values: list[Value]) -> list[Value]:
             machine.bind(arguments, values)
             yielded = run_region(machine, instr.regions[0])
             return [plus(plus(ZERO, values[0]), step), *yielded[len(yielded) - len(first) :]]
 
-        final = _loop(machine, [low, *first], test, body)
+        final = _loop(instr, machine, [low, *first], test, body)
         return final[len(final) - len(instr.results) :]
 
     return run
@@ -114,7 +109,7 @@ def _while(instr: Instr, machine: Machine) -> Run:
         condition, *passed = run_part(0, values) or [_REDUCED]
         return condition, passed
 
-    return lambda *first: _loop(machine, list(first), test, partial(run_part, 1))
+    return lambda *first: _loop(instr, machine, list(first), test, partial(run_part, 1))
 
 
 _Bounds = Sequence[Sequence[Value]]
@@ -135,7 +130,7 @@ def _in_turn(instr: Instr, machine: Machine, bounds: _Bounds, depth: int = 0) ->
         _in_turn(instr, machine, bounds, depth + 1)
         return [integer(values[0]) + step]
 
-    return _loop(machine, [low], test, body)
+    return _loop(instr, machine, [low], test, body)
 
 
 def _across_threads(instr: Instr, machine: Machine, bounds: _Bounds, axes: Sequence[str]) -> None:

@@ -29,6 +29,8 @@ from ldsx.trace.values import (
     Unknown,
     Value,
     Vec,
+    as_unknown,
+    plain,
     steer,
 )
 
@@ -74,7 +76,7 @@ def _places(machine: Machine, offset: Int) -> list[tuple[int, Mask | None]]:
 def load(machine: Machine, slot: Slot, type: Type) -> Value:
     if not isinstance(slot.offset, Int):
         machine.leaked |= any(_may_hold_lds(held) for _, held in slot.memory.cells.values())
-        return unknown_data(machine, type) if slot.memory.is_constant else slot.offset
+        return unknown_data(machine, type) if slot.memory.is_constant else as_unknown(slot.offset)
     found: Value = UNDEFINED
     for at, threads in _places(machine, slot.offset):
         value = _read(machine, slot.memory, at, type)
@@ -90,7 +92,8 @@ def _may_hold_lds(value: Value) -> bool:
 def _read(machine: Machine, memory: Memory, at: int, type: Type) -> Value:
     if (cell := memory.cells.get(at)) and _width(cell[0]) == _width(type):
         if isinstance(type, Scalar | Pointer) or type == cell[0]:
-            return reinterpreted(machine, cell[1], cell[0], type)
+            held = cell[1] if type == cell[0] else plain(cell[1])
+            return reinterpreted(machine, held, cell[0], type)
     if isinstance(type, Vector) and (bits_of(type.element) or 0) >= 8:
         starts = range(at, at + _width(type), _width(type.element))
         return Vec(type.shape, tuple(_read(machine, memory, n, type.element) for n in starts))
@@ -108,7 +111,7 @@ def _read(machine: Machine, memory: Memory, at: int, type: Type) -> Value:
 def _byte(machine: Machine, memory: Memory, at: int) -> Value:
     for start in range(at, at - _WIDEST_CELL, -1):
         if (cell := memory.cells.get(start)) and start + (width := _width(cell[0])) > at:
-            bits = bits_in(machine, cell[1], element_of(cell[0]))
+            bits = bits_in(machine, plain(cell[1]), element_of(cell[0]))
             return regrouped([bits], 8 * width, 8)[at - start] if width <= 8 else LOADED
     return memory.rest
 
@@ -123,7 +126,7 @@ def store(machine: Machine, slot: Slot, type: Type, value: Value) -> None:
     for at, threads in places:
         if threads is not None and machine.active is not None:
             threads = threads & machine.active
-        choice = machine.control.doubt or (machine.active if threads is None else threads)
+        choice = machine.doubt or (machine.active if threads is None else threads)
         for start, leaf, part in _scalars(type, value):
             _write(machine, slot.memory, at + start, leaf, part, choice)
 

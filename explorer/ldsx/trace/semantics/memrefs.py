@@ -32,6 +32,7 @@ from ldsx.trace.values import (
     Value,
     View,
     Window,
+    as_unknown,
     constant,
     plus,
     times,
@@ -98,7 +99,7 @@ def bind_attributions(machine: Machine, body: Body, with_arguments: bool = True)
 def _view(value: Value, rank: int | None = None) -> View:
     if not isinstance(value, View):
         unknown = value.offset if isinstance(value, Ptr) else value
-        raise UndecidedError(unknown if isinstance(unknown, Unknown) else _OUTSIDE)
+        raise UndecidedError(as_unknown(unknown) if isinstance(unknown, Unknown) else _OUTSIDE)
     if rank not in (None, len(value.sizes)):
         raise UndecidedError(_MISSHAPEN)
     return value
