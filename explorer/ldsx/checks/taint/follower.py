@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ldsx.checks.cells import Cells
-from ldsx.checks.taint.marks import bits_of, elements_of, marks_in, marks_of, tainted
+from ldsx.checks.taint.marks import elements_of, marks_by_bit, marks_in, marks_of, tainted
+from ldsx.checks.taint.padding import Padding, in_fields, is_only_stored
 from ldsx.checks.taint.propagation import across_lanes, propagate
 from ldsx.ir import flows
 from ldsx.ir.dialects import library_row
@@ -19,13 +20,12 @@ from ldsx.ir.folding import constant_of
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import MemoryAccess
-from ldsx.syntax.types import PRIVATE, Array, Struct, Type, Vector, size_of
+from ldsx.syntax.types import PRIVATE, Array, Struct, Vector
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import resolve
-from ldsx.trace.semantics.layouts import leaves
-from ldsx.trace.values import LOADED, PERHAPS, SURELY, Int, Mask, Slot, Tainted, Value, Vec, at_most
+from ldsx.trace.values import LOADED, PERHAPS, SURELY, Int, Mask, Slot, Value, Vec, at_most
 
 _WIDEST_BY_BIT = 1024
 """A copy of more bytes is tainted only if all of it is, which bounds the memory for marks."""
@@ -49,49 +49,9 @@ def follow(analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> Fate
     return follower.fates
 
 
-def _element(access: Access) -> Type | None:
-    type = access.buffer.type if access.buffer and access.buffer.kind != "dynamic" else None
-    while isinstance(type, Array):
-        type = type.element
-    return type
-
-
-def _may_have_padding(access: Access) -> bool:
-    """Nothing writes a struct's padding, and raw bytes may hold structs."""
-    type = _element(access)
-    return type is None or isinstance(type, Struct) or size_of(type) == 1
-
-
-def _in_fields(access: Access, count: int) -> Mask:
-    """Which of the bits that an access reads are not known to be padding."""
-    type = _element(access)
-    if not isinstance(type, Struct) or size_of(type) != count // 8:
-        return np.ones(count, bool)
-    inside = np.zeros(count, bool)
-    for _, start, leaf in leaves(type):
-        inside[8 * start : 8 * (start + (size_of(leaf) or count))] = True
-    return inside
-
-
-def _is_regular(bits: Lanes) -> bool:
-    """Padding is in the same place for every thread; an unwritten tail is not."""
-    return bool(((bits != 0) == (bits[:, :1] != 0)).all())
-
-
-def _is_only_stored(instr: Instr) -> bool:
-    return all(user.row.kind == "store" for result in instr.results for user in result.users)
-
-
-def _stored_value(instr: Instr, how: MemoryAccess, operands: Sequence[Value]) -> Value:
-    if instr.row.pointer or instr.row.opcode == "buffer_access":
-        return operands[0]
-    return (
-        operands[-1]
-        if how.mask is not None
-        else operands[1]
-        if operands[1:] and not how.memref
-        else LOADED
-    )
+def _stored_value(instr: Instr, operands: Sequence[Value]) -> Value:
+    position = instr.row.stored
+    return LOADED if position is None or position >= len(operands) else operands[position]
 
 
 class _Follower:
@@ -104,8 +64,7 @@ class _Follower:
         self.fates = Fates({}, {})
         self.memory = np.zeros((cells.count, 8 * cells.width), np.int64)
         """The taint that is parked in each bit of each cell."""
-        self.padded: set[int] = set()
-        """The numbers of the reads whose unwritten bits may be a struct's padding."""
+        self.padding = Padding()
         self.executions: Counter[Instr] = Counter()
 
     def observe(
@@ -165,11 +124,11 @@ class _Follower:
             self._note(machine, self.fates.steers, _address_marks(instr, how, operands))
             return self._load(machine, instr, how, twins)
         else:
-            self._store(machine, twins, _stored_value(instr, how, operands) if how else LOADED)
+            self._store(machine, twins, _stored_value(instr, operands))
         return None
 
     def _read(self, machine: Machine, parts: list[Access], is_copied: bool) -> Lanes | None:
-        """The taint in what each thread reads, a row for each bit. Copying padding is no use."""
+        """The taint in what each thread reads, a row for each bit."""
         runs: list[Lanes] = []
         for part in parts:
             if not part.footprint or not part.proves_address:
@@ -187,12 +146,7 @@ class _Follower:
         if not any(run.any() for run in runs):
             return None
         bits = np.concatenate(runs)
-        if _may_have_padding(parts[0]):
-            partly = ~bits.all(0)
-            if is_copied and _is_regular(bits[:, touch.threads[::count]]):
-                bits[:, partly] = 0
-            self.padded.update((np.unique(bits[:, partly]) % PERHAPS).tolist())
-        return bits
+        return self.padding.read(parts[0], bits, touch.threads[::count], is_copied)
 
     def _copy(self, machine: Machine, parts: list[Access], destination: Sequence[Value]) -> None:
         stores = [part for part in parts if part.kind == "store"]
@@ -200,16 +154,16 @@ class _Follower:
         is_copied = not (stores or is_local)
         bits = self._read(machine, parts[:1], is_copied) if destination else None
         if bits is not None and is_local:  # a local variable's contents are not followed
-            marks = (bits * _in_fields(parts[0], len(bits))[:, None]).max(0)
+            marks = (bits * in_fields(parts[0], len(bits))[:, None]).max(0)
             self._note(machine, self.fates.leaves, marks, PERHAPS)
         elif bits is not None and len(parts) == 1:
-            self._note(machine, self.fates.leaves, self._leaving(tainted(bits)))
+            self._note(machine, self.fates.leaves, self.padding.leaving(tainted(bits)))
         self._store(machine, stores, tainted(bits))
 
     def _load(
         self, machine: Machine, instr: Instr, how: MemoryAccess, parts: list[Access]
     ) -> Value | None:
-        bits, type = self._read(machine, parts, _is_only_stored(instr)), how.moved
+        bits, type = self._read(machine, parts, is_only_stored(instr)), how.moved
         if bits is None:
             return None
         if not isinstance(type, Vector):
@@ -226,7 +180,7 @@ class _Follower:
         width = 8 * sum(part.footprint.width for part in parts if part.footprint)
         is_whole, done = all(part.footprint and part.proves_address for part in parts), 0
         is_parked = is_whole and width and marks_of(value) is not None
-        bits = bits_of(value, width, len(machine.threads)) if is_parked else None
+        bits = marks_by_bit(value, width, len(machine.threads)) if is_parked else None
         for part in parts:
             if part.footprint:
                 touch, count = self.cells.of(part.footprint), 8 * part.footprint.width
@@ -240,19 +194,6 @@ class _Follower:
                     self.memory[where] = np.maximum(self.memory[where], marks[order])
                 done += count
 
-    def _leaving(self, value: Value) -> Lanes | None:
-        """A value's marks, less sure where only bits that may be padding are tainted."""
-        marks = marks_of(value)
-        if marks is None or not self.padded:
-            return marks
-        elements = value.elements if isinstance(value, Vec) else (value,)
-        wholly = [
-            each.marks.all(0) if isinstance(each, Tainted) else np.zeros(len(marks), bool)
-            for each in elements
-        ]
-        doubtful = np.isin(marks % PERHAPS, list(self.padded)) & ~np.all(wholly, 0)
-        return np.where(doubtful, at_most(marks, PERHAPS), marks)
-
     def _outside_lds(self, machine: Machine, instr: Instr, operands: Sequence[Value]) -> None:
         row, how = instr.row, instr.payload_if(MemoryAccess)
         if not how or (row.kind and isinstance(operands[row.pointer], Slot)):
@@ -261,9 +202,9 @@ class _Follower:
             self._note(machine, self.fates.steers, _address_marks(instr, how, operands))
         if row.kind == "load" or (not row.kind and instr.results and not how.atomic):
             return
-        value, sureness = _stored_value(instr, how, operands), SURELY
+        value, sureness = _stored_value(instr, operands), SURELY
         mask = machine.vector_mask if how.mask is None else operands[how.mask]
-        marks = self._leaving(value)
+        marks = self.padding.leaving(value)
         if marks is not None and isinstance(mask, Vec):
             pairs = zip(elements_of(value, len(mask.elements)), mask.elements, strict=True)
             marks = marks_in(_where_stored(each, on) for each, on in pairs)

@@ -49,11 +49,11 @@ def marks_in_all(values: Iterable[Value]) -> Lanes | None:
     return reduce(np.minimum, found) if found and len(found) == len(listed) else None
 
 
-def bits_of(value: Value, count: int, threads: int) -> Lanes:
+def marks_by_bit(value: Value, count: int, threads: int) -> Lanes:
     """The marks of a value that is `count` bits wide in memory: a row for each bit."""
     if isinstance(value, Vec) and count % len(value.elements) == 0:
         each = count // len(value.elements)
-        return np.concatenate([bits_of(element, each, threads) for element in value.elements])
+        return np.concatenate([marks_by_bit(element, each, threads) for element in value.elements])
     marks = bit_marks(value if isinstance(value, Tainted) else mixed(value), count)
     return np.broadcast_to(marks, (count, threads))
 
