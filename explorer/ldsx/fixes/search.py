@@ -18,6 +18,7 @@ from ldsx.checks.problems import Problem
 from ldsx.checks.report import problems_of
 from ldsx.fixes import recheck
 from ldsx.fixes.alignment import realign
+from ldsx.fixes.assembly import fix_assembly
 from ldsx.fixes.barriers import add_barrier
 from ldsx.fixes.candidates import Candidate, Case, Proposer
 from ldsx.fixes.conflicts import spread_banks
@@ -105,7 +106,8 @@ class _Attempt:
 
     def __init__(self, case: Case, problem: Problem) -> None:
         self._kernel, self.problem = case.kernel, problem
-        self._proposals = PROPOSERS[problem.code](case, problem)
+        is_assembly = case.kernel.op.language == "amdgcn"
+        self._proposals = (fix_assembly if is_assembly else PROPOSERS[problem.code])(case, problem)
         self.candidate: Candidate | None = None
         self.title = ""
         self._unsafe: Advice | None = None
