@@ -15,8 +15,8 @@ from tests.gpu import interpreter
 from tests.support import llvm_tool
 
 BUFFER_BYTES = 4 << 20
-SIZE = 128
-"""The value of every scalar argument."""
+SIZE = 512
+"""The value of every scalar argument: enough for a pipelined loop to run."""
 _COUNT = re.compile(r"(vm|lgkm)cnt\((\d+)\)")
 _TARGET = re.compile(r"\bamdgpu\d[\w.]*-amd-amdhsa-unknown-(gfx\w+)")
 _TOO_NEW = re.compile(r"^\s*\.(?:cfi_|loc\b|amdgpu_info|end_amdgpu_info).*", re.M)

@@ -14,6 +14,7 @@ UNITS = {
     "v": vector.execute,
     "ds": memory.execute_ds,
     "global": memory.execute_global,
+    "scratch": memory.execute_scratch,
     "buffer": memory.execute_buffer,
 }
 KNOWN_MODIFIERS = {
@@ -30,7 +31,6 @@ CHIPS_OF = {
     "gfx9-4-generic": ("gfx942", "gfx950"),
 }
 """The targets whose code is understood, with the chips that run it."""
-SCRATCH = 0x01
 # The user registers before the kernarg pointer, by their bit in the kernel's properties. They
 # stay zero, so a kernel that follows the dispatch or queue pointer faults.
 EARLIER_SGPRS = (4, 2, 2)
@@ -85,8 +85,8 @@ def run_dispatch(
 ):
     """The same, from what a runtime puts in a dispatch packet."""
     descriptor = loaded.descriptor(name)
-    if loaded.chip not in CHIPS_OF or descriptor.rsrc2 & SCRATCH:
-        raise Unsupported("only gfx90a, gfx942 and gfx950, with no scratch")
+    if loaded.chip not in CHIPS_OF or (loaded.chip == "gfx90a" and descriptor.scratch):
+        raise Unsupported("only gfx942, gfx950, and gfx90a with no scratch")
     for z, y, x in np.ndindex(*grid[::-1]):
         group = Workgroup((x, y, z), lds_bytes, allocations, trace, schedule)
         waves = [
@@ -101,7 +101,7 @@ def run_dispatch(
 
 
 def start_wave(group, index, descriptor, block, kernarg_address):
-    wave = Wave(group, index, descriptor.entry)
+    wave = Wave(group, index, descriptor.entry, descriptor.scratch)
     thread = LANES + 64 * index
     wave.put("exec", ((thread < math.prod(block)).astype(U64) << LANES).sum(keepdims=True))
     x, y, z = thread % block[0], thread // block[0] % block[1], thread // (block[0] * block[1])

@@ -28,6 +28,7 @@ class Instruction(NamedTuple):
 class Descriptor(NamedTuple):
     entry: int
     static_lds: int
+    scratch: int
     rsrc2: int  # COMPUTE_PGM_RSRC2
     properties: int  # kernel_code_properties
 
@@ -51,8 +52,8 @@ class LoadedObject:
 
     def descriptor(self, name):
         address = self.symbols[name + ".kd"]
-        lds, entry, rsrc2, properties = struct.unpack_from("<I12xq28xIH", self.image, address)
-        return Descriptor(address + entry, lds, rsrc2, properties)
+        lds, scratch, entry, *enables = struct.unpack_from("<II8xq28xIH", self.image, address)
+        return Descriptor(address + entry, lds, scratch, *enables)
 
     def explicit_sizes(self, name):
         arguments = self.kernels[name].get(".args", [])

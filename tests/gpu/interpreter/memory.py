@@ -1,4 +1,4 @@
-"""`ds_*`, `global_*` and `buffer_*` instructions. Each reads its operands when it is issued."""
+"""`ds_*`, `global_*`, `scratch_*` and `buffer_*` instructions. Each reads its operands at once."""
 
 import re
 
@@ -109,6 +109,23 @@ def add_atomically(wave, results, data, addresses):
     wave.in_flight.issue(
         "memory", None, wave.filler(results[0], lanes, before) if results else None
     )
+
+
+def execute_scratch(wave, name, operands, modifiers):
+    """Each lane has bytes of its own."""
+    loads, lanes = name.startswith("load_"), wave.active_lanes()
+    data, vector, scalar = operands if loads else (operands[1], operands[0], operands[2])
+    start = sum((wave.get(text, "u") for text in (vector, scalar) if text != "off"), LANES * 0)
+    size = look_up(WIDTHS, name.split("_")[-1])
+    where = start[lanes].astype("q")[:, None] + int(modifiers.get("offset", 0)) + np.arange(size)
+    if (where >= wave.scratch.shape[1]).any():
+        raise Fault("the address is beyond the lane's scratch")
+    if loads:
+        value = wave.scratch[lanes[:, None], where]
+        wave.in_flight.issue("memory", None, wave.filler(data, lanes, value))
+    else:
+        wave.scratch[lanes[:, None], where] = wave.get_bytes(data, lanes)[:, :size]
+        wave.in_flight.issue("memory")
 
 
 def execute_buffer(wave, name, operands, modifiers):

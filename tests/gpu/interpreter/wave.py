@@ -105,9 +105,10 @@ def bits_of(value, kind):
 
 
 class Wave:
-    def __init__(self, group, index, entry):
+    def __init__(self, group, index, entry, scratch):
         self.group, self.index = group, index
         self.pc = self.next_pc = entry
+        self.scratch = np.full((64, scratch), 0xFF, "u1")
         self.scc = False
         self.barriers = self.steps = 0
         self.files = {
