@@ -64,7 +64,7 @@ def save_steps(
 
 def run_line_of(document: Document, opt: str | None) -> tuple[str, tuple[str, ...]]:
     kernel = next(iter(document.kernels), None)
-    chip = kernel.target.name if kernel else document.options.target or "gfx942"
+    chip = kernel.target.name if kernel else document.options.target
     line = read_run_line(document.text, choose_toolchain(opt, kernel), chip)
     return pipeline_text(line.passes), tuple(line.left_out)
 

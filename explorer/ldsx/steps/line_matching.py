@@ -52,8 +52,12 @@ def guess_origins(before: str, after: str) -> dict[int, tuple[int, ...]]:
         made, gone = (
             {n for f in a if f not in b for n in a[f]} for a, b in ((new, old), (old, new))
         )
-        moved = _unmistakable_twins(before, after)
-        origins |= {line: (twin,) for line, twin in moved if line in made or twin in gone}
+        twins = _unmistakable_twins(before, after)
+        moved = {line: (twin,) for line, twin in twins if line in made or twin in gone}
+        left = {twin for (twin,) in moved.values()}
+        for line, olds in origins.items():
+            origins[line] = olds if len(olds) == 1 else tuple(n for n in olds if n not in left)
+        origins |= moved
     return origins
 
 

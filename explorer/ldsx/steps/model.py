@@ -113,7 +113,7 @@ class Steps(StepRow):
         step = self.step(index)
         if against is None:
             return compare(self.given_text(step.index), step.text)
-        return compare(self._as_printed(self.step(against)), step.text)
+        return compare(self.as_printed(self.step(against)), step.text)
 
     def given_text(self, index: int) -> str:
         return self._baseline(self.step(index)) or ""
@@ -251,7 +251,7 @@ class Steps(StepRow):
             return tree.line(path[-1])
         return line
 
-    def _as_printed(self, step: Step) -> str:
+    def as_printed(self, step: Step) -> str:
         return step.text
 
     @abstractmethod

@@ -39,7 +39,7 @@ class RunLine:
     """The flags and options that were not taken."""
 
 
-def read_run_line(text: str, toolchain: Toolchain, chip: str) -> RunLine:
+def read_run_line(text: str, toolchain: Toolchain, chip: str | None = None) -> RunLine:
     """From the first RUN line that gives passes to a program named `*-opt`, else the reproducer.
 
     `chip` stands for `%chip`, which lit would set to the machine's own.
@@ -50,7 +50,7 @@ def read_run_line(text: str, toolchain: Toolchain, chip: str) -> RunLine:
     for line in _joined(_RUN, text):
         for _ in range(_MOST_NESTED):
             line = _SUBSTITUTION.sub(lambda use: defined.get(use[0], use[0]), line)[:MAX_LENGTH]
-        line = re.sub(r"%chip\b", chip, line).replace("%gpu_compilation_format", "isa")
+        line = re.sub(r"%chip\b", chip or "%chip", line).replace("%gpu_compilation_format", "isa")
         asked: list[Pass] = []
         for command in _COMMAND.findall(line):
             words = split_words(command)

@@ -294,7 +294,7 @@ class Lowering(Steps):
             step.error = self._run.backend_failure(done.outcome, token)
         return step
 
-    def _as_printed(self, step: Step) -> str:
+    def as_printed(self, step: Step) -> str:
         if step.index > len(self.plan.actions):
             return step.text
         return self._run.reprint(step.index, self._token).traced.text
@@ -306,7 +306,7 @@ class Lowering(Steps):
             return step.text if step.error else None
         previous, action = self._made[step.index - 1], self.plan.actions[step.index - 1]
         as_written = isinstance(action, Repair) and not action.needs_print
-        return previous.text if as_written else self._as_printed(previous)
+        return previous.text if as_written else self.as_printed(previous)
 
     def _origins(self, step: Step) -> Mapping[int, Origins]:
         parent = self.plan.backend_input
