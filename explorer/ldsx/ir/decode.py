@@ -29,6 +29,17 @@ class Decoders(NamedTuple):
 @cache
 def decoders_for(language: Language) -> Decoders:
     """Imported on first use, as a command reads only one language."""
+    if language == "amdgcn":
+        from ldsx.ir.decoders import amdgcn
+
+        return Decoders(
+            amdgcn.meaning_of,
+            lambda op, _: None,
+            amdgcn.build,
+            amdgcn.signature_of,
+            amdgcn.attributes_of,
+            lambda op, _: None,
+        )
     if language == "llvm":
         from ldsx.ir.decoders import llvm, llvm_declarations
 

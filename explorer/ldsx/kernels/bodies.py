@@ -86,6 +86,20 @@ class Body:
         return self._root or self._decoders.build(self.op, self.aliases)
 
     @cached_property
+    def with_data(self) -> Body:
+        """A body whose instrs also compute what is stored. Only machine code needs another."""
+        return self
+
+    def twin_of(self, instr: Instr) -> Instr | None:
+        """Its own instr for an LDS access of the body that it is `with_data` of."""
+        return instr
+
+    @property
+    def declares_dynamic(self) -> bool:
+        """Machine code says that it has dynamic LDS."""
+        return False
+
+    @cached_property
     def instrs(self) -> list[Instr]:
         """In text order, without those inside a `gpu.launch`."""
         return self.root.nested()

@@ -62,6 +62,16 @@ class Kernel:
     def with_options(self, options: Options) -> Kernel:
         return replace(self, options=options.over(self.options))
 
+    @property
+    def is_machine_code(self) -> bool:
+        return self.tree.language == "amdgcn"
+
+    @cached_property
+    def with_data(self) -> Kernel:
+        """The kernel to run where stored values matter. `body.twin_of` gives its instrs."""
+        body = self.body.with_data
+        return self if body is self.body else replace(self, body=body)
+
     @cached_property
     def _flaws(self) -> list[int]:
         """The offsets of the syntax errors in its text, or in a callee's."""
@@ -167,22 +177,33 @@ class Kernel:
     @cached_property
     def allowed_targets(self) -> list[Target]:
         """The chips that its ops allow, the one on the file's RUN line first."""
+        if self.is_machine_code:
+            from ldsx.ir.decoders.amdgcn import likely_chip
+
+            return [find_target(likely_chip(self.op))]
         allowed = configuration.allowed_targets(self.bodies, self.attributes)
         hinted = configuration.run_line_chip(self.tree.text)
         return sorted(allowed, key=lambda target: target.name != hinted)
 
     @cached_property
     def target(self) -> Target:
-        if self.options.target:
-            target = find_target(self.options.target)
-        elif self.stated_chip:
-            start = self.tree.text.find(self.stated_chip, self.module.chunk.start)
-            line = self.tree.position(start)[0] if start >= 0 else self.tree.line(self.op)
-            target = find_target(self.stated_chip, f"{self.file}:{line}: ")
-        else:
-            target = self.allowed_targets[0]
-        wave = None if target.fixed_wave else self.attributes.wave
-        return replace(target, wave=wave) if wave else target
+        chosen = find_target(self.options.target) if self.options.target else None
+        target = chosen or self._own_target
+        if self.is_machine_code:
+            # Its instructions, and what they count on, mean this only on their own generation.
+            if self.stated_chip and target.generation != self._own_target.generation:
+                target = self._own_target
+        elif target.fixed_wave:
+            return target
+        return replace(target, wave=self.attributes.wave or target.wave)
+
+    @cached_property
+    def _own_target(self) -> Target:
+        if not self.stated_chip:
+            return self.allowed_targets[0]
+        start = self.tree.text.find(self.stated_chip, self.module.chunk.start)
+        line = self.tree.position(start)[0] if start >= 0 else self.tree.line(self.op)
+        return find_target(self.stated_chip, f"{self.file}:{line}: ")
 
     @cached_property
     def stated_block(self) -> Dim3 | None:
@@ -235,6 +256,11 @@ class Kernel:
         if self.triton_bytes is not None or not sizes or None in sizes:
             return self.triton_bytes
         return max(0, *filter(None, sizes), 0)
+
+    @property
+    def has_dynamic_lds(self) -> bool:
+        """For machine code: it surely has some, which its descriptor does not tell."""
+        return bool(self.dynamic_bytes) or self.body.declares_dynamic
 
     @cached_property
     def pinned(self) -> dict[str, int]:

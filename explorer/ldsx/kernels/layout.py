@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ldsx.base.records import record
 from ldsx.kernels.bodies import IREE_BUFFER
@@ -32,6 +33,8 @@ class Layout:
 
 
 def lay_out(kernel: Kernel) -> Layout:
+    if kernel.is_machine_code:
+        return _as_described(kernel)
     usage = {b: usage_of(kernel, b) for b in kernel.buffers if b.kind in ("static", "dynamic")}
     dynamic = [b for b in usage if b.kind == "dynamic" and usage[b]]
     uses_dynamic = bool(dynamic or kernel.triton_bytes)
@@ -63,6 +66,21 @@ def lay_out(kernel: Kernel) -> Layout:
     offsets |= dict.fromkeys(dynamic, end)
     offsets = {buffer: at for buffer, at in offsets.items() if at < _ADDRESS_SPACE}
     return Layout(offsets, dropped, end, end if uses_dynamic else None, uses_dynamic)
+
+
+def _as_described(kernel: Kernel) -> Layout:
+    """Machine code's. Beside static LDS, only a run may show that it uses dynamic LDS too."""
+    static = kernel.attributes.static_bytes
+    if static is None:
+        reason = "no kernel descriptor gives its size of LDS; add its .amdhsa_kernel block"
+        return Layout({}, {}, None, None, False, reason)
+    offsets = {buffer: static if buffer.kind == "dynamic" else 0 for buffer in kernel.buffers}
+    layout = Layout(offsets, {}, static, None, False)
+    return with_dynamic(layout) if kernel.has_dynamic_lds else layout
+
+
+def with_dynamic(layout: Layout) -> Layout:
+    return replace(layout, dynamic_offset=layout.static_bytes, uses_dynamic=True)
 
 
 def usage_of(kernel: Kernel, buffer: Buffer) -> Usage:

@@ -36,7 +36,7 @@ class Module:
         for inner in self.ops:
             if inner.is_function:
                 if inner.regions and inner.regions[0][0].ops:
-                    self.functions.append(body_of(inner, chunk.aliases))
+                    self.functions.append(_function_body(inner, chunk.aliases))
             elif inner.regions and _holds_symbols(inner):
                 self.children.append(Module(inner, self, chunk))
             elif inner.name not in GLOBALS and has_values(inner):
@@ -158,6 +158,14 @@ class Module:
             for symbol in body.addressed:
                 found.setdefault(symbol, []).append(body)
         return found
+
+
+def _function_body(op: Op, aliases: Aliases) -> Body:
+    if op.language == "amdgcn":
+        from ldsx.kernels.machine_code import MachineBody
+
+        return aliases.cached_on(op, MachineBody)
+    return body_of(op, aliases)
 
 
 def _global(op: Op, aliases: Aliases) -> tuple[Global, Buffer | None] | None:

@@ -9,6 +9,7 @@ from ldsx.base.errors import LdsxError
 from ldsx.syntax.ops import Language
 from ldsx.syntax.pasted import DEFINITION
 
+ASSEMBLY = "AMDGPU assembly"
 SNIFFED = 1 << 16
 """How many characters decide."""
 
@@ -58,8 +59,10 @@ _SOURCES = (
 
 
 def language_of(text: str) -> Language:
-    """Raises for machine or source code, in which the MLIR reader might find nothing wrong."""
-    if code := machine_language(text):
+    """Raises for other languages, in which the MLIR reader might find nothing wrong."""
+    if (code := machine_language(text)) == ASSEMBLY:
+        return "amdgcn"
+    if code:
         raise LdsxError(not_read(code))
     head = _head(text)
     if not _has_ir(head) and not re.search(_DECLARATION, head):
@@ -89,7 +92,7 @@ def machine_language(text: str) -> str | None:
     if _has_ir(head):
         return None
     if re.search(_AMDGPU, head):
-        return "AMDGPU assembly"
+        return ASSEMBLY
     return "PTX" if re.search(_PTX, head) else None
 
 

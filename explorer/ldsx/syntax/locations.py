@@ -30,6 +30,8 @@ _FIELD = re.compile(rf"(\w+): ({STRING}|!?\d{{1,10}})")
 
 def origin_of(op: Op, aliases: Aliases) -> Origin | None:
     """Where an op came from, if its producer said."""
+    if op.language == "amdgcn":
+        return op.origin
     if "!dbg" in op.text and (attached := _DEBUG.search(op.text)):
         return _chained(list(islice(_debug_frames(attached[1], aliases.values), _MAX_DEPTH)))
     if "dbg_expr" in op.text and (variable := _VARIABLE.search(aliases.expand(op.text))):

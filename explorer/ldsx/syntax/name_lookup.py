@@ -9,4 +9,8 @@ from ldsx.syntax.tree import Tree
 
 def names_of(tree: Tree) -> Names:
     """Keep it while the tree lives: it caches."""
+    if tree.language == "amdgcn":
+        from ldsx.syntax.amdgcn.names import AssemblyNames
+
+        return AssemblyNames(tree)
     return LlvmNames(tree) if tree.language == "llvm" else Names(tree)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any, ClassVar, Literal
 
+from ldsx.base.origins import Origin
 from ldsx.base.records import record
 from ldsx.syntax import brackets
 from ldsx.syntax.brackets import STRING, parentheses
@@ -168,6 +169,11 @@ class Op:
         text = _COMMENT.sub(r"\1", text).rstrip()
         found = [m for m in _locations().finditer(text) if m.end() == len(text) and not m[1]]
         return found[0][0] if found else None
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where it came from, if lines other than its own say so. Ask `locations.origin_of`."""
+        return None
 
     @property
     def operands(self) -> tuple[str, ...]:

@@ -90,10 +90,14 @@ class Tree:
             previous.language if previous and start >= SNIFFED else language_of(text)
         )
         edited = text[text.rfind("\n", 0, start) + 1 : text.find("\n", new_end) + 1 or None]
+        is_assembly = self.language == "amdgcn"
         may_split = not previous or previous._parts or "--- " in edited or "split-file" in edited
-        self._parts: dict[int, bool] = split_file_parts(text) if may_split else {}
+        self._parts: dict[int, bool] = (
+            split_file_parts(text) if may_split and not is_assembly else {}
+        )
         # A `/* */` may hold whole functions, so nothing after one can be read by itself.
-        self._uncut: bool = self.language == "llvm" and has_block_comment(text)
+        # In assembly, symbols and descriptors reach across functions too.
+        self._uncut: bool = is_assembly or (self.language == "llvm" and has_block_comment(text))
         if previous and (previous.language != self.language or previous._parts or self._parts):
             previous = None
         if previous and (previous._uncut or self._uncut):
@@ -144,6 +148,10 @@ class Tree:
             from ldsx.syntax.llvm.reader import read_llvm_ir
 
             reader = read_llvm_ir
+        elif self.language == "amdgcn":
+            from ldsx.syntax.amdgcn.reader import read_assembly
+
+            reader = read_assembly
         spare: dict[str, list[_Reading]] = {}
         for reading in reversed(known):
             spare.setdefault(reading.piece.text, []).append(reading)
@@ -158,6 +166,9 @@ class Tree:
 
     def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int, _Cut]]:
         text, function = self.text, _LLVM_FUNCTION if self.language == "llvm" else _FUNCTION
+        if self.language == "amdgcn":
+            yield start, end, _Cut.CHUNK
+            return
         separators = {start, *separators_in(text, start, end), *self._parts}
         for chunk_start, chunk_end in pairwise([*sorted(separators), end]):
             if self._uncut or not self._parts.get(chunk_start, True):

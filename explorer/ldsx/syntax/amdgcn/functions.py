@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -40,13 +39,14 @@ class Listing:
         return self.descriptors.setdefault(name, Descriptor(name, self.chip))
 
 
-def functions_of(listing: Listing, piece: Piece) -> Iterator[FunctionOp]:
+def functions_of(listing: Listing, piece: Piece) -> list[FunctionOp]:
     ops, targets = listing.ops, _Targets(listing)
     heads = _heads(listing, targets)
     if ops and 0 not in heads:
         heads[0] = UNNAMED, Span(piece, ops[0].start, ops[0].start)
     starts = sorted({*targets.found.values(), *(at + 1 for at in targets.leaving)})
     names = {at: (name, span) for at, name, span in reversed(listing.labels)}
+    functions, landings = [], {}
     for first, end in pairwise([*sorted(heads), len(ops)]):
         while end > first + 1 and ops[end - 1].name in _PADDING:
             end -= 1
@@ -70,7 +70,11 @@ def functions_of(listing: Listing, piece: Piece) -> Iterator[FunctionOp]:
         ends = any(block[-1].instruction.flow == "end" for block in blocks)
         is_undeclared = not listing.descriptors and (ends or not returns)
         function.is_kernel = name in listing.descriptors or is_undeclared
-        yield function
+        functions.append(function)
+        landings.update({at: (function, number) for at, number in numbers.items()})
+    for at, to in targets.found.items():
+        ops[at].landing = landings.get(to)
+    return functions
 
 
 def _edges(

@@ -29,6 +29,16 @@ class Descriptor:
     """Its entry under `amdhsa.kernels`, with keys such as `.args` and `.vgpr_count`."""
     size_place: Span | None = None
     """The directive that gives its static LDS."""
+    is_triton: bool = False
+
+    @property
+    def static_bytes(self) -> int | None:
+        """None where the text does not tell."""
+        size = self.number("group_segment_fixed_size", ".group_segment_fixed_size")
+        size = self.number("workgroup_group_segment_byte_size") if size is None else size
+        if size is None:
+            return 0 if self.directives and not self.size_place else None
+        return size if 0 <= size < 1 << 32 else None
 
     def number(self, directive: str, key: str = "") -> int | None:
         """A directive's value, or else that of a key of the metadata."""
@@ -47,6 +57,15 @@ def chip_of_target(target: str) -> str | None:
     """From a target id such as `amdgcn-amd-amdhsa--gfx942:xnack-`."""
     found = _CHIP.search(target)
     return found and found[0]
+
+
+def has_argument(text: str, name: str) -> bool:
+    """Whether a kernel may have an argument by this name: its own, `arg3`, or else `kernarg`."""
+    count = text.count(".value_kind")
+    if numbered := re.fullmatch(r"arg(\d{1,9})", name):
+        return int(numbered[1]) < count
+    named = re.search(rf"\.name[\"']?:\s+[\"']?{re.escape(name)}(?![\w$.-])", text)
+    return bool(named) or (name == "kernarg" and not count)
 
 
 def kernels_in(metadata: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -22,6 +22,8 @@ class Mnemonic(NamedTuple):
     writes: int
     """The registers that no operand names. EXEC is left out where it only masks lanes."""
     flow: Flow
+    is_indexed: bool
+    """M0 chooses its registers, or it turns that on or off for the instructions after it."""
     is_known: bool
     """It has the prefix of some kind of instruction. Anything else may be a macro."""
 
@@ -115,5 +117,6 @@ def mnemonic_of(written: str) -> Mnemonic:
         reads,
         writes,
         next((flow for pattern, flow in _FLOWS if pattern.match(name)), "next"),
+        "movrel" in name or name.startswith("s_set_gpr_idx"),
         is_known,
     )

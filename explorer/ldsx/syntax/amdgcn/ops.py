@@ -78,13 +78,15 @@ class _AssemblyOp(Op):
 class InstructionOp(_AssemblyOp):
     """Its name is the mnemonic as it is written, and its text has no comment."""
 
-    __slots__ = ("address", "instruction", "target")
+    __slots__ = ("address", "instruction", "landing", "target")
 
     instruction: Instruction
     address: int | None
     """In a disassembly."""
     target: str | None
     """The label that it branches to or calls, where that can be told."""
+    landing: tuple[FunctionOp, int] | None
+    """The function and the block where that is, if the text has it."""
 
     @property
     def symbol(self) -> str | None:

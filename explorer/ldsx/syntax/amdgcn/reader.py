@@ -22,6 +22,7 @@ _ASSIGNMENT = re.compile(rf"(?:\.(?:set|equ|equiv)\s+({NAME})\s*,|({NAME})\s*=(?
 _ADDRESS = re.compile(r" ?([0-9A-Fa-f]{8,16}):")
 _DUMP_HEADING = re.compile(r"Disassembly of section |.*:\s+file format |\.\.\.$")
 _FILE = re.compile(rf"\.file\s+(\d{{1,9}})\s+({STRING})(?:\s+({STRING}))?")
+_TRITON = re.compile(r'\.asciz\s+"triton"')
 _MODE = re.compile(r"HW_REG_(?:WAVE_)?MODE\b|1\b")
 _DATA_SECTION = re.compile(r'\s"?\.(?:debug|note|AMDGPU|comment)')
 _CODE_AGAIN = re.compile(r"\n[ \t]*+\.(?:text|section|rodata|amd)")
@@ -41,6 +42,9 @@ def read_assembly(piece: Piece) -> Statements:
     reader = _Reader(piece)
     reader.read()
     functions: list[Op] = [*functions_of(reader.listing, piece)]
+    is_triton = bool(_TRITON.search(piece.text)) if '"triton"' in piece.text else False
+    for descriptor in reader.listing.descriptors.values():
+        descriptor.is_triton = is_triton
     return Statements([functions] if functions else [], [], reader.listing.flaws)
 
 
@@ -115,7 +119,7 @@ class _Reader:
         if name[:5] == "s_set":
             self._follow_msbs(instruction)
         address = _ADDRESS.match(comment) if comment else None
-        op.instruction, op.source, op.target = instruction, self.source, None
+        op.instruction, op.source, op.target, op.landing = instruction, self.source, None, None
         op.address = int(address[1], 16) if address else None
         ops.append(op)
 

@@ -147,10 +147,22 @@ def _in_rows(crossing: bool) -> Callable[[Machine, Lanes, Sequence[Value]], _Rou
     return route
 
 
+def _first_of(machine: Machine, lanes: Lanes, parameters: Sequence[Value]) -> _Route:
+    """The first lane of a mask. Any will do where each wave agrees on the value."""
+    value, mask = parameters
+    if isinstance(mask, Int):
+        return first_active(machine, machine.per_thread(mask.value) != 0), None
+    first = first_active(machine, None)
+    if not isinstance(value, Int) or ((own := machine.per_thread(value.value)) != own[first]).any():
+        integer(mask)
+    return first, None
+
+
 _ROUTES: dict[str, Callable[[Machine, Lanes, Sequence[Value]], _Route]] = {
     **{mode: _gpu_shuffle(mode) for mode in ("xor", "up", "down", "idx")},
     **{f"ptx_{mode}": _ptx_shuffle(mode) for mode in ("bfly", "up", "down", "idx")},
     "first": lambda machine, lanes, _: (first_active(machine, machine.active), None),
+    "first_of": _first_of,
     "lane": lambda machine, lanes, given: (machine.per_thread(integer(given[-1]).value), None),
     "byte": lambda machine, lanes, given: (machine.per_thread(integer(given[0]).value) >> 2, None),
     "other_half": lambda machine, lanes, _: (lanes ^ 32, None),
@@ -229,13 +241,14 @@ def _ballot(instr: Instr, machine: Machine) -> Run:
     """The last operand is each lane's vote, by default yes; NVIDIA's first says who takes part."""
     (what, type), wave = instr.payload(Vote), machine.target.wave
     lanes, starts = machine.threads % wave, machine.threads[::wave]
+    in_whole_waves = machine.kernel.is_machine_code
 
     def gathered(votes: Mask) -> Lanes:
         bits: Lanes = np.bitwise_or.reduceat(votes.astype(np.int64) << lanes, starts)
         return bits[machine.threads // wave]
 
     def run(*operands: Value) -> Value:
-        if machine.control.doubt:
+        if machine.control.doubt and not in_whole_waves:
             return machine.control.doubt
         members, vote = map(integer, (Int(-1), Int(-1), *operands)[-2:])
         active = machine.per_thread(members.value) >> lanes & 1 != 0
@@ -245,7 +258,9 @@ def _ballot(instr: Instr, machine: Machine) -> Run:
             ballot = population(ballot & (1 << lanes) - 1)
         elif what != "ballot":
             ballot = wrap(ballot != 0 if what == "any" else ballot == gathered(active), 1)
-        result = vote.derive(members, wrap(ballot, min(64, width_of(type))))
+        ballot = wrap(ballot, min(64, width_of(type)))
+        agree = in_whole_waves and (ballot == ballot[0]).all()
+        result = vote.derive(members, int(ballot[0]) if agree else ballot)
         return steer(result, machine.control.selected)
 
     return run

@@ -1,0 +1,218 @@
+"""A kernel's basic blocks, with a copy of each callee's at each call, and what each one writes."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from ldsx.ir.amdgcn.spills import Slots
+from ldsx.ir.dominators import immediate_dominators, reverse_postorder
+from ldsx.syntax.amdgcn.instructions import Instruction
+from ldsx.syntax.amdgcn.operands import AGPR, EXEC, VCC, VGPR, Register
+from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
+
+EXIT = -1
+EVERYTHING = -1
+"""The set of all registers and spill slots."""
+
+_DEEPEST_CALL, _MOST_INLINED = 16, 200_000
+_WIDEST_INDEXED = 32
+"""The most registers that the compiler indexes through M0."""
+_CALLERS_OWN = 3 << EXEC | (1 << 76) - 1 << 30
+"""What the calling convention has a callee leave as it was: EXEC, and s30 to s105."""
+
+
+class _Place(NamedTuple):
+    function: FunctionOp
+    number: int
+    returns: tuple[_Place, ...] = ()
+    """Where each of the calls that it is inside goes on."""
+
+
+class Block:
+    def __init__(self, ops: list[InstructionOp], frame: object = ()) -> None:
+        self.ops, self.frame = ops, frame
+        self.successors: list[Block] = []
+        """A branch's target comes first."""
+        self.predecessors: list[Block] = []
+        self.is_lost = False
+        """Its last instruction calls or jumps to code that cannot be found."""
+        self.rank = self.position = 0
+        """`position` is that of its start. Its instructions have those that follow."""
+        self.dominator: Block | None = None
+        self.writes: list[int] = []
+        """What each instruction writes, as a set of registers and spill slots."""
+        self.unfollowed: set[int] = set()
+        """The instructions whose results cannot be told from their operands."""
+
+    @cached_property
+    def is_header(self) -> bool:
+        return any(each.rank >= self.rank for each in self.predecessors)
+
+    @cached_property
+    def written(self) -> int:
+        total = 0
+        for each in self.writes:
+            total |= each
+        return total
+
+    @cached_property
+    def _writers(self) -> dict[int, list[int]]:
+        """By register. Under EVERYTHING are the instructions that write too many to list."""
+        found: dict[int, list[int]] = {EVERYTHING: []}
+        for index, bits in enumerate(self.writes):
+            for register in _members(bits):
+                found.setdefault(register, []).append(index)
+        return found
+
+    def last_writer(self, register: int, before: int) -> int:
+        """The index of the last instruction before an index that writes it; -1 if none does."""
+        own = self._writers.get(register, ())
+        count = bisect_right(own, before - 1)
+        last = own[count - 1] if count else -1
+        if sweeping := self._writers[EVERYTHING]:
+            for index in reversed(sweeping[: bisect_right(sweeping, before - 1)]):
+                if index < last or self.writes[index] >> register & 1:
+                    return max(index, last)
+        return last
+
+    @cached_property
+    def since_dominator(self) -> set[Block]:
+        """The blocks that may run between its dominator's end and its own start."""
+        found, todo = set[Block](), list(self.predecessors)
+        while todo:
+            if (block := todo.pop()) is not self.dominator and block not in found:
+                found.add(block)
+                todo += block.predecessors
+        return found
+
+    @cached_property
+    def written_since_dominator(self) -> int:
+        total = 0
+        for block in self.since_dominator:
+            total |= block.written
+        return total
+
+    def is_dominated_by(self, other: Block) -> bool:
+        """Strictly."""
+        block = self.dominator
+        while block and block.rank > other.rank:
+            block = block.dominator
+        return block is other
+
+
+@lru_cache(maxsize=1 << 12)
+def _members(bits: int) -> tuple[int, ...]:
+    if bits < 0 or bits.bit_count() > 2 * _WIDEST_INDEXED:
+        return (EVERYTHING,)
+    found = []
+    while bits:
+        found.append(bits.bit_length() - 1)
+        bits ^= 1 << found[-1]
+    return tuple(found)
+
+
+class Blocks:
+    """In reverse postorder. The first is empty, so that no branch leads to it."""
+
+    def __init__(self, kernel: FunctionOp, wave: int) -> None:
+        self.slots = Slots()
+        found = _reachable(kernel)
+        numbers = {block: number for number, block in enumerate(found)}
+        edges = {numbers[b]: [numbers[each] for each in b.successors] for b in found}
+        self.order = [found[number] for number in reverse_postorder(0, edges)]
+        position = 0
+        for rank, block in enumerate(self.order):
+            block.rank, block.position = rank, position
+            position += len(block.ops) + 1
+            for successor in dict.fromkeys(block.successors):
+                successor.predecessors.append(block)
+        self._positions = [block.position for block in self.order]
+        forward = {b.rank: [each.rank for each in b.successors] or [EXIT] for b in self.order}
+        backward = {b.rank: [each.rank for each in b.predecessors] for b in self.order}
+        backward[EXIT] = [block.rank for block in self.order if not block.successors]
+        forward[EXIT] = []
+        for rank, dominator in immediate_dominators(0, forward, backward).items():
+            if rank > 0:
+                self.order[rank].dominator = self.order[dominator]
+        self.post_dominators = immediate_dominators(EXIT, backward, forward)
+        """By rank. A block from which no path ends is missing."""
+        for block in self.order:
+            _note_writes(block, wave)
+        self.slots.add_writes([(b.ops, b.frame, b.writes) for b in self.order])
+
+    def at(self, position: int) -> Block:
+        return self.order[bisect_right(self._positions, position) - 1]
+
+
+def _reachable(kernel: FunctionOp) -> list[Block]:
+    entry, inlined = Block([]), 0
+    blocks: dict[_Place, Block] = {}
+    todo: list[_Place] = []
+
+    def block_at(place: _Place) -> Block:
+        if place not in blocks:
+            blocks[place] = Block(place.function.blocks[place.number], place.returns)
+            todo.append(place)
+        return blocks[place]
+
+    entry.successors = [block_at(_Place(kernel, 0))]
+    while todo:
+        function, number, returns = place = todo.pop()
+        block, edges = blocks[place], function.edges[number]
+        last, flow = block.ops[-1], block.ops[-1].instruction.flow
+        following = [_Place(function, each, returns) for each in edges if each is not None]
+        inlined += len(block.ops) * bool(returns)
+        if flow == "call":
+            if last.landing and len(returns) < _DEEPEST_CALL and inlined < _MOST_INLINED:
+                # A call at a function's very end never returns.
+                following = [_Place(*last.landing, (*returns, *following))]
+            else:
+                block.is_lost = True
+        elif None in edges and last.landing:
+            following.insert(0, _Place(*last.landing, returns))
+        elif None in edges and flow == "indirect" and returns and not last.target:
+            following = [returns[-1]]
+        else:
+            block.is_lost = None in edges
+        block.successors = list(map(block_at, following))
+    return [entry, *blocks.values()]
+
+
+def _note_writes(block: Block, wave: int) -> None:
+    block.writes = writes = [op.instruction.writes for op in block.ops]
+    indexing = False
+    for index, op in enumerate(block.ops):
+        instruction = op.instruction
+        if not instruction.form.is_known:
+            writes[index] = EVERYTHING
+            block.unfollowed.add(index)
+        elif indexing or instruction.form.is_indexed:
+            indexing = _note_indexing(block, index, instruction, indexing)
+        elif wave == 64 and writes[index] >> VCC & 3 == 1 and instruction.name[:5] == "v_cmp":
+            writes[index] |= 2 << VCC
+        elif instruction.is_symbolic and _has_unread_destination(instruction):
+            writes[index] = EVERYTHING & ~(3 << EXEC)
+            block.unfollowed.add(index)
+    if block.is_lost and block.ops[-1].instruction.flow == "call":
+        writes[-1] = EVERYTHING & ~_CALLERS_OWN
+        block.unfollowed.add(len(writes) - 1)
+
+
+def _has_unread_destination(instruction: Instruction) -> bool:
+    written = instruction.operands[: instruction.destinations]
+    return any(isinstance(each, str) and each not in ("null", "off") for each in written)
+
+
+def _note_indexing(block: Block, index: int, instruction: Instruction, indexing: bool) -> bool:
+    """M0 picks the registers, which ldsx does not follow. Gives whether that goes on."""
+    name, first = instruction.name, (*instruction.operands, None)[0]
+    if name.startswith("s_set_gpr_idx"):
+        return name != "s_set_gpr_idx_off"
+    if (name[0] == "v" or not indexing) and isinstance(first, Register):
+        block.unfollowed.add(index)
+        if indexing or "movreld" in name or "movrelsd" in name:
+            end = min(first.first + _WIDEST_INDEXED, AGPR if first.first >= VGPR else VCC)
+            block.writes[index] |= (1 << max(0, end - first.first)) - 1 << first.first
+    return indexing

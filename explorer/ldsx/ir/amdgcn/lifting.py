@@ -1,0 +1,162 @@
+"""From a kernel's instructions to the effects and branches of each block, with their values.
+
+Control flow stays that of a wave. Which of its lanes take part is each effect's own mask.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache, partial
+from typing import Literal
+
+from ldsx.base.cancel import token_in_force
+from ldsx.ir.amdgcn import memory
+from ldsx.ir.amdgcn.blocks import Block, Blocks
+from ldsx.ir.amdgcn.graph import Graph, Node
+from ldsx.ir.amdgcn.launch import Launch
+from ldsx.ir.amdgcn.lds import lds_form
+from ldsx.ir.amdgcn.masks import Mask, Masks
+from ldsx.ir.amdgcn.memory import Effect, outside_form
+from ldsx.ir.amdgcn.registers import PHI, Registers
+from ldsx.ir.amdgcn.results import result_of
+from ldsx.ir.amdgcn.steps import Step
+from ldsx.syntax.amdgcn.operands import EXEC, SCC, VCC
+from ldsx.syntax.amdgcn.ops import FunctionOp
+
+_Role = Literal["lds", "copy", "flat", "outside", "orders", "unknown"]
+
+
+@lru_cache(maxsize=4096)
+def role_of(name: str) -> _Role | None:
+    """What an instruction has to do with LDS or with the order of waves, by its name."""
+    if name.startswith("ds_"):
+        return None if name.startswith(("ds_nop", "ds_param", "ds_direct")) else "lds"
+    if name.startswith(("s_barrier", "s_wait")):
+        return None if name.startswith(("s_wait_alu", "s_waitcnt_depctr")) else "orders"
+    if name.startswith("tensor_"):
+        return "unknown"
+    if form := outside_form(name):
+        return "copy" if "_lds" in name else "flat" if form.family == "flat" else "outside"
+    return None
+
+
+class Lifter:
+    """`with_data` also lifts what is stored, in LDS and elsewhere."""
+
+    def __init__(
+        self,
+        function: FunctionOp,
+        blocks: Blocks,
+        chip: str,
+        wave: int,
+        with_data: bool,
+        unsteady: set[Block],
+    ) -> None:
+        self.blocks, self.with_data = blocks, with_data
+        self.graph = Graph(function)
+        self.masks = Masks(self.graph, wave)
+        self.launch = Launch(self.graph, function.descriptor, chip)
+        self.registers = Registers(
+            blocks, self.masks, self.launch.register, self._written, unsteady
+        )
+        self._effects: dict[int, list[Effect]] = {}
+        self._loads: dict[int, Node] = {}
+
+    @cached_property
+    def _has_copies(self) -> bool:
+        instructions = (op.instruction for block in self.blocks.order for op in block.ops)
+        return any(
+            "lds" in each.modifiers or role_of(each.name) in ("copy", "unknown")
+            for each in instructions
+        )
+
+    @cached_property
+    def _takes_aperture(self) -> bool:
+        """It may make a flat pointer into LDS. No argument can be one."""
+        if any(each.kind == "hidden_shared_base" for each in self.launch.arguments):
+            return self.launch.generation < 9
+        return self.launch.generation < 9 or any(
+            "src_shared_base" in op.instruction.operands
+            or "SH_MEM_BASES" in str(op.instruction.modifiers.get("hwreg"))
+            for block in self.blocks.order
+            for op in block.ops
+            if op.instruction.is_symbolic
+        )
+
+    def may_be_in_lds(self, high: Node) -> bool:
+        """Whether a flat pointer may have the aperture for its high word."""
+        todo, seen = [high] if self._takes_aperture else [], {high}
+        for node in todo:
+            is_open = node.row == PHI and not node.operands
+            if (
+                is_open
+                or node is self.launch.aperture
+                or node.row in ("llvm.load", "amdgcn.unread")
+            ):
+                return True
+            # A carry or a condition brings none of its operands' bits along.
+            fresh = [each for each in node.operands if each not in seen and each.bits > 1]
+            seen.update(fresh)
+            todo += fresh
+        return False
+
+    def effects_in(self, block: Block) -> list[Effect]:
+        token_in_force().check()
+        found: list[Effect] = []
+        is_counted = self._has_copies or self.with_data
+        for index, op in enumerate(block.ops):
+            role = role_of(op.instruction.name)
+            if (role and (is_counted or role != "outside")) or not op.instruction.form.is_known:
+                found += self.registers.settled(partial(self._effects_at, block, index))
+        if block.is_lost:
+            found += memory.unfollowed(Step(self, block, len(block.ops) - 1))
+        return found
+
+    def _effects_at(self, block: Block, index: int) -> list[Effect]:
+        step = Step(self, block, index)
+        if (effects := self._effects.get(step.position)) is None:
+            outer, self.graph.op = self.graph.op, step.op
+            role, form = role_of(step.instruction.name), outside_form(step.instruction.name)
+            if role == "lds":
+                effects = memory.lds_effects(step)
+            elif role == "orders":
+                effects = memory.ordering_effects(step, self._has_copies)
+            elif form:
+                effects = memory.outside_effects(step, form, self._has_copies)
+            else:
+                effects = memory.unfollowed(step)
+            self._effects[step.position], self.graph.op = effects, outer
+        return effects
+
+    def _written(self, block: Block, index: int, register: int) -> Node:
+        step = Step(self, block, index)
+        outer, self.graph.op = self.graph.op, step.op
+        name = step.instruction.name
+        form = outside_form(name)
+        is_access = bool(lds_form(name) if name[0] == "d" else form and form.family == "flat")
+        access = self._effects_at(block, index)[:1] if is_access else []
+        if index in block.unfollowed:
+            value = step.unknown(1 if register == SCC else 32)
+        elif access and access[0].node.row in ("llvm.load", "llvm.atomicrmw"):
+            value = memory.lds_word(step, register, access[0].node)
+        elif form:
+            value = memory.outside_word(step, form, register, self._loads)
+        else:
+            value = result_of(step, register)
+        self.graph.op = outer
+        return value
+
+    def taken(self, block: Block) -> Mask:
+        """The waves that take the branch at a block's end."""
+        return self.registers.settled(partial(self._taken, Step(self, block, len(block.ops) - 1)))
+
+    def _taken(self, step: Step) -> Mask:
+        masks, test = self.masks, step.instruction.name.removeprefix("s_cbranch_")
+        self.graph.op = step.op
+        if test in ("scc0", "scc1"):
+            holds = masks.where(step.register(SCC))
+        elif test in ("vccz", "vccnz", "execz", "execnz"):
+            lanes = self.registers.mask(VCC if test[0] == "v" else EXEC, step.block, step.index)
+            holds = step.any_lane(lanes)
+        else:
+            return masks.where(step.unknown(1))
+        return holds if test.endswith(("1", "nz")) else masks.invert(holds)

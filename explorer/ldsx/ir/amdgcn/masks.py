@@ -1,0 +1,182 @@
+"""Lane masks, such as EXEC, as binary decision diagrams over each lane's conditions.
+
+Equal masks are one number. So `s_or_b64 exec, exec, saved` gives back the mask from before the
+`s_and_saveexec_b64`, even where the condition between them depends on data.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ldsx.ir.amdgcn.graph import Graph, Node, integer_type
+from ldsx.ir.payloads import Query, Vote
+
+Mask = int
+NONE, ALL = 0, 1
+
+_MOST_CONDITIONS = 24
+"""A mask that tests more is taken as one new condition, which bounds the diagrams' size."""
+_OPPOSITES = {"ne": "eq", "sge": "slt", "uge": "ult", "sle": "sgt", "ule": "ugt"}
+_LAST = 1 << 60
+
+
+class Masks:
+    def __init__(self, graph: Graph, wave: int) -> None:
+        self.graph, self.wave = graph, wave
+        self.lane = graph.node("rocdl.workitem.id.x", Query("lane_id"), uniform=False)
+        self.lane.ones = wave - 1
+        self._conditions: list[Node] = []
+        # Each mask's first condition, and the masks for where that holds and where it fails.
+        self._tests: list[tuple[int, Mask, Mask]] = [(_LAST, 0, 0), (_LAST, 1, 1)]
+        self._supports = [0, 0]
+        self._numbers: dict[tuple[int, Mask, Mask], Mask] = {}
+        self._choices: dict[tuple[Mask, Mask, Mask], Mask] = {}
+        self._nodes = {NONE: graph.number(0, 1), ALL: graph.number(1, 1)}
+        self._masks = {node: mask for mask, node in self._nodes.items()}
+
+    def where(self, condition: Node) -> Mask:
+        """The lanes in which an `i1` holds."""
+        if (known := self._masks.get(condition)) is None:
+            opposite = _OPPOSITES.get(condition.function or "")
+            if opposite and condition.row == "llvm.icmp":
+                known = self.invert(self.where(self.graph.compare(opposite, *condition.operands)))
+            else:
+                known = self._new_condition(condition)
+            self._masks[condition] = known
+            self._nodes.setdefault(known, condition)
+        return known
+
+    def _new_condition(self, condition: Node) -> Mask:
+        self._conditions.append(condition)
+        mask = self._test(len(self._conditions) - 1, ALL, NONE)
+        self._nodes[mask] = condition
+        return mask
+
+    def _test(self, condition: int, holds: Mask, fails: Mask) -> Mask:
+        if holds == fails:
+            return holds
+        key = condition, holds, fails
+        if (mask := self._numbers.get(key)) is None:
+            mask = self._numbers[key] = len(self._tests)
+            self._tests.append(key)
+            self._supports.append(1 << condition | self._supports[holds] | self._supports[fails])
+        return mask
+
+    def choose(self, test: Mask, a: Mask, b: Mask) -> Mask:
+        """`a` in the lanes of `test`, and `b` in the rest."""
+        mask = self._choose(test, a, b)
+        if self._supports[mask].bit_count() > _MOST_CONDITIONS:
+            return self._new_condition(self.node(mask))
+        return mask
+
+    def _choose(self, test: Mask, a: Mask, b: Mask) -> Mask:
+        if test <= ALL or a == b:
+            return a if test else b
+        if (a, b) == (ALL, NONE):
+            return test
+        if (mask := self._choices.get((test, a, b))) is None:
+            tests = self._tests
+            first = min(tests[test][0], tests[a][0], tests[b][0])
+            holds, fails = (
+                self._choose(*(tests[m][side] if tests[m][0] == first else m for m in (test, a, b)))
+                for side in (1, 2)
+            )
+            mask = self._choices[test, a, b] = self._test(first, holds, fails)
+        return mask
+
+    def both(self, a: Mask, b: Mask) -> Mask:
+        return self.choose(a, b, NONE)
+
+    def either(self, a: Mask, b: Mask) -> Mask:
+        return self.choose(a, ALL, b)
+
+    def invert(self, mask: Mask) -> Mask:
+        return self._choose(mask, NONE, ALL)
+
+    def without(self, a: Mask, b: Mask) -> Mask:
+        return self.choose(b, NONE, a)
+
+    def combine(self, function: str, a: Mask, b: Mask) -> Mask:
+        if function == "xor":
+            return self.choose(a, self.invert(b), b)
+        return self.both(a, b) if function == "and" else self.either(a, b)
+
+    def within(self, a: Mask, b: Mask) -> bool:
+        return a == b or self._choose(b, NONE, a) == NONE
+
+    def apart(self, a: Mask, b: Mask) -> bool:
+        return self._choose(a, b, NONE) == NONE
+
+    def widened(self, mask: Mask, keeps: Callable[[Node], bool]) -> Mask:
+        """The least mask around it that tests only the conditions that are kept."""
+        done = {NONE: NONE, ALL: ALL}
+
+        def widen(part: Mask) -> Mask:
+            if part not in done:
+                condition, holds, fails = self._tests[part]
+                holds, fails = widen(holds), widen(fails)
+                is_kept = keeps(self._conditions[condition])
+                joined = self._test(condition, holds, fails) if is_kept else None
+                done[part] = self._choose(holds, ALL, fails) if joined is None else joined
+            return done[part]
+
+        return widen(mask)
+
+    def factors(self, mask: Mask) -> list[Mask]:
+        """Masks whose common lanes it is: each condition that it needs, and then the rest."""
+        found, rest, support = [], mask, self._supports[mask]
+        while support:
+            condition = (support & -support).bit_length() - 1
+            support &= support - 1
+            for literal in (self._test(condition, ALL, NONE), self._test(condition, NONE, ALL)):
+                if self.within(mask, literal):
+                    found.append(literal)
+                    tested = self._conditions[condition]
+                    rest = self.widened(rest, tested.__ne__)
+        return found if rest == ALL else [*found, rest]
+
+    def node(self, mask: Mask) -> Node:
+        """The `i1` that holds in its lanes. A select does not look at the side that it leaves."""
+        if (node := self._nodes.get(mask)) is None:
+            condition, holds, fails = self._tests[mask]
+            tested = self._conditions[condition]
+            if (holds, fails) == (NONE, ALL):
+                node = ~tested
+            else:
+                node = self.graph.select(tested, self.node(holds), self.node(fails))
+            self._nodes[mask] = node
+            self._masks.setdefault(node, mask)
+        return node
+
+    def select(self, mask: Mask, a: Node, b: Node) -> Node:
+        condition, holds, fails = self._tests[mask]
+        if (holds, fails) == (NONE, ALL) and mask > ALL:
+            return self.graph.select(self._conditions[condition], b, a)
+        return self.graph.select(self.node(mask), a, b)
+
+    def word(self, mask: Mask, half: int = 0) -> Node:
+        """What a scalar register holds of it: a bit for each of 32 lanes."""
+        graph, votes = self.graph, self.node(mask)
+        if votes.uniform:
+            word = self.select(mask, graph.number(-1), graph.number(0))
+        else:
+            vote = Vote("ballot", integer_type(self.wave))
+            ballot = graph.node("rocdl.ballot", vote, (votes,), self.wave, uniform=True)
+            word = ballot.half(half) if self.wave == 64 else ballot
+        if not votes.uniform:
+            word.lanes = mask, half
+        return word
+
+    def any_lane(self, mask: Mask, filled: Mask = ALL) -> Mask:
+        """The waves in which it has a lane. Each wave is known to have one of `filled`."""
+        shared, own = ALL, ALL
+        for factor in self.factors(mask):
+            if self.node(factor).uniform:
+                shared = self.both(shared, factor)
+            else:
+                own = self.both(own, factor)
+        if self.within(self.both(filled, shared), own):
+            return shared
+        vote = Vote("any", integer_type(1))
+        voted = self.graph.node("rocdl.ballot", vote, (self.node(own),), 1, uniform=True)
+        return self.both(shared, self.where(voted))

@@ -1,0 +1,100 @@
+"""Words of scratch memory at fixed offsets, numbered like registers: addresses get spilled too."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ldsx.syntax.amdgcn.operands import REGISTERS, Register
+from ldsx.syntax.amdgcn.ops import InstructionOp
+
+_ACCESS = re.compile(r"(scratch|buffer)_(load|store|atomic)_(\w+)")
+_WHOLE_WORDS = re.compile(r"dword(?:x\d)?|b(?:32|64|96|128)")
+_STACK_POINTERS = (32, 33)
+_FARTHEST_OFFSET = 16
+"""How many instructions before an access the compiler may set its large offset."""
+
+
+class Spill(NamedTuple):
+    data: Register
+    slots: tuple[int, ...]
+    resource: Register | None
+    """A buffer instruction reaches scratch memory only if this turns out to describe it."""
+
+
+@lru_cache(maxsize=4096)
+def _kind(name: str) -> tuple[bool, bool, bool] | None:
+    """Whether it has a buffer resource, whether it writes, and whether it moves whole words."""
+    found = _ACCESS.fullmatch(name)
+    if not found:
+        return None
+    is_whole = found[2] != "atomic" and bool(_WHOLE_WORDS.fullmatch(found[3]))
+    return found[1] == "buffer", found[2] != "load", is_whole
+
+
+class Slots:
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[object, ...], int] = {}
+        self._spaces: dict[int | None, int] = {}
+        """The set of slots behind each buffer resource, by its first register."""
+        self.spills: dict[tuple[InstructionOp, object], Spill] = {}
+        """By instruction and call frame."""
+
+    def add_writes(self, blocks: list[tuple[list[InstructionOp], object, list[int]]]) -> None:
+        """Each block has its instructions, its call frame and their sets of written registers."""
+        elsewhere: list[tuple[list[int], int, int | None]] = []
+        leaked = any(
+            "src_private_base" in op.instruction.operands
+            for ops, _, _ in blocks
+            for op in ops
+            if op.instruction.is_symbolic
+        )
+        for ops, frame, writes in blocks:
+            for index, op in enumerate(ops):
+                if kind := _kind(op.instruction.name):
+                    spill, space = self._spill(ops, index, frame, kind)
+                    if spill:
+                        self.spills[op, frame] = spill
+                        writes[index] |= sum(1 << slot for slot in spill.slots) * kind[1]
+                    elif kind[1]:
+                        elsewhere.append((writes, index, space))
+                elif leaked and op.instruction.name.startswith(("flat_store", "flat_atomic")):
+                    elsewhere += ((writes, index, space) for space in (None, 0))
+        for writes, index, space in elsewhere:  # such a store may land on any of them
+            writes[index] |= self._spaces.get(space, 0)
+
+    def _spill(
+        self, ops: Sequence[InstructionOp], index: int, frame: object, kind: tuple[bool, bool, bool]
+    ) -> tuple[Spill | None, int | None]:
+        instruction, (is_buffer, stores, is_whole) = ops[index].instruction, kind
+        operands, offset = instruction.operands, instruction.modifiers.get("offset", 0)
+        if len(operands) != 3 + is_buffer:
+            return None, None
+        data, address = operands[1::-1] if stores and not is_buffer else operands[:2]
+        resource = operands[2] if isinstance(operands[2], Register) and is_buffer else None
+        space, base = resource.first if resource else None, _base(ops, index, operands[-1], frame)
+        is_fixed = address == "off" and is_whole and base is not None
+        if not (is_fixed and isinstance(offset, int) and isinstance(data, Register)):
+            return None, space
+        if not is_buffer and isinstance(base, int):
+            base, offset = 0, offset + base
+        keys = [(space, base, offset + 4 * word) for word in range(data.count)]
+        slots = tuple(self._numbers.setdefault(k, REGISTERS + len(self._numbers)) for k in keys)
+        self._spaces[space] = self._spaces.get(space, 0) | sum(1 << slot for slot in slots)
+        return Spill(data, slots, resource), space
+
+
+def _base(ops: Sequence[InstructionOp], index: int, operand: object, frame: object) -> object:
+    """What tells one scalar offset from another; None if that is not plain."""
+    if not isinstance(operand, Register):
+        return operand if isinstance(operand, int) else 0 if operand in ("off", "null") else None
+    for op in reversed(ops[max(0, index - _FARTHEST_OFFSET) : index]):
+        if op.instruction.writes & operand.bits:
+            value = op.instruction.operands[-1] if op.instruction.operands else None
+            if op.instruction.name in ("s_mov_b32", "s_movk_i32") and isinstance(value, int):
+                return value
+            break
+    # A callee reloads through the same stack or frame pointer that it spilled through.
+    return (frame, operand.first) if frame and operand.first in _STACK_POINTERS else None

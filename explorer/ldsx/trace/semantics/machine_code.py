@@ -1,0 +1,79 @@
+"""What only machine code needs: addresses that are plain numbers, and exact counts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import Produces
+from ldsx.syntax.types import WORKGROUP, Pointer
+from ldsx.trace.events import GlobalAccess, Permute
+from ldsx.trace.machine import Machine
+from ldsx.trace.transfer import Run, transfer
+from ldsx.trace.values import FAR, ONE, ZERO, Int, Mask, Ptr, Remote, Unknown, Value, plus
+
+
+@transfer("unread")
+def _unread(instr: Instr, machine: Machine) -> Run:
+    value = Unknown(instr.payload(str))
+    return lambda: value
+
+
+@transfer("machine_pointer", 1, 3)
+def _pointer(instr: Instr, machine: Machine) -> Run:
+    """Its operands are an address, the lanes that will use it, and what they will add to it."""
+    if instr.payload(Produces).type != Pointer(WORKGROUP):
+        return lambda address: Remote(plus(ZERO, address))
+    kernel = machine.kernel
+    buffers = {buffer.kind: buffer for buffer in kernel.buffers}
+    static, dynamic = buffers.get("static"), buffers.get("dynamic")
+    if not static or kernel.dynamic_bytes == 0:
+        return lambda address, *_: Ptr(static or dynamic, plus(ZERO, address))
+    size, start = static.size or 0, Int(-(static.size or 0))
+    across = None if kernel.has_dynamic_lds else static
+
+    def run(address: Value, lanes: Value = ONE, added: Value = ZERO) -> Value:
+        if not isinstance(reached := plus(plus(ZERO, address), added), Int):
+            return Ptr(across, plus(ZERO, address))
+        past = machine.per_thread(reached.value) >= size
+        if past.any():
+            past &= machine.per_thread(reached.value) < FAR
+            used = _running(machine, lanes)
+            past = past if used is None else past[used]
+        if past.size and past.all():
+            return Ptr(dynamic, plus(start, address))
+        return Ptr(across if past.any() else static, plus(ZERO, address))
+
+    return run
+
+
+def _running(machine: Machine, lanes: Value) -> Mask | None:
+    if not isinstance(lanes, Int):
+        return machine.active
+    own: Mask = machine.per_thread(lanes.value) != 0
+    return own if machine.active is None else own & machine.active
+
+
+@transfer("issue", 0, 1)
+def _issue(instr: Instr, machine: Machine) -> Run:
+    """An instruction takes its turn in a queue. Given its lanes, only in the waves with none."""
+    queue, wave = instr.payload(str), machine.target.wave
+
+    def run(lanes: Value | None = None) -> None:
+        active = machine.active
+        if lanes is not None:
+            if not isinstance(lanes, Int):
+                return
+            is_busy = np.logical_or.reduceat(
+                machine.per_thread(lanes.value), machine.threads[::wave]
+            )
+            idle = ~is_busy[machine.threads // wave]
+            if not (active := idle if active is None else idle & active).any():
+                return
+        machine.trace.events.append(
+            Permute(instr, active)
+            if queue == "lds"
+            else GlobalAccess(instr, active, 1, queue == "store")
+        )
+
+    return run
