@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from ldsx.base.findings import Finding, Report
+from ldsx.base.findings import LIKEWISE, Finding, Report
 from ldsx.base.origins import Origin
 from ldsx.base.plurals import count
 from ldsx.session.batch import Batch
@@ -19,6 +22,9 @@ _QUOTE_WIDTH = 140
 _WIDEST_NAME = 40
 _MOST_CALLERS = 3
 _MOST_REASONS = 3
+_MOST_LINES = 10
+
+Quoted = dict[tuple[str, int], str]
 
 
 def show(
@@ -35,7 +41,7 @@ def show(
     print_styled(parts, stderr)
 
 
-def _finding(finding: Finding, quotes: dict[tuple[str, int], str]) -> Iterator[Segment]:
+def _finding(finding: Finding, quotes: Quoted) -> Iterator[Segment]:
     style = _STYLES[finding.severity]
     yield Segment(f"{finding.file}:{finding.line}:{finding.column}: ", _BOLD)
     yield Segment(f"{finding.severity}: ", style)
@@ -43,27 +49,44 @@ def _finding(finding: Finding, quotes: dict[tuple[str, int], str]) -> Iterator[S
     yield Segment(f" [{finding.code}]\n", _DIM)
     text = quotes.get((finding.file, finding.line), "")
     yield from _quote(text, finding.line, finding.column, finding.end_column, style)
-    yield from _origin(finding.origin)
+    yield from _origin(finding.origin, finding.file, finding.line, quotes)
     quoted = {finding.line}
-    for related in finding.related:
-        yield Segment(f"{related.file or finding.file}:{related.line}:{related.column}: ")
+    for related in (each for each in finding.related if each.message != LIKEWISE):
+        file = related.file or finding.file
+        yield Segment(f"{file}:{related.line}:{related.column}: ")
         yield Segment("note: ", _STYLES["note"])
         yield Segment(f"{related.message}\n")
-        if related.file in (None, finding.file) and related.line not in quoted and len(quoted) < 4:
+        if (file, related.line) in quotes and related.line not in quoted and len(quoted) < 4:
             quoted.add(related.line)
-            yield from _quote(
-                quotes.get((finding.file, related.line), ""), related.line, related.column
-            )
-            yield from _origin(related.origin)
+            yield from _quote(quotes[file, related.line], related.line, related.column)
+            yield from _origin(related.origin, file, related.line, quotes)
+    if alike := sorted({each.line for each in finding.related if each.message == LIKEWISE}):
+        listed = ", ".join(map(str, alike[:_MOST_LINES])) + ", …" * (len(alike) > _MOST_LINES)
+        yield Segment(f"      = likewise on line{'s' * (len(alike) > 1)} {listed}\n", _DIM)
     yield Segment("\n")
 
 
-def _origin(origin: Origin | None) -> Iterator[Segment]:
-    if origin:
-        callers = "".join(f", called from {each}" for each in origin.callers[:_MOST_CALLERS])
-        yield Segment("      = from ", _DIM)
-        yield Segment(f"{origin}" + f" ({origin.name})" * bool(origin.name))
-        yield Segment(callers + ", …" * (len(origin.callers) > _MOST_CALLERS) + "\n", _DIM)
+def _origin(origin: Origin | None, file: str, line: int, quotes: Quoted) -> Iterator[Segment]:
+    """Where the line that was just shown came from, unless it is the source itself."""
+    if not origin:
+        return
+    callers = [f"called from {_nearby(each)}" for each in origin.callers[:_MOST_CALLERS]]
+    callers += ["…"] * (len(origin.callers) > _MOST_CALLERS)
+    if origin.line == line and origin.is_in(file):
+        yield Segment(f"      = {', '.join(callers)}\n" * bool(callers), _DIM)
+        return
+    yield Segment("      = from ", _DIM)
+    yield Segment(_nearby(origin) + f" ({origin.name})" * bool(origin.name))
+    yield Segment("".join(f", {each}" for each in callers) + "\n", _DIM)
+    if text := quotes.get((origin.file, origin.line)):
+        yield from _quote(text, origin.line, origin.column or len(text) - len(text.lstrip()) + 1)
+
+
+def _nearby(origin: Origin) -> str:
+    """A compiler records whole paths, and one under the working folder reads better without it."""
+    with suppress(OSError):
+        return str(origin).removeprefix(f"{Path.cwd()}{os.sep}")
+    return str(origin)
 
 
 def _quote(
@@ -88,10 +111,11 @@ def _quote(
 def _verdicts(report: Report) -> Iterator[Segment]:
     """A row for each kernel, and under it what it requires and what was not followed."""
     column = max((len(each.verdict) for each in report.kernels), default=0) + 2
-    width = min(_WIDEST_NAME, max((cell_len(each.name) for each in report.kernels), default=0))
-    for kernel in report.kernels:
+    names = [f"@{k.name}" if k.label in (None, k.name) else str(k.label) for k in report.kernels]
+    width = min(_WIDEST_NAME, max(map(cell_len, names), default=0))
+    for kernel, name in zip(report.kernels, names, strict=True):
         yield Segment(kernel.verdict.ljust(column), _STYLES[_VERDICTS[kernel.verdict]])
-        yield Segment(f"@{kernel.name}" + " " * (width - cell_len(kernel.name)), _BOLD)
+        yield Segment(name + " " * (width - cell_len(name)), _BOLD)
         title = f"  {kernel.title}" if kernel.title else ""
         yield Segment(f"  {kernel.file}:{kernel.line}{title}\n", _DIM)
         verb = (

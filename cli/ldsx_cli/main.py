@@ -29,6 +29,21 @@ COMMANDS = (
 """Each is `command` in the module `NAME_command`, which is imported only when it runs."""
 
 
+def _without_compiler_flags(args: list[str]) -> list[str]:
+    """After a source file, `--` starts its compiler's flags. Otherwise it only ends the options."""
+    if "--" not in args or args[0] == "capture":
+        return args
+    import shlex
+
+    from ldsx.producers.kinds import may_run_compiler
+
+    own, flags = args[: args.index("--")], args[args.index("--") + 1 :]
+    if not any(map(may_run_compiler, own)):
+        return args
+    os.environ["LDSX_CC_FLAGS"] = shlex.join(flags)
+    return own
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -47,7 +62,7 @@ class _Commands(click.Group):
                 for close in get_close_matches(args[0], COMMANDS, 1):
                     raise LdsxError(f"no command or file '{args[0]}'; did you mean {close}?")
             args = ["open", *args]
-        return super().parse_args(ctx, args)
+        return super().parse_args(ctx, _without_compiler_flags(args))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,13 @@ _KERNEL = (
     click.option("--grid", metavar="X,Y,Z", help="Workgroups in the launch."),
     click.option("--dynamic", metavar="BYTES", type=click.IntRange(0), help="Dynamic LDS size."),
     click.option("--set", "pins", metavar="NAME=VALUE", multiple=True, help="Pin a scalar."),
+    click.option(
+        "--cc",
+        metavar="PROGRAM",
+        expose_value=False,
+        callback=lambda _, __, program: program and os.environ.update(LDSX_CC=program),
+        help="The clang for a HIP source (or LDSX_CC). Its flags follow --.",
+    ),
 )
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import difflib
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -13,18 +14,22 @@ from typing import TYPE_CHECKING
 
 from ldsx.base.errors import LdsxError, PlacedError
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
+from ldsx.base.mangling import answers_to
 from ldsx.base.options import Options
 from ldsx.base.origins import Origin
 from ldsx.base.plain import naming_character
+from ldsx.base.renaming import Renaming
 from ldsx.base.verdicts import Extent, Judge, KernelCheck
 from ldsx.ir.sealed import sealed_kernels
 from ldsx.kernels.directives import Directives, read_directives
 from ldsx.kernels.kernel import Kernel, find_kernels
+from ldsx.kernels.naming import arguments_of, label_of
 from ldsx.maps import KernelMap, map_kernel
 from ldsx.syntax import source
 from ldsx.syntax.languages import why_named_as_source
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
+from ldsx.toolchain.binaries.reading import read_text
 
 if TYPE_CHECKING:
     from ldsx.base.edits import Fix, Remedies
@@ -37,16 +42,6 @@ _FIELD = re.compile(r"\.\d+$")
 _COMMENT = re.compile(r'^(?:[^";/]|/(?!/)|"[^"]*")*+[;/]')
 
 
-def read_text(path: str | Path) -> str:
-    """The text of a file, or of standard input for `-`. A compiler prints MLIR bytecode."""
-    data, name = source.read_bytes(path), source.display_name(path)
-    if data.startswith(source.BYTECODE):
-        from ldsx.toolchain.bytecode import bytecode_to_text
-
-        return bytecode_to_text(data, name)
-    return source.decode(data, name)
-
-
 def no_such_kernel(file: str, name: str, choices: Iterable[str]) -> LdsxError:
     names = shown = list(dict.fromkeys(choices))
     if len(names) > _MOST_CHOICES:
@@ -57,7 +52,7 @@ def no_such_kernel(file: str, name: str, choices: Iterable[str]) -> LdsxError:
 
 def has_value(text: str, name: str) -> bool:
     """Whether IR has a value to pin by this name. `ARG.0` is a size or a field of `%ARG`."""
-    if _BUILTIN.fullmatch(name):
+    if _BUILTIN.fullmatch(name) or f'!DILocalVariable(name: "{name}", arg: ' in text:
         return True
     spellings = "|".join(map(re.escape, {name, _FIELD.sub("", name)}))
     uses = re.finditer(rf'%"?(?:{spellings})(?![\w$.-])', text)
@@ -83,8 +78,13 @@ class Document:
         name: str = "<text>",
         options: Options | None = None,
         previous: Document | None = None,
+        known: Mapping[str, Options] | None = None,
     ) -> None:
-        """`previous` lends its work on whatever text is unchanged."""
+        """`previous` lends its work on whatever text is unchanged.
+
+        `known` has what a producer knows of each kernel by name, which all else overrides.
+        """
+        self._known = known or {}
         self.has_bom = text.startswith(BOM)
         self.text = text.removeprefix(BOM)
         self.name = name
@@ -102,13 +102,13 @@ class Document:
     def open(cls, path: str | Path, options: Options | None = None) -> Document:
         """Read a file, or standard input for `-`."""
         name = source.display_name(path)
-        return cls(read_text(path), name, options)
+        return cls(read_text(path, options and options.target), name, options)
 
     def edited(self, text: str) -> Document:
-        return Document(self.as_saved(text), self.name, self.options, self)
+        return Document(self.as_saved(text), self.name, self.options, self, self._known)
 
     def with_options(self, options: Options) -> Document:
-        return Document(self.as_saved(self.text), self.name, options, self)
+        return Document(self.as_saved(self.text), self.name, options, self, self._known)
 
     def as_saved(self, text: str) -> str:
         """A text with the byte order mark that this document's file has, if any."""
@@ -120,7 +120,17 @@ class Document:
 
     @cached_property
     def kernels(self) -> list[Kernel]:
-        return find_kernels(self.tree, self.name, self.options, self.directives)
+        found = find_kernels(self.tree, self.name, self.options, self.directives)
+        return list(map(self._with_all_known, found))
+
+    def _with_all_known(self, kernel: Kernel) -> Kernel:
+        options = kernel.options
+        if options.values and (names := arguments_of(kernel)):
+            own = {name: number for number, name in names.items()}
+            options = replace(options, values=tuple((own.get(n, n), v) for n, v in options.values))
+        if kernel.name in self._known:
+            options = options.over(self._known[kernel.name])
+        return kernel if options is kernel.options else replace(kernel, options=options)
 
     def named(self, name: str | None) -> list[Kernel]:
         """The kernels of this name, or all.
@@ -129,8 +139,11 @@ class Document:
         """
         wanted = name and name.removeprefix("@")
         exact = [k for k in self.kernels if wanted in (None, k.name, k.host and k.host.symbol)]
-        mangled = re.compile(rf"_Z(?:L|N(?:\d+\w+)?)?{len(wanted or '')}{re.escape(wanted or '')}")
-        return exact or [k for k in self.kernels if wanted and mangled.match(k.name)]
+        return exact or [
+            k
+            for k in self.kernels
+            if wanted and (answers_to(k.name, wanted) or label_of(k) == wanted)
+        ]
 
     def select(self, name: str | None = None) -> list[Kernel]:
         """`named`, but raises, with the cause, if there are none or a pinned value is unknown."""
@@ -139,7 +152,7 @@ class Document:
             return found
         if not self.kernels:
             raise LdsxError(self._why_no_kernel())
-        raise no_such_kernel(self.name, name or "", [kernel.name for kernel in self.kernels])
+        raise no_such_kernel(self.name, name or "", map(label_of, self.kernels))
 
     @cached_property
     def unknown_pins(self) -> list[str]:
@@ -281,13 +294,15 @@ class Document:
             ends = map(tree.extent, dict.fromkeys(ops))
             return tuple((tree.position(start), tree.position(end)) for start, end in ends)
 
+        label = label_of(kernel)
+        report = Renaming(arguments_of(kernel), {kernel.name: label}).report(report)
         globals = [buffer.op for buffer in kernel.buffers if buffer.value is None]
         paths = (tree.ops_at(tree.offset(launch.op)) for launch in kernel.launches)
         return KernelCheck(
             report.findings,
             report.coverage,
             report.assumptions,
-            report.kernels[0],
+            replace(report.kernels[0], label=label),
             own=extents([*(body.op for body in kernel.bodies), *globals]),
             hosts=extents(op for path in paths for op in path if op.is_function),
             chunk=self._chunk_number(tree.offset(kernel.op)),

@@ -36,6 +36,8 @@ CODES: dict[str, tuple[Severity, str]] = {
     "occupancy": ("note", "A few bytes less would fit another workgroup"),
 }
 """Each code's usual severity and its meaning."""
+LIKEWISE = "likewise here"
+"""The note on each other place that a finding stands for."""
 _HARMLESS_WARNINGS = ("bank-conflict", "unused-buffer", "upstream-miscompile")
 
 
@@ -82,6 +84,8 @@ class Finding:
     end_column: int | None = None
     witness: Witness | None = None
     origin: Origin | None = None
+    lost_cycles: int | None = None
+    """What a conflict costs one workgroup, in the run that was traced."""
 
     @property
     def is_fault(self) -> bool:
@@ -102,6 +106,8 @@ class KernelVerdict:
     """What was not followed, and what would help. A `faulty` kernel may have some too."""
     checked: bool = True
     """False where none of its LDS could be checked, as at an abstract stage."""
+    label: str | None = None
+    """Its name in the user's source, such as `hgemm<64, 64>`."""
     title: str | None = None
     """What tells it from the other builds of the same source, such as an autotuner's config."""
 
@@ -134,10 +140,12 @@ class Report:
 
 
 def combine(reports: list[Report]) -> Report:
-    """One report with every finding, in file and line order."""
+    """One report with every finding, in file and line order; but a source's conflicts come last,
+    worst first.
+    """
     findings = dict.fromkeys(finding for report in reports for finding in report.findings)
     return Report(
-        tuple(sorted(findings, key=lambda each: (each.file, each.line, each.column))),
+        tuple(sorted(findings, key=_order)),
         Coverage(
             sum(report.coverage.accesses for report in reports),
             sum(report.coverage.decided for report in reports),
@@ -145,3 +153,8 @@ def combine(reports: list[Report]) -> Report:
         tuple(dict.fromkeys(each for report in reports for each in report.assumptions)),
         tuple(each for report in reports for each in report.kernels),
     )
+
+
+def _order(finding: Finding) -> tuple[str, bool, int, int, int]:
+    lost = (finding.lost_cycles or 0) if finding.origin else 0
+    return finding.file, bool(lost), -lost, finding.line, finding.column

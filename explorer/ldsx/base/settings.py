@@ -8,7 +8,7 @@ from typing import Literal
 Setting = Literal[
     "target", "block", "grid", "dynamic", "value", "kernel", "max_lds",
     "opt", "pipeline", "force", "timeout", "via", "python", "fill", "against_kernel",
-    "save_step", "json", "cc", "llc", "llvm", "isa",
+    "save_step", "json", "cc", "cc_flags", "llc", "llvm", "isa",
 ]  # fmt: skip
 Speller = Callable[[Setting, str], str]
 """A setting and a value, which may be empty, to a noun phrase such as `--block 64`."""
@@ -19,6 +19,8 @@ _IN_RUN_SETTINGS = ("force", "timeout", "via", "python", "fill")
 
 
 def on_command_line(setting: Setting, value: str) -> str:
+    if setting == "cc_flags":
+        return f"-- {value}"
     return f"--{_FLAGS.get(setting, setting).replace('_', '-')} {value}".rstrip()
 
 
@@ -26,6 +28,8 @@ def in_python(setting: Setting, value: str) -> str:
     """An expression or a keyword argument. A placeholder in capitals becomes a variable."""
     if special := {"save_step": "Step.text", "json": "to_plain(...)"}.get(setting):
         return special
+    if setting in ("cc", "cc_flags"):
+        return f"LDSX_{setting.upper()}={value!r}"
     keyword = {"value": "values", "fill": "fills", "against_kernel": "against"}.get(
         setting, setting
     )

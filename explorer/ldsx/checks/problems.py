@@ -13,6 +13,7 @@ from ldsx.base.records import record
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op, Span
 from ldsx.trace.events import Sample
+from ldsx.trace.values import Window
 
 Place = Op | Span
 Note = tuple[Place, str]
@@ -45,6 +46,18 @@ class Fact:
     def requirement(self) -> str | None:
         """What the kernel's callers must keep to."""
         return None
+
+    def within(self, tensor: Window) -> Fact:
+        """The same fact, with its bytes counted from a tensor that holds them."""
+        values = vars(self)
+        buffer, start, end = (values.get(each) for each in ("buffer", "start", "end"))
+        if not (isinstance(buffer, Buffer) and isinstance(start, int) and isinstance(end, int)):
+            return self
+        if not tensor.start <= start < tensor.end:
+            return self
+        named = replace(buffer, kind="static", shown_as=tensor.name)
+        span = {"start": start - tensor.start, "end": min(end, tensor.end) - tensor.start}
+        return type(self)(*(values | span | {"buffer": named}).values())
 
     def relabelled(self, labels: Mapping[Buffer, str]) -> Fact:
         """The same fact, calling some of its buffers by other names."""

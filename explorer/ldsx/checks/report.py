@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ldsx.base.findings import (
     CODES,
     Coverage,
-    Finding,
     KernelVerdict,
-    Related,
     Report,
-    Witness,
     verdict_of,
 )
 from ldsx.base.options import Options
 from ldsx.checks.assumed import demote_assumed
 from ldsx.checks.cells import Cells
+from ldsx.checks.grouping import findings_of, reasons_of
 from ldsx.checks.other_runs import Values, possible_values, sure_values
 from ldsx.checks.problems import Place, Problem
 from ldsx.checks.rules.aliased import check_aliased
@@ -33,15 +31,9 @@ from ldsx.checks.rules.miscompile import check_miscompile
 from ldsx.checks.rules.transfers import check_transfers
 from ldsx.checks.rules.uninitialized import check_uninitialized
 from ldsx.checks.rules.unused import check_unused
-from ldsx.checks.wording import message_of
 from ldsx.kernels.buffers import Buffer
-from ldsx.kernels.kernel import Kernel
-from ldsx.syntax.tree import Tree
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Sample
-
-_MOST_ALIKE = 4
-_MOST_RELATED = 20
 
 
 def problems_of(analysis: Analysis) -> list[Problem]:
@@ -125,11 +117,8 @@ def check_kernel(
         problems = [*problems, *check_limit(analysis, max_lds)]
     if labels:
         problems = [replace(each, fact=each.fact.relabelled(labels)) for each in problems]
-    findings = tuple(
-        _finding(kernel, *group) for group in _groups(kernel, _without_repeats(problems))
-    )
-    gaps = _groups(kernel, [problem for problem in problems if problem.fact.is_gap], most_alike=1)
-    reasons = tuple(dict.fromkeys(_reason(kernel, *group) for group in gaps))
+    findings = findings_of(analysis, _without_repeats(problems))
+    reasons = reasons_of(kernel, problems)
     requires = tuple(dict.fromkeys(filter(None, (each.fact.requirement() for each in problems))))
     checked = bool(sites) or not (analysis.layout.unknown or kernel.abstract)
     verdict = KernelVerdict(*identity, verdict_of(findings, reasons), requires, reasons, checked)
@@ -142,61 +131,3 @@ def _without_repeats(problems: list[Problem]) -> list[Problem]:
     notes = (each for each in problems if each.code == "not-analysed")
     explained = {each.place for each in notes if not isinstance(each.fact, Undecided)}
     return [p for p in problems if not (isinstance(p.fact, Undecided) and p.place in explained)]
-
-
-def _groups(
-    kernel: Kernel, problems: list[Problem], most_alike: int = _MOST_ALIKE
-) -> Iterator[list[Problem]]:
-    """An unrolled kernel repeats one cause hundreds of times, so the first stands for the rest."""
-    groups: dict[object, list[Problem]] = {}
-    for problem in problems:
-        alike = (
-            problem.likeness is not None
-            and kernel.tree.line(problem.place) not in kernel.comments.ignored
-        )
-        groups.setdefault(
-            (problem.code, problem.severity, problem.likeness) if alike else problem, []
-        ).append(problem)
-    for group in groups.values():
-        yield from [group] if len(group) > most_alike else ([each] for each in group)
-
-
-def _reason(kernel: Kernel, problem: Problem, *alike: Problem) -> str:
-    place = f"line {kernel.tree.line(problem.place)}: " * (problem.place is not kernel.op)
-    return place + message_of(problem, len(alike))
-
-
-def _finding(kernel: Kernel, problem: Problem, *alike: Problem) -> Finding:
-    line, column, end = _position(kernel.tree, problem.place)
-    notes = (*problem.related, *((each.place, "likewise here") for each in alike[:_MOST_RELATED]))
-    related = tuple(
-        Related(*_position(kernel.tree, place)[:2], note, kernel.file, kernel.origin_of(place))
-        for place, note in notes
-    )
-    return Finding(
-        problem.code,
-        problem.severity or CODES[problem.code][0],
-        kernel.name,
-        kernel.file,
-        line,
-        column,
-        message_of(problem, len(alike)),
-        related,
-        end,
-        _witness(problem),
-        kernel.origin_of(problem.place),
-    )
-
-
-def _witness(problem: Problem) -> Witness | None:
-    if not problem.values:
-        return problem.witness
-    values = {each.name: each.value for each in problem.values}
-    return replace(problem.witness or Witness(), values=values)
-
-
-def _position(tree: Tree, place: Place) -> tuple[int, int, int]:
-    """The line, and the columns of the part of it that the place covers."""
-    line, column = tree.position(tree.offset(place))
-    text = place.piece.text[place.start : place.end].partition("\n")[0].rstrip()
-    return line, column, column + len(text)

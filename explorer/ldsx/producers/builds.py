@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx.base.options import Options
 from ldsx.base.origins import Origin
-from ldsx.document import Document, read_text
+from ldsx.document import Document
+from ldsx.toolchain.binaries.reading import read_text
 
 if TYPE_CHECKING:
     from ldsx.base.edits import Remedies
@@ -49,6 +50,12 @@ class Build:
     """Why it may not be what the source now says."""
     notes: tuple[str, ...] = ()
     """What was assumed in making it, or what is missing."""
+    reasons: tuple[str, ...] = ()
+    """What kept the producer from making a text that can be checked."""
+    target_assumed = False
+    """The chip that the text names was ldsx's choice."""
+    checks_machine_code = True
+    """Its `machine_code` is at hand, so it is checked without being asked for."""
     source: Path | None = None
     """The user's source file, where it is known."""
     unchecked: tuple[KernelVerdict, ...] = ()
@@ -73,6 +80,11 @@ class Build:
         return Options()
 
     @cached_property
+    def kernel_options(self) -> Mapping[str, Options]:
+        """What it knows of each kernel by name. The text's comments override it too."""
+        return {}
+
+    @cached_property
     def names(self) -> Mapping[str, str]:
         """The user's names for the kernel's arguments, by the text's. Neither has a `%`."""
         return {}
@@ -94,7 +106,8 @@ class Build:
 
     def document(self, options: Options, previous: Document | None = None) -> Document:
         """The text, with the user's options. Its own lines and names are kept."""
-        return Document(self.text, self.name, self.in_text(options).over(self.options), previous)
+        options = self.in_text(options).over(self.options)
+        return Document(self.text, self.name, options, previous, self.kernel_options)
 
     def in_text(self, options: Options) -> Options:
         """With the text's names for the values that the user pins."""

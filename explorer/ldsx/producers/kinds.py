@@ -39,12 +39,18 @@ class Kind(NamedTuple):
         return stamp and stamp(path)
 
 
+_CPP = ".cpp", ".cc", ".cxx", ".cuh", ".h", ".hpp"
+_MACRO = r"(?m)^[ \t]*+(?:\.(?:macro|rept|irpc?|if\w*|include)\b|#[ \t]*+(?:include|define) )"
 KINDS: tuple[Kind, ...] = (
     Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".ttgir")),
     Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".json")),
     Kind("a file of a Triton cache entry", "triton.inputs", (".llir", ".amdgcn")),
     Kind("TritonGPU IR", "triton.inputs", (".ttgir", ".mlir"), r"tt\.func "),
     Kind("Python", "python_files", (".py",), r"@.*\b(?:jit|kernel)\b", is_source=True),
+    Kind("HIP", "hip.builds", (".hip", ".cu", ".cl"), is_source=True, runs_compiler=True),
+    Kind("HIP", "hip.builds", _CPP, r"\b__global__\b", is_source=True, runs_compiler=True),
+    Kind("several code objects", "listings", ("",), r"\A; Code object 1 of "),
+    Kind("assembly with macros", "macros", (".s", ".asm", ".amdgcn", ".inc"), _MACRO),
 )
 """The first row that matches is taken."""
 
@@ -53,6 +59,10 @@ def kind_of(name: str, text: str) -> Kind | None:
     """None for a text that is read as it stands. It is quick enough to ask at every key."""
     named = (kind for kind in KINDS if name.lower().endswith(kind.suffixes))
     return next((kind for kind in named if not kind.sign or re.search(kind.sign, text)), None)
+
+
+def may_run_compiler(name: str) -> bool:
+    return any(kind.runs_compiler and name.lower().endswith(kind.suffixes) for kind in KINDS)
 
 
 def inputs_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:

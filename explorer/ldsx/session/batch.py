@@ -166,7 +166,7 @@ def _check_file(
     result: Checked[Extra] = Checked(display_name(path), is_named)
     _ = lender.verifier  # a missing program fails the job, not each file
     try:
-        session = Session(Input.read(path), lender.settings, lender)
+        session = Session(_read(path, lender.settings, is_alone), lender.settings, lender)
         if path.lower().endswith(MACHINE_SUFFIXES):
             result = replace(result, stage_of=frozenset(machine_kernels(session.input.text)))
         _require_ir(session, is_named)
@@ -186,6 +186,11 @@ def _check_file(
         unknown_pins=frozenset(session.unknown_pins),
         stage_of=unchecked if unchecked and _is_stage(session) else frozenset(),
     )
+
+
+def _read(path: str, settings: Settings, is_alone: bool) -> Input:
+    """Among many files, another may have the kernel."""
+    return Input.read(path, settings.options.target, settings.kernel if is_alone else None)
 
 
 def _require_ir(session: Session, is_named: bool) -> None:

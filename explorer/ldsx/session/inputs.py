@@ -31,15 +31,18 @@ class Input:
     folder_kind: Kind | None = None
 
     @classmethod
-    def read(cls, file: str | Path) -> Input:
-        """Read a file, or standard input for `-`, or open a folder that is one input."""
-        from ldsx.document import read_text
+    def read(cls, file: str | Path, target: str | None = None, kernel: str | None = None) -> Input:
+        """Read a file, or standard input for `-`, or open a folder that is one input.
+
+        Of a library, only the code objects that are for `target` and have `kernel` are read.
+        """
+        from ldsx.toolchain.binaries.reading import read_text
 
         if file != "-" and (kind := kind_of_folder(Path(file))):
             return cls(str(file), "", Path(file), _stamp_of(Path(file)), folder_kind=kind)
         path = Path(file) if file != "-" and os.path.isfile(file) else None  # noqa: PTH113
         stamp = _stamp_of(path)  # taken first, so that a save meanwhile is seen later
-        return cls(display_name(file), read_text(file), path, stamp)
+        return cls(display_name(file), read_text(file, target, kernel), path, stamp)
 
     @staticmethod
     def files_in(folder: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ldsx.base.errors import LdsxError
@@ -15,7 +14,7 @@ from ldsx.producers.builds import Build, Request
 from ldsx.producers.placing import Placer
 from ldsx.session.checking import check_each
 from ldsx.session.inputs import Input
-from ldsx.session.quotes import read_line
+from ldsx.session.quotes import Quotes
 from ldsx.session.settings import Settings
 
 if TYPE_CHECKING:
@@ -113,13 +112,14 @@ class Production:
             build = self.build_of(self.chosen(*settings.kernel_key)[0])
         return build.steps(settings.kernel, settings.pipeline, settings.options)
 
-    def line_of(self, file: str, line: int) -> str | None:
-        """For quoting. The input's own text comes first, since an editor may not have saved it."""
-        if file == self.name and self._lines:
-            return self._lines[line - 1].rstrip("\r") if line <= len(self._lines) else None
-        is_own = any(file == build.file for build in self.builds)
-        return read_line(file, line) if is_own else None
+    def quote(self, report: Report, quotes: Quotes) -> None:
+        """The input's own text comes first, since an editor may not have saved it."""
+        own = self._input.text.removeprefix(BOM).split("\n") if report.findings else []
 
-    @cached_property
-    def _lines(self) -> list[str]:
-        return self._input.text.removeprefix(BOM).split("\n") if self._input.text else []
+        def line_of(file: str, line: int) -> str | None:
+            if file != self.name:
+                return quotes.read(file, line)
+            return own[line - 1].rstrip("\r") if line <= len(own) else None
+
+        # A build says for itself if it is stale, and then it gives no origins.
+        quotes.add(report, line_of)

@@ -52,7 +52,7 @@ class Session:
         self._judged: tuple[tuple[Finding, ...], Judge] | None = None
         self._steps: Steps | None = None
         self._production: Production | None = None
-        self.quotes = Quotes()
+        self.quotes = Quotes(input.path)
         """The text of each line that `check`'s findings name, since a log's dumps are not kept."""
         self._is_log: bool | None = None
         self._edits_ir = bool(previous and previous._document and previous._is_log is False)
@@ -70,7 +70,8 @@ class Session:
     @classmethod
     def open(cls, file: str | Path, settings: Settings | None = None) -> Session:
         """Read a file, or standard input for `-`."""
-        return cls(Input.read(file), settings)
+        settings = settings or Settings()
+        return cls(Input.read(file, settings.options.target, settings.kernel), settings)
 
     @staticmethod
     def warm_up(opt: str | None) -> None:
@@ -295,7 +296,7 @@ class Session:
         wanted, limit = self.settings.kernel, self.settings.max_lds
         if self.production:
             report = self.production.check(wanted, limit, among_many, forking)
-            self.quotes.add(report, self.production.line_of)
+            self.production.quote(report, self.quotes)
             return report
         if self.is_log:
             reports, missed = [], list[KernelVerdict]()

@@ -6,6 +6,9 @@ from ldsx.syntax.ops import Piece
 
 MAX_BYTES = 256 << 20
 MAX_LINES = 4_000_000
+MAX_CODE_BYTES = 16 << 20
+"""Of the machine code that is disassembled at once: about three million instructions."""
+MAX_BUNDLE_BYTES = 2 << 30
 MAX_REGION_DEPTH = 200
 MAX_BRACKET_DEPTH = 1000
 MAX_DIGITS = 1000

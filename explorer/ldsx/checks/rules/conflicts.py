@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
 from ldsx.checks.problems import Fact, Problem
 from ldsx.checks.witnesses import witness
 from ldsx.hardware.banks import WORD, phase_costs
+from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.cycles import Service, instructions_of, lane_addresses
 from ldsx.trace.events import Access, Footprint
 from ldsx.trace.sites import Site
+
+_DOING = {"load": "reading", "store": "writing"}
 
 
 class _Clash(NamedTuple):
@@ -29,16 +33,48 @@ class Conflict(Fact):
     site: Site
     clash: _Clash
     chip: str
+    buffer: Buffer | None
+    lost: int
+    """The cycles that it costs a workgroup, over all its executions."""
 
     def words(self) -> str:
-        site, (wave, bank, lanes, addresses) = self.site, self.clash
-        unverified = f" (the phase table for this on {self.chip} is unverified)"
+        site = self.site
         return (
             f"{site.ways}-way conflict: this {site.kind} takes {site.cycles:.4g} cycles, not "
-            f"{site.ideal_cycles:.4g}; lanes {lanes[0]} and {lanes[1]} of wave {wave} are served "
-            f"together and want bytes {addresses[0]} and {addresses[1]}, both in bank {bank}"
-            f"{'' if site.verified else unverified}"
+            f"{site.ideal_cycles:.4g}; {self.example()}"
         )
+
+    def example(self) -> str:
+        wave, bank, lanes, addresses = self.clash
+        unverified = f" (the phase table for this on {self.chip} is unverified)"
+        return (
+            f"lanes {lanes[0]} and {lanes[1]} of wave {wave} are served together and want bytes "
+            f"{addresses[0]} and {addresses[1]}, both in bank {bank}"
+            f"{'' if self.site.verified else unverified}"
+        )
+
+
+def conflicts_in_words(conflicts: Sequence[Conflict], room: str) -> str:
+    """Those of one source line. A loop's peeled trips count in the total, not in an iteration."""
+    worst = max(conflicts, key=lambda each: each.lost)
+    sites = [each.site for each in conflicts if each.site.executions == worst.site.executions]
+    cycles = sum(each.cycles or 0 for each in sites)
+    ideal = sum(each.ideal_cycles or 0 for each in sites)
+    kinds = {each.site.kind for each in conflicts}
+    verb = " and ".join(word for kind, word in _DOING.items() if kind in kinds)
+    what = " and ".join(
+        f"{number} × {name}" for name, number in Counter(map(_instruction, sites)).most_common()
+    )
+    return (
+        f"{max(each.site.ways for each in conflicts)}-way conflict {verb} {room}: {what} "
+        f"take{'s' * (len(sites) == 1)} {cycles:,.6g} cycles"
+        f"{' an iteration' * (worst.site.executions > 1)}, not {ideal:,.6g}, and a workgroup loses "
+        f"{sum(each.lost for each in conflicts):,} in all; {worst.example()}"
+    )
+
+
+def _instruction(site: Site) -> str:
+    return site.op.name if site.op.language == "amdgcn" else f"{site.width} B {site.kind}"
 
 
 def check_conflicts(analysis: Analysis) -> Iterator[Problem]:
@@ -78,11 +114,18 @@ def _worst_clash(
     return None
 
 
+def _lost(analysis: Analysis, site: Site) -> int:
+    runs = Counter(each.footprint for each in analysis.accesses[site.op] if not each.part)
+    size = analysis.kernel.target.wave
+    waves = sum(n * len(set((each.threads // size).tolist())) for each, n in runs.items() if each)
+    return round(((site.cycles or 0) - (site.ideal_cycles or 0)) * waves)
+
+
 def _problem(analysis: Analysis, site: Site, access: Access, clash: _Clash) -> Problem:
     target = analysis.kernel.target
     threads = [lane + clash.wave * target.wave for lane in clash.lanes]
     start = clash.addresses[0] - (analysis.base_of(access.buffer) or 0)
     instance = witness(analysis, access, threads, start, start + WORD)
     likeness = access.buffer, site.kind, site.width, site.ways
-    fact = Conflict(site, clash, target.name)
+    fact = Conflict(site, clash, target.name, access.buffer, _lost(analysis, site))
     return Problem(fact, site.op, None, instance, access.buffer, likeness=likeness)

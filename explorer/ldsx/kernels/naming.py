@@ -1,0 +1,30 @@
+"""The names that a kernel and its parts have in the user's source."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ldsx.base.mangling import function_name
+from ldsx.syntax.llvm.debug_names import argument_names
+
+if TYPE_CHECKING:
+    from ldsx.kernels.kernel import Kernel
+
+
+def label_of(kernel: Kernel) -> str:
+    """A C++ kernel's name as it was written, such as `hgemm<64, 64>`. Any other's own."""
+    if not (demangled := function_name(kernel.name)):
+        return kernel.name
+    origin = kernel.origin_of(kernel.op) if "…" in demangled else None
+    stem = demangled.partition("<")[0]
+    return origin.name if origin and origin.name and origin.name.startswith(stem) else demangled
+
+
+def arguments_of(kernel: Kernel) -> dict[str, str]:
+    """What debug info calls the arguments that LLVM IR only numbers. Neither name has a `%`."""
+    if kernel.op.language != "llvm" or "DILocalVariable" not in kernel.tree.text:
+        return {}
+    numbered = [each.name for each in kernel.parameters if each.name.isdecimal()]
+    named = argument_names(kernel.op, kernel.body.aliases) if numbered else {}
+    return {each: named[each] for each in numbered if re.fullmatch(r"\w+", named.get(each, ""))}

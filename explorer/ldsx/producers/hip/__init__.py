@@ -1,0 +1,1 @@
+"""HIP, CUDA and OpenCL sources, compiled by the user's clang."""

@@ -1,0 +1,2 @@
+def remedies(build, document, finding):  # type: ignore
+    raise NotImplementedError

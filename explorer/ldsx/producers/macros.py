@@ -1,0 +1,153 @@
+"""Assembly with macros, expanded by LLVM's assembler, with each instruction's own line kept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ldsx.base.errors import LdsxError
+from ldsx.base.origins import Origin
+from ldsx.base.settings import setting
+from ldsx.document import BOM
+from ldsx.producers.builds import Build, Request, Spot
+from ldsx.producers.comments import SourceComments
+from ldsx.syntax.amdgcn.metadata import chip_of_target
+from ldsx.toolchain.binaries.programs import complaint, llvm_programs, not_installed, run_tool
+from ldsx.toolchain.compilers import deadline_for
+from ldsx.toolchain.workers import Exit
+
+_LIKELY_CHIPS = ("gfx942", "gfx950", "gfx90a", "gfx1100", "gfx1201", "gfx1030", "gfx1250", "gfx908")
+_TARGET = re.compile(r'(?m)^[ \t]*+\.amdgcn_target\s+"([^"]*)"')
+_WAVE64 = re.compile(r"\.amdhsa_wavefront_size32\s+0|\.wavefront_size:\s+64")
+_PREPROCESSED = re.compile(r"(?m)^[ \t]*+#[ \t]*+(?:include[ \t]*+[<\"]|define \w|ifn?def \w)")
+_COMMENTS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(?://|;).*|/\*(?s:.*?)(?:\*/|\Z)')
+_CLOSED = re.compile(r"\.(?:amdhsa_kernel|amd_kernel_code_t|amd\w+_metadata)\b")
+"""A block that takes only its own lines, up to a directive that starts with `.end_`."""
+_MARK = re.compile(r'\s*\.ident\s+"ldsx (\d+)( in a macro)?"')
+_PLACE = re.compile(r"(?m)^(?:<stdin>|-):(\d+):\d+: error: ")
+
+
+class Expansion(Build):
+    def __init__(self, request: Request, output: str, comments: SourceComments) -> None:
+        super().__init__(request.name)
+        self.source, self._comments = request.path, comments
+        self._source_lines = request.text.removeprefix(BOM).split("\n")
+        self._lines: list[tuple[int, int]] = []
+        """For each line of the text: the line that it came from, and that of the outermost call."""
+        self._has_own_places = bool(re.search(r"(?m)^\s*\.loc\s", output))
+        self._carried = len(comments.to_carry)
+        self.text = "\n".join(self._unmarked(output))
+
+    def _unmarked(self, output: str) -> Iterator[str]:
+        """Marks become `.loc`, so that the copies of one line make one finding."""
+        for comment in self._comments.to_carry:
+            self._lines.append((comment.line, comment.line))
+            yield comment.text
+        own = call = 1
+        if not self._has_own_places:
+            self._lines.append((own, call))
+            yield '.file 1 "source"'
+        for line in output.split("\n"):
+            if mark := _MARK.match(line):
+                own = int(mark[1])
+                call = call if mark[2] else own
+                line = "" if self._has_own_places else f".loc 1 {call} 0"
+            self._lines.append((own, call))
+            yield line
+
+    @cached_property
+    def ignored(self) -> Mapping[int, set[str]]:
+        return self._comments.ignored
+
+    def locate(self, spot: Spot) -> Spot:
+        own, call = self._lines[min(spot.line, len(self._lines)) - 1]
+        if spot.line <= self._carried:
+            return spot._replace(line=call)
+        origin = spot.origin if self._has_own_places else None
+        if own != call and not self._has_own_places:
+            origin = Origin(self.file, own, self._columns(own)[0])
+        return Spot(call, *self._columns(call), origin)
+
+    def _columns(self, line: int) -> tuple[int, int]:
+        code = re.split("//|;", self._source_lines[line - 1])[0].rstrip()
+        return len(code) - len(code.lstrip()) + 1, len(code) + 1
+
+
+class Unexpanded(Build):
+    """What a macro stands for is then not followed."""
+
+    def __init__(self, request: Request, why: str) -> None:
+        super().__init__(request.name, request.text)
+        self.reasons = (f"its macros are not expanded: {why}",)
+
+
+def produce(request: Request) -> list[Build]:
+    text = request.text.removeprefix(BOM)
+    if not (assemblers := llvm_programs("llvm-mc")):
+        return [Unexpanded(request, not_installed("llvm-mc"))]
+    comments, stated = SourceComments(text, "//|;"), _TARGET.search(text)
+    chip = (stated and chip_of_target(stated[1])) or request.options.target or comments.target
+    folder = (request.path.parent if request.path else Path()).absolute()
+    marked = list(_marked(text))
+    source = "".join(f"{line}\n" for _, line in marked).encode(errors="replace")
+    try:
+        source = _preprocessed(source, folder) if _PREPROCESSED.search(text) else source
+    except LdsxError as error:
+        return [Unexpanded(request, str(error))]
+    features = [
+        f"{sign}{name}" for name, sign in re.findall(r":(\w+)([+-])", stated[1] if stated else "")
+    ]
+    failures = []
+    for program in assemblers:
+        for each in [chip] if chip else _LIKELY_CHIPS:
+            wide = ["+wavefrontsize64"] * bool(_WAVE64.search(text) and each.startswith("gfx1"))
+            flags = f"-mcpu={each}", f"-mattr={','.join(features + wide)}", f"-I{folder}"
+            command = [program, "-triple=amdgcn-amd-amdhsa", *flags, "-"]
+            done = run_tool(command, source, deadline_for(len(source)))
+            if not done.status:
+                return [_expansion(request, done, comments, each, is_assumed=not chip)]
+            failures.append(done)
+    nearest = min(failures, key=lambda done: done.stderr.count("error:"))
+    place = None if _PREPROCESSED.search(text) else _PLACE.search(nearest.stderr)
+    line = f" line {marked[min(int(place[1]), len(marked)) - 1][0]}" if place else " it"
+    return [Unexpanded(request, f"the assembler rejects{line}: {complaint(nearest)}")]
+
+
+def _expansion(
+    request: Request, done: Exit, comments: SourceComments, chip: str, is_assumed: bool
+) -> Expansion:
+    output = done.output.decode(errors="replace")
+    if not _TARGET.search(output):
+        output = f'.amdgcn_target "amdgcn-amd-amdhsa--{chip}"\n{output}'
+    build = Expansion(request, output, comments)
+    if is_assumed:
+        build.target_assumed = True
+        build.notes = (f"the chip is {chip} where a kernel gives none ({setting('target')})",)
+    return build
+
+
+def _marked(text: str) -> Iterator[tuple[int, str]]:
+    """Each line with its number, after a directive that makes no code and is printed as it is."""
+    code = _COMMENTS.sub(lambda found: re.sub(r"[^\n]", "\0", found[0]), text)
+    depth, is_closed, continues = 0, False, False
+    for number, (line, bare) in enumerate(zip(text.split("\n"), code.split("\n"), strict=True), 1):
+        bare = bare.strip()
+        if bare[:1] not in ("", "\0", "#") and not (is_closed or continues):
+            if not re.match(r"\.(?:end|else|if|set|equ|macro)", bare):
+                yield number, f'.ident "ldsx {number}{" in a macro" * bool(depth)}"'
+        yield number, line
+        depth += bare.startswith(".macro") - bare.startswith(".endm")
+        is_closed = bool(_CLOSED.match(bare)) or (is_closed and not bare.startswith(".end_"))
+        continues = bare.endswith("\\")
+
+
+def _preprocessed(source: bytes, folder: Path) -> bytes:
+    if not (compilers := llvm_programs("clang")):
+        raise LdsxError(not_installed("clang"))
+    flags = "--target=amdgcn-amd-amdhsa", "-nogpulib", "-E", "-P", "-x", "assembler-with-cpp"
+    done = run_tool([compilers[0], *flags, f"-I{folder}", "-"], source, deadline_for(len(source)))
+    if done.status:
+        raise LdsxError(f"the preprocessor rejects it: {complaint(done)}")
+    return done.output
