@@ -20,6 +20,7 @@ COMMANDS = (
     "check",
     "steps",
     "isa",
+    "waits",
     "capture",
     "compile",
     "run",

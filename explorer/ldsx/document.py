@@ -33,6 +33,7 @@ from ldsx.toolchain.binaries.reading import read_text
 
 if TYPE_CHECKING:
     from ldsx.base.edits import Fix, Remedies
+    from ldsx.checks.wait_counts import CounterWait
     from ldsx.trace.analysis import Analysis
 
 BOM = "\ufeff"
@@ -102,7 +103,7 @@ class Document:
     def open(cls, path: str | Path, options: Options | None = None) -> Document:
         """Read a file, or standard input for `-`."""
         name = source.display_name(path)
-        return cls(read_text(path, options and options.target), name, options)
+        return cls(read_text(path, options.target if options else None), name, options)
 
     def edited(self, text: str) -> Document:
         return Document(self.as_saved(text), self.name, self.options, self, self._known)
@@ -230,6 +231,18 @@ class Document:
         if kernel not in self._maps:
             self._maps[kernel] = map_kernel(self.analysis(kernel))
         return self._maps[kernel]
+
+    def waits(self, kernel: Kernel | str | None = None) -> list[CounterWait]:
+        """What each wait of machine code completes, and the loosest count that would do."""
+        from ldsx.checks.wait_counts import counter_waits
+
+        kernel = self.kernel(kernel)
+        if kernel.op.language != "amdgcn":
+            raise LdsxError(
+                f"{self.name}: the compiler chooses the waits of IR; give it as machine code, "
+                "which `ldsx isa` prints"
+            )
+        return counter_waits(self.analysis(kernel))
 
     @cached_property
     def comment_errors(self) -> list[tuple[int, str]]:

@@ -43,6 +43,10 @@ def problems_of(analysis: Analysis) -> list[Problem]:
 def _find_all(analysis: Analysis) -> list[Problem]:
     faults = demote_assumed(analysis, _find_faults(analysis), _find_faults)
     faults += _in_other_runs(analysis, faults)
+    if analysis.kernel.op.language == "amdgcn":
+        from ldsx.checks.rules.registers import check_registers
+
+        faults += check_registers(analysis)
     rules = check_conflicts, check_miscompile, check_unused, check_coverage
     return [*faults, *(problem for rule in rules for problem in rule(analysis))]
 

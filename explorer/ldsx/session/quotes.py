@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from ldsx.document import Document
 
 _LONGEST = 2000
-_SOURCES = frozenset(
-    ".py .hip .cu .cuh .cl .c .cc .cpp .cxx .h .hh .hpp .inc .inl .f90 .cuf .mlir .ttgir .s .asm".split()
-)
+_SOURCES = "py hip cu cuh cl c cc cpp cxx h hh hpp inc inl f90 cuf mlir ttgir s asm".split()
 """A text may name any file as its origin, and only source code is ever shown."""
 
 
@@ -64,4 +62,4 @@ def _is_quotable(file: str, made: Path | None) -> bool:
         is_newer = made and real.stat().st_mtime_ns > made.stat().st_mtime_ns
     except (OSError, ValueError):
         return False
-    return real.suffix.lower() in _SOURCES and not is_newer
+    return real.suffix.lower()[1:] in _SOURCES and not is_newer

@@ -7,11 +7,12 @@ import re
 import sys
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.outputs import CODE_OBJECT_START
-from ldsx.syntax.languages import SNIFFED, machine_language, not_read
+from ldsx.syntax.languages import SNIFFED, machine_language
 from ldsx.syntax.limits import MAX_BYTES
 from ldsx.syntax.pasted import cleaned, decoration_of
 
@@ -20,15 +21,14 @@ SUFFIXES = (".mlir", ".mlirbc", ".fir", ".ll", ".llir", ".ttgir")
 MACHINE_SUFFIXES = (".amdgcn", ".hsaco", ".co", ".s", ".mir")
 """Other tools use most of these too, so such a file counts only if it holds GPU code."""
 BYTECODE = b"ML\xefR"
+BITCODE = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"
+_BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
+HOLDS_CODE = b"\x7fELF", *_BUNDLE, b"!<arch>\n", b"\x10\xff\x10\xad"
+"""How the files start in which code objects are looked for."""
+LONGEST_MAGIC = 24
 
 _LITTER = (".#", "._")  # Emacs's locks, and macOS's resource forks
 _HUGE = 1 << 24
-_COMPILED = {
-    b"BC\xc0\xde": "LLVM bitcode; turn it into text with llvm-dis",
-    b"\x7fELF": "a compiled object, not IR text",
-    b"\xff\xfe": "UTF-16 text; save it as UTF-8",
-    b"\xfe\xff": "UTF-16 text; save it as UTF-8",
-}
 
 
 def display_name(path: str | Path) -> str:
@@ -76,7 +76,8 @@ def _is_input(path: Path) -> bool:
             head = file.read(SNIFFED)
     except OSError:
         return True
-    return bool(re.match(CODE_OBJECT_START, head) or machine_language(head.decode("latin-1")))
+    is_binary = re.match(CODE_OBJECT_START, head) or head.startswith(_BUNDLE)
+    return bool(is_binary or machine_language(head.decode("latin-1")))
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -97,6 +98,15 @@ def read_bytes(path: str | Path) -> bytes:
     return data
 
 
+def start_of(path: str | Path) -> bytes:
+    """Enough to tell a file's form. Empty for what can be read only once, or not at all."""
+    with suppress(OSError):
+        if path != "-" and Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return file.read(LONGEST_MAGIC)
+    return b""
+
+
 def _over_limit(path: str | Path) -> LdsxError:
     return LdsxError(f"{display_name(path)}: the input is over the limit of {MAX_BYTES >> 20} MiB")
 
@@ -106,11 +116,8 @@ def decode(data: bytes, name: str) -> str:
 
     Colours and line prefixes are taken away, so ask `why_not_editable` before writing it back.
     """
-    if re.match(CODE_OBJECT_START, data):
-        raise LdsxError(f"{name}: {not_read('an AMDGPU code object')}")
-    for magic, what in _COMPILED.items():
-        if data.startswith(magic):
-            raise LdsxError(f"{name}: this is {what}")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise LdsxError(f"{name}: this is UTF-16 text; save it as UTF-8")
     if b"\0" in data[:4096]:
         raise LdsxError(f"{name}: this is a binary file, not MLIR or LLVM IR text")
     return cleaned(_from_utf8(data, name), name)
@@ -130,8 +137,10 @@ def _from_utf8(data: bytes, name: str) -> str:
 
 def why_not_editable(path: str | Path) -> str | None:
     """Why the text that ldsx reads from this file is not the file's own, as in "it is bytecode"."""
+    if start_of(path).startswith(HOLDS_CODE):
+        return "it is machine code"
     data = read_bytes(path)
-    if data.startswith(BYTECODE):
-        return "it is bytecode"
+    if data.startswith((BYTECODE, *BITCODE)):
+        return "it is bytecode" if data.startswith(BYTECODE) else "it is bitcode"
     decoration = decoration_of(data.decode(errors="replace"))
     return decoration and f"it has {decoration}"

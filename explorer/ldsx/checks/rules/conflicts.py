@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from ldsx.base.plurals import count
 from ldsx.checks.problems import Fact, Problem
 from ldsx.checks.witnesses import witness
 from ldsx.hardware.banks import WORD, phase_costs
@@ -62,9 +63,7 @@ def conflicts_in_words(conflicts: Sequence[Conflict], room: str) -> str:
     ideal = sum(each.ideal_cycles or 0 for each in sites)
     kinds = {each.site.kind for each in conflicts}
     verb = " and ".join(word for kind, word in _DOING.items() if kind in kinds)
-    what = " and ".join(
-        f"{number} × {name}" for name, number in Counter(map(_instruction, sites)).most_common()
-    )
+    what = " and ".join(_counted(*each) for each in Counter(map(_instruction, sites)).most_common())
     return (
         f"{max(each.site.ways for each in conflicts)}-way conflict {verb} {room}: {what} "
         f"take{'s' * (len(sites) == 1)} {cycles:,.6g} cycles"
@@ -73,8 +72,14 @@ def conflicts_in_words(conflicts: Sequence[Conflict], room: str) -> str:
     )
 
 
-def _instruction(site: Site) -> str:
-    return site.op.name if site.op.language == "amdgcn" else f"{site.width} B {site.kind}"
+def _instruction(site: Site) -> tuple[str, int | None]:
+    """Its mnemonic, or in IR its kind and width."""
+    return (site.op.name, None) if site.op.language == "amdgcn" else (site.kind, site.width)
+
+
+def _counted(instruction: tuple[str, int | None], number: int) -> str:
+    name, width = instruction
+    return f"{count(number, name)} of {width} B" if width else f"{number} × {name}"
 
 
 def check_conflicts(analysis: Analysis) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""Include paths and defines from `compile_commands.json`. Its programs and other flags are not used."""
+"""Include paths and defines from `compile_commands.json`. Nothing else in it is used."""
 
 from __future__ import annotations
 

@@ -11,13 +11,13 @@ from typing import Any
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import MAX_THREADS, Options
-from ldsx.document import read_text
 from ldsx.hardware.code_objects import read_assembly_metadata
 from ldsx.hardware.targets import CHIP_NAMES
 from ldsx.producers.captured import Notes, modified, read_notes
 from ldsx.producers.guest.capture_log import files_named_in
 from ldsx.producers.triton.modules import SHARED, TritonKernel
 from ldsx.syntax.tree import Tree
+from ldsx.toolchain.binaries.reading import read_text
 
 STAGES = ("ttgir", "llir", "amdgcn", "hsaco")
 _OPTIONS = ("waves_per_eu", "num_stages", "enable_fp_fusion", "allow_flush_denorm", "schedule_hint")

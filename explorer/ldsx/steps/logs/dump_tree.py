@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ldsx.document import read_text
 from ldsx.syntax.source import ir_files_in
+from ldsx.toolchain.binaries.reading import read_text
 
 # A file has one number for each op around its own: how many dumps that op had by then.
 _COUNTS = re.compile(r"((?:\d+_)+).*\.mlir")

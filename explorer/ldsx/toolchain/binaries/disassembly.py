@@ -38,9 +38,10 @@ def disassemble(data: Data, target: str | None, kernel: str | None) -> str:
             pool.shutdown(cancel_futures=True)
     if len(listings) == 1:
         return listings[0]
+    targets = ((each.target or "an unknown chip").split("--")[-1] for each in objects)
     return "\n".join(
-        f"; Code object {number} of {len(objects)}, for {(each.target or '?').split('--')[-1]}\n{text}"
-        for number, (each, text) in enumerate(zip(objects, listings, strict=True), 1)
+        f"; Code object {number} of {len(objects)}, for {target}\n{text}"
+        for number, (target, text) in enumerate(zip(targets, listings, strict=True), 1)
     )
 
 

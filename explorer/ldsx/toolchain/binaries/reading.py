@@ -8,10 +8,6 @@ from pathlib import Path
 from ldsx.base.errors import LdsxError
 from ldsx.syntax import source
 
-_BITCODE = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"
-_HOLDS_CODE = b"\x7fELF", b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB", b"!<arch>\n", b"\x10\xff\x10\xad"
-_LONGEST_MAGIC = 24
-
 
 def read_text(path: str | Path, target: str | None = None, kernel: str | None = None) -> str:
     """Of a file, or of standard input for `-`. Bytecode and bitcode are printed.
@@ -20,13 +16,13 @@ def read_text(path: str | Path, target: str | None = None, kernel: str | None = 
     """
     name = source.display_name(path)
     data = _mapped_if_compiled(path) or source.read_bytes(path)
-    start = data[:_LONGEST_MAGIC]
+    start = data[: source.LONGEST_MAGIC]
     try:
-        if start.startswith(_HOLDS_CODE):
+        if start.startswith(source.HOLDS_CODE):
             from ldsx.toolchain.binaries.disassembly import disassemble
 
             return disassemble(data, target, kernel)
-        if start.startswith(_BITCODE):
+        if start.startswith(source.BITCODE):
             from ldsx.toolchain.binaries.bitcode import bitcode_to_text
 
             return bitcode_to_text(data[:])
@@ -39,24 +35,9 @@ def read_text(path: str | Path, target: str | None = None, kernel: str | None = 
     return source.decode(data[:], name)
 
 
-def is_compiled(path: str | Path) -> bool:
-    """Its text is a print of it, which must never be written back."""
-    return _start_of(path).startswith(_HOLDS_CODE + _BITCODE)
-
-
-def _start_of(path: str | Path) -> bytes:
-    try:
-        if path != "-" and Path(path).is_file():
-            with Path(path).open("rb") as file:
-                return file.read(_LONGEST_MAGIC)
-    except OSError:
-        pass  # reading it says why
-    return b""
-
-
 def _mapped_if_compiled(path: str | Path) -> mmap.mmap | None:
     """A library may be gigabytes, of which little is wanted."""
-    if not _start_of(path).startswith(_HOLDS_CODE):
+    if not source.start_of(path).startswith(source.HOLDS_CODE):
         return None
     try:
         with Path(path).open("rb") as file:
