@@ -40,6 +40,8 @@ def store_equal_values(
     """
     written, count = _written(analysis, without_nans), analysis.kernel.threads
     (a, these), (b, those) = first, second
+    twin_of = analysis.kernel.with_data.body.twin_of
+    a, b = twin_of(a) or a, twin_of(b) or b
     if a not in written or b not in written:
         return False
     if all(map(_is_zero, (*written[a], *written[b]))):
@@ -68,7 +70,8 @@ def _is_zero(value: Value) -> bool:
 
 def _written(analysis: Analysis, without_nans: bool) -> dict[Instr, list[Value]]:
     def number() -> dict[Instr, list[Value]]:
-        kernel, part = analysis.kernel, slice_of(analysis.kernel, frozenset())
+        kernel = analysis.kernel.with_data
+        part = slice_of(kernel, frozenset())
         machine = Machine(kernel, analysis.scenario, token_in_force(), analysis.layout, part)
         machine.cap = _MOST_PASSES * sum(len(body.instrs) for body in kernel.bodies)
         writers = {

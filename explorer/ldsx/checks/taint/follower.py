@@ -44,7 +44,7 @@ class Fates(NamedTuple):
 def follow(analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> Fates:
     """`blanks` marks, for each load, the rows of its `Touch` that nothing has written."""
     follower = _Follower(analysis, cells, blanks)
-    every = frozenset(instr for body in analysis.kernel.bodies for instr in body.instrs)
+    every = frozenset(instr for body in analysis.kernel.with_data.bodies for instr in body.instrs)
     analysis.retrace(every, observer=follower.observe)
     return follower.fates
 

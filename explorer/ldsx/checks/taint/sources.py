@@ -55,7 +55,7 @@ def stored_sources(analysis: Analysis) -> dict[Access, Lanes]:
         is_exact = is_sure and (made is None or (_sure(marks_of(made)) != _UNTOLD).all())
         return made if is_exact else tainted(np.full(len(marks), _UNTOLD))
 
-    every = frozenset(instr for body in analysis.kernel.bodies for instr in body.instrs)
+    every = frozenset(instr for body in analysis.kernel.with_data.bodies for instr in body.instrs)
     analysis.retrace(every, observer=observe)
     return {
         access: marks
