@@ -26,7 +26,7 @@ from ldsx.kernels.kernel import Kernel, find_kernels
 from ldsx.kernels.naming import arguments_of, label_of
 from ldsx.maps import KernelMap, map_kernel
 from ldsx.syntax import source
-from ldsx.syntax.languages import why_named_as_source
+from ldsx.syntax.languages import ASSEMBLY, machine_language, why_named_as_source
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 from ldsx.toolchain.binaries.reading import read_text
@@ -55,6 +55,10 @@ def has_value(text: str, name: str) -> bool:
     """Whether IR has a value to pin by this name. `ARG.0` is a size or a field of `%ARG`."""
     if _BUILTIN.fullmatch(name) or f'!DILocalVariable(name: "{name}", arg: ' in text:
         return True
+    if machine_language(text) == ASSEMBLY:
+        from ldsx.syntax.amdgcn.metadata import has_argument
+
+        return has_argument(text, _FIELD.sub("", name))
     spellings = "|".join(map(re.escape, {name, _FIELD.sub("", name)}))
     uses = re.finditer(rf'%"?(?:{spellings})(?![\w$.-])', text)
     lines = (text[text.rfind("\n", 0, use.start()) + 1 : use.start()] for use in uses)
