@@ -18,6 +18,7 @@ from ldsx.trace.machine import ACCESS_WORK, CappedError, Machine, Observer
 from ldsx.trace.scenario import Scenario
 from ldsx.trace.semantics import ids, memrefs
 from ldsx.trace.slicing import slice_of
+from ldsx.trace.tensors import frame
 from ldsx.trace.values import ZERO, Aggregate, Real, Remote, Unknown, Value
 
 WORK_CAP = 400_000
@@ -49,6 +50,7 @@ def trace_kernel(
             trace.sites[instr] = instr.row.kind or "load"
     machine.halt()
     trace.events = list(with_implied_waits(trace.events, scenario.target))
+    frame(trace, kernel)
     return trace
 
 

@@ -17,7 +17,7 @@ from ldsx.base.cancel import token_in_force
 from ldsx.hardware.counters import Queue, largest_count, queues_of, wait_counts
 from ldsx.hardware.targets import Target
 from ldsx.ir.amdgcn.parts import overlap
-from ldsx.ir.control_flow import _reverse_postorder
+from ldsx.ir.control_flow import reverse_postorder
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.amdgcn.instructions import Instruction, read_instruction
 from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
@@ -124,7 +124,7 @@ class InFlight:
         """Reverse postorder, in which a block is seldom visited twice."""
         edges = enumerate(self.function.edges)
         successors = {block: [to for to in targets if to is not None] for block, targets in edges}
-        order = _reverse_postorder(-1, successors | {-1: list(self._roots())})
+        order = reverse_postorder(-1, successors | {-1: list(self._roots())})
         return {block: rank for rank, block in enumerate(order)}
 
     def _spread(self, entries: dict[int, Ages], through: Callable[[int, Ages], Ages]) -> None:
