@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from ldsx.base.records import record
 from ldsx.ir import flows
+from ldsx.ir.dominators import immediate_dominators, reverse_postorder
 from ldsx.ir.instr import Blocks, Variable
 
 EXIT = -1
@@ -42,7 +43,7 @@ def graph_of(region: Blocks, shortcuts: Mapping[int, int] = {}) -> Graph:
     for block, target in shortcuts.items():
         exits[block] = [] if target == EXIT else [flows.Jump(target, (), None)]
     successors = {block: [jump.target for jump in each] for block, each in enumerate(exits)}
-    order = _reverse_postorder(0, successors)
+    order = reverse_postorder(0, successors)
     predecessors: dict[int, list[int]] = defaultdict(list)
     for block in order:
         for target in successors[block] or [EXIT]:
@@ -54,10 +55,11 @@ def graph_of(region: Blocks, shortcuts: Mapping[int, int] = {}) -> Graph:
             nest[block].append(header)
     # What the search visits first comes last, so it must visit a loop's exits first.
     outward = {b: sorted(successors[b], key=lambda t: (len(nest[t]), -t)) for b in order}
-    rank = {block: float(i) for i, block in enumerate(_reverse_postorder(0, outward))}
+    rank = {block: float(i) for i, block in enumerate(reverse_postorder(0, outward))}
     latches = {h: max(map(rank.__getitem__, loops[h])) + 1 / (1 + len(nest[h])) for h in loops}
     returns = {b for b in order if not exits[b] and len(region[b].instrs) <= 1} - shortcuts.keys()
-    found = _post_dominators(successors, predecessors)
+    ends = {block: successors[block] or [EXIT] for block in order}
+    found = immediate_dominators(EXIT, predecessors, ends)
     post_dominators = dict.fromkeys(order, EXIT) | found
     firsts: dict[tuple[int, ...], int] = {}
     peers = {
@@ -83,18 +85,6 @@ def control_dependences(graph: Graph) -> dict[int, list[int]]:
     return found
 
 
-def _reverse_postorder(start: int, successors: dict[int, list[int]]) -> list[int]:
-    finished, seen, stack = [], {start}, [(start, iter(successors[start]))]
-    while stack:
-        following = next((each for each in stack[-1][1] if each not in seen), None)
-        if following is None:
-            finished.append(stack.pop()[0])
-        else:
-            seen.add(following)
-            stack.append((following, iter(successors[following])))
-    return finished[::-1]
-
-
 def _loops(
     order: list[int], successors: dict[int, list[int]], predecessors: dict[int, list[int]]
 ) -> dict[int, set[int]]:
@@ -108,30 +98,6 @@ def _loops(
                     body.add(block)
                     todo += predecessors[block]
     return loops
-
-
-def _post_dominators(
-    successors: dict[int, list[int]], predecessors: dict[int, list[int]]
-) -> dict[int, int]:
-    """Immediate post-dominators, by Cooper, Harvey and Kennedy's iteration."""
-    backward = _reverse_postorder(EXIT, predecessors)
-    position = {block: index for index, block in enumerate(backward)}
-    post_dominators, changed = {EXIT: EXIT}, True
-    while changed:
-        changed = False
-        for block in backward[1:]:
-            first, *others = [
-                each for each in successors[block] or [EXIT] if each in post_dominators
-            ]
-            for other in others:
-                while first != other:
-                    if position[first] > position[other]:
-                        first = post_dominators[first]
-                    else:
-                        other = post_dominators[other]
-            changed |= post_dominators.get(block) != first
-            post_dominators[block] = first
-    return post_dominators
 
 
 def _live_out(region: Blocks) -> dict[int, list[Variable]]:

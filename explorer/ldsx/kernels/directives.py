@@ -12,6 +12,7 @@ from ldsx.hardware.targets import find_target
 from ldsx.syntax.tree import Tree
 
 _DIRECTIVE = re.compile(r"ldsx:(.*)")
+_COMMENT_MARKS = {"mlir": ("//",), "llvm": (";",), "amdgcn": ("//", ";")}
 _WORD = re.compile(r"(?P<ignore>ignore\b.*)|\S+")
 _LISTED = re.compile(r"ignore\s*\[([^\]]*)\]")
 
@@ -30,7 +31,7 @@ def read_directives(tree: Tree) -> Directives:
     for comment in _DIRECTIVE.finditer(tree.text):
         line, column = tree.position(comment.start())
         before = tree.text[comment.start() - min(column - 1, 10_000) : comment.start()].rstrip()
-        if not before.endswith(";" if tree.language == "llvm" else "//"):
+        if not before.endswith(_COMMENT_MARKS[tree.language]):
             continue
         options = Options()
         for word in _WORD.finditer(comment[1]):

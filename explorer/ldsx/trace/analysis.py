@@ -14,7 +14,7 @@ from ldsx.base.options import Options
 from ldsx.ir.instr import Instr
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
-from ldsx.kernels.layout import Layout, lay_out
+from ldsx.kernels.layout import Layout, lay_out, with_dynamic
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access, NamedView, Opaque, Sample, Trace
 from ldsx.trace.machine import Observer
@@ -55,13 +55,23 @@ class Analysis:
     def __init__(self, kernel: Kernel, shared: bool = True, layout: Layout | None = None) -> None:
         """`shared` results are kept on the kernel's body. `layout` replaces the predicted one."""
         self.kernel = kernel
-        self.layout = layout or lay_out(kernel)
+        self._declared = layout or lay_out(kernel)
         self._results: dict[str, Any] = {}
         if shared:
             body, key = kernel.body, self._inputs()
             if body.analysed is None or body.analysed[0] != key:
                 body.analysed = key, {}
             self._results = body.analysed[1]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Machine code need not declare its dynamic LDS, which then shows only in a run."""
+        layout = self._declared
+        if not self.kernel.is_machine_code or layout.uses_dynamic or layout.unknown:
+            return layout
+        touched = {buffer.kind for site in self.sites.values() for buffer in site.buffers if buffer}
+        is_used = "dynamic" in touched or (self.sites and not layout.static_bytes)
+        return with_dynamic(layout) if is_used else layout
 
     def under(self, options: Options) -> Analysis:
         """The same kernel in another scenario: on another chip, or with another block or values."""
@@ -72,7 +82,7 @@ class Analysis:
         kernel = self.kernel
         return (
             *(kernel.callees, kernel.host, kernel.launches, kernel.options, kernel.buffers),
-            *(kernel.attributes, kernel.target, self.layout, kernel.tables),
+            *(kernel.attributes, kernel.target, self._declared, kernel.tables),
         )
 
     def remember(self, name: str, compute: Callable[[], T]) -> T:
@@ -92,7 +102,7 @@ class Analysis:
 
     def _start_run(self) -> _Run:
         _recent.admit(self._results, len(self.kernel.body.ops))
-        return _Run(best_trace(self.kernel, self.scenario, token_in_force(), self.layout))
+        return _Run(best_trace(self.kernel, self.scenario, token_in_force(), self._declared))
 
     @property
     def trace(self) -> Trace:
@@ -119,11 +129,15 @@ class Analysis:
         """The same run, computing the `watched` ops' values too, or with other samples."""
         used = {sample.name: sample.value for sample in self.samples} | (samples or {})
         scenario, token = self.scenario.sampling(used), token_in_force()
-        return trace_kernel(self.kernel, scenario, token, self.layout, watched, observer)
+        kernel = self.kernel.with_data if watched else self.kernel
+        twins = frozenset(filter(None, map(kernel.body.twin_of, watched)))
+        if len(twins) < len(watched):
+            kernel, twins = self.kernel, watched
+        return trace_kernel(kernel, scenario, token, self.layout, twins, observer)
 
     @property
     def sites(self) -> dict[Op, Site]:
-        offsets, target = self.layout.offsets, self.kernel.target
+        offsets, target = self._declared.offsets, self.kernel.target
         return self.remember("sites", lambda: summarize(self.trace, offsets, target))
 
     @property

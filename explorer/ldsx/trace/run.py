@@ -49,7 +49,8 @@ def trace_kernel(
         for instr in sorted(skipped, key=lambda each: kernel.tree.offset(each.op)):
             trace.sites[instr] = instr.row.kind or "load"
     machine.halt()
-    trace.events = list(with_implied_waits(trace.events, scenario.target))
+    if not kernel.is_machine_code:
+        trace.events = list(with_implied_waits(trace.events, scenario.target))
     frame(trace, kernel)
     return trace
 

@@ -71,6 +71,7 @@ class _Slicer:
                         self._connect(zip(flows.yielded(block), call.results, strict=False))
         self.local = self._reach(*self._local_variables())
         traffic = any("direct_load" in body.opcodes for body in self.bodies)
+        traffic &= not kernel.is_machine_code  # where "issue" ops count each instruction
         lds = self._reach(*self._lds_pointers())
         self.found = Slice(set(), {}, set(), lds, traffic, watched, {})
 

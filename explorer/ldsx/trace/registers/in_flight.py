@@ -17,7 +17,7 @@ from ldsx.base.cancel import token_in_force
 from ldsx.hardware.counters import Queue, largest_count, queues_of, wait_counts
 from ldsx.hardware.targets import Target
 from ldsx.ir.amdgcn.parts import overlap
-from ldsx.ir.control_flow import reverse_postorder
+from ldsx.ir.dominators import reverse_postorder
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.amdgcn.instructions import Instruction, read_instruction
 from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp

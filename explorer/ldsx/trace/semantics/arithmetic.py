@@ -291,6 +291,9 @@ def _select(instr: Instr, machine: Machine) -> Run:
         if not isinstance(condition, Int):
             return machine.merge(as_unknown(condition), a, b)
         holds = condition.value != 0
+        if isinstance(holds, np.ndarray) and isinstance(a, Unknown) != isinstance(b, Unknown):
+            running = holds if machine.active is None else holds[machine.active]
+            holds = bool(running.any()) if running.all() or not running.any() else holds
         chosen = machine.merge(holds, a, b) if isinstance(holds, np.ndarray) else where(holds, a, b)
         return steer(chosen, condition.sampled | condition.steered)
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes, wrap
-from ldsx.ir.payloads import LaunchOperands, Produces, Query
+from ldsx.ir.payloads import Constant, LaunchOperands, Produces, Query
 from ldsx.syntax.types import Scalar, Type, width_of
-from ldsx.trace.machine import Machine
+from ldsx.trace.machine import SAMPLE, Machine
 from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.transfer import Run, transfer
 from ldsx.trace.values import (
@@ -113,8 +113,10 @@ def bind_launch_ids(machine: Machine, launch: Instr) -> None:
 
 @transfer("launch_constant")
 def _push_constant(instr: Instr, machine: Machine) -> Run:
-    bits = min(64, width_of(instr.payload(Produces).type))
-    return lambda: [machine.sample(each.name[1:], bits=bits) for each in instr.results]
+    usual = instr.payload_if(Constant)
+    bits = min(64, width_of((usual or instr.payload(Produces)).type))
+    value = int(usual.elements[0] or 0) if usual else SAMPLE
+    return lambda: [machine.sample(each.name[1:], value, bits) for each in instr.results]
 
 
 @transfer("launch_data")
