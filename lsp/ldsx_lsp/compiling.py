@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,8 +50,8 @@ class StepSessions:
         old = self._known(params)
         source, on_disk = await _text_now(server, old.source.uri, old.on_disk)
         llvm = old.params["llvm"] if params.get("llvm") is None else params["llvm"] is True
-        now = source, server.settings.for_steps, llvm
-        if now == (old.source, old.settings, old.params["llvm"]) and not params.get("force"):
+        now = _compiled(source), server.settings.for_steps, llvm
+        if now == (_compiled(old.source), old.settings, old.params["llvm"]) and not params.get("force"):
             if params["session"] in self._sessions:
                 self._sessions[params["session"]] = old._replace(on_disk=on_disk)
             return None
@@ -67,7 +68,8 @@ class StepSessions:
         settings, file = server.settings, server.files.get(source.uri)
         pipeline = (opened["asked_pipeline"] if settings.trusted else None) or settings.pipeline
         number = next(self._numbers)
-        opened |= {"session": number, "uri": source.uri, "pipeline": pipeline, "opt": settings.opt}
+        opened |= {"session": number, "uri": source.uri, "pipeline": pipeline}
+        opened |= {"opt": settings.opt, "llc": settings.llc}
         head = {"session": number, "version": file.version if file else None}
         session = self._sessions[number] = _Opened(source, opened, settings.for_steps, on_disk)
         try:
@@ -97,7 +99,8 @@ class StepSessions:
 
     async def call(self, server: Server, job: str, params: Json) -> Any:
         session = self._known(params)
-        if not server.settings.trusted and (session.params["opt"] or session.params["pipeline"]):
+        names_program = any(session.params[key] for key in ("opt", "llc", "pipeline"))
+        if names_program and not server.settings.trusted:
             raise LdsxError("these steps name a program, and the workspace is not trusted")
         with server.progress_of(params, "Running passes") as report:
             return await server.stepper.call(job, session.source, params | session.params, report)
@@ -107,6 +110,16 @@ class StepSessions:
 
     async def follow(self, server: Server, params: Json) -> Any:
         return await self.call(server, "follow", params)
+
+    async def blame(self, server: Server, params: Json) -> Any:
+        return await self.call(server, "blame", params)
+
+    def place_of(self, source: Source) -> Json | None:
+        """The session and step that a document is, or the latest session made from its text."""
+        if parts := _STEP_URI.match(source.uri):
+            return None if parts[2] else {"session": int(parts[1]), "from": int(parts[3])}
+        own = (n for n, each in reversed(self._sessions.items()) if each.source == source)
+        return next(({"session": number, "from": None} for number in own), None)
 
     async def run_until(self, server: Server, params: Json) -> Any:
         return await self.call(server, "run_until", params)
@@ -119,6 +132,10 @@ class StepSessions:
         if found["options"]:
             server.step_options[uri] = found["options"]
         return {"text": found["text"]}
+
+
+def _compiled(source: Source) -> Source:
+    return source if source.saved is None else replace(source, text=source.saved)
 
 
 async def _text_now(server: Server, uri: str, known: Input | None) -> tuple[Source, Input | None]:

@@ -58,3 +58,10 @@ class Connection(LanguageServer):
         if self.can(f"workspace.{feature}.refresh_support"):
             first, _, second = feature.partition("_")
             self.request(f"workspace/{first}{second.title()}/refresh")
+
+    def refresh_results(self) -> None:
+        """They have changed though no text has."""
+        for feature in ("inlay_hint", "code_lens"):
+            self.refresh(feature)
+        if self.can_refresh_diagnostics:
+            self.request("workspace/diagnostic/refresh")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _QUERY_SECONDS = 0.0005
 """A completion or hover that comes with an edit goes first."""
-_TYPING_SECONDS = 0.03
+_TYPING_SECONDS, _COMPILING_SECONDS = 0.03, 0.3
 _GRACE_SECONDS = 0.4
 """How long an update may wait for the LDS checks, so that their findings do not blink."""
 _PROGRESS_SECONDS = 2.0
@@ -117,7 +117,10 @@ class Diagnostics:
         await asyncio.sleep(_QUERY_SECONDS)
         settings, found = self._server.settings, list[Finding]()
         by_compiler = snapshot.source.is_step or snapshot.session.is_log
-        if settings.general_features and not by_compiler:
+        is_ir = not (
+            snapshot.is_source or snapshot.is_foreign or snapshot.tree.language == "amdgcn"
+        )
+        if settings.general_features and is_ir and not by_compiler:
             from ldsx_lsp.verifying import Verification
 
             if self._verification is None or self._verification.settings != settings:
@@ -135,7 +138,9 @@ class Diagnostics:
 
     def _set_quick(self, snapshot: Snapshot, verified: list[Finding]) -> None:
         self.rejections = tuple(each for each in verified if each.severity == "error")
-        found = snapshot.session.judge(verified).findings
+        if snapshot.session.input.kind:  # its own producer reads it, whatever ours lacks
+            verified = [each for each in verified if each.code != "not-verified"]
+        found = () if snapshot.is_foreign else snapshot.session.judge(verified).findings
         if not self._server.settings.general_features:
             own = {snapshot.tree.position(at) for at, _ in snapshot.document.comment_errors}
             found = tuple(each for each in found if (each.line, each.column) in own)
@@ -148,12 +153,14 @@ class Diagnostics:
 
     def _refusals(self, snapshot: Snapshot) -> Iterator[Finding]:
         """What would make `ldsx check` refuse the whole file."""
+        if snapshot.source.is_step or snapshot.is_foreign:
+            return
         if error := snapshot.refusal:
             line, why = (
                 (error.line, error.cause) if isinstance(error, PlacedError) else (1, str(error))
             )
             yield Finding("syntax", "error", None, "", line, 1, why)
-        elif not snapshot.source.is_step:
+        else:
             for name in self._server.misspelt_pins:
                 message = f"the setting ldsx.values pins %{name}, which no open file has"
                 yield Finding("syntax", "error", None, "", 1, 1, message)
@@ -166,8 +173,10 @@ class Diagnostics:
 
     async def _analyse(self, snapshot: Snapshot, edited: bool) -> None:
         """It does not wait for the verifier, so a late rejection has it check the first again."""
-        await asyncio.sleep(_TYPING_SECONDS * edited)
-        stale = sys.maxsize
+        is_compiled = snapshot.session.input.kind is not None
+        await asyncio.sleep((_COMPILING_SECONDS if is_compiled else _TYPING_SECONDS) * edited)
+        stale = 0 if snapshot.is_foreign else sys.maxsize
+        self._analysed = not stale
         while stale and not self._failure:
             self._analysed = False
             await self._check_kernels(snapshot, edited, stale)

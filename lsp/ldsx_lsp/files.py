@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from pygls.exceptions import JsonRpcContentModified
 
+from ldsx import LdsxError
 from ldsx_lsp.connection import Connection
 from ldsx_lsp.diagnostics import Diagnostics
 from ldsx_lsp.snapshot import Json, Snapshot, Source
 
 T = TypeVar("T")
+
+_WATCH_SECONDS = 2
 
 
 class OpenFile:
@@ -27,6 +31,8 @@ class OpenFile:
         """The latest hover's analysis, which goes on if the hover could not wait for it."""
         self._outdated: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self.diagnostics = Diagnostics(connection, self.snapshot, version)
+        self._connection = connection
+        self._watching = asyncio.create_task(self._watch_builds()) if self.snapshot.is_source else None
 
     def edit(self, changes: list[Json], version: int) -> None:
         previous = self.snapshot
@@ -36,15 +42,44 @@ class OpenFile:
         self.diagnostics.restart(self.snapshot, version, previous)
 
     def reconfigure(self, source: Source) -> None:
-        self.snapshot = Snapshot(replace(source, text=self.snapshot.text), self.snapshot)
+        self._renew(options=source.options, compiler=source.compiler)
+
+    def save(self) -> None:
+        """A source is compiled again even if it is the same, since its headers may not be."""
+        if self.snapshot.is_source:
+            self._renew(saved=self.snapshot.text, builds=self.snapshot.source.builds + 1)
+            self._connection.refresh_results()
+
+    def _renew(self, **changes: Any) -> None:
+        self.snapshot = Snapshot(replace(self.snapshot.source, **changes), self.snapshot)
         self._outdate()
         self.check_again()
+
+    async def _watch_builds(self) -> None:
+        """Running a script fills Triton's cache, and leaves its text as it is."""
+        known = None
+        while True:
+            if not self.snapshot.is_foreign:
+                with suppress(LdsxError):
+                    stamp = [await self._connection.analyst.call("stamp", self.snapshot.source, {})]
+                    if known and stamp != known:
+                        self._renew(builds=self.snapshot.source.builds + 1)
+                        self._connection.refresh_results()
+                    known = stamp
+            await asyncio.sleep(_WATCH_SECONDS)
+
+    def lacks_value(self, name: str) -> bool:
+        """Only its builds know the names in what a producer reads, and those are a worker's."""
+        session = self.snapshot.named.session
+        return name not in self.snapshot.text if session.input.kind else name in session.unknown_pins
 
     def check_again(self) -> None:
         self.diagnostics.restart(self.snapshot, self.version, None)
 
     def close(self) -> None:
         self._outdate()
+        if self._watching:
+            self._watching.cancel()
         self.diagnostics.close()
 
     def _outdate(self) -> None:

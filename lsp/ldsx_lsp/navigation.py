@@ -17,7 +17,7 @@ from ldsx.assist import (
     renamable,
     rename,
 )
-from ldsx.syntax.tokens import Token, TokenKind, line_tokens
+from ldsx.assist import Token, TokenKind, tokens_in
 from ldsx_lsp.snapshot import Json, Snapshot
 
 TOKEN_TYPES: dict[TokenKind, str] = {
@@ -180,9 +180,9 @@ def semantic_tokens(snapshot: Snapshot, params: Json) -> Json | None:
         text, start = tree.line_text(line + 1), tree.line_start(line + 1)
         own = snapshot.text[start : start + len(text)]
         if own.isascii() and len(own) < 400:
-            encoded = _plain_line(text, tree.language == "llvm")
+            encoded = _plain_line(text, tree.language)
         else:
-            tokens = line_tokens(text, tree.language == "llvm")
+            tokens = tokens_in(text, tree.language)
             units = snapshot.units
             encoded = _encoded(
                 [Token(units(own[:a]), units(own[:b]), kind) for a, b, kind in tokens]
@@ -194,8 +194,8 @@ def semantic_tokens(snapshot: Snapshot, params: Json) -> Json | None:
 
 
 @lru_cache(maxsize=4096)
-def _plain_line(text: str, is_llvm_ir: bool) -> list[int]:
-    return _encoded(line_tokens(text, is_llvm_ir))
+def _plain_line(text: str, language: str) -> list[int]:
+    return _encoded(tokens_in(text, language))
 
 
 def _encoded(tokens: list[Token]) -> list[int]:

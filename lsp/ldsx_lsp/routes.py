@@ -6,13 +6,14 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from ldsx import LdsxError
-from ldsx_lsp import compiling, lds_features, navigation
+from ldsx_lsp import compiling, hovers, lds_features, navigation
 from ldsx_lsp.commands import COMMANDS, Commands
 from ldsx_lsp.server import Server
 from ldsx_lsp.snapshot import Json, Snapshot
@@ -38,7 +39,7 @@ _OPTIONS: dict[str, Any] = {
 def _general(query: Callable[[Snapshot, Json], Any], *, is_local: bool = False) -> Handler:
     async def handle(server: Server, params: Json) -> Any:
         snapshot = server.file(params).snapshot
-        if not server.settings.general_features:
+        if not server.settings.general_features or snapshot.is_source or snapshot.is_foreign:
             return None
         if is_local or len(snapshot.text) <= _THREADED_ABOVE:
             return query(snapshot, params)
@@ -75,7 +76,7 @@ def _requests(steps: compiling.StepSessions) -> dict[str, Handler]:
         types.TEXT_DOCUMENT_FOLDING_RANGE: _general(navigation.folding),
         types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: _general(navigation.semantic_tokens),
         types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE: _general(navigation.semantic_tokens),
-        types.TEXT_DOCUMENT_HOVER: lds_features.hover,
+        types.TEXT_DOCUMENT_HOVER: partial(hovers.hover, steps),
         types.TEXT_DOCUMENT_DIAGNOSTIC: lds_features.diagnostics,
         types.TEXT_DOCUMENT_INLAY_HINT: lds_features.inlay_hints,
         types.TEXT_DOCUMENT_CODE_LENS: lds_features.code_lenses,
@@ -91,6 +92,7 @@ def _requests(steps: compiling.StepSessions) -> dict[str, Handler]:
         "ldsx/step": steps.step,
         "ldsx/stepText": steps.step_text,
         "ldsx/follow": steps.follow,
+        "ldsx/blame": steps.blame,
         "ldsx/runUntil": steps.run_until,
         "ldsx/conditions": compiling.conditions,
         "ldsx/arguments": compiling.arguments,
@@ -101,6 +103,7 @@ def _requests(steps: compiling.StepSessions) -> dict[str, Handler]:
 _IN_ORDER: dict[str, Callable[[Server, Json], None]] = {
     types.TEXT_DOCUMENT_DID_OPEN: Server.did_open,
     types.TEXT_DOCUMENT_DID_CHANGE: Server.did_change,
+    types.TEXT_DOCUMENT_DID_SAVE: Server.did_save,
     types.TEXT_DOCUMENT_DID_CLOSE: Server.did_close,
     types.WINDOW_WORK_DONE_PROGRESS_CANCEL: Server.cancel_progress,
 }

@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from lsprotocol import types
@@ -18,6 +19,7 @@ from pygls.io_ import StdoutWriter, run_async
 from pygls.uris import to_fs_path
 
 from ldsx import LdsxError
+from ldsx.assist import is_source_name
 from ldsx.base.options import Options
 from ldsx.toolchain.compilers import find_toolchain
 from ldsx_lsp.connection import ERROR, WARNING, Connection
@@ -80,7 +82,9 @@ class Server(Connection):
         options = self.step_options.get(uri, self.settings.options)
         name = to_fs_path(uri) if uri.startswith("file:") else None
         encoding = self.workspace.position_encoding or types.PositionEncodingKind.Utf16
-        return Source(uri, name or uri, text, options, types.PositionEncodingKind(encoding).value)
+        source = Source(uri, name or uri, text, options, types.PositionEncodingKind(encoding).value)
+        saved = text if is_source_name(source.name) else None
+        return replace(source, saved=saved, compiler=self.settings.compiler)
 
     @contextlib.contextmanager
     def progress_of(self, params: Json, title: str) -> Iterator[OnProgress | None]:
@@ -144,10 +148,8 @@ class Server(Connection):
             file.reconfigure(self.source(uri, ""))
             file.timings = file.timings if same_runs else {}
         self._look_for_pins()
-        for feature in ("inlay_hint", "code_lens", "semantic_tokens"):
-            self.refresh(feature)
-        if self.can_refresh_diagnostics:
-            self.request("workspace/diagnostic/refresh")
+        self.refresh("semantic_tokens")
+        self.refresh_results()
 
     def did_open(self, params: Json) -> None:
         item = params["textDocument"]
@@ -163,12 +165,16 @@ class Server(Connection):
                 file.edit(params["contentChanges"], params["textDocument"]["version"])
             self._look_for_pins()
 
+    def did_save(self, params: Json) -> None:
+        if file := self.files.get(params["textDocument"]["uri"]):
+            file.save()
+
     def _look_for_pins(self) -> None:
         """The settings hold for many files, so as in a folder only one need have a pinned value."""
         misspelt = [name for name, _ in self.settings.options.values]
-        files = [file for file in self.files.values() if not file.is_step]
+        files = [f for f in self.files.values() if not (f.is_step or f.snapshot.is_foreign)]
         for file in files if misspelt else ():
-            misspelt = [name for name in misspelt if name in file.snapshot.session.unknown_pins]
+            misspelt = [name for name in misspelt if file.lacks_value(name)]
         if misspelt != self.misspelt_pins:
             self.misspelt_pins = misspelt
             for file in files:

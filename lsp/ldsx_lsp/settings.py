@@ -22,6 +22,9 @@ class EditorSettings:
     opt: str | None = None
     via: str | None = None
     python: str | None = None
+    llc: str | None = None
+    cc: str | None = None
+    cc_flags: tuple[str, ...] = ()
     general_features: bool = True
     inlay_hints: bool = True
     code_lens: bool = True
@@ -38,13 +41,24 @@ class EditorSettings:
 
     @property
     def for_steps(self) -> tuple[object, ...]:
-        return self.options, self.pipeline, self.opt
+        return self.options, self.pipeline, self.opt, self.llc, self.compiler
+
+    @property
+    def compiler(self) -> tuple[str | None, tuple[str, ...]] | None:
+        """For HIP. A workspace that is not trusted has none, since its headers steer it."""
+        return (self.cc, self.cc_flags) if self.trusted else None
 
 
 def _text(value: Any) -> str:
     if not isinstance(value, str):
         raise LdsxError("it must be a string")
     return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list):
+        raise LdsxError("it must be a list of strings")
+    return tuple(map(_text, value))
 
 
 def _flag(value: Any) -> bool:
@@ -93,6 +107,8 @@ _OPTIONS: dict[str, Callable[[Any], Any]] = {
 }
 _OTHERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     **{key: (key, _text) for key in PROGRAMS},
+    **{key: (key, _text) for key in ("llc", "cc")},
+    "ccFlags": ("cc_flags", _texts),
     "generalFeatures": ("general_features", _flag),
     "inlayHints": ("inlay_hints", _flag),
     "codeLens": ("code_lens", _flag),
@@ -122,7 +138,7 @@ def read_settings(given: Mapping[str, Any]) -> tuple[EditorSettings, list[str]]:
             complaints.append(f"ldsx ignores the setting '{key}': {error}")
     settings = EditorSettings(Options(**options), **others)
     if not settings.trusted:
-        unset: dict[str, Any] = dict.fromkeys(PROGRAMS)
+        unset: dict[str, Any] = dict.fromkeys((*PROGRAMS, "llc", "cc"))
         settings = replace(settings, **unset)
     return settings, complaints
 

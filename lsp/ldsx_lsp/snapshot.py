@@ -15,7 +15,8 @@ from ldsx.session import Input, Session, Settings
 from ldsx.syntax.name_lookup import names_of
 
 if TYPE_CHECKING:
-    from ldsx import Edit, Finding
+    from ldsx import Document, Edit, Finding
+    from ldsx.session import Overview
     from ldsx.syntax.names import Names
 
 Json = dict[str, Any]
@@ -25,6 +26,7 @@ STEP_SCHEME = "ldsx-step:"
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 _SEVERITIES = {"error": 1, "warning": 2, "note": 3}
 _UNNECESSARY = 1
+_NEEDLESS = ("unused-buffer", "redundant-barrier")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +38,25 @@ class Source:
     text: str
     options: Options
     encoding: str
+    saved: str | None = None
+    """For a program's source, the text that is compiled. Unsaved edits only move the results."""
+    compiler: tuple[str | None, tuple[str, ...]] | None = (None, ())
+    """The HIP compiler and its flags; None in a workspace that is not trusted."""
+    builds: int = 0
+    """It grows when the builds have changed though the text has not."""
 
     @property
     def is_step(self) -> bool:
         return self.uri.startswith(STEP_SCHEME)
+
+
+@dataclass(slots=True)
+class _Named:
+    """What the user named, which for a source outlasts their unsaved edits."""
+
+    session: Session
+    failure: LdsxError | None = None
+    """Kept, so that a source that does not compile is not tried again at each request."""
 
 
 class Snapshot:
@@ -53,17 +70,57 @@ class Snapshot:
         text = f" {self.text[1:]}" if self.text.startswith("\ufeff") else self.text
         lender = previous.session if previous else None
         path = Path(source.name) if source.uri.startswith("file:") else None
-        self.session: Session = Session(
-            Input(source.name, text, path), Settings(source.options), lender
-        )
+        cc, flags = source.compiler or (None, ())
+        settings = Settings(source.options, cc=cc, cc_flags=flags)
+        self.is_source = source.saved is not None
+        self.session: Session = Session(Input(source.name, text, path), settings, lender)
+        self.named = _Named(self.session)
+        if previous and self.is_source and replace(previous.source, text=source.text) == source:
+            self.named = previous.named
+        elif source.saved is not None:
+            self.named = _Named(Session(Input(source.name, source.saved, path), settings))
         try:
-            self.document = self.session.document
+            self.document = self._blanked(text) if self.is_source else self.session.document
         except LdsxError as error:
-            self.refusal = error
-            self.session = Session(Input(source.name, re.sub(r"[^\r\n]", " ", text)))
-            self.document = self.session.document
+            self.refusal, self.document = error, self._blanked(text)
         self.tree = self.document.tree
         self._codec, self._unit = _CODECS[source.encoding]
+
+    def _blanked(self, text: str) -> Document:
+        """Only its lines."""
+        self.session = Session(Input("", re.sub(r"[^\r\n]+", lambda run: " " * len(run[0]), text)))
+        return self.session.document
+
+    @property
+    def is_foreign(self) -> bool:
+        """It is a source with no kernel, or another machine's assembly: ldsx has nothing to say."""
+        if self.is_source:
+            return not self.named.session.input.is_source
+        is_assembly = self.source.name.lower().endswith(".s")
+        return is_assembly and not self.refusal and self.tree.language != "amdgcn"
+
+    def produced(self) -> Session:
+        """The session of what the user named. Raises if that needs trust, and there is none."""
+        kind = self.named.session.input.kind
+        if kind and kind.runs_compiler and self.source.compiler is None:
+            raise LdsxError("ldsx compiles no source in a workspace that is not trusted")
+        return self.named.session
+
+    @cached_property
+    def overview(self) -> Overview | None:
+        """None for a text that is read as it stands. It may compile, so only a worker asks."""
+        from ldsx.session import Overview
+
+        if self.named.failure:
+            raise self.named.failure
+        try:
+            session = self.produced()
+            if not session.production:
+                return None
+        except LdsxError as error:
+            self.named.failure = error
+            raise
+        return Overview(session, self.text if self.is_source else None)
 
     @cached_property
     def names(self) -> Names:
@@ -126,7 +183,12 @@ class Snapshot:
     def _on_line(self, line: int, column: int, end_column: int | None = None) -> tuple[int, int]:
         start, length = self.tree.line_start(line), len(self.tree.line_text(line))
         end = length if end_column is None else min(end_column - 1, length)
+        if self.is_source and column <= 1:  # a compiler's way to say that it has no column
+            column = 1 + length - len(self.text[start : start + length].lstrip())
         return start + min(column - 1, end), start + end
+
+    def line_range(self, line: int) -> Json:
+        return self.range(*self._on_line(line, 1))
 
     def diagnostic(self, finding: Finding) -> Json:
         diagnostic = {
@@ -142,6 +204,6 @@ class Snapshot:
                 for r in finding.related
                 if r.file in (None, finding.file)
             ]
-        if finding.code == "unused-buffer":
+        if finding.code in _NEEDLESS:
             diagnostic["tags"] = [_UNNECESSARY]
         return diagnostic

@@ -27,7 +27,9 @@ class User:
     async def until(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
         while not condition():
-            assert time.monotonic() < deadline, self.screen
+            assert time.monotonic() < deadline, (
+                f"{list(self.workspace.background._latest)}\n{self.screen}"
+            )
             await asyncio.sleep(0.003)
 
     async def settle(self):

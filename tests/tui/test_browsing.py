@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldsx.session import Input
-from ldsx_tui.model.lines import moved_line
+from ldsx.session.bookmarks import moved_line
 from tests.support import llvm_tool
 from tests.tui.support import KERNELS, NARROW, copy_of, opened
 

@@ -1,3 +1,5 @@
+import re
+
 from tests.support import EXAMPLES
 from tests.tui.support import CASES, opened
 
@@ -52,7 +54,7 @@ async def test_the_timeline_draws_a_witness_and_what_is_in_flight():
     async with opened("stages.mlir") as user:
         await user.press("}", "t")
         assert "barrier on line 23, iteration 0" in user.pane
-        assert "╱in flight╱" in user.pane
+        assert re.search(r"╱.?(in flight|~ %stages\[0\])", user.pane)
         assert "thread 0 (w0) and thread 255 (w3)" in user.pane
         assert [row.split()[0] for row in user.pane.split("\n") if "✖" in row] == ["w0", "w3", "✖"]
         await user.type(">" * 40)

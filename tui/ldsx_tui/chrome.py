@@ -1,4 +1,4 @@
-"""The bars and side lists around the code."""
+"""The bars around the code."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ from ldsx.maps import MappedAccess
 from ldsx_tui.controls.dock import TABS
 from ldsx_tui.desk import Desk
 from ldsx_tui.keys import FOOTER, action_for
+from ldsx_tui.side_lists import SideLists
 from ldsx_tui.themes import STATUS
 from ldsx_tui.widgets.panes import Bar, Rows
 
-_MOST_KERNEL_ROWS = 6
 _TAB_HINTS = {
     "map": "v buffer  + - zoom  < > pan",
     "banks": "v wave  < > iteration",
@@ -59,22 +59,17 @@ class Chrome:
         self._desk = desk
         self.header, self.title, self.tabs = Bar("header"), Bar("title"), Bar("tabs")
         self.status, self.footer = Bar("status", STATUS), Bar("footer")
-        self.kernels_title, self.passes_title = Bar("kernels-title"), Bar("passes-title")
-        self.kernels, self.passes = Rows("kernels"), Rows("passes")
-        self.kernels.clicked = self._kernel_clicked
-        self.passes.clicked = lambda row, _: desk.navigator.go(self._pass_rows[row].start)
-        self.passes_title.show([words(" Passes", "muted", True)])
-        self._pass_rows: list[range] = []
+        self.lists = SideLists(desk)
 
     def redraw(self) -> None:
         self.redraw_findings()
         self.redraw_title()
-        self.redraw_passes()
+        self.lists.redraw_passes()
         self.redraw_status()
 
     def redraw_findings(self) -> None:
         self._redraw_header()
-        self._redraw_kernels()
+        self.lists.redraw_kernels()
         self.redraw_tabs()
 
     def _redraw_header(self) -> None:
@@ -104,6 +99,8 @@ class Chrome:
         name = one_line(
             f"@{lds.name}" if lds else f"@{kernel_in_view.name}" if kernel_in_view else ""
         )
+        entry = navigator.opened.entry if navigator.opened else None
+        name = one_line(entry.label) if entry and entry.placed else name
         file = one_line(Path(navigator.source.name).name)
         file = shorten(file, max(room // 2, room - width_of(name)))
         kernel = words(shorten(name, max(room - width_of(file), 2)), bold=True)
@@ -117,7 +114,11 @@ class Chrome:
         checker, page_map = self._desk.checker, self._desk.dock.page_map
         index = checker.index
         if verdict := checker.verdict:
-            yield [words(*VERDICTS[verdict.verdict], bold=True)]
+            said = [words(*VERDICTS[verdict.verdict], bold=True)]
+            if verdict.requires and verdict.verdict != "faulty":
+                most = max(self._desk.size.width // 5, 16)
+                said.append(words(f" while {shorten(' and '.join(verdict.requires), most)}", "muted"))
+            yield said
         elif page_map and page_map.kernel:
             yield [words("not checked" if index.is_done else "checking…", "muted")]
         counts = [
@@ -139,6 +140,9 @@ class Chrome:
         navigator = self._desk.navigator
         page, steps = navigator.page, navigator.steps
         right = [words("working… Escape stops ", "warning")] * navigator.working
+        placed = page.opened.entry.placed if page and page.opened.entry else None
+        if placed and placed.build and placed.build.stale:
+            right.append(words("▲ compiled from an older text ", "warning", True))
         if label := self._desk.watcher.label:
             right.append(words(f"✖ {label} ", "error", True))
         if page is None:
@@ -152,7 +156,7 @@ class Chrome:
             phrases.append([words("✖ failed", "error", True)])
         elif step and step.index and not step.changed:
             phrases.append([words("changed nothing", "muted")])
-        if step and not page.own_step and step.language != "isa":
+        if step and not page.own_step and step.language not in ("isa", "mir"):
             phrases.append([words("huge, so the map is the source's", "warning")])
         if steps and page.base is not None:
             verb = "beside" if page.listing.left else "against"
@@ -219,69 +223,6 @@ class Chrome:
             if row_width([*left, *pair, *right]) <= self._desk.size.width:
                 left += pair
         self.footer.show(left, right, clicks)
-
-    def _redraw_kernels(self) -> None:
-        opened = self._desk.navigator.opened
-        entries = opened.entries if opened and len(opened.entries) > 1 else ()
-        self.kernels.display = self.kernels_title.display = bool(entries)
-        if not (opened and entries):
-            return
-
-        def row(position: int) -> Row:
-            marks = self._desk.checker.marks_of(entries[position].kernel)
-            return self._side_row(f"@{entries[position].name}", "text", *marks[:1] or [gap(1)])
-
-        self.kernels.styles.height = min(len(entries), _MOST_KERNEL_ROWS)
-        self.kernels_title.show(
-            [words(" Kernels", "muted", True)], [words(f"{len(entries):,}  @ ", "muted")]
-        )
-        self.kernels.show(len(entries), row, opened.entry and entries.index(opened.entry))
-
-    def _kernel_clicked(self, row: int, _: Run | None) -> None:
-        if opened := self._desk.navigator.opened:
-            self._desk.navigator.choose(opened.entries[row])
-
-    def _side_row(self, name: str, ink: Ink, *figures: Run) -> Row:
-        room = self.passes.inner_width - row_width(figures) - 1
-        name = shorten(one_line(name), room)
-        return Run(name, ink), gap(room + 1 - width_of(name)), *figures
-
-    def redraw_passes(self) -> None:
-        navigator = self._desk.navigator
-        page, steps, summaries = navigator.page, navigator.steps, navigator.summaries
-        if not (page and steps):
-            self._pass_rows = [range(1)]
-            self.passes.show_rows([(words("source"),)], 0)
-            return
-
-        def is_folded(index: int) -> bool:
-            summary = summaries.get(index)
-            quiet = summary is not None and not (summary.changed or summary.failed)
-            return navigator.layout.folded and quiet and index != page.index
-
-        rows: list[range] = []
-        for folded, group in groupby(range(len(steps)), is_folded):
-            run = list(group)
-            rows += [range(run[0], run[-1] + 1)] if folded else (range(i, i + 1) for i in run)
-
-        def row(position: int) -> Row:
-            index, summary = rows[position].start, summaries.get(rows[position].start)
-            if is_folded(index):
-                return (words(f"⋯ {len(rows[position])} unchanged", "muted"),)
-            figures = [Run("◇ ", "pink")] * (index == navigator.layout.base)
-            if summary is None:
-                return self._side_row(steps.names[index], "muted", *figures)
-            if summary.failed:
-                return self._side_row(steps.names[index], "error", Run("✖", "error"))
-            figures += [Run("◆ ", "purple", tip="LDS changes here")] * summary.moves_lds
-            figures.append(Run(summary.ops if summary.changed else "=", "muted"))
-            return self._side_row(
-                steps.names[index], "text" if summary.changed else "muted", *figures
-            )
-
-        self._pass_rows = rows
-        at = next(position for position, each in enumerate(rows) if page.index in each)
-        self.passes.show(len(rows), row, at)
 
 
 def _access_phrases(access: MappedAccess) -> Iterator[list[Run]]:

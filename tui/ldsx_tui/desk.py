@@ -14,7 +14,9 @@ from ldsx_tui.controls.exporter import Exporter
 from ldsx_tui.controls.fixer import Fixer
 from ldsx_tui.controls.jumps import Jumps
 from ldsx_tui.controls.navigator import Navigator
+from ldsx_tui.controls.opening import Opening
 from ldsx_tui.controls.runner import GpuRunner
+from ldsx_tui.controls.source_pane import SourcePane
 from ldsx_tui.controls.watcher import Watcher
 from ldsx_tui.latency import Collector
 from ldsx_tui.model.pages import Page
@@ -29,11 +31,13 @@ class Desk(Shell, inherit_bindings=False):
         self.jumps, self.watcher = Jumps(self, navigator), Watcher(self, navigator)
         self.dock = dock = Dock(self, navigator, self.jumps)
         self.checker = Checker(self, navigator, dock)
+        self.opening = Opening(self, navigator, dock, self.checker)
         self.browser = Browser(self, navigator, self.jumps, dock, self.checker, folder)
         self.experiments = Experiments(self, navigator, dock)
         self.runner = GpuRunner(self, navigator, dock)
         self.exporter = Exporter(self, navigator, dock)
         self.fixer = Fixer(self, navigator, self.checker)
+        self.origins = SourcePane(self, navigator, self.jumps, dock)
         self.editor = ExternalEditor(self, navigator, self.watcher)
         self.collector = Collector()
         self._cursor_line = 0

@@ -35,6 +35,9 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("s", "Show two steps side by side", lambda w: w.navigator.toggle("beside")),
         Action("a", "Compare others with this step", lambda w: w.navigator.pin()),
         Action("u", "Fold or show unchanged passes", lambda w: w.navigator.fold()),
+        Action("U", "Unfold or fold LLVM's passes", lambda w: w.navigator.unfold()),
+        Action("F", "Only passes that touch LDS", lambda w: w.navigator.filter()),
+        Action("B", "Blame this line's buffer", lambda w: w.experiments.blame()),
         Action("c", "Run until a breakpoint", lambda w: w.experiments.run_until()),
         Action("x", "Add, remove or reorder passes", lambda w: w.experiments.edit_passes()),
     ),
@@ -64,6 +67,9 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("backspace ctrl+o", "Go back", lambda w: w.jumps.back()),
         Action("]", "Next LDS access, or change", lambda w: w.browser.next_stop(1)),
         Action("[", "Previous access, or change", lambda w: w.browser.next_stop(-1)),
+        Action("S", "Show or hide your source", lambda w: w.origins.toggle()),
+        Action("J", "Next line of your source", lambda w: w.origins.move(1)),
+        Action("K", "Previous line of your source", lambda w: w.origins.move(-1)),
         Action("}", "Next finding", lambda w: w.checker.next(1)),
         Action("{", "Previous finding", lambda w: w.checker.next(-1)),
     ),
@@ -72,7 +78,8 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("r", "Run and time the kernel", lambda w: w.runner.ask()),
         Action("R", "Show the runs so far", lambda w: w.dock.show("run")),
         Action("f", "Preview and apply a fix", lambda w: w.fixer.fix()),
-        Action("e", "Open $EDITOR at this line", lambda w: w.editor.edit()),
+        Action("e", "Open $EDITOR at the source", lambda w: w.editor.edit()),
+        Action("ctrl+e", "Open $EDITOR at this file", lambda w: w.editor.edit(source=False)),
         Action("y", "Copy this step's ldsx command", lambda w: w.exporter.copy_command()),
         Action("Y", "Copy the compiler's command", lambda w: w.exporter.copy_own_command()),
         Action("C", "Copy this step's text", lambda w: w.exporter.copy_text()),
@@ -166,7 +173,7 @@ def _show_commands(desk: Desk) -> None:
 def _group_rows(name: str) -> Iterator[Row]:
     yield (words(name.ljust(_COLUMN), bold=True),)
     for action in GROUPS[name]:
-        key = {"backspace": "⌫", "escape": "esc", "ctrl+p": "^p"}.get(action.key, action.key)
+        key = {"backspace": "⌫", "escape": "esc", }.get(action.key, action.key.replace("ctrl+", "^"))
         title = action.title.ljust(_COLUMN - _KEY_WIDTH)
         yield Run(key.ljust(_KEY_WIDTH), "blue", bold=True), words(title)
     yield (gap(_COLUMN),)

@@ -34,6 +34,8 @@ class Shell(Screen[None], inherit_bindings=False):
         self.code, self.pane, self.overlay = Code("code"), Rows("pane"), Overlay("overlay")
         self.sidebar = Vertical(id="sidebar")
         self.wants_sidebar: bool | None = None
+        self.is_untouched = True
+        """No key or click has come, so the cursor may be moved for the user."""
         self.dialogs: list[Dialog] = []
         self.message: tuple[str, Ink] | None = None
         self.said_at = time.monotonic()

@@ -39,6 +39,7 @@ class Workspace(Desk, inherit_bindings=False):
     #upper { height: 1fr; min-height: 4; }
     #sidebar { width: 22%; min-width: 26; max-width: 40; border-right: vkey $secondary; }
     #main { width: 1fr; }
+    #source { height: 28%; min-height: 3; }
     #pane { height: 38%; max-height: 22; }
     Workspace.enlarged #pane { height: 72%; max-height: 100%; }
     Workspace Overlay { layer: over; position: absolute; display: none; }
@@ -50,19 +51,14 @@ class Workspace(Desk, inherit_bindings=False):
         self._starts_with_picker = folder is not None
 
     def compose(self) -> ComposeResult:
-        chrome = self.chrome
+        chrome, lists, origins = self.chrome, self.chrome.lists, self.origins
         self.sidebar.display = self.app.size.width >= _SIDEBAR_FROM
-        chrome.kernels.display = chrome.kernels_title.display = False
+        lists.kernels.display = lists.kernels_title.display = False
         yield chrome.header
         with Horizontal(id="upper"):
             with self.sidebar:
-                yield from (
-                    chrome.kernels_title,
-                    chrome.kernels,
-                    chrome.passes_title,
-                    chrome.passes,
-                )
-            yield Vertical(chrome.title, self.code, chrome.status, id="main")
+                yield from (lists.kernels_title, lists.kernels, lists.passes_title, lists.passes)
+            yield Vertical(origins.title, origins.pane, chrome.title, self.code, chrome.status, id="main")
         yield from (chrome.tabs, self.pane, chrome.footer, self.overlay)
 
     def on_mount(self) -> None:
@@ -93,7 +89,7 @@ class Workspace(Desk, inherit_bindings=False):
             "all": chrome.redraw,
             "findings": chrome.redraw_findings,
             "title": chrome.redraw_title,
-            "passes": chrome.redraw_passes,
+            "passes": chrome.lists.redraw_passes,
             "status": chrome.redraw_status,
             "tabs": chrome.redraw_tabs,
         }
@@ -131,7 +127,11 @@ class Workspace(Desk, inherit_bindings=False):
         self.background.hush()
         self.press(event.character if event.is_printable and event.character else event.key)
 
+    def on_mouse_down(self) -> None:
+        self.is_untouched = False
+
     def press(self, key: str) -> None:
+        self.is_untouched = False
         if self.message:
             self.say(None)
         if self.dialogs and key in ("escape", "ctrl+c"):

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { messageOf, wasCancelled, wasOvertakenByEdit } from "./messages";
 import type { KernelParams } from "./protocol";
-import { isServed, type Server } from "./server";
+import type { Server } from "./server";
 
 const SETTLE_MS = 50;
 
@@ -17,7 +17,10 @@ export class Cursor {
   /** Fires when the cursor moves, or what the server knows about its document changes. */
   readonly onChanged = this.changed.event;
 
-  constructor(server: Server, subscriptions: vscode.Disposable[]) {
+  constructor(
+    private readonly server: Server,
+    subscriptions: vscode.Disposable[],
+  ) {
     const update = () => this.changed.fire();
     subscriptions.push(
       vscode.window.onDidChangeActiveTextEditor(update),
@@ -34,7 +37,7 @@ export class Cursor {
 
   get editor(): vscode.TextEditor | undefined {
     const { activeTextEditor, visibleTextEditors } = vscode.window;
-    const served = visibleTextEditors.filter((editor) => isServed(editor.document));
+    const served = visibleTextEditors.filter((editor) => this.server.serves(editor.document));
     const current = [activeTextEditor, this.last].find((each) => each && served.includes(each));
     this.last = current ?? served.at(-1) ?? (this.last?.document.isClosed ? undefined : this.last);
     return this.last;
@@ -43,7 +46,7 @@ export class Cursor {
   /** The lens's kernel if a lens ran the command, else the one at the cursor. */
   kernel(argument: unknown): KernelParams {
     if (argument instanceof Object && "textDocument" in argument) return argument as KernelParams;
-    if (!this.editor) throw new Error("Open an MLIR or LLVM IR file first.");
+    if (!this.editor) throw new Error("Open a file that has a kernel first.");
     return kernelAtCursor(this.editor);
   }
 }

@@ -6,6 +6,7 @@ import { Stepper } from "./passes/stepper";
 import type { Row } from "./passes/view";
 import { Runner } from "./run";
 import { Server } from "./server";
+import { saveSetting } from "./settings";
 import { createStatusItem, selectTarget } from "./status";
 
 let running: Server | undefined;
@@ -13,7 +14,6 @@ let running: Server | undefined;
 export function activate(context: vscode.ExtensionContext): void {
   const { subscriptions } = context;
   const server = (running = new Server(subscriptions));
-  void server.start();
   const cursor = new Cursor(server, subscriptions);
   const map = new MapPanel(server, cursor, context);
   const stepper = new Stepper(server, subscriptions);
@@ -32,6 +32,9 @@ export function activate(context: vscode.ExtensionContext): void {
     previousStep: () => stepper.advance(-1),
     runUntil: () => stepper.runUntil(),
     restartSteps: () => stepper.restart(),
+    toggleLlvmPasses: () => stepper.unfold(),
+    showLdsPasses: () => saveSetting("onlyLdsPasses", true),
+    showAllPasses: () => saveSetting("onlyLdsPasses", undefined),
     stopSteps: () => stepper.stop(),
     showOrigin: () => stepper.showOrigin(),
     copyStepCommand: (row) => stepper.copyCommand(row as Row | undefined),

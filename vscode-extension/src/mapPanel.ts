@@ -17,6 +17,8 @@ export class MapPanel {
   /** Unknown until the page has loaded. */
   private columns: number | undefined;
   private shownUri: string | undefined;
+  /** The one that the user chose, of a kernel that has several. */
+  private config: string | undefined;
   private readonly refresh = latestOnly(
     (token) => this.draw(token),
     (notice) => this.post({ notice }),
@@ -72,6 +74,9 @@ export class MapPanel {
       if ("columns" in message) {
         this.columns = message.columns;
         this.refresh();
+      } else if ("config" in message) {
+        this.config = message.config;
+        this.refresh();
       } else if (this.shownUri) {
         goToLine(this.shownUri, message.line - 1).catch(reportFailure);
       }
@@ -84,10 +89,11 @@ export class MapPanel {
     if (!this.panel?.visible || this.columns === undefined) return;
     const editor = this.cursor.editor;
     if (!editor) {
-      this.post({ notice: "Open an MLIR or LLVM IR file to see its LDS." });
+      this.post({ notice: "Open a file that has a kernel to see its LDS." });
       return;
     }
-    const params = { ...kernelAtCursor(editor), theme: "editor", width: this.columns } as const;
+    const { columns: width, config } = this;
+    const params = { ...kernelAtCursor(editor), theme: "editor", width, config } as const;
     const map = await this.server.request("ldsx/map", params, token);
     if (token.isCancellationRequested) return;
     const file = path.posix.basename(editor.document.uri.path);

@@ -4,5 +4,5 @@ import type { MapResult } from "./protocol";
 
 export type ToPage = { map: MapResult; file: string } | { notice: string };
 
-/** The room for pictures, in columns, or a line to go to, from 1. */
-export type FromPage = { columns: number } | { line: number };
+/** The room for pictures, in columns; a line to go to, from 1; or a config to show. */
+export type FromPage = { columns: number } | { line: number } | { config: string };

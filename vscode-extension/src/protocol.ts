@@ -9,6 +9,7 @@ export interface KernelParams {
   textDocument: { uri: string };
   kernel?: string;
   position?: Position;
+  config?: string;
 }
 
 export interface Target {
@@ -18,7 +19,7 @@ export interface Target {
   limitBytes: number;
 }
 
-export type Verdict = "faulty" | "tested" | "incomplete";
+export type Verdict = "faulty" | "proved" | "tested" | "incomplete";
 
 export interface Status {
   kernel: string;
@@ -36,6 +37,8 @@ export interface Status {
   verdict: Verdict | null;
   requires: string[];
   reasons: string[];
+  config: string | null;
+  configs: string[];
 }
 
 export interface Finding {
@@ -56,16 +59,20 @@ interface PendingStep {
   index: number;
   name: string;
   uri: string;
+  /** It is one of LLVM's own passes. */
+  inLlvm: boolean;
   ready: false;
 }
 
 export interface ReadyStep extends Omit<PendingStep, "ready"> {
   ready: true;
   beforeUri: string | null;
-  kind: "source" | "pass" | "repair" | "llvm" | "isa" | "dump";
-  language: "mlir" | "llvm" | "isa";
+  kind: "source" | "pass" | "repair" | "llvm" | "llvm-pass" | "isa" | "dump";
+  language: "mlir" | "llvm" | "mir" | "isa";
   detail: string;
   changed: boolean;
+  /** Null unless it was asked for. */
+  touchesLds: boolean | null;
   ops: number;
   opChanges: Record<string, number>;
   staticBytes: number | null;
@@ -82,6 +89,8 @@ export interface StepsResult {
   version: number | null;
   kernel: string | null;
   isLog: boolean;
+  /** Whether LLVM's passes are among the steps; null if they cannot be. */
+  llvm: boolean | null;
   steps: Step[];
   /** After a restart, where the step and the op are now. */
   resumed: { index: number; from: number | null; line: number } | null;
@@ -92,6 +101,7 @@ export interface RestartParams {
   from?: number | null;
   line?: number;
   force?: boolean;
+  llvm?: boolean;
 }
 
 export interface Followed {
@@ -124,7 +134,7 @@ export interface Requests {
   "ldsx/map": [KernelParams & { theme: "editor"; width: number }, MapResult | null];
   "ldsx/steps": [KernelParams, StepsResult];
   "ldsx/restartSteps": [InSession & RestartParams, StepsResult | null];
-  "ldsx/step": [InSession & { index: number }, ReadyStep];
+  "ldsx/step": [InSession & { index: number; lds: boolean }, ReadyStep];
   "ldsx/stepText": [{ uri: string }, { text: string }];
   "ldsx/follow": [InSession & { from: number | null; line: number; to: number | null }, Followed];
   "ldsx/runUntil": [

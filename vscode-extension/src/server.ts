@@ -15,12 +15,9 @@ import { locateServer, pythonEnvironments } from "./locate";
 import { messageOf, Refusal, reportFailure, withLateProgress } from "./messages";
 import { IR_LANGUAGES, type Requests, STEP_SCHEME } from "./protocol";
 import { serverSettings } from "./settings";
+import { Sources } from "./sources";
 
 const SCHEMES = ["file", "untitled", STEP_SCHEME];
-
-export function isServed(document: vscode.TextDocument): boolean {
-  return IR_LANGUAGES.includes(document.languageId) && SCHEMES.includes(document.uri.scheme);
-}
 
 export class Server {
   readonly log = vscode.window.createOutputChannel("ldsx", { log: true });
@@ -30,6 +27,9 @@ export class Server {
   readonly onAnalysed = this.analysed.event;
   readonly onStopped = this.stopped.event;
 
+  private readonly sources: Sources;
+  /** It starts with the first file that it has something to say about, or the first command. */
+  private isWanted = false;
   private client: LanguageClient | undefined;
   private identity = "";
   private failure: unknown;
@@ -37,20 +37,40 @@ export class Server {
   private pythonListener: vscode.Disposable | undefined;
 
   constructor(subscriptions: vscode.Disposable[]) {
+    this.sources = new Sources(subscriptions);
+    const startIfWanted = () => this.isWanted && void this.start();
+    const look = () => {
+      if (!this.isWanted && vscode.workspace.textDocuments.some((each) => this.serves(each)))
+        void this.start();
+    };
+    look();
     subscriptions.push(
+      vscode.workspace.onDidOpenTextDocument(look),
+      this.sources.onFound(look),
       this.log,
       { dispose: () => void this.pythonListener?.dispose() },
-      vscode.workspace.onDidGrantWorkspaceTrust(() => void this.start()),
+      vscode.workspace.onDidGrantWorkspaceTrust(startIfWanted),
       vscode.window.onDidChangeActiveColorTheme(() => this.sendSettings()),
       vscode.workspace.onDidChangeConfiguration((change) => {
-        if (change.affectsConfiguration("ldsx.serverPath")) void this.start();
+        if (change.affectsConfiguration("ldsx.serverPath")) startIfWanted();
         if (change.affectsConfiguration("ldsx")) this.sendSettings();
       }),
     );
   }
 
+  serves(document: vscode.TextDocument): boolean {
+    const { languageId, uri } = document;
+    const isIr = IR_LANGUAGES.includes(languageId) && SCHEMES.includes(uri.scheme);
+    return (
+      isIr ||
+      (languageId === "ldsx-isa" && uri.scheme === STEP_SCHEME) ||
+      this.sources.has(document)
+    );
+  }
+
   /** Starts the server that is found now, unless it is already running and `force` is off. */
   start(force = false): Promise<void> {
+    this.isWanted = true;
     this.starting = this.starting
       .then(() => this.startNow(force))
       .catch((error: unknown) => {
@@ -100,7 +120,7 @@ export class Server {
   }
 
   private async running(): Promise<LanguageClient> {
-    await this.starting;
+    await (this.isWanted ? this.starting : this.start());
     if (this.client && this.client.state !== State.Stopped) return this.client;
     throw this.failure instanceof Error ? this.failure : this.refusal("ldsx-lsp has stopped.");
   }
@@ -132,9 +152,10 @@ export class Server {
       "ldsx",
       { command, options },
       {
-        documentSelector: IR_LANGUAGES.flatMap((language) =>
-          SCHEMES.map((scheme) => ({ language, scheme })),
-        ),
+        documentSelector: [
+          ...IR_LANGUAGES.flatMap((language) => SCHEMES.map((scheme) => ({ language, scheme }))),
+          { language: "ldsx-isa", scheme: STEP_SCHEME },
+        ],
         initializationOptions: () => ({ ...serverSettings(), clientCommands: true }),
         initializationFailedHandler: () => false,
         errorHandler: {
@@ -149,7 +170,11 @@ export class Server {
     );
     const restarts = client.createDefaultErrorHandler();
     client.onNotification("ldsx/analysed", ({ uri }: { uri: string }) => this.analysed.fire(uri));
-    client.onDidChangeState(({ oldState }) => {
+    client.onNotification("ldsx/found", ({ uri }: { uri: string }) => this.analysed.fire(uri));
+    client.onDidChangeState(({ oldState, newState }) => {
+      // Once this event is over, the client has registered its own features.
+      if (newState === State.Running)
+        setImmediate(() => void client.start().then(() => this.sources.serveWith(client)));
       if (oldState === State.Running) this.stopped.fire();
     });
     return client;

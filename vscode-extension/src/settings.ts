@@ -8,6 +8,9 @@ const FOR_SERVER = [
   "values",
   "pipeline",
   "opt",
+  "llc",
+  "cc",
+  "ccFlags",
   "via",
   "python",
   "generalFeatures",
@@ -19,12 +22,18 @@ export function settings(): vscode.WorkspaceConfiguration {
   return vscode.workspace.getConfiguration("ldsx");
 }
 
+/** Only the passes that touch LDS are listed and stepped to. */
+export function onlyLds(): boolean {
+  return settings().get("onlyLdsPasses", false);
+}
+
 /** Saves a setting for this workspace, or for the user if no folder is open. */
-export async function saveSetting(key: string, value: string | undefined): Promise<void> {
+export async function saveSetting(key: string, value: string | true | undefined): Promise<void> {
   const forUser = vscode.workspace.workspaceFolders === undefined;
   await settings().update(key, value, forUser);
-  // Removing it lets the user's or the machine's own value through, and only "" hides that.
-  if (value === undefined && settings().get(key)) await settings().update(key, "", forUser);
+  // Removing it lets the user's or the machine's own value through, and only the default hides that.
+  if (value === undefined && settings().get(key))
+    await settings().update(key, settings().inspect(key)?.defaultValue, forUser);
 }
 
 export function serverSettings(): Record<string, unknown> {

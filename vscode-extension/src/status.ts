@@ -7,7 +7,13 @@ import type { Status } from "./protocol";
 import type { Server } from "./server";
 import { saveSetting, settings } from "./settings";
 
-const ICONS = { faulty: "error", tested: "pass", incomplete: "question", pending: "chip" };
+const ICONS = {
+  faulty: "error",
+  proved: "verified",
+  tested: "pass",
+  incomplete: "question",
+  pending: "chip",
+};
 const MOST_REASONS = 5;
 
 export function createStatusItem(server: Server, cursor: Cursor): vscode.Disposable {
@@ -46,6 +52,7 @@ function showStatus(item: vscode.StatusBarItem, status: Status): void {
   item.text = `$(${overflows ? "error" : ICONS[status.verdict ?? "pending"]}) ${label}${verdict}`;
   item.tooltip = [
     `@${status.kernel} on ${status.target}${origin}`,
+    ...(status.config ? [`Config: ${status.config}`] : []),
     `Block: ${status.block.join(" × ")}${assumed(status.blockAssumed)}`,
     `Workgroups per CU: ${status.workgroupsPerCu ?? "unknown"}`,
     ...status.requires.map((requirement) => `The verdict holds while ${requirement}`),

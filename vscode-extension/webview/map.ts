@@ -49,10 +49,21 @@ function findingRow(finding: Finding, cursorLine: number | null): HTMLElement {
 }
 
 /** An empty list is good news only of a kernel that was followed to its end. */
-function withoutFindings({ verdict, reasons }: Status): string[] {
+function withoutFindings({ verdict, requires, reasons }: Status): string[] {
+  const conditions = requires.map((requirement) => `That holds while ${requirement}.`);
   if (verdict === null) return ["Checking…"];
-  if (verdict === "tested") return ["No findings in this kernel."];
+  if (verdict === "proved") return ["No findings, for any arguments or data.", ...conditions];
+  if (verdict === "tested") return ["No findings in this kernel.", ...conditions, ...reasons];
   return [`This kernel is ${verdict}.`, ...reasons];
+}
+
+function configPicker({ config, configs }: Status): HTMLElement[] {
+  if (configs.length < 2) return [];
+  const picker = document.createElement("select");
+  picker.ariaLabel = "Config";
+  picker.append(...configs.map((title) => new Option(title, title, false, title === config)));
+  picker.onchange = () => send({ config: picker.value });
+  return [picker];
 }
 
 function detail({ pictures, findings, line, status }: MapResult, tab: Tab): Node[] {
@@ -82,6 +93,7 @@ function draw(map: MapResult, file: string): void {
   above.replaceChildren(picture(map.pictures.map, ""));
   bar.replaceChildren(
     ...tabs,
+    ...configPicker(map.status),
     element("span", "place", map.line === null ? file : `${file}:${map.line}`),
   );
   below.className = shown.toLowerCase();

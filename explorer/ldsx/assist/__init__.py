@@ -19,46 +19,33 @@ if TYPE_CHECKING:
     from ldsx.assist.previews import banks_after
     from ldsx.assist.summary import kernels_in, name_extent, summarize
     from ldsx.assist.text_edits import expected_error, renamable, rename
+    from ldsx.assist.placed import PlacedKernel
+    from ldsx.assist.source_lines import buffer_at, explain_line, line_hints
+    from ldsx.assist.tokens import MAX_COLUMNS, Token, TokenKind, first_use, names_in, tokens_in
+    from ldsx.assist.descriptions import is_source_name
+    from ldsx.assist.explanations import Paragraph
+    from ldsx.assist.placed import Pictures
+    from ldsx.assist.descriptions import kernel_line
+    from ldsx.assist.markdown import code, table
+    from ldsx.assist.descriptions import origin_on
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
             "completion": "complete",
-            "descriptions": "Description definition_at describe generic_form origin",
-            "explanations": "Pointed explain",
+            "descriptions": "Description definition_at describe generic_form origin is_source_name kernel_line origin_on",
+            "explanations": "Pointed explain Paragraph",
             "inlay_hints": "hints",
             "lowered": "buffer_names lds_instructions",
-            "markdown": "escaped fenced plain_text",
+            "markdown": "escaped fenced plain_text code table",
             "outlines": "OutlineEntry folds outline",
+            "placed": "PlacedKernel Pictures",
             "previews": "banks_after",
+            "source_lines": "buffer_at explain_line line_hints",
             "summary": "kernels_in name_extent summarize",
             "text_edits": "expected_error renamable rename",
+            "tokens": "MAX_COLUMNS Token TokenKind first_use names_in tokens_in",
         },
     )
 
-__all__ = [
-    "Description",
-    "OutlineEntry",
-    "Pointed",
-    "banks_after",
-    "buffer_names",
-    "complete",
-    "definition_at",
-    "describe",
-    "escaped",
-    "expected_error",
-    "explain",
-    "fenced",
-    "folds",
-    "generic_form",
-    "hints",
-    "kernels_in",
-    "lds_instructions",
-    "name_extent",
-    "origin",
-    "outline",
-    "plain_text",
-    "renamable",
-    "rename",
-    "summarize",
-]
+__all__ = ["Description", "MAX_COLUMNS", "OutlineEntry", "Paragraph", "Pictures", "PlacedKernel", "Pointed", "Token", "TokenKind", "banks_after", "buffer_at", "buffer_names", "code", "complete", "definition_at", "describe", "escaped", "expected_error", "explain", "explain_line", "fenced", "first_use", "folds", "generic_form", "hints", "is_source_name", "kernel_line", "kernels_in", "lds_instructions", "line_hints", "name_extent", "names_in", "origin", "origin_on", "outline", "plain_text", "renamable", "rename", "summarize", "table", "tokens_in"]

@@ -6,19 +6,22 @@ import re
 
 from ldsx.assist import markdown
 from ldsx.assist.op_catalog import ops_of
+from ldsx.assist.tokens import tokens_in
 from ldsx.base.origins import Origin
 from ldsx.base.records import record
+from ldsx.document import Document
+from ldsx.syntax.languages import why_named_as_source
 from ldsx.syntax.locations import origin_of
 from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.name_lookup import names_of
 from ldsx.syntax.names import Definition, Name, Names
 from ldsx.syntax.ops import Op
-from ldsx.syntax.tokens import line_tokens
 from ldsx.syntax.tree import Tree
 from ldsx.syntax.types import in_workgroup_space
 
 _MAX_LINES, _MAX_COLUMNS = 6, 200
 _NOT_TRACED = re.compile(r"(?:(?:vector|tensor)<[\dx]*)?(?:b?f\d|tf32)|memref<")
+_KERNEL = re.compile(r"(?m)^(?:[ \t]*+@[\w.]*(?:jit|kernel)\b|(?!#).*\b__global__\b)")
 _MOVES_DATA = ("access", "buffer_access", "copy", "direct_load", "launch", "call")
 
 
@@ -32,6 +35,11 @@ class Description:
     """Analysing the kernel may add to it: see `explain`."""
     named_op: Op | None = None
     """The op whose name this is."""
+
+
+def is_source_name(file: str) -> bool:
+    """It is named as Python or C++ is."""
+    return why_named_as_source(file) is not None
 
 
 def op_under(tree: Tree, offset: int) -> Op | None:
@@ -48,10 +56,12 @@ def describe(names: Names, offset: int) -> Description | None:
         return Description(name.start, name.end, paragraphs, _has_more(name, type, op, tree))
     line, column = tree.position(offset)
     start = offset - column + 1
-    tokens = line_tokens(tree.line_text(line), tree.language == "llvm")
+    tokens = tokens_in(tree.line_text(line), tree.language)
     token = next((each for each in tokens if each.start < column <= each.end), None)
     if op is None or (token and token.kind == "comment"):
         return None
+    if tree.language == "amdgcn" and not op.is_function:  # its operands say no more than it does
+        return Description(tree.offset(op), tree.own_end(op), (), True)
     if token is None:
         return Description(offset, offset, (), True)
     low, high = start + token.start, start + token.end
@@ -131,3 +141,15 @@ def definition_at(tree: Tree, offset: int) -> int | None:
     names = names_of(tree)
     found = (name := names.at(offset)) and names.definition(name)
     return found.name.start if found else None
+
+
+def kernel_line(source: str) -> int:
+    """Where a source's first kernel seems to start, for a note about all of them."""
+    found = _KERNEL.search(source)
+    return source.count("\n", 0, found.start() if found else 0) + 1
+
+
+def origin_on(document: Document, line: int) -> Origin | None:
+    """Where in the user's own code the op on a line came from."""
+    found = document.origin_at(line)
+    return found.in_users_code() if found else None

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import PurePath
 
-from ldsx.assist.counters import counters
+from ldsx.assist.counters import counters, wait_effects
 from ldsx.assist.descriptions import op_under
 from ldsx.assist.lane_values import argument_lanes, result_lanes
 from ldsx.assist.markdown import code, escaped, table
+from ldsx.assist.placed import Pictures, PlacedKernel
 from ldsx.base.findings import Finding
 from ldsx.base.records import record
 from ldsx.base.settings import ASSUMED
@@ -20,16 +22,16 @@ from ldsx.draw.lanes import ranges_in_words
 from ldsx.draw.lds_map import Focus, draw_map
 from ldsx.draw.picture import Picture
 from ldsx.draw.timeline import draw_timeline, interval_of
-from ldsx.draw.touched import bytes_touched
 from ldsx.ir.instr import Instr
 from ldsx.ir.payloads import DirectLoad
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.launches import Launch
-from ldsx.maps import KernelMap, MappedView
+from ldsx.maps import KernelMap, MappedAccess, MappedView
 from ldsx.syntax.mlir.value_types import type_of
 from ldsx.syntax.names import Definition, Names
 from ldsx.syntax.ops import Op
+from ldsx.trace.analysis import Analysis
 from ldsx.trace.sites import Site
 
 Paragraph = str | Picture
@@ -37,15 +39,6 @@ Paragraph = str | Picture
 
 HOVER_WIDTH = 76
 _MOST_RANGES = 4
-
-
-@record()
-class Pictures:
-    line: int | None
-    """Of the buffer or access under the cursor."""
-    map: Picture
-    banks: Picture | None
-    timeline: Picture | None
 
 
 @record()
@@ -70,7 +63,7 @@ class Pointed:
     def __init__(self, document: Document, names: Names, kernel: Kernel, offset: int) -> None:
         self.document, self.tree, self.kernel = document, document.tree, kernel
         self.analysis = document.analysis(kernel)
-        self.names = names
+        self.names, self.placed = names, PlacedKernel(document, kernel)
         self.name = names.at(offset)
         self.definition = names.definition(self.name) if self.name else None
         self.op = op_under(self.tree, offset)
@@ -127,30 +120,13 @@ class Pointed:
             yield from self._operation()
 
     def pictures(self, width: int, findings: Iterable[Finding]) -> Pictures:
-        """The timeline marks the witness of the nearest of the kernel's `findings`."""
-        analysis, focus = self.analysis, self._focus()
-        costed = [each for each in self.map.accesses if each.cycles is not None]
-        worst = max(costed, key=lambda each: each.ways, default=None)
-        line = focus.line or (worst and worst.line)
         here = self.tree.line(self.op) if self.op else 0
-        faults = (each for each in findings if each.witness)
-        finding = min(faults, key=lambda each: abs(each.line - here), default=None)
-        first = None if finding and finding.line == here else interval_of(analysis, here)
-        declared = self.tree.position(self.definition.name.start)[0] if self.definition else None
-        return Pictures(
-            focus.line or (declared if focus.buffer else None),
-            draw_map(self.map, width, focus),
-            draw_banks(bank_use(analysis, line), width) if line else None,
-            draw_timeline(analysis, self.map, width, first=first, finding=finding)
-            if costed
-            else None,
-        )
+        return self.placed.pictures(width, here, self._focus(), findings)
 
     def _focus(self) -> Focus:
         named = self.buffer or self.view
         line = self.tree.line(self.site.op) if self.site else None
-        ranges = bytes_touched(self.analysis, line) if line else ()
-        return Focus(buffer=named.name if named else None, line=line, ranges=ranges)
+        return self.placed.focus(line, named.name if named else None)
 
     def _drawn(self, whole: bool = False) -> Picture:
         return draw_map(
@@ -172,7 +148,8 @@ class Pointed:
             yield f"**Dynamic LDS** {label}: {place} · {size} · alignment {buffer.align}"
         else:
             line = self.tree.line(buffer.place)
-            own = next(b for b in lds.buffers if (b.label, b.line) == (buffer.label, line))
+            own = next(b for b in lds.buffers if (b.name, b.line) == (buffer.name, line))
+            label = code(own.label)
             facts = [size, f"alignment {own.align}"]
             if own.offset is None:
                 facts.append(escaped(own.note or lds.unknown or "no offset"))
@@ -228,6 +205,18 @@ class Pointed:
         return next((each for each in self.kernel.launches if each.op is self.op), None)
 
     def _operation(self) -> Iterator[Paragraph]:
+        yield from self._effect()
+        origin = self.kernel.origin_of(self.op) if self.op and self._is_about_lds else None
+        if origin:
+            own = origin.in_users_code()
+            yield f"From {code(f'{PurePath(own.file).name}:{own.line}')}"
+
+    @property
+    def _is_about_lds(self) -> bool:
+        instr = self._instr(self.op)
+        return bool(self.site or (instr and instr.row.opcode in ("wait", "barrier")))
+
+    def _effect(self) -> Iterator[Paragraph]:
         op = self.op
         if op is None:
             return
@@ -237,7 +226,7 @@ class Pointed:
         elif not (instr := self._instr(op)):
             return
         elif instr.row.opcode == "wait" and self.kernel.target.is_amd:
-            yield from self._wait(instr)
+            yield from wait_paragraphs(self.analysis, instr)
         elif instr.row.opcode == "direct_load":
             yield from self._transfer(instr)
         elif self.site:
@@ -250,12 +239,13 @@ class Pointed:
     def _bytes(self, site: Site) -> str:
         if site.undecided:
             return f"its bytes are unknown: {escaped(site.undecided)}"
-        spans = []
+        spans, tensors = [], tensor_labels(self.map, self.placed.accesses[self.tree.line(site.op)])
         for buffer, (start, end) in site.ranges.items():
             base = self.analysis.base_of(buffer)
             span = f"**{start + (base or 0):,}..{end + (base or 0):,}**"
             word = "from the start of" if base is None else "in"
-            spans.append(f"{span} {word} {code(buffer.label)}" if buffer else span)
+            names = ", ".join(map(code, tensors or [buffer.label] if buffer else tensors))
+            spans.append(f"{span} {word} {names}" if names else span)
         return f"bytes {' and '.join(spans)}" if spans else "no lane takes part"
 
     def _access(self, site: Site) -> Iterator[Paragraph]:
@@ -279,20 +269,6 @@ class Pointed:
             yield table(("Wave", "Writes bytes"), ((str(n), said) for n, said in enumerate(waves)))
             yield self._drawn()
 
-    def _wait(self, instr: Instr) -> Iterator[str]:
-        if not (decoded := counters(self.analysis, instr)):
-            yield "**Wait**: its count is an operand, and no thread reaches it"
-            return
-        chip = self.kernel.target.name + ASSUMED * self.kernel.target_assumed
-        rows = (
-            (f"`{each.name}`", each.counts, "any: no wait")
-            if each.allowed is None
-            else (f"`{each.name}({each.allowed})`", each.counts, f"**{each.allowed or 'none'}**")
-            for each in decoded
-        )
-        yield f"**Wait**, decoded for {chip}. It holds one wave; it is no barrier."
-        yield table(("Counter", "Counts", "May stay in flight"), rows)
-
     def _launched(self, launch: Launch) -> Iterator[str]:
         kernel, given = self.kernel, launch.dynamic_bytes
         need, static = dynamic_need(self.analysis), self.analysis.layout.static_bytes
@@ -312,6 +288,29 @@ class Pointed:
             rows.append(("All LDS", f"{static + given:,} B", limit))
         yield f"**Launch** of {code('@' + kernel.name)}"
         yield table(("", "Gives", "Needs"), rows)
+
+
+def wait_paragraphs(analysis: Analysis, instr: Instr) -> Iterator[str]:
+    if not (decoded := counters(analysis, instr)):
+        unread = "**Wait**: its count is an operand, and no thread reaches it"
+        yield from list(wait_effects(analysis, instr)) or [unread]
+        return
+    chip = analysis.kernel.target.name + ASSUMED * analysis.kernel.target_assumed
+    rows = (
+        (f"`{each.name}`", each.counts, "any: no wait")
+        if each.allowed is None
+        else (f"`{each.name}({each.allowed})`", each.counts, f"**{each.allowed or 'none'}**")
+        for each in decoded
+    )
+    yield f"**Wait**, decoded for {chip}. It holds one wave; it is no barrier."
+    yield table(("Counter", "Counts", "May stay in flight"), rows)
+    yield from wait_effects(analysis, instr)
+
+
+def tensor_labels(lds: KernelMap, accesses: Iterable[MappedAccess]) -> list[str]:
+    """The user's names for the tensors that these accesses touch."""
+    names = {name for each in accesses for name in each.views}
+    return [view.label for view in lds.views if view.name in names]
 
 
 def _size(sizes: tuple[int, ...] | None) -> str:

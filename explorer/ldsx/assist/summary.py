@@ -8,8 +8,8 @@ from ldsx.base.plurals import count
 from ldsx.base.records import record
 from ldsx.base.settings import ASSUMED
 from ldsx.document import Document
-from ldsx.hardware.targets import occupancy
 from ldsx.kernels.kernel import Kernel
+from ldsx.maps import occupancy_of
 from ldsx.steps.logs.texts import lacks_context
 from ldsx.syntax.name_lookup import names_of
 
@@ -37,7 +37,7 @@ def summarize(document: Document, kernel: Kernel) -> KernelSummary:
     if total is None:
         use = "size unknown" if static is None else f"{static:,} B + dynamic"
     else:
-        groups = occupancy(target, total, kernel.threads).workgroups_per_cu
+        groups = occupancy_of(kernel, total).workgroups_per_cu
         use = f"{total:,} / {target.limit:,} B"
         fit = (
             f" · {count(groups, 'workgroup')} per {target.unit}" if groups else " · over the limit"

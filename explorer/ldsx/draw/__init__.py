@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from ldsx.draw.styled import segments, style_of, to_rich
     from ldsx.draw.svg import Theme, to_svg
     from ldsx.draw.text import to_text
-    from ldsx.draw.timeline import draw_timeline, interval_of, intervals_in
-    from ldsx.draw.touched import bytes_touched
+    from ldsx.draw.timeline import draw_timeline, interval_of, intervals_in, shows_bytes
+    from ldsx.draw.touched import OpLines, bytes_touched
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -33,8 +33,8 @@ else:
             "styled": "segments style_of to_rich",
             "svg": "Theme to_svg",
             "text": "to_text",
-            "timeline": "draw_timeline interval_of intervals_in",
-            "touched": "bytes_touched",
+            "timeline": "draw_timeline interval_of intervals_in shows_bytes",
+            "touched": "OpLines bytes_touched",
         },
     )
 
@@ -45,6 +45,7 @@ __all__ = [
     "VERDICTS",
     "BankUse",
     "Focus",
+    "OpLines",
     "Palette",
     "Picture",
     "Theme",
@@ -61,6 +62,7 @@ __all__ = [
     "interval_of",
     "intervals_in",
     "segments",
+    "shows_bytes",
     "stack",
     "style_of",
     "to_rich",

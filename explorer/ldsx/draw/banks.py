@@ -22,7 +22,7 @@ from ldsx.draw.picture import (
     words,
     wrapped,
 )
-from ldsx.draw.touched import ops_on
+from ldsx.draw.touched import OpLines, own_lines
 from ldsx.hardware.banks import WORD, phase_costs
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
@@ -69,16 +69,16 @@ class BankUse:
 
 
 def bank_use(
-    analysis: Analysis, line: int, wave: int | None = None, execution: int | None = None
+    analysis: Analysis, line: int, wave: int | None = None, execution: int | None = None, lines: OpLines | None = None
 ) -> BankUse | str:
     """How the access on a line meets the banks, or why that is not known.
 
     The worst wave and execution are taken unless given. Both count from 0, and wrap around.
     """
-    ops = ops_on(analysis, line)
+    ops = (lines or own_lines(analysis)).accesses_on(line)
     if not ops:
         return f"Line {line} has no LDS access."
-    op = max(ops, key=lambda op: analysis.sites[op].ways)
+    op = max(ops, key=lambda op: (analysis.sites[op].ways, analysis.sites[op].cycles or 0))
     site, target = analysis.sites[op], analysis.kernel.target
     if site.cycles is None:
         return f"Line {line} has no bank picture: {site.undecided or 'no lane takes part'}."

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from ldsx.draw.picture import HUES, Ink, Range, Row, Run, box, numbered, placed, words
+from ldsx.base.plurals import count
+from ldsx.draw.batches import MOST_ALONE, Batch, batches_of
+from ldsx.draw.picture import HUES, Ink, Range, Row, Run, box, gutter, numbered, placed, words
 from ldsx.draw.scale import Scale
+from ldsx.draw.stages import Stage, label_of, stages_at
 from ldsx.maps import MappedTransfer, MappedView
 
-GUTTER = 10
-
 _Placed = list[tuple[int, Run]]
-
-
-def gutter(text: str = "", line: int | None = None, ink: Ink = "muted") -> tuple[Run, ...]:
-    return (words(f"{text[: GUTTER - 1]:>{GUTTER - 1}} ", ink, line=line),)
+_NARROWEST_WAVE, _MOST_BY_WAVE = 3, 8
 
 
 def _packed(items: Iterable[tuple[int, _Placed]]) -> list[tuple[list[int], _Placed]]:
@@ -43,10 +41,10 @@ def view_rows(
 ) -> list[Row]:
     items = []
     for view in sorted(views, key=lambda view: view.name != lit):
-        if view.offset is None or not view.bytes:
+        if view.offset is None or not view.bytes or view.live:
             continue
         if cells := scale.cells(view.offset, view.offset + view.bytes):
-            name = f"%{view.name}"
+            name = label_of(view)
             run = box(
                 len(cells),
                 "span",
@@ -90,27 +88,67 @@ def _wave_box(transfer: MappedTransfer, width: int, waves: set[int], prefix: str
 
 
 def transfer_rows(
-    transfers: Sequence[MappedTransfer], scale: Scale, most: int, lit: int | None
+    transfers: Sequence[MappedTransfer],
+    stages: Sequence[Stage],
+    inks: dict[str, Ink],
+    scale: Scale,
+    most: int,
+    lit: int | None,
 ) -> list[Row]:
-    """A row for each direct load. When there are over `most`, they share rows."""
-    found = [(each, own) for each in transfers if (own := _stretches(each, scale))]
-    whole = (c for _, own in found for c, _ in own if c.start and c.stop < scale.width)
-    prefix = "w" * all(len(columns) >= 4 for columns in whole)
-    items = [
-        (each.line, [(c.start, _wave_box(each, len(c), waves, prefix)) for c, waves in own])
-        for each, own in found
-    ]
+    """A row for each direct load and its waves, or where those are too fine for each batch.
+
+    When there are over `most`, they share rows.
+    """
+    seen = [t for t in transfers if t.start is not None and scale.cells(t.start, t.end or 0)]
+    found = [(each, _stretches(each, scale)) for each in seen[: _MOST_BY_WAVE + 1]]
+    whole = [len(c) for _, own in found for c, _ in own if c.start and c.stop < scale.width]
+    is_fine = min(whole, default=scale.width) < _NARROWEST_WAVE
+    in_batches = len(seen) > _MOST_BY_WAVE or (
+        is_fine and (len(seen) > MOST_ALONE or min(whole) < 2)
+    )
+    prefix = "w" * (in_batches or all(size >= 4 for size in whole))
+    if in_batches:
+        batches = [(each, _batch_boxes(each, stages, inks, scale)) for each in batches_of(seen)]
+        items = [(lit if lit in each.lines else each.lines[0], runs) for each, runs in batches]
+    else:
+        items = [
+            (each.line, [(c.start, _wave_box(each, len(c), waves, prefix)) for c, waves in own])
+            for each, own in found
+        ]
+    items = list({(line, *runs): (line, runs) for line, runs in items if runs}.values())
     rows = [([line], runs) for line, runs in items]
-    if len(rows) > most:
-        rows = _packed(sorted(items, key=lambda item: item[0] != lit))
+    if len(rows) > (min(most, MOST_ALONE) if in_batches else most):
+        rows = _packed(items)
+        if len(rows) > most:
+            rows = _packed(sorted(items, key=lambda item: item[0] != lit))
     shown = [
         placed(runs, gutter(f"↓ {lines[0]}" + f"+{len(lines) - 1}" * (len(lines) > 1), lines[0]))
         for lines, runs in rows[:most]
     ]
-    shown += _more(sum(len(lines) for lines, _ in rows[most:]), "direct loads")
+    shown += _more(
+        sum(len(lines) for lines, _ in rows[most:]), "batches" if in_batches else "direct loads"
+    )
     if shown and not prefix and len(rows) < most:
         shown.append((*gutter(), words("each digit is a wave", "muted")))
     return shown
+
+
+def _batch_boxes(
+    batch: Batch, stages: Sequence[Stage], inks: dict[str, Ink], scale: Scale
+) -> _Placed:
+    """One for each stage that it fills, or for each stretch of bytes that have no name."""
+    first, loads, runs = batch.loads[0], count(len(batch.loads), "load"), []
+    line = first.line
+    for start, end in batch.stretches:
+        for stage in stages_at(stages, start, end, first.views) or [Stage(start, end, "", "")]:
+            low, high = max(start, stage.start), min(end, stage.end)
+            if cells := scale.cells(low, high):
+                name = f"↓ {stage.label}".rstrip()
+                labels = f"{name} {loads}, line {line}", f"{name} {loads}", name, "↓"
+                tip = f"{loads} from line {line} write bytes {low:,}..{high:,}"
+                ink = inks.get(stage.owner, "purple")
+                runs.append((cells.start, box(len(cells), "tint", ink, labels, line=line, tip=tip)))
+    return runs
 
 
 def overflow_rows(total: int, limit: int, scale: Scale) -> Iterator[Row]:

@@ -9,9 +9,9 @@ from ldsx.base.plurals import count
 from ldsx.base.records import record
 from ldsx.base.settings import ASSUMED
 from ldsx.draw import lanes
-from ldsx.draw.lanes import GUTTER, gutter
 from ldsx.draw.map_table import table_rows
 from ldsx.draw.picture import (
+    GUTTER,
     MIN_WIDTH,
     Ink,
     Picture,
@@ -19,12 +19,14 @@ from ldsx.draw.picture import (
     Row,
     Run,
     flowed,
+    gutter,
     shorten,
     words,
     wrapped,
 )
 from ldsx.draw.regions import Region, bar, buffer_inks, regions_of, scale_for
 from ldsx.draw.scale import Scale
+from ldsx.draw.stages import edges_of, label_of, phase_rows, stages_of
 from ldsx.hardware.targets import find_target
 from ldsx.maps import KernelMap
 
@@ -111,6 +113,8 @@ def totals(lds: KernelMap) -> Iterator[list[Run]]:
             yield [words(f"{fit.bytes_to_next:,} B less fits {fit.workgroups_per_cu + 1}", "muted")]
         if unit != "SM":
             yield [words(f"{count(fit.waves_per_simd, 'wave')} per SIMD")]
+        if lds.registers:
+            yield [words(f"{lds.registers} VGPRs", "muted")]
     yield [words("✔ confirmed", "good") if lds.confirmed else words("predicted", "muted")]
 
 
@@ -134,11 +138,10 @@ def _strip(
 ) -> Iterator[Row]:
     """One address space: LDS itself, or the buffer `base` whose address is unknown."""
     window = (regions[0].start, regions[0].end) if base else focus.window
-    scale = scale_for(regions, window, width - GUTTER, *[lds.limit_bytes] * (not base))
-    yield scale.ruler(
-        gutter("zoomed" if window and not base else ""), "+" if base and scale.start >= 0 else ""
-    )
-    yield bar(regions, scale, gutter("relative" if base else "LDS"), focus.buffer)
+    stages = [] if base else stages_of(lds)
+    edges = () if base else (lds.limit_bytes, *edges_of(stages if lds.phases else ()))
+    scale = scale_for(regions, window, width - GUTTER, *edges)
+    yield from top_rows(lds, regions, scale, base, bool(window), max(most, 3), focus.buffer)
     yield from _highlight(lds, regions, base, scale, focus)
     if not base:
         yield from lanes.overflow_rows(
@@ -146,7 +149,25 @@ def _strip(
         )
         yield from lanes.view_rows(lds.views, buffer_inks(lds), scale, most, focus.buffer)
     transfers = [each for each in lds.transfers if each.relative_to == base]
-    yield from lanes.transfer_rows(transfers, scale, most, focus.line)
+    yield from lanes.transfer_rows(transfers, stages, buffer_inks(lds), scale, most, focus.line)
+
+
+def top_rows(
+    lds: KernelMap,
+    regions: list[Region],
+    scale: Scale,
+    base: str | None,
+    is_zoomed: bool,
+    most: int,
+    lit: str | None = None,
+) -> Iterator[Row]:
+    """The ruler, and under it the buffers, or the tensors over time."""
+    phases = [] if base else phase_rows(lds, scale, most, lit)
+    corner = "zoomed" if is_zoomed and not base else "lines" * bool(phases)
+    yield scale.ruler(gutter(corner), "+" if base and scale.start >= 0 else "")
+    if not phases or len(regions) > 1:
+        yield bar(regions, scale, gutter("relative" if base else "LDS"), lit)
+    yield from phases
 
 
 _VERBS = {"load": "reads", "store": "writes", "atomic": "updates", "transfer": "loads into"}
@@ -169,7 +190,7 @@ def _highlight(
         elif own:
             ranges, said = [(own[0].start, own[0].end)], shorten(own[0].label, 24)
         elif view and view.offset is not None and view.bytes:
-            ranges, said = [(view.offset, view.offset + view.bytes)], shorten(f"%{view.name}", 24)
+            ranges, said = [(view.offset, view.offset + view.bytes)], shorten(label_of(view), 24)
     if ranges:
         span = min(start for start, _ in ranges), max(end for _, end in ranges)
         size = sum(end - start for start, end in ranges)

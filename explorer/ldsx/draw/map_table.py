@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import NamedTuple
 
+from ldsx.base.origins import Origin
 from ldsx.base.plurals import count
 from ldsx.base.settings import setting
+from ldsx.draw.batches import MOST_ALONE, Batch, batches_of, merged
 from ldsx.draw.lanes import ranges_in_words
 from ldsx.draw.picture import (
     Ink,
@@ -25,7 +28,8 @@ from ldsx.draw.picture import (
     wrapped,
 )
 from ldsx.draw.regions import Region, buffer_inks
-from ldsx.maps import KernelMap, MappedBuffer, MappedTransfer
+from ldsx.draw.stages import Stage, label_of, stages_at, stages_of
+from ldsx.maps import KernelMap, MappedBuffer, MappedTransfer, MappedView
 
 _SOURCES = {
     "launch": "sized by the launch",
@@ -62,7 +66,28 @@ def _figure(value: int | None, missing: str = "?") -> str:
 
 def _of_buffer(each: MappedBuffer, swatch: Run, note: str, ink: Ink = "text") -> _Entry:
     figures = _figure(each.offset, "–"), _figure(each.bytes), str(each.align), str(each.line)
+    note = " · ".join(filter(None, (note, _source_of(each.origin, each.line))))
     return _Entry(swatch, each.label, figures, note, ink, each.line, each.name)
+
+
+def _source_of(origin: Origin | None, line: int) -> str:
+    """Nothing where the map's lines are the source's own already."""
+    return f"{PurePath(origin.file).name}:{origin.line}" if origin and origin.line != line else ""
+
+
+def _of_view(view: MappedView, ink: Ink) -> _Entry:
+    figures = _figure(view.offset), _figure(view.bytes), "", str(view.line)
+    if not view.live:
+        return _Entry(gap(3), f"└ {label_of(view)}", figures, "", ink, view.line, view.name)
+    facts = (
+        f"{'×'.join(map(str, view.shape or ()))} {view.element or ''}".strip(),
+        view.layout,
+        view.scratch and f"scratch of {view.scratch}",
+        _source_of(view.origin, view.line),
+    )
+    swatch = box(3, "tint" if view.scratch else "block", ink, line=view.line, buffer=view.name)
+    note = " · ".join(filter(None, facts))
+    return _Entry(swatch, label_of(view), figures, note, "text", view.line, view.name)
 
 
 def _entries(lds: KernelMap, regions: list[Region]) -> Iterator[_Entry]:
@@ -70,11 +95,9 @@ def _entries(lds: KernelMap, regions: list[Region]) -> Iterator[_Entry]:
     by_offset = {each.offset: each for each in lds.buffers if each.bytes}
     views: dict[str, list[_Entry]] = defaultdict(list)
     for view in lds.views:
-        figures = _figure(view.offset), _figure(view.bytes), "", str(view.line)
-        entry = _Entry(
-            gap(3), f"└ %{view.name}", figures, "", inks[view.name], view.line, view.name
-        )
-        views[view.buffer].append(entry)
+        entry, own = _of_view(view, inks[view.name]), views[view.buffer]
+        if not view.live or all(each[1:4] != entry[1:4] for each in own):
+            own.append(entry)
     for region in regions:
         if region.shape == "block":
             each = by_offset[region.start]
@@ -92,7 +115,8 @@ def _entries(lds: KernelMap, regions: list[Region]) -> Iterator[_Entry]:
         unsized = f"no launch here gives its size; set one with {setting('dynamic')}"
         note = _SOURCES.get(dynamic.source, "") if dynamic.source else unsized
         note += f" (named {', '.join(named)})" * bool(named)
-        yield _Entry(swatch, "dynamic", figures, note, buffer=name)
+        if not (lds.phases and dynamic.source):  # its tensors say more
+            yield _Entry(swatch, "dynamic", figures, note, buffer=name)
         yield from (entry for name in dynamic.names for entry in views.pop(name, ()))
     for each in lds.buffers:
         if each.offset is None or not each.bytes:
@@ -139,16 +163,6 @@ def _launches(lds: KernelMap, width: int) -> Iterator[Row]:
             yield from wrapped(f"launch on line {launch.line}: {size}", width, line=launch.line)
 
 
-def _merged(ranges: tuple[Range, ...]) -> list[Range]:
-    merged: list[Range] = []
-    for start, end in ranges:
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
-
-
 def _transfer_phrases(each: MappedTransfer) -> Iterator[list[Run]]:
     sign = "+" if each.relative_to else ""
     yield [words(f"↓ direct load on line {each.line}", line=each.line)]
@@ -158,7 +172,7 @@ def _transfer_phrases(each: MappedTransfer) -> Iterator[list[Run]]:
         return
     base = f" from {each.relative_to}" if each.relative_to else ""
     yield [words(ranges_in_words([(each.start, each.end)], 1, sign) + base)]
-    waves = [_merged(ranges) for ranges in each.waves]
+    waves = [merged(ranges) for ranges in each.waves]
     if len(waves) > 2 and all(waves) and (apart := _common_shift(waves)) is not None:
         (start, end), *others = waves[0]
         if others:
@@ -180,9 +194,34 @@ def _common_shift(waves: list[list[Range]]) -> int | None:
 
 
 def _transfers(lds: KernelMap, width: int) -> Iterator[Row]:
-    for each in lds.transfers:
-        for number, row in enumerate(flowed(_transfer_phrases(each), width - 2)):
+    sentences = list(map(_transfer_phrases, lds.transfers))
+    if len(sentences) > MOST_ALONE:
+        stages = stages_of(lds)
+        sentences = [_batch_phrases(each, stages) for each in batches_of(lds.transfers)]
+    # A function that is inlined twice says the same twice.
+    for phrases in dict.fromkeys(tuple(map(tuple, each)) for each in sentences):
+        for number, row in enumerate(flowed(phrases, width - 2)):
             yield (gap(2), *row) if number else row
+
+
+def _batch_phrases(batch: Batch, stages: list[Stage]) -> Iterator[list[Run]]:
+    first, lines, stretches = batch.loads[0], batch.lines, batch.stretches
+    if len(batch.loads) == 1:
+        yield from _transfer_phrases(first)
+        return
+    where = f"lines {lines[0]}-{lines[-1]}" if lines[1:] else f"line {lines[0]}"
+    yield [words(f"↓ {len(batch.loads)} direct loads on {where}", line=first.line)]
+    if not stretches:
+        yield [words("destination unknown", "warning")]
+    else:
+        yield [words(f"{_figure(first.bytes_per_lane)} B a lane")]
+        base = f" from {first.relative_to}" if first.relative_to else ""
+        yield [words(ranges_in_words(stretches, 2, "+" * bool(base)) + base)]
+        filled = (s.label for at in stretches for s in stages_at(stages, *at, first.views))
+        if not base and (names := list(dict.fromkeys(filled))):
+            yield [words(first_few(names, 4))]
+    if source := _source_of(first.origin, first.line):
+        yield [words(source, "muted")]
 
 
 def _accesses(lds: KernelMap, width: int) -> Iterator[Row]:
@@ -197,7 +236,8 @@ def _accesses(lds: KernelMap, width: int) -> Iterator[Row]:
     for each in lds.accesses:
         if each.reason:
             reasons[each.reason].append(each.line)
-    for reason, lines in list(reasons.items())[:_MOST_REASONS]:
+    for reason, repeated in list(reasons.items())[:_MOST_REASONS]:
+        lines = sorted(set(repeated))
         said = f"line{'s' * (len(lines) > 1)} {first_few(lines, _MOST_LINES)}: {reason}"
         yield from wrapped(said, width, "warning", "? ", lines[0])
     if len(reasons) > _MOST_REASONS:

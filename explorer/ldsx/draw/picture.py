@@ -19,10 +19,12 @@ Shape = Literal["text", "block", "tint", "hatch", "span", "rule", "mark", "tick"
 Range = tuple[int, int]
 
 MIN_WIDTH = 40
+GUTTER = 10
 MARKS = {"error": "✖", "warning": "▲", "note": "•"}
 SEVERITY_INKS: dict[str, Ink] = {"error": "error", "warning": "warning", "note": "muted"}
 VERDICTS: dict[str, tuple[str, Ink]] = {
     "faulty": ("✖ faulty", "error"),
+    "proved": ("✔ proved", "good"),
     "tested": ("✔ tested", "good"),
     "incomplete": ("? incomplete", "warning"),
 }
@@ -98,6 +100,10 @@ def words(text: str, ink: Ink = "text", bold: bool = False, line: int | None = N
 
 def gap(width: int) -> Run:
     return Run(" " * width)
+
+
+def gutter(text: str = "", line: int | None = None, ink: Ink = "muted") -> tuple[Run, ...]:
+    return (words(f"{text[: GUTTER - 1]:>{GUTTER - 1}} ", ink, line=line),)
 
 
 def shorten(text: str, width: int) -> str:

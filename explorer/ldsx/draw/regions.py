@@ -33,7 +33,14 @@ def buffer_inks(lds: KernelMap) -> dict[str, Ink]:
     names = [each.name for each in (*static, *lds.arguments)]
     inks = {name: HUES[i % len(HUES)] for i, name in enumerate(names)}
     inks |= dict.fromkeys(lds.dynamic.names if lds.dynamic else (), HUES[len(names) % len(HUES)])
-    return {view.name: inks.get(view.buffer, "muted") for view in lds.views} | inks
+    tensors = [view for view in lds.views if view.live and not view.scratch]
+    turns = {
+        label: i for i, label in enumerate(dict.fromkeys(v.label for v in tensors), len(names))
+    }
+    views: dict[str, Ink] = {
+        view.name: "muted" if view.scratch else inks.get(view.buffer, "muted") for view in lds.views
+    }
+    return views | {view.name: HUES[turns[view.label] % len(HUES)] for view in tensors} | inks
 
 
 def regions_of(lds: KernelMap) -> list[Region]:

@@ -3,56 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ldsx.base import plurals
 from ldsx.base.findings import Finding
-from ldsx.draw.lanes import GUTTER, gutter, marked_rows
-from ldsx.draw.lds_map import relative_regions
+from ldsx.draw.lanes import marked_rows
+from ldsx.draw.lds_map import relative_regions, top_rows
 from ldsx.draw.picture import (
+    GUTTER,
     MARKS,
     MIN_WIDTH,
     SEVERITY_INKS,
-    Ink,
     Picture,
     Range,
     Row,
-    Run,
-    Shape,
     box,
     first_few,
     flowed,
-    numbered,
+    gutter,
     words,
     wrapped,
 )
-from ldsx.draw.regions import bar, regions_of, scale_for
+from ldsx.draw.regions import regions_of, scale_for
 from ldsx.draw.scale import Scale
-from ldsx.draw.touched import FARTHEST, merged, ops_on
+from ldsx.draw.stages import edges_of, stages_of
+from ldsx.draw.touched import FARTHEST, OpLines, merged, own_lines
+from ldsx.draw.wave_rows import FAULT, FLYING, KINDS, Cells, WaveRows, key_of
 from ldsx.maps import KernelMap
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Footprint
 from ldsx.trace.ordering import Flight
 
-_READ, _WRITE, _ATOMIC, _LOAD, _FLYING, _FAULT = 1, 2, 4, 8, 16, 32
-_KINDS = {"load": _READ, "store": _WRITE, "atomic": _ATOMIC, "transfer": _LOAD}
-_LOOKS: tuple[tuple[int, Shape, Ink, str, tuple[str, ...]], ...] = (
-    (_FAULT, "block", "error", "█", ("✖",)),
-    (_FLYING | _READ, "block", "pink", "▓", ("read + in flight", "r~")),
-    (_FLYING, "hatch", "purple", "╱", ("in flight", "~")),
-    (_LOAD | _READ, "block", "pink", "▓", ("read + direct load", "r↓")),
-    (_LOAD, "block", "purple", "▒", ("direct load", "↓")),
-    (_ATOMIC, "block", "teal", "▓", ("atomic", "a")),
-    (_READ | _WRITE, "block", "green", "▓", ("read + write", "rw", "x")),
-    (_WRITE, "block", "orange", "█", ("write", "w")),
-    (_READ, "tint", "blue", "░", ("read", "r")),
-)
-"""A cell looks like the first entry whose bits it has."""
-
-_Cells = NDArray[np.int64]
+_MOST_PHASES, _ROWS_BELOW = 3, 4
 
 
 def intervals_in(analysis: Analysis) -> int:
@@ -60,15 +44,20 @@ def intervals_in(analysis: Analysis) -> int:
     return analysis.ordering.intervals
 
 
-def interval_of(analysis: Analysis, line: int) -> int | None:
+def interval_of(analysis: Analysis, line: int, lines: OpLines | None = None) -> int | None:
     """The first interval in which the access or barrier on a line runs."""
-    tree, ordering = analysis.kernel.tree, analysis.ordering
-    ops = set(ops_on(analysis, line))
+    lines, ordering = lines or own_lines(analysis), analysis.ordering
+    ops = set(lines.accesses_on(line))
     first = next((min(each.first) for each in ordering.flights if each.access.op in ops), None)
     signals = (barrier.op for _, barrier in ordering.barriers if barrier.signals)
     if first is None:
-        return next((number for number, op in enumerate(signals) if tree.line(op) == line), None)
+        return next((number for number, op in enumerate(signals) if lines.line(op) == line), None)
     return first
+
+
+def shows_bytes(finding: Finding) -> bool:
+    """Its witness has threads and bytes, and not only the values that bring it about."""
+    return bool(finding.witness and finding.witness.threads)
 
 
 def draw_timeline(
@@ -80,13 +69,15 @@ def draw_timeline(
     count: int = 4,
     finding: Finding | None = None,
     window: Range | None = None,
+    height: int = 0,
+    lines: OpLines | None = None,
 ) -> Picture:
     """`count` intervals from `first`; by default from the start, or around a finding's witness.
 
-    `lds` is the analysis's own map.
+    `lds` is the analysis's own map, on `lines`. Further intervals are drawn while they fit in `height` rows.
     """
-    width = max(width, MIN_WIDTH)
-    witness = finding.witness if finding else None
+    width, lines = max(width, MIN_WIDTH), lines or own_lines(analysis)
+    witness = finding.witness if finding and shows_bytes(finding) else None
     title = f"The timeline of @{lds.name}"
     regions, relative = regions_of(lds), list(relative_regions(lds))
     named = [each for each in relative if witness and each.buffer == witness.buffer]
@@ -101,34 +92,38 @@ def draw_timeline(
     if regions[-1].end > FARTHEST:
         return Picture(tuple(wrapped("The buffers are too large to draw.", width, "muted")), title)
     edges = (witness.start, witness.end) if witness else ()
-    scale = scale_for(regions, window, width - GUTTER, *edges)
+    stages = [] if base else stages_of(lds)
+    scale = scale_for(regions, window, width - GUTTER, *edges, *edges_of(stages))
     total = intervals_in(analysis)
     fault = None
     if finding and witness:
         fault = (
-            interval_of(analysis, finding.line) if witness.interval is None else witness.interval
+            interval_of(analysis, finding.line, lines) if witness.interval is None else witness.interval
         )
     if first is None:
         first = min((fault or 0) - (count > 1), total - count)
     first = min(max(first, 0), total - 1)
-    shown = range(first, min(first + count, total))
-    rows = [
-        scale.ruler(gutter("zoomed" if window and not base else ""), "+" if base else ""),
-        bar(regions, scale, gutter("relative" if base else "LDS")),
-    ]
-    painter = _Painter(analysis, scale, base)
+    stop = min(first + max(count, height // 2), total)
+    rows = list(top_rows(lds, regions, scale, base, bool(window), _MOST_PHASES))
+    painter, waves = _Painter(analysis, lines, scale, base), WaveRows(lds, stages, scale)
     flights = [
         each
         for each in analysis.ordering.flights
-        if min(each.first) < shown.stop and max(each.last) >= first
+        if min(each.first) < stop and max(each.last) >= first
     ]
-    for interval in shown:
-        rows.append(_opening(analysis, interval, total, width))
-        marks, lines = painter.paint(flights, interval)
+    painted = {interval: painter.paint(flights, interval) for interval in range(first, stop)}
+    by_stage = any(waves.is_speckled(marks) for marks, _ in painted.values())
+    for interval, (marks, doers) in painted.items():
+        if by_stage:
+            marks, doers = waves.coarsened(marks, doers)
         if witness and interval == fault:
             cells = scale.cells(witness.start, witness.end)
-            marks[list(witness.waves), cells.start : cells.stop] |= _FAULT
-        rows += _wave_rows(marks, lines)
+            marks[list(witness.waves), cells.start : cells.stop] |= FAULT
+        own = [_opening(analysis, lines, interval, total, width), *waves.rows(marks, doers)]
+        if interval >= first + count and len(rows) + len(own) + _ROWS_BELOW > height:
+            stop = interval
+            break
+        rows += own
         if finding and witness and interval == fault:
             who = zip(witness.threads, witness.waves, strict=False)
             said = f"bytes {witness.start:,}..{witness.end:,}: " + " and ".join(
@@ -142,24 +137,25 @@ def draw_timeline(
                 said, width, ink, f"{MARKS[finding.severity]} ".rjust(GUTTER), finding.line
             )
     rows.append(())
-    rows += flowed(_key(scale), width, "  ")
+    rows += flowed(key_of(scale), width, "  ")
     rows += (
         row
-        for note in _caveats(analysis, painter, total - shown.stop)
+        for note in _caveats(analysis, painter, total - stop, by_stage)
         for row in wrapped(note, width, "muted")
     )
     return Picture(tuple(rows), title)
 
 
 class _Painter:
-    def __init__(self, analysis: Analysis, scale: Scale, base: str | None) -> None:
+    def __init__(self, analysis: Analysis, lines: OpLines, scale: Scale, base: str | None) -> None:
+        self._lines = lines
         self._analysis, self._scale, self._base = analysis, scale, base
         self._wave = analysis.kernel.target.wave
         self._shape = analysis.kernel.waves, scale.width
         self._covers: dict[Footprint, NDArray[np.bool_] | None] = {}
         self.left_out: set[int] = set()
 
-    def paint(self, flights: list[Flight], interval: int) -> tuple[_Cells, _Cells]:
+    def paint(self, flights: list[Flight], interval: int) -> tuple[Cells, Cells]:
         """By wave and column: what is done there, and the last source line that does it."""
         marks, lines = np.zeros(self._shape, np.int64), np.zeros(self._shape, np.int64)
         alike = {
@@ -168,15 +164,15 @@ class _Painter:
             if min(each.first) <= interval <= max(each.last)
         }
         for (footprint, kind, first, last), access in alike.items():
-            line = self._analysis.kernel.tree.line(access.op)
+            line = self._lines.line(access.op)
             cover = self._cover(footprint) if footprint and not access.sampled else None
             if cover is None:
                 self.left_out |= {line} if footprint or access.unknown else set()
                 continue
             starts = np.array(first)[:, None]
             here = cover & (starts <= interval) & (np.array(last)[:, None] >= interval)
-            later = _FLYING if kind == "transfer" else _KINDS[kind]
-            marks |= here * np.where(starts == interval, _KINDS[kind], later)
+            later = FLYING if kind == "transfer" else KINDS[kind]
+            marks |= here * np.where(starts == interval, KINDS[kind], later)
             lines[here] = line
         return marks, lines
 
@@ -216,12 +212,12 @@ class _Painter:
         return cover
 
 
-def _opening(analysis: Analysis, interval: int, total: int, width: int) -> Row:
+def _opening(analysis: Analysis, lines: OpLines, interval: int, total: int, width: int) -> Row:
     signals = [barrier for _, barrier in analysis.ordering.barriers if barrier.signals]
     said, line = "start", None
     if 0 < interval <= len(signals):
         barrier = signals[interval - 1]
-        line = analysis.kernel.tree.line(barrier.op)
+        line = lines.line(barrier.op)
         trip = f", iteration {', '.join(map(str, barrier.iteration))}" * bool(barrier.iteration)
         said = f"barrier on line {line}{trip}"
     said = f" {said} "[: width - GUTTER - 3]
@@ -233,37 +229,9 @@ def _opening(analysis: Analysis, interval: int, total: int, width: int) -> Row:
     )
 
 
-def _wave_rows(marks: _Cells, lines: _Cells) -> Iterator[Row]:
-    """Waves that do the same share a row."""
-    if not marks.any():
-        yield (*gutter(), words("no access here", "faint"))
-        return
-    rows = marks.tolist()
-    for cells, group in groupby(range(len(rows)), rows.__getitem__):
-        waves = list(group)
-        row, column = list(gutter(f"w{numbered(waves)}")), 0
-        for bits, same in groupby(cells):
-            size = len(list(same))
-            if bits:
-                _, shape, ink, fill, labels = next(k for k in _LOOKS if bits & k[0] == k[0])
-                line = int(lines[waves[0], column]) or None
-                tip = f"wave {numbered(waves)}: {labels[0]}, line {line}"
-                row.append(box(size, shape, ink, labels, fill=fill, line=line, tip=tip))
-            else:
-                row.append(Run("·" * size, "faint"))
-            column += size
-        yield tuple(row)
-
-
-def _key(scale: Scale) -> Iterator[list[Run]]:
-    for bits, shape, ink, fill, labels in reversed(_LOOKS):
-        if bits.bit_count() == 1 and bits != _FAULT:
-            yield [box(3, shape, ink, labels[1:], fill=fill), words(f" {labels[0]}", "muted")]
-    if (size := (scale.end - scale.start) / scale.width) > 1.5:
-        yield [words(f"a column is about {size:,.0f} B", "muted")]
-
-
-def _caveats(analysis: Analysis, painter: _Painter, later: int) -> Iterator[str]:
+def _caveats(analysis: Analysis, painter: _Painter, later: int, by_stage: bool) -> Iterator[str]:
+    if by_stage:
+        yield "A box is a stretch in which those waves work; zoom in for each wave's own bytes."
     if later:
         yield f"{plurals.count(later, 'more interval')} after these."
     if painter.left_out:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,25 +12,37 @@ from ldsx.ir.integers import Lanes
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 
-_by_line: WeakKeyDictionary[Analysis, dict[int, list[Op]]] = WeakKeyDictionary()
-
 FARTHEST = 1 << 48
 """Addresses past this would overflow the arrays that pictures are worked out in."""
 
 
-def ops_on(analysis: Analysis, line: int) -> list[Op]:
-    """The LDS accesses that start on a line."""
-    if analysis not in _by_line:
-        found: dict[int, list[Op]] = {}
+class OpLines:
+    """The line that stands for each op in a picture: its own, or the source line that made it."""
+
+    def __init__(self, analysis: Analysis, line_of: Callable[[Op], int]) -> None:
+        self.line = line_of
+        self._accesses: dict[int, list[Op]] = {}
         for op in analysis.sites:
-            found.setdefault(analysis.kernel.tree.line(op), []).append(op)
-        _by_line[analysis] = found
-    return _by_line[analysis].get(line, [])
+            self._accesses.setdefault(line_of(op), []).append(op)
+
+    def accesses_on(self, line: int) -> list[Op]:
+        return self._accesses.get(line, [])
 
 
-def bytes_touched(analysis: Analysis, line: int) -> tuple[Range, ...]:
+_own: WeakKeyDictionary[Analysis, OpLines] = WeakKeyDictionary()
+
+
+def own_lines(analysis: Analysis) -> OpLines:
+    """Those of the text itself."""
+    if analysis not in _own:
+        _own[analysis] = OpLines(analysis, analysis.kernel.tree.line)
+    return _own[analysis]
+
+
+def bytes_touched(analysis: Analysis, line: int, lines: OpLines | None = None) -> tuple[Range, ...]:
     """The exact bytes, over all waves and iterations, as `Focus.ranges` takes them."""
-    decided = [op for op in ops_on(analysis, line) if not analysis.sites[op].undecided]
+    ops = (lines or own_lines(analysis)).accesses_on(line)
+    decided = [op for op in ops if not analysis.sites[op].undecided]
     prints = {a.footprint for op in decided for a in analysis.accesses[op] if a.footprint}
     if not prints or (analysis.layout.static_bytes or 0) > FARTHEST:
         return ()

@@ -69,8 +69,10 @@ class Follower:
         """The kernel's, in the file."""
         if self._in_log or not self._session.settings.kernel:
             return 1
-        kernel = self._session.kernel()
-        return kernel.tree.line(kernel.op)
+        kernel, production = self._session.kernel(), self._session.production
+        placer = production and production.placer(production.chosen(*self._session.settings.kernel_key)[0])
+        line = kernel.tree.line(kernel.op)
+        return placer.line(line) if placer and self._session.input.is_source else line
 
     def follow(self, place: Place, to: int) -> list[int]:
         """The lines of step `to` that a place came from, or became."""

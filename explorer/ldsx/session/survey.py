@@ -20,7 +20,7 @@ class Survey:
     """Its results are those of `Session.check`. It stops when the token in force is cancelled."""
 
     def __init__(self, selected: Iterable[tuple[Document, list[Kernel]]], in_dumps: bool) -> None:
-        """With `in_dumps`, each document is a part of one log, which is never read whole."""
+        """With `in_dumps`, each document is judged by itself: it is a build, or a dump of a log."""
         self._in_dumps = in_dumps
         parts = [(document, kernels) for document, kernels in selected if kernels]
         self._documents = {kernel: document for document, kernels in parts for kernel in kernels}
@@ -51,6 +51,9 @@ class Survey:
     @property
     def waiting(self) -> list[Kernel]:
         return [kernel for kernel in self.kernels if kernel not in self._checks]
+
+    def has_checked(self, kernel: Kernel) -> bool:
+        return kernel in self._checks
 
     def advance(self, kernels: Iterable[Kernel], seconds: float) -> Iterator[KernelCheck]:
         """Check the first of these, and as many more as fit in the time."""

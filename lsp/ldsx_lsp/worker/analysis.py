@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Callable
-from itertools import islice
 from typing import Any
 
-from ldsx import Kernel, LdsxError, Report, to_plain
-from ldsx.assist import Pointed, escaped, explain, fenced, hints, kernels_in, name_extent, summarize
-from ldsx.draw import Picture, to_svg, to_text
-from ldsx.session import Fixing
+from ldsx import Kernel, LdsxError, Report
+from ldsx.assist import PlacedKernel, Pointed, explain, hints, kernels_in, name_extent, summarize
+from ldsx.draw import VERDICTS
 from ldsx_lsp.snapshot import Json, Snapshot
+from ldsx_lsp.worker import answers, builds
 from ldsx_lsp.worker.messages import CheckedKernel
 from ldsx_lsp.worker.task import Task
-
-_SLICE_SECONDS = 0.02
-_MAX_IMAGE = 40_000  # VS Code cuts a hover at 100,000 characters, and one may hold two images
-_MAX_FIXED = 4
-_MAX_WIDTH = 400
 
 
 def check(task: Task) -> tuple[list[CheckedKernel], int]:
@@ -27,17 +20,14 @@ def check(task: Task) -> tuple[list[CheckedKernel], int]:
     judge = snapshot.session.judge(task.params["verified"])
     rest = survey.nearest_first(task.params["focus"])[task.params["done"] :]
     checked = []
-    for each in survey.advance(rest, _SLICE_SECONDS):
+    for each in survey.advance(rest, answers.SLICE_SECONDS):
         report = judge.kernel_report(each)
         diagnostics = list(map(snapshot.diagnostic, report.findings))
         rests_on = each.lines if diagnostics else None
-        checked.append(CheckedKernel(each.position, rests_on, diagnostics, _verdict(report)))
+        (own,) = report.kernels
+        verdict = answers.verdict_fields(own), VERDICTS[own.verdict][0]
+        checked.append(CheckedKernel(each.position, rests_on, diagnostics, *verdict))
     return checked, len(survey.kernels)
-
-
-def _verdict(report: Report) -> Json:
-    (own,) = report.kernels
-    return {"verdict": own.verdict, "requires": own.requires, "reasons": own.reasons}
 
 
 def _report(task: Task, kernel: Kernel) -> Report:
@@ -45,30 +35,14 @@ def _report(task: Task, kernel: Kernel) -> Report:
 
 
 def hover(task: Task) -> tuple[list[str], bool]:
-    def shown(picture: Picture) -> str:
-        if task.params["theme"]:
-            image = base64.b64encode(to_svg(picture, task.params["theme"]).encode()).decode()
-            if len(image) <= _MAX_IMAGE:
-                return f"![{escaped(picture.title)}](data:image/svg+xml;base64,{image})"
-        return fenced(to_text(picture))
-
     found = explain(task.snapshot.document, task.snapshot.names, task.offset)
-    return [
-        each if isinstance(each, str) else shown(each) for each in found.paragraphs
-    ], found.leads
+    return answers.markdown_of(task, found.paragraphs), found.leads
 
 
 def inlay_hints(task: Task) -> list[Json]:
     snapshot = task.snapshot
-    return [
-        {
-            "position": snapshot.position(hint.offset),
-            "label": hint.label,
-            "tooltip": hint.tip,
-            "paddingLeft": True,
-        }
-        for hint in hints(snapshot.document, *snapshot.span(task.params["range"]))
-    ]
+    found = hints(snapshot.document, *snapshot.span(task.params["range"]))
+    return [answers.hint(snapshot.position(each.offset), each.label, each.tip) for each in found]
 
 
 def kernel_range(snapshot: Snapshot, kernel: Kernel) -> Json:
@@ -103,21 +77,7 @@ def fixes(task: Task) -> list[Json]:
         for finding in _report(task, kernel).findings
         if lines[0] <= finding.line <= lines[1]
     )
-    actions: dict[object, Json] = {}
-    for finding in islice(findings, _MAX_FIXED):
-        fixing = Fixing(snapshot.session)
-        found = fixing.remedies(finding)
-        about = {"kind": "quickfix", "diagnostics": [snapshot.diagnostic(finding)]}
-        for rank, fix in enumerate(found.fixes):
-            action = {
-                "title": ". ".join(filter(None, (fix.title, fixing.caveat(fix)))),
-                "isPreferred": rank == 0,
-                "edit": snapshot.workspace_edit(fix.edits),
-            }
-            actions.setdefault(fix.edits, about | action)
-        for advice in found.advice if task.params["with_advice"] else ():
-            actions[advice] = about | {"title": advice.title, "disabled": {"reason": advice.reason}}
-    return list(actions.values())
+    return answers.quick_fixes(task, ((each, each) for each in findings))
 
 
 def kernel_here(task: Task) -> str | None:
@@ -129,18 +89,9 @@ def status(task: Task) -> Json | None:
     if not (kernel := task.chosen_kernel()):
         return None
     document = task.snapshot.document
-    summary = summarize(document, kernel)
     return {
         **_identity(task.snapshot, kernel),
-        "target": kernel.target.name,
-        "targetAssumed": kernel.target_assumed,
-        "block": kernel.block,
-        "blockAssumed": kernel.block_assumed,
-        "totalBytes": summary.total_bytes,
-        "limitBytes": kernel.target.limit,
-        "workgroupsPerCu": summary.workgroups,
-        "unknown": summary.unknown,
-        "label": f"{kernel.target.name} · {summary.use}",
+        **answers.status_fields(PlacedKernel(document, kernel)),
         "kernels": [each.name for each in document.kernels],
     }
 
@@ -148,27 +99,33 @@ def status(task: Task) -> Json | None:
 def lds_map(task: Task) -> Json | None:
     if not (kernel := task.chosen_kernel()):
         return None
-    snapshot, params = task.snapshot, task.params
-
-    def drawn(picture: Picture | None) -> str | None:
-        if picture is None:
-            return None
-        return to_text(picture) if params["format"] == "text" else to_svg(picture, params["theme"])
-
-    report = _report(task, kernel)
+    snapshot, report = task.snapshot, _report(task, kernel)
     subject = Pointed(snapshot.document, snapshot.names, kernel, task.offset)
-    pictures = subject.pictures(min(params["width"], _MAX_WIDTH), report.findings)
-    return {
-        "status": status(task),
-        "map": to_plain(subject.map),
-        "findings": to_plain(report.findings),
-        "verdict": _verdict(report),
-        "line": pictures.line,
-        "pictures": {key: drawn(getattr(pictures, key)) for key in ("map", "banks", "timeline")},
-    }
+    pictures = subject.pictures(min(task.params["width"], answers.MAX_WIDTH), report.findings)
+    return {"status": status(task), **answers.map_fields(task, subject.placed, report, pictures)}
+
+
+def stamp(task: Task) -> object:
+    source = task.snapshot.named.session.input
+    return source.kind and source.path and source.kind.stamp(source.path)
+
+
+def _on_text_or_builds(job: Callable[[Task], Any]) -> Callable[[Task], Any]:
+    """`builds` has a job of the same name, for an input that a producer reads."""
+
+    def run(task: Task) -> Any:
+        try:
+            overview = task.snapshot.overview
+        except LdsxError as error:
+            if task.snapshot.is_source:
+                return builds.without_builds(task, error)
+            raise
+        return getattr(builds, job.__name__)(task, overview) if overview else job(task)
+
+    return run
 
 
 JOBS: dict[str, Callable[[Task], Any]] = {
-    job.__name__: job
+    job.__name__: _on_text_or_builds(job)
     for job in (check, hover, inlay_hints, lenses, fixes, kernel_here, status, lds_map)
-}
+} | {"stamp": stamp}

@@ -50,6 +50,8 @@ class CheckedKernel(NamedTuple):
     diagnostics: list[Json]
     verdict: Json
     """The fields `verdict`, `requires` and `reasons` of a status."""
+    said: str
+    """The verdict as its lens gives it."""
 
 
 def framed(message: Call | Cancel | Forget | Reply) -> bytes:

@@ -8,9 +8,8 @@ from typing import Any
 
 from ldsx import Kernel, LdsxError, Lowering
 from ldsx.session import Input, Session, Settings
-from ldsx.session.bookmarks import Bookmark, Follower, lines_of, telling_line
-from ldsx.steps.breakpoints import CONDITIONS
-from ldsx.steps.model import Step
+from ldsx.session import Bookmark, Follower, lines_of, telling_line
+from ldsx.steps import CONDITIONS, Step
 from ldsx_lsp.snapshot import STEP_SCHEME, Json
 from ldsx_lsp.worker.messages import KEPT_SESSIONS
 from ldsx_lsp.worker.task import Task
@@ -31,7 +30,7 @@ def _open(task: Task) -> Session:
     source, params = task.source, task.params
     if (log := Input(source.name, source.text)).is_log:
         return Session(log, Settings(source.options, params.get("kernel")))
-    session = task.readable_session().changed(pipeline=params["pipeline"], opt=params["opt"])
+    session = task.readable_session().changed(**{key: params[key] for key in ("pipeline", "opt", "llc", "llvm")})
     kernel = (
         _marked_kernel(session, mark) if (mark := params.get("bookmark")) else task.chosen_kernel()
     )
@@ -41,6 +40,8 @@ def _open(task: Task) -> Session:
 def _marked_kernel(session: Session, mark: Bookmark) -> Kernel | None:
     """The kernel of that name, or if it has been renamed the one that now holds the op."""
     (name, occurrence), document = mark.kernel, session.document
+    if session.input.is_source:
+        return session.changed(kernel=name, occurrence=occurrence).kernel()
     if same := [each for each in document.kernels if each.name == name]:
         return same[min(occurrence, len(same) - 1)]
     return session.kernel_near(document.tree.line_start(mark.line_in(session.input.text)))
@@ -73,6 +74,7 @@ def _uri(task: Task, index: int, folder: str = "") -> str:
 def _described(task: Task, index: int) -> Json:
     steps = _session(task).steps
     head = {"index": index, "name": steps.names[index], "uri": _uri(task, index)}
+    head["inLlvm"] = index in steps.llvm_range
     if not (step := steps.ready(index)):
         return {**head, "ready": False}
     has_before = index > 0 and not step.from_backend
@@ -84,6 +86,7 @@ def _described(task: Task, index: int) -> Json:
         "language": step.language,
         "detail": step.detail,
         "changed": step.changed,
+        "touchesLds": step.touches_lds if task.params.get("lds") else None,
         "ops": step.ops,
         "opChanges": step.op_changes,
         "staticBytes": step.static_bytes,
@@ -112,7 +115,8 @@ def list_steps(task: Task) -> Json:
         else task.params.get("kernel"),
         "toolchain": steps.toolchain_name,
         "pipeline": lowering.pipeline if lowering else None,
-        "isLog": lowering is None,
+        "isLog": _session(task).is_log,
+        "llvm": bool(steps.llvm_range) if lowering and steps.names[-1] == "ISA" else None,
         "steps": [_described(task, index) for index in range(len(steps))],
     }
 
@@ -143,7 +147,7 @@ def step(task: Task) -> Json:
 
 def step_text(task: Task) -> Json:
     made = _made(task, task.params["index"])
-    text = _session(task).steps.diff(made.index).before if task.params["before"] else made.text
+    text = _session(task).steps.given_text(made.index) if task.params["before"] else made.text
     return {"text": text, "options": made.document and made.document.options}
 
 
@@ -178,6 +182,20 @@ def run_until(task: Task) -> Json | None:
     }
 
 
+def blame(task: Task) -> list[Json]:
+    session, line = _session(task), task.params["line"] + 1
+    return [
+        {
+            "buffer": each.buffer,
+            "causes": [
+                {"index": cause.index, "name": cause.name, "reason": cause.reason}
+                for cause in each.causes
+            ],
+        }
+        for each in session.blame(line, task.params.get("from"))
+    ]
+
+
 def conditions(task: Task) -> list[Json]:
     return [{"condition": form, "description": said} for form, said in CONDITIONS.items()]
 
@@ -201,5 +219,5 @@ def save_steps(task: Task) -> str:
 
 JOBS: dict[str, Callable[[Task], Any]] = {
     job.__name__: _stoppable(job)
-    for job in (list_steps, bookmark, step, step_text, follow, run_until, save_steps)
+    for job in (list_steps, bookmark, step, step_text, follow, blame, run_until, save_steps)
 } | {"conditions": conditions}

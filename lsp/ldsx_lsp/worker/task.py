@@ -15,6 +15,7 @@ from ldsx_lsp.snapshot import Json, Snapshot, Source
 
 if TYPE_CHECKING:
     from ldsx import Kernel
+    from ldsx.assist import PlacedKernel
 
 
 @dataclass(slots=True)
@@ -27,6 +28,7 @@ class Task:
     """The worker's latest of each document."""
     report: Callable[[Json], None]
     token: CancelToken = field(default_factory=CancelToken)
+    _snapshot: Snapshot | None = None
 
     @property
     def source(self) -> Source:
@@ -35,12 +37,19 @@ class Task:
 
     @property
     def snapshot(self) -> Snapshot:
-        known = self.snapshots.get(self.source.uri)
-        if known is None or known.source != self.source:
-            known = self.snapshots[self.source.uri] = Snapshot(self.source, known)
-        comment = ";" if known.tree.language == "llvm" else "//"
-        spell_settings_with(partial(in_editor, comment=comment))
-        return known
+        if not self._snapshot:
+            known = self.snapshots.get(self.source.uri)
+            if known is None or known.source != self.source:
+                known = self.snapshots[self.source.uri] = Snapshot(self.source, known)
+            comment = "//" if known.tree.language == "mlir" else ";"
+            comment = "#" if self.source.name.endswith(".py") else comment
+            spell_settings_with(partial(in_editor, comment=comment))
+            self._snapshot = known
+        return self._snapshot
+
+    @property
+    def line(self) -> int:
+        return self.snapshot.tree.position(self.offset)[0]
 
     @property
     def offset(self) -> int:
@@ -48,7 +57,17 @@ class Task:
         return self.snapshot.offset(position) if position else 0
 
     def chosen_kernel(self) -> Kernel | None:
+        if self.snapshot.is_source:
+            overview = self.snapshot.overview
+            group = overview.group_at(self.line, self.params.get("kernel")) if overview else []
+            return self.chosen_config(group).kernel if group else None
         return self.snapshot.session.kernel_near(self.offset, self.params.get("kernel"))
+
+    def chosen_config(self, group: list[PlacedKernel]) -> PlacedKernel:
+        """The one that the request names, or else the worst."""
+        assert self.snapshot.overview
+        named = (each for each in group if each.title and each.title == self.params.get("config"))
+        return next(named, None) or self.snapshot.overview.worst(group)
 
     def kernel(self) -> Kernel:
         """Raises, with the cause, if the document has none."""
@@ -58,7 +77,7 @@ class Task:
     def readable_session(self) -> Session:
         if refusal := self.snapshot.refusal:
             raise refusal
-        return self.snapshot.session
+        return self.snapshot.produced()
 
     def progress(self, message: str, done: int, total: int) -> None:
         self.report({"message": message, "percentage": min(100, 100 * done // max(total, 1))})

@@ -19,6 +19,7 @@ from ldsx_tui.dialogs.picker import Choice, Picker
 from ldsx_tui.model.listings import CodeListing
 from ldsx_tui.model.lookups import definition_of
 from ldsx_tui.model.open_kernels import KernelEntry, entries_of
+from ldsx_tui.model.open_kernels import readable
 from ldsx_tui.shell import Shell
 from ldsx_tui.widgets.highlighting import shown
 
@@ -55,8 +56,8 @@ class Browser:
         listing, lit = code.listing, self._dock.panel.lit
         if listing.cells:
             rows: Sequence[int] = listing.changes
-        elif listing.language == "isa" and not lit:
-            uses = re.compile(r"\s+(?:ds_|.*\blds\b|.*_lds_|\S*\.shared\b)")
+        elif listing.language in ("isa", "mir") and not lit and not (page_map and page_map.accesses and not page_map.of_source):
+            uses = re.compile(r"\s+(?:ds_|.*\blds\b|.*_lds_|\S*\.shared\b)|.*\b(?:DS_|\w+_LDS)")
             rows = [row for row, text in enumerate(listing.lines) if uses.match(text)]
         else:
             rows = [listing.row_of(line) for line in lit or (page_map.accesses if page_map else ())]
@@ -126,7 +127,7 @@ class Browser:
 
     def kernel_choice(self, entry: KernelEntry) -> Choice:
         marks = "".join(mark.text for mark in self._checker.marks_of(entry.kernel)[:6])
-        return Choice(f"@{entry.name}", f"line {entry.first} {marks}")
+        return Choice(entry.label, f"line {entry.first} {marks}")
 
     def pick_kernel(self) -> None:
         navigator, page_map = self._navigator, self._dock.page_map
@@ -155,7 +156,7 @@ class Browser:
 
         def open_file(file: Path) -> None:
             read = self._navigator.open
-            shell.background.start("files", "open", lambda: Input.read(str(file)), read)
+            shell.background.start("files", "open", lambda: readable(str(file)), read)
 
         def offer(files: list[Path]) -> Picker:
             choices = [Choice(str(file.relative_to(folder))) for file in files]

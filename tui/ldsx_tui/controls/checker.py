@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ldsx import Document, Finding, Kernel, KernelVerdict, Report
 from ldsx.base.cancel import CancelToken
@@ -35,6 +35,7 @@ class _Work:
 class Checker:
     def __init__(self, shell: Shell, navigator: Navigator, dock: Dock) -> None:
         self._shell, self._navigator, self._dock = shell, navigator, dock
+        self.progressed: Callable[[], None] = lambda: None
         self.selected = 0
         self.of_log: Report | None = None
         """What `ldsx check` says of the whole log, whichever dump is in view."""
@@ -92,7 +93,8 @@ class Checker:
         if document and document is opened.document is not self._of_file.document:
             self._of_file.token.cancel()
             self._of_file = self._work
-            self._verify(opened.session, self._work)
+            if not opened.overview:  # the compiler that made it has verified it
+                self._verify(opened.session, self._work)
         self._check_log(opened.session)
         self._decorate()
         self._continue()
@@ -133,6 +135,7 @@ class Checker:
 
         def done(report: Report) -> None:
             self.of_log = report
+            self.progressed()
             self._shell.redraw("findings")
             if self._dock.tab == "findings":
                 self._dock.redraw()
@@ -149,16 +152,18 @@ class Checker:
             return
 
         def advance() -> FindingIndex:
+            step, opened = page_map.page.own_step, page_map.page.opened
             if not (survey := work.survey):
-                step = page_map.page.own_step
-                survey = Survey.of_step(step) if step else page_map.page.opened.session.survey
+                survey = (
+                    Survey.of_step(step) if step else (opened.overview or opened.session).survey
+                )
                 work.survey = survey
             waiting = survey.waiting
             with work.token.in_force():
                 in_view = [kernel for kernel in waiting if kernel is page_map.kernel]
                 list(survey.advance(in_view or waiting, _SLICE_SECONDS))
                 work.token.check()  # which also lets a key go first
-            return indexed(document, survey, verified)
+            return indexed(document, survey, verified, None if step else opened.overview)
 
         def done(index: FindingIndex) -> None:
             before, work.index = self.own(), index
@@ -166,6 +171,7 @@ class Checker:
                 self._decorate()
                 if self.own() != before or self._dock.tab == "findings":
                     self._dock.redraw()
+                self.progressed()
                 self._continue()
 
         self._shell.background.start("survey", "survey", advance, done)
@@ -187,7 +193,7 @@ class Checker:
         """What an empty list means. Only kernels that were all followed earn the tick."""
         index = self.index
         verdicts = [report.kernels[0] for report in index.of_kernels.values()]
-        unsure = [each for each in verdicts if each.verdict != "tested"]
+        unsure = [each for each in verdicts if each.verdict == "incomplete"]
         if not index.document:
             yield words("No IR here.", "muted")
         elif not index.is_done:
@@ -199,7 +205,9 @@ class Checker:
         for each in unsure[:_MOST_LISTED] if index.is_done else ():
             yield words(f"? @{each.name} is incomplete: {'; '.join(each.reasons)}", "warning")
         for each in [each for each in verdicts if each.requires][:_MOST_LISTED]:
-            yield words(f"@{each.name} was checked while {' and '.join(each.requires)}", "muted")
+            yield words(
+                f"@{each.name} is {each.verdict} while {' and '.join(each.requires)}", "muted"
+            )
         if self._in_log:
             found = count(len(self._in_log), "fault")
             yield words(f"✖ Other dumps of this log have {found}; }} goes to the next.", "error")

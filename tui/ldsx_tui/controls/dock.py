@@ -30,6 +30,7 @@ class Dock:
         self.listers: dict[str, Callable[[], None]] = {}
         """What fills the pane in the tabs that show no picture."""
         self.finding_clicked: Callable[[int, Run | None], None] = lambda row, run: None
+        self.traced: Callable[[Lineage], None] = lambda lineage: None
         self.tab = "map"
         self.has_keys = False
         """The arrow keys come here, and not to the code."""
@@ -70,11 +71,10 @@ class Dock:
         if self.window and page_map.lds:
             self._zoom_to(zoomed(self.window, extent_of(page_map.lds), 1))
         if not page_map.of_source:
-            accesses = page_map.accesses
             self._shell.code.decorate(
                 inks=page_map.inks,
                 span=page_map.span,
-                margin=lambda line: tuple(margin_of(accesses[line])) if line in accesses else (),
+                margin=lambda line: tuple(margin_of(page_map, line)),
             )
         self.redraw()
         self.mapped(page_map)
@@ -95,6 +95,7 @@ class Dock:
         def done(lineage: Lineage) -> None:
             self.lineage = lineage
             self._shell.code.decorate(partners=lineage.partners)
+            self.traced(lineage)
             self._shell.redraw("status")
 
         if page:

@@ -12,6 +12,7 @@ from textual.app import SuspendNotSupported
 
 from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.controls.watcher import Watcher
+from ldsx_tui.model.origins import source_line
 from ldsx_tui.shell import Shell
 
 
@@ -19,16 +20,25 @@ class ExternalEditor:
     def __init__(self, shell: Shell, navigator: Navigator, watcher: Watcher) -> None:
         self._shell, self._navigator, self._watcher = shell, navigator, watcher
 
-    def edit(self) -> None:
+    def edit(self, *, source: bool = True) -> None:
+        """The user's `source` that the cursor's op came from, if there is one; else the file."""
         shell, navigator = self._shell, self._navigator
-        opened, place, path = navigator.opened, navigator.place, navigator.source.path
-        if path is None:
-            shell.say(f"{navigator.source.name} is not a file that can be edited.", "warning")
-        elif opened:
-            open_at = partial(self._run_editor, path)
-            shell.background.start(
-                "lookup", "edit", lambda: opened.follower.file_line(place), open_at
-            )
+        page, place, path, line = navigator.page, navigator.place, navigator.source.path, shell.code.line
+        if not page:
+            return
+
+        def work() -> tuple[Path | None, int]:
+            if found := source and source_line(page, line):
+                return found.path, found.line
+            return path, page.opened.follower.file_line(place)
+
+        def done(found: tuple[Path | None, int]) -> None:
+            if found[0]:
+                self._run_editor(found[0], found[1])
+            else:
+                shell.say(f"{navigator.source.name} is not a file that can be edited.", "warning")
+
+        shell.background.start("lookup", "edit", work, done)
 
     def _run_editor(self, path: Path, line: int) -> None:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"

@@ -10,7 +10,7 @@ from ldsx import Kernel, LdsxError
 from ldsx.base.options import Dim3, Options, parse_block, parse_grid, parse_value
 from ldsx.base.settings import ASSUMED
 from ldsx.hardware.targets import TARGETS, find_target
-from ldsx.steps.breakpoints import CONDITIONS, parse_condition
+from ldsx.steps import CONDITIONS, Blame, parse_condition
 from ldsx.steps.model import has_known_chip
 from ldsx_tui.controls.dock import Dock
 from ldsx_tui.controls.navigator import Navigator
@@ -19,6 +19,8 @@ from ldsx_tui.dialogs.form import Form, Question
 from ldsx_tui.dialogs.passes import PassEditor
 from ldsx_tui.dialogs.picker import Choice, Picker
 from ldsx_tui.shell import Shell
+
+_WIDEST_BLAME = 132
 
 
 def _size(size: Dim3 | None) -> str:
@@ -115,6 +117,34 @@ class Experiments:
 
         hint = "pick one, or type it whole, as in appears:llvm.load"
         shell.ask(Picker("Run until", choices, chosen, typed=go, hint=hint))
+
+    def blame(self) -> None:
+        """List the passes that made, resized, synchronised and slowed the buffer at the cursor."""
+        navigator, line = self._navigator, self._shell.code.line
+        if not (page := navigator.page):
+            return
+
+        def work() -> list[Blame]:
+            with page.opened.session.working():
+                return page.opened.session.blame(line, page.index if page.step else None)
+
+        def offer(found: list[Blame]) -> Picker:
+            causes = [(each.buffer, cause) for each in found for cause in each.causes]
+            choices = [
+                Choice(f"{cause.index:>3} {cause.name}", f"{buffer}: " * (len(found) > 1) + cause.reason)
+                for buffer, cause in causes
+            ]
+
+            def go(position: int) -> None:
+                cause = causes[position][1]
+                navigator.go(cause.index, cause.line if cause.index else None)
+
+            title = f"What the passes did to {', '.join(each.buffer for each in found)}"
+            picker = Picker(title, choices, go)
+            picker.widest = _WIDEST_BLAME
+            return picker
+
+        self._shell.ask_when_ready("Running the passes", "fixes", work, offer)
 
     def edit_passes(self) -> None:
         shell, navigator = self._shell, self._navigator

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -70,13 +71,13 @@ class Fixer:
         shell.ask_when_ready("Trying fixes", "fixes", work, preview, type_ahead=False)
 
     def _apply(self, session: Session, fix: Fix) -> None:
-        shell, source, document = self._shell, session.input, session.document
+        shell, source = self._shell, session.input
 
         def done(fixed: Input) -> None:
             navigator, page = self._navigator, self._navigator.page
             if navigator.source.name == fixed.name:
                 in_view = page and not page.step and page.opened.source is source
-                line = _line_after(fix, document, shell.code.line) if in_view else None
+                line = _line_after(fix, source, shell.code.line) if in_view else None
                 navigator.replace_text(fixed, line)
             shell.say(f"Fixed{'' if fixed.path else ', in memory only'}: {fix.title}", "good")
 
@@ -90,13 +91,13 @@ def _fixing(session: Session) -> Fixing:
     return Fixing(session)
 
 
-def _line_after(fix: Fix, document: Document, line: int) -> int | None:
+def _line_after(fix: Fix, source: Input, line: int) -> int | None:
     """Where a line's first word is once the fix is applied; None if the fix replaces it."""
-    text = document.tree.line_text(line)
-    offset = document.tree.line_start(line) + len(text) - len(text.lstrip())
-    if any(edit.start <= offset < edit.end for edit in fix.edits):
+    text = source.text.removeprefix("\ufeff")
+    before = re.match(rf"(?:[^\r\n]*+(?:\r\n?+|\n)){{{line - 1}}}+[ \t]*+", text)
+    if not before or any(edit.start <= before.end() < edit.end for edit in fix.edits):
         return None
-    return fix.apply(document.text).count("\n", 0, fix.moved(offset)) + 1
+    return fix.apply(text).count("\n", 0, fix.moved(before.end())) + 1
 
 
 def _preview(offer: _Offer, width: int) -> list[Row]:

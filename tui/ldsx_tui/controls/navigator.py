@@ -9,13 +9,13 @@ from typing import Any
 
 from ldsx import LdsxError
 from ldsx.session import Input, Settings
-from ldsx.session.bookmarks import Bookmark, Place
-from ldsx.steps.model import Steps
+from ldsx.session import Bookmark, Place
+from ldsx.steps import Steps
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.lines import lines_of_input
 from ldsx_tui.model.listings import CodeListing
 from ldsx_tui.model.moves import Arrangement, Mode, Move
-from ldsx_tui.model.open_kernels import KernelEntry, OpenKernel, open_kernel
+from ldsx_tui.model.open_kernels import KernelEntry, OpenKernel, language_of, open_kernel
 from ldsx_tui.model.pages import Page, turn_page
 from ldsx_tui.model.step_details import LARGE_TEXT, StepSummary, summarize
 from ldsx_tui.shell import Shell
@@ -64,8 +64,10 @@ class Navigator:
 
     def start(self) -> None:
         """Show the text at once, and read it behind."""
-        lines = ["Reading the log…"] if self.source.is_log else lines_of_input(self.source)
-        self._shell.code.show(CodeListing(lines), 1)
+        source = self.source
+        lines = ["Reading the log…"] if source.is_log else lines_of_input(source)
+        language = language_of(source.name) if source.is_source else "mlir"
+        self._shell.code.show(CodeListing(lines, language), 1)
         self._request()
 
     def open(self, source: Input) -> None:
@@ -137,6 +139,25 @@ class Navigator:
         did = "skipped" if self.layout.folded else "shown"
         self._shell.say(f"Passes that change nothing are {did}.")
         self._shell.redraw()
+
+    def filter(self) -> None:
+        self.layout = replace(self.layout, only_lds=not self.layout.only_lds)
+        shown = "Only the passes that touch LDS" if self.layout.only_lds else "All passes"
+        self._shell.say(f"{shown} are listed and stepped to.")
+        self._shell.redraw()
+        self._summarize()
+
+    def unfold(self) -> None:
+        """Make LLVM's own passes steps, or one step again."""
+        if self.can_unfold:
+            self.change(llvm=not self.settings.llvm)
+        else:
+            self._shell.say("These steps do not end in LLVM's back end.", "warning")
+
+    @property
+    def can_unfold(self) -> bool:
+        lowering = self.opened.lowering if self.opened else None
+        return lowering is not None and lowering.names[-1] == "ISA"
 
     def stop(self) -> bool:
         """Give up on the step being waited for, if there is one."""
@@ -235,7 +256,8 @@ class Navigator:
     def _summarize(self) -> None:
         """Make the steps ahead of the user, so that the list fills and `n` is instant."""
         self._settling = False
-        opened, steps, known = self.opened, self.steps, set(self.summaries)
+        opened, steps, with_lds = self.opened, self.steps, self.layout.only_lds
+        known = {i for i, each in self.summaries.items() if each.touches_lds is not None or not with_lds}
         if not (opened and steps):
             return
 
@@ -251,7 +273,7 @@ class Navigator:
                     break
                 if index not in known:
                     self._shell.background.give_way()
-                    found[index] = summarize(step, in_log)
+                    found[index] = summarize(step, in_log, with_lds)
             return found
 
         def done(found: dict[int, StepSummary]) -> None:

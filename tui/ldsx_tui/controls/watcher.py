@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from ldsx import LdsxError
@@ -12,6 +14,7 @@ from ldsx_tui.shell import Shell
 
 _SAVE_SECONDS = 1.0
 """An editor that saves by truncating or renaming leaves no text for less than this."""
+_BUILDS_SECONDS = 2.0
 
 
 class _Trouble(NamedTuple):
@@ -29,6 +32,8 @@ class Watcher:
         self._trouble: _Trouble | None = None
         self._since = 0.0
         self._told: _Trouble | None = None
+        self._builds: tuple[Input, object] | None = None
+        self._builds_due = 0.0
 
     @property
     def label(self) -> str | None:
@@ -42,6 +47,7 @@ class Watcher:
             self._source, self._stamp, self._trouble, self._told = source, source.stamp, None, None
         if (path := source.path) is None or background.is_busy("watch"):
             return
+        self._look_at_builds(source, path)
         known = self._stamp, self._trouble
 
         def work() -> tuple[object, Input | _Trouble | None]:
@@ -75,6 +81,21 @@ class Watcher:
                 self._shell.redraw("title")
 
         background.start("files", "watch", work, done)
+
+    def _look_at_builds(self, source: Input, path: Path) -> None:
+        """Running a script fills Triton's cache, and leaves its text as it is."""
+        kind = source.kind
+        if not kind or time.monotonic() < self._builds_due:
+            return
+        self._builds_due = time.monotonic() + _BUILDS_SECONDS
+
+        def done(stamp: object) -> None:
+            known, self._builds = self._builds, (source, stamp)
+            if known and known[0] is source is self._navigator.source and known[1] != stamp:
+                self._navigator.replace_text(replace(source))
+                self._shell.say(f"{path.name} has been compiled again.")
+
+        self._shell.background.start("files", "builds", lambda: kind.stamp(path), done)
 
     def _reload(self, read: Input, name: str) -> None:
         told, self._told = self._told, None

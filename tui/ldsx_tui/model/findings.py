@@ -7,9 +7,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from ldsx import Document, Finding, Kernel, KernelVerdict, Report
-from ldsx.session import Survey
+
+if TYPE_CHECKING:
+    from ldsx.session import Overview, Survey
 
 _line = attrgetter("line")
 _SEVERITIES = ("error", "warning", "note")
@@ -49,9 +52,19 @@ class FindingIndex:
         return sorted([*inside, *(report.findings if report else ())], key=_rank)
 
 
-def indexed(document: Document, survey: Survey, verified: Sequence[Finding] | None) -> FindingIndex:
-    of_text, of_kernels = survey.reports(document, verified or ())
-    own = (each for report in of_kernels.values() for each in report.findings)
+def indexed(
+    document: Document, survey: Survey, verified: Sequence[Finding] | None, overview: Overview | None
+) -> FindingIndex:
+    """With an `overview`, all builds have their verdicts, but only `document`'s findings count."""
+    of_text: tuple[Finding, ...] = ()
+    if overview:
+        checked = [each for each in overview.kernels if survey.has_checked(each.kernel)]
+        of_kernels = {each.kernel: overview.report(each) for each in checked}
+        listed = [of_kernels[each.kernel] for each in checked if each.document is document]
+    else:
+        of_text, of_kernels = survey.reports(document, verified or ())
+        listed = list(of_kernels.values())
+    own = (each for report in listed for each in report.findings)
     findings = tuple(sorted([*of_text, *own], key=_rank))
     return FindingIndex(
         document,

@@ -8,7 +8,7 @@ from itertools import groupby, zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ldsx.steps.model import Step
+    from ldsx.steps import Step
 
 
 class Cell(NamedTuple):

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from ldsx.steps import Step
 
 Mode = Literal["plain", "diff", "beside"]
 
@@ -25,3 +28,10 @@ class Arrangement:
     base: int | None = None
     """The step to compare with; None is what the pass was given."""
     folded: bool = True
+    only_lds: bool = False
+
+    def stops_at(self, step: Step) -> bool:
+        """With `only_lds`, it maps the step."""
+        if step.error or not step.index:
+            return True
+        return step.touches_lds if self.only_lds else step.changed or not self.folded

@@ -6,15 +6,19 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx import Document, Kernel, LdsxError, Lowering
 from ldsx.session import Input, Session, Settings
-from ldsx.session.bookmarks import Follower
-from ldsx.steps.model import Steps
+from ldsx.session import Follower
+from ldsx.steps import Steps
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.lines import lines_of_input
 from ldsx_tui.model.listings import CodeListing
+
+if TYPE_CHECKING:
+    from ldsx.assist import PlacedKernel
+    from ldsx.session import Overview
 
 
 class KernelEntry(NamedTuple):
@@ -25,6 +29,13 @@ class KernelEntry(NamedTuple):
     name: str
     occurrence: int
     kernel: Kernel
+    placed: PlacedKernel | None = None
+    """For a kernel that a producer made of the text."""
+
+    @property
+    def label(self) -> str:
+        title = self.placed and self.placed.title
+        return f"@{self.name} {title or ''}".rstrip()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,6 +51,8 @@ class OpenKernel:
     entry: KernelEntry | None = None
     complaint: str | None = None
     """What of the settings does not apply to this text."""
+    overview: Overview | None = None
+    """For an input that a producer reads. `document` is then the kernel's build."""
 
     @property
     def source(self) -> Input:
@@ -64,7 +77,10 @@ class OpenKernel:
 
     def entry_at(self, line: int) -> KernelEntry | None:
         at = bisect_right(self.entries, line, key=lambda entry: entry.first) - 1
-        return self.entries[at] if at >= 0 and line <= self.entries[at].last else None
+        if at < 0 or line > self.entries[at].last:
+            return None
+        is_config = self.entry and self.entry.first == self.entries[at].first and self.overview
+        return self.entry if is_config else self.entries[at]
 
 
 def entries_of(document: Document) -> tuple[KernelEntry, ...]:
@@ -74,6 +90,17 @@ def entries_of(document: Document) -> tuple[KernelEntry, ...]:
         entries.append(KernelEntry(first, last, kernel.name, seen[kernel.name], kernel))
         seen[kernel.name] += 1
     return tuple(entries)
+
+
+def _placed_entries(overview: Overview, lines: int) -> tuple[KernelEntry, ...]:
+    """Each reaches to the next. Namesakes are counted in the order of the builds."""
+    seen, entries = Counter[str](), []
+    firsts = [*(group[0].line for group in overview.groups), lines + 1]
+    for each in overview.kernels:
+        last = firsts[min(bisect_right(firsts, each.line), len(firsts) - 1)] - 1
+        entries.append(KernelEntry(each.line, last, each.name, seen[each.name], each.kernel, each))
+        seen[each.name] += 1
+    return tuple(sorted(entries, key=lambda entry: entry.first))
 
 
 def open_kernel(
@@ -105,22 +132,54 @@ def open_kernel(
         _ = session.steps  # a log that has none cannot be shown
         return OpenKernel(session, Follower(session), settings, complaint=complaint)
     with long_lived():
-        document = session.document
-        same = previous if previous and previous.document is document else None
-        entries = same.entries if same else entries_of(document)
-    listing = same.listing if same else CodeListing(lines_of_input(source), document.tree.language)
+        overview, entries, listing = _contents(session, previous)
     name = session.kernel().name if settings.kernel and not previous else settings.kernel
     entry = _entry_for(entries, name, settings.occurrence)
     if entry:
         settings = replace(settings, kernel=entry.name, occurrence=entry.occurrence)
-    session = session.choosing(entry.kernel) if entry else session.changed(kernel=None)
-    return OpenKernel(
-        session, Follower(session), settings, document, entries, listing, entry, complaint
+    session = session.changed(
+        kernel=entry and entry.name, occurrence=entry.occurrence if entry else 0
     )
+    document = entry.placed.document if entry and entry.placed else session.document
+    return OpenKernel(
+        session, Follower(session), settings, document, entries, listing, entry, complaint, overview
+    )
+
+
+def _contents(
+    session: Session, old: OpenKernel | None
+) -> tuple[Overview | None, tuple[KernelEntry, ...], CodeListing]:
+    production = session.production
+    if old and old.listing and old.session.production is production:
+        if production or old.document is session.document:
+            return old.overview, old.entries, old.listing
+    source = session.input
+    lines = lines_of_input(source)
+    language = language_of(source.name) if source.is_source else session.document.tree.language
+    if not production:
+        return None, entries_of(session.document), CodeListing(lines, language)
+    from ldsx.session import Overview
+
+    overview = Overview(session)
+    return overview, _placed_entries(overview, len(lines)), CodeListing(lines, language)
+
+
+def language_of(source: str) -> str:
+    """For highlighting."""
+    return "python" if source.endswith(".py") else "cpp"
 
 
 def _entry_for(entries: Sequence[KernelEntry], name: str | None, turn: int) -> KernelEntry | None:
     """Where the cursor starts: on the kernel of that name, or else on the first with a buffer."""
     if named := [entry for entry in entries if entry.name == name]:
-        return named[min(turn, len(named) - 1)]
+        return min(named, key=lambda entry: abs(entry.occurrence - turn))
     return next((each for each in entries if each.kernel.buffers), next(iter(entries), None))
+
+
+def readable(file: str) -> Input:
+    """A file; or of a folder that is one input, the file that its findings lie in."""
+    found = Input.read(file)
+    builds = Session(found).builds if found.folder_kind else ()
+    if not builds:
+        return found
+    return Input.read(builds[0].siblings.get("ttgir") or builds[0].file)

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ldsx import Document, Kernel, KernelMap, LdsxError
-from ldsx.assist import buffer_names
+from typing import TYPE_CHECKING
+
+from ldsx import Document, Kernel, KernelMap, LdsxError, assist
 from ldsx.draw import buffer_inks
 from ldsx.draw.picture import Ink, Run, words
 from ldsx.maps import MappedAccess
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.pages import Page
+
+if TYPE_CHECKING:
+    from ldsx.assist import PlacedKernel
 
 _MOST_FOLLOWED = 64
 
@@ -33,6 +37,8 @@ class PageMap:
     span: range = range(0)
     """The kernel's lines, outside which a `%name` is something else."""
     accesses: dict[int, MappedAccess] = field(default_factory=dict)
+    """The worst on each line."""
+    placed: PlacedKernel | None = None
 
     @property
     def of_source(self) -> bool:
@@ -62,16 +68,18 @@ def map_page(page: Page, previous: PageMap | None) -> PageMap:
             if document and not document.kernels:
                 document.kernel()  # which raises with the cause
             return PageMap(page, document, problem="The kernel is not in this step.")
-        lds = (step.map if step and (own or step.language == "isa") else None) or document.map(
-            kernel
-        )
+        placed = (not own and opened.entry and opened.entry.placed) or assist.PlacedKernel(document, kernel)
+        is_confirmed = step and step.language == "isa" and not placed.placers
+        lds = (step.map if step and (own or is_confirmed) else None) or placed.map
     except LdsxError as error:
         return PageMap(page, document, kernel, problem=str(error))
-    names = buffer_names(kernel, own if opened.lowering else None)
+    names = assist.buffer_names(kernel, own if opened.lowering else None)
     names |= {f"%{view.name}": view.name for view in lds.views}
+    if placed.placers and opened.source.is_source:
+        names = {each.label: each.name for each in placed.parts}
     inks = buffer_inks(lds)
     names = {label: name for label, name in names.items() if name in inks}
-    first, last = kernel.tree.line_span(kernel.op)
+    first, last = opened.entry[:2] if opened.entry and placed.placers else kernel.tree.line_span(kernel.op)
     return PageMap(
         page,
         document,
@@ -80,7 +88,8 @@ def map_page(page: Page, previous: PageMap | None) -> PageMap:
         buffers=names,
         inks={label: inks[name] for label, name in names.items()},
         span=range(first, last + 1),
-        accesses={access.line: access for access in reversed(lds.accesses)},
+        accesses={access.line: access for access in sorted(reversed(lds.accesses), key=lambda a: a.ways)},
+        placed=placed,
     )
 
 
@@ -89,7 +98,8 @@ def mapped_line(page_map: PageMap, line: int) -> int | None:
     if page_map.of_source:
         lines = page_map.page.opened.follower.follow((page_map.page.index, line), 0)
         return next((each for each in lines if each in page_map.accesses), next(iter(lines), None))
-    if line in page_map.accesses or not page_map.document or line not in page_map.span:
+    is_placed = page_map.placed and page_map.placed.placers
+    if line in page_map.accesses or is_placed or not page_map.document or line not in page_map.span:
         return line
     tree = page_map.document.tree
     text = tree.line_text(line)
@@ -115,6 +125,8 @@ def buffer_declared(lds: KernelMap, line: int | None) -> str | None:
 def lines_using(lds: KernelMap, name: str) -> list[int]:
     """The accesses to a buffer, or to the bytes of a view."""
     view = next((each for each in lds.views if each.name == name), None)
+    if view and view.live:
+        return [each.line for each in lds.accesses if name in each.views]
     owner = view.buffer if view else name
     shared = lds.dynamic.names if lds.dynamic and owner in lds.dynamic.names else (owner,)
     found = [each for each in lds.accesses if any(buffer in shared for buffer in each.buffers)]
@@ -124,8 +136,15 @@ def lines_using(lds: KernelMap, name: str) -> list[int]:
     return [each.line for each in found]
 
 
-def margin_of(access: MappedAccess) -> Iterator[Run]:
-    """The few words at the end of an access's line."""
+def margin_of(page_map: PageMap, line: int) -> Iterator[Run]:
+    """The few words at the end of an access's line. One line of a source makes many accesses."""
+    if not (access := page_map.accesses.get(line)):
+        return
+    if page_map.placed and page_map.placed.placers:
+        own = [a for a in page_map.placed.accesses[line] if a.kind == access.kind and a.end]
+        if own:
+            ends = min(a.start or 0 for a in own), max(a.end or 0 for a in own)
+            access = replace(access, start=ends[0], end=ends[1])
     if access.ways > 1:
         yield words(f"{access.ways}-way ", "warning")
     if access.start is None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ldsx.session import Input
-from ldsx.session.bookmarks import Bookmark, Place
-from ldsx.steps.model import Step, Steps
+from ldsx.session import Bookmark, Place
+from ldsx.steps import Step, Steps
 from ldsx_tui.model.lines import Lines, lines_of_input
 from ldsx_tui.model.listings import CodeListing, diff_listing, loose_listing
 from ldsx_tui.model.moves import Arrangement, Move
@@ -45,7 +45,7 @@ class Page:
     def own_step(self) -> Step | None:
         """The step, if it is read as a document of its own."""
         step = self.step
-        if step is None or step.language == "isa":
+        if step is None or step.language in ("isa", "mir"):
             return None
         return step if step.kind == "dump" or len(step.text) <= HUGE_TEXT else None
 
@@ -98,7 +98,7 @@ def _turned(
         index, line = (hit.step.index, hit.line) if hit else (index, None)
         remark = f"Stopped: {hit.reason}" if hit else f"No later step meets '{move.until}'."
     elif move.by:
-        index, remark = _advance(steps, index, move.by, layout.folded)
+        index, remark = _advance(steps, index, move.by, layout)
     step = steps.step(index) if steps and (index or not opened.listing) else None
     if step and step.error and not (old and old.step is step):
         line = line or step.error.line
@@ -113,13 +113,13 @@ def _turned(
     return replace(page, line=line, related=tuple(related), lost=lost)
 
 
-def _advance(steps: Steps, index: int, by: int, folded: bool) -> tuple[int, str]:
+def _advance(steps: Steps, index: int, by: int, layout: Arrangement) -> tuple[int, str]:
     for _ in range(abs(by)):
         onward = range(index + 1, len(steps)) if by > 0 else range(index - 1, -1, -1)
         made = map(steps.step, onward)
-        found = next((s for s in made if s.changed or s.error or not s.index or not folded), None)
+        found = next((s for s in made if layout.stops_at(s)), None)
         if found is None and by > 0 and index + 1 < len(steps):
-            return index, "No later pass changes anything."
+            return index, f"No later pass {'touches LDS' if layout.only_lds else 'changes anything'}."
         if found is None:
             return index, f"This is the {'last' if by > 0 else 'first'} step."
         if found.index == index:
@@ -144,7 +144,7 @@ def _listing(
         return CodeListing(lines, step.language), None
     machine = step.from_backend
     other = steps.step(base if base is not None else 0 if machine else step.index - 1)
-    if not machine and other.language == step.language:
+    if not machine and (other.language == step.language or (step.is_dump and base is None)):
         return diff_listing(step, base, lines, layout.mode == "beside"), other.index
     old = lines_of_input(opened.source) if opened.listing and not other.index else Lines(other.text)
     return loose_listing(old, other.language, lines, step.language), other.index

@@ -9,12 +9,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from ldsx import Document, Finding, Fix, Kernel, KernelMap, assist, draw
 from ldsx.draw import Focus, draw_map, totals
 from ldsx.draw.picture import Picture, Range, Row, flowed, gap, row_width, wrapped
 from ldsx_tui.model.page_maps import PageMap, buffer_declared, lines_using, mapped_line, page_lines
 from ldsx_tui.model.step_details import step_rows
+
+if TYPE_CHECKING:
+    from ldsx.assist import PlacedKernel
 
 _SIDE_BY_SIDE = 150
 _MOST_LINES_FIXED_UNASKED = 10_000
@@ -54,29 +58,27 @@ class Panel:
 
 def make_panel(request: PanelRequest) -> Panel:
     page_map, width = request.page_map, request.width
-    lds, document, kernel = page_map.lds, page_map.document, page_map.kernel
+    lds, placed = page_map.lds, page_map.placed
     if request.tab == "step":
         return Panel(Picture(tuple(step_rows(page_map.page, width))))
-    if lds is None or document is None or kernel is None:
+    if lds is None or placed is None:
         return Panel(Picture(tuple(wrapped(page_map.problem, width, "warning", "? "))))
     line = mapped_line(page_map, request.line)
     buffer = request.buffer or (None if line in page_map.accesses else buffer_declared(lds, line))
     lit = frozenset(page_lines(page_map, lines_using(lds, buffer)) if buffer else ())
     access = page_map.accesses.get(line or 0)
-    placed = [(each.offset, each.name) for group in (lds.buffers, lds.views) for each in group]
-    centre = next((at for at, name in placed if name == buffer), access.start if access else None)
+    offsets = [(each.offset, each.name) for group in (lds.buffers, lds.views) for each in group]
+    centre = next((at for at, name in offsets if name == buffer), access.start if access else None)
     panel = Panel(Picture(()), line, lit, centre)
     if request.tab == "banks":
-        return _banks(request, document, kernel, panel)
+        return _banks(request, placed, panel)
     if request.tab == "timeline":
-        return _timeline(request, document, kernel, panel)
+        return _timeline(request, placed, panel)
     if request.tab != "map":
         return panel
     focus = Focus(request.window, buffer)
     if access and not buffer:
-        exact = (
-            () if page_map.of_source else draw.bytes_touched(document.analysis(kernel), access.line)
-        )
+        exact = () if page_map.of_source else placed.focus(access.line).ranges
         focus = Focus(request.window, None, access.line, exact)
     return replace(panel, picture=_map(lds, focus, request))
 
@@ -88,7 +90,7 @@ def _map(lds: KernelMap, focus: Focus, request: PanelRequest) -> Picture:
     return Picture(tuple(row for row in rows if row or len(rows) <= request.height), drawn.title)
 
 
-def _banks(request: PanelRequest, document: Document, kernel: Kernel, panel: Panel) -> Panel:
+def _banks(request: PanelRequest, placed: PlacedKernel, panel: Panel) -> Panel:
     accesses = request.page_map.accesses
     if not accesses:
         reason = request.page_map.lds and request.page_map.lds.unknown
@@ -96,18 +98,19 @@ def _banks(request: PanelRequest, document: Document, kernel: Kernel, panel: Pan
             panel, picture=draw.draw_banks(reason or "Nothing accesses LDS.", request.width)
         )
     line = min(accesses, key=lambda each: abs(each - (panel.line or 0)))
-    use = draw.bank_use(document.analysis(kernel), line, request.wave, request.turn)
+    use = placed.banks(line, request.wave, request.turn)
     if isinstance(use, str):
         return replace(panel, picture=draw.draw_banks(use, request.width))
     conflicts = [each for each in request.findings if each.code == "bank-conflict"]
     finding = next((each for each in conflicts if line in lines_of(each)), None)
-    finding = finding if len(request.page_map.span) <= _MOST_LINES_FIXED_UNASKED else None
+    is_quick = len(request.page_map.span) <= _MOST_LINES_FIXED_UNASKED and not placed.placers
+    finding, document = finding if is_quick else None, placed.document
     fixes = _fixes_for(document, finding) if finding and request.with_fix else []
     panel = replace(panel, wave=use.wave, turn=use.execution, has_fix=bool(finding))
     if not fixes:
         picture = draw.draw_banks(use, request.width, depth=_depth(use, request.height - 5))
         return replace(panel, picture=picture)
-    after = assist.banks_after(document, kernel, fixes[0], use)
+    after = assist.banks_after(document, placed.kernel, fixes[0], use)
     rows = _before_and_after(use, after, fixes[0], request)
     return replace(panel, picture=Picture(tuple(rows), f"The banks on line {line}, and their fix"))
 
@@ -142,30 +145,32 @@ def _before_and_after(
         yield (*old, gap(max(1, width + 2 - row_width(old))), *new)
 
 
-def _timeline(request: PanelRequest, document: Document, kernel: Kernel, panel: Panel) -> Panel:
-    analysis = document.analysis(kernel)
-    witnessed = [f for f in request.findings if f.witness and f.code != "bank-conflict"]
+def _timeline(request: PanelRequest, placed: PlacedKernel, panel: Panel) -> Panel:
+    analysis = placed.analysis
+    witnessed = [f for f in request.findings if draw.shows_bytes(f) and f.code != "bank-conflict"]
     finding = next((each for each in witnessed if panel.line in lines_of(each)), None)
-    here = draw.interval_of(analysis, panel.line) if panel.line else None
+    here = placed.interval_of(panel.line) if panel.line else None
     if finding is None and here is None:
         finding = next(iter(witnessed), None)
-    waves = kernel.waves
+    waves = placed.kernel.waves
     total = draw.intervals_in(analysis)
     count = max(1, (request.height - (7 if finding else 4)) // (waves + 1))
     if finding and finding.witness and finding.witness.interval is not None:
         here = finding.witness.interval - (count > 1)
     elif finding:
-        here = draw.interval_of(analysis, finding.line)
+        here = placed.interval_of(finding.line)
     first = min(here or 0, total - count) if request.turn is None else request.turn
     first = max(0, min(first, total - 1))
     picture = draw.draw_timeline(
         analysis,
-        document.map(kernel),
+        placed.map,
         request.width,
         first=first,
         count=count,
         finding=finding,
         window=request.window,
+        height=request.height,
+        lines=placed.lines,
     )
     centre = finding.witness.start if finding and finding.witness else panel.centre
     return replace(panel, picture=picture, turn=first, turns=total, centre=centre)

@@ -11,7 +11,7 @@ from ldsx import Lowering
 from ldsx.base.plurals import count
 from ldsx.draw.picture import Row, Run, flowed, words, wrapped
 from ldsx.steps import lds_changes
-from ldsx.steps.model import Step
+from ldsx.steps import Step
 from ldsx_tui.model.open_kernels import OpenKernel
 from ldsx_tui.model.pages import HUGE_TEXT, Page
 
@@ -28,15 +28,18 @@ class StepSummary:
     failed: bool
     ops: str
     moves_lds: bool
+    touches_lds: bool | None = None
+    """None until the user has asked for only those that do."""
 
 
-def summarize(step: Step, in_log: bool) -> StepSummary:
+def summarize(step: Step, in_log: bool, with_lds: bool) -> StepSummary:
+    touches = step.touches_lds if with_lds else None
     shown = step.changed or not step.index
     if step.error or not shown or len(step.text) > LARGE_TEXT:
-        return StepSummary(shown, bool(step.error), "", False)
+        return StepSummary(shown, bool(step.error), "", False, touches)
     whole = not step.index or step.from_backend
     ops = f"{step.ops:,}" if whole else f"{sum(step.op_changes.values()):+,}".replace("+0", "±0")
-    return StepSummary(True, False, ops, not in_log and bool(lds_changes(step)))
+    return StepSummary(True, False, ops, (with_lds or not in_log) and bool(lds_changes(step)), touches)
 
 
 def ldsx_command(opened: OpenKernel, index: int) -> str:
@@ -63,10 +66,11 @@ def _steps_command(opened: OpenKernel, *request: str) -> str:
         *(("--set", f"{name}={value}") for name, value in options.values),
         ("--pipeline", settings.pipeline),
         ("--opt", settings.opt),
+        ("--llc", settings.llc),
         *(("--pass-file", path) for path in settings.pass_files),
     )
     flags = (str(word) for pair in given if pair[1] is not None for word in pair)
-    return shlex.join(["ldsx", "steps", str(opened.source.path or "-"), *flags, *request])
+    return shlex.join(["ldsx", "steps", str(opened.source.path or "-"), *flags, *["--llvm"] * settings.llvm, *request])
 
 
 def step_rows(page: Page, width: int) -> Iterator[Row]:

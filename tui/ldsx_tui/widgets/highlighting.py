@@ -10,9 +10,9 @@ from rich.style import Style
 
 from ldsx.base.plain import printable
 from ldsx.draw import Palette, style_of
-from ldsx.draw.picture import Ink
-from ldsx.syntax.tokens import MAX_COLUMNS, TokenKind
-from ldsx_tui.model.tokens import tokens_in
+from ldsx.draw.picture import Ink, Run
+from ldsx.assist import MAX_COLUMNS, TokenKind
+from ldsx.assist import tokens_in
 
 _INKS: dict[TokenKind, Ink] = {
     "comment": "muted",
@@ -62,6 +62,15 @@ def highlighted(
     if not matches:
         return parts
     return _with_matches(parts, matches, style_of(palette, "warning", True, "block"))
+
+
+def as_runs(text: str, language: str) -> list[Run]:
+    """For a pane that has no cursor of its own."""
+    text, runs, at = shown(text), [], 0
+    for start, end, kind in tokens_in(text, language):
+        runs += [Run(text[at:start], "muted"), Run(text[start:end], _INKS[kind])]
+        at = end
+    return [*runs, Run(text[at:], "muted")]
 
 
 def _with_matches(parts: list[Segment], spans: list[tuple[int, int]], mark: Style) -> list[Segment]:

@@ -1,11 +1,13 @@
 /** Steps as read-only documents, shown in the native diff editor. */
 
+import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import { type ReadyStep, STEP_SCHEME } from "../protocol";
 import { uriOfTab } from "../reveal";
 import type { Server } from "../server";
 
-const LANGUAGES = { mlir: "mlir", llvm: "llvm", isa: "ldsx-isa" };
+const LANGUAGES = { mlir: "mlir", llvm: "llvm", mir: "ldsx-mir", isa: "ldsx-isa" };
+const DIFF_PATIENCE_MS = 3000;
 
 export class StepTexts implements vscode.TextDocumentContentProvider {
   private readonly changed = new vscode.EventEmitter<vscode.Uri>();
@@ -38,7 +40,15 @@ export async function openStep(
   }
   if (step.beforeUri !== null && step.changed) {
     const [before, title] = [vscode.Uri.parse(step.beforeUri), `${step.index} ${step.name}`];
-    await vscode.commands.executeCommand("vscode.diff", before, document.uri, title, options);
+    const opened = vscode.commands.executeCommand(
+      "vscode.diff",
+      before,
+      document.uri,
+      title,
+      options,
+    );
+    // It never ends if the user leaves the tab before the diff has been worked out.
+    await Promise.race([opened, sleep(DIFF_PATIENCE_MS)]);
   } else {
     await vscode.window.showTextDocument(document.uri, options);
   }

@@ -8,6 +8,7 @@ import type {
   StepsResult,
 } from "../protocol";
 import type { Server } from "../server";
+import { onlyLds } from "../settings";
 
 /** A line, from 0, of a step or (with `step` null) of the opened file. */
 export interface Place {
@@ -54,8 +55,9 @@ export class Session {
   /** That step, or the earlier one that failed. */
   async step(index: number): Promise<ReadyStep> {
     const known = this.steps[index];
-    if (known?.ready) return known;
-    const params = { session: this.opened.session, index };
+    const lds = onlyLds();
+    if (known?.ready && !(lds && known.touchesLds === null)) return known;
+    const params = { session: this.opened.session, index, lds };
     const step = await this.server.request("ldsx/step", params, this.life.token);
     if (this.isClosed) throw new vscode.CancellationError();
     this.steps[step.index] = step;

@@ -6,7 +6,7 @@ import { messageOf, notify, reportFailure, wasCancelled } from "../messages";
 import { type KernelParams, type ReadyStep, type RestartParams, STEP_SCHEME } from "../protocol";
 import { columnOf, goToLine, placeCursor, uriOfTab, visibleEditorOf } from "../reveal";
 import type { Server } from "../server";
-import { settings } from "../settings";
+import { onlyLds, settings } from "../settings";
 import { askCondition } from "./condition";
 import { openStep, stepTabs, StepTexts } from "./documents";
 import { Follower } from "./follower";
@@ -46,6 +46,13 @@ export class Stepper {
       server.onStopped(() => void this.stop()),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => this.notice(textEditor)),
       vscode.window.onDidChangeActiveTextEditor((editor) => editor && this.notice(editor)),
+      this.view.tree.onDidExpandElement(({ element }) => element.isLlvm && this.unfold(true)),
+      this.view.tree.onDidCollapseElement(({ element }) => element.isLlvm && this.unfold(false)),
+      vscode.workspace.onDidChangeConfiguration((change) => {
+        if (!change.affectsConfiguration("ldsx.onlyLdsPasses")) return;
+        this.view.redrawAll();
+        this.session?.makeAll().catch(reportFailure);
+      }),
       { dispose: () => void this.watcher?.dispose() },
     );
     // Tabs that the editor restored belong to a server that is gone.
@@ -93,6 +100,11 @@ export class Stepper {
     );
   }
 
+  /** Makes LLVM's own passes steps, or one step again. */
+  unfold(llvm = !this.session?.opened.llvm): Promise<void> {
+    return this.move(() => Promise.resolve(), { llvm });
+  }
+
   async stop(): Promise<void> {
     this.watcher?.dispose();
     this.setSession(undefined);
@@ -102,7 +114,7 @@ export class Stepper {
 
   async showSelected(): Promise<void> {
     const [row] = this.view.tree.selection;
-    if (row) await this.goTo(row.index, true);
+    if (row && !row.isLlvm) await this.goTo(row.index, true);
   }
 
   private goTo(index: number, preserveFocus = false): Promise<void> {
@@ -117,8 +129,8 @@ export class Stepper {
       for (let index = this.current + direction; session.steps[index]; index += direction) {
         const step = await session.step(index);
         if (step.index === this.current) break;
-        if (!skip || step.changed || step.error || index === 0)
-          return this.show(session, step, false);
+        const isStop = onlyLds() ? step.touchesLds : step.changed || !(skip || step.inLlvm);
+        if (isStop || step.error || index === 0) return this.show(session, step, false);
       }
       vscode.window.setStatusBarMessage(
         `There is no ${direction > 0 ? "later" : "earlier"} change.`,

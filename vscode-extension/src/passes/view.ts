@@ -4,12 +4,15 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { formatBytes } from "../messages";
 import type { ReadyStep, Step } from "../protocol";
+import { onlyLds } from "../settings";
 import type { Session } from "./session";
 
 /** A step's row, or with `change` one of its children. */
 export interface Row {
   index: number;
   change?: [op: string, count: number];
+  /** It is no step, but holds LLVM's own passes. */
+  isLlvm?: boolean;
 }
 
 const KIND_ICONS = {
@@ -18,6 +21,7 @@ const KIND_ICONS = {
   dump: "git-commit",
   repair: "wrench",
   llvm: "code",
+  "llvm-pass": "git-commit",
   isa: "chip",
 };
 
@@ -31,44 +35,83 @@ export class PassesView implements vscode.TreeDataProvider<Row> {
   readonly tree = vscode.window.createTreeView("ldsx.passes", { treeDataProvider: this });
   private steps: Step[] = [];
   private rows: Row[] = [];
+  /** The row that holds LLVM's own passes. It stands before the ISA. */
+  private llvm: Row | undefined;
+  private isUnfolded = false;
   private current = 0;
   private subject: string | undefined;
 
   setSession(session: Session | undefined): void {
     this.steps = session?.steps ?? [];
     this.rows = this.steps.map((_, index) => ({ index }));
+    const llvm = session?.opened.llvm ?? null;
+    this.llvm = llvm === null ? undefined : { index: this.steps.length - 1, isLlvm: true };
+    this.isUnfolded = llvm === true;
     this.subject = session && subjectOf(session);
     this.tree.message = undefined;
     session?.onStepMade((index) => this.redraw(index));
-    this.changed.fire(undefined);
+    this.redrawAll();
   }
 
   /** Marks the step that is showing, and opens the view only if `open` asks. */
   setCurrent(index: number, open = false): void {
-    this.redraw(this.current);
-    this.redraw((this.current = index));
+    const before = this.current;
+    this.current = index;
+    this.redraw(before);
+    this.redraw(index);
     const row = this.rows[index];
     // A reveal waits for the redraw, and fails harmlessly if the session ends meanwhile.
     if (row && (open || this.tree.visible)) this.tree.reveal(row).then(undefined, () => undefined);
   }
 
+  redrawAll(): void {
+    this.changed.fire(undefined);
+  }
+
   private redraw(index: number): void {
     const row = this.rows[index];
-    if (row) this.changed.fire(row);
+    if (onlyLds()) this.redrawAll();
+    else if (row) this.changed.fire(this.getParent(row) ?? row);
   }
 
   getParent(row: Row): Row | undefined {
-    return row.change && this.rows[row.index];
+    if (row.change) return this.rows[row.index];
+    return !row.isLlvm && this.steps[row.index]?.inLlvm ? this.llvm : undefined;
   }
 
   getChildren(row?: Row): Row[] {
-    if (!row) return this.rows;
+    if (!row || row.isLlvm) {
+      const rows = this.rows.filter((each) => this.getParent(each) === row && this.isListed(each));
+      return !row && this.llvm ? [...rows.slice(0, -1), this.llvm, ...rows.slice(-1)] : rows;
+    }
     const step = this.steps[row.index];
     if (row.change || !step?.ready) return [];
     return Object.entries(step.opChanges).map((change) => ({ index: row.index, change }));
   }
 
-  getTreeItem({ index, change }: Row): vscode.TreeItem {
+  /** Most of LLVM's passes change nothing. */
+  private isListed({ index }: Row): boolean {
+    const step = this.steps[index];
+    if (index === this.current || index === 0 || index === this.steps.length - 1) return true;
+    if (!step?.ready) return !step?.inLlvm && !onlyLds();
+    return (
+      Boolean(step.error) || (onlyLds() ? step.touchesLds === true : step.changed || !step.inLlvm)
+    );
+  }
+
+  private llvmItem(): vscode.TreeItem {
+    const { Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
+    const item = new vscode.TreeItem("LLVM's passes", this.isUnfolded ? Expanded : Collapsed);
+    const own = this.steps.filter((step) => step.inLlvm);
+    const changed = own.filter((step) => step.ready && step.changed);
+    item.id = `${this.steps[0]?.uri}#llvm`;
+    item.description = this.isUnfolded && `${changed.length} of ${own.length} change it`;
+    item.iconPath = icon("layers", "charts.blue");
+    return item;
+  }
+
+  getTreeItem({ index, change, isLlvm }: Row): vscode.TreeItem {
+    if (isLlvm) return this.llvmItem();
     if (change) {
       const [op, count] = change;
       return {
