@@ -171,4 +171,5 @@ def speed(kernels: list[Compiled]) -> Iterator[Row]:
 if __name__ == "__main__":
     found, each_kind = list(kernels_in(Path(sys.argv[1]))), int(sys.argv[2]) if sys.argv[2:] else 2
     tables = [speed(found), accuracy(found), *[mutants(found, each_kind)] * bool(each_kind)]
-    sys.exit(not all([print_rows(table) for table in tables]))
+    met = [print_rows(table) for table in tables]
+    sys.exit(not all(met))
