@@ -5,7 +5,8 @@ The rules are those of LLVM's `SIInsertWaitcnts`; tests/gpu/test_wait_mutants.py
 
 import pytest
 
-from ldsx import Document, LdsxError, Options, fix_all
+from ldsx import Document, LdsxError, Options
+from ldsx.fixes.search import fix_kernels
 from tests.support import EXAMPLES, ldsx, ldsx_json
 
 
@@ -183,14 +184,16 @@ FIXES = [
 
 @pytest.mark.parametrize(("before", "after"), FIXES)
 def test_fixes(before, after):
-    assert fix_all(opened(before, threads=128)).document.text == assembly(after)
+    assert fix_kernels(opened(before, threads=128)).document.text == assembly(after)
 
 
 def test_a_missing_barrier_is_added_only_where_all_waves_pass():
     racy = REFILL.format("s_nop 0").replace("s_barrier", "s_nop 0")
-    assert "lgkmcnt(0)\n\ts_barrier\n\tds_read" in fix_all(opened(racy, threads=128)).document.text
+    assert (
+        "lgkmcnt(0)\n\ts_barrier\n\tds_read" in fix_kernels(opened(racy, threads=128)).document.text
+    )
     branching = racy.replace("ds_read", f"{skip('.La', 's_cmp_eq_u32 0, 1')} / ds_read") + "/ .La:"
-    fixed = fix_all(opened(branching, threads=128))
+    fixed = fix_kernels(opened(branching, threads=128))
     assert (fixed.edits, len(fixed.described)) == ([], 1)
 
 
@@ -198,7 +201,7 @@ def test_no_wait_is_put_inside_a_clause():
     body = (
         f"{LOAD11} / s_clause 1 / global_load_b32 v2, v0, s[0:1] / global_load_b32 v3, v1, s[0:1]"
     )
-    fixed = fix_all(opened(body, "gfx1100"))
+    fixed = fix_kernels(opened(body, "gfx1100"))
     assert not fixed.edits
     assert "s_clause" in str(fixed.described[0])
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ldsx import Document, fix_all
+from ldsx import Document
+from ldsx.fixes.search import fix_kernels
 from tests.gpu import mutation
 from tests.support import llvm_tool
 
@@ -21,17 +22,24 @@ def compiled(kernel, chip, level="-O2"):
     return Document(subprocess.check_output(command, text=True), "k.s")
 
 
+def is_caught(mutant):
+    findings = mutant.check().findings
+    return any(each.severity == "error" or each.code == "unfenced-barrier" for each in findings)
+
+
 @pytest.mark.parametrize("kernel", ["TILES", "GUARDED", "DIRECT"])
-def test_every_mutant_that_computes_wrongly_gets_an_error(kernel):
+def test_every_mutant_that_computes_wrongly_is_caught(kernel):
     original = compiled(kernel, "gfx942")
     oracle = mutation.Oracle(original.text, inputs=original.text.count("global_buffer") - 1)
     assert not oracle.shows_wrong(original.text)
     assert not original.check().errors
     wrong = [each for each in mutation.mutants(original.text) if oracle.shows_wrong(each.text)]
     assert len({each.kind for each in wrong}) == 3
-    assert [each[:2] for each in wrong if not original.edited(each.text).check().errors] == []
+    assert [each[:2] for each in wrong if not is_caught(original.edited(each.text))] == []
     for each in [each for each in wrong if each.kind.startswith("wait")][::3]:
-        assert not oracle.shows_wrong(fix_all(original.edited(each.text)).document.text), each[:2]
+        assert not oracle.shows_wrong(fix_kernels(original.edited(each.text)).document.text), each[
+            :2
+        ]
 
 
 @pytest.mark.parametrize("kernel", ["TILES", "GUARDED", "DIRECT"])

@@ -10,8 +10,10 @@ from .wave import LANES, Fault, LdsAccess, Unsupported
 WIDTHS = {
     "byte": 1,
     "ubyte": 1,
+    "sbyte": 1,
     "short": 2,
     "ushort": 2,
+    "sshort": 2,
     "dword": 4,
     "dwordx2": 8,
     "dwordx3": 12,
@@ -156,6 +158,8 @@ def transfer(wave, name, data, addresses, offset, end=None):
         return
     value = np.zeros((len(lanes), max(size, 4)), "u1")
     value[:, :size][inside] = wave.group.read(where[inside])
+    if name.endswith(("_sbyte", "_sshort")):
+        value[value[:, size - 1] >= 0x80, size:] = 0xFF
     if data:
         wave.in_flight.issue("memory", None, wave.filler(data, lanes, value))
     else:
