@@ -27,7 +27,7 @@ _SHAPED = re.compile(r"((?:\d{1,10}x)*)(.*)", re.DOTALL)
 _LAYOUT = re.compile(r"#\w+\.(\w+)<(.*)>$", re.DOTALL)
 _PADDING = re.compile(r"(\d{1,10})\s*:\s*\+(\d{1,10})")
 _LOCATION = re.compile(
-    rf"{brackets.STRING}|//.*|((?:^#[\w$.]+\s*=\s*|(?<![\w%@#.$]))loc{brackets.parentheses(12)})",
+    rf"{brackets.STRING}|//.*|((?:^#[\w$.]+\s*=\s*| ?(?<![\w%@#.$]))loc{brackets.parentheses(12)})",
     re.MULTILINE,
 )
 _SWIZZLE_FIELDS = ("vec", "perPhase", "maxPhase")
@@ -138,7 +138,7 @@ def read_layout(text: str) -> SharedLayout | None:
 
 def without_locations(text: str) -> str:
     """Every op keeps its line, which Triton's parser then takes as its location."""
-    return _LOCATION.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
+    return _LOCATION.sub(lambda m: "\n" * m[0].count("\n") if m[1] else m[0], text)
 
 
 class TritonModule:
@@ -183,6 +183,23 @@ class TritonModule:
         """Where an op's name starts, which is the location that MLIR's parser gives it."""
         name = re.search(r'"?[\w.]+"?$', op.text[: op.after_name])
         return self.tree.position(self.tree.offset(op) + (name.start() if name else 0))
+
+    def with_only_names(self, text: str, file: str) -> str:
+        """As `without_locations`, for a text with this one's lines, but values keep their names."""
+        lines = without_locations(text).split("\n")
+        for op in self.ops:
+            line, column = self.name_position(op)
+            row = lines[line - 1].rstrip()
+            if op.is_function and op.regions:
+                for each in self.parameters(op):
+                    spelled = f"{each.name}: {each.type} {each.attributes}".rstrip()
+                    named = f'\\g<0> loc("{each.name[1:]}")'
+                    row = re.sub(rf"{re.escape(spelled)}(?=[,)])", named, row, count=1)
+            elif op.results and row.endswith(without_locations(op.text).rstrip()) and not op.regions:
+                if name := re.fullmatch(r"%([a-zA-Z]\w*?)(?:_\d+)?", op.results[0]):
+                    row += f' loc("{name[1]}"("{file}":{line}:{column}))'
+            lines[line - 1] = row
+        return "\n".join(lines)
 
     def placements(self) -> Iterator[tuple[Op, int | None, int | None]]:
         """After allocation: each op that has shared memory, its offset and any stated size."""

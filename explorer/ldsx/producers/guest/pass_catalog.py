@@ -84,6 +84,9 @@ class Catalog:
             near = ", ".join(difflib.get_close_matches(name, self._passes, 3, 0))
             raise ValueError(f"Triton's Python package has no pass '{name}'; the nearest: {near}")
         function, kinds, options, fixed = self._passes[name]
+        # Releases call the chip `arch`, `arch-generation-name` or `gfx-arch`.
+        chip = next((each for each in options if "arch" in (each or "")), None)
+        given = {chip if chip and "arch" in key else key: value for key, value in given.items()}
         for key, wanted in given.items():
             if key not in options and fixed.get(key, "").lower() != wanted.lower():
                 settable = ", ".join(filter(None, options)) or "none"

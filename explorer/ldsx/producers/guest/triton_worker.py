@@ -28,6 +28,10 @@ class _Enough(Exception):
     """The wanted pass has run."""
 
 
+def _stop(*_: object) -> None:
+    raise _Enough
+
+
 class _Recorder:
     def __init__(self, run: Callable[[Call, Any], None]) -> None:
         self.calls: list[Call] = []
@@ -67,7 +71,7 @@ class _Compile:
     """One request. What it makes is written at once, since Triton aborts on much bad input."""
 
     def __init__(self, request: dict[str, Any], tell: Callable[..., None]) -> None:
-        from triton._C.libtriton import amd, ir, passes
+        from triton._C.libtriton import amd, ir, llvm, passes
         from triton.backends.amd import compiler
         from triton.backends.compiler import GPUTarget
 
@@ -81,6 +85,8 @@ class _Compile:
         self.module.context = self.context
         tell(read=str(self.module) if request["dump"] else "")
         compiler.passes, compiler.amd = _Deferring(passes), _Deferring(amd)
+        stops = request["until"] == "dialect"
+        compiler.llvm = _Deferring(llvm, to_module=_stop) if stops else llvm
         compiler.ir = _Deferring(ir, pass_manager=lambda _: _Recorder(self._run))
 
     def answer(self) -> None:

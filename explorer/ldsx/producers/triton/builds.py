@@ -7,17 +7,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ldsx.base.errors import LdsxError
 from ldsx.base.options import Options
 from ldsx.base.origins import Origin
+from ldsx.document import no_such_kernel
 from ldsx.producers.builds import Build, Request, Spot, spot_in
 from ldsx.producers.captured import why_stale
-from ldsx.producers.triton.compiler import Compiled, Triton, tritons, why_no_triton
+from ldsx.producers.triton.compiler import Compiled, Stage, Triton, tritons, why_no_triton
 from ldsx.producers.triton.entries import Entry
 from ldsx.producers.triton.modules import SHARED, TritonKernel
 from ldsx.syntax.ops import Op
+from ldsx.toolchain.pipeline import parse_pipeline
 
 if TYPE_CHECKING:
-    pass
+    from ldsx.producers.triton.stepping import Ending
+    from ldsx.steps.model import Steps
 
 
 class TritonBuild(Build):
@@ -26,19 +30,62 @@ class TritonBuild(Build):
     """One that can lower the kernel as it was lowered here."""
     request: Request
 
-    def op_of(self, origin: Origin | None) -> Op | None:
-        """The TritonGPU op that something in the text was lowered from."""
-        return self.kernel.op_from(origin) if self.kernel else None
+    def ops_of(self, origin: Origin | None) -> list[Op]:
+        """The TritonGPU ops that something in the text may have been lowered from."""
+        return self.kernel.ops_from(origin) if self.kernel else []
+
+    def lines_of(self, origin: Origin | None) -> tuple[int, ...]:
+        assert self.kernel
+        return tuple(map(self.kernel.module.tree.line, self.ops_of(origin)))
+
+    def line_in_file(self, line: int) -> int | None:
+        """From a line of the TritonGPU IR, for steps."""
+        return line
+
+    def ending(self) -> Ending | None:
+        """Its own LLVM IR and ISA, as the last steps."""
+        from ldsx.producers.triton.stepping import Ending
+
+        return Ending(self.text, self.assembled, self.options, self.lines_of)
+
+    def assembled(self) -> Compiled:
+        return Compiled(amdgcn=self.machine_code.text if self.machine_code else None)
+
+    def steps(self, kernel: str | None, pipeline: str | None, options: Options) -> Steps | None:
+        from ldsx.producers.triton.stepping import TritonSteps
+
+        if not self.kernel:
+            return None
+        if kernel not in (None, self.kernel.name, f"@{self.kernel.name}"):
+            raise no_such_kernel(self.file, kernel or "", [self.kernel.name])
+        compiled, ending = Compiled(), self.ending() if pipeline is None else None
+        if self.triton:
+            passes = None if pipeline is None else list(map(str, parse_pipeline(pipeline)))
+            until: Stage = "dialect" if ending else "llir"
+            compiled = self.kernel.compile(self.triton, until, dump=True, pipeline=passes)
+            if compiled.error and not compiled.passes:
+                raise LdsxError(f"{self.file}: {compiled.describe_error(self.triton)}")
+        elif not ending:
+            raise LdsxError(f"{self.file}: its passes cannot run: {self.why_no_triton}")
+        file, own = self.steps_file, self.in_text(options)
+        return TritonSteps(file, self.kernel, compiled, ending, own, self.line_in_file)
+
+    @property
+    def steps_file(self) -> str:
+        return self.file
+
+    @property
+    def why_no_triton(self) -> str:
+        return "; ".join(self.reasons)
 
     @cached_property
     def names(self) -> Mapping[str, str]:
         return self.kernel.argument_names if self.kernel else {}
 
-    def spot_of(self, op: Op | None) -> Spot | None:
-        """In the TritonGPU IR."""
-        if not (op and self.kernel):
+    def spot_in_ttgir(self, spot: Spot) -> Spot | None:
+        if not (self.kernel and (ops := self.ops_of(spot.origin))):
             return None
-        module = self.kernel.module
+        module, op = self.kernel.module, ops[0]
         origin = None if self.stale else module.origin(op)
         line, column = module.tree.position(module.tree.offset(op))
         return Spot(line, column, None, origin and origin.in_users_code())
@@ -118,6 +165,17 @@ class EntryBuild(TritonBuild):
         origin = None if self.stale else spot.origin
         return spot._replace(origin=origin and origin.in_users_code())
 
+    @property
+    def steps_file(self) -> str:
+        return str(self.entry.files["ttgir"]) if self.file == self.name else self.file
+
+
+class FileBuild(EntryBuild):
+    """An entry's `.llir`, named by itself: the user's own text, which ldsx lowers and fixes."""
+
+    def steps(self, kernel: str | None, pipeline: str | None, options: Options) -> Steps | None:
+        return None
+
 
 class MachineBuild(Build):
     """Triton's own assembly of a kernel, with all that is known of its IR."""
@@ -141,12 +199,18 @@ class SourceBuild(EntryBuild):
     def locate(self, spot: Spot) -> Spot | None:
         return spot_in(Path(self.request.path or self.request.name), spot)
 
+    def line_in_file(self, line: int) -> int | None:
+        op = self.kernel and self.kernel.module.op_on(line)
+        origin = self.kernel.module.origin(op) if self.kernel and op else None
+        spot = self.locate(Spot(line, 1, None, origin))
+        return spot.line if spot else None
+
 
 class SiblingBuild(EntryBuild):
     """An entry, on the lines of its TritonGPU IR, for want of a Triton that lowers that."""
 
     def locate(self, spot: Spot) -> Spot | None:
-        return self.spot_of(self.op_of(spot.origin))
+        return self.spot_in_ttgir(spot)
 
 
 class LoweredBuild(TritonBuild):
@@ -164,15 +228,22 @@ class LoweredBuild(TritonBuild):
         if not kernel.named_chip:
             self.notes = (f"the chip is {kernel.chip.name}, since the module names none",)
 
-    def op_of(self, origin: Origin | None) -> Op | None:
-        return self.kernel.op_at(origin)
+    def ops_of(self, origin: Origin | None) -> list[Op]:
+        return self.kernel.ops_at(origin)
 
     def locate(self, spot: Spot) -> Spot | None:
-        return self.spot_of(self.op_of(spot.origin))
+        return self.spot_in_ttgir(spot)
+
+    @cached_property
+    def _assembled(self) -> Compiled:
+        return self.kernel.compile(self.triton, "amdgcn")
+
+    def assembled(self) -> Compiled:
+        return self._assembled
 
     @cached_property
     def machine_code(self) -> Build | None:
-        isa = self.kernel.compile(self.triton, "amdgcn").amdgcn
+        isa = self._assembled.amdgcn
         return MachineBuild(self, f"{self.kernel.name}.amdgcn", isa) if isa else None
 
 
@@ -181,13 +252,16 @@ class UnloweredBuild(TritonBuild):
 
     kernel: TritonKernel
 
-    def __init__(self, kernel: TritonKernel, request: Request, why: str, placed: Compiled) -> None:
+    def __init__(self, kernel: TritonKernel, request: Request, why: str, triton: Triton | None, placed: Compiled) -> None:
         super().__init__(request.name, kernel.text)
         self.kernel, self.request, self.reasons = kernel, request, (why,)
-        self.names = {}
+        self.names, self.triton = {}, triton
         tensors = kernel.tensors(placed.placed, own_lines=False)
         self.options = Options(
             dynamic=placed.shared,
             dynamic_source=SHARED,
             tensors=tuple(e for e in tensors if e.size or not e.scratch),
         )
+
+    def ending(self) -> None:
+        return None

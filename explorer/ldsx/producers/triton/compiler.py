@@ -24,7 +24,7 @@ INPUT = "ldsx-input.ttgir"
 """The file that locations name in whatever Triton makes of a text with none of its own."""
 HOW_TO_GET = "activate an environment that has it, or install ldsx[triton]"
 
-Stage = Literal["version", "catalog", "placed", "llir", "amdgcn"]
+Stage = Literal["version", "catalog", "placed", "dialect", "llir", "amdgcn"]
 _SLOWER_THAN_ONE_PASS = 8
 
 

@@ -11,6 +11,7 @@ from ldsx.producers.builds import Build, Request
 from ldsx.producers.captured import modified
 from ldsx.producers.triton.builds import (
     EntryBuild,
+    FileBuild,
     LoweredBuild,
     MachineBuild,
     SiblingBuild,
@@ -35,7 +36,7 @@ def produce(request: Request) -> Sequence[Build]:
     if not (entry.llir.is_file() and (entry.kernel or entry.shared is not None)):
         return []
     if path.suffix.lower() == ".llir":
-        return [EntryBuild(entry, request, request.name, request.text)]
+        return [FileBuild(entry, request, request.name, request.text)]
     return [MachineBuild(EntryBuild(entry, request, str(entry.llir)), request.name, request.text)]
 
 
@@ -70,7 +71,7 @@ def _entry_beside(request: Request, path: Path) -> Entry | None:
 
 
 def _lowering(kernel: TritonKernel, request: Request, entry: Entry | None) -> Build:
-    why, furthest = None, Compiled()
+    why, reader, furthest = None, None, Compiled()
     if not kernel.is_for_amd:
         why = f"it is for {kernel.stated_target}, and ldsx drives only Triton's AMD back end"
     for triton in () if why else tritons():
@@ -83,7 +84,8 @@ def _lowering(kernel: TritonKernel, request: Request, entry: Entry | None) -> Bu
                 build.siblings, build.stale, build.source = own.siblings, own.stale, own.source
             return build
         why = why or compiled.describe_error(triton)
-        furthest = furthest if furthest.placed else compiled
+        if not reader and compiled.read is not None:
+            why, reader, furthest = compiled.describe_error(triton), triton, compiled
     if entry:
         return SiblingBuild(entry, request, request.name)
-    return UnloweredBuild(kernel, request, why or why_no_triton(), furthest)
+    return UnloweredBuild(kernel, request, why or why_no_triton(), reader, furthest)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from ldsx.base.edits import Edit, apply_edits
 from ldsx.base.options import Options
 from ldsx.base.origins import Origin
-from ldsx.base.tensors import Tensor, key_of
+from ldsx.base.tensors import OriginKey, Tensor, key_of
 from ldsx.document import Document
 from ldsx.hardware.targets import find_target
 from ldsx.ir.triton_gpu import TritonModule, triton_modules, without_locations
@@ -98,7 +99,7 @@ class TritonKernel:
         pipeline: Sequence[str] | None = None,
     ) -> Compiled:
         """All that Triton makes of it has this file's lines as its locations."""
-        text = without_locations(self.text)
+        text = self.module.with_only_names(self.text, INPUT) if dump else without_locations(self.text)
         return triton.compile(text, self.chip, until, dump=dump, pipeline=pipeline)
 
     def tensors(self, placed: str | None, *, own_lines: bool) -> tuple[Tensor, ...]:
@@ -120,18 +121,26 @@ class TritonKernel:
         name = f"{self.name}.llir"
         return Document(compiled.llir or "", name, options.over(self.options_of(compiled)))
 
-    def op_at(self, origin: Origin | None) -> Op | None:
-        """The op that something in one of its own compiles was lowered from."""
+    def ops_at(self, origin: Origin | None) -> list[Op]:
+        """The op that something in one of its own compiles was lowered from, if it says."""
         frames = (origin, *origin.callers) if origin else ()
         own = (self.module.op_on(each.line) for each in frames if each.file.endswith(INPUT))
-        return next(filter(None, own), None)
+        return list(filter(None, own))[:1]
 
-    def op_from(self, origin: Origin | None) -> Op | None:
-        """The op with this place in the source. Of several, one that accesses a tensor."""
-        return self._by_origin.get(key_of(origin)) if origin else None
+    def lines_at(self, origin: Origin | None) -> tuple[int, ...]:
+        return tuple(map(self.module.tree.line, self.ops_at(origin)))
+
+    def ops_from(self, origin: Origin | None) -> list[Op]:
+        """The ops with this place in the source. Those that access a tensor come first."""
+        key = key_of(origin)
+        return self._by_origin.get(key) or self._by_origin.get(key[:1], [])
 
     @cached_property
-    def _by_origin(self) -> dict[object, Op]:
+    def _by_origin(self) -> dict[OriginKey, list[Op]]:
         users = [user.op for each in self.module.allocations for user in each.users]
-        ops = [*users, self.op, *self.op.walk()]
-        return {key_of(origin): op for op in reversed(ops) if (origin := self.module.origin(op))}
+        found = defaultdict[OriginKey, list[Op]](list)
+        for op in dict.fromkeys([*users, self.op, *self.op.walk()]):
+            if key := key_of(self.module.origin(op)):
+                for each in {key, key[:1]}:
+                    found[each].append(op)
+        return dict(found)
