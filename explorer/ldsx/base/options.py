@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx.base.errors import LdsxError
 
@@ -14,6 +14,20 @@ if TYPE_CHECKING:
 Dim3 = tuple[int, int, int]
 
 MAX_THREADS = 1024
+
+
+class OwnLaunch(NamedTuple):
+    """What a producer left for running a kernel. The checks rest on none of it."""
+
+    names: tuple[str, ...]
+    """The user's names for its first arguments."""
+    code: str | None = None
+    """The path of its code object."""
+    chip: str | None = None
+    """What that code is for."""
+    grid: Dim3 | None = None
+    fills: tuple[tuple[str, str], ...] = ()
+    """By the user's names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +46,7 @@ class Options:
     """What a producer has packed into the dynamic array."""
     dynamic_source: str = field(default="option", repr=False)
     """Who gave `dynamic`: the user, or `ttg.shared`."""
+    own_launch: OwnLaunch | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name, size in (("block", self.block), ("grid", self.grid)):
@@ -55,6 +70,7 @@ class Options:
             self.registers or fallback.registers,
             self.tensors or fallback.tensors,
             (fallback if self.dynamic is None else self).dynamic_source,
+            self.own_launch or fallback.own_launch,
         )
 
 

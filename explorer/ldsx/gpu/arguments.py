@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ldsx.base.options import Dim3
 from ldsx.ir.folding import constant_of
 from ldsx.ir.instr import Variable
 from ldsx.ir.payloads import Allocation, Binding, Constant, Conversion, Offset, Produces, Subview
@@ -38,10 +39,18 @@ def chosen_launch(kernel: Kernel) -> Launch | None:
     return max(kernel.launches, key=lambda each: math.prod(each.grid or (0,)), default=None)
 
 
+def grid_of(kernel: Kernel) -> Dim3 | None:
+    """The user's or the file's, or else that of a captured launch."""
+    return kernel.grid or (kernel.options.own_launch.grid if kernel.options.own_launch else None)
+
+
 def describe_arguments(kernel: Kernel, parameters: Sequence[Parameter]) -> tuple[Argument, ...]:
     passed = _passed_by_launch(kernel, parameters) | _iree_bindings(kernel, parameters)
     scalars = {each.name for each in parameters if isinstance(each.type, Scalar)}
-    passed |= {name: str(value) for name, value in kernel.options.values if name in scalars}
+    passed |= kernel.options.own_launch.fills if kernel.options.own_launch else ()
+    names = user_names(kernel)
+    pinned = ((names.get(name, name), str(value)) for name, value in kernel.options.values)
+    passed |= {name: value for name, value in pinned if name in scalars}
     # Only the source's own parameters can be seen to be unused: lowering may have made the rest.
     unused = {each.name for each, value in _with_values(kernel) if not value.users}
     return tuple(
@@ -51,14 +60,26 @@ def describe_arguments(kernel: Kernel, parameters: Sequence[Parameter]) -> tuple
 
 
 def _with_values(kernel: Kernel) -> Iterator[tuple[Parameter, Variable]]:
-    return zip(kernel.parameters, kernel.body.root.arguments(), strict=False)
+    parameters = as_user_knows(kernel, kernel.parameters)
+    return zip(parameters, kernel.body.root.arguments(), strict=False)
 
 
-def with_plain_pointers(parameters: Sequence[Parameter]) -> tuple[Parameter, ...]:
-    """FlyDSL's pointer types are passed as any other pointer."""
+def user_names(kernel: Kernel) -> dict[str, str]:
+    """The source's names for its arguments, by those of the text that was made from it."""
+    names = kernel.options.own_launch.names if kernel.options.own_launch else ()
+    return {each.name: name for each, name in zip(kernel.parameters, names, strict=False)}
+
+
+def as_user_knows(kernel: Kernel, parameters: Sequence[Parameter]) -> tuple[Parameter, ...]:
+    """With the source's names. FlyDSL's pointer types are passed as any other pointer."""
+    names = dict(enumerate(user_names(kernel).values()))
     return tuple(
-        replace(each, type=Pointer(GLOBAL)) if _FLY_POINTER.match(each.spelling) else each
-        for each in parameters
+        replace(
+            each,
+            name=names.get(at, each.name),
+            type=Pointer(GLOBAL) if _FLY_POINTER.match(each.spelling) else each.type,
+        )
+        for at, each in enumerate(parameters)
     )
 
 

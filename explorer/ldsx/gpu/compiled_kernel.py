@@ -10,7 +10,7 @@ from ldsx.base.findings import KernelVerdict
 from ldsx.base.options import Options
 from ldsx.base.records import record
 from ldsx.document import Document
-from ldsx.gpu.arguments import Argument, describe_arguments, with_plain_pointers
+from ldsx.gpu.arguments import Argument, as_user_knows, describe_arguments, grid_of
 from ldsx.gpu.results import Device, Facts
 from ldsx.gpu.settings import RunSettings
 from ldsx.hardware.code_objects import Metadata, read_metadata
@@ -19,6 +19,7 @@ from ldsx.kernels.kernel import Kernel, Parameter
 from ldsx.steps.lowering import code_object as objects
 from ldsx.steps.lowering.plan import choose_toolchain
 from ldsx.steps.lowering.resources import waves_allowed
+from ldsx.syntax.source import read_bytes
 from ldsx.syntax.types import align_up
 
 # Each quarter of an SM has 512 registers per lane, which it hands out in eights.
@@ -59,7 +60,7 @@ def list_arguments(
     This is instant, unless lowering is what gives the kernel its arguments, as for a `gpu.launch`.
     Then it compiles, and raises as `run_kernel` does.
     """
-    parameters = with_plain_pointers(kernel.parameters)
+    parameters = as_user_knows(kernel, kernel.parameters)
     if kernel.host or not parameters:
         parameters = build(
             document, kernel, settings or RunSettings(), token or CancelToken()
@@ -80,6 +81,12 @@ def build(
     token: CancelToken,
     newest_version: int | None = None,
 ) -> CompiledKernel:
+    own = kernel.options.own_launch
+    if own and own.code and own.chip == kernel.target.name and settings.pipeline is None:
+        code, parameters = read_bytes(own.code), as_user_knows(kernel, kernel.parameters)
+        return CompiledKernel(
+            document, kernel, code, kernel.name, parameters, _own_metadata(code, own.code, kernel)
+        )
     made = objects.compile_kernel(
         document,
         kernel,
@@ -91,8 +98,15 @@ def build(
     if made.chip != kernel.target.name:  # the user's pipeline attached its own
         kernel = kernel.with_options(Options(made.chip))
     metadata = read_metadata(made.data, made.symbol)
-    parameters = with_plain_pointers(made.parameters)
+    parameters = as_user_knows(kernel, made.parameters)
     return CompiledKernel(document, kernel, made.data, made.symbol, parameters, metadata)
+
+
+def _own_metadata(code: bytes, path: str, kernel: Kernel) -> Metadata:
+    try:
+        return read_metadata(code, kernel.name)
+    except Exception:  # a damaged file can raise anything in the ELF reader
+        raise LdsxError(f"{path} is not a code object that holds @{kernel.name}") from None
 
 
 def facts_of(built: CompiledKernel, device: Device | None = None) -> Facts:
@@ -112,7 +126,7 @@ def facts_of(built: CompiledKernel, device: Device | None = None) -> Facts:
         kernel=kernel.name,
         target=target.name,
         target_assumed=kernel.target_assumed,
-        grid=kernel.grid,
+        grid=grid_of(kernel),
         block=kernel.block,
         block_assumed=kernel.block_assumed,
         code_bytes=len(built.code),

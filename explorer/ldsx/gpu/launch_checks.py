@@ -11,7 +11,7 @@ from ldsx.base.findings import KernelVerdict
 from ldsx.base.options import MAX_THREADS, Dim3, Options
 from ldsx.base.settings import setting
 from ldsx.document import Document
-from ldsx.gpu.arguments import Argument, chosen_launch
+from ldsx.gpu.arguments import Argument, chosen_launch, grid_of, user_names
 from ldsx.gpu.compiled_kernel import CompiledKernel
 from ldsx.hardware.code_objects import Metadata
 from ldsx.ir.dialects import library_row
@@ -32,7 +32,12 @@ def as_launched(kernel: Kernel, fills: Mapping[str, str]) -> Kernel:
     signature = (kernel.host or kernel.body).signature
     types = {each.name[1:]: each.type for each in signature.parameters}
     integers = [name for name, t in types.items() if isinstance(t, Scalar) and t.is_integer]
-    numbers = ((name, integer_in(fills.get(name))) for name in integers)
+    names, own = user_names(kernel), kernel.options.own_launch
+    captured = dict(own.fills if own else ())
+    for name, _ in kernel.options.values:  # the user's own pin
+        captured.pop(names.get(name, name), None)
+    fills = {**captured, **fills}
+    numbers = ((name, integer_in(fills.get(names.get(name, name)))) for name in integers)
     given = Options(values=tuple((name, n) for name, n in numbers if n is not None))
     launch = chosen_launch(kernel)
     if launch and len(kernel.launches) > 1:
@@ -76,7 +81,7 @@ def launch_sizes(built: CompiledKernel, unfilled: Sequence[Argument]) -> Options
     kernel, launch = built.kernel, chosen_launch(built.kernel)
     # A kernel that never asks which thread or workgroup it is needs only one.
     tells_groups, tells_threads = _sizes_that_matter(kernel)
-    grid = kernel.grid or (None if tells_groups else (1, 1, 1))
+    grid = grid_of(kernel) or (None if tells_groups else (1, 1, 1))
     block: Dim3 | None = kernel.block
     if kernel.block_assumed:
         block = (launch and launch.block) or (None if tells_threads else (1, 1, 1))

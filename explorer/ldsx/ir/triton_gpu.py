@@ -5,7 +5,6 @@ It has no addresses: Triton's allocator gives those, in `producers/triton`.
 
 from __future__ import annotations
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,27 +15,16 @@ from ldsx.base.records import record
 from ldsx.ir.decode import decoders_for
 from ldsx.ir.flows import flows
 from ldsx.ir.instr import Instr, Variable
+from ldsx.ir.triton_layouts import MemDesc, memdescs_in, read_shaped
 from ldsx.syntax import brackets
 from ldsx.syntax.locations import origin_of
-from ldsx.syntax.ops import Op, Typed, attribute_in, integer_in, integers_in, typed_values
+from ldsx.syntax.ops import Op, Typed, attribute_in, integer_in, typed_values
 from ldsx.syntax.tree import Chunk, Tree
-from ldsx.syntax.types import size_of
 
-_MEMDESC = re.compile(r"!ttg\.memdesc<")
-_SHAPED = re.compile(r"((?:\d{1,10}x)*)(.*)", re.DOTALL)
-_LAYOUT = re.compile(r"#\w+\.(\w+)<(.*)>$", re.DOTALL)
-_PADDING = re.compile(r"(\d{1,10})\s*:\s*\+(\d{1,10})")
 _LOCATION = re.compile(
     rf"{brackets.STRING}|//.*|((?:^#[\w$.]+\s*=\s*| ?(?<![\w%@#.$]))loc{brackets.parentheses(12)})",
     re.MULTILINE,
 )
-_SWIZZLE_FIELDS = ("vec", "perPhase", "maxPhase")
-_KINDS = {
-    "swizzled_shared": "swizzled",
-    "amd_rotating_shared": "rotating",
-    "padded_shared": "padded",
-    "shared_linear": "linear",
-}
 _VIEWS = ("ttg.memdesc_", "arith.select")
 """Ops whose result lies in their operand's bytes."""
 _MAY_NEED_SCRATCH = re.compile(
@@ -46,94 +34,20 @@ _LOOPS = ("loop", "while")
 _WAIT = "ttg.async_wait"
 
 
-@record()
-class SharedLayout:
-    kind: str
-    """`swizzled`, `rotating`, `padded`, `linear`, or else the attribute's own name."""
-    text: str
-    """The attribute, with no alias left in it."""
-    swizzle: tuple[int, ...] = ()
-    """The vector, the rows in a phase, and the number of phases."""
-    padding: tuple[tuple[int, int], ...] = ()
-    """After each so many elements, so many unused ones."""
-    order: tuple[int, ...] = ()
-    """The dimensions, the fastest first."""
-    bases: tuple[tuple[int, ...], ...] = ()
-    """What each bit of an element's offset adds to its indices."""
-
-    def __str__(self) -> str:
-        pads = ", ".join(f"{interval}:+{pad}" for interval, pad in self.padding)
-        return f"{self.kind} {pads or ','.join(map(str, self.swizzle))}".rstrip()
-
-    @property
-    def rank(self) -> int:
-        return len(self.order or next(iter(self.bases), ()))
-
-    def padded(self, elements: int) -> int:
-        """The offset of the element that has so many before it."""
-        return elements + sum(elements // interval * pad for interval, pad in self.padding)
-
-
-@record()
-class MemDesc:
-    """A tensor's type."""
-
-    shape: tuple[int, ...]
-    element: str
-    element_bytes: int | None
-    layout: SharedLayout | None
-    spelled_layout: str
-    """As the op has it: usually an alias."""
-
-    @property
-    def size(self) -> int | None:
-        """The padding after the last element is not allocated."""
-        count = math.prod(self.shape)
-        if not (self.layout and self.element_bytes and self.layout.kind in _KINDS.values()):
-            return None
-        return (self.layout.padded(count - 1) + 1) * self.element_bytes
-
-    @property
-    def stages(self) -> int:
-        is_staged = self.layout and 0 < self.layout.rank < len(self.shape)
-        return self.shape[0] if is_staged else 1
-
-    @property
-    def stage_bytes(self) -> int | None:
-        if self.stages == 1 or not (self.size and self.layout and self.element_bytes):
-            return None
-        return self.layout.padded(math.prod(self.shape[1:])) * self.element_bytes
-
-
 @record(eq=False)
 class Allocation:
     """One `ttg.local_alloc`."""
 
     instr: Instr
     type: MemDesc
+    aliases: tuple[Variable, ...]
+    """Its own value, its views, and the loops' values that carry them."""
     users: tuple[Instr, ...]
     """The ops that read or write it, through any view, in order."""
     live: tuple[int, int]
     """Its first and last line."""
     is_reinterpreted: bool
     """Some view reads its bytes with another layout."""
-
-
-def read_layout(text: str) -> SharedLayout | None:
-    if not (found := _LAYOUT.match(text)):
-        return None
-    name, fields = found.groups()
-    swizzle = [integer_in(attribute_in(fields, field)) for field in _SWIZZLE_FIELDS]
-    bases = re.findall(r"\[[^\[\]]+\]", attribute_in(fields, "offset") or "")
-    pairs = [(int(interval), int(pad)) for interval, pad in _PADDING.findall(fields)]
-    return SharedLayout(
-        _KINDS.get(name, name),
-        text,
-        tuple(filter(None, swizzle)),
-        tuple(pair for pair in pairs if pair[0]),
-        tuple(integers_in(attribute_in(fields, "order"))),
-        tuple(tuple(integers_in(each)) for each in bases),
-    )
 
 
 def without_locations(text: str) -> str:
@@ -195,7 +109,9 @@ class TritonModule:
                     spelled = f"{each.name}: {each.type} {each.attributes}".rstrip()
                     named = f'\\g<0> loc("{each.name[1:]}")'
                     row = re.sub(rf"{re.escape(spelled)}(?=[,)])", named, row, count=1)
-            elif op.results and row.endswith(without_locations(op.text).rstrip()) and not op.regions:
+            elif (
+                op.results and row.endswith(without_locations(op.text).rstrip()) and not op.regions
+            ):
                 if name := re.fullmatch(r"%([a-zA-Z]\w*?)(?:_\d+)?", op.results[0]):
                     row += f' loc("{name[1]}"("{file}":{line}:{column}))'
             lines[line - 1] = row
@@ -232,7 +148,7 @@ class TritonModule:
         """The shape and element of the first tensor that an op spells."""
         text = self._aliases.expand(op.body)
         start = text.find("tensor<")
-        return _shaped(text[start + 7 :]) if start >= 0 else ((), "")
+        return read_shaped(text[start + 7 :]) if start >= 0 else ((), "")
 
     @cached_property
     def allocations(self) -> list[Allocation]:
@@ -286,7 +202,7 @@ class TritonModule:
             each.definer and "reinterpret" in each.definer.name for each in aliases
         )  # fmt: skip
         in_order = tuple(sorted(users, key=lambda each: line(each.op)))
-        return Allocation(made, type, in_order, (min(lines), max(lines)), is_recast)
+        return Allocation(made, type, tuple(aliases), in_order, (min(lines), max(lines)), is_recast)
 
     def _last_need(self, user: Instr, home: Instr | None) -> int:
         """A value from outside a loop is needed until the loop ends."""
@@ -298,25 +214,8 @@ class TritonModule:
         return last
 
     def _type_of(self, op: Op) -> MemDesc | None:
-        body = op.body
-        found = list(_MEMDESC.finditer(body)) or list(
-            _MEMDESC.finditer(body := self._aliases.expand(body))
-        )
-        if not found:
-            return None
-        start = found[-1].end()
-        fields = brackets.split(body[start : brackets.group_end(body, start - 1) - 1])
-        shape, element = _shaped("".join(fields[:1]))
-        spelled = "".join(fields[1:2])
-        size = 8 if element.startswith("!tt.ptr") else size_of(self._aliases.type(element))
-        return MemDesc(shape, element, size, read_layout(self._aliases.expand(spelled)), spelled)
-
-
-def _shaped(text: str) -> tuple[tuple[int, ...], str]:
-    found = _SHAPED.match(text)
-    assert found
-    element = re.match(r"!tt\.ptr<[^>]*>|[\w.!]*", found[2])
-    return tuple(map(int, found[1].split("x")[:-1])), element[0] if element else ""
+        types = list(memdescs_in(self._aliases.expand(op.body), self._aliases))
+        return types[-1] if types else None
 
 
 def triton_modules(tree: Tree) -> list[TritonModule]:

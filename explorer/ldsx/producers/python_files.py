@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import KernelVerdict
@@ -25,6 +26,8 @@ from ldsx.producers.guest.capture_log import files_named_in
 from ldsx.producers.triton.builds import SourceBuild
 from ldsx.producers.triton.compiler import warm_triton
 from ldsx.producers.triton.entries import Entry, cache_folder
+
+B = TypeVar("B", bound=Build)
 
 _SHORT_KEY = 6
 
@@ -66,6 +69,9 @@ def produce(request: Request) -> Sequence[Build]:
             f"never runs by itself: run `ldsx capture {request.name} --target CHIP`, or capture "
             "the script that launches its kernels"
         )
+    peers = [each for each in builds if isinstance(each, SourceBuild)]
+    for peer in peers:
+        peer.peers = peers
     if (chip := request.options.target) and (chips := {e.options.target for e in builds} - {None}):
         if chip not in chips:
             raise LdsxError(
@@ -95,16 +101,35 @@ def _compiles_of(path: Path, text: str) -> Iterator[_Compile]:
 
 def _builds(files: list[Path], request: Request) -> Sequence[Build]:
     """The compiles of one kernel."""
-    builds: list[Build] = [FlyBuild(each, request) for each in files if each.suffix == SUFFIX]
-    configs: list[dict[str, object]] = [{"arch": each.options.target} for each in builds]
-    for entry in (Entry(each) for each in files if each.suffix != SUFFIX):
-        warm_triton()
-        builds.append(SourceBuild(entry, request, request.name))
-        configs.append(entry.config)
-    told = titles(configs)
-    for build, title in zip(builds, told, strict=True):
-        key = f"entry {Path(build.name).parent.name[:_SHORT_KEY]}" * (told.count(title) > 1)
-        build.title = " ".join(filter(None, (title, key))) or None
+    if files[0].suffix == SUFFIX:
+        flies = [FlyBuild(each, request) for each in files if each.suffix == SUFFIX]
+        return _titled(flies, [lambda each: {"arch": each.options.target}])
+    warm_triton()
+    builds = [SourceBuild(Entry(e), request, request.name) for e in files if e.suffix != SUFFIX]
+    return _titled(builds, [_config, _shapes, _layouts])
+
+
+def _config(build: SourceBuild) -> Mapping[str, object]:
+    return build.entry.config
+
+
+def _shapes(build: SourceBuild) -> Mapping[str, object]:
+    return {each.label: "×".join(map(str, each.shape)) for each in build.entry.declared}
+
+
+def _layouts(build: SourceBuild) -> Mapping[str, object]:
+    return {each.label: each.layout for each in build.entry.declared}
+
+
+def _titled(builds: list[B], facts: list[Callable[[B], Mapping[str, object]]]) -> list[B]:
+    """By the first kinds of facts that tell them apart, or else by their folders."""
+    for fact in [*facts, lambda each: {"entry": Path(each.name).parent.name[:_SHORT_KEY]}]:
+        alike = defaultdict[str | None, list[B]](list)
+        for build in builds:
+            alike[build.title].append(build)
+        for group in (each for each in alike.values() if len(each) > 1):
+            for build, title in zip(group, titles(list(map(fact, group))), strict=True):
+                build.title = " ".join(filter(None, (build.title, title))) or None
     return builds
 
 

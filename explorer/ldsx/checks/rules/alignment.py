@@ -15,6 +15,8 @@ from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 
+_WIDEST_INSTRUCTION = 16
+
 
 class FalseAssumption(Fact):
     code = "misaligned"
@@ -66,6 +68,10 @@ def check_alignment(analysis: Analysis) -> Iterator[Problem]:
         how = site.instr.payload_if(MemoryAccess)
         stated = how and how.alignment
         promise = stated or (how.assumed_alignment if how else 1)
+        if "global_smem" in analysis.kernel.body.addressed:
+            # Triton states a whole vector's size, even where its own padding breaks that. The back
+            # end splits such a vector, and no instruction needs more.
+            promise = min(promise, _WIDEST_INSTRUCTION)
         if not 1 < promise <= 1 << 32:
             continue
         for access in analysis.accesses[op]:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from ldsx.base.edits import Advice, Remedies
 from ldsx.base.errors import LdsxError
-from ldsx.base.options import Options
+from ldsx.base.findings import Finding
+from ldsx.base.options import Options, OwnLaunch
 from ldsx.base.origins import Origin
-from ldsx.document import no_such_kernel
+from ldsx.document import Document, no_such_kernel
 from ldsx.producers.builds import Build, Request, Spot, spot_in
 from ldsx.producers.captured import why_stale
 from ldsx.producers.triton.compiler import Compiled, Stage, Triton, tritons, why_no_triton
@@ -20,6 +23,7 @@ from ldsx.syntax.ops import Op
 from ldsx.toolchain.pipeline import parse_pipeline
 
 if TYPE_CHECKING:
+    from ldsx.producers.triton.remedies import Searcher
     from ldsx.producers.triton.stepping import Ending
     from ldsx.steps.model import Steps
 
@@ -29,6 +33,11 @@ class TritonBuild(Build):
     triton: Triton | None = None
     """One that can lower the kernel as it was lowered here."""
     request: Request
+    language: Literal["python", "ttgir"] | None = None
+    """Of the text that the user named, if that is theirs to edit."""
+    peers: Sequence[TritonBuild] = ()
+    """All that were compiled from that text."""
+    _searcher: tuple[Document, Searcher] | None = None
 
     def ops_of(self, origin: Origin | None) -> list[Op]:
         """The TritonGPU ops that something in the text may have been lowered from."""
@@ -37,6 +46,20 @@ class TritonBuild(Build):
     def lines_of(self, origin: Origin | None) -> tuple[int, ...]:
         assert self.kernel
         return tuple(map(self.kernel.module.tree.line, self.ops_of(origin)))
+
+    def remedies(self, document: Document, finding: Finding) -> Remedies | None:
+        from ldsx.producers.triton.remedies import Searcher, Subject
+
+        if not (self.kernel and self.triton) or self.stale:
+            can_help = finding.code in ("bank-conflict", "missing-wait")
+            title = "a layout" if finding.code == "bank-conflict" else "a wait"
+            why = Advice(f"Search for {title}", self.stale or self.why_no_triton)
+            return Remedies(advice=(why,) * can_help)
+        if not self._searcher or self._searcher[0] is not document:
+            peers = [e.kernel for e in self.peers if e is not self and e.kernel]
+            about = self.kernel, self.triton, self.request, self.language, self.ops_of, peers
+            self._searcher = document, Searcher(Subject(*about), document)
+        return self._searcher[1].remedies(finding)
 
     def line_in_file(self, line: int) -> int | None:
         """From a line of the TritonGPU IR, for steps."""
@@ -147,9 +170,13 @@ class EntryBuild(TritonBuild):
             return ()
         return (f"the tensors' offsets are worked out from their accesses, since {why}",)
 
+    @property
+    def _launch(self) -> OwnLaunch:
+        return self.entry.launch
+
     @cached_property
     def options(self) -> Options:
-        own = self.entry.options
+        own = replace(self.entry.options, own_launch=self._launch)
         if not self.kernel or own.dynamic == 0:
             return own
         placed = self._placement[1] or Compiled()
@@ -173,6 +200,15 @@ class EntryBuild(TritonBuild):
 class FileBuild(EntryBuild):
     """An entry's `.llir`, named by itself: the user's own text, which ldsx lowers and fixes."""
 
+    @property
+    def _launch(self) -> OwnLaunch:
+        own = self.entry.launch
+        return own if self.entry.is_as_compiled("llir", self.text) else own._replace(code=None)
+
+    def remedies(self, document: Document, finding: Finding) -> Remedies | None:
+        own = super().remedies(document, finding) if self.triton else None
+        return own if own and own.advice else None
+
     def steps(self, kernel: str | None, pipeline: str | None, options: Options) -> Steps | None:
         return None
 
@@ -194,7 +230,7 @@ class MachineBuild(Build):
 class SourceBuild(EntryBuild):
     """An entry, on the lines of a Python file that it was compiled from."""
 
-    stale = None
+    stale, language = None, "python"
 
     def locate(self, spot: Spot) -> Spot | None:
         return spot_in(Path(self.request.path or self.request.name), spot)
@@ -218,6 +254,7 @@ class LoweredBuild(TritonBuild):
 
     kernel: TritonKernel
     triton: Triton
+    language = "ttgir"
 
     def __init__(
         self, kernel: TritonKernel, request: Request, triton: Triton, compiled: Compiled
@@ -252,7 +289,14 @@ class UnloweredBuild(TritonBuild):
 
     kernel: TritonKernel
 
-    def __init__(self, kernel: TritonKernel, request: Request, why: str, triton: Triton | None, placed: Compiled) -> None:
+    def __init__(
+        self,
+        kernel: TritonKernel,
+        request: Request,
+        why: str,
+        triton: Triton | None,
+        placed: Compiled,
+    ) -> None:
         super().__init__(request.name, kernel.text)
         self.kernel, self.request, self.reasons = kernel, request, (why,)
         self.names, self.triton = {}, triton

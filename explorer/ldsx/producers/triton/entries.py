@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 from functools import cached_property
@@ -10,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ldsx.base.errors import LdsxError
-from ldsx.base.options import MAX_THREADS, Options
+from ldsx.base.options import MAX_THREADS, Options, OwnLaunch
+from ldsx.base.tensors import Tensor
+from ldsx.document import BOM
 from ldsx.hardware.code_objects import read_assembly_metadata
 from ldsx.hardware.targets import CHIP_NAMES
-from ldsx.producers.captured import Notes, modified, read_notes
+from ldsx.producers.captured import Argument, Notes, modified, read_notes
 from ldsx.producers.guest.capture_log import files_named_in
 from ldsx.producers.triton.modules import SHARED, TritonKernel
 from ldsx.syntax.tree import Tree
@@ -22,6 +25,12 @@ from ldsx.toolchain.binaries.reading import read_text
 STAGES = ("ttgir", "llir", "amdgcn", "hsaco")
 _OPTIONS = ("waves_per_eu", "num_stages", "enable_fp_fusion", "allow_flush_denorm", "schedule_hint")
 """Those that steer the lowering. Others name libraries to load, so they are not taken."""
+_ONE_COMPILE_NS = 10**9
+"""Copying an entry leaves its files' times in any order, but not further apart than this."""
+_ELEMENTS = {
+    "fp8e4nv": "f8E4M3FN", "fp8e5": "f8E5M2", "fp8e4b8": "f8E4M3FNUZ", "fp8e5b16": "f8E5M2FNUZ",
+    "u1": "i1",
+}  # fmt: skip
 _IN_TITLES = ("arch", "num_warps", "num_stages", "waves_per_eu", "matrix_instr_nonkdim", "kpack")
 
 
@@ -65,11 +74,6 @@ class Entry:
         return self._number("shared")
 
     @property
-    def needs_scratch(self) -> bool:
-        """Of global memory, which its launcher would allocate."""
-        return any(map(self._number, ("global_scratch_size", "profile_scratch_size")))
-
-    @property
     def release(self) -> str | None:
         return str(self._metadata.get("triton_version") or "") or None
 
@@ -83,6 +87,12 @@ class Entry:
         return {**(self.notes.constants if self.notes else {}), **own}
 
     @cached_property
+    def declared(self) -> list[Tensor]:
+        """The tensors that its program allocates, with no offsets."""
+        tensors = self.kernel.tensors(None, own_lines=False) if self.kernel else ()
+        return [each for each in tensors if not each.scratch]
+
+    @cached_property
     def ttgir(self) -> str:
         return self.text_of("ttgir") or ""
 
@@ -93,6 +103,14 @@ class Entry:
     @property
     def made(self) -> int:
         return modified(self.llir)
+
+    def is_as_compiled(self, stage: str, text: str) -> bool:
+        """The later stages were made from this very text."""
+        saved = (self.text_of(stage) or "").removeprefix(BOM)
+        later = STAGES[STAGES.index(stage) + 1 :]
+        last = max(modified(self.llir.with_suffix(f".{each}")) for each in later)
+        is_old = modified(self.llir.with_suffix(f".{stage}")) <= last + _ONE_COMPILE_NS
+        return is_old and saved == text.removeprefix(BOM)
 
     @cached_property
     def kernel(self) -> TritonKernel | None:
@@ -125,3 +143,28 @@ class Entry:
             dynamic_source=SHARED,
             registers=stated.vector_registers if stated else None,
         )
+
+    @cached_property
+    def launch(self) -> OwnLaunch:
+        """Of those that were captured, the one with the largest grid."""
+        names = tuple(self.kernel.argument_names.values()) if self.kernel else ()
+        code = str(self.files["hsaco"]) if "hsaco" in self.files else None
+        own = OwnLaunch(names, code, self.options.target)
+        if not (self.notes and self.notes.launches):
+            return own
+        launch = max(self.notes.launches, key=lambda each: math.prod(each.grid))
+        passed = [each.name for each in launch.arguments]
+        names = tuple(passed) if len(passed) == len(names) or not names else names
+        fills = ((each.name, _fill_of(each)) for each in launch.arguments)
+        known = tuple((name, fill) for name, fill in fills if fill)
+        return own._replace(names=names, grid=launch.grid if min(launch.grid) > 0 else None, fills=known)
+
+
+def _fill_of(argument: Argument) -> str | None:
+    """A tensor of wide integers holds indices, which random numbers would send anywhere."""
+    if argument.value is not None:
+        return str(int(argument.value) if isinstance(argument.value, bool) else argument.value)
+    type = argument.type.lstrip("*k")
+    element = _ELEMENTS.get(type) or re.sub(r"^u", "ui", type.replace("fp", "f"))
+    content = "zeros" if re.fullmatch(r"[iu](?:16|32|64)", type) else "random"
+    return f"{content}:{'x'.join(map(str, argument.shape))}x{element}" if argument.shape else None

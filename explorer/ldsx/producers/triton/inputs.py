@@ -21,9 +21,6 @@ from ldsx.producers.triton.compiler import Compiled, tritons, warm_triton, why_n
 from ldsx.producers.triton.entries import Entry
 from ldsx.producers.triton.modules import TritonKernel
 
-_ONE_COMPILE_NS = 60 * 10**9
-"""Copying an entry leaves its files' times in any order, but not further apart than this."""
-
 
 def produce(request: Request) -> Sequence[Build]:
     path = request.path or Path(request.name)
@@ -63,11 +60,9 @@ def _lowerings(request: Request, path: Path) -> list[Build]:
 def _entry_beside(request: Request, path: Path) -> Entry | None:
     """The entry whose later stages were made from this very text."""
     entry = Entry(path)
-    is_same = entry.ttgir.removeprefix(BOM) == request.text.removeprefix(BOM)
-    if not (is_same and entry.made and entry.kernel):
+    if not (entry.made and entry.is_as_compiled("ttgir", request.text) and entry.kernel):
         return None
-    is_for_this_chip = request.options.target in (None, entry.kernel.named_chip)
-    return entry if is_for_this_chip and modified(path) <= entry.made + _ONE_COMPILE_NS else None
+    return entry if request.options.target in (None, entry.kernel.named_chip) else None
 
 
 def _lowering(kernel: TritonKernel, request: Request, entry: Entry | None) -> Build:
@@ -80,7 +75,8 @@ def _lowering(kernel: TritonKernel, request: Request, entry: Entry | None) -> Bu
             build = LoweredBuild(kernel, request, triton, compiled)
             if entry and entry.release == triton.version and entry.shared == compiled.shared:
                 own = EntryBuild(entry, request, str(entry.llir))
-                build.options = replace(build.options, registers=entry.options.registers)
+                registers = entry.options.registers
+                build.options = replace(build.options, registers=registers, own_launch=entry.launch)
                 build.siblings, build.stale, build.source = own.siblings, own.stale, own.source
             return build
         why = why or compiled.describe_error(triton)

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from ldsx.base.edits import Edit, apply_edits
-from ldsx.base.options import Options
+from ldsx.base.options import Options, OwnLaunch
 from ldsx.base.origins import Origin
 from ldsx.base.tensors import OriginKey, Tensor, key_of
 from ldsx.document import Document
@@ -99,7 +99,9 @@ class TritonKernel:
         pipeline: Sequence[str] | None = None,
     ) -> Compiled:
         """All that Triton makes of it has this file's lines as its locations."""
-        text = self.module.with_only_names(self.text, INPUT) if dump else without_locations(self.text)
+        text = (
+            self.module.with_only_names(self.text, INPUT) if dump else without_locations(self.text)
+        )
         return triton.compile(text, self.chip, until, dump=dump, pipeline=pipeline)
 
     def tensors(self, placed: str | None, *, own_lines: bool) -> tuple[Tensor, ...]:
@@ -113,6 +115,7 @@ class TritonKernel:
             (waves * self.chip.wave, 1, 1) if waves else None,
             dynamic=compiled.shared,
             dynamic_source=SHARED,
+            own_launch=OwnLaunch(tuple(self.argument_names.values())),
             tensors=self.tensors(compiled.placed, own_lines=True),
         )
 
@@ -126,6 +129,11 @@ class TritonKernel:
         frames = (origin, *origin.callers) if origin else ()
         own = (self.module.op_on(each.line) for each in frames if each.file.endswith(INPUT))
         return list(filter(None, own))[:1]
+
+    def number_of(self, op: Op) -> int:
+        """Its place among the module's ops, which adding a wait does not change."""
+        waits = {wait for wait, _ in self.module.waits()}
+        return sum(each not in waits for each in self.module.ops[: self.module.ops.index(op)])
 
     def lines_at(self, origin: Origin | None) -> tuple[int, ...]:
         return tuple(map(self.module.tree.line, self.ops_at(origin)))

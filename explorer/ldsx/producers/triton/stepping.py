@@ -176,7 +176,7 @@ class TritonSteps(Steps):
             return step.text
         return None if step.from_backend else self._print(step.index - 1).text
 
-    def _as_printed(self, step: Step) -> str:
+    def as_printed(self, step: Step) -> str:
         return step.text if step.index else self._print(0).text
 
     def previous(self, index: int) -> int:
@@ -199,7 +199,9 @@ class TritonSteps(Steps):
 
     def document_of(self, step: Step) -> Document | None:
         if step.text not in self._documents:
-            known = self._ending.options if self._ending else self._kernel.options_of(self._compiled)
+            known = (
+                self._ending.options if self._ending else self._kernel.options_of(self._compiled)
+            )
             options = self._options.over(known)
             if step.language == "mlir":  # its values have other names, and its size is its own
                 is_placed = "ttg.shared =" in step.text
