@@ -12,7 +12,7 @@ from ldsx.base.options import Dim3
 from ldsx.base.records import record
 from ldsx.producers.guest.capture_log import NOTES_SUFFIX, digest
 
-_LONGEST_IN_TITLE = 24
+_LONGEST_IN_TITLE = 32
 
 
 @record()

@@ -125,6 +125,10 @@ class EntryBuild(TritonBuild):
     def kernel(self) -> TritonKernel | None:  # type: ignore[override]
         return self.entry.kernel
 
+    @property
+    def config(self) -> Mapping[str, object]:  # type: ignore[override]
+        return self.entry.config
+
     @cached_property
     def siblings(self) -> Mapping[str, Path]:
         return self.entry.files

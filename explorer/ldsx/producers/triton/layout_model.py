@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations, product
 
 import numpy as np
 
 from ldsx.base.cancel import token_in_force
 from ldsx.base.records import record
+from ldsx.hardware.banks import WORD
 from ldsx.hardware.targets import Target
 from ldsx.ir.integers import Lanes
 from ldsx.ir.triton_layouts import MemDesc, Padding, SharedLayout
@@ -23,7 +24,9 @@ from ldsx.trace.events import Access, Footprint
 
 _WIDEST = 16
 """The bytes of the widest LDS instruction."""
-_MOST_PATTERNS = 48
+_MOST_PATTERNS, _MOST_PADDINGS = 32, 200
+_ENOUGH = 3
+"""Layouts with no conflict. Triton refuses some, such as a swizzle across a direct load."""
 _MOST_GROWTH = 1 / 4
 _POWERS = tuple(1 << n for n in range(16))
 
@@ -69,8 +72,9 @@ class LayoutModel:
         )
         step = -(-len(counts) // _MOST_PATTERNS) | 1  # odd, since patterns repeat by powers of two
         self._patterns = [
-            _Pattern(footprint, service, self._elements(footprint.offsets - start), executions)
+            _Pattern(footprint, service, self._elements(footprint.offsets + at - start), executions)
             for (footprint, service, start), executions in list(counts.items())[::step]
+            for at in range(0, footprint.width, _WIDEST)
         ]
         widths = (min(each.footprint.width, _WIDEST) for each in self._patterns)
         self._width = max(max(widths, default=1) // self._bytes, 1)
@@ -78,34 +82,38 @@ class LayoutModel:
     def ranked(self) -> list[Choice]:
         """Those that lose fewer cycles than its own layout: the fewest first, then the smallest."""
         own = self._lost(Choice(self._layout.swizzle, self._layout.padding))
-        lost = dict[Choice, int]()
-        for family in (self._swizzles(), self._paddings(1), self._paddings(2)):
-            if 0 in lost.values():
+        lost, perfect = dict[Choice, int](), 0
+        for choice in (*self._swizzles(), *self._paddings(1), *self._paddings(2)):
+            lost[choice] = self._lost(choice)
+            if (perfect := perfect + (not lost[choice])) == _ENOUGH:
                 break
-            lost |= {choice: self._lost(choice) for choice in family}
         better = [choice for choice in lost if lost[choice] < own]
         return sorted(better, key=lambda choice: (lost[choice], self._padding(choice)))
 
-    def _swizzles(self) -> Iterator[Choice]:
-        """Of equals, the widest vector and the fewest phases come first."""
-        vectors = [n for n in _POWERS if self._width <= n < self._row]
-        vectors.sort(key=lambda n: abs(n - _WIDEST // self._bytes))
-        if self._layout.kind == "swizzled":
-            for vector, phases, rows in product(vectors, _POWERS[1:7], _POWERS[:5]):
-                if vector * phases <= self._row and rows * phases <= self._rows:
-                    yield Choice(swizzle=(vector, rows, phases))
+    def _swizzles(self) -> list[Choice]:
+        """The usual ones first: 16-byte vectors, and a phase for the rows that fill the banks."""
+        vectors = [n for n in _POWERS if self._width <= n and self._layout.kind == "swizzled"]
+        fitting = [
+            (vector, rows, phases)
+            for vector, rows, phases in product(vectors, _POWERS[:5], _POWERS[1:7])
+            if vector * phases <= self._row and rows * phases <= self._rows
+        ]
+        usual = _WIDEST // self._bytes, self._target.banks * WORD // (self._row * self._bytes)
+        fitting.sort(key=lambda each: (abs(each[0] - usual[0]), abs(each[1] - usual[1])))
+        return [Choice(swizzle=each) for each in fitting]
 
-    def _paddings(self, levels: int) -> Iterator[Choice]:
-        least = max(
-            self._run, self._width, min(self._row, self._tile // 2) if self._layout.order else 32
+    def _paddings(self, levels: int) -> list[Choice]:
+        """The smallest first."""
+        intervals = [n for n in _POWERS if max(self._run, self._width) <= n < self._tile]
+        pads = [n for n in _POWERS if max(self._width, WORD // self._bytes) <= n]
+        choices = (
+            Choice(padding=tuple(zip(chosen, sizes, strict=True)))
+            for chosen in combinations(intervals, levels)
+            if chosen[-1] <= 4 * chosen[0]
+            for sizes in product(pads[:4], repeat=levels)
         )
-        intervals = [n for n in _POWERS if least <= n < self._tile][:5]
-        pads = [n for n in _POWERS if max(self._width, 4 // self._bytes) <= n <= 128 // self._bytes]
-        for chosen in combinations(intervals, levels):
-            for sizes in product(pads, repeat=levels):
-                choice = Choice(padding=tuple(zip(chosen, sizes, strict=True)))
-                if self._padding(choice) <= self._count * _MOST_GROWTH:
-                    yield choice
+        small = (each for each in choices if self._padding(each) <= self._count * _MOST_GROWTH)
+        return sorted(small, key=self._padding)[:_MOST_PADDINGS]
 
     def _padding(self, choice: Choice) -> int:
         return sum(self._count // interval * pad for interval, pad in choice.padding)

@@ -256,7 +256,8 @@ def _without_places(located: str, kernel: TritonKernel) -> _Print:
 
 def _isa_origins(isa: str) -> dict[int, Origin | None]:
     """From the comment on each `.loc`, which alone has the calls that it was inlined at."""
-    wanted, origins = {number for number, _, _ in instructions(isa)}, {}
+    wanted = {number for number, _, _ in instructions(isa)}
+    origins: dict[int, Origin | None] = {}
     origin = None
     for number, line in enumerate(isa.split("\n"), 1):
         if number in wanted:
