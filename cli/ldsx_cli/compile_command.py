@@ -6,12 +6,11 @@ from typing import Any
 
 import click
 
-from ldsx import LdsxError, Options
+from ldsx import LdsxError
 from ldsx.base import outputs
 from ldsx.base.plain import printable
-from ldsx.session import Session
 from ldsx_cli.output import console, print_json
-from ldsx_cli.run_command import launch_options, open_versions, parse_fills
+from ldsx_cli.run_command import Launching, launch_options
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
 
@@ -27,29 +26,17 @@ from ldsx_cli.shared_options import file_argument, json_option, kernel_options, 
 @json_option
 @kernel_options
 @toolchain_options
-def command(
-    file: str,
-    output: str,
-    bundle: bool,
-    as_json: bool,
-    kernel: str | None,
-    options: Options,
-    against: str | None,
-    against_kernel: str | None,
-    fills: tuple[str, ...],
-    **settings: Any,
-) -> None:
+def command(output: str, bundle: bool, as_json: bool, **options: Any) -> None:
     """Compile a kernel to a code object (PTX for NVIDIA), or to a bundle that runs elsewhere."""
-    Session.warm_up(settings["opt"])
-    from ldsx.gpu import RunResult, RunSettings, compile_kernel, render_result
+    launching = Launching.of(options)
+    from ldsx.gpu import RunResult, compile_kernel, render_result
 
     if output == "-":
         raise LdsxError("-o takes a file, since the report goes to standard output")
-    if not bundle and (fills or against or against_kernel):
+    if not bundle and (launching.fills or launching.against or launching.against_kernel):
         raise LdsxError("--arg and --against describe a run: add --bundle")
-    chosen, other = open_versions(file, kernel, options, against, against_kernel)
-    given = RunSettings(parse_fills(fills), **settings)
-    inputs = [file, against or file, *given.fills.values()]
+    (chosen, other), given = launching.versions(), launching.settings()
+    inputs = [launching.file, launching.against or launching.file, *given.fills.values()]
     code = outputs.PTX if chosen[1].target.name.startswith("sm_") else outputs.CODE_OBJECT
     kind = outputs.BUNDLE if bundle else code
     outputs.require_replaceable(output, kind, inputs)

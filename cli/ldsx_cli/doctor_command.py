@@ -19,9 +19,10 @@ def command(opt: str | None, via: str | None, python: str | None, as_json: bool)
     from rich.table import Table
     from rich.text import Text
 
-    from ldsx.gpu import RunSettings, examine
+    from ldsx.gpu import RunSettings
+    from ldsx.session.examination import examine_all
 
-    examination = examine(RunSettings(opt=opt, via=via, python=python))
+    examination = examine_all(RunSettings(opt=opt, via=via, python=python))
     if as_json:
         print_json(examination)
         return

@@ -7,7 +7,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -24,7 +24,7 @@ from ldsx_cli.shared_options import (
 )
 
 if TYPE_CHECKING:
-    from ldsx.gpu import Progress, Version
+    from ldsx.gpu import Progress, RunSettings, Version
 
 _LAUNCH_OPTIONS = (
     click.option(
@@ -56,8 +56,39 @@ _HOST_OPTIONS = (
 
 
 launch_options = functools.partial(add_options, _LAUNCH_OPTIONS)
-"""Adds `against`, `against_kernel`, `fills`, and parameters named as fields of `RunSettings`."""
 host_options = functools.partial(add_options, _HOST_OPTIONS)
+
+
+class Launching(NamedTuple):
+    """What `run` and `compile` are both told. Nothing is opened until it is asked for."""
+
+    file: str
+    kernel: str | None
+    options: Options
+    against: str | None
+    against_kernel: str | None
+    fills: tuple[str, ...]
+    others: dict[str, Any]
+    """By the fields of `RunSettings`."""
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Launching:
+        """From a command's parameters. It starts loading the compiler."""
+        Session.warm_up(given["opt"])
+        named = [given.pop(name) for name in cls._fields[:-1]]
+        return cls._make([*named, given])
+
+    def versions(self) -> tuple[Version, Version | None]:
+        """The kernel, and the one to compare it with: the other file's namesake or only one."""
+        session = Session.open(self.file, Settings(self.options, self.kernel))
+        chosen = session.only_kernel()
+        _require_one_config(session, chosen[1].name)
+        return chosen, session.rival(self.against, self.against_kernel)
+
+    def settings(self) -> RunSettings:
+        from ldsx.gpu import RunSettings
+
+        return RunSettings(parse_fills(self.fills), **self.others)
 
 
 @click.command("run")
@@ -73,24 +104,14 @@ host_options = functools.partial(add_options, _HOST_OPTIONS)
 @json_option
 @kernel_options
 @toolchain_options
-def command(
-    file: str,
-    as_json: bool,
-    kernel: str | None,
-    options: Options,
-    against: str | None,
-    against_kernel: str | None,
-    fills: tuple[str, ...],
-    **settings: Any,
-) -> None:
+def command(as_json: bool, **given: Any) -> None:
     """Compile a kernel, run it on a GPU and time it."""
-    Session.warm_up(settings["opt"])
-    from ldsx.gpu import NoGpuError, RunSettings, render_result, run_kernel
+    launching = Launching.of(given)
+    from ldsx.gpu import NoGpuError, render_result, run_kernel
 
-    chosen, other = open_versions(file, kernel, options, against, against_kernel)
-    given = RunSettings(parse_fills(fills), **settings)
+    (chosen, other), settings = launching.versions(), launching.settings()
     with _progress_line() as show:
-        result = run_kernel(*chosen, given, against=other, on_progress=show)
+        result = run_kernel(*chosen, settings, against=other, on_progress=show)
     if as_json:
         print_json(result.to_json())
     else:
@@ -99,12 +120,16 @@ def command(
         raise NoGpuError(f"nothing was timed: {result.cause}")
 
 
-def open_versions(
-    file: str, name: str | None, options: Options, against: str | None, against_name: str | None
-) -> tuple[Version, Version | None]:
-    """The kernel, and the one to compare it with: the other file's namesake, or its only one."""
-    session = Session.open(file, Settings(options, name))
-    return session.only_kernel(), session.rival(against, against_name)
+def _require_one_config(session: Session, kernel: str) -> None:
+    """A run never guesses which of an autotuner's compiles is meant."""
+    codes = [
+        (each.siblings["hsaco"].parent, each.title)
+        for each in session.builds
+        if "hsaco" in each.siblings and each.siblings["hsaco"].stem == kernel
+    ]
+    if len(codes) > 1:
+        listed = "".join(f"\n  {folder}  {title or ''}" for folder, title in codes)
+        raise LdsxError(f"@{kernel} was compiled {len(codes)} times; name one's folder:{listed}")
 
 
 def parse_fills(texts: tuple[str, ...]) -> dict[str, str]:

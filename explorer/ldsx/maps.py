@@ -14,6 +14,7 @@ from ldsx.hardware.targets import Occupancy
 from ldsx.ir.payloads import DirectLoad, Kind
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.naming import label_of
 from ldsx.syntax.ops import Op
 
 if TYPE_CHECKING:  # compiling needs these types, and never the evaluator
@@ -158,6 +159,8 @@ class KernelMap:
     unknown: str | None
     """Why there is no layout, and what to open instead."""
     origin: Origin | None = None
+    label: str = ""
+    """Its name in the user's source, such as `hgemm<64, 64>`."""
     phases: tuple[Phase, ...] = ()
     registers: int | None = None
     """The vector registers of the producer's own machine code, which `occupancy` then counts."""
@@ -200,6 +203,7 @@ def map_kernel(analysis: Analysis) -> KernelMap:
         occupancy=None if total is None else occupancy_of(kernel, total),
         unknown=layout.unknown or kernel.abstract,
         origin=kernel.origin_of(kernel.op),
+        label=label_of(kernel),
         phases=tuple(_phases(tensors)),
         registers=kernel.options.registers,
     )

@@ -157,7 +157,9 @@ class Entry:
         names = tuple(passed) if len(passed) == len(names) or not names else names
         fills = ((each.name, _fill_of(each)) for each in launch.arguments)
         known = tuple((name, fill) for name, fill in fills if fill)
-        return own._replace(names=names, grid=launch.grid if min(launch.grid) > 0 else None, fills=known)
+        return own._replace(
+            names=names, grid=launch.grid if min(launch.grid) > 0 else None, fills=known
+        )
 
 
 def _fill_of(argument: Argument) -> str | None:

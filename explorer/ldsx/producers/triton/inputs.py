@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ldsx.document import BOM, Document
+from ldsx.document import Document
 from ldsx.producers.builds import Build, Request
-from ldsx.producers.captured import modified
 from ldsx.producers.triton.builds import (
     EntryBuild,
     FileBuild,
