@@ -126,7 +126,7 @@ class EntryBuild(TritonBuild):
         return self.entry.kernel
 
     @property
-    def config(self) -> Mapping[str, object]:  # type: ignore[override]
+    def config(self) -> Mapping[str, object]:
         return self.entry.config
 
     @cached_property
@@ -258,7 +258,7 @@ class LoweredBuild(TritonBuild):
 
     kernel: TritonKernel
     triton: Triton
-    language = "ttgir"
+    language, checks_machine_code = "ttgir", False
 
     def __init__(
         self, kernel: TritonKernel, request: Request, triton: Triton, compiled: Compiled
@@ -266,8 +266,7 @@ class LoweredBuild(TritonBuild):
         super().__init__(request.name, compiled.llir, f"{kernel.name}.llir")
         self.kernel, self.request, self.triton = kernel, request, triton
         self.options = kernel.options_of(compiled)
-        if not kernel.named_chip:
-            self.notes = (f"the chip is {kernel.chip.name}, since the module names none",)
+        self.target_assumed = not kernel.named_chip
 
     def ops_of(self, origin: Origin | None) -> list[Op]:
         return self.kernel.ops_at(origin)
