@@ -11,6 +11,7 @@ from ldsx.ir.decode import GLOBALS, declared_attributes, decoders_for, has_value
 from ldsx.ir.instr import Instr
 from ldsx.kernels.bodies import Body, body_of
 from ldsx.kernels.buffers import Buffer, global_buffer
+from ldsx.kernels.source_names import with_source_name
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.mlir.symbols import defined_symbol
 from ldsx.syntax.ops import Block, Op
@@ -170,7 +171,8 @@ def _function_body(op: Op, aliases: Aliases) -> Body:
 
 def _global(op: Op, aliases: Aliases) -> tuple[Global, Buffer | None] | None:
     declared = decoders_for(op.language).global_of(op, aliases)
-    return (declared, global_buffer(op, declared)) if declared else None
+    buffer = declared and global_buffer(op, declared)
+    return (declared, buffer and with_source_name(buffer, aliases)) if declared else None
 
 
 def _holds_symbols(op: Op) -> bool:
