@@ -80,6 +80,8 @@ class MissingWait(Pair):
     loose: LooseWait | None
     is_hoped: bool
     """The wait is enough if the compiler leaves the ordinary global accesses as they are."""
+    old_fence: tuple[Op, int] | None
+    """A fence that would wait for it, but for the release of LLVM that made the file."""
 
     def words(self) -> str:
         wave, is_load = self.earlier.thread.wave, self.earlier.kind == "transfer"
@@ -111,10 +113,33 @@ class MissingWait(Pair):
         if self.loose:
             verb = "may leave" if self.is_hoped else "leaves"
             yield self.loose.op, f"'{self.loose.spelled}' {verb} it in flight"
+        if self.old_fence:
+            fence, release = self.old_fence
+            yield (
+                fence,
+                f"LLVM {release} made this file, and a fence waits for direct loads from 22",
+            )
         if self.barrier:
             yield self.barrier, f"wave {wave} passes this barrier with the {copy} in flight"
         if self.done:
             yield self.done, "it is only sure to be done here"
+
+
+class UnheardCopy(Pair):
+    code = "missing-wait"
+
+    def words(self) -> str:
+        return (
+            f"{self._later()}, which a copy may still be writing: nothing makes wave "
+            f"{self.later.thread.wave} wait for the phase in which that copy signals its barrier"
+        )
+
+    def notes(self) -> Iterable[Note]:
+        copy = self.earlier
+        yield (
+            copy.op,
+            f"wave {copy.thread.wave} starts the copy here{iteration_phrase(copy.iteration)}",
+        )
 
 
 class UnfinishedStore(Pair):

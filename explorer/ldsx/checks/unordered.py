@@ -8,15 +8,13 @@ from functools import reduce
 from operator import or_
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from ldsx.base.cancel import token_in_force
+from ldsx.checks.byte_sets import ByteSets
+from ldsx.checks.causal import meetings
 from ldsx.checks.collisions import Participant, participants
 from ldsx.kernels.buffers import Buffer
-from ldsx.trace.events import Access, Footprint
-from ldsx.trace.ordering import Ordering
-
-_FARTHEST = 1 << 19
+from ldsx.trace.events import Access
+from ldsx.trace.ordering import Flight, Ordering
 
 Why = Literal["race", "missing-wait", "unfenced-barrier"]
 
@@ -28,39 +26,16 @@ class Unordered(NamedTuple):
     why: Why
 
 
-class ByteSets:
-    """The bytes of each wave of a footprint, as the bits of an integer."""
-
-    def __init__(self, wave: int, bases: Mapping[Buffer, int]) -> None:
-        self._wave, self._bases = wave, dict(bases)
-        self._sets: dict[Footprint, dict[int, int]] = {}
-
-    def of(self, footprint: Footprint) -> dict[int, int]:
-        if (found := self._sets.get(footprint)) is None:
-            found = self._sets[footprint] = dict(self._find(footprint))
-        return found
-
-    def _find(self, footprint: Footprint) -> Iterator[tuple[int, int]]:
-        buffer, waves = footprint.buffer, footprint.threads // self._wave
-        # A buffer with no address gets room of its own.
-        base = self._bases.setdefault(buffer, _FARTHEST * (len(self._bases) + 1)) if buffer else 0
-        low, high = np.clip([footprint.start, footprint.end], 0, _FARTHEST).tolist()
-        starts, ends = (
-            np.clip(footprint.offsets + n, low, high) - low for n in (0, footprint.width)
-        )
-        for wave in np.unique(waves).tolist():
-            opened, closed = (
-                np.bincount(e[waves == wave], None, high - low + 1) for e in (starts, ends)
-            )
-            bits = np.packbits(np.cumsum(opened - closed) > 0, bitorder="little")
-            yield wave, int.from_bytes(bits.tobytes(), "little") << base + low
-
-
 def unordered_pairs(
     ordering: Ordering, wave: int, bases: Mapping[Buffer, int]
 ) -> Iterator[Unordered]:
-    """Like pairs are given once. An access with no footprint is in none. Barriers for only some of
-    the waves count for nothing here, and the lanes of one wave are taken to be in step."""
+    """Like pairs are given once. An access with no footprint is in none, and the lanes of one wave
+    are taken to be in step: see `rules/warps.py`. If `ordering.schedule` is stuck, what follows
+    that wait is in none either."""
+    if ordering.schedule:
+        for first, second, is_late in meetings(ordering, ordering.schedule, wave, bases):
+            yield _unordered(first.flight, second.flight, is_late)
+        return
     sets = ByteSets(wave, bases)
     for earlier, later, own in ordering.early:
         a, b = (each.access.footprint for each in (earlier, later))
@@ -94,6 +69,9 @@ def _within(members: list[Participant], sets: ByteSets) -> Iterator[Unordered]:
                 continue
             if any(x & y for v, x in contested for w, y in touched[m].items() if v != w):
                 pair = sorted((member, rival), key=lambda p: (not p.role.is_late, p.flight.index))
-                why: Why = "missing-wait" if pair[0].flight.landed else "race"
-                a, b = (each.flight.access for each in pair)
-                yield Unordered(a, b, "unfenced-barrier" if pair[0].role.is_late else why)
+                yield _unordered(pair[0].flight, pair[1].flight, pair[0].role.is_late)
+
+
+def _unordered(earlier: Flight, later: Flight, is_late: bool) -> Unordered:
+    why: Why = "unfenced-barrier" if is_late else "missing-wait" if earlier.landed else "race"
+    return Unordered(earlier.access, later.access, why)

@@ -12,7 +12,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ldsx.hardware.targets import Target
-from ldsx.ir.dialects.assembly import wait_in
 from ldsx.ir.payloads import Engine
 
 
@@ -146,9 +145,13 @@ def spell_count(engine: Engine, left: int | None, groups: int | None, target: Ta
 
 def waits_of(instruction: str, target: Target) -> WaitCounts | None:
     """What a line of compiled assembly waits for; None if it is no such wait."""
-    wait = wait_in(instruction, lambda text: int(text, 0))
-    counts = {name: n for name, n in wait.counts if isinstance(n, int)} if wait else None
-    return wait_counts(counts, target) if counts else None
+    from ldsx.syntax.amdgcn.instructions import read_instruction
+
+    names = {"vmcnt": "loadcnt", "lgkmcnt": "dscnt"}
+    waits = read_instruction(re.split(";|//", instruction)[0].strip()).waits.items()
+    counts = {names.get(name, name): n for name, n in waits if isinstance(n, int)}
+    found = wait_counts(counts, target)
+    return found if "waitcnt" in counts or found != WaitCounts() else None
 
 
 def _unpack(bits: int, target: Target) -> WaitCounts:

@@ -257,20 +257,37 @@ class Barrier(NamedTuple):
     waits: bool = True
     convergent: bool = False
     """All threads must reach this very op. The hardware's own barrier only counts arrivals."""
-    id: Immediate | None = -1
-    """-1 is the whole workgroup's; None is one for some of its threads."""
+    id: Formula | None = -1
+    """-1 is the whole workgroup's; None is one whose number is unknown."""
+    threads: Formula | None = None
+    """How many threads one of NVIDIA's named barriers waits for; -1 is all."""
 
 
 class Wait(NamedTuple):
-    counts: tuple[tuple[str, Immediate], ...]
+    counts: tuple[tuple[str, Formula], ...]
     """By counter, such as `load` or `ds`; `waitcnt` and `loadcnt_dscnt` pack several."""
 
 
 class Assembly(NamedTuple):
-    steps: tuple[Barrier | Wait, ...]
+    """Inline assembly, or an op of an asynchronous engine."""
+
+    steps: tuple[object, ...]
+    """Each is a `Barrier`, a `Wait`, or one of `engines/steps.py`."""
     reaches_lds: bool
+    """It may also touch or order LDS in a way that the steps do not show."""
     may_access_memory: bool
     """It is more than waits, barriers, scheduling hints and vector arithmetic."""
+    is_whole: bool
+    """It does nothing else to the memory that its operands point to."""
+    results: tuple[object, ...]
+    """Formulas or addresses. Several make one struct."""
+    result_type: Type | None
+    kind: Kind | None
+    """Of its first access of LDS."""
+    uses: frozenset[int]
+    """The positions of the operands that its steps and results need."""
+    shares_counter: bool
+    """It has a direct load that is counted with ordinary global accesses."""
 
 
 class Edge(NamedTuple):

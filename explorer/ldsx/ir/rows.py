@@ -20,7 +20,7 @@ Opcode = Literal[
     "swizzle", "assume_alignment", "dimension", "metadata", "aligned_pointer", "half_lowered",
     "fortran_component", "fortran_declare", "fortran_designate", "fortran_shape", "fortran_element",
     "access", "buffer_access", "copy", "direct_load", "barrier", "fence", "wait", "mark",
-    "schedule", "assembly", "unread", "machine_pointer", "issue",
+    "schedule", "assembly", "engine", "unread", "machine_pointer", "issue",
     "if", "switch", "scope", "masked", "loop", "while", "parallel", "branch", "exit",
     "call", "launch", "assume", "nothing", "unknown",
 ]  # fmt: skip

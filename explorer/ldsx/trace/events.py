@@ -70,6 +70,8 @@ class Transfer:
     engine: Engine = "memory"
     barrier: Hashable = None
     """The barrier in LDS that hears of its end, as in `Handoff`."""
+    is_sized: bool = True
+    """Otherwise `size` is only the least that it can be."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -156,6 +158,8 @@ class Wait(_Event):
     """LLVM puts it right before the access that needs it."""
     engine: Engine | None = None
     """On NVIDIA, the engine whose groups it counts."""
+    fence: Fenced | None = None
+    """The fence that it stands for, where the release of LLVM decides what that waits for."""
 
     def leaves(self, engine: Engine) -> int | None:
         """Its count for the counter of one of AMD's engines."""
@@ -216,7 +220,7 @@ class Handoff(_Event):
 
     active: Mask | None
     barrier: Hashable
-    """A named barrier's number or symbol, or a buffer and an offset."""
+    """A named barrier's number, or a buffer and an offset. None is the one that was joined."""
     control: Control
     iteration: tuple[int, ...]
 
@@ -247,6 +251,18 @@ class Await(Handoff):
     parity: int | None = None
     """It passes once the current phase has the other parity. None waits for the phase in which
     the wave last arrived."""
+    is_poll: bool = False
+    """The wave only looked, and saw that parity. If it looks again at once, it was not content."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Join(Handoff):
+    """On AMD, a wave waits on no named barrier but the one that it joined last."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class ProxyFence(_Event):
+    """On NVIDIA, it orders ordinary accesses before later bulk copies."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -262,7 +278,7 @@ class Opaque(_Event):
 
 Event = (
     Access | GlobalAccess | Permute | Wait | Fenced | Boundary | Mark | Barrier | WaveBarrier
-    | Handoff | Opaque
+    | ProxyFence | Handoff | Opaque
 )  # fmt: skip
 
 

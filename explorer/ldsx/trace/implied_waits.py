@@ -150,11 +150,13 @@ class ImpliedWaits:
             return
         covers_lds = fence.spaces is None or "local" in fence.spaces
         is_recent = (event.llvm or FENCES_COMPLETE_DIRECT_LOADS) >= FENCES_COMPLETE_DIRECT_LOADS
-        direct = covers_lds and fence.ordering != "acquire" and is_recent
+        releases = covers_lds and fence.ordering != "acquire" and bool(self._tracked)
         # LDS serves all waves in one order, so by itself it needs no wait.
         lds = covers_lds and not fence.one_space
-        wait = self._drain(event, lds, waits_for_memory(fence, self.target), direct)
-        if wait.after or wait.lds is not None or wait.memory is not None:
+        memory = waits_for_memory(fence, self.target)
+        wait = self._drain(event, lds, memory, releases and is_recent)
+        wait.fence = event if releases and not memory else None
+        if wait.fence or wait.after or wait.lds is not None or wait.memory is not None:
             out.append(wait)
 
     def _barrier(self, barrier: Barrier, out: list[Event]) -> Barrier:

@@ -8,6 +8,7 @@ Barriers for only some of the waves order more than that: see `waiting/handoffs.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,18 +20,27 @@ from ldsx.ir.instr import Instr
 from ldsx.ir.payloads import Engine
 from ldsx.trace.events import (
     Access,
+    Arrival,
+    Await,
     Barrier,
     Event,
     Footprint,
     GlobalAccess,
-    Handoff,
     Mark,
     Permute,
     Trace,
     Wait,
 )
 from ldsx.trace.values import Mask
-from ldsx.trace.waiting.queues import MOST_PENDING, NEVER, CopyQueue, Flight, GroupQueue, members
+from ldsx.trace.waiting.queues import (
+    MOST_PENDING,
+    NEVER,
+    CopyQueue,
+    Flight,
+    GroupQueue,
+    Schedule,
+    members,
+)
 
 __all__ = ["NEVER", "Clock", "Flight", "Ordering", "may_alias", "order"]
 
@@ -45,6 +55,10 @@ class Ordering:
     """How many barriers each wave signals."""
     early: list[tuple[Flight, Flight, int]]
     """An access, a later one near its bytes that may not wait for it, and their wave."""
+    schedule: Schedule | None = None
+    """Where there are handoffs. The flights are then in its order, and no longer in the trace's."""
+    assumes_release: bool = False
+    """A fence completed a direct load, in a file that does not say which LLVM made it."""
 
 
 @dataclass(slots=True)
@@ -61,7 +75,7 @@ def order(trace: Trace, target: Target, threads: int) -> Ordering:
     clock = Clock(target, threads)
     for event in trace.events:
         clock.feed(event)
-    return clock.finish()
+    return clock.finish(trace.events)
 
 
 class Clock:
@@ -83,7 +97,7 @@ class Clock:
         self._index = -1
         self._all = (1 << self.waves) - 1
         self._is_amd = target.is_amd
-        self._has_lingering = False
+        self._has_lingering = self._assumes_release = False
         self._last_mask: tuple[Mask | None, int] = None, self._all
         self._early: dict[tuple[object, ...], tuple[Flight, Flight, int]] = {}
 
@@ -104,11 +118,11 @@ class Clock:
                 self.marks[wave] += 1
         elif isinstance(event, Permute):
             self.lds.append(Issued(None, event.active))
-        elif isinstance(event, Handoff):
+        elif isinstance(event, Arrival | Await):
             self.has_handoffs = True
 
-    def finish(self) -> Ordering:
-        """What was never waited for lasts to the end."""
+    def finish(self, events: Sequence[Event]) -> Ordering:
+        """`events` are all that were fed. What was never waited for lasts to the end."""
         self._retire(self.lds, self._all)
         for (_, wave), queue in self.queues.items():
             for flight in queue.take(NEVER):
@@ -117,8 +131,19 @@ class Clock:
             for flight, waves in groups.take(None, -1):
                 for wave in waves:
                     self._land(flight, wave, NEVER)
-        intervals, early = max(self.signalled) + 1, list(self._early.values())
-        return Ordering(self.flights, intervals, self.barriers, self.signalled, early)
+        found = max(self.signalled) + 1, self.barriers, self.signalled, list(self._early.values())
+        if not self.has_handoffs:
+            return Ordering(self.flights, *found, None, self._assumes_release)
+        from ldsx.trace.waiting.handoffs import schedule
+
+        played = schedule(events, self.flights, self.waves_in, self.target.wave, self.threads)
+        # A write counts from its first turn, and a read from its last.
+        places: dict[Flight, int] = {}
+        for place, (flight, _, _) in enumerate(played.turns):
+            if flight.access.kind in ("load", "atomic") or flight not in places:
+                places[flight] = place
+        flights = sorted(self.flights, key=lambda each: places.get(each, NEVER))
+        return Ordering(flights, *found, played, self._assumes_release)
 
     def waves_in(self, active: Mask | None) -> int:
         """A bit for each wave that has one of these threads."""
@@ -155,6 +180,7 @@ class Clock:
         engine = transfer.engine if transfer else "memory"
         waves = list(members(self.waves_in(access.active)))
         flight.landed = [NEVER if wave in waves else flight.index for wave in range(self.waves)]
+        self.has_handoffs |= bool(transfer and transfer.barrier)
         if engine == "bulk" and access.kind == "transfer":  # only its barrier hears of its end
             return
         if access.footprint:
@@ -235,6 +261,7 @@ class Clock:
         group = 0 if wait.groups is None else self.marks[wave] - wait.groups
         for flight in queue.take(0 if left is None else queue.issued - left, surely, group):
             self._land(flight, wave, index)
+            self._assumes_release |= bool(wait.fence and not wait.fence.llvm)
         ticket = 0 if left is None else queue.written - left
         for pending in queue.pending:
             if pending.written > ticket and pending.flight.index >= as_written:

@@ -11,6 +11,7 @@ from ldsx.ir.control_flow import Graph
 from ldsx.ir.instr import Blocks, Instr, Variable
 from ldsx.ir.payloads import (
     Allocation,
+    Assembly,
     DirectLoad,
     Kind,
     MemoryAccess,
@@ -70,7 +71,11 @@ class _Slicer:
                     for block in callee.root.regions[0]:
                         self._connect(zip(flows.yielded(block), call.results, strict=False))
         self.local = self._reach(*self._local_variables())
-        traffic = any("direct_load" in body.opcodes for body in self.bodies)
+        traffic = any("direct_load" in body.opcodes for body in self.bodies) or any(
+            (program := instr.payload_if(Assembly)) and program.shares_counter
+            for body in self.bodies
+            for instr in body.having("assembly")
+        )
         traffic &= not kernel.is_machine_code  # where "issue" ops count each instruction
         lds = self._reach(*self._lds_pointers())
         self.found = Slice(set(), {}, set(), lds, traffic, watched, {})
@@ -189,6 +194,12 @@ class _Slicer:
             )
             self._keep(instr, [instr.operands[position] for position in positions])
             found.sites[instr] = "transfer"
+        elif row.effect == "orders" and (program := instr.payload_if(Assembly)):
+            used = [each for n, each in enumerate(instr.operands) if n in program.uses]
+            if program.steps or program.reaches_lds or self._pointers(instr):
+                self._keep(instr, used + self._pointers(instr) * (not program.is_whole))
+            if program.kind:
+                found.sites[instr] = program.kind
         elif row.opcode == "buffer_access":
             if found.counts_global_traffic:
                 self._keep(instr, ())

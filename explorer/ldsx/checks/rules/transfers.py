@@ -14,9 +14,13 @@ from ldsx.checks.wording import (
 )
 from ldsx.hardware.counters import lane_slot
 from ldsx.hardware.targets import TARGETS, Target
+from ldsx.ir.payloads import Engine
 from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Transfer
+
+_NVIDIA: dict[Engine, int] = {"cp.async": 80, "bulk": 90}
+"""The first chip that has each engine."""
 
 
 class IllegalSize(Fact):
@@ -27,6 +31,14 @@ class IllegalSize(Fact):
     def words(self) -> str:
         target, transfer = self.target, self.transfer
         chips = [name for name, other in TARGETS.items() if _supports(other, transfer)]
+        if transfer.engine in _NVIDIA:
+            name = "cp.async.bulk" if transfer.engine == "bulk" else "cp.async"
+            if not _has(target, transfer.engine):
+                return f"{target.name} has no {name}; this needs sm_{_NVIDIA[transfer.engine]}"
+            sizes = "a multiple of 16" if transfer.engine == "bulk" else "4, 8 or 16"
+            return f"this moves {transfer.size} bytes, but {name} moves only {sizes}"
+        if transfer.engine == "tensors":
+            return f"{target.name} has no tensor copies; this needs gfx1250"
         if not (target.is_amd and target.transfer_sizes):
             limit = "has no direct loads"
         elif transfer.per_lane != target.per_lane_transfers:
@@ -64,14 +76,11 @@ class StrayPointer(Fact):
 def check_transfers(analysis: Analysis) -> Iterator[Problem]:
     target = analysis.kernel.target
     for op, site in analysis.sites.items():
-        loads = (
-            [(a, a.transfer) for a in analysis.accesses[op] if a.transfer]
-            if site.kind == "transfer"
-            else []
-        )
+        loads = [(a, a.transfer) for a in analysis.accesses[op] if a.transfer] if site.reach else []
         if not loads:
             continue
-        if not _supports(target, transfer := loads[0][1]):
+        transfer = loads[0][1]
+        if not (_supports(target, transfer) or (transfer.engine == "bulk" and loads[0][0].sampled)):
             severity: Severity | None = "warning" if "transfer_sizes" in target.unverified else None
             yield Problem(IllegalSize(target, transfer), op, severity, likeness=transfer.size)
         elif stray := next(
@@ -80,7 +89,17 @@ def check_transfers(analysis: Analysis) -> Iterator[Problem]:
             yield _nonuniform(analysis, stray)
 
 
+def _has(target: Target, engine: Engine) -> bool:
+    return not target.is_amd and int(target.name[3:].rstrip("af")) >= _NVIDIA[engine]
+
+
 def _supports(target: Target, transfer: Transfer) -> bool:
+    if transfer.engine in _NVIDIA:
+        is_bulk = transfer.engine == "bulk"
+        fits = transfer.size % 16 == 0 if is_bulk else transfer.size in target.transfer_sizes
+        return fits and _has(target, transfer.engine)
+    if transfer.engine == "tensors":
+        return target.per_lane_transfers
     right_form = transfer.per_lane == target.per_lane_transfers
     return target.is_amd and right_form and transfer.size in target.transfer_sizes
 

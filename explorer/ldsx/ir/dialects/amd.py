@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Literal
 
-from ldsx.ir.dialects.assembly import assembly
+from ldsx.ir.dialects.assembly import amd_engine, assembly
 from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
 from ldsx.ir.dialects.memory import access_row, bytes_of, through_pointer, vector_access
 from ldsx.ir.dialects.shared import (
@@ -32,7 +32,7 @@ from ldsx.ir.payloads import (
     Shuffle,
     Wait,
 )
-from ldsx.ir.rows import Row
+from ldsx.ir.rows import Effect, Row
 from ldsx.syntax import brackets
 from ldsx.syntax.ops import types_in
 from ldsx.syntax.types import BUFFER, MemRef, Pointer, Vector
@@ -192,6 +192,13 @@ def _waiting(names: str, needs: str | None = None) -> Row:
     return Row(names, "wait", _wait, "orders", flags="bitfield count stages", needs=needs)
 
 
+def _engine(names: str, effect: Effect) -> Row:
+    flags = """cachepolicy cachePolicy offset aux id member_cnt memberCnt globalSize globalStride
+        sharedSize global_static_sizes global_static_strides shared_static_sizes padShared
+        atomicBarrier iterate"""
+    return Row(names, "engine", amd_engine, effect, "dropped", flags, needs=_GFX1250)
+
+
 def _transposed(names: str, needs: str) -> Row:
     return replace(access_row(names, "load", 0, _transposing), needs=needs)
 
@@ -325,13 +332,22 @@ ROWS = (
         flags=None,
     ),
     Row(r"rocdl\.(?:wave\.barrier|s\.(?:nop|sleep))", "nothing", effect="inert", flags=None),
-    Row(
-        r"rocdl\.tensor\..* amdgpu\.(?:make_dma|tensor_).*",
-        "unknown",
-        effect="may_reach_lds",
-        flags=None,
-        needs=_GFX1250,
+    _engine(
+        r"rocdl\.tensor\.(?:load\.to|store\.from)\.lds(?:\.d2)? amdgpu\.tensor_\w+_lds"
+        r" rocdl\.global\.store\.async\.from\.lds\.b\d+ rocdl\.ds\.atomic\..*barrier\.arrive.*"
+        r" amdgpu\.ds_(?:async_)?barrier_(?:init|arrive|poll_state)"
+        r" rocdl\.s\.barrier\.(?:init|join|leave|signal\.var)",
+        "orders",
     ),
+    _engine(r"amdgpu\.make_\w*dma_(?:base|descriptor) amdgpu\.ds_barrier_state_phase\w*", "alias"),
+    Row(r"amdgpu\.ds_barrier_state_\w+", "opaque_value", flags=None),
+    Row(
+        r"rocdl\.s\.(?:wakeup\.barrier|get\..*barrier\.state)",
+        "nothing",
+        effect="inert",
+        flags=None,
+    ),
+    Row(r"rocdl\.tensor\..*", "unknown", effect="may_reach_lds", flags=None, needs=_GFX1250),
     Row(r"rocdl\.ds[._].*", "unknown", effect="may_reach_lds", flags=None),
     Row("llvm.inline_asm", "assembly", assembly, "orders", flags=None),
 )

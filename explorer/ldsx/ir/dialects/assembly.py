@@ -1,66 +1,62 @@
-"""The barriers and waits in inline assembly. Its other instructions are not followed."""
+"""Inline assembly and the ops of asynchronous engines. Their readers are imported on first use."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
-from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
-from ldsx.ir.form import Form, UnreadableError
-from ldsx.ir.payloads import Assembly, Barrier, Immediate, OperandAt, Wait
+from ldsx.ir.form import Form, require
+from ldsx.ir.payloads import Assembly
 from ldsx.syntax.brackets import STRING
 from ldsx.syntax.escapes import unescape
-from ldsx.syntax.ops import integer_in
 
-_ORDERING = re.compile(r"\b(?:s_barrier\w*|bar(?:rier)?\.sync|s_wait\w+)[^;\n]*")
-_LDS = re.compile(r"\bds_(?!b?permute|swizzle)|\blds\b|_lds_|\.shared|\bmbarrier\.|\bbar\.arrive")
-_NO_MEMORY = re.compile(
-    r"\s*+(?:(?:s_(?:wait|barrier|nop|setprio|sleep)|bar(?:rier)?\.sync|v_(?!interp|.*lds))[^;]*)?"
-    r"(?:;\s*)?"
-)
-_COUNT = r"(-?\w+|\$\{?\d+[^})\s]*\}?)"
+_AMD = re.compile(r"(?:^|\n)\s*(?:[sv]|ds|t?buffer|global|flat|scratch|image|tensor|cluster)_\w")
 
 
-def wait_in(line: str, count: Callable[[str], Immediate]) -> Wait | None:
-    """What one instruction waits for, if it is a wait on a counter that matters to LDS."""
-    name, *rest = line.split() or [""]
-    if named := re.findall(rf"(vm|lgkm|exp)cnt\({_COUNT}\)", line):
-        counters = {"vm": "loadcnt", "lgkm": "dscnt", "exp": "expcnt"}
-        return Wait(tuple((counters[key], count(text)) for key, text in named))
-    counter = name.removeprefix("s_").removeprefix("wait_")
-    if name.startswith("s_wait") and re.search(
-        "^waitcnt$|loadcnt|dscnt|asynccnt|tensorcnt", counter
-    ):
-        return Wait(((counter, count("".join(rest[:1]))),))
-    return None
+def _strings(form: Form, *keys: str) -> list[str]:
+    quoted = [form.attribute(key) or "" for key in keys]
+    strings = [*(quoted if form.generic else re.findall(STRING, form.text)), "", ""]
+    texts = (unescape(each[1:-1]).decode(errors="replace") for each in strings[: len(keys)])
+    return [each.replace("\\n", "\n").replace("\\t", " ") for each in texts]
 
 
 def assembly(form: Form) -> Assembly:
-    quoted = [form.attribute(key) or "" for key in ("asm_string", "constraints")]
-    strings = [*(quoted if form.generic else re.findall(STRING, form.text)), "", ""]
-    code, constraints = (unescape(each[1:-1]).decode(errors="replace") for each in strings[:2])
-    # Operands are numbered from the first output.
-    outputs = sum(each.startswith("=") and "*" not in each for each in constraints.split(","))
+    from ldsx.ir.engines.registers import Registers, plain_operands
 
-    def count(text: str) -> Immediate:
-        if numbered := re.match(r"\$\{?(\d{1,9})", text):
-            if 0 <= int(numbered[1]) - outputs < form.operand_count:
-                return OperandAt(int(numbered[1]) - outputs)
-        elif (number := integer_in(text)) is not None:
-            return number
-        raise UnreadableError(f"the count '{text}' of its wait cannot be read")
+    code, constraints = _strings(form, "asm_string", "constraints")
+    registers = Registers(constraints.split(",") if constraints else (), form.operand_count)
+    result = form.type(-1) if form.result_count else None
+    if _AMD.search(code) or re.match(r"\s*;", code):
+        from ldsx.ir.engines.amdgcn import read_amdgcn
 
-    steps: list[Barrier | Wait] = []
-    for line in _ORDERING.findall(code.replace("\\n", "\n")):
-        name, *rest = line.split()
-        if name.startswith("s_wait"):
-            steps += filter(None, [wait_in(line, count)])
-        elif name.startswith("bar"):
-            steps.append(Barrier(WORKGROUP_FENCE, id=None if "," in line else -1))
-        else:
-            split = name.startswith(("s_barrier_signal", "s_barrier_wait"))
-            id = -1 if name == "s_barrier" else count("".join(rest[:1])) if split else None
-            steps.append(Barrier(None, "wait" not in name, "signal" not in name, id=id))
-    lines = code.replace("\\n", "\n").splitlines()
-    is_harmless = all(map(_NO_MEMORY.fullmatch, lines))
-    return Assembly(tuple(steps), bool(_LDS.search(code)), not is_harmless)
+        return read_amdgcn(plain_operands(code), registers, result)
+    from ldsx.ir.engines.ptx import read_ptx
+
+    return read_ptx(plain_operands(code), registers, result)
+
+
+def inline_ptx(form: Form) -> Assembly:
+    """It numbers what it writes first, and may also name operands by their use, as in `{$r0}`."""
+    from ldsx.ir.engines.ptx import read_ptx
+    from ldsx.ir.engines.registers import Registers
+
+    (code,), results = _strings(form, "ptxCode"), form.result_count
+    is_guarded = form.has("predicate") or bool(re.search(r"SegmentSizes.*, 1>", form.text))
+    require(not (form.has("rw") or "$rw" in code), "it updates its operands")
+    code = re.sub(
+        r"\{\$([rw])(\d{1,9})\}", lambda n: f"${int(n[2]) + results * (n[1] == 'r')}", code
+    )
+    guard = f"@${results + form.operand_count - 1} " * is_guarded
+    registers = Registers(["=r"] * results + ["r"] * form.operand_count, form.operand_count)
+    return read_ptx(guard + code, registers, form.type(-1) if results == 1 else None)
+
+
+def nvidia_engine(form: Form) -> Assembly:
+    from ldsx.ir.engines.nvvm import decode
+
+    return decode(form)
+
+
+def amd_engine(form: Form) -> Assembly:
+    from ldsx.ir.engines.rocdl import decode
+
+    return decode(form)

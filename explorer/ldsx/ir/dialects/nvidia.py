@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 
+from ldsx.ir.dialects.assembly import inline_ptx, nvidia_engine
 from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
 from ldsx.ir.dialects.memory import access_row, called_atomic
-from ldsx.ir.dialects.shared import always, ballot, computes, operands, query
+from ldsx.ir.dialects.shared import ballot, computes, operands, query
 from ldsx.ir.form import Form, UnreadableError
-from ldsx.ir.payloads import Barrier, Shuffle, Vote
+from ldsx.ir.payloads import Allocation, Barrier, Shuffle, Vote
 from ldsx.ir.rows import Row
+from ldsx.syntax.types import Array, Scalar
 
 _REGISTERS = {
     r"tid\.[xyz]": "thread_id",
@@ -22,13 +24,28 @@ _REGISTERS = {
     "warpsize": "subgroup_size",
 }
 _ATOMICS = {"xchg": "exch", "cmpxchg": "cas", "update": "add|min|max|inc|dec|and|or|xor"}
+_ENGINE_FLAGS = """
+    id number_of_threads aligned scope relaxed noinc predicate n group read size cache ca cg
+    modifier num layout shape eltType numTiles transpose dstElements bypassL1 numGroups to box mode
+    isCTAOnly l2_cache_hint redKind kind space multicast_mask
+"""
 _INTEGERS = {"mul24.i": "smul24", "mul24.ui": "umul24", "mulhi.i": "smulhi", "mulhi.ui": "umulhi"}
 
 
 def _barrier(form: Form) -> Barrier:
-    counted = form.has("number_of_threads") or form.name.endswith(".count")
-    some = counted or form.operand_count > 1
-    return Barrier(WORKGROUP_FENCE, convergent=True, id=None if some else -1)
+    """Only `__syncthreads` and its kin must be reached by all threads at one place."""
+    reduces = "reduction" in form.text or bool(re.search(r"\.(?:red\.|and$|or$|popc$)", form.name))
+    count = form.operand_count - reduces
+    if form.has("number_of_threads") or count > 1:
+        first, *rest = operands(form, 0, max(count, 1))
+        return Barrier(WORKGROUP_FENCE, id=first if rest else 0, threads=(first, *rest)[-1])
+    is_aligned = not re.match(r"nvvm\.barrier\.(?:sync|cta\.(?!.*aligned))", form.name)
+    return Barrier(WORKGROUP_FENCE, convergent=is_aligned)
+
+
+def _mbarriers(form: Form) -> Allocation:
+    count = re.search(r"num_barriers\s*=\s*(\d{1,9})", form.expand(form.text))
+    return Allocation("static", Array(int(count[1]) if count else 1, Scalar("i64", 64)), 8)
 
 
 def _shuffle(form: Form) -> Shuffle:
@@ -53,16 +70,16 @@ ROWS = (
     ),
     *(Row(f"nvvm.{n}", "integer", computes(f)) for n, f in _INTEGERS.items()),
     Row(
-        r"nvvm.barrier nvvm.barrier0 nvvm.bar.sync nvvm\.barrier\.cta\.sync.*",
+        r"nvvm.barrier nvvm.barrier0 nvvm.bar.sync nvvm\.barrier\.(?:n|(?:cta\.)?sync.*)",
         "barrier",
         _barrier,
         "orders",
-        flags="id number_of_threads",
+        flags="id number_of_threads reductionOp",
     ),
     Row(
-        r"nvvm\.barrier0\.(?:and|or|popc) nvvm\.barrier\.cta\.red\.\w+(?:\.aligned)?\.all",
+        r"nvvm\.barrier0\.(?:and|or|popc) nvvm\.barrier\.cta\.red\..*",
         "barrier",
-        always(Barrier(WORKGROUP_FENCE, convergent=True)),
+        _barrier,
         "orders",
         "workgroup",
     ),
@@ -76,7 +93,28 @@ ROWS = (
         for operation, names in _ATOMICS.items()
     ),
     Row("nvvm.activemask", "ballot", ballot),
-    Row("nvvm.bar.warp.sync", "nothing", effect="inert", flags=None),
+    Row(
+        r"nvvm.bar.warp.sync nvvm\.barrier\.(?:cta\.arrive.*|arrive|cluster\..*)"
+        r" nvvm\.cluster\.(?:arrive|wait).* nvvm\.mbarrier\.(?!pending).*"
+        r" nvvm\.cp\.async\.(?!.*prefetch).* nvvm\.(?:ld|st)matrix.* nvvm\.fence\.proxy.*"
+        r" nvgpu.ldmatrix nvgpu\.device_async_\w+ nvgpu\.tma\.async\.\w+"
+        r" nvgpu\.mbarrier\.(?:init|arrive|t\w+[._]wait).*",
+        "engine",
+        nvidia_engine,
+        "orders",
+        "dropped",
+        _ENGINE_FLAGS,
+    ),
+    Row("nvvm.elect.sync nvgpu.mbarrier.get", "engine", nvidia_engine, "alias"),
+    Row("nvgpu.mbarrier.create", "allocate", _mbarriers, "allocates"),
+    Row("nvvm.inline_ptx", "assembly", inline_ptx, "orders", flags=None),
+    Row(
+        r"nvvm\.(?:(?:wgmma|tcgen05)\.(?:wait|fence|commit.group).*|fence\.mbarrier.*|setmax.*|.*prefetch.*)"
+        r" nvgpu\.tma\.(?:prefetch|fence)\.descriptor",
+        "nothing",
+        effect="inert",
+        flags=None,
+    ),
     Row(r"nvvm\.shfl\.sync.*", "shuffle", _shuffle, taint="carried", flags="kind bfly up down idx"),
     Row(r"nvvm\.vote\.(?:\w+\.)?sync", "ballot", _vote, taint="wave", flags="kind ballot any all"),
     Row(
@@ -85,5 +123,5 @@ ROWS = (
         taint="lanes",
         flags=None,
     ),
-    Row(r"nvvm\.cp\.async\.(?!commit|wait).*", "unknown", effect="may_reach_lds", flags=None),
+    Row(r"nvvm\.(?:wgmma|tcgen05)\.mma.*", "unknown", effect="may_reach_lds", flags=None),
 )

@@ -3,6 +3,7 @@
 from ldsx.trace.semantics import (
     accesses,
     arithmetic,
+    assembly,
     control,
     copies,
     direct_loads,
@@ -21,6 +22,7 @@ from ldsx.trace.semantics import (
 __all__ = [
     "accesses",
     "arithmetic",
+    "assembly",
     "control",
     "copies",
     "direct_loads",

@@ -284,7 +284,12 @@ def count_global(machine: Machine, instr: Instr, width: int, stores: bool) -> No
 
 @transfer("access", 1, ANY_NUMBER)
 def _access(instr: Instr, machine: Machine) -> Run:
-    return _Site(instr, machine).run
+    run = _Site(instr, machine).run
+    if machine.target.per_lane_transfers:  # such a chip also keeps barriers in plain words of LDS
+        from ldsx.trace.waiting.polls import with_barrier_words
+
+        return with_barrier_words(instr, machine, run)
+    return run
 
 
 @transfer("buffer_access", most=ANY_NUMBER)

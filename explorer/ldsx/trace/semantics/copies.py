@@ -14,7 +14,7 @@ from ldsx.trace.transfer import Run, transfer
 from ldsx.trace.values import ONE, ZERO, Int, Ptr, Slot, Unknown, Value, View, plus, times
 
 
-def _run_in(value: Value, length: int | None) -> tuple[Ptr, int | None] | None:
+def run_in(value: Value, length: int | None) -> tuple[Ptr, int | None] | None:
     """Where a copy touches LDS and for how long, if that is one run of known length."""
     if isinstance(value, Ptr):
         return value, length
@@ -35,7 +35,7 @@ def _copy(instr: Instr, machine: Machine) -> Run:
     def run(*operands: Value) -> None:
         source, destination = operands[copy.source], operands[copy.destination]
         length = exact(plus(ZERO, operands[2])) if operands[2:] else copy.length
-        read, written = _run_in(source, length), _run_in(destination, length)
+        read, written = run_in(source, length), run_in(destination, length)
         is_lost = any(
             may and isinstance(each, Unknown)
             for may, each in zip(may_be_lds, operands, strict=False)

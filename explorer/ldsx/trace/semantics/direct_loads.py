@@ -7,8 +7,8 @@ import numpy as np
 from ldsx.hardware.counters import lane_slot
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import where, wrap
-from ldsx.ir.payloads import DirectLoad, Engine
-from ldsx.trace.events import Control, Transfer
+from ldsx.ir.payloads import DirectLoad, Engine, Kind
+from ldsx.trace.events import Access, Control, Transfer
 from ldsx.trace.machine import Machine, control_by
 from ldsx.trace.semantics.addresses import address, switched_on, touch
 from ldsx.trace.semantics.formulas import resolve
@@ -32,8 +32,6 @@ def _direct_load(instr: Instr, machine: Machine) -> Run:
         pointer = address(target, indices, swizzled=False) if isinstance(target, View) else target
         if not isinstance(pointer, Ptr):
             pointer = Ptr(None, pointer if isinstance(pointer, Unknown) else _NO_BASE)
-        pointer = Ptr(pointer.buffer, plus(pointer.offset, Int(offset)), pointer.masks)
-        pointer = _far_lanes_off(machine, pointer)
         active: Mask | bool | None = machine.active
         control = Control()
         for mask in [] if load.mask is None else [operands[load.mask]]:
@@ -45,20 +43,37 @@ def _direct_load(instr: Instr, machine: Machine) -> Run:
             machine.record(instr, "transfer", pointer.buffer, None)
             return
         with machine.under(active, machine.control.joined(control)):
-            stride, width, stray = 0, size, None
-            if not load.per_lane:
-                stride, width = lane_slot(size)
-                pointer, stray = _spread(machine, pointer, stride)
-            access = touch(machine, instr, "transfer", pointer, width)
-        lanes = min(machine.target.wave, len(machine.threads))
-        reach = offset, offset + (lanes - 1) * stride + width
-        engine: Engine = "copies" if load.per_lane else "memory"
-        access.transfer = Transfer(size, load.asynchronous, load.per_lane, reach, stray, engine)
+            engine: Engine = "copies" if load.per_lane else "memory"
+            access = start_copy(machine, instr, engine, pointer, size, offset, load.asynchronous)
         access.window = target.window if isinstance(target, View) else None
         access.data = tuple(each for n, each in enumerate(operands) if n not in load.destination)
         access.scopes = load.scopes
 
     return run
+
+
+def start_copy(
+    machine: Machine,
+    instr: Instr,
+    engine: Engine,
+    pointer: Ptr,
+    size: int,
+    offset: int = 0,
+    asynchronous: bool = True,
+    kind: Kind = "transfer",
+) -> Access:
+    """Each active thread starts moving `size` bytes."""
+    pointer = Ptr(pointer.buffer, plus(pointer.offset, Int(offset)), pointer.masks)
+    pointer = _far_lanes_off(machine, pointer) if machine.target.is_amd else pointer
+    stride, width, stray = 0, size, None
+    if engine == "memory":
+        stride, width = lane_slot(size)
+        pointer, stray = _spread(machine, pointer, stride)
+    access = touch(machine, instr, kind, pointer, width)
+    lanes = min(machine.target.wave, len(machine.threads))
+    reach = offset, offset + (lanes - 1) * stride + width
+    access.transfer = Transfer(size, asynchronous, engine != "memory", reach, stray, engine)
+    return access
 
 
 def _far_lanes_off(machine: Machine, pointer: Ptr) -> Ptr:

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from ldsx.hardware.counters import wait_counts
 from ldsx.ir import payloads
 from ldsx.ir.instr import Instr
 from ldsx.ir.releases import llvm_release
-from ldsx.trace.events import Barrier, Boundary, Fenced, Mark, Wait
+from ldsx.trace.events import Arrival, Await, Barrier, Boundary, Fenced, Mark, Wait, WaveBarrier
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
-from ldsx.trace.values import UndecidedError, Unknown, Value, constant
+from ldsx.trace.values import UNFOLLOWED, Mask, UndecidedError, Unknown, Value, constant, integer
 
 _WHOLE_WORKGROUP = 0xFFFF
 """-1, in the 16 bits of the field."""
-_NAMED = Unknown("a barrier for only some of the threads")
+_MOST_NAMED = 16
+_OTHERS = Unknown("a barrier that other workgroups or a trap handler take part in")
+
+Evaluate = Callable[["payloads.Formula | None"], Value]
+
+
+def _over(operands: Sequence[Value]) -> Evaluate:
+    return lambda formula: UNFOLLOWED if formula is None else evaluate(formula, operands)
 
 
 def _fence_with(machine: Machine, instr: Instr, fence: payloads.Fence) -> None:
@@ -24,40 +33,74 @@ def _fence_with(machine: Machine, instr: Instr, fence: payloads.Fence) -> None:
     machine.trace.events.append(Fenced(instr, machine.active, fence, release))
 
 
-def _arrive(
-    machine: Machine, instr: Instr, how: payloads.Barrier, operands: Sequence[Value]
-) -> None:
-    events, active = machine.trace.events, machine.active
+def arrive(machine: Machine, instr: Instr, how: payloads.Barrier, value: Evaluate) -> None:
     if how.fence:
         _fence_with(machine, instr, how.fence)
-    if (
-        how.id is None
-        or constant(evaluate(how.id, operands)) & _WHOLE_WORKGROUP != _WHOLE_WORKGROUP
-    ):
-        machine.record_opaque(instr, writes=False, why=_NAMED)
-    elif how.signals or how.waits:
-        place = machine.alive, machine.control, machine.iteration
-        events.append(Barrier(instr, active, *place, how.signals, how.waits, how.convergent))
+    id = value(how.id)
+    if how.threads is not None:
+        threads, everyone = constant(value(how.threads)), len(machine.threads)
+        threads = everyone if threads < 0 else threads
+        if not (how.signals and how.waits and threads == everyone and machine.active is None):
+            _named(machine, instr, how, id, -(-threads // machine.target.wave))
+            return
+    elif (number := constant(id) & _WHOLE_WORKGROUP) <= _MOST_NAMED:
+        if number:  # 0 is no barrier
+            _named(machine, instr, how, id, None)
+        return
+    elif number != _WHOLE_WORKGROUP:
+        machine.record_opaque(instr, writes=False, why=_OTHERS)
+        return
+    if how.signals or how.waits:
+        place = machine.active, machine.alive, machine.control, machine.iteration
+        machine.trace.events.append(Barrier(instr, *place, how.signals, how.waits, how.convergent))
+    else:
+        machine.trace.events.append(WaveBarrier(instr, machine.active))
 
 
-def _counts(wait: payloads.Wait, operands: Sequence[Value]) -> dict[str, int]:
-    given = {counter: constant(evaluate(count, operands)) for counter, count in wait.counts}
+def _named(
+    machine: Machine, instr: Instr, how: payloads.Barrier, id: Value, waves: int | None
+) -> None:
+    for (number,), active in alike_threads(machine, [id]):
+        place = machine.control, machine.iteration
+        if how.signals:
+            machine.trace.events.append(Arrival(instr, active, number, *place, 1, True, waves))
+        if how.waits:  # on AMD, for the one that the wave has joined
+            barrier = None if machine.target.is_amd else number
+            machine.trace.events.append(Await(instr, active, barrier, *place))
+
+
+def alike_threads(
+    machine: Machine, values: Sequence[Value]
+) -> Iterator[tuple[tuple[int, ...], Mask | None]]:
+    """Each set of numbers that some active threads have, with those threads."""
+    numbers = [integer(each).value for each in values]
+    if all(isinstance(each, int) for each in numbers):
+        yield tuple(map(int, numbers)), machine.active
+        return
+    columns = np.stack([machine.per_thread(each) for each in numbers], axis=1)
+    left = np.ones(len(columns), bool) if machine.active is None else machine.active
+    while left.any():
+        alike = left & (columns == (row := columns[left.argmax()])).all(axis=1)
+        yield tuple(row.tolist()), None if alike.all() else alike
+        left = left & ~alike
+
+
+def _counts(wait: payloads.Wait, value: Evaluate) -> dict[str, int]:
+    given = {counter: constant(value(count)) for counter, count in wait.counts}
     if given.get("stages"):
         raise UndecidedError(Unknown("a mask of stages"))
     return given
 
 
-def _wait_for(
-    machine: Machine, instr: Instr, wait: payloads.Wait, operands: Sequence[Value]
-) -> None:
-    counts = wait_counts(_counts(wait, operands), machine.target)
+def wait_for(machine: Machine, instr: Instr, wait: payloads.Wait, value: Evaluate) -> None:
+    counts = wait_counts(_counts(wait, value), machine.target)
     machine.trace.events.append(Wait(instr, machine.active, *counts))
 
 
 @transfer("barrier", most=ANY_NUMBER)
 def _barrier(instr: Instr, machine: Machine) -> Run:
     how = instr.payload(payloads.Barrier)
-    return lambda *operands: _arrive(machine, instr, how, operands)
+    return lambda *operands: arrive(machine, instr, how, _over(operands))
 
 
 @transfer("fence", most=1)
@@ -75,7 +118,7 @@ def _schedule(instr: Instr, machine: Machine) -> Run:
 @transfer("wait", most=2)
 def _wait(instr: Instr, machine: Machine) -> Run:
     wait = instr.payload(payloads.Wait)
-    return lambda *operands: _wait_for(machine, instr, wait, operands)
+    return lambda *operands: wait_for(machine, instr, wait, _over(operands))
 
 
 @transfer("mark", most=1)
@@ -83,26 +126,7 @@ def _mark(instr: Instr, machine: Machine) -> Run:
     stages = instr.payload(payloads.Wait)
 
     def run(*operands: Value) -> None:
-        _counts(stages, operands)
+        _counts(stages, _over(operands))
         machine.trace.events.append(Mark(instr, machine.active))
-
-    return run
-
-
-@transfer("assembly", most=ANY_NUMBER)
-def _assembly(instr: Instr, machine: Machine) -> Run:
-    steps, reaches_lds, _ = instr.payload(payloads.Assembly)
-
-    def run(*operands: Value) -> Value:
-        for step in steps:
-            if isinstance(step, payloads.Wait):
-                _wait_for(machine, instr, step, operands)
-            else:
-                _arrive(machine, instr, step, operands)
-        if reaches_lds:
-            machine.record_opaque(instr)
-        else:
-            machine.escape(instr, operands)
-        return Unknown("the result of inline assembly")
 
     return run

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ldsx.ir.integers import Lanes
-from ldsx.trace.events import Access
+from ldsx.trace.events import Access, Await, Barrier
 from ldsx.trace.values import Mask
 
 NEVER = 1 << 62
@@ -35,6 +36,28 @@ class Flight:
     """For an LDS instruction that a barrier was passed with, `last` as the hardware has it."""
     movable: bool = False
     """It lingers only because LLVM may move it."""
+
+
+Knowledge = dict[Hashable, int]
+"""A vector clock. By a wave's number: its events before this one are done. By a wave and an engine:
+so are its copies. By a barrier's name: this many phases are complete."""
+
+
+class Turn(NamedTuple):
+    """One wave's part in an access, with what the wave knows by then."""
+
+    flight: Flight
+    wave: int
+    knows: Knowledge
+
+
+class Schedule(NamedTuple):
+    turns: list[Turn]
+    """In an order that the barriers allow."""
+    heard: dict[tuple[Flight, int], tuple[Hashable, int]]
+    """For a wave's bulk copy, its barrier's name and the count of phases by which it is done."""
+    stuck: tuple[Await | Barrier, int] | None
+    """A wave that waits for ever, and where. The turns end there."""
 
 
 def members(waves: int) -> Iterator[int]:

@@ -39,7 +39,7 @@ class Replay:
 
     def finish(self) -> Ordering:
         """Nothing may be fed after this."""
-        return self._clock.finish()
+        return self._clock.finish(self.events)
 
     def state(self) -> Hashable:
         """After equal states, equal events meet equal hazards. It compares instrs and footprints

@@ -1,0 +1,250 @@
+"""Running the steps of inline assembly, and of the ops of asynchronous engines."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ldsx.ir import payloads
+from ldsx.ir.engines import steps
+from ldsx.ir.instr import Instr, Variable
+from ldsx.ir.integers import wrap
+from ldsx.syntax.types import Pointer, Scalar
+from ldsx.trace import events
+from ldsx.trace.events import Control
+from ldsx.trace.machine import Machine, control_by
+from ldsx.trace.semantics.addresses import touch
+from ldsx.trace.semantics.copies import run_in
+from ldsx.trace.semantics.direct_loads import start_copy
+from ldsx.trace.semantics.lanes import first_active
+from ldsx.trace.semantics.pointers import advanced
+from ldsx.trace.semantics.synchronization import alike_threads, arrive, wait_for
+from ldsx.trace.values import (
+    Aggregate,
+    Int,
+    Mask,
+    Ptr,
+    UndecidedError,
+    Unknown,
+    Value,
+    View,
+    as_unknown,
+    constant,
+    integer,
+)
+from ldsx.trace.waiting import polls
+from ldsx.trace.waiting.places import UNREAD, Operands, pointer_to
+from ldsx.trace.waiting.tensor_copies import start_tensor_copy
+
+_M0 = Variable("m0")
+"""Kept from one statement of inline assembly to the next, as its writers expect."""
+_RESULT = Unknown("the result of inline assembly")
+_BOX = Unknown("the box of a tensor map, which the host sets")
+_MULTICAST = Unknown("a copy to other blocks of its cluster")
+_SMALLEST_BOX = 16
+_BARRIER_BYTES = 8
+
+
+class Program:
+    def __init__(self, instr: Instr, machine: Machine) -> None:
+        self.instr, self.machine = instr, machine
+        self.payload = instr.payload(payloads.Assembly)
+        self._emit = machine.trace.events.append
+        self._given = Operands(machine, ())
+        self._returned: Value | None = None
+
+    def run(self, *operands: Value) -> Value:
+        machine, payload = self.machine, self.payload
+        elected: Value = UNREAD
+        if steps.ELECTED.position in payload.uses:
+            elected = Int((machine.threads == first_active(machine, machine.active)) * -1)
+        self._given = Operands(machine, [*operands, machine.env.get(_M0, UNREAD), elected])
+        self._returned = None
+        for step in payload.steps:
+            try:
+                self._step(step)
+            except UndecidedError as error:
+                is_copy = isinstance(step, steps.AsyncCopy | steps.TensorCopy | steps.Guarded)
+                machine.record_opaque(self.instr, writes=is_copy, why=error.args[0])
+                if payload.kind:
+                    machine.record(self.instr, payload.kind, None, None)
+        if payload.reaches_lds:
+            machine.record_opaque(self.instr)
+        elif not payload.is_whole:
+            machine.escape(self.instr, operands)
+        results = [self._result(each) for each in payload.results]
+        if len(results) > 1:
+            return Aggregate({(n,): each for n, each in enumerate(results)})
+        return results[0] if results else self._returned or _RESULT
+
+    def _result(self, result: object) -> Value:
+        given, type = self._given, self.payload.result_type
+        if result is None:
+            return _RESULT
+        is_place = isinstance(result, steps.Address)
+        value = given.pointer(result) if is_place else given.value(result)  # type: ignore[arg-type]
+        value = value if type is None or isinstance(type, Pointer) else given.number(value)
+        if isinstance(value, Int) and isinstance(type, Scalar) and type.is_integer:
+            return value.derive(value, wrap(value.value, min(type.bits, 64)))
+        is_flag = isinstance(result, int) and type is None and self.instr.row.opcode == "engine"
+        return Int(-1) if is_flag and result == 1 else value
+
+    def _step(self, step: object) -> None:
+        machine, instr, given, emit = self.machine, self.instr, self._given, self._emit
+        active = machine.active
+        match step:
+            case steps.Guarded():
+                self._guarded(given.value(step.condition), step.step)
+            case payloads.Wait():
+                wait_for(machine, instr, step, given.value)
+            case payloads.Barrier():
+                arrive(machine, instr, step, given.value)
+            case steps.Touch():
+                self._touch(step)
+            case steps.AsyncCopy():
+                self._copy(step)
+            case steps.TensorCopy():
+                start_tensor_copy(instr, step, given)
+            case steps.Groups(engine, None):
+                emit(events.Mark(instr, active, engine))
+            case steps.Groups(engine, left):
+                emit(events.Wait(instr, active, groups=constant(given.value(left)), engine=engine))
+            case steps.WarpBarrier():
+                emit(events.WaveBarrier(instr, active))
+            case steps.ProxyFence():
+                emit(events.ProxyFence(instr))
+            case steps.Counted("lds"):
+                emit(events.Permute(instr, active))
+            case steps.Counted(queue):
+                emit(events.GlobalAccess(instr, active, int(queue != "flat"), queue == "store"))
+            case steps.SetM0():
+                new, old = given.number(given.value(step.value)), machine.env.get(_M0)
+                machine.env[_M0] = (
+                    new if active is None or not old else machine.merge(active, new, old)
+                )
+            case steps.Poll():
+                pointer = self._touch_barrier(step.barrier, "atomic")
+                self._returned = polls.poll(machine, instr, pointer)
+            case _:
+                self._hand_off(step)
+
+    def _guarded(self, condition: Value, step: object) -> None:
+        machine = self.machine
+        if isinstance(condition, Int):
+            active, control = machine.split(condition)[0], control_by(condition)
+        else:
+            active, control = machine.active, Control(doubt=as_unknown(condition))
+        if not isinstance(active, bool):
+            with machine.under(active, machine.control.joined(control)):
+                self._step(step)
+        elif self.payload.kind and not machine.target.is_amd:
+            machine.record(self.instr, self.payload.kind, None, None)
+
+    def _first_lanes(self, count: int) -> Mask:
+        machine = self.machine
+        lanes: Mask = machine.threads - first_active(machine, machine.active) < count
+        return lanes if machine.active is None else lanes & machine.active
+
+    def _touch(self, step: steps.Touch) -> None:
+        machine, instr, pointer = self.machine, self.instr, self._given.pointer(step.address)
+        if step.by_lane:
+            lanes = Int(machine.threads % machine.target.wave * step.width)
+            pointer = pointer_to(machine, advanced(pointer, lanes))
+        # Lanes that move data together wait for each other, and no one of them owns its bytes.
+        together = [events.WaveBarrier(instr, machine.active)] * bool(step.lanes)
+        machine.trace.events += together
+        with machine.under(
+            self._first_lanes(step.lanes) if step.lanes else machine.active, machine.control
+        ):
+            touch(machine, instr, step.kind, pointer, step.width).part = step.part
+            if step.rest:
+                self._more_bytes(step.kind, pointer, Unknown(step.rest))
+        machine.trace.events += together
+
+    def _more_bytes(self, kind: payloads.Kind, pointer: Ptr, why: Unknown) -> None:
+        rest = self.machine.record(self.instr, kind, pointer.buffer, None)
+        rest.unknown, rest.part = why, 1
+
+    def _copy(self, step: steps.AsyncCopy) -> None:
+        machine, given = self.machine, self._given
+        if constant(given.value(step.multicast)):
+            raise UndecidedError(_MULTICAST)
+        kind: payloads.Kind = "load" if step.outgoing else "transfer"
+        pointer, size = given.pointer(step.address), given.value(step.size)
+        unsized: Unknown | None = None
+        if step.size == steps.BY_TENSOR_MAP:
+            tile = given.value(step.address.base)
+            whole = run_in(tile, None) if isinstance(tile, View) else None
+            size, unsized = (
+                (Int(whole[1]), None) if whole and whole[1] else (Int(_SMALLEST_BOX), _BOX)
+            )
+        elif step.engine == "bulk" and not isinstance(size, Int):
+            size, unsized = Int(_SMALLEST_BOX), as_unknown(size)
+        offset, sampled = constant(given.value(step.offset)), integer(size).sampled
+        barriers = given.barriers(step.barrier) if step.barrier else [(None, (), machine.active)]
+        for barrier, _, naming in barriers:
+            with machine.under(naming, machine.control):
+                for (count,), active in alike_threads(machine, [size]):
+                    with machine.under(active, machine.control):
+                        is_hidden = step.engine != "memory"
+                        copy = start_copy(
+                            machine,
+                            self.instr,
+                            step.engine,
+                            pointer,
+                            count,
+                            offset,
+                            is_hidden,
+                            kind,
+                        )
+                        assert copy.transfer
+                        copy.transfer = replace(
+                            copy.transfer, barrier=barrier, is_sized=not unsized
+                        )
+                        copy.sampled |= sampled
+        if unsized:
+            self._more_bytes("load" if step.outgoing else "store", pointer, unsized)
+
+    def _touch_barrier(self, place: steps.Address, kind: payloads.Kind) -> Ptr:
+        """Its own bytes must be there and set up. Lanes that name one barrier take no turns."""
+        machine, pointer = self.machine, self._given.pointer(place)
+        offsets = machine.per_thread(integer(pointer.offset).value)
+        keys = offsets * len(offsets) + machine.threads // machine.target.wave
+        threads = machine.threads if machine.active is None else np.flatnonzero(machine.active)
+        first = np.zeros(len(offsets), bool)
+        first[threads[np.unique(keys[threads], return_index=True)[1]]] = True
+        with machine.under(first, machine.control):
+            touch(machine, self.instr, kind, pointer, _BARRIER_BYTES)
+        return pointer
+
+    def _hand_off(self, step: object) -> None:
+        machine, instr, given, emit = self.machine, self.instr, self._given, self._emit
+        assert isinstance(step, steps.SetUp | steps.Arrive | steps.AwaitPhase | steps.Join)
+        place, barrier = (machine.control, machine.iteration), step.barrier
+        in_lds = isinstance(step, steps.AwaitPhase) or getattr(step, "in_lds", False)
+        if in_lds and isinstance(barrier, steps.Address):
+            self._touch_barrier(barrier, "store" if isinstance(step, steps.SetUp) else "atomic")
+        match step:
+            case steps.SetUp():
+                for key, (count,), active in given.barriers(barrier, step.expected):
+                    emit(events.Setup(instr, active, key, *place, count))
+            case steps.Join():
+                for key, _, active in given.barriers(barrier):
+                    emit(events.Join(instr, active, key, *place))
+            case steps.AwaitPhase() if step.blocks or any(each.users for each in instr.results):
+                for key, (parity,), active in given.barriers(barrier, step.parity):
+                    emit(
+                        events.Await(
+                            instr, active, key, *place, None if step.by_token else parity & 1
+                        )
+                    )
+            case steps.Arrive():
+                numbers = step.arrivals, step.expected, step.bytes
+                for key, (count, expected, bytes), active in given.barriers(barrier, *numbers):
+                    key = None if step.leaves and not in_lds else key
+                    how = count, not in_lds, expected or None, bytes, step.behind, step.leaves
+                    emit(
+                        events.Arrival(instr, active, key, machine.control, machine.iteration, *how)
+                    )
+                self._returned = polls.token(machine, instr) if machine.target.is_amd else None
