@@ -174,7 +174,7 @@ def test_assembly_that_reads_lds_is_not_passed():
     %i = arith.index_cast %t : index to i32
     %r = llvm.inline_asm has_side_effects "ds_read_b32 $0, $1", "=v,v" %i : (i32) -> f32
     memref.store %r, %out[%t] : !global"""
-    assert judged(kernel(body, buffers="")) == INCOMPLETE
+    assert judged(kernel(body, buffers="")) == faulty("out-of-bounds")
 
 
 @pytest.mark.parametrize(("size", "expected"), [(1024, FAULT), (1020, TESTED)])

@@ -95,8 +95,7 @@ def _assign(opcode: str, operands: list[str], registers: Registers, guard: Formu
     if (
         not operands
         or operands[0].startswith("[")
-        or (name in ("bar", "barrier")
-        and "red" not in suffixes)
+        or (name in ("bar", "barrier") and "red" not in suffixes)
     ):
         return
     a, b, c = (registers.value(each) for each in [*operands[1:4], "", "", ""][:3])

@@ -153,7 +153,9 @@ class _Player:
         return before != (len(program), len(wave.signals))
 
     def _passes(self, wave: _Wave, index: int, event: Barrier | Await) -> bool:
-        return self._await(wave, event) if isinstance(event, Await) else self._meet(wave, index, event)
+        return (
+            self._await(wave, event) if isinstance(event, Await) else self._meet(wave, index, event)
+        )
 
     def _set_up(self, event: Setup) -> None:
         phases = self.barriers.get(event.barrier)
