@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import re
 
-from ldsx.ir.dialects.gpu import launch
+from ldsx.ir.dialects.gpu import WORKGROUP_FENCE, launch
 from ldsx.ir.dialects.memrefs import alignment, swizzle_hint
 from ldsx.ir.dialects.shared import always, produces, query
 from ldsx.ir.form import Form
-from ldsx.ir.payloads import Allocation, Binding, Position, Produces
+from ldsx.ir.payloads import Allocation, Barrier, Binding, Position, Produces
 from ldsx.ir.rows import Row
 from ldsx.syntax import brackets
 from ldsx.syntax.types import Opaque, size_of
 
-_TRITON = (
-    "Triton has not placed its LDS yet: open the LLVM-dialect dump (after "
-    "convert-triton-amdgpu-to-llvm, with MLIR_ENABLE_DUMP=1) or the .llir"
-)
+_TRITON = "Triton has not placed its LDS yet, so none of its accesses is followed"
 _FLYDSL = (
     "FlyDSL has not placed its LDS yet: open a stage after convert-fly-to-rocdl "
     "(FLYDSL_DUMP_IR=1 writes them)"
@@ -74,6 +71,13 @@ ROWS = (
         effect="unknown",
         flags=None,
         stage=_TRITON,
+    ),
+    Row(
+        "ttg.barrier ttg.local_barrier",
+        "barrier",
+        always(Barrier(WORKGROUP_FENCE, convergent=True)),
+        "orders",
+        flags=None,
     ),
     Row(
         "fly.make_ptr fly.get_dyn_shared",
