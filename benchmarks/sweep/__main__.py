@@ -82,6 +82,12 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
             if path.suffix == ".mlir":
                 ranges.add(tuple((each.kind, each.start, each.end) for each in lds.accesses))
             errors = {finding.code for finding in report.errors}
+            warnings = {f.code for f in report.findings if f.is_fault and f.severity == "warning"}
+            unproved = [each for each in report.kernels if each.verdict != "proved"]
+            if not expected:
+                counts.update(correct=1, proved=not unproved, warned=bool(warnings))
+                for why in (*warnings, *(each.reasons[:1] for each in unproved)):
+                    print(path.name, why, file=sys.stderr)
             counts.update(files=1, sizes=size_is_wrong, verdicts=errors != expected)
             counts.update(accesses=report.coverage.accesses, decided=report.coverage.decided)
             if (
@@ -99,6 +105,9 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
     yield Row("Files checked (memref level, LLVM dialect, LLVM IR)", counts["files"], "files")
     yield Row("LDS size differs from the compiler's", counts["sizes"], "files", 0)
     yield Row("An error on a correct kernel, or a missed fault", counts["verdicts"], "files", 0)
+    yield Row("A warning of a fault on a correct kernel", counts["warned"], "files", 0)
+    share = 100 * counts["proved"] / counts["correct"]
+    yield Row("Correct kernels that are not `proved`", 100 - share, "%", 10)
     yield Row("An access's bytes differ between IREE's two levels", counts["levels"], "kernels", 0)
     yield Row("LDS accesses", counts["accesses"], "ops")
     yield Row("Accesses not decided", 100 - 100 * counts["decided"] / counts["accesses"], "%", 2)
