@@ -87,7 +87,7 @@ def shuffled(
 ) -> list[Value]:
     """The evaluator shuffles tickets in place of the data, which shows where each comes from."""
     shuffle, count = instr.payload(Shuffle), len(machine.threads)
-    value, is_shared = operands[shuffle.value], shuffle.mode == "first"
+    value, is_shared = operands[shuffle.value], shuffle.mode.startswith("first")
     if is_shared and is_same_in_waves(machine, numbers_of(value)):
         return [value]
     carriers = [shuffle.value]
@@ -119,7 +119,7 @@ def _taken(
     if count % machine.target.wave:  # the evaluator gives the last lane for those past it
         is_there &= sources != count - 1
     is_there |= ~place.threads
-    if instr.payload(Shuffle).mode in ("first", "lane") and not is_there.all():
+    if instr.payload(Shuffle).mode in ("first", "first_of", "lane") and not is_there.all():
         return applied(place.seed(instr), ticket, depth=place.depth)
 
     def moved(*parts: Value) -> Value:

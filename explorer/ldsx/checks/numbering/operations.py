@@ -148,7 +148,7 @@ class Operations:
         payload, opcode = instr.decoded.payload, instr.row.opcode
         assert isinstance(payload, Arithmetic | Conversion)
         is_plain = instr.row.flags is not None and not instr.decoded.unknown_flags
-        seed = seed_of((instr.name, payload)) if is_plain else place.seed(instr)
+        seed = seed_of((instr.row, payload)) if is_plain else place.seed(instr)
         function = payload.function if isinstance(payload, Arithmetic) else ""
         type = payload.type if isinstance(payload, Arithmetic) else payload.source
 
