@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -50,6 +51,9 @@ _COMMUTATIVE = """
     fadd fmul fma minnum maxnum minimum maximum oeq one ueq une ord uno
 """.split()
 """In their first two operands."""
+_IDEMPOTENT = ("minnum", "maxnum")
+_SYMMETRIC = re.compile(r"v_(?:pk_)?(?:add|mul|(?:min|max)(?:imum)?3?(?:_num)?)_b?f\d+")
+"""Instructions that are lifted by name alone, and take their operands in any order."""
 _COMPUTED: tuple[Opcode, ...] = (
     *("integer", "overflowing", "compare", "formulas", "count_lanes", "reduce", "mask"),
     *("convert", "offset", "launch_data", "undefined"),
@@ -120,7 +124,10 @@ class Operations:
             return across_lanes.from_whole_wave(machine, place, instr, operands, is_shared)
         if row.effect not in ("pure", "alias", "inert") or row.opcode == "unknown":
             return place.own()
-        seed = place.seed(instr)
+        seed, named = place.seed(instr), instr.payload_if(Arithmetic)
+        if named and _SYMMETRIC.fullmatch(named.function):
+            ordered = np.sort(np.broadcast_arrays(*map(numbers_of, operands)), axis=0)
+            return term(mix(seed, ordered), depth_of(operands))
         if row.taint == "elementwise":
             return _elementwise(lambda *each: applied(seed, *each), operands)
         return applied(seed, *operands)
@@ -153,6 +160,8 @@ class Operations:
         type = payload.type if isinstance(payload, Arithmetic) else payload.source
 
         def scalar(*given: Value) -> Value:
+            if function in _IDEMPOTENT and len(given) == 2 and given[0] is given[1]:
+                return given[0]  # machine code quiets a NaN with max(x, x)
             numbers = list(map(numbers_of, given))
             if function in _COMMUTATIVE and len(given) > 1:
                 numbers[:2] = np.minimum(*numbers[:2]), np.maximum(*numbers[:2])
@@ -167,6 +176,14 @@ class Operations:
 
     def _select(self, place: Place, instr: Instr, operands: Sequence[Value]) -> Value | None:
         def choose(condition: Value, a: Value, b: Value) -> Value:
+            made = pick(condition, a, b)
+            # Machine code's masks are selects between conditions.
+            is_mask = isinstance(a, orders.Comparison) or isinstance(b, orders.Comparison)
+            if is_mask and isinstance(made, Term):
+                return orders.connected(made, "select", condition, a, b)
+            return made
+
+        def pick(condition: Value, a: Value, b: Value) -> Value:
             if isinstance(condition, Int):
                 return chosen(np.atleast_1d(condition.value != 0), a, b)
             if isinstance(condition, orders.Comparison):

@@ -6,7 +6,7 @@ differ. A select is therefore numbered by what it gives under each order of the 
 
 from __future__ import annotations
 
-from functools import reduce
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -17,7 +17,12 @@ from ldsx.trace.values import Int, Mask, Value
 
 _MOST_PAIRS = 2
 _OUTCOMES = {"lt": "<", "le": "<=", "gt": ">", "ge": "=>", "eq": "=", "ne": "<>"}
-_CONNECTIVES = {"and": np.logical_and, "or": np.logical_or, "xor": np.logical_xor}
+_CONNECTIVES: dict[str, Callable[..., Mask]] = {
+    "and": np.logical_and,
+    "or": np.logical_or,
+    "xor": np.logical_xor,
+    "select": np.where,
+}
 
 
 @record(eq=False)
@@ -72,7 +77,7 @@ def connected(result: Term, function: str, *sides: Value) -> Term:
         return side.truths[tuple(outcomes[place] for place in places)]
 
     truths = {
-        outcomes: reduce(_CONNECTIVES[function], (truth(side, outcomes) for side in known))
+        outcomes: _CONNECTIVES[function](*(truth(side, outcomes) for side in known))
         for outcomes in product("<=>", repeat=len(pairs))
     }
     return Comparison(result.reason, result.numbers, result.depth, tuple(pairs), truths)

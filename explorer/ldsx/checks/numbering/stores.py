@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from ldsx.ir.form import UnreadableError
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import MemoryAccess
+from ldsx.kernels.bodies import Body
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.machine import CappedError, Machine
 from ldsx.trace.slicing import slice_of
@@ -23,6 +26,9 @@ When = Literal["one execution", "same trip", "any time"]
 
 _MOST_PASSES = 40
 """Over the kernel's text, which inlined calls count towards."""
+
+_Written = dict[Instr, list[Value]]
+_numbered: WeakKeyDictionary[Body, tuple[object, dict[object, _Written]]] = WeakKeyDictionary()
 
 
 def store_equal_values(
@@ -68,21 +74,26 @@ def _is_zero(value: Value) -> bool:
     return is_known(value) and not any(numbers_of(each).any() for each in elements)
 
 
-def _written(analysis: Analysis, without_nans: bool) -> dict[Instr, list[Value]]:
-    def number() -> dict[Instr, list[Value]]:
-        kernel = analysis.kernel.with_data
-        part = slice_of(kernel, frozenset())
-        machine = Machine(kernel, analysis.scenario, token_in_force(), analysis.layout, part)
-        machine.cap = _MOST_PASSES * sum(len(body.instrs) for body in kernel.bodies)
-        writers = {
-            instr
-            for instr in (*part.sites, *part.may_access)
-            if instr.row.kind in ("store", "transfer")
-        }
-        try:
-            with np.errstate(all="ignore"):
-                return Walk(machine, writers, without_nans).run()
-        except (UnreadableError, UndecidedError, CappedError, RecursionError):
-            return {}
+def _written(analysis: Analysis, without_nans: bool) -> _Written:
+    """No value goes into it, so the runs with other values share it."""
+    kernel = analysis.kernel
+    key = kernel.target.name, kernel.block, kernel.grid, without_nans
+    callees, known = _numbered.get(kernel.body, ((), {}))
+    if callees != kernel.callees or not known:
+        _numbered[kernel.body] = kernel.callees, (known := {})
+    if key not in known:
+        known[key] = _number(analysis, without_nans)
+    return known[key]
 
-    return analysis.remember(f"numbers of stores, {without_nans=}", number)
+
+def _number(analysis: Analysis, without_nans: bool) -> _Written:
+    kernel, scenario = analysis.kernel.with_data, replace(analysis.scenario, pinned={})
+    part = slice_of(kernel, frozenset())
+    machine = Machine(kernel, scenario, token_in_force(), analysis.layout, part)
+    machine.cap = _MOST_PASSES * sum(len(body.instrs) for body in kernel.bodies)
+    writers = {e for e in (*part.sites, *part.may_access) if e.row.kind in ("store", "transfer")}
+    try:
+        with np.errstate(all="ignore"):
+            return Walk(machine, writers, without_nans).run()
+    except (UnreadableError, UndecidedError, CappedError, RecursionError):
+        return {}

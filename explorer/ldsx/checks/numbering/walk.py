@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ldsx.checks.numbering.operations import Operations, of_launch
 from ldsx.checks.numbering.places import Frame, Place, Turn
 from ldsx.checks.numbering.terms import applied, is_known, seed_of, term
 from ldsx.ir import flows
-from ldsx.ir.control_flow import Graph
+from ldsx.ir.control_flow import Graph, graph_of
 from ldsx.ir.dialects import library_row
 from ldsx.ir.form import require
 from ldsx.ir.instr import BasicBlock, Blocks, Instr, Variable
@@ -42,6 +43,9 @@ class Walk:
         self.env: dict[Variable, Value] = {}
         self.outside = Place(self.frame, 0, np.ones(len(machine.threads), bool), {})
         self.unneeded = self.outside.own()
+        self._graph_of = cache(
+            graph_of
+        )  # the machine's leaves out the branches that only data needs
 
     def run(self) -> dict[Instr, list[Value]]:
         """What each writer writes, in each call of its function."""
@@ -221,7 +225,7 @@ class Walk:
         """Number a region whose arguments are bound, and return what it yields."""
         if len(region) == 1 and not flows.jumps(region[0]):
             return self._block(place, region[0])
-        graph = self.machine.graph_of(region)
+        graph = self._graph_of(region)
         require(0 not in graph.loops, "its first block is a loop's")
         entry = Way(place, self._values(region[0].arguments))
         returns = self._blocks(region, graph, sorted(graph.rank, key=graph.rank.__getitem__), entry)
