@@ -43,7 +43,7 @@ def inserting(
     title = f"Insert {what} before line{'s' * (len(places) > 1)} {where}"
     edits = []
     for place in places:
-        if with_barrier and (obstacle := _obstacle(case, place)):
+        if with_barrier and (obstacle := barrier_obstacle(case, place)):
             return Advice(title, obstacle)
         lines = wait + _barrier(kernel, place.op) * with_barrier
         edits += [insert_before(kernel.tree, place.op, lines), *editor.declaring(lines)]
@@ -101,7 +101,7 @@ def _unseen_trip(case: Case, earlier: Instr, later: Instr, place: Instr) -> Inst
     return None if top is place else top
 
 
-def _obstacle(case: Case, place: Instr) -> str | None:
+def barrier_obstacle(case: Case, place: Instr) -> str | None:
     line, offset = case.editor.line, case.kernel.tree.offset
     if divider := case.uniformity.divider(place):
         if not divider.parent:

@@ -50,7 +50,7 @@ class _Layout:
     obstacle: Callable[[], str | None]
 
 
-class _Traffic:
+class Traffic:
     """The distinct access patterns of some ops, in elements from `start`."""
 
     def __init__(self, analysis: Analysis, ops: Iterable[Op], start: int, element: int) -> None:
@@ -136,15 +136,15 @@ def _unmoved(index: Lanes) -> Lanes:
 
 def _plan(
     case: Case, buffer: Buffer, view: Instr | None, start: int
-) -> tuple[_Traffic, list[_Layout]] | Advice:
+) -> tuple[Traffic, list[_Layout]] | Advice:
     """The few best layouts of each kind that save cycles over all of a buffer's accesses."""
     analysis, kernel = case.analysis, case.kernel
     tile = tile_of(kernel, buffer, view)
     table = table_of(kernel, buffer, tile)
     if tile:
-        traffic = _Traffic(analysis, tile.users, start, tile.element)
+        traffic = Traffic(analysis, tile.users, start, tile.element)
     elif table:
-        traffic = _Traffic(analysis, table.accesses, 0, table.element)
+        traffic = Traffic(analysis, table.accesses, 0, table.element)
     else:
         return Advice(
             f"Pad or swizzle {view.results[0].name if view else buffer.label}",
@@ -217,7 +217,7 @@ def _workgroups(analysis: Analysis, extra_bytes: int) -> int | None:
 
 
 def _paddings(
-    case: Case, tile: Tile, traffic: _Traffic, obstacle: Callable[[], str | None]
+    case: Case, tile: Tile, traffic: Traffic, obstacle: Callable[[], str | None]
 ) -> Iterator[_Layout]:
     columns, rows = tile.shape[-1], math.prod(tile.shape[:-1])
     if rows == 1 or not traffic.stays_within(columns):
@@ -238,7 +238,7 @@ def _padded(columns: int, pad: int, index: Lanes) -> Lanes:
 
 
 def _swizzles(
-    case: Case, table: Table, traffic: _Traffic, shared: Callable[[], str | None]
+    case: Case, table: Table, traffic: Traffic, shared: Callable[[], str | None]
 ) -> Iterator[list[_Layout]]:
     """Those of the smallest group that the run allows, and of the smallest that is always safe."""
     straddling = cache(partial(table.straddling, case))

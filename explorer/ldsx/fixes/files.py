@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Generic
+from typing import Generic, Protocol
 
 from ldsx.base.edits import Advice, Edit, Remedies, unified_diff
 from ldsx.base.errors import LdsxError
@@ -44,6 +44,16 @@ _GENERATED = re.compile(r"^\s*(?://|;).*(?:@generated\b|\bDO NOT EDIT\b)", re.MU
 _LIBRARY = re.compile(r"/(?:site-packages|dist-packages|include)/")
 _SOURCE_NAME = re.compile(r'"([^"\n]{1,300}\.(?:py|hip|cu|cuf|cl|cpp))"')
 _PREFIXES = re.compile(r"-check-prefix(?:es)?[= ]([\w,-]+)")
+
+
+class Saved(Protocol):
+    """Any text that was read from a file."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    def as_saved(self, text: str) -> str: ...
 
 
 def why_not_editable(
@@ -167,6 +177,19 @@ def save_fixed(path: str | Path, old: Fixable, new_text: str) -> None:
     """Replace a file's content, unless it no longer holds the text that `old` was read from."""
     if reason := why_not_editable(path, old):
         raise LdsxError(f"{path} is left alone: {reason}")
+    save_text(path, old, new_text)
+
+
+def why_generated(path: Path, text: str) -> str | None:
+    """Why a source file, such as a HIP or Python one, is not the one to edit."""
+    file = Path(os.path.realpath(path))
+    if _is_cached(file):
+        return "this file is in a compiler's cache, and the next compile may replace it"
+    is_marked = re.search(r"@generated\b|\bDO NOT EDIT\b", text[:2048])
+    return "this file says that it is generated" if is_marked else source.why_not_editable(file)
+
+
+def save_text(path: str | Path, old: Saved, new_text: str) -> None:
     if not Path(path).is_file():
         raise LdsxError(f"cannot write {path}: it is not a file")
     now, before, after = (
@@ -235,9 +258,7 @@ def plan_fixes(
     return FileFixes(outcome.document, titles, tuple(notes), tuple(outcome.edits))
 
 
-def patch_for(
-    path: str | Path | None, document: Fixable, edits: Iterable[Edit]
-) -> tuple[str, bool]:
+def patch_for(path: str | Path | None, document: Saved, edits: Iterable[Edit]) -> tuple[str, bool]:
     """A patch to apply in the working folder, and whether its file lies outside that folder."""
     is_file = path is not None and path != "-" and Path(path).is_file()
     # git follows no symbolic link, and takes no absolute path.
