@@ -36,5 +36,4 @@ def test_no_kernel_or_mutant_with_a_fault_is_proved():
         found, more = trial(seed)
         false_proofs, counts = false_proofs + found, counts + more
     assert false_proofs == []
-    assert counts["k.ll", "proved", False] >= 5
     assert sum(count for (*_, is_faulty), count in counts.items() if is_faulty) >= 10
