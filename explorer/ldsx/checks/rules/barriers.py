@@ -15,6 +15,7 @@ from ldsx.checks.wording import (
 )
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Barrier
 
 
 class Divergent(Fact):
@@ -44,17 +45,19 @@ class NeverSignalled(Fact):
 def check_barriers(analysis: Analysis) -> Iterator[Problem]:
     ordering, wave = analysis.ordering, analysis.kernel.target.wave
     # Whole waves may take different hardware barriers, as ping-pong schedules do, if all take as
-    # many.
+    # many. Under an unknown condition, how many they take is not known.
     balanced = len(set(ordering.arrivals)) == 1 or analysis.capped
+    balanced |= any(each.control.doubt and not each.convergent for _, each in ordering.barriers)
     yield from _never_signalled(analysis)
     reported: set[Op] = set()
-    for _, barrier in ordering.barriers:
+    for index, barrier in ordering.barriers:
         if barrier.active is None or barrier.control.doubt or barrier.op in reported:
             continue
         absent = ~barrier.active if barrier.expected is None else barrier.expected & ~barrier.active
         present, missing = np.flatnonzero(barrier.active), np.flatnonzero(absent)
         splits_wave = np.isin(missing // wave, present // wave).any()
-        if not len(missing) or (balanced and not barrier.convergent and not splits_wave):
+        is_by_wave = not (barrier.convergent or splits_wave)
+        if not len(missing) or (is_by_wave and (balanced or _staggers(analysis, index, barrier))):
             continue
         reported.add(barrier.op)
         thread = int(missing[0])
@@ -66,6 +69,16 @@ def check_barriers(analysis: Analysis) -> Iterator[Problem]:
             likeness=True,
             values=steering(analysis, barrier.control),
         )
+
+
+def _staggers(analysis: Analysis, index: int, barrier: Barrier) -> bool:
+    """Its waves take it only to run one barrier behind. Their last one then waits for no wave that
+    has ended, so the others need not make up for it."""
+    masks = (each.access.active for each in analysis.ordering.flights)
+    guards_access = any(mask is not None and (mask == barrier.active).all() for mask in masks)
+    later = (each for at, each in analysis.ordering.barriers if at > index)
+    is_leading = not barrier.iteration and any(each.active is None for each in later)
+    return is_leading and not guards_access
 
 
 def _never_signalled(analysis: Analysis) -> Iterator[Problem]:

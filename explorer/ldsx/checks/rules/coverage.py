@@ -165,6 +165,11 @@ class AssumedBarriers(Fact):
         return f"@{self.kernel}: all threads take each barrier whose condition is unknown"
 
 
+class AssumedRelease(Fact):
+    def words(self) -> str:
+        return "LLVM is 22 or later, whose fences wait for direct loads, where a file names none"
+
+
 def assumptions(analysis: Analysis) -> list[Fact]:
     kernel, found = analysis.kernel, list[Fact]()
     if kernel.target_assumed:
@@ -178,4 +183,6 @@ def assumptions(analysis: Analysis) -> list[Fact]:
         found.append(AssumedPath(kernel.name, samples))
     if any(barrier.control.doubt for _, barrier in analysis.ordering.barriers):
         found.append(AssumedBarriers(kernel.name))
+    if analysis.ordering.assumes_release:
+        found.append(AssumedRelease())
     return found
