@@ -144,6 +144,17 @@ PATHS = {
         f" / .Lb: {USE}",
         "warning",
     ),
+    "the parity of the trip count": (
+        f".La: {WAIT} / {LOAD} / s_add_i32 s3, s3, 1 / {skip('.La', 's_cmp_lt_i32 s3, s2')}"
+        f" / s_and_b32 s4, s2, 1 / {skip('.Lb', 's_cmp_lt_i32 s4, 1')} / {WAIT} / .Lb: {USE}",
+        "warning",
+    ),
+    "a value that was ruled out long before": (
+        f"{skip('.Lc', 's_cmp_eq_u32 s2, 1')} / {skip('.La', 's_cmp_gt_i32 s3, 0')} / s_nop 0"
+        f" / .La: {LOAD} / s_sub_i32 s4, s2, 1 / {skip('.Lb', 's_cmp_eq_u32 s4, 0')} / {WAIT}"
+        f" / .Lb: {USE} / .Lc: s_nop 0",
+        "warning",
+    ),
     "the other lanes": (
         f"v_cmp_gt_u32 vcc, 9, v0 / s_and_saveexec_b64 s[4:5], vcc / {LOAD}"
         " / s_xor_b64 exec, exec, s[4:5] / v_mov_b32 v1, 0",

@@ -143,8 +143,9 @@ class _Known:
         if not possible & allowed:
             return None
         known.outcomes.add(_Test(test.terms, allowed))
-        is_related = any(each.registers & test.registers for each in self.outcomes)
-        is_related |= allowed == {"="} and bool(self.inputs_of(test.registers) & tested)
+        inputs = self.inputs_of(test.registers)
+        is_related = any(each.registers & inputs for each in self.outcomes)
+        is_related |= allowed == {"="} and bool(inputs & tested)
         return known, 0 if possible <= allowed else 1 + is_related
 
 
