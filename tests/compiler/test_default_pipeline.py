@@ -212,7 +212,7 @@ def test_real_files_give_their_own_compilers_size(name):
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("real/triton_matmul_async_gfx950.ttgir", "open the LLVM-dialect dump"),
+        ("real/triton_matmul_async_gfx950.ttgir", "has not placed its LDS"),
         ("seeds/reverse.fir", "opt='fir-opt"),
     ],
 )

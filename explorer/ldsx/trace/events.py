@@ -110,6 +110,8 @@ class Access(_Event):
     """The global loads whose data it stores; traced only beside direct loads."""
     flat: bool = False
     """A flat instruction, which may overtake other LDS instructions or be overtaken."""
+    may_merge: bool = False
+    """LLVM may make one instruction of it and the LDS access before it, or swap the two."""
 
     @property
     def proves_address(self) -> bool:
@@ -154,6 +156,8 @@ class Wait(_Event):
     """tensorcnt."""
     after: tuple[Access | Instr, ...] = ()
     """Accesses or global loads that it completes, with all that are older in their queues."""
+    likely_after: tuple[Instr, ...] = ()
+    """Global loads that it completes unless LLVM moves their uses further down."""
     for_next_access: bool = False
     """LLVM puts it right before the access that needs it."""
     engine: Engine | None = None

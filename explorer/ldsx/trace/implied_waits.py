@@ -6,11 +6,12 @@ inline assembly, and drops a wait of its own when it knows of nothing to wait fo
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ldsx.hardware.targets import Target
+from ldsx.ir.instr import Instr
 from ldsx.ir.payloads import Fence, MemoryAccess, Scopes
 from ldsx.trace.events import Access, Barrier, Boundary, Event, Fenced, GlobalAccess, Wait
 from ldsx.trace.ordering import may_alias
@@ -46,6 +47,11 @@ class ImpliedWaits:
         """Plain ones, since the last op that LLVM moves no access across."""
         self._waited_for_stores = 0
         self._region: Region | None = None
+        self._region_has_lds = False
+        self._has_direct_loads = False
+        self._loads: dict[Instr, GlobalAccess] = {}
+        self._unused_loads: list[Unused] = []
+        """As `_reads` and `_unused`, for the global loads that follow a direct one."""
 
     def state(self) -> Hashable:
         """All of the past that can change what is added in future. No count in it keeps growing."""
@@ -58,8 +64,9 @@ class ImpliedWaits:
         return (
             *(latest(self._tracked.values()), self._knows_of_loads, self._knows_of_lds),
             *(latest(self._reads), latest(self._stores[:waited]), latest(self._stores[waited:])),
-            tuple(dict.fromkeys((e.read.instr, e.read.footprint, e.place) for e in self._unused)),
-            self._region and self._region.state(),
+            tuple(dict.fromkeys(each.likeness for each in self._unused)),
+            *(self._region and self._region.state(), self._region_has_lds, self._has_direct_loads),
+            *(tuple(self._loads), tuple(each.place for each in self._unused_loads)),
         )
 
     def feed(self, event: Event, out: list[Event]) -> None:
@@ -69,12 +76,13 @@ class ImpliedWaits:
                 self._access(event, out)
             elif self._is_amd:
                 self._pin_accesses()
+                self._has_direct_loads |= event.kind == "transfer"
         elif isinstance(event, Fenced):
             if self._is_amd:
                 self._fence(event, out)
             return
         elif isinstance(event, Boundary):
-            self._region = None
+            self._end_region()
             return
         elif isinstance(event, Barrier) and self._is_amd:
             event = self._barrier(event, out)
@@ -83,6 +91,9 @@ class ImpliedWaits:
         elif isinstance(event, GlobalAccess) and event.instr.row.opcode != "assembly":
             self._knows_of_loads = True
             event = self._scheduled().compiled(event)
+            if self._has_direct_loads and event.instructions and not event.stores:
+                self._loads.pop(event.instr, None)
+                self._loads[event.instr] = event
         out.append(event)
 
     def _scheduled(self) -> Region:
@@ -93,12 +104,16 @@ class ImpliedWaits:
         return self._region
 
     def _pin_accesses(self) -> None:
-        self._region, self._stores, self._waited_for_stores = None, [], 0
+        self._end_region()
+        self._stores, self._waited_for_stores = [], 0
+
+    def _end_region(self) -> None:
+        self._region, self._region_has_lds = None, False
 
     def _access(self, access: Access, out: list[Event]) -> None:
         if transfer := access.transfer:
             if transfer.engine == "memory":
-                self._knows_of_loads = True
+                self._knows_of_loads = self._has_direct_loads = True
                 self._scheduled().add_direct_load()
             if not transfer.asynchronous:
                 threads = None if access.active is None else access.active.tobytes()
@@ -113,7 +128,8 @@ class ImpliedWaits:
             out.append(Wait(access.instr, access.active, after=(*loads,), for_next_access=True))
             if access.active is None:
                 self._tracked = {k: e for k, e in self._tracked.items() if e not in loads}
-        self._knows_of_lds = True
+        access.may_merge = self._region_has_lds
+        self._knows_of_lds = self._region_has_lds = True
         if access.kind != "store":
             self._reads.append(access)
         if access.kind != "load":
@@ -123,7 +139,7 @@ class ImpliedWaits:
         if wait.instr.row.opcode == "assembly":
             self._pin_accesses()
             return
-        self._region = None
+        self._end_region()
         if wait.lds is not None:
             self._waited_for_stores = len(self._stores)
         if wait.lds == 0 and wait.active is None:
@@ -150,7 +166,8 @@ class ImpliedWaits:
             return
         covers_lds = fence.spaces is None or "local" in fence.spaces
         is_recent = (event.llvm or FENCES_COMPLETE_DIRECT_LOADS) >= FENCES_COMPLETE_DIRECT_LOADS
-        releases = covers_lds and fence.ordering != "acquire" and bool(self._tracked)
+        releases = covers_lds and fence.ordering != "acquire" and fence.scope == "workgroup"
+        releases &= bool(self._tracked)
         # LDS serves all waves in one order, so by itself it needs no wait.
         lds = covers_lds and not fence.one_space
         memory = waits_for_memory(fence, self.target)
@@ -167,14 +184,26 @@ class ImpliedWaits:
             return barrier
         if self.target.barrier_waits and not is_inline:
             out.append(self._drain(barrier, True, True, True))
-        if self._reads or self._unused:
-            from ldsx.trace.waiting.first_uses import needed_by
-
-            read, self._unused = needed_by(barrier.instr, self._unused, self._reads)
-            out += [Wait(barrier.instr, None, after=(read,))] if read else []
-            self._reads = []
+        if self._reads or self._unused or self._loads or self._unused_loads:
+            out += self._waits_for_values(barrier)
         movable = tuple(filter(_is_plain, stores))
         return replace(barrier, movable=movable) if movable else barrier
+
+    def _waits_for_values(self, barrier: Barrier) -> Iterator[Wait]:
+        """Those that LLVM has put before the uses of loaded values, by the time of a barrier."""
+        from ldsx.trace.waiting.first_uses import needed_by
+
+        read, self._unused = needed_by(barrier.instr, self._unused, self._reads)
+        if isinstance(read, Access):
+            yield Wait(barrier.instr, None, after=(read,))
+        # The replay knows a global load only by its latest execution.
+        older = [each for each in self._unused_loads if each.read.instr not in self._loads]
+        load, self._unused_loads = needed_by(barrier.instr, older, [*self._loads.values()])
+        likely = tuple(each.read.instr for each in self._unused_loads if each.place.computed)
+        if load or likely:
+            after = (load.instr,) if load else ()
+            yield Wait(barrier.instr, None, after=after, likely_after=likely)
+        self._reads, self._loads = [], {}
 
 
 def waits_for_memory(fence: Fence, target: Target) -> bool:

@@ -251,7 +251,8 @@ class Clock:
     def _wait_in(
         self, queue: CopyQueue, wave: int, wait: Wait, left: int | None, shared: bool, index: int
     ) -> None:
-        surely = as_written = 0
+        likely = (self.returns.get((each, wave), (0, 0))[1] for each in wait.likely_after)
+        surely, as_written = 0, max(likely, default=0) if wait.likely_after and shared else 0
         if wait.after and shared:
             for each in (each for each in wait.after if isinstance(each, Instr)):
                 sure, written = self.returns.get((each, wave), (0, 0))
@@ -301,7 +302,9 @@ class Clock:
                 has = self.waiting_for(issued)
                 alike &= has if has & wave else ~has
                 access = issued.flight and issued.flight.access
-                left -= bool(has & wave) and not (access and (access.part or access.flat))
+                left -= bool(has & wave) and not (
+                    access and (access.part or access.flat or access.may_merge)
+                )
             if end:
                 self._retire(
                     [e for e in lds[:end] if not (e.flight and e.flight.access.flat)], alike

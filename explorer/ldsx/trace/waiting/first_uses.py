@@ -1,4 +1,4 @@
-"""Whether LLVM has waited for an LDS read by the time of a barrier.
+"""Whether LLVM has waited for a read by the time of a barrier.
 
 It waits just before the value's first use, and its scheduler sinks arithmetic below a bare barrier
 to hide the latency. So a use counts only once it is pinned: by an op with an effect that needs the
@@ -7,13 +7,14 @@ result, by a scheduling barrier, or by the end of its block.
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from ldsx.ir import flows
 from ldsx.ir.instr import BasicBlock, Instr, Variable
 from ldsx.ir.payloads import Barrier
-from ldsx.trace.events import Access
+from ldsx.trace.events import Access, GlobalAccess
 
 _MOVES = frozenset(
     """identity bitcast extract insert shuffle_vector rearrange broadcast assemble insert_field
@@ -32,13 +33,18 @@ class Place(NamedTuple):
 
 
 class Unused(NamedTuple):
-    read: Access
+    read: Access | GlobalAccess
     place: Place
+
+    @property
+    def likeness(self) -> Hashable:
+        read = self.read
+        return read.instr, read.footprint if isinstance(read, Access) else None, self.place
 
 
 def needed_by(
-    barrier: Instr, unused: list[Unused], reads: list[Access]
-) -> tuple[Access | None, list[Unused]]:
+    barrier: Instr, unused: list[Unused], reads: Sequence[Access | GlobalAccess]
+) -> tuple[Access | GlobalAccess | None, list[Unused]]:
     """The youngest read that is complete at a barrier, as all older ones then are; and the rest."""
     fresh = (Unused(each, Place(each.instr, frozenset(each.instr.results))) for each in reads)
     left: dict[object, Unused] = {}
@@ -47,7 +53,7 @@ def needed_by(
             continue
         if (reached := _follow(place, barrier)) is None:
             return read, list(reversed(left.values()))
-        left.setdefault((read.instr, read.footprint, reached), Unused(read, reached))
+        left.setdefault(Unused(read, reached).likeness, Unused(read, reached))
     return None, list(reversed(left.values()))
 
 
