@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -23,11 +24,13 @@ PEER_PIPELINE = (
     "reconcile-unrealized-casts,gpu-to-llvm)"
 )
 LOG_BYTES = 20_000_000
+LLVM_LINES = 10_000
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from _cold_steps(Path(folder))
+        yield from _llvm_steps(Path(folder))
         yield from _warm()
         yield from _verifying()
         yield from _logs(Path(folder))
@@ -40,6 +43,32 @@ def _cold_steps(folder: Path) -> Iterator[Row]:
     ours = run_command([BIN / "ldsx", "steps", file, "--kernel", "kernel500"])
     name = "Cold `ldsx steps --kernel`, 100,000 lines"
     yield Row(name, ours.seconds, "s", 0.25, peer.seconds, "mlir-opt, tree-dir dumps")
+
+
+def _llvm_steps(folder: Path) -> Iterator[Row]:
+    """The peer's dumps go nowhere, so it is timed at its best."""
+    file, llc = folder / "kernels.ll", llvm_tool("llc")
+    file.write_text(_llvm_ir(LLVM_LINES))
+    peer = run_command([llc, "-mcpu=gfx942", "-print-after-all", file, "-o", "-"], repeats=1)
+    steps: list[str | Path] = [BIN / "ldsx", "steps", file, "--llvm", "--kernel", "kernel5"]
+    for how, flags in (("embedded", []), ("with `--llc`", ["--llc", llc])):
+        name = f"Cold `ldsx steps --llvm --kernel`, 10,000 lines of LLVM IR, {how}"
+        ours = run_command([*steps, *flags])
+        yield Row(name, ours.seconds, "s", 0.5, peer.seconds, "llc -print-after-all")
+
+
+def _llvm_ir(lines: int) -> str:
+    """The generated kernels, lowered by upstream's own tools, as many as fill so many lines."""
+
+    def lowered(size: int) -> str:
+        run = partial(subprocess.run, capture_output=True, text=True, check=True)
+        whole = run([llvm_tool("mlir-opt"), PEER_PIPELINE], input=generate(1, size)).stdout
+        device = whole[whole.index("  gpu.module") : whole.index("\n  }\n")]
+        module = "module {" + device[device.index("\n") :] + "\n}"
+        return run([llvm_tool("mlir-translate"), "--mlir-to-llvmir"], input=module).stdout
+
+    text = lowered(lines * 1000 // lowered(1000).count("\n"))
+    return 'target triple = "amdgcn-amd-amdhsa"\n' + text.partition("\n\n")[2]
 
 
 def _warm() -> Iterator[Row]:

@@ -8,11 +8,13 @@ from typing import Any
 
 import click
 
-from ldsx import Lowering, Options
+from ldsx import Kernel, Options
 from ldsx.base.plain import printable, to_plain
 from ldsx.base.settings import ASSUMED
 from ldsx.session import Session, Settings
+from ldsx.session.assembly import isa_in, producers_assembly
 from ldsx.steps import Isa, Resources
+from ldsx.toolchain.python_passes import debug_on_terminal
 from ldsx_cli.output import print_json
 from ldsx_cli.shared_options import (
     file_argument,
@@ -22,6 +24,7 @@ from ldsx_cli.shared_options import (
     pass_file_option,
     toolchain_options,
 )
+from ldsx_cli.steps_report import pass_on_prints
 
 
 @click.command("isa")
@@ -45,18 +48,37 @@ def command(
     Session.warm_up(opt)
     settings = Settings(options, kernel, pipeline=pipeline, opt=opt, llc=llc, pass_files=pass_files)
     session = Session.open(file, settings).skimmed()
-    compiled = []
-    for each in (each for _, kernels in session.selected() for each in kernels):
-        with session.lowering(each) as lowering:
-            isa = lowering.isa()
-            if as_json:
-                compiled.append(_plain(isa, lowering.toolchain_name))
-            else:
-                mark = ";" if isa.chip.startswith("gfx") else "//"
-                comments = (f"{mark} {line}" for line in _summary(isa, lowering))
-                print(printable("\n".join([isa.text, *comments])))
+    debug_on_terminal()
+    compiled, printed = [], ""
+    for each, isa, maker in _assemblies(session):
+        if as_json:
+            compiled.append(_plain(isa, maker))
+            continue
+        # A listing is printed once and whole, so that its lines are those that findings name.
+        listing = session.input.text if each.is_machine_code else isa.text
+        mark = ";" if isa.chip.startswith("gfx") else "//"
+        comments = [f"{mark} {line}" for line in _summary(isa, each, maker)]
+        print(printable("\n".join([listing] * (listing is not printed) + comments)))
+        printed = listing
     if as_json:
         print_json({"kernels": compiled})
+
+
+def _assemblies(session: Session) -> Iterator[tuple[Kernel, Isa, str]]:
+    """Each kernel with its assembly, and what made that."""
+    for document, kernels in session.selected():
+        # IR that the user named is compiled here, as `ldsx steps` compiles it.
+        own = producers_assembly(session, document) if document.name != session.name else None
+        for kernel in kernels:
+            if kernel.is_machine_code or own:
+                yield kernel, isa_in((own or document).text, kernel), "its own compiler"
+                continue
+            with session.lowering(kernel, None if session.is_log else document) as lowering:
+                try:
+                    isa = lowering.isa()
+                finally:
+                    pass_on_prints(lowering)
+                yield kernel, isa, lowering.completed().toolchain_name
 
 
 def _plain(isa: Isa, toolchain: str) -> dict[str, Any]:
@@ -75,17 +97,17 @@ def _plain(isa: Isa, toolchain: str) -> dict[str, Any]:
     }
 
 
-def _summary(isa: Isa, lowering: Lowering) -> Iterator[str]:
-    kernel, used = lowering.kernel, isa.resources
-    assert kernel
+def _summary(isa: Isa, kernel: Kernel, maker: str) -> Iterator[str]:
+    used = isa.resources
     assumed = kernel.target_assumed and isa.chip == kernel.target.name
     chip = isa.chip + ASSUMED * assumed
     threads = f"{kernel.threads} threads" + ASSUMED * kernel.block_assumed
-    yield f"@{isa.symbol} on {chip}, {threads}, by {lowering.toolchain_name}"
+    yield f"@{isa.symbol} on {chip}, {threads}, by {maker}"
     in_lds = ", ".join(f"{count} {mnemonic}" for mnemonic, count in used.lds_instructions)
     yield f"Instructions: {used.instructions:,}" + f"; LDS: {in_lds}" * bool(in_lds)
     if used.vgprs is None:
         why = "this function is not an entry point" if "gfx" in isa.chip else "ptxas assigns them"
+        why = "the assembly has no metadata for it" if kernel.is_machine_code else why
         yield f"Registers, LDS and occupancy: unknown, since {why}"
     else:
         uses_dynamic = any(buffer.kind == "dynamic" for buffer in kernel.buffers)

@@ -20,6 +20,7 @@ COMMANDS = (
     "check",
     "steps",
     "isa",
+    "compare",
     "waits",
     "capture",
     "compile",

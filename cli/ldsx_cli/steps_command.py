@@ -95,7 +95,7 @@ def command(
         parse_condition(wanted.until)
     if run_line and pipeline is not None:
         raise LdsxError("give either --pipeline or --run-line")
-    session = Session(read_for_steps(file), settings)
+    session = Session(read_for_steps(file, settings), settings)
     if not session.is_log:
         Session.warm_up(opt)
     session = session.skimmed()

@@ -105,7 +105,7 @@ def print_table(
     lines = [
         _title(steps),
         _styled(
-            f"{'#':>6}  {'pass':<{width}} {'ops':>6} {'':<5}{'LDS':>10} {'time':>9}",
+            f"{'#':>6}  {'pass':<{width}} {'ops':>6} {'':<7}{'LDS':>10} {'time':>9}",
             dim=True,
         ),
     ]
@@ -137,8 +137,10 @@ def print_table(
 
 
 def _title(steps: Steps) -> str:
-    if not isinstance(steps, Lowering):
+    if steps.step(0).is_dump:
         return _styled(f"{steps.toolchain_name}, {len(steps):,} dumps", bold=True)
+    if not isinstance(steps, Lowering):
+        return f"{_styled(steps.file, bold=True)}  {_styled(steps.toolchain_name, dim=True)}"
     name, facts = steps.document.name, [steps.toolchain_name]
     if kernel := steps.kernel:
         name += f" › @{kernel.name}"
@@ -164,7 +166,7 @@ def _row(step: Step, width: int, mapped: bool) -> str:
         if step.seconds is None
         else f"{1000 * step.seconds:,.1f} ms".replace("0.0 ", "<0.1 ", step.seconds < 5e-5)
     )
-    figures = f"{step.ops:>6,} {f'{growth:+,}' if growth else '':<6}{size:>9} {time:>9}"
+    figures = f"{step.ops:>6,} {f'{growth:+,}' if growth else '':<8}{size:>9} {time:>9}"
     room = _columns() - len(f"{step.index:>6}  {step.name:<{width}} {figures}  ")
     changes = [f"{n:+} {op}" for op, n in step.op_changes.items()]
     remark = _within([step.detail] if step.kind == "repair" else changes, room)
@@ -188,9 +190,8 @@ def _within(items: list[str], width: int) -> str:
 
 def pass_on_prints(steps: Steps) -> None:
     """What passes in Python have printed goes to stderr, beside the result."""
-    for step in filter(None, map(steps.ready, range(len(steps)))):
-        for line in step.printed:
-            print(printable(line), file=sys.stderr)
+    for line in steps.printed:
+        print(printable(line), file=sys.stderr)
 
 
 def print_hit(condition: str, hit: Hit | None) -> None:
@@ -257,3 +258,6 @@ def print_inspection(step: Step) -> None:
     for finding in step.findings:
         place = f"{step.file_name}:{finding.line}:{finding.column}"
         click.echo(printable(f"{place}: {finding.severity}[{finding.code}]: {finding.message}"))
+        for op in finding.related if step.kind == "isa" else ():
+            if op.file == step.steps.file:
+                click.echo(_styled(f"  {op.file}:{op.line}: {op.message}", dim=True))

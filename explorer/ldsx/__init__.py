@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from ldsx.kernels.kernel import Kernel
     from ldsx.maps import KernelMap
     from ldsx.session.checking import verify_and_check
+    from ldsx.session.comparing import compare
+    from ldsx.session.comparison import Comparison
+    from ldsx.session.settings import Settings
+    from ldsx.steps.blame import blame
+    from ldsx.steps.lowering.llvm_steps import LlvmSteps
     from ldsx.steps.lowering.lowering import Lowering
 else:
     __getattr__ = lazy_exports(
@@ -30,12 +35,18 @@ else:
             "kernels.kernel": "Kernel",
             "maps": "KernelMap",
             "session.checking": "verify_and_check",
+            "session.comparing": "compare",
+            "session.comparison": "Comparison",
+            "session.settings": "Settings",
+            "steps.blame": "blame",
+            "steps.lowering.llvm_steps": "LlvmSteps",
             "steps.lowering.lowering": "Lowering",
         },
     )
 
 __all__ = [
     "Advice",
+    "Comparison",
     "Document",
     "Edit",
     "Finding",
@@ -44,12 +55,16 @@ __all__ = [
     "KernelMap",
     "KernelVerdict",
     "LdsxError",
+    "LlvmSteps",
     "Lowering",
     "Options",
     "RejectedError",
     "Remedies",
     "Report",
     "RunSettings",
+    "Settings",
+    "blame",
+    "compare",
     "fix_all",
     "run_kernel",
     "to_plain",

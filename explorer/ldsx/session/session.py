@@ -403,7 +403,7 @@ class Session:
         from ldsx.session.stepping import run_line_of
 
         self._require_ir()
-        pipeline, left_out = run_line_of(self.document, self.settings.opt)
+        pipeline, left_out = run_line_of(self.document, self.settings.opt, self.builds)
         return self.changed(pipeline=pipeline), left_out
 
     @staticmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from ldsx.base.outputs import STEP, make_folder, write_output
 from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
+from ldsx.producers.builds import Build
 from ldsx.session.inputs import Input
 from ldsx.session.settings import Settings
 from ldsx.steps.logs.dump_tree import read_dump_tree
@@ -22,7 +23,7 @@ from ldsx.steps.model import Step, Steps
 from ldsx.toolchain.compilers import find_toolchain
 from ldsx.toolchain.pipeline import pipeline_text
 from ldsx.toolchain.python_passes import python_pass_names
-from ldsx.toolchain.run_line import has_reproducer, read_reproducer, read_run_line
+from ldsx.toolchain.run_line import HasPasses, has_reproducer, read_reproducer, read_run_line
 
 
 def open_log(log: Input, settings: Settings) -> PassLog:
@@ -62,10 +63,14 @@ def save_steps(
             return
 
 
-def run_line_of(document: Document, opt: str | None) -> tuple[str, tuple[str, ...]]:
+def run_line_of(
+    document: Document, opt: str | None, builds: Sequence[Build] = ()
+) -> tuple[str, tuple[str, ...]]:
+    """The passes are Triton's for a text that Triton lowers."""
+    triton: HasPasses | None = getattr(builds[0], "triton", None) if builds else None
     kernel = next(iter(document.kernels), None)
     chip = kernel.target.name if kernel else document.options.target
-    line = read_run_line(document.text, choose_toolchain(opt, kernel), chip)
+    line = read_run_line(document.text, triton or choose_toolchain(opt, kernel), chip)
     return pipeline_text(line.passes), tuple(line.left_out)
 
 
@@ -78,10 +83,12 @@ def with_reproducer(document: Document, settings: Settings) -> Settings:
     return replace(settings, pipeline=pipeline_text(saved.passes)) if saved else settings
 
 
-def read_for_steps(file: str | Path) -> Input:
+def read_for_steps(file: str | Path, settings: Settings) -> Input:
     """As `Input.read`, but a folder of `--mlir-print-ir-tree-dir` is a log."""
     log = read_dump_tree(Path(file)) if file != "-" and Path(file).is_dir() else None
-    return Input(str(file), log) if log else Input.read(file)
+    return (
+        Input(str(file), log) if log else Input.read(file, settings.options.target, settings.kernel)
+    )
 
 
 def known_passes(settings: Settings) -> dict[str, str]:

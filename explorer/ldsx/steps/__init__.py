@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ldsx.steps.breakpoints import CONDITIONS, parse_condition
     from ldsx.steps.changes import Hit, lds_changes
     from ldsx.steps.diff import Diff
+    from ldsx.steps.divergence import Divergence
     from ldsx.steps.lowering.llvm_steps import LlvmSteps
     from ldsx.steps.lowering.lowering import Isa
     from ldsx.steps.lowering.resources import Resources
@@ -21,6 +22,7 @@ else:
             "breakpoints": "CONDITIONS parse_condition",
             "changes": "Hit lds_changes",
             "diff": "Diff",
+            "divergence": "Divergence",
             "lowering.llvm_steps": "LlvmSteps",
             "lowering.lowering": "Isa",
             "lowering.resources": "Resources",
@@ -33,6 +35,7 @@ __all__ = [
     "Blame",
     "Cause",
     "Diff",
+    "Divergence",
     "Hit",
     "Isa",
     "LlvmSteps",

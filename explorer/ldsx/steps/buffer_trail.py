@@ -84,7 +84,9 @@ class Sighting:
 def buffer_trails(steps: Steps, index: int, line: int) -> list[tuple[str, list[Sighting]]]:
     """Each buffer of a line with its label, and its sightings in the steps that changed it."""
     for step, lines in steps.descendants(index, {line}):
-        if anchors := _sightings(step, lines, all_at_barrier=step.index == index):
+        lines = {line} if step.index == index else lines  # as given, where an op spans several
+        anchors = _sightings(step, lines, all_at_barrier=step.index == index)
+        if anchors:
             return [
                 (each.buffer.label, _trail(steps, each, lines)) for each in anchors if each.buffer
             ]

@@ -162,8 +162,8 @@ def size_change(step: Step) -> Hit | None:
     if not changes:
         return None
     said = [f"from {_bytes(old)} to {_bytes(new)} in @{k.name}" for k, old, new in changes]
-    kernel = step.kernel if step.from_backend else changes[0][0]
-    line = kernel.tree.line(kernel.op) if kernel and step.document else None
+    kernel = None if step.language == "isa" else step.kernel if step.from_backend else changes[0][0]
+    line = kernel.tree.line(kernel.op) if kernel else None
     return Hit(step, f"LDS goes {_listed(said)}", line)
 
 
@@ -226,7 +226,7 @@ def _bytes(size: int | None) -> str:
 
 
 def alignment_change(step: Step) -> Hit | None:
-    if not (step.kernel and step.document):
+    if step.language == "isa" or not (step.kernel and step.document):
         return None
     if step.is_dump:
         was = [old for old, now in kernel_pairs(step) if now.op is step.kernel.op]
@@ -244,7 +244,7 @@ def alignment_change(step: Step) -> Hit | None:
 
 
 def launch_change(step: Step) -> Hit | None:
-    if not (step.document and (before := step.steps.before(step.index))):
+    if step.language == "isa" or not (step.document and (before := step.steps.before(step.index))):
         return None
     old, new = (
         sorted(

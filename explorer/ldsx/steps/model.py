@@ -18,10 +18,12 @@ from typing import Self
 
 from ldsx.base.cancel import CancelToken, token_in_force
 from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.findings import Finding
 from ldsx.base.settings import setting
 from ldsx.steps.breakpoints import first_hit
 from ldsx.steps.changes import Hit, touches_lds
 from ldsx.steps.diff import Diff, compare
+from ldsx.steps.machine_findings import tied
 from ldsx.steps.step import Failure, Line, Step, StepRow, has_known_chip
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.locations import origin_of
@@ -67,9 +69,9 @@ class Steps(StepRow):
     def toolchain_name(self) -> str: ...
 
     @property
-    def backend_input(self) -> int:
-        """The step that the back end compiles, in a row that has one."""
-        return len(self) - 1
+    def printed(self) -> list[str]:
+        """The lines that passes in Python have printed so far. They are among the steps' notes."""
+        return []
 
     def __iter__(self) -> Iterator[Step]:
         """Each step in turn, up to the first that fails."""
@@ -118,6 +120,10 @@ class Steps(StepRow):
     def given_text(self, index: int) -> str:
         return self._baseline(self.step(index)) or ""
 
+    def findings_of(self, step: Step) -> tuple[Finding, ...]:
+        found = super().findings_of(step)
+        return tuple(tied(step, each) for each in found) if step.language == "isa" else found
+
     def touches_lds(self, step: Step) -> bool:
         return touches_lds(step)
 
@@ -138,10 +144,6 @@ class Steps(StepRow):
                     if found[parent]:
                         found[at].update(origins.made_from(found[parent]))
         return sorted(found[end.index])
-
-    @abstractmethod
-    def file_lines(self, index: int, line: int) -> list[int]:
-        """The lines of the opened file that a line came from."""
 
     @abstractmethod
     def locate(self, file_line: int) -> Line | None:
@@ -250,9 +252,6 @@ class Steps(StepRow):
         if path and tree.line_start(line) <= tree.own_end(path[-1]):
             return tree.line(path[-1])
         return line
-
-    def as_printed(self, step: Step) -> str:
-        return step.text
 
     @abstractmethod
     def _make(self, index: int, token: CancelToken) -> Step: ...

@@ -19,7 +19,6 @@ from ldsx.maps import KernelMap
 from ldsx.steps.diff import Diff
 from ldsx.steps.llvm_lines import count_instructions
 from ldsx.steps.machine_lines import instructions
-from ldsx.toolchain.worker_protocol import PRINTS
 
 Kind = Literal["source", "pass", "repair", "llvm", "llvm-pass", "isa", "dump"]
 StepLanguage = Literal["mlir", "llvm", "mir", "isa"]
@@ -81,7 +80,7 @@ class Step:
 
     @cached_property
     def document(self) -> Document | None:
-        """The text as a document of its own; None for machine IR, and for a loop dumped alone."""
+        """The text as a document of its own; None for machine IR, PTX, and a loop dumped alone."""
         return self.steps.document_of(self)
 
     @cached_property
@@ -124,15 +123,12 @@ class Step:
     @property
     def lds_bytes(self) -> int | None:
         """All that the compiler allots: Triton's LDS is dynamic, but its passes size it."""
-        static = self.static_bytes
-        return (
-            None if static is None else static + ((self.kernel and self.kernel.triton_bytes) or 0)
-        )
-
-    @property
-    def printed(self) -> list[str]:
-        """The lines that a pass in Python printed. They are among its `notes`."""
-        return [note.removeprefix(PRINTS) for note in self.notes if note.startswith(PRINTS)]
+        if (static := self.static_bytes) is None:
+            return None
+        kernel = (self.steps.step(self.steps.backend_input) if self.from_backend else self).kernel
+        if kernel and kernel.options.dynamic_source == "ttg.shared":
+            return static + (kernel.dynamic_bytes or 0)
+        return static + ((kernel and kernel.triton_bytes) or 0)
 
     @cached_property
     def map(self) -> KernelMap | None:
@@ -191,7 +187,16 @@ class StepRow(ABC):
     def touches_lds(self, step: Step) -> bool: ...
 
     @abstractmethod
+    def file_lines(self, index: int, line: int) -> list[int]:
+        """The lines of the opened file that a line came from."""
+
+    @abstractmethod
     def error_line(self, step: Step) -> int | None: ...
+
+    @property
+    def backend_input(self) -> int:
+        """The step that the back end compiles, in a row that has one."""
+        return len(self) - 1
 
     def follows(self, step: Step, kernel: Kernel) -> bool:
         """Whether a kernel of the step's document is one that the row is about."""
@@ -204,6 +209,10 @@ class StepRow(ABC):
             language or self.language_of(index)
         ]
         return f"{index:0{len(str(len(self)))}}-{name}.{suffix}"
+
+    def as_printed(self, step: Step) -> str:
+        """A step's text as its compiler would print it."""
+        return step.text
 
     def language_of(self, index: int) -> StepLanguage:
         """The step need not have been made."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from pathlib import PurePath
+from typing import Protocol
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.records import record
 from ldsx.syntax.brackets import STRING
 from ldsx.syntax.escapes import unescape
-from ldsx.toolchain.compilers import Toolchain
 from ldsx.toolchain.pipeline import MAX_LENGTH, Pass, parse_pipeline, passes_in_flags, split_words
 
 _RUN = re.compile(r"^[ \t]*//[ \t]*RUN:(.*)$", re.MULTILINE)
@@ -32,6 +33,13 @@ _UNSAFE_OPTION = re.compile(
 _PLAIN_VALUE = re.compile(r"""[\w+,.:{}"' -]*""")
 
 
+class HasPasses(Protocol):
+    """A toolchain, or Triton."""
+
+    @property
+    def passes(self) -> Collection[str]: ...
+
+
 @record()
 class RunLine:
     passes: tuple[Pass, ...]
@@ -39,7 +47,7 @@ class RunLine:
     """The flags and options that were not taken."""
 
 
-def read_run_line(text: str, toolchain: Toolchain, chip: str | None = None) -> RunLine:
+def read_run_line(text: str, toolchain: HasPasses, chip: str | None = None) -> RunLine:
     """From the first RUN line that gives passes to a program named `*-opt`, else the reproducer.
 
     `chip` stands for `%chip`, which lit would set to the machine's own.
@@ -63,7 +71,7 @@ def read_run_line(text: str, toolchain: Toolchain, chip: str | None = None) -> R
     raise LdsxError("the file has no `// RUN:` line or reproducer that gives passes to mlir-opt")
 
 
-def read_reproducer(text: str, toolchain: Toolchain) -> RunLine | None:
+def read_reproducer(text: str, toolchain: HasPasses) -> RunLine | None:
     """The pipeline that a compiler saved beside the IR that it failed on."""
     if not (found := has_reproducer(text) and _REPRODUCER.search(text, max(0, text.rfind("{-#")))):
         return None
@@ -79,7 +87,7 @@ def _joined(directive: re.Pattern[str], text: str) -> list[str]:
     return "\n".join(map(str.strip, directive.findall(text))).replace("\\\n", " ").split("\n")
 
 
-def _vetted(asked: list[Pass], toolchain: Toolchain) -> RunLine:
+def _vetted(asked: list[Pass], toolchain: HasPasses) -> RunLine:
     passes, left_out = [], []
     for one in asked:
         known = one.name in toolchain.passes or one.name.endswith("-pipeline")

@@ -23,6 +23,7 @@ from ldsx.kernels.kernel import Kernel
 from ldsx.producers.triton.compiler import Compiled, Ran
 from ldsx.producers.triton.modules import TritonKernel
 from ldsx.steps.line_matching import guess_origins
+from ldsx.steps.machine_findings import machine_document
 from ldsx.steps.machine_lines import instructions
 from ldsx.steps.model import Failure, Line, Step, Steps
 from ldsx.steps.step import ISA, LLVM_IR
@@ -198,6 +199,9 @@ class TritonSteps(Steps):
         return {before.index: origins}
 
     def document_of(self, step: Step) -> Document | None:
+        if step.language == "isa":
+            given = self.step(step.index - 1).kernel
+            return machine_document(step.text, given) if given else None
         if step.text not in self._documents:
             known = (
                 self._ending.options if self._ending else self._kernel.options_of(self._compiled)

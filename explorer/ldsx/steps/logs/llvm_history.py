@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ldsx.steps.diff import differ
 from ldsx.steps.logs.texts import Excerpt, joined, whole
 from ldsx.syntax.ops import SYMBOL
 from ldsx.syntax.passlog import Dump
@@ -21,7 +22,6 @@ _HEAD = re.compile(rf"^define [^@\n]*+({SYMBOL}).*\n", re.MULTILINE)
 _LABEL = re.compile(r'^([\w$.-]+|"[^"]*"):.*\n', re.MULTILINE)
 _BLOCK_LINES = re.compile(r"(?:[ \t]+\S.*\n)*")
 _FIRST_INSTRUCTION = re.compile(r"^  \S", re.MULTILINE)
-_NUMBERED = re.compile(r"^(?:  %(\d+) = |(\d+):)", re.MULTILINE)
 _NAME = rf'{SYMBOL}|[#!]\d+|%(?:[\w$.-]++|"[^"]*")'
 _ENTITY = re.compile(
     rf"^(?:(?:attributes )?({_NAME}) = |declare [^@\n]*+({SYMBOL})|target |![a-z]).*\n",
@@ -34,12 +34,12 @@ _NUMBER = re.compile(r"(?<=[#!])\d+")
 
 class _Function(NamedTuple):
     head: Excerpt
-    body: tuple[Excerpt, ...]
+    body: Excerpt
     """With its closing brace."""
 
     @property
     def excerpts(self) -> list[Excerpt]:
-        return [self.head, *self.body]
+        return [self.head, self.body]
 
 
 class LlvmHistory:
@@ -52,7 +52,8 @@ class LlvmHistory:
         self._module: Dump | None = None
         self._functions: dict[str, _Function] = {}
         self._machine: dict[str, Excerpt] = {}
-        self._unspliced: dict[str, list[str]] = {}
+        self._blocks: dict[str, dict[str, Excerpt]] = {}
+        self._partial: dict[str, list[str]] = {}
         self._folded_in: dict[int, list[str]] = {}
         self._lock = threading.Lock()
         self._entities = lru_cache(maxsize=4)(self._read_entities)
@@ -122,12 +123,16 @@ class LlvmHistory:
         if dump.llvm_scope == "blocks":
             return self._place_blocks(dump)
         if dump.llvm_scope == "machine":
+            if self._log.find("bb.", dump.start, dump.end) < 0:  # selection has yet to fill it
+                return [whole(self._log, dump)]
             earlier, function = self._machine.get(dump.symbol), self._functions.get(dump.symbol)
             self._machine[dump.symbol] = whole(self._log, dump)
             return [earlier] if earlier else function.excerpts if function else []
         functions = dict(self._functions_in(dump))
-        if passes := [each for name in functions for each in self._unspliced.pop(name, ())]:
+        if passes := [each for name in functions for each in self._partial.pop(name, ())]:
             self._folded_in[index] = list(dict.fromkeys(passes))
+        for name in functions:
+            self._blocks.pop(name, None)
         if dump.llvm_scope == "module":
             given = list(self._module_now())
             self._module, self._functions = dump, functions
@@ -149,30 +154,22 @@ class LlvmHistory:
                 heads = {_NUMBER.sub("", joined(log, [each.head])) for each in (old, new)}
                 yield Excerpt(at, old.head.start)
                 yield old.head if len(heads) == 1 else new.head  # the module numbers its attributes
-                yield from new.body
-                at = old.body[-1].end
+                yield new.body
+                at = old.body.end
         yield Excerpt(at, whole(log, self._module).end)
 
     def _place_blocks(self, dump: Dump) -> list[Excerpt]:
+        """They are not put back in their function, whose other blocks may have been renumbered."""
         function = self._functions.get(dump.symbol)
         if function is None:
             return []
-        old = dict(each for part in function.body for each in self._blocks_in(part))
-        new = dict(self._blocks_in(whole(self._log, dump)))
+        if dump.symbol not in self._blocks:
+            self._blocks[dump.symbol] = dict(self._blocks_in(function.body))
+        old, new = self._blocks[dump.symbol], dict(self._blocks_in(whole(self._log, dump)))
         given = [old[label] for label in new if label in old]
-        was, now = joined(self._log, given), joined(self._log, new.values())
-        if was != now:
-            # Values that were numbered afresh would clash with those of the other blocks.
-            if new.keys() <= old.keys() and _NUMBERED.findall(was) == _NUMBERED.findall(now):
-                end = function.body[-1].end
-                body = (*(old | new).values(), Excerpt(end - len("}\n"), end))
-                self._functions[dump.symbol] = function._replace(body=body)
-            else:
-                self._unspliced.setdefault(dump.symbol, []).append(dump.pass_name)
-                earlier = self._dumps[len(self._given) - 1]
-                if earlier.llvm_scope == "blocks":
-                    old |= dict(self._blocks_in(whole(self._log, earlier)))
-                    given = [old[label] for label in new if label in old]
+        old |= new
+        if differ(joined(self._log, given), joined(self._log, new.values())):
+            self._partial.setdefault(dump.symbol, []).append(dump.pass_name)
         return given
 
     def _blocks_in(self, part: Excerpt) -> Iterator[tuple[str, Excerpt]]:
@@ -194,7 +191,7 @@ class LlvmHistory:
             at = log.find("\n}\n", head.end() - 1, dump.end) + 3
             if at < head.end():
                 return
-            yield head[1], _Function(Excerpt(*head.span()), (Excerpt(head.end(), at),))
+            yield head[1], _Function(Excerpt(*head.span()), Excerpt(head.end(), at))
 
 
 def _on_title(log: str, dump: Dump) -> re.Match[str] | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Finding
+from ldsx.base.findings import Finding, Report
 from ldsx.base.options import Options
 from ldsx.base.settings import setting
 from ldsx.document import Document
@@ -29,14 +29,17 @@ from ldsx.steps.lowering.plan import REPAIRS, Plan, choose_toolchain, default_pl
 from ldsx.steps.lowering.plan_run import PlanRun
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.steps.lowering.resources import Resources, read_resources
+from ldsx.steps.machine_findings import machine_document, machine_kernel, machine_report
 from ldsx.steps.model import Line, Step, Steps
 from ldsx.steps.source_names import findings_in_source_names, with_source_names
 from ldsx.steps.step import ISA, LLVM_IR
 from ldsx.syntax.escapes import escape, unescape
+from ldsx.syntax.ops import Op
 from ldsx.toolchain.compilers import LLVM_DUMPS
 from ldsx.toolchain.cut import cut_kernel, without_prose
 from ldsx.toolchain.pipeline import Pass, parse_pipeline, pipeline_text
 from ldsx.toolchain.traced_text import Origins, TracedText, edited
+from ldsx.toolchain.worker_protocol import PRINTS
 
 __all__ = ["ISA", "LLVM_IR", "Isa", "Lowering"]
 
@@ -99,6 +102,8 @@ class Lowering(Steps):
         else:
             anyway = f"{setting('pipeline')} runs passes on it anyway"
             raise LdsxError(f"{document.name} has no kernel; {anyway}")
+        self.last_given = len(plan.actions) if plan.backend is None else plan.backend_input
+        """The last step of IR that these passes make, before any that `completed` adds."""
         source = PassResult(self._source, printed=document.tree.language == "llvm")
         run = PlanRun(source, self._with_llc(plan), self._runner, self._kernel_in)
         self._begin(run, token or CancelToken())
@@ -138,6 +143,11 @@ class Lowering(Steps):
     @property
     def backend_input(self) -> int:
         return self.plan.backend_input
+
+    @property
+    def printed(self) -> list[str]:
+        notes = (note for result in self._run.results for note in result.notes)
+        return [note.removeprefix(PRINTS) for note in notes if note.startswith(PRINTS)]
 
     @property
     def pipeline(self) -> str:
@@ -208,6 +218,23 @@ class Lowering(Steps):
         last, total = whole.succeeded(whole.plan.backend_input), isa.resources.static_bytes
         built = Built(isa.chip, isa.symbol, total, last, whole.assembled())
         return confirm(self.document, self.kernel, built)
+
+    def machine_report(self, own: Report | None = None) -> Report:
+        """The findings that its ISA adds to the IR's `own`, on the opened file's lines.
+
+        Raises as `isa` does.
+        """
+        self.isa()
+        assert self.kernel
+        whole, tree = self.completed(), self.document.tree
+        isa = whole.succeeded(len(whole) - 1)
+
+        def op_at(line: int) -> Op | None:
+            ends = (tree.line_start(n + 1) - 2 for n in whole.file_lines(isa.index, line))
+            return next((op for end in ends for op in tree.ops_at(end)[-1:]), None)
+
+        own = own or self.document.check([self.kernel])
+        return machine_report(isa.document, isa.kernel, own, self.kernel, op_at)
 
     def link(self) -> tuple[bytes, str]:
         """The code object and its chip, for a plan that has a back end. Raises as `isa` does."""
@@ -322,7 +349,11 @@ class Lowering(Steps):
         return {parent: origins}
 
     def document_of(self, step: Step) -> Document | None:
-        return None if step.language == "isa" else self._read(step.text)
+        if step.language != "isa":
+            return self._read(step.text)
+        given = self._made[self.plan.backend_input].kernel
+        source = given if self.kernel is None or self.kernel.host else self.kernel
+        return machine_document(step.text, source, self.symbol) if source else None
 
     def _read(self, text: str) -> Document:
         if text not in self._documents:
@@ -346,7 +377,7 @@ class Lowering(Steps):
 
     def kernel_of(self, step: Step) -> Kernel | None:
         if step.language == "isa":
-            return self._made[self.plan.backend_input].kernel
+            return machine_kernel(step.document, self.symbol) if step.document else None
         return self._kernel_in(step.text)
 
     def _kernel_in(self, text: str) -> Kernel | None:
@@ -359,19 +390,22 @@ class Lowering(Steps):
 
     def map_of(self, step: Step) -> KernelMap | None:
         if step.language == "isa":
-            return self.confirm().map if step.kernel else None
+            return self.confirm().map if self._made[self.plan.backend_input].kernel else None
         plain = super().map_of(step)
         return plain and with_source_names(plain, step)
 
     def findings_of(self, step: Step) -> tuple[Finding, ...]:
-        return findings_in_source_names(step, step.document) if step.document else ()
+        if step.language == "isa" or not step.document:
+            return super().findings_of(step)
+        return findings_in_source_names(step, step.document)
 
     def _resources(self, isa: Step, kernel: Kernel) -> Resources:
         target = _target_of(isa.text, kernel)
         return read_resources(isa.text, self.symbol, target, kernel.threads, kernel.dynamic_bytes)
 
     def isa_bytes_of(self, step: Step) -> int | None:
-        return self._resources(step, step.kernel).static_bytes if step.kernel else None
+        kernel = self._made[self.plan.backend_input].kernel
+        return self._resources(step, kernel).static_bytes if kernel else None
 
     def command_of(self, step: Step) -> str | None:
         if step.from_backend:
