@@ -119,9 +119,9 @@ class Blocks:
     def __init__(self, kernel: FunctionOp, wave: int) -> None:
         self.slots = Slots()
         found = _reachable(kernel)
-        numbers = {block: number for number, block in enumerate(found)}
-        edges = {numbers[b]: [numbers[each] for each in b.successors] for b in found}
-        self.order = [found[number] for number in reverse_postorder(0, edges)]
+        self.order = _in_order(found)
+        if preheaders := _preheaders(self.order):
+            self.order = _in_order(found + preheaders)
         position = 0
         for rank, block in enumerate(self.order):
             block.rank, block.position = rank, position
@@ -144,6 +144,32 @@ class Blocks:
 
     def at(self, position: int) -> Block:
         return self.order[bisect_right(self._positions, position) - 1]
+
+
+def _in_order(blocks: list[Block]) -> list[Block]:
+    numbers = {block: number for number, block in enumerate(blocks)}
+    edges = {numbers[block]: [numbers[each] for each in block.successors] for block in blocks}
+    return [blocks[number] for number in reverse_postorder(0, edges)]
+
+
+def _preheaders(order: list[Block]) -> list[Block]:
+    """Give each loop one way in, so that paths have joined before its first trip."""
+    ranks = {block: rank for rank, block in enumerate(order)}
+    entries: dict[Block, list[Block]] = {
+        target: [] for block in order for target in block.successors if ranks[target] <= ranks[block]
+    }
+    for block in order:
+        for target in block.successors:
+            if target in entries and ranks[target] > ranks[block]:
+                entries[target].append(block)
+    added = []
+    for header, sources in entries.items():
+        if len(sources) > 1:
+            added.append(Block([]))
+            added[-1].successors = [header]
+            for source in sources:
+                source.successors = [added[-1] if b is header else b for b in source.successors]
+    return added
 
 
 def _reachable(kernel: FunctionOp) -> list[Block]:

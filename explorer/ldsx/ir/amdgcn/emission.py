@@ -168,7 +168,9 @@ class _Emitter:
         """The first block from a target on that has work to do, and the block before that."""
         passed = set()
         while target and not self._needs.nodes.get(target) and target not in passed:
-            if len(ways := self._ways(target)) > 1:
+            ways = self._ways(target)
+            joins_before_loop = len(target.predecessors) > 1 and ways[0] and ways[0].is_header
+            if len(ways) > 1 or joins_before_loop:
                 break
             passed.add(target)
             before, target = target, ways[0]

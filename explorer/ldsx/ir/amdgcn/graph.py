@@ -131,6 +131,7 @@ class Graph:
         """The instruction that is being lifted."""
         self._nodes: dict[object, Node] = {}
         self.undefined = self.node("llvm.mlir.undef", None, (), 32)
+        self.unfollowed = self.unread("data that ldsx does not follow")
 
     def node(
         self,

@@ -139,7 +139,7 @@ def _lds_pointer(step: Step, address: Node, lanes: Mask, added: int = 0) -> Node
 def _stored(step: Step, data: tuple[Operand, ...], width: int) -> Node:
     words = [word for each in data for word in step.words(each)] if step.context.with_data else []
     if not words:
-        return step.graph.unread("data that ldsx does not follow")
+        return step.graph.unfollowed
     if width < 4:
         return (words[0] >> 16 * ("_hi" in step.instruction.name)).resized(8 * width)
     return step.graph.vector(words[: width // 4])
@@ -259,7 +259,7 @@ def _copy(step: Step, form: Outside) -> list[Effect]:
     if form.kind != "load" or not isinstance(offset, int) or not instruction.sources:
         return unfollowed(step)
     base = step.word(instruction.sources[0]) if is_async else step.register(M0)
-    source = step.graph.unread("data that ldsx does not follow")
+    source = step.graph.unfollowed
     if step.context.with_data:
         source = _pointer(step, GLOBAL, _address(step, form, _addressing(step, form)[0]))
     load = DirectLoad((1,), form.size, offset, True, is_async, ())

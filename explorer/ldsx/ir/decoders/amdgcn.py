@@ -20,7 +20,6 @@ _FIRST_ON = (
     (r"ds_load|ds_store|s_load_b|global_\w+_b\d|s_delay_alu|v_dual", "gfx1100"),
     (r"s_clause|s_waitcnt_vscnt|v_add_nc_|buffer_gl0", "gfx1030"),
     (r"ds_read_\w+_tr_|v_permlane\d+_swap|v_bitop3|global_load_lds_dwordx", "gfx950"),
-    (r"v_mfma_\w+x\d+b?[fi]\d+(?:_1k)?$", "gfx90a"),
 )
 
 
@@ -47,9 +46,12 @@ def meaning_of(op: Op) -> tuple[str, Row]:
 def likely_chip(op: Op) -> str:
     """For a text that names none: the newest chip whose own instructions it has."""
     names = " ".join({inner.name for inner in op.children()}).replace(" ", "\n")
-    return next(
-        (chip for sign, chip in _FIRST_ON if re.search(f"(?m)^(?:{sign})", names)), "gfx942"
-    )
+    if chip := next((c for sign, c in _FIRST_ON if re.search(f"(?m)^(?:{sign})", names)), None):
+        return chip
+    given = function_of(op).descriptor.directives
+    if "accum_offset" in given:
+        return "gfx90a" if "user_sgpr_private_segment_buffer" in given else "gfx942"
+    return "gfx1030" if "wavefront_size32" in given else "gfx908" if given else "gfx942"
 
 
 def likely_wave(op: Op) -> int:

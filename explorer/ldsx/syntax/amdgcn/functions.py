@@ -36,7 +36,7 @@ class Listing:
     flaws: list[Flaw] = field(default_factory=list)
 
     def descriptor_of(self, name: str) -> Descriptor:
-        return self.descriptors.setdefault(name, Descriptor(name, self.chip))
+        return self.descriptors.setdefault(name, Descriptor(name))
 
 
 def functions_of(listing: Listing, piece: Piece) -> list[FunctionOp]:
@@ -65,7 +65,7 @@ def functions_of(listing: Listing, piece: Piece) -> list[FunctionOp]:
         numbers = {at: number for number, at in enumerate(cuts[:-1])}
         function.edges = [_edges(ops[at - 1], at, numbers, targets.found) for at in cuts[1:]]
         function.descriptor = listing.descriptors.get(name) or Descriptor(name)
-        function.descriptor.chip = function.descriptor.chip or listing.chip
+        function.descriptor.chip = listing.chip
         returns = any(b[-1].instruction.flow == "indirect" and not b[-1].target for b in blocks)
         ends = any(block[-1].instruction.flow == "end" for block in blocks)
         is_undeclared = not listing.descriptors and (ends or not returns)

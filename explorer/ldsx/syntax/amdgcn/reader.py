@@ -23,6 +23,11 @@ _ADDRESS = re.compile(r" ?([0-9A-Fa-f]{8,16}):")
 _DUMP_HEADING = re.compile(r"Disassembly of section |.*:\s+file format |\.\.\.$")
 _FILE = re.compile(rf"\.file\s+(\d{{1,9}})\s+({STRING})(?:\s+({STRING}))?")
 _TRITON = re.compile(r'\.asciz\s+"triton"')
+# Given no -mcpu, llc names one of these, yet compiles each function for its own "target-cpu".
+_DEFAULT_CHIPS = ("gfx600", "gfx700")
+_NEWER_THAN_DEFAULTS = re.compile(
+    r"\s(?:global_|scratch_|ds_load_|v_add_[cn][co]_|\.amdhsa_(?:accum_offset|wavefront_size32))"
+)
 _MODE = re.compile(r"HW_REG_(?:WAVE_)?MODE\b|1\b")
 _DATA_SECTION = re.compile(r'\s"?\.(?:debug|note|AMDGPU|comment)')
 _CODE_AGAIN = re.compile(r"\n[ \t]*+\.(?:text|section|rodata|amd)")
@@ -41,6 +46,8 @@ _DATA = frozenset(
 def read_assembly(piece: Piece) -> Statements:
     reader = _Reader(piece)
     reader.read()
+    if reader.listing.chip in _DEFAULT_CHIPS and _NEWER_THAN_DEFAULTS.search(piece.text):
+        reader.listing.chip = None
     functions: list[Op] = [*functions_of(reader.listing, piece)]
     is_triton = bool(_TRITON.search(piece.text)) if '"triton"' in piece.text else False
     for descriptor in reader.listing.descriptors.values():
