@@ -68,8 +68,15 @@ def _search(folder: Path) -> Row:
     os.environ["TRITON_CACHE_DIR"] = str(folder / "gemm")
     script = ROOT / "tests/triton/kernels/gemm.py"
     subprocess.run([BIN / "ldsx", "capture", script, "raw"], capture_output=True, check=True)
-    plain, fixing = (run_command([BIN / "ldsx", "check", script, *more]) for more in ([], ["--diff"]))
-    return Row("A layout search, for each of gemm.py's two tensors", (fixing.seconds - plain.seconds) / 2, "s", 5)
+    plain, fixing = (
+        run_command([BIN / "ldsx", "check", script, *more]) for more in ([], ["--diff"])
+    )
+    return Row(
+        "A layout search, for each of gemm.py's two tensors",
+        (fixing.seconds - plain.seconds) / 2,
+        "s",
+        5,
+    )
 
 
 def rows(count: int) -> Iterator[Row]:

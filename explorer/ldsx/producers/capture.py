@@ -78,9 +78,7 @@ def capture(
         with events.open("rb") as told, subprocess.Popen(command, stdout=output) as child:
             status, unread = None, b""
             while status is None:
-                # The script gets Ctrl+C too, and what it has compiled is still worth reporting.
-                with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-                    status = child.wait(_POLL_SECONDS)
+                status = _status_of(child)
                 *lines, unread = (unread + told.read()).split(b"\n")
                 for line in lines:
                     _hear(json.loads(line), result, on_kernel)
@@ -88,6 +86,18 @@ def capture(
         ending = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
         result.failure = f"{script}: it {'was interrupted' if status == 130 else ending}"
     return result
+
+
+def _status_of(child: subprocess.Popen[bytes]) -> int | None:
+    """None while it runs. After Ctrl+C, what it has compiled is still worth reporting."""
+    try:
+        return child.wait(_POLL_SECONDS)
+    except subprocess.TimeoutExpired:
+        return None
+    except KeyboardInterrupt:
+        child.terminate()
+        child.wait()
+        return 130
 
 
 def _python_for(text: str) -> Python:

@@ -10,17 +10,18 @@ from pathlib import Path
 from ldsx.base.options import Options
 from ldsx.hardware.code_objects import read_assembly_metadata
 from ldsx.hardware.targets import CHIP_NAMES
-from ldsx.producers.builds import Build, Request, Spot, spot_in
+from ldsx.producers.builds import Build, Request
+from ldsx.producers.python_builds import PythonBuild
 
 SUFFIX = ".mlir"
 
 
-class FlyBuild(Build):
+class FlyBuild(PythonBuild):
     """On the lines of a Python file that it was compiled from."""
 
     def __init__(self, path: Path, request: Request) -> None:
         super().__init__(request.name, name=str(path))
-        self._path, self._request = path, request
+        self._path, self.request = path, request
         self.source = Path(request.path or request.name)
 
     @cached_property
@@ -31,7 +32,7 @@ class FlyBuild(Build):
     @cached_property
     def machine_code(self) -> Build | None:
         path = self.siblings.get("amdgcn")
-        return FlyBuild(path, self._request) if path and path != self._path else None
+        return FlyBuild(path, self.request) if path and path != self._path else None
 
     @cached_property
     def options(self) -> Options:
@@ -44,7 +45,3 @@ class FlyBuild(Build):
             chip[1] if chip and chip[1] in CHIP_NAMES else None,
             registers=stated.vector_registers if stated else None,
         )
-
-    def locate(self, spot: Spot) -> Spot | None:
-        assert self.source
-        return spot_in(self.source, spot)

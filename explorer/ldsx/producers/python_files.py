@@ -23,9 +23,10 @@ from ldsx.producers.captured import (
 )
 from ldsx.producers.flydsl import SUFFIX, FlyBuild
 from ldsx.producers.guest.capture_log import files_named_in
-from ldsx.producers.triton.builds import SourceBuild
+from ldsx.producers.python_builds import PythonBuild
 from ldsx.producers.triton.compiler import warm_triton
 from ldsx.producers.triton.entries import Entry, cache_folder
+from ldsx.producers.triton.entry_builds import SourceBuild
 
 B = TypeVar("B", bound=Build)
 
@@ -72,6 +73,8 @@ def produce(request: Request) -> Sequence[Build]:
     peers = [each for each in builds if isinstance(each, SourceBuild)]
     for peer in peers:
         peer.peers = peers
+    for build in (each for each in builds if isinstance(each, PythonBuild)):
+        build.is_alone = len(by_name) == 1
     if (chip := request.options.target) and (chips := {e.options.target for e in builds} - {None}):
         if chip not in chips:
             raise LdsxError(

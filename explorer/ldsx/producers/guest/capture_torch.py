@@ -14,6 +14,7 @@ from .capture_log import Log
 _LARGE, _LARGE_WHILE_TIMING = 1 << 20, 1 << 12
 """From so many elements on, floats are not computed: a CPU would take hours over a benchmark."""
 _large = _LARGE
+_GPUS = ("cuda", "hip")
 _IDLE = (
     "synchronize set_device set_stream empty_cache manual_seed manual_seed_all init"
     " reset_peak_memory_stats ipc_collect"
@@ -102,7 +103,7 @@ def _patch_devices(torch: Any) -> None:
     gpu, cpu, tensor = torch.device("cuda", 0), torch.device("cpu"), torch.Tensor
 
     def on_cpu(value: Any) -> Any:
-        is_named = isinstance(value, str | torch.device) and str(value).split(":")[0] == "cuda"
+        is_named = isinstance(value, str | torch.device) and str(value).split(":")[0] in _GPUS
         return cpu if is_named else value
 
     class Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

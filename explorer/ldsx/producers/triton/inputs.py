@@ -9,15 +9,13 @@ from pathlib import Path
 from ldsx.document import Document
 from ldsx.producers.builds import Build, Request
 from ldsx.producers.triton.builds import (
-    EntryBuild,
-    FileBuild,
     LoweredBuild,
     MachineBuild,
-    SiblingBuild,
     UnloweredBuild,
 )
 from ldsx.producers.triton.compiler import Compiled, tritons, warm_triton, why_no_triton
 from ldsx.producers.triton.entries import Entry
+from ldsx.producers.triton.entry_builds import EntryBuild, FileBuild, SiblingBuild
 from ldsx.producers.triton.modules import TritonKernel
 
 

@@ -233,7 +233,7 @@ class Searcher:
         compiled = kernel.compile(self._subject.triton, "llir")
         if not compiled.llir:
             return None
-        own = self._document.options
+        own = self._document.kernel().options
         said = Options(values=own.values, registers=own.registers)
         return kernel.document_of(compiled, said if kernel.name == self._kernel.name else Options())
 
