@@ -276,7 +276,7 @@ def _tensors_by_op(analysis: Analysis) -> dict[Op, list[TensorWindow]]:
 
 
 def _placed_tensors(analysis: Analysis) -> list[tuple[Tensor, int]]:
-    """Each with the line of its first access, since the text declares none of them."""
+    """Each with the line of its first access, since lowered code declares none of them."""
     kernel = analysis.kernel
     first: dict[str, tuple[int, TensorWindow]] = {}
     for op, windows in _tensors_by_op(analysis).items():
@@ -290,7 +290,7 @@ def _placed_tensors(analysis: Analysis) -> list[tuple[Tensor, int]]:
                 (replace(tensor, offset=window.start, size=window.end - window.start), line)
             )
         elif tensor.offset is not None or not tensor.scratch:
-            placed.append((tensor, kernel.tree.line(kernel.op)))
+            placed.append((tensor, tensor.line if kernel.abstract else kernel.tree.line(kernel.op)))
     return placed
 
 

@@ -10,8 +10,10 @@ from tests.triton.support import Desk
 
 @pytest.fixture(scope="session")
 def with_triton():
+    if (python := ROOT / ".tools/triton/bin/python").exists():
+        return python
     if not (found := next(tritons(), None)):
-        pytest.skip("Triton is not installed")
+        pytest.skip("Triton is not installed: .ci/install-tritons does that")
     return found.python.program
 
 

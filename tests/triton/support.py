@@ -31,7 +31,7 @@ class Desk:
 
     def capture(self, *arguments):
         captured = self.json("capture", *arguments, "--target", "gfx950")
-        assert not captured["failure"]
+        assert not captured["failure"], captured["failure"]
         return [Path(each["entry"]) for each in captured["kernels"]]
 
     def run(self, *arguments, **variables):

@@ -56,10 +56,10 @@ def test_a_captured_launch_runs_from_tritons_own_code(tuned, tmp_path):
 
 def test_a_copy_of_a_script_gets_its_own_lines(desk):
     desk.capture("tiles.py", "hasty")
-    (desk.folder / "copy.py").write_bytes((desk.folder / "tiles.py").read_bytes())
-    desk.capture("copy.py", "hasty")
-    assert places(desk.json("check", "copy.py"), "missing-wait") == [
-        ("copy.py", desk.line("copy.py", "early = "))
+    (desk.folder / "twin.py").write_bytes((desk.folder / "tiles.py").read_bytes())
+    desk.capture("twin.py", "hasty")
+    assert places(desk.json("check", "twin.py"), "missing-wait") == [
+        ("twin.py", desk.line("twin.py", "early = "))
     ]
 
 

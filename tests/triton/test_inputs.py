@@ -83,7 +83,7 @@ def test_steps_are_the_passes_that_triton_logs(desk):
     log = desk.run("tiles.py", "turn", MLIR_ENABLE_DUMP=1)
     logged = re.findall(r"IR Dump Before \w+\W+([a-z][\w-]+)", log)
     listed = desk.json("steps", "tiles.py", "--follow", desk.line("tiles.py", "turned = "))
-    _, *passes, llvm, isa = (each["name"] for each in listed["steps"])
+    _, *passes, llvm, isa = (each["pass"] for each in listed["steps"])
     assert (llvm, isa) == ("LLVM IR", "ISA") and "convert-triton-amdgpu-to-llvm" in passes
     remaining = iter(logged)
     assert all(each in remaining for each in passes)
@@ -99,7 +99,7 @@ def test_steps_are_the_passes_that_triton_logs(desk):
 def test_a_run_line_names_tritons_passes(desk):
     (desk.folder / "lit.mlir").write_text(LIT)
     steps = desk.json("steps", "lit.mlir", "--run-line", "--kernel", "first")["steps"]
-    assert [each["name"] for each in steps[1:]] == [
+    assert [each["pass"] for each in steps[1:]] == [
         "allocate-amdgpu-shared-memory",
         "convert-triton-amdgpu-to-llvm",
     ]

@@ -23,7 +23,11 @@ from ldsx.producers.captured import (
 )
 from ldsx.producers.flydsl import SUFFIX, FlyBuild
 from ldsx.producers.guest.capture_log import files_named_in
+<<<<<<< ours
 from ldsx.producers.python_builds import PythonBuild
+=======
+from ldsx.producers.triton.builds import EntryBuild, SourceBuild
+>>>>>>> theirs
 from ldsx.producers.triton.compiler import warm_triton
 from ldsx.producers.triton.entries import Entry, cache_folder
 from ldsx.producers.triton.entry_builds import SourceBuild
@@ -109,18 +113,23 @@ def _builds(files: list[Path], request: Request) -> Sequence[Build]:
         return _titled(flies, [lambda each: {"arch": each.options.target}])
     warm_triton()
     builds = [SourceBuild(Entry(e), request, request.name) for e in files if e.suffix != SUFFIX]
+    return title_entries([*builds])
+
+
+def title_entries(builds: list[EntryBuild]) -> list[EntryBuild]:
+    """Name the compiles of one kernel by what differs."""
     return _titled(builds, [_config, _shapes, _layouts])
 
 
-def _config(build: SourceBuild) -> Mapping[str, object]:
+def _config(build: EntryBuild) -> Mapping[str, object]:
     return build.entry.config
 
 
-def _shapes(build: SourceBuild) -> Mapping[str, object]:
+def _shapes(build: EntryBuild) -> Mapping[str, object]:
     return {each.label: "×".join(map(str, each.shape)) for each in build.entry.declared}
 
 
-def _layouts(build: SourceBuild) -> Mapping[str, object]:
+def _layouts(build: EntryBuild) -> Mapping[str, object]:
     return {each.label: each.layout for each in build.entry.declared}
 
 

@@ -65,6 +65,7 @@ def main() -> None:
     patches: dict[str, Callable[[Any, Log], None]] = {
         "torch": capture_torch.patch,
         "triton": capture_triton.patch,
+        "triton.profiler": capture_triton.patch_profiler,
         "flydsl.compiler": capture_flydsl.patch,
     }
     capture_flydsl.prepare(log)

@@ -41,8 +41,8 @@ def call_once(function: Callable[[], object], *_: Any, **named: Any) -> Any:
     return [math.nan] * max(len(quantiles), 1) if is_list else math.nan
 
 
-class _Idle(contextlib.AbstractContextManager[Any]):
-    """A stream, an event, a graph or a device guard."""
+class Idle(contextlib.AbstractContextManager[Any]):
+    """Anything that would only talk to a GPU, such as a stream, an event or a graph."""
 
     cuda_stream = 0
 
@@ -93,8 +93,8 @@ def _patch_cuda(torch: Any, job: dict[str, Any]) -> None:
     for name, answer in answers.items():
         setattr(cuda, name, lambda *_, answer=answer, **__: answer)
     for name in "Stream ExternalStream Event CUDAGraph graph device stream".split():
-        setattr(cuda, name, _Idle)
-    cuda.current_stream = cuda.default_stream = _Idle
+        setattr(cuda, name, Idle)
+    cuda.current_stream = cuda.default_stream = Idle
     cuda.is_available, cuda.device_count = _by_caller(bool, True), _by_caller(int, 1)
     torch.version.hip, torch.version.cuda = torch.version.hip or "0.0.0", None
 

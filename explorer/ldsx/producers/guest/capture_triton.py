@@ -192,3 +192,10 @@ def patch(triton: Any, log: Log) -> None:
         setattr(testing, name, capture_torch.call_once)
     testing.Mark.run = _walk_benchmarks
     _patch_autotuner(triton.runtime.autotuner.Autotuner)
+    if blas := getattr(triton._C.libtriton.amd, "hipblas", None):  # what scripts compare with
+        blas.HipblasLt = capture_torch.Idle
+
+
+def patch_profiler(proton: Any, _: Log) -> None:
+    for name in ("start", "activate", "deactivate", "finalize", "scope"):
+        setattr(proton, name, capture_torch.Idle)
