@@ -171,7 +171,7 @@ def _function_body(op: Op, aliases: Aliases) -> Body:
 
 def _global(op: Op, aliases: Aliases) -> tuple[Global, Buffer | None] | None:
     declared = decoders_for(op.language).global_of(op, aliases)
-    buffer = declared and global_buffer(op, declared)
+    buffer = global_buffer(op, declared) if declared else None
     return (declared, buffer and with_source_name(buffer, aliases)) if declared else None
 
 

@@ -150,6 +150,8 @@ def summarize(trace: Trace, bases: dict[Buffer, int], target: Target) -> dict[Op
         grows = growth(accesses)
         gap = _gap(accesses, trace, grows)
         known = not any(access.unknown or access.sampled for access in accesses)
+        # An engine that moves whole tiles has no lanes to put in banks.
+        known &= not any(a.transfer and a.transfer.engine in ("tensors", "bulk") for a in accesses)
         total = total_cost(accesses if known else [], costs, services[op])
         transfer = next((access.transfer for access in accesses if access.transfer), None)
         width = next((access.footprint.width for access in accesses if access.footprint), None)
