@@ -23,14 +23,10 @@ from ldsx.producers.captured import (
 )
 from ldsx.producers.flydsl import SUFFIX, FlyBuild
 from ldsx.producers.guest.capture_log import files_named_in
-<<<<<<< ours
 from ldsx.producers.python_builds import PythonBuild
-=======
-from ldsx.producers.triton.builds import EntryBuild, SourceBuild
->>>>>>> theirs
 from ldsx.producers.triton.compiler import warm_triton
 from ldsx.producers.triton.entries import Entry, cache_folder
-from ldsx.producers.triton.entry_builds import SourceBuild
+from ldsx.producers.triton.entry_builds import EntryBuild, SourceBuild
 
 B = TypeVar("B", bound=Build)
 

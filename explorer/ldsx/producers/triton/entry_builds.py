@@ -31,10 +31,6 @@ class EntryBuild(TritonBuild):
     def kernel(self) -> TritonKernel | None:  # type: ignore[override]
         return self.entry.kernel
 
-    @property
-    def config(self) -> Mapping[str, object]:
-        return self.entry.config
-
     @cached_property
     def siblings(self) -> Mapping[str, Path]:
         return self.entry.files
