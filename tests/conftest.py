@@ -4,6 +4,9 @@ import re
 import pytest
 from hypothesis import settings
 
+from ldsx.producers.triton.compiler import tritons
+from tests.support import ROOT
+
 # A bug in ldsx must fail a test, not pass for an op that was not followed or for a refusal.
 os.environ["LDSX_RAISE"] = os.environ["LDSX_TRACEBACK"] = "1"
 
@@ -33,3 +36,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--hardware", action="store_true", help="also run the GPU tests on the attached GPU"
     )
+
+
+@pytest.fixture(scope="session")
+def with_triton():
+    """A Python that has Triton, for LDSX_PYTHON."""
+    if (python := ROOT / ".tools/triton/bin/python").exists():
+        return python
+    if not (found := next(tritons(), None)):
+        pytest.skip("Triton is not installed: .ci/install-tritons does that")
+    return found.python.program

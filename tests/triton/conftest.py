@@ -3,18 +3,8 @@ import venv
 
 import pytest
 
-from ldsx.producers.triton.compiler import tritons
 from tests.support import ROOT
 from tests.triton.support import Desk
-
-
-@pytest.fixture(scope="session")
-def with_triton():
-    if (python := ROOT / ".tools/triton/bin/python").exists():
-        return python
-    if not (found := next(tritons(), None)):
-        pytest.skip("Triton is not installed: .ci/install-tritons does that")
-    return found.python.program
 
 
 @pytest.fixture(scope="session")

@@ -63,8 +63,8 @@ def test_a_copy_of_a_script_gets_its_own_lines(desk):
     ]
 
 
-def test_flydsl(tmp_path):
-    desk = Desk(tmp_path, sys.executable)
+def test_flydsl(tmp_path, with_torch):
+    desk = Desk(tmp_path, with_torch)
     desk.capture("rotate.py")
     [race] = [
         each for each in desk.json("check", "rotate.py")["findings"] if each["code"] == "race"
