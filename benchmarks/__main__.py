@@ -3,7 +3,16 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("analysis", "fixing", "lowering", "compiling", "server", "terminal", "scaling")
+BENCHMARKS = (
+    "analysis",
+    "fixing",
+    "lowering",
+    "compiling",
+    "server",
+    "terminal",
+    "scaling",
+    "triton_cache",
+)
 
 if __name__ == "__main__":
     missed = []
