@@ -11,7 +11,7 @@ import click
 
 from ldsx import LdsxError, Options
 from ldsx.base.plain import printable
-from ldsx.session import Input, Session, Settings
+from ldsx.session import Input, Session, Settings, to_browse
 from ldsx_cli.output import complain, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
 
@@ -36,17 +36,20 @@ def command(
     options: Options,
 ) -> None:
     """Open the terminal app, as `ldsx FILE` does. With no terminal, print the map."""
-    folder = Path(file) if file != "-" and Path(file).is_dir() else None
+    is_folder = file != "-" and Path(file).is_dir()
+    folder = Path(file) if is_folder else None
     files = [str(each) for each in Input.files_in(folder)] if folder else [file]
+    if files == [str(folder)]:  # a cache entry is one input
+        folder = None
     if as_json or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
         if folder and as_json:
             raise LdsxError("--json takes one file, not a folder")
         if folder:
             _print_folder(files, kernel, options)
         else:
-            _print_source(Input.read(file), kernel, options, as_json)
+            _print_source(Input.read(file, options.target, kernel), kernel, options, as_json)
         return
-    source = _first_usable(files)
+    source = _first_usable(files, options.target, kernel)
     if not _take_keyboard():
         _print_source(source, kernel, options)
         return
@@ -59,12 +62,12 @@ def command(
     sys.exit(LdsxApp(source, settings, folder, theme).run_to_end())
 
 
-def _first_usable(files: list[str]) -> Input:
+def _first_usable(files: list[str], target: str | None, kernel: str | None) -> Input:
     """A folder opens even if some of its files cannot."""
     errors = []
     for file in files:
         try:
-            if (source := Input.read(file)).text.strip():
+            if (source := to_browse(file, target, kernel)).text.strip():
                 return source
             errors.append(LdsxError(f"{source.name}: the file is empty"))
         except LdsxError as error:

@@ -35,7 +35,7 @@ class Commands:
         command, given = params["command"], params.get("arguments") or [None]
         if command not in COMMANDS or not isinstance(given[0], dict):
             raise LdsxError(f"the commands are {', '.join(COMMANDS)}; each takes a kernel's place")
-        token = params.get("workDoneToken") or await _new_token(server)
+        token = params.get("workDoneToken") or await server.new_token()
         asked = given[0] | {"workDoneToken": token}
         if command == RUN_KERNEL:
             found = await compiling.run(server, asked)
@@ -51,17 +51,6 @@ class Commands:
             _open(server, path)
         else:
             raise LdsxError("this file has no kernel")
-
-
-async def _new_token(server: Server) -> str | None:
-    if not server.can("window.work_done_progress"):
-        return None
-    token = str(uuid.uuid4())
-    try:
-        await server.protocol.send_request_async("window/workDoneProgress/create", {"token": token})
-    except JsonRpcException:
-        return None
-    return token
 
 
 def _open(server: Server, path: Path) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ldsx import Finding, LdsxError
 from ldsx.base.errors import PlacedError
+from ldsx.session import NOTES, QUICK, THOROUGH
 from ldsx_lsp.connection import Connection
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.worker.messages import CheckedKernel, Position
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _QUERY_SECONDS = 0.0005
 """A completion or hover that comes with an edit goes first."""
 _TYPING_SECONDS, _COMPILING_SECONDS = 0.03, 0.3
+_PROVING_SECONDS, _NOTES_SECONDS = 0.1, 0.5
+"""How long typing must pause before those stages start."""
 _GRACE_SECONDS = 0.4
 """How long an update may wait for the LDS checks, so that their findings do not blink."""
 _PROGRESS_SECONDS = 2.0
@@ -45,7 +48,7 @@ class Diagnostics:
         """The quick diagnostics last sent, and how many LDS ones went with them."""
         self._sent: list[Json] | None = None
         """What the client has for this version."""
-        self._verified = self._analysed = False
+        self._verified = self._analysed = self._had_later_findings = False
         self._news = asyncio.Event()
         self.owes_lenses = False
         """The client has lenses that lack their verdicts."""
@@ -61,6 +64,10 @@ class Diagnostics:
         """The verifier's errors so far."""
         self._judged_with: dict[Position, tuple[Finding, ...]] = {}
         """What those were when each kernel was checked, in the order of checking."""
+        self._final: set[Position] = set()
+        """The kernels whose verdicts will not change."""
+        self._first: list[Json] | None = None
+        """The findings of the quick stage, once it is over."""
         self._failure: list[Json] = []
         self._quick, self._sent, self._verified, self._analysed = None, None, False, False
         self._is_done = False
@@ -91,7 +98,12 @@ class Diagnostics:
         deadline = loop.time() + _PULL_SECONDS
         while not self._is_done:
             late = loop.time() >= deadline
-            if can_refresh and self._quick is not None and (late or self._errors_changed()):
+            has_first = self._first is not None and not self._timer
+            if (
+                can_refresh
+                and self._quick is not None
+                and (late or has_first or self._errors_changed())
+            ):
                 break
             self._news.clear()
             with suppress(TimeoutError):
@@ -107,6 +119,9 @@ class Diagnostics:
                     await self._news.wait()
                 return True
         return False
+
+    def is_final(self, position: Position) -> bool:
+        return position in self._final
 
     def checked_at(self, position: Position) -> CheckedKernel | None:
         """The kernel that starts there, once the verifier's findings have had their say."""
@@ -172,31 +187,53 @@ class Diagnostics:
         return gist(self._quick or []) != gist(self._shown[0] if self._shown else [])
 
     async def _analyse(self, snapshot: Snapshot, edited: bool) -> None:
-        """It does not wait for the verifier, so a late rejection has it check the first again."""
         is_compiled = snapshot.session.input.kind is not None
         await asyncio.sleep((_COMPILING_SECONDS if is_compiled else _TYPING_SECONDS) * edited)
-        stale = 0 if snapshot.is_foreign else sys.maxsize
-        self._analysed = not stale
+        await self._find_first(snapshot, edited)
+        self._announce("ldsx/found" if self._server.settings.client_commands else None)
+        await asyncio.sleep(_PROVING_SECONDS * edited)
+        await self._check_kernels(snapshot, edited, THOROUGH)
+        self._update(0)
+        self._is_done = True
+        self._announce("ldsx/analysed")
+        if any(each.verdict["verdict"] == "proved" for each in self._checked.values()):
+            await asyncio.sleep(_NOTES_SECONDS)
+            known = self._lds()
+            await self._check_kernels(snapshot, edited, NOTES)
+            self._update(0)
+            if self._lds() != known and self._server.settings.client_commands:
+                self._announce("ldsx/found")
+
+    async def _find_first(self, snapshot: Snapshot, edited: bool) -> None:
+        """It does not wait for the verifier, so a late rejection has it check the first again."""
+        stale = sys.maxsize
         while stale and not self._failure:
             self._analysed = False
-            await self._check_kernels(snapshot, edited, stale)
+            await self._check_kernels(snapshot, edited, QUICK, stale)
             self._analysed = True
-            self._update(0)
+            # What only other values show is about to be found again, unless the edit has mended it.
+            self._update(_GRACE_SECONDS if edited and self._had_later_findings else 0)
             await self.wait(None, for_checks=False)
             judged = enumerate(self._judged_with.values(), 1)
             stale = max((count for count, was in judged if was != self.rejections), default=0)
-        self._is_done = True
+        self._first = self._lds()
+
+    def _announce(self, method: str | None) -> None:
         self._news.set()
-        self._server.notify("ldsx/analysed", {"uri": self._uri, "version": self._version})
+        if method:
+            self._server.notify(method, {"uri": self._uri, "version": self._version})
         if self.owes_lenses:
             self.owes_lenses = False
             self._server.refresh("code_lens")
 
-    async def _check_kernels(self, snapshot: Snapshot, edited: bool, most: int) -> None:
+    async def _check_kernels(
+        self, snapshot: Snapshot, edited: bool, stage: int, most: int = sys.maxsize
+    ) -> None:
         focus = snapshot.tree.position(snapshot.tree.change.start)[0] if edited else 1
+        asked = {"focus": focus, "stage": stage, "lane": stage != QUICK and "proofs"}
         done, retries = 0, 1
-        while True:
-            params = {"focus": focus, "done": done, "verified": (rejections := self.rejections)}
+        while not (self._failure or snapshot.is_foreign):
+            params = asked | {"done": done, "verified": (rejections := self.rejections)}
             try:
                 checked, total = await self._server.analyst.call("check", snapshot.source, params)
             except LdsxError as error:
@@ -210,11 +247,15 @@ class Diagnostics:
                 self._checked[each.position], self._judged_with[each.position] = each, rejections
                 if each.diagnostics or each.position in self._groups:
                     self._groups[each.position] = each
+                if stage != QUICK:
+                    self._final.add(each.position)
             done += len(checked)
             if done >= min(total, most):
                 break
             self._update(_GRACE_SECONDS if done == len(checked) else _PROGRESS_SECONDS)
         self._groups = {at: each for at, each in self._checked.items() if each.diagnostics}
+        if stage != QUICK:
+            self._had_later_findings = self._lds() != self._first
 
     def _update(self, within: float) -> None:
         self._news.set()
@@ -227,6 +268,7 @@ class Diagnostics:
         if self._timer:
             self._timer.cancel()
             self._timer = None
+        self._news.set()
         if self._quick is None or self._quick + self._lds() == self._sent:
             return
         if not self._server.pulls_diagnostics:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
-from functools import partial
 from typing import Any
 
 from ldsx import LdsxError
-from ldsx.assist import Description, describe, escaped, fenced, generic_form
 from ldsx.hardware.targets import TARGETS
-from ldsx.assist import code, table
-from ldsx_lsp.compiling import StepSessions
 from ldsx_lsp.files import OpenFile
 from ldsx_lsp.navigation import expectations
 from ldsx_lsp.server import Server
-from ldsx_lsp.snapshot import Json, Snapshot
+from ldsx_lsp.snapshot import Json
+from ldsx_lsp.workers import OnProgress
 
 SHOW_MAP, SHOW_STEPS, RUN_KERNEL = "ldsx.showMap", "ldsx.showSteps", "ldsx.runKernel"
 
@@ -26,12 +22,21 @@ _STEP_TITLE = "Step through passes"
 _AUTOMATIC = 2
 
 
-
-async def _ask(server: Server, file: OpenFile, job: str, params: Json) -> Any:
+async def _ask(
+    server: Server, file: OpenFile, job: str, params: Json, on_progress: OnProgress | None = None
+) -> Any:
     """Every job's answer for a text with no kernel is None or an empty list."""
     if file.snapshot.is_foreign:
         return [] if job in ("lenses", "inlay_hints", "fixes") else None
-    return await file.while_current(server.analyst.call(job, file.snapshot.source, params))
+    return await file.while_current(
+        server.analyst.call(job, file.snapshot.source, params, on_progress)
+    )
+
+
+async def _all_findings(server: Server, file: OpenFile) -> None:
+    """Wait a little for them, unless the client asks again when it hears of more."""
+    if not server.settings.client_commands:
+        await file.while_current(file.diagnostics.wait(_WAIT_SECONDS))
 
 
 async def inlay_hints(server: Server, params: Json) -> Any:
@@ -85,12 +90,22 @@ async def _fixes(server: Server, file: OpenFile, params: Json) -> list[Json]:
     if file.is_step:
         return []
     context = params.get("context") or {}
+    if not context.get("diagnostics") and context.get("triggerKind") != _AUTOMATIC:
+        await _all_findings(server, file)
     checks = expectations(file.snapshot, context.get("diagnostics") or [])
     asked = {
         "verified": file.diagnostics.rejections,
         "with_advice": server.can("text_document.code_action.disabled_support"),
     }
-    return [*await _ask(server, file, "fixes", params | asked), *checks]
+    if not (file.snapshot.named.session.input.kind and context.get("diagnostics")):
+        return [*await _ask(server, file, "fixes", params | asked), *checks]
+    # A producer confirms each fix by compiling it.
+    token = params.get("workDoneToken") or await server.new_token()
+    with server.progress_of({"workDoneToken": token}, "Searching for a fix") as report:
+        return [
+            *await _ask(server, file, "fixes", params | asked | {"lane": "fixes"}, report),
+            *checks,
+        ]
 
 
 async def code_lenses(server: Server, params: Json) -> list[Json]:
@@ -118,6 +133,8 @@ async def code_lenses(server: Server, params: Json) -> list[Json]:
         checked = file.diagnostics.checked_at(each["position"])
         verdict = checked.verdict if checked else _NO_VERDICT
         said = checked.said if checked else pending
+        is_open = verdict["verdict"] == "tested" and not file.diagnostics.is_final(each["position"])
+        said = "proving…" if is_open and not is_done else said
         total = lens(*place, f"{each['title']} · {said}", SHOW_MAP)
         if remarks := [*(f"while {each}" for each in verdict["requires"]), *verdict["reasons"]]:
             total["command"]["tooltip"] = "\n".join(remarks[:_MOST_REASONS])
@@ -146,8 +163,9 @@ async def status(server: Server, params: Json) -> Any:
     found = await _ask(server, file, "status", params)
     if not found:
         return None
-    checked = file.diagnostics.checked_at(found.pop("position"))
-    return found | (checked.verdict if checked else _NO_VERDICT)
+    checked = file.diagnostics.checked_at(position := found.pop("position"))
+    verdict = checked.verdict if checked else _NO_VERDICT
+    return found | verdict | {"isFinal": file.diagnostics.is_final(position)}
 
 
 async def lds_map(server: Server, params: Json) -> Json | None:
@@ -157,13 +175,14 @@ async def lds_map(server: Server, params: Json) -> Json | None:
     if asked["format"] not in ("svg", "text") or asked["theme"] not in ("dark", "light", "editor"):
         raise LdsxError("a map's format is svg or text, and its theme dark, light or editor")
     with server.progress_of(params, "Drawing the LDS map"):
+        await _all_findings(server, file)
         is_verified = await file.while_current(
             file.diagnostics.wait(_BLINK_SECONDS, for_checks=False)
         )
         asked |= {"width": int(asked["width"]), "verified": file.diagnostics.rejections}
         if not (found := await _ask(server, file, "lds_map", asked)):
             return None
-    del found["status"]["position"]
+    found["status"]["isFinal"] = file.diagnostics.is_final(found["status"].pop("position"))
     verdict = found.pop("verdict")
     status = found["status"] | (verdict if is_verified else _NO_VERDICT)
     return {"version": file.version, **found, "status": status}

@@ -8,6 +8,7 @@ import logging
 import signal
 import sys
 import threading
+import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -85,6 +86,17 @@ class Server(Connection):
         source = Source(uri, name or uri, text, options, types.PositionEncodingKind(encoding).value)
         saved = text if is_source_name(source.name) else None
         return replace(source, saved=saved, compiler=self.settings.compiler)
+
+    async def new_token(self) -> str | None:
+        """For progress that the client did not ask for."""
+        if not self.can("window.work_done_progress"):
+            return None
+        token = str(uuid.uuid4())
+        try:
+            await self.protocol.send_request_async("window/workDoneProgress/create", {"token": token})
+        except JsonRpcException:
+            return None
+        return token
 
     @contextlib.contextmanager
     def progress_of(self, params: Json, title: str) -> Iterator[OnProgress | None]:

@@ -92,6 +92,13 @@ class Snapshot:
         return self.session.document
 
     @property
+    def comment(self) -> str:
+        """What starts one."""
+        if self.is_source and self.source.name.endswith(".py"):
+            return "#"
+        return "//" if self.tree.language == "mlir" else ";"
+
+    @property
     def is_foreign(self) -> bool:
         """It is a source with no kernel, or another machine's assembly: ldsx has nothing to say."""
         if self.is_source:

@@ -62,3 +62,21 @@ async def test_a_closed_file_is_compared_by_content(editor, tmp_path):
     assert await steps.restart()
     name, line = await steps.cursor()
     assert (name, line.split()[0][:7]) == ("ISA", "ds_read")
+
+
+async def test_llvm_s_passes_unfold_at_the_same_op_and_a_hover_blames_them(editor):
+    buffer = editor.open(TRANSPOSE)
+    place = "memref.lo|ad %tile"
+    assert "What it did" not in await buffer.hover(place)
+    opened = await buffer.ask("ldsx/steps")
+    steps = Stepping(editor, opened, "ISA", buffer.line(place))
+    unfolded = await steps.restart(llvm=True)
+    assert (opened["llvm"], unfolded["llvm"], (await steps.cursor())[0]) == (False, True, "ISA")
+    own = {each["name"]: each["index"] for each in unfolded["steps"] if each["inLlvm"]}
+    ask = {"session": unfolded["session"], "lds": True}
+    for name, touches in (("si-insert-waitcnts", True), ("atomic-expand", False)):
+        assert (await editor.ask("ldsx/step", index=own[name], **ask))["touchesLds"] is touches
+    steps.at["index"] = own["si-insert-waitcnts"]
+    assert "DS_READ" in (await steps.cursor())[1]
+    await editor.ask("ldsx/blame", session=unfolded["session"], line=buffer.line(place))
+    assert "`amdgpu-lower-module-lds`" in await buffer.hover("%ti|le:")

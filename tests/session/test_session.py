@@ -30,9 +30,9 @@ def test_checking_can_be_stopped_anywhere_and_leaves_nothing_half_made():
         session = Session.open(PIPELINE)
         try:
             with session.working(Impatient(2**doubling)):
-                list(session.survey.advance(session.survey.kernels, 60))
+                list(session.survey.advance(session.survey.kernels, 60, 0))
         except Cancelled:
-            assert session.survey.waiting and session.check() == expected
+            assert session.survey.waiting(0) and session.check() == expected
         else:
             break
     assert doubling > 2, "the analysis itself must look at the token"

@@ -6,7 +6,6 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 from ldsx.base.options import Options
@@ -16,7 +15,6 @@ from ldsx.draw.picture import (
     SEVERITY_INKS,
     VERDICTS,
     Ink,
-    Row,
     Run,
     gap,
     one_line,
@@ -31,7 +29,7 @@ from ldsx_tui.desk import Desk
 from ldsx_tui.keys import FOOTER, action_for
 from ldsx_tui.side_lists import SideLists
 from ldsx_tui.themes import STATUS
-from ldsx_tui.widgets.panes import Bar, Rows
+from ldsx_tui.widgets.panes import Bar
 
 _TAB_HINTS = {
     "map": "v buffer  + - zoom  < > pan",
@@ -113,11 +111,21 @@ class Chrome:
         """The kernel's verdict, the file's counts of findings, and what else a log holds."""
         checker, page_map = self._desk.checker, self._desk.dock.page_map
         index = checker.index
-        if verdict := checker.verdict:
+        verdict = checker.verdict
+        if (
+            verdict
+            and verdict.verdict == "tested"
+            and page_map
+            and page_map.kernel not in index.final
+        ):
+            yield [words("proving…", "muted")]
+        elif verdict:
             said = [words(*VERDICTS[verdict.verdict], bold=True)]
-            if verdict.requires and verdict.verdict != "faulty":
+            if verdict.requires and verdict.verdict in ("proved", "tested"):
                 most = max(self._desk.size.width // 5, 16)
-                said.append(words(f" while {shorten(' and '.join(verdict.requires), most)}", "muted"))
+                said.append(
+                    words(f" while {shorten(' and '.join(verdict.requires), most)}", "muted")
+                )
             yield said
         elif page_map and page_map.kernel:
             yield [words("not checked" if index.is_done else "checking…", "muted")]

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, TypeVar, cast
 
 from textual import events
 from textual.containers import Vertical
 from textual.screen import Screen
 
+from ldsx.base.cancel import CancelToken
+from ldsx.base.progress import listening
 from ldsx.draw.picture import Ink
 from ldsx_tui.background import Background, Lane
 from ldsx_tui.dialogs.base import Dialog
@@ -76,7 +79,21 @@ class Shell(Screen[None], inherit_bindings=False):
         type_ahead: bool = True,
     ) -> None:
         """Open the dialog that `make` gives for the result of `work`, or say why there is none."""
-        waiting = Waiting(doing, lambda: self.background.forget("ask"))
+        token = CancelToken()
+
+        def give_up() -> None:
+            self.background.forget("ask")
+            token.cancel()
+
+        waiting = Waiting(doing, give_up)
+
+        def show(stage: str) -> None:
+            waiting.stage = stage
+            self.redraw_overlay()
+
+        def heard() -> T:
+            with token.in_force(), listening(lambda stage: self.deliver(partial(show, stage))):
+                return work()
 
         def done(result: T) -> None:
             waiting.close()
@@ -92,7 +109,7 @@ class Shell(Screen[None], inherit_bindings=False):
             self.say(message, "error")
 
         self.ask(waiting)
-        self.background.start(lane, "ask", work, done, failed)
+        self.background.start(lane, "ask", heard, done, failed)
 
     def toggle_sidebar(self) -> None:
         self.sidebar.display = self.wants_sidebar = not self.sidebar.display

@@ -35,6 +35,8 @@ export interface Status {
   unknown: string | null;
   /** Null until the kernel has been verified and checked. */
   verdict: Verdict | null;
+  /** False while other values and the proof are still to come. */
+  isFinal: boolean;
   requires: string[];
   reasons: string[];
   config: string | null;

@@ -46,10 +46,11 @@ function showStatus(item: vscode.StatusBarItem, status: Status): void {
   const assumed = (is: boolean) => (is ? " (assumed)" : "");
   const origin = settings().get("target") ? " (from ldsx.target)" : assumed(status.targetAssumed);
   const overflows = (status.totalBytes ?? 0) > status.limitBytes;
-  const verdict = status.verdict ? ` · ${status.verdict}` : "";
+  const isProving = status.verdict === "tested" && !status.isFinal;
+  const verdict = status.verdict ? ` · ${isProving ? "proving…" : status.verdict}` : "";
   const reasons = [...new Set([status.unknown ?? [], status.reasons].flat())];
   const label = status.label.replace(status.target, `$&${assumed(status.targetAssumed)}`);
-  item.text = `$(${overflows ? "error" : ICONS[status.verdict ?? "pending"]}) ${label}${verdict}`;
+  item.text = `$(${overflows ? "error" : ICONS[(!isProving && status.verdict) || "pending"]}) ${label}${verdict}`;
   item.tooltip = [
     `@${status.kernel} on ${status.target}${origin}`,
     ...(status.config ? [`Config: ${status.config}`] : []),

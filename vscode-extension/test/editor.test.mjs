@@ -25,7 +25,7 @@ before(async () => {
   fs.rmSync(FAILURE, { recursive: true, force: true });
   workspace = new Workspace(home);
   workspace.setSettings(programs());
-  ({ page, close } = await launch(home, workspace.folder, "pipeline.mlir"));
+  ({ page, close } = await launch(home, workspace.folder, "plain.py"));
   ui = new Workbench(page);
 });
 
@@ -53,7 +53,18 @@ const squiggle = (severity) => ui.editor.locator(`.squiggly-${severity}`).first(
 const panelTab = (name) => ui.panel.locator(".tab", { hasText: name });
 const clearToasts = () => ui.command("Notifications: Clear All Notifications");
 
+step("a Python file with no kernel does not even look for the server", async () => {
+  await ui.tab("plain.py").waitFor();
+  const logs = () => fs.readdirSync(`${home}/data/logs`, { recursive: true });
+  const log = await eventually(
+    () => logs().find((it) => it.endsWith("/ldsx.log")) ?? assert.fail(),
+  );
+  assert.equal(fs.readFileSync(`${home}/data/logs/${log}`, "utf8"), "");
+  await ui.command("View: Close Editor");
+});
+
 step("with no server, one message gives the install command", async () => {
+  await ui.open("pipeline.mlir");
   const toast = ui.toast(/ldsx-lsp was not found.*uv tool install \./);
   await toast.waitFor();
   await ui.status.getByText("ldsx").waitFor();
@@ -82,6 +93,10 @@ step("untrusted: findings appear, Run is refused, and no program of the folder r
     .waitFor();
   await ui.command("ldsx: Stop Stepping");
   await ui.tab("pipeline.mlir").waitFor();
+  await ui.open("tile.hip");
+  await ui.lens("not trusted").waitFor();
+  await ui.command("View: Close Editor");
+  await ui.open("pipeline.mlir");
   assert.deepEqual(workspace.ran(), []);
 });
 
@@ -169,8 +184,8 @@ step("a quick fix clears the error, in the editor and in the panel", async () =>
   await ui.editor.locator(".view-line", { hasText: /memory_counter_wait\sload\(1\)/ }).waitFor();
   await squiggle("error").waitFor({ state: "detached" });
   await ui.panel.locator(".timeline svg", { hasNotText: "missing-wait" }).waitFor();
-  await ui.status.getByText("tested").waitFor();
-  await ui.editor.locator(".codelens-decoration", { hasText: "tested" }).waitFor();
+  await ui.status.getByText(/tested|proved/).waitFor();
+  await ui.editor.locator(".codelens-decoration", { hasText: /tested|proved/ }).waitFor();
 });
 
 step("markup in a name stays text", async () => {
@@ -275,6 +290,25 @@ step("the ISA step opens on the followed op's LDS instruction", async () => {
   await cursorIsOn(/ds_read/);
 });
 
+step("LLVM's passes unfold, the list narrows to LDS, and a hover blames", async () => {
+  await ui.passes.getByRole("treeitem", { name: "LLVM's passes" }).click();
+  await ui.passes.getByRole("treeitem", { name: /slsr/ }).waitFor();
+  await ui.command("ldsx: Show Only Passes That Touch LDS");
+  await ui.passes.getByRole("treeitem", { name: /slsr/ }).waitFor({ state: "detached" });
+  await ui.passes.getByRole("treeitem", { name: /si-insert-waitcnts/ }).click();
+  await ui.tab("si-insert-waitcnts").waitFor();
+  await cursorIsOn(/DS_READ/);
+  await ui.screenshots("llvm");
+  await ui.command("ldsx: Show All Passes");
+  await ui.passes.getByRole("treeitem", { name: /convert-scf-to-cf/ }).click();
+  await ui.tab("convert-scf-to-cf").waitFor();
+  await ui.command("View: Focus First Editor Group");
+  await ui.hover("amdgpu-lower-module-lds");
+  await page.keyboard.press("Escape");
+  await ui.command("ldsx: Unfold or Fold LLVM's Passes");
+  await ui.passes.getByRole("treeitem", { name: /slsr/ }).waitFor({ state: "detached" });
+});
+
 step("an edit to the source restarts the steps at the same step and op", async () => {
   await ui.passes.getByRole("treeitem", { name: /convert-gpu-to-rocdl/ }).click();
   await ui.tab("convert-gpu-to-rocdl").waitFor();
@@ -343,6 +377,54 @@ step("a pass log opens the same way", async () => {
   await stepText("arith.xori").waitFor();
   await ui.command("ldsx: Stop Stepping");
   await ui.tab("cse").waitFor({ state: "detached" });
+});
+
+step("HIP has findings, a hover and the map, and is compiled again on save", async () => {
+  await ui.command("View: Toggle Primary Side Bar Visibility");
+  await ui.open("tile.hip");
+  await squiggle("warning").waitFor({ state: "attached" });
+  await ui.lens("Map").click();
+  await ui.command("View: Focus First Editor Group");
+  await ui.goTo(...workspace.find("tile.hip", "tile[t][3]"));
+  await ui.panel.locator(".banks svg", { hasText: "32-way" }).waitFor();
+  await ui.screenshots("hip", () => ui.hover("LDS read"));
+  await page.keyboard.press("Escape");
+  await ui.command("Quick Fix...");
+  await page.locator(".action-widget .monaco-list-row.focused", { hasText: "tile[" }).waitFor();
+  await page.keyboard.press("Enter");
+  await ui.lens("out of date").waitFor();
+  await ui.command("File: Save");
+  await ui.lens("8,448").waitFor();
+  await squiggle("warning").waitFor({ state: "detached" });
+});
+
+step("Python shows its configs once the script has been run", async () => {
+  await ui.open("stage.py");
+  await ui.lens("LDS not checked").waitFor();
+  workspace.runScript("stage.py");
+  await ui.lens("2 configs").waitFor();
+  await squiggle("error").waitFor({ state: "attached" });
+  await ui.goTo(...workspace.find("stage.py", "tile, use"));
+  await ui.panel.locator(".map svg", { hasText: "8,192 B" }).waitFor();
+  await panelTab("Timeline").click();
+  await ui.command("View: Focus First Editor Group");
+  await ui.screenshots("triton");
+  await ui.hover("LDS tensor");
+  await page.keyboard.press("Escape");
+  await ui.panel
+    .locator("select")
+    .selectOption({ label: await ui.panel.locator("option", { hasText: "1024" }).innerText() });
+  await ui.panel.locator(".map svg", { hasText: "4,096 B" }).waitFor();
+  await ui.command("View: Focus First Editor Group");
+  await ui.command("View: Close Editors in Other Groups");
+});
+
+step("assembly has findings, and a hover on its waits", async () => {
+  await ui.open("waits.s");
+  await squiggle("error").waitFor({ state: "attached" });
+  await ui.goTo(...workspace.find("waits.s", "s_waitcnt"));
+  await ui.screenshots("assembly", () => ui.hover("lgkmcnt(1)"));
+  await page.keyboard.press("Escape");
 });
 
 step("Run says that there is no GPU", async () => {

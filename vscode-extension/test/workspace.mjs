@@ -1,6 +1,8 @@
 // The folder that the editor opens. Each program in it notes that it ran, in `home`/ran.
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
+import process from "node:process";
 import { findProgram, ROOT, write } from "./launch.mjs";
 
 const MARKUP = `@"<b>tile" = internal addrspace(3) global [64 x float] poison, align 4
@@ -9,6 +11,17 @@ define amdgpu_kernel void @"<img src=x>[a](command:b)"(ptr addrspace(1) %out) {
   store float %v, ptr addrspace(1) %out, align 4
   ret void
 }
+`;
+
+const ASSEMBLY = `\t.amdgcn_target "amdgcn-amd-amdhsa--gfx942"
+; ldsx: block=64 dynamic=256
+k:
+\tv_lshlrev_b32_e32 v1, 2, v0
+\tds_write_b32 v1, v0
+\tds_read_b32 v2, v1
+\ts_waitcnt lgkmcnt(1)
+\tv_add_u32_e32 v2, v2, v2
+\ts_endpgm
 `;
 
 const dump = (pass, body) => `// -----// IR Dump After ${pass} //----- //
@@ -34,6 +47,10 @@ export class Workspace {
         fs.readFileSync(path.join(ROOT, "../examples", name), "utf8"),
       );
     }
+    for (const name of ["stage.py", "tile.hip"])
+      fs.copyFileSync(path.join(ROOT, "../tests/lsp/sources", name), `${this.folder}/${name}`);
+    write(`${this.folder}/plain.py`, "import os\n");
+    write(`${this.folder}/waits.s`, ASSEMBLY);
     write(`${this.folder}/markup.ll`, MARKUP);
     write(`${this.folder}/dumps.log`, PASS_LOG);
     for (const name of [".tools", ".venv/bin", ".other/bin"]) {
@@ -56,6 +73,14 @@ export class Workspace {
 
   pidOf(name) {
     return Number(fs.readFileSync(`${this.home}/ran/${name.replaceAll("/", "-")}`, "utf8"));
+  }
+
+  /** As the user would in a terminal, with a Python that has Triton. */
+  runScript(name) {
+    const beside = path.join(path.dirname(this.server), "python");
+    const python = process.env.VIRTUAL_ENV ? `${process.env.VIRTUAL_ENV}/bin/python` : beside;
+    const env = { ...process.env, TRITON_CACHE_DIR: `${this.home}/.triton/cache` };
+    execFileSync(python, [`${this.folder}/${name}`], { env });
   }
 
   putServerOnPath() {

@@ -10,24 +10,27 @@ from ldsx.base.exports import lazy_exports
 
 if TYPE_CHECKING:
     from ldsx.assist.completion import complete
-    from ldsx.assist.descriptions import Description, definition_at, describe, generic_form, origin
-    from ldsx.assist.explanations import Pointed, explain
+    from ldsx.assist.descriptions import (
+        Description,
+        definition_at,
+        describe,
+        generic_form,
+        is_source_name,
+        kernel_line,
+        origin,
+        origin_on,
+    )
+    from ldsx.assist.explanations import Paragraph, Pointed, explain
     from ldsx.assist.inlay_hints import hints
     from ldsx.assist.lowered import buffer_names, lds_instructions
-    from ldsx.assist.markdown import escaped, fenced, plain_text
+    from ldsx.assist.markdown import code, escaped, fenced, plain_text, table
     from ldsx.assist.outlines import OutlineEntry, folds, outline
+    from ldsx.assist.placed import Pictures, PlacedKernel
     from ldsx.assist.previews import banks_after
-    from ldsx.assist.summary import kernels_in, name_extent, summarize
-    from ldsx.assist.text_edits import expected_error, renamable, rename
-    from ldsx.assist.placed import PlacedKernel
     from ldsx.assist.source_lines import buffer_at, explain_line, line_hints
+    from ldsx.assist.summary import kernels_in, name_extent, summarize
+    from ldsx.assist.text_edits import expected_error, precondition, renamable, rename
     from ldsx.assist.tokens import MAX_COLUMNS, Token, TokenKind, first_use, names_in, tokens_in
-    from ldsx.assist.descriptions import is_source_name
-    from ldsx.assist.explanations import Paragraph
-    from ldsx.assist.placed import Pictures
-    from ldsx.assist.descriptions import kernel_line
-    from ldsx.assist.markdown import code, table
-    from ldsx.assist.descriptions import origin_on
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -43,9 +46,52 @@ else:
             "previews": "banks_after",
             "source_lines": "buffer_at explain_line line_hints",
             "summary": "kernels_in name_extent summarize",
-            "text_edits": "expected_error renamable rename",
+            "text_edits": "expected_error renamable rename precondition",
             "tokens": "MAX_COLUMNS Token TokenKind first_use names_in tokens_in",
         },
     )
 
-__all__ = ["Description", "MAX_COLUMNS", "OutlineEntry", "Paragraph", "Pictures", "PlacedKernel", "Pointed", "Token", "TokenKind", "banks_after", "buffer_at", "buffer_names", "code", "complete", "definition_at", "describe", "escaped", "expected_error", "explain", "explain_line", "fenced", "first_use", "folds", "generic_form", "hints", "is_source_name", "kernel_line", "kernels_in", "lds_instructions", "line_hints", "name_extent", "names_in", "origin", "origin_on", "outline", "plain_text", "renamable", "rename", "summarize", "table", "tokens_in"]
+__all__ = [
+    "MAX_COLUMNS",
+    "Description",
+    "OutlineEntry",
+    "Paragraph",
+    "Pictures",
+    "PlacedKernel",
+    "Pointed",
+    "Token",
+    "TokenKind",
+    "banks_after",
+    "buffer_at",
+    "buffer_names",
+    "code",
+    "complete",
+    "definition_at",
+    "describe",
+    "escaped",
+    "expected_error",
+    "explain",
+    "explain_line",
+    "fenced",
+    "first_use",
+    "folds",
+    "generic_form",
+    "hints",
+    "is_source_name",
+    "kernel_line",
+    "kernels_in",
+    "lds_instructions",
+    "line_hints",
+    "name_extent",
+    "names_in",
+    "origin",
+    "origin_on",
+    "outline",
+    "plain_text",
+    "precondition",
+    "renamable",
+    "rename",
+    "summarize",
+    "table",
+    "tokens_in",
+]

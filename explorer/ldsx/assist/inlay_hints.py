@@ -48,7 +48,7 @@ def _of_kernel(analysis: Analysis, start: int, end: int) -> Iterator[Hint]:
         offset = kernel.tree.own_end(place)
         return offset if start <= offset <= end else None
 
-    for buffer in kernel.buffers:
+    for buffer in () if kernel.is_machine_code else kernel.buffers:  # which declares none
         if (at := after(buffer.place)) and buffer in layout.dropped:
             yield Hint(at, "dropped", f"The compiler drops it: {layout.dropped[buffer]}")
         elif at and (offset := layout.offsets.get(buffer)) is not None:

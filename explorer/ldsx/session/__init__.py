@@ -8,27 +8,50 @@ from typing import TYPE_CHECKING
 from ldsx.base.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from ldsx.session.bookmarks import Bookmark, Follower, Place, lines_of, telling_line
+    from ldsx.session.browsing import is_binary, to_browse
     from ldsx.session.fixing import Fixing
     from ldsx.session.inputs import Input
     from ldsx.session.live_verifier import LiveVerifier
+    from ldsx.session.overview import Overview
     from ldsx.session.session import Session
     from ldsx.session.settings import Settings
+    from ldsx.session.stages import NOTES, QUICK, STAGES, THOROUGH
     from ldsx.session.survey import Survey
-    from ldsx.session.bookmarks import Bookmark, Follower, Place, lines_of, telling_line
-    from ldsx.session.overview import Overview
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
             "bookmarks": "Bookmark Follower Place lines_of telling_line",
+            "browsing": "is_binary to_browse",
             "fixing": "Fixing",
             "inputs": "Input",
             "live_verifier": "LiveVerifier",
             "overview": "Overview",
             "session": "Session",
             "settings": "Settings",
+            "stages": "NOTES QUICK STAGES THOROUGH",
             "survey": "Survey",
         },
     )
 
-__all__ = ["Bookmark", "Fixing", "Follower", "Input", "LiveVerifier", "Overview", "Place", "Session", "Settings", "Survey", "lines_of", "telling_line"]
+__all__ = [
+    "NOTES",
+    "QUICK",
+    "STAGES",
+    "THOROUGH",
+    "Bookmark",
+    "Fixing",
+    "Follower",
+    "Input",
+    "LiveVerifier",
+    "Overview",
+    "Place",
+    "Session",
+    "Settings",
+    "Survey",
+    "is_binary",
+    "lines_of",
+    "telling_line",
+    "to_browse",
+]

@@ -8,16 +8,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ldsx.base.cancel import Cancelled, token_in_force
-from ldsx.base.findings import Finding, Report
+from ldsx.base.findings import Coverage, Finding, Report, combine
 from ldsx.base.verdicts import Judge, KernelCheck
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
+from ldsx.session.stages import NOTES, QUICK, THOROUGH
 from ldsx.steps.logs.pass_log import PassLog
 from ldsx.steps.model import Step
 
 
 class Survey:
-    """Its results are those of `Session.check`. It stops when the token in force is cancelled."""
+    """It stops when the token in force is cancelled. Its thorough results are `Session.check`'s."""
 
     def __init__(self, selected: Iterable[tuple[Document, list[Kernel]]], in_dumps: bool) -> None:
         """With `in_dumps`, each document is judged by itself: it is a build, or a dump of a log."""
@@ -26,8 +27,11 @@ class Survey:
         self._documents = {kernel: document for document, kernels in parts for kernel in kernels}
         self._firsts = {kernels[0] for _, kernels in parts}
         self._checks: dict[Kernel, KernelCheck] = {}
+        self._stages: dict[Kernel, int] = {}
         self._order: tuple[int, list[Kernel]] | None = None
-        self._judged: tuple[tuple[Finding, ...], Judge, dict[Kernel, Report]] | None = None
+        self._judged: (
+            tuple[tuple[Finding, ...], Judge, dict[Kernel, tuple[KernelCheck, Report]]] | None
+        ) = None
         self.kernels = list(self._documents)
 
     @classmethod
@@ -48,30 +52,40 @@ class Survey:
             self._order = line, sorted(self.kernels, key=distance)
         return self._order[1]
 
-    @property
-    def waiting(self) -> list[Kernel]:
-        return [kernel for kernel in self.kernels if kernel not in self._checks]
+    def waiting(self, stage: int) -> list[Kernel]:
+        return [kernel for kernel in self.kernels if not self.has_checked(kernel, stage)]
 
-    def has_checked(self, kernel: Kernel) -> bool:
-        return kernel in self._checks
+    def has_checked(self, kernel: Kernel, stage: int = QUICK) -> bool:
+        return self._stages.get(kernel, -1) >= stage
 
-    def advance(self, kernels: Iterable[Kernel], seconds: float) -> Iterator[KernelCheck]:
+    def advance(
+        self, kernels: Iterable[Kernel], seconds: float, stage: int
+    ) -> Iterator[KernelCheck]:
         """Check the first of these, and as many more as fit in the time."""
         deadline = time.monotonic() + seconds
         for kernel in kernels:
             token_in_force().check()
-            yield self.check(kernel)
+            yield self.check(kernel, stage)
             if time.monotonic() > deadline:
                 return
 
-    def check(self, kernel: Kernel) -> KernelCheck:
-        if kernel not in self._checks:
+    def check(self, kernel: Kernel, stage: int = QUICK) -> KernelCheck:
+        """That of this stage, or of a later one if it is known."""
+        if stage == NOTES and self.check(kernel, THOROUGH).verdict.verdict != "proved":
+            self._stages[kernel] = NOTES
+        if not self.has_checked(kernel, stage):
             document = self._documents[kernel]
-            check = _check_guarded(document, kernel)
+            check = _check_guarded(document, kernel, stage)
             if self._in_dumps:
                 check = _judged_in_dump(document, check, kernel in self._firsts)
-            self._checks[kernel] = check
+            if not self.has_checked(kernel, stage):  # another thread may have got further
+                self._checks[kernel], self._stages[kernel] = check, stage
         return self._checks[kernel]
+
+    def kernel_report(self, kernel: Kernel, judge: Judge) -> Report:
+        """Its findings so far, with the errors in its text."""
+        check = self.check(kernel)
+        return combine([Report(judge.findings_in(check), Coverage()), judge.kernel_report(check)])
 
     def reports(
         self, document: Document, verified: Iterable[Finding]
@@ -81,12 +95,13 @@ class Survey:
         if not self._judged or self._judged[0] != found:
             self._judged = found, document.judge(found), {}
         _, judge, reports = self._judged
-        for kernel in self._checks.keys() - reports.keys():
-            reports[kernel] = judge.kernel_report(self._checks[kernel])
-        return judge.findings, {each: reports[each] for each in self.kernels if each in reports}
+        for kernel, check in list(self._checks.items()):
+            if kernel not in reports or reports[kernel][0] is not check:
+                reports[kernel] = check, judge.kernel_report(check)
+        return judge.findings, {each: reports[each][1] for each in self.kernels if each in reports}
 
 
-def _check_guarded(document: Document, kernel: Kernel) -> KernelCheck:
+def _check_guarded(document: Document, kernel: Kernel, stage: int) -> KernelCheck:
     """A bug that one kernel meets must not cost the others their findings."""
     try:
         return document.check_alone(kernel)

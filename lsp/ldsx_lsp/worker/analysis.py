@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from ldsx import Kernel, LdsxError, Report
@@ -13,6 +14,8 @@ from ldsx_lsp.worker import answers, builds
 from ldsx_lsp.worker.messages import CheckedKernel
 from ldsx_lsp.worker.task import Task
 
+_MOST_FIXED_KERNELS = 32
+
 
 def check(task: Task) -> tuple[list[CheckedKernel], int]:
     """A few more kernels, the nearest to `focus` first, so that other jobs get their turn."""
@@ -20,7 +23,7 @@ def check(task: Task) -> tuple[list[CheckedKernel], int]:
     judge = snapshot.session.judge(task.params["verified"])
     rest = survey.nearest_first(task.params["focus"])[task.params["done"] :]
     checked = []
-    for each in survey.advance(rest, answers.SLICE_SECONDS):
+    for each in survey.advance(rest, answers.SLICE_SECONDS, task.params["stage"]):
         report = judge.kernel_report(each)
         diagnostics = list(map(snapshot.diagnostic, report.findings))
         rests_on = each.lines if diagnostics else None
@@ -31,7 +34,11 @@ def check(task: Task) -> tuple[list[CheckedKernel], int]:
 
 
 def _report(task: Task, kernel: Kernel) -> Report:
-    return task.snapshot.session.kernel_report(kernel, task.params["verified"])
+    """As far as the kernel has been checked."""
+    session, verified = task.snapshot.session, task.params["verified"]
+    if session.is_log:
+        return session.kernel_report(kernel, verified)
+    return session.survey.kernel_report(kernel, session.judge(verified))
 
 
 def hover(task: Task) -> tuple[list[str], bool]:
@@ -71,13 +78,14 @@ def fixes(task: Task) -> list[Json]:
     snapshot, range = task.snapshot, task.params["range"]
     document, line_start = snapshot.document, snapshot.tree.line_start
     lines = range["start"]["line"] + 1, range["end"]["line"] + 1
-    findings = (
-        finding
-        for kernel in kernels_in(document, line_start(lines[0]), line_start(lines[1] + 1))
-        for finding in _report(task, kernel).findings
-        if lines[0] <= finding.line <= lines[1]
-    )
-    return answers.quick_fixes(task, ((each, each) for each in findings))
+    near = kernels_in(document, line_start(lines[0]), line_start(lines[1] + 1))
+    reports = [_report(task, kernel) for kernel in islice(near, _MOST_FIXED_KERNELS)]
+    findings = (f for each in reports for f in each.findings if lines[0] <= f.line <= lines[1])
+    actions = answers.quick_fixes(task, ((each, each) for each in findings))
+    for verdict in (each.kernels[0] for each in reports):
+        if lines[0] <= verdict.line <= lines[1]:
+            actions += answers.preconditions(task, verdict)
+    return actions
 
 
 def kernel_here(task: Task) -> str | None:

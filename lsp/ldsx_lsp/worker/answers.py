@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from ldsx import Finding, KernelVerdict, Report, to_plain
-from ldsx.assist import Paragraph, Pictures, PlacedKernel, escaped, fenced, summarize
+from ldsx.assist import Paragraph, Pictures, PlacedKernel, escaped, fenced, precondition, summarize
 from ldsx.draw import Picture, to_svg, to_text
 from ldsx.session import Fixing
 from ldsx_lsp.snapshot import Json
@@ -55,6 +55,19 @@ def quick_fixes(task: Task, findings: Iterable[tuple[Finding, Finding]]) -> list
         for advice in found.advice if task.params["with_advice"] else ():
             actions[advice] = about | {"title": advice.title, "disabled": {"reason": advice.reason}}
     return list(actions.values())
+
+
+def preconditions(task: Task, verdict: KernelVerdict) -> list[Json]:
+    """Actions that write a verdict's requirements down, so that they are checked as facts."""
+    snapshot, actions = task.snapshot, []
+    start = snapshot.tree.line_start(verdict.line)
+    for requirement in verdict.requires:
+        edit = precondition(snapshot.text, start, requirement, snapshot.comment)
+        title = f"State the precondition: {edit.text.strip()}"
+        actions.append(
+            {"title": title, "kind": "quickfix", "edit": snapshot.workspace_edit([edit])}
+        )
+    return actions
 
 
 def status_fields(placed: PlacedKernel) -> Json:

@@ -53,12 +53,19 @@ def _unchecked(task: Task, line: int, why: str) -> CheckedKernel:
 
 def _notice(task: Task, line: int, why: str) -> Json:
     title = f"LDS not checked: {why[:_LONGEST_LENS]}" + "…" * (len(why) > _LONGEST_LENS)
-    return {"kernel": None, "range": task.snapshot.line_range(line), "position": None, "title": title}
+    return {
+        "kernel": None,
+        "range": task.snapshot.line_range(line),
+        "position": None,
+        "title": title,
+    }
 
 
 def check(task: Task, overview: Overview) -> tuple[list[CheckedKernel], int]:
     """One kernel's configs at a time."""
     groups, done = overview.groups, task.params["done"]
+    for placed in (each for group in groups[done : done + 1] for each in group):
+        overview.survey.check(placed.kernel, task.params["stage"])
     checked = [_checked(task, overview, group) for group in groups[done : done + 1]]
     if done >= len(groups):
         checked = [_unchecked(task, k.line, k.reasons[0]) for k in overview.unchecked]
@@ -141,8 +148,11 @@ def fixes(task: Task, overview: Overview) -> list[Json]:
     if overview.is_edited:  # their edits are of the text that was compiled
         return []
     first, last = (task.params["range"][end]["line"] + 1 for end in ("start", "end"))
-    found = overview.findings(overview.group_at(first))
-    return answers.quick_fixes(task, (each for each in found if first <= each[0].line <= last))
+    found = overview.findings(group := overview.group_at(first))
+    actions = answers.quick_fixes(task, (each for each in found if first <= each[0].line <= last))
+    if group and first <= group[0].line <= last:
+        actions += answers.preconditions(task, overview.report(overview.worst(group)).kernels[0])
+    return actions
 
 
 def kernel_here(task: Task, overview: Overview) -> str | None:

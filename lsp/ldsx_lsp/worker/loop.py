@@ -1,4 +1,4 @@
-"""A worker's main loop. Jobs run in the main thread; others read, cancel and report life."""
+"""A worker's main loop. Jobs run in the main thread, and slow ones in threads of their own."""
 
 from __future__ import annotations
 
@@ -11,12 +11,16 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 from ldsx import LdsxError
-from ldsx.base.cancel import Cancelled
+from ldsx.base.cancel import Cancelled, CancelToken
+from ldsx.base.progress import listening
 from ldsx.base.settings import spell_settings_with
 from ldsx_lsp.settings import in_editor
 from ldsx_lsp.snapshot import Json, Snapshot
@@ -25,6 +29,22 @@ from ldsx_lsp.worker.task import Task
 
 _BEAT_SECONDS, _EXIT_SECONDS = 0.2, 0.5
 _NICENESS = 10
+_GIVE_WAY_SECONDS = 0.05
+
+
+class _PoliteToken(CancelToken):
+    """It never waits long, since the urgent job may need a result that this one is making."""
+
+    def __init__(self, urgent: threading.Event) -> None:
+        super().__init__()
+        self._urgent, self._next = urgent, 0.0
+
+    def check(self) -> None:
+        if self._urgent.is_set() and (now := time.monotonic()) > self._next:
+            while self._urgent.is_set() and time.monotonic() < now + _GIVE_WAY_SECONDS:
+                time.sleep(_GIVE_WAY_SECONDS / 10)
+            self._next = time.monotonic() + _GIVE_WAY_SECONDS / 2
+        super().check()
 
 
 class _Loop:
@@ -37,7 +57,10 @@ class _Loop:
         self._tasks: dict[int, Task] = {}
         self._texts: dict[str, str] = {}
         self._snapshots: dict[str, Snapshot] = {}
-        self._current: Task | None = None
+        self._lanes: dict[str, ThreadPoolExecutor] = {}
+        self._running: list[Task] = []
+        self._urgent = threading.Event()
+        """The main thread has a job, to which the others give way."""
         self._busy = threading.Event()
 
     def run(self) -> None:
@@ -50,23 +73,39 @@ class _Loop:
             if isinstance(item, Forget):
                 self._snapshots.pop(item.uri, None)
                 continue
-            self._current = item
+            job = jobs.JOBS[item.name]
+            self._urgent.set()
+            if lane := item.params.get("lane"):
+                with contextlib.suppress(Exception):  # the job meets it again, and reports it
+                    _ = item.snapshot  # here, so that snapshots are made in order
+                if lane not in self._lanes:
+                    self._lanes[lane] = ThreadPoolExecutor(1)
+                self._lanes[lane].submit(self._do, job, item)
+            else:
+                self._do(job, item)
+            self._urgent.clear()
+
+    def _do(self, job: Callable[[Task], Any], task: Task) -> None:
+        with self._writing:
+            self._running.append(task)
             self._busy.set()
-            try:
-                item.token.check()
-                with item.token.in_force():
-                    reply = Reply("result", item.number, jobs.JOBS[item.name](item))
-            except Cancelled:
-                reply = Reply("failure", item.number, "cancelled")
-            except LdsxError as error:
-                reply = Reply("failure", item.number, str(error))
-            except Exception as error:
-                traceback.print_exc()
-                reply = Reply("failure", item.number, f"ldsx failed: {error!r}")
-            self._current = None
-            self._busy.clear()
-            del self._tasks[item.number]
-            self._send(reply)
+        try:
+            task.token.check()
+            with task.token.in_force(), listening(lambda stage: task.report({"message": stage})):
+                reply = Reply("result", task.number, job(task))
+        except Cancelled:
+            reply = Reply("failure", task.number, "cancelled")
+        except LdsxError as error:
+            reply = Reply("failure", task.number, str(error))
+        except Exception as error:
+            traceback.print_exc()
+            reply = Reply("failure", task.number, f"ldsx failed: {error!r:.300}")
+        with self._writing:
+            self._running.remove(task)
+            if not self._running:
+                self._busy.clear()
+        del self._tasks[task.number]
+        self._send(reply)
 
     def _send(self, reply: Reply) -> None:
         with self._writing, contextlib.suppress(BrokenPipeError):
@@ -103,6 +142,8 @@ class _Loop:
                 source = replace(source, text=text)
             number, report = message.number, partial(self._report, message.number)
             task = Task(number, message.job, message.params, source, self._snapshots, report)
+            if message.params.get("lane"):
+                task.token = _PoliteToken(self._urgent)
             self._tasks[number] = task
             self._queue.put(task)
 
@@ -110,7 +151,7 @@ class _Loop:
         """A cancelled job that will not stop goes silent, so the server replaces this worker."""
         while self._busy.wait():
             time.sleep(_BEAT_SECONDS)
-            if not ((task := self._current) and task.token.cancelled):
+            if not any(task.token.cancelled for task in self._running[:]):
                 self._send(Reply("alive", -1))
 
 

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from ldsx.assist import PlacedKernel
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Task:
+    """With a `lane` among its params, it runs in that thread, and keeps no other job waiting."""
+
     number: int
     name: str
     params: Json
@@ -41,9 +43,7 @@ class Task:
             known = self.snapshots.get(self.source.uri)
             if known is None or known.source != self.source:
                 known = self.snapshots[self.source.uri] = Snapshot(self.source, known)
-            comment = "//" if known.tree.language == "mlir" else ";"
-            comment = "#" if self.source.name.endswith(".py") else comment
-            spell_settings_with(partial(in_editor, comment=comment))
+            spell_settings_with(partial(in_editor, comment=known.comment))
             self._snapshot = known
         return self._snapshot
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ldsx.base.plurals import count
 from ldsx.draw.picture import width_of
-from ldsx.session import Input
+from ldsx.session import Input, to_browse
 from ldsx_tui.controls.checker import Checker
 from ldsx_tui.controls.dock import Dock
 from ldsx_tui.controls.jumps import Jumps
@@ -19,7 +19,6 @@ from ldsx_tui.dialogs.picker import Choice, Picker
 from ldsx_tui.model.listings import CodeListing
 from ldsx_tui.model.lookups import definition_of
 from ldsx_tui.model.open_kernels import KernelEntry, entries_of
-from ldsx_tui.model.open_kernels import readable
 from ldsx_tui.shell import Shell
 from ldsx_tui.widgets.highlighting import shown
 
@@ -56,7 +55,11 @@ class Browser:
         listing, lit = code.listing, self._dock.panel.lit
         if listing.cells:
             rows: Sequence[int] = listing.changes
-        elif listing.language in ("isa", "mir") and not lit and not (page_map and page_map.accesses and not page_map.of_source):
+        elif (
+            listing.language in ("isa", "mir")
+            and not lit
+            and not (page_map and page_map.accesses and not page_map.of_source)
+        ):
             uses = re.compile(r"\s+(?:ds_|.*\blds\b|.*_lds_|\S*\.shared\b)|.*\b(?:DS_|\w+_LDS)")
             rows = [row for row, text in enumerate(listing.lines) if uses.match(text)]
         else:
@@ -156,15 +159,22 @@ class Browser:
 
         def open_file(file: Path) -> None:
             read = self._navigator.open
-            shell.background.start("files", "open", lambda: readable(str(file)), read)
+            shell.background.start("files", "open", lambda: to_browse(file), read)
 
         def offer(files: list[Path]) -> Picker:
-            choices = [Choice(str(file.relative_to(folder))) for file in files]
+            choices = [_file_choice(file, folder) for file in files]
             at = files.index(path) if path in files else 0
             title = f"Files in {folder}"
             return Picker(title, choices, lambda i: open_file(files[i]), at=at)
 
         shell.ask_when_ready("Listing files", "folders", lambda: Input.files_in(folder), offer)
+
+
+def _file_choice(file: Path, folder: Path) -> Choice:
+    """A cache entry's folder is named by a hash, so its kernel's name comes first."""
+    name = str(file.relative_to(folder))
+    inside = next(file.glob("*.llir"), None) if not file.suffix else None
+    return Choice(f"{inside.stem} {name[:8]}", "cache entry") if inside else Choice(name)
 
 
 def _rows_with(listing: CodeListing, pattern: re.Pattern[str]) -> list[int]:

@@ -8,7 +8,7 @@ from ldsx import Document, Finding, Kernel, KernelVerdict, Report
 from ldsx.base.cancel import CancelToken
 from ldsx.base.plurals import count
 from ldsx.draw.picture import MARKS, SEVERITY_INKS, Row, Run, words, wrapped
-from ldsx.session import Input, Session, Settings, Survey
+from ldsx.session import QUICK, Input, Session, Settings, Survey
 from ldsx_tui.background import PoliteToken
 from ldsx_tui.controls.dock import Dock
 from ldsx_tui.controls.navigator import Navigator
@@ -148,8 +148,11 @@ class Checker:
         document, verified = work.document, work.verified
         if not (page_map and document and page_map.document is document):
             return
-        if work.index.left == 0 and work.index.verified is verified:
+        stage = work.index.stage
+        if stage is None and work.index.verified is verified:
             return
+        # The verifier's answer is not kept waiting for a proof.
+        stage = QUICK if stage is None or work.index.verified is not verified else stage
 
         def advance() -> FindingIndex:
             step, opened = page_map.page.own_step, page_map.page.opened
@@ -158,10 +161,10 @@ class Checker:
                     Survey.of_step(step) if step else (opened.overview or opened.session).survey
                 )
                 work.survey = survey
-            waiting = survey.waiting
+            waiting = survey.waiting(stage)
             with work.token.in_force():
                 in_view = [kernel for kernel in waiting if kernel is page_map.kernel]
-                list(survey.advance(in_view or waiting, _SLICE_SECONDS))
+                list(survey.advance(in_view or waiting, _SLICE_SECONDS, stage))
                 work.token.check()  # which also lets a key go first
             return indexed(document, survey, verified, None if step else opened.overview)
 
@@ -198,12 +201,18 @@ class Checker:
             yield words("No IR here.", "muted")
         elif not index.is_done:
             yield words("Checking…", "muted")
+        elif len(index.final) < len(verdicts) and not unsure:
+            yield words("No findings so far. Trying other values…", "muted")
         elif not verdicts:
             yield words("No kernel here, so nothing was checked.", "muted")
         elif not unsure:
             yield words(f"✔ No findings in {count(len(verdicts), 'kernel')}.", "muted")
         for each in unsure[:_MOST_LISTED] if index.is_done else ():
             yield words(f"? @{each.name} is incomplete: {'; '.join(each.reasons)}", "warning")
+        for each in [each for each in verdicts if each.verdict == "tested" and each.reasons][
+            :_MOST_LISTED
+        ]:
+            yield words(f"@{each.name} is not proved: {'; '.join(each.reasons)}", "muted")
         for each in [each for each in verdicts if each.requires][:_MOST_LISTED]:
             yield words(
                 f"@{each.name} is {each.verdict} while {' and '.join(each.requires)}", "muted"

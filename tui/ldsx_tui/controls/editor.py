@@ -10,6 +10,7 @@ from pathlib import Path
 
 from textual.app import SuspendNotSupported
 
+from ldsx.session import is_binary
 from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.controls.watcher import Watcher
 from ldsx_tui.model.origins import source_line
@@ -30,7 +31,7 @@ class ExternalEditor:
         def work() -> tuple[Path | None, int]:
             if found := source and source_line(page, line):
                 return found.path, found.line
-            return path, page.opened.follower.file_line(place)
+            return None if path and is_binary(path) else path, page.opened.follower.file_line(place)
 
         def done(found: tuple[Path | None, int]) -> None:
             if found[0]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ldsx import Kernel, LdsxError
+from ldsx.base.cancel import token_in_force
 from ldsx.base.options import Dim3, Options, parse_block, parse_grid, parse_value
 from ldsx.base.settings import ASSUMED
 from ldsx.hardware.targets import TARGETS, find_target
@@ -120,18 +121,23 @@ class Experiments:
 
     def blame(self) -> None:
         """List the passes that made, resized, synchronised and slowed the buffer at the cursor."""
-        navigator, line = self._navigator, self._shell.code.line
+        navigator, line, place = self._navigator, self._shell.code.line, self._navigator.place
         if not (page := navigator.page):
             return
 
         def work() -> list[Blame]:
-            with page.opened.session.working():
-                return page.opened.session.blame(line, page.index if page.step else None)
+            with page.opened.session.working(token_in_force()):
+                if page.own_step:
+                    return page.opened.session.blame(line, page.index)
+                return page.opened.session.blame(page.opened.follower.file_line(place))
 
         def offer(found: list[Blame]) -> Picker:
             causes = [(each.buffer, cause) for each in found for cause in each.causes]
             choices = [
-                Choice(f"{cause.index:>3} {cause.name}", f"{buffer}: " * (len(found) > 1) + cause.reason)
+                Choice(
+                    f"{cause.index:>3} {cause.name}",
+                    f"{buffer}: " * (len(found) > 1) + cause.reason,
+                )
                 for buffer, cause in causes
             ]
 

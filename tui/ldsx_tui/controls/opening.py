@@ -26,7 +26,7 @@ class Opening:
         if own := _grave(checker.own()):
             shell.is_untouched = False
             checker.select(index.findings.index(own[0]))
-        elif not index.is_done and index.document:
+        elif index.document and not (index.is_done and len(index.final) == len(index.of_kernels)):
             return
         elif checker.of_log:
             self._go_in_log(checker.of_log)

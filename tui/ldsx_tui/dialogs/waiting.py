@@ -16,6 +16,8 @@ class Waiting(Dialog):
     def __init__(self, doing: str, abandon: Callable[[], object]) -> None:
         self._doing, self._abandon = doing, abandon
         self.keys: list[str] = []
+        self.stage = ""
+        """How far the work has come, if it says."""
 
     def press(self, key: str) -> None:
         self.keys.append(key)
@@ -25,4 +27,5 @@ class Waiting(Dialog):
         self.close()
 
     def draw(self, width: int, height: int) -> tuple[Sequence[Row], int | None]:
-        return [(words(f" {self._doing}… "), words("Escape gives up", "muted"))], None
+        doing = ": ".join(filter(None, (self._doing, self.stage)))
+        return [(words(f" {doing}… "), words("Escape gives up", "muted"))], None

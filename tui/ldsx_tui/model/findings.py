@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from ldsx import Document, Finding, Kernel, KernelVerdict, Report
+from ldsx.session import QUICK, STAGES, THOROUGH
 
 if TYPE_CHECKING:
     from ldsx.session import Overview, Survey
@@ -32,6 +33,10 @@ class FindingIndex:
     """What the verifier found; None while it is at work."""
     left: int | None = None
     """How many kernels are still to check; None before the first look."""
+    stage: int | None = QUICK
+    """The first that some kernel has yet to go through; None when all are over."""
+    final: Collection[Kernel] = ()
+    """The kernels whose verdicts will not change."""
 
     @property
     def is_done(self) -> bool:
@@ -53,7 +58,10 @@ class FindingIndex:
 
 
 def indexed(
-    document: Document, survey: Survey, verified: Sequence[Finding] | None, overview: Overview | None
+    document: Document,
+    survey: Survey,
+    verified: Sequence[Finding] | None,
+    overview: Overview | None,
 ) -> FindingIndex:
     """With an `overview`, all builds have their verdicts, but only `document`'s findings count."""
     of_text: tuple[Finding, ...] = ()
@@ -75,6 +83,8 @@ def indexed(
         Counter(finding.severity for finding in findings),
         verified,
         len(survey.kernels) - len(of_kernels),
+        next((stage for stage in STAGES if survey.waiting(stage)), None),
+        {kernel for kernel in of_kernels if survey.has_checked(kernel, THOROUGH)},
     )
 
 

@@ -174,12 +174,3 @@ def _entry_for(entries: Sequence[KernelEntry], name: str | None, turn: int) -> K
     if named := [entry for entry in entries if entry.name == name]:
         return min(named, key=lambda entry: abs(entry.occurrence - turn))
     return next((each for each in entries if each.kernel.buffers), next(iter(entries), None))
-
-
-def readable(file: str) -> Input:
-    """A file; or of a folder that is one input, the file that its findings lie in."""
-    found = Input.read(file)
-    builds = Session(found).builds if found.folder_kind else ()
-    if not builds:
-        return found
-    return Input.read(builds[0].siblings.get("ttgir") or builds[0].file)
