@@ -104,7 +104,7 @@ def _location(file: str, line: int, column: int, end_column: int | None = None) 
 def _incomplete(kernel: KernelVerdict) -> dict[str, Any]:
     return {
         "level": "warning",
-        "message": _message(f"@{kernel.name} is incomplete: {'; '.join(kernel.reasons)}"),
+        "message": _message(f"@{kernel.label or kernel.name} is incomplete: {'; '.join(kernel.reasons)}"),
         "locations": [_location(kernel.file, kernel.line, 0)],
     }
 

@@ -59,13 +59,13 @@ async def code_actions(server: Server, params: Json) -> Any:
 async def _lens_actions(server: Server, file: OpenFile, position: Json) -> list[Json]:
     """What the lenses do, for an editor that shows none."""
     is_log = file.snapshot.session.is_log
-    kernel = await _ask(server, file, "kernel_here", {"position": position})
+    kernel, label = await _ask(server, file, "kernel_here", {"position": position}) or (None, "")
     offered = [(_STEP_TITLE, SHOW_STEPS)] * is_log
     if kernel:
-        offered.insert(0, (f"Show the LDS map of @{kernel}", SHOW_MAP))
+        offered.insert(0, (f"Show the LDS map of {label}", SHOW_MAP))
     if kernel and _is_lowered(file):
-        offered.append((f"{_STEP_TITLE} for @{kernel}", SHOW_STEPS))
-        offered += [(f"Run @{kernel}", RUN_KERNEL)] * (server.settings.trusted and _is_run(file))
+        offered.append((f"{_STEP_TITLE} for {label}", SHOW_STEPS))
+        offered += [(f"Run {label}", RUN_KERNEL)] * (server.settings.trusted and _is_run(file))
     commands = [_command(title, name, file, kernel, position) for title, name in offered]
     if not server.can("text_document.code_action.code_action_literal_support"):
         return commands

@@ -58,10 +58,9 @@ async def test_a_rejection_that_comes_after_the_checks_still_counts(tmp_path):
     "text",
     [
         '---\nname: k\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n',
-        '\t.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\nk:\n\tds_read_b32 v0, v1\n\ts_endpgm\n',
         "".join(f"2026-01-02T10:00:00.0000000Z {line}\n" for line in RIGHT.splitlines()),
     ],
-    ids=["machine IR", "assembly", "timestamps"],
+    ids=["machine IR", "timestamps"],
 )  # fmt: skip
 async def test_what_is_not_read_is_an_error_and_has_no_total(editor, text):
     buffer = editor.open(text)

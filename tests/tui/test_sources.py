@@ -103,3 +103,20 @@ async def test_a_log_opens_on_its_first_finding(tmp_path):
     (log := tmp_path / "passes.log").write_text(quiet + last)
     async with opened(log) as user:
         assert "inline" in user.title and "memref.load %tile" in user.cursor
+
+
+async def test_a_comparison_has_rows_for_another_file_and_for_a_what_if():
+    async with opened(TRANSPOSE) as user:
+        await user.type("wgfx950\n")
+        await user.press("M")
+        assert "as it stands" in user.pane and "what if" in user.pane
+        await user.type("Otranspose_padded\n")
+        sizes = [row for row in user.pane.split("\n") if "4,096" in row or "4,224" in row]
+        assert ["padded" in row for row in sizes] == [False, True]
+
+
+async def test_the_isa_step_has_findings_of_its_own_among_the_source_s_buffers():
+    async with opened(TRANSPOSE) as user:
+        await user.press("N", "}")
+        assert "ds_read" in user.cursor and "bank-conflict" in user.code
+        assert "%tile" in user.pane and "confirmed" in user.pane

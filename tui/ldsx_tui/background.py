@@ -24,6 +24,7 @@ Lane = Literal[
     "files",
     "folders",
     "gpu",
+    "comparison",
 ]
 
 _HUSH_SECONDS = 0.04

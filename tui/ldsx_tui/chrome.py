@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ldsx.base.options import Options
-from ldsx.draw import block_in_words
+from ldsx.draw import block_in_words, name_of
 from ldsx.draw.picture import (
     MARKS,
     SEVERITY_INKS,
@@ -37,6 +37,7 @@ _TAB_HINTS = {
     "timeline": "< > interval  + - zoom",
     "findings": "↑↓ go  f fix",
     "step": "y copy command",
+    "compare": "O add a file",
     "run": "r run again",
 }
 
@@ -95,7 +96,7 @@ class Chrome:
         right = [*_joined(phrases, width - 34), gap(1)]
         room = width - row_width(right) - 12
         name = one_line(
-            f"@{lds.name}" if lds else f"@{kernel_in_view.name}" if kernel_in_view else ""
+            name_of(lds) if lds else f"@{kernel_in_view.name}" if kernel_in_view else ""
         )
         entry = navigator.opened.entry if navigator.opened else None
         name = one_line(entry.label) if entry and entry.placed else name

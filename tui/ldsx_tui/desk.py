@@ -7,6 +7,7 @@ from pathlib import Path
 from ldsx.session import Input, Settings
 from ldsx_tui.controls.browser import Browser
 from ldsx_tui.controls.checker import Checker
+from ldsx_tui.controls.comparer import Comparer
 from ldsx_tui.controls.dock import Dock
 from ldsx_tui.controls.editor import ExternalEditor
 from ldsx_tui.controls.experiments import Experiments
@@ -35,6 +36,7 @@ class Desk(Shell, inherit_bindings=False):
         self.browser = Browser(self, navigator, self.jumps, dock, self.checker, folder)
         self.experiments = Experiments(self, navigator, dock)
         self.runner = GpuRunner(self, navigator, dock)
+        self.comparer = Comparer(self, navigator, dock)
         self.exporter = Exporter(self, navigator, dock)
         self.fixer = Fixer(self, navigator, self.checker)
         self.origins = SourcePane(self, navigator, self.jumps, dock)

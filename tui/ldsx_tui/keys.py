@@ -47,6 +47,8 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("t", "Timeline between barriers", lambda w: w.dock.show("timeline")),
         Action("!", "List the findings", lambda w: w.dock.show("findings")),
         Action("i", "Details of this step", lambda w: w.dock.show("step")),
+        Action("M", "Compare kernels and configs", lambda w: w.dock.show("compare")),
+        Action("O", "Compare with another file", lambda w: w.browser.pick_file(w.comparer.add)),
         Action("v", "Next buffer, or wave", lambda w: w.dock.cycle(1)),
         Action("V", "Previous buffer, or wave", lambda w: w.dock.cycle(-1)),
         Action("+ =", "Zoom in", lambda w: w.dock.zoom(1 / 4)),

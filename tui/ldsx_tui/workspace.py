@@ -75,6 +75,7 @@ class Workspace(Desk, inherit_bindings=False):
         self.background.close()
         self.navigator.close()
         self.checker.close()
+        self.comparer.close()
         self.runner.stop()
 
     def on_resize(self) -> None:

@@ -39,7 +39,8 @@ export interface Status {
   isFinal: boolean;
   requires: string[];
   reasons: string[];
-  config: string | null;
+  name: string;
+  config: string;
   configs: string[];
 }
 
@@ -77,7 +78,7 @@ export interface ReadyStep extends Omit<PendingStep, "ready"> {
   touchesLds: boolean | null;
   ops: number;
   opChanges: Record<string, number>;
-  staticBytes: number | null;
+  ldsBytes: number | null;
   seconds: number | null;
   error: { message: string; line: number | null } | null;
   notes: string[];

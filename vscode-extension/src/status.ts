@@ -52,8 +52,8 @@ function showStatus(item: vscode.StatusBarItem, status: Status): void {
   const label = status.label.replace(status.target, `$&${assumed(status.targetAssumed)}`);
   item.text = `$(${overflows ? "error" : ICONS[(!isProving && status.verdict) || "pending"]}) ${label}${verdict}`;
   item.tooltip = [
-    `@${status.kernel} on ${status.target}${origin}`,
-    ...(status.config ? [`Config: ${status.config}`] : []),
+    `${status.name} on ${status.target}${origin}`,
+    ...(status.configs.length > 1 ? [`Config: ${status.config}`] : []),
     `Block: ${status.block.join(" × ")}${assumed(status.blockAssumed)}`,
     `Workgroups per CU: ${status.workgroupsPerCu ?? "unknown"}`,
     ...status.requires.map((requirement) => `The verdict holds while ${requirement}`),

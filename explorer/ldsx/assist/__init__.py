@@ -31,15 +31,18 @@ if TYPE_CHECKING:
     from ldsx.assist.summary import kernels_in, name_extent, summarize
     from ldsx.assist.text_edits import expected_error, precondition, renamable, rename
     from ldsx.assist.tokens import MAX_COLUMNS, Token, TokenKind, first_use, names_in, tokens_in
+    from ldsx.assist.lowered import machine_map
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
             "completion": "complete",
-            "descriptions": "Description definition_at describe generic_form origin is_source_name kernel_line origin_on",
+            "descriptions": (
+"Description definition_at describe generic_form is_source_name kernel_line "
+"origin origin_on"),
             "explanations": "Pointed explain Paragraph",
             "inlay_hints": "hints",
-            "lowered": "buffer_names lds_instructions",
+            "lowered": "buffer_names lds_instructions machine_map",
             "markdown": "escaped fenced plain_text code table",
             "outlines": "OutlineEntry folds outline",
             "placed": "PlacedKernel Pictures",
@@ -51,47 +54,4 @@ else:
         },
     )
 
-__all__ = [
-    "MAX_COLUMNS",
-    "Description",
-    "OutlineEntry",
-    "Paragraph",
-    "Pictures",
-    "PlacedKernel",
-    "Pointed",
-    "Token",
-    "TokenKind",
-    "banks_after",
-    "buffer_at",
-    "buffer_names",
-    "code",
-    "complete",
-    "definition_at",
-    "describe",
-    "escaped",
-    "expected_error",
-    "explain",
-    "explain_line",
-    "fenced",
-    "first_use",
-    "folds",
-    "generic_form",
-    "hints",
-    "is_source_name",
-    "kernel_line",
-    "kernels_in",
-    "lds_instructions",
-    "line_hints",
-    "name_extent",
-    "names_in",
-    "origin",
-    "origin_on",
-    "outline",
-    "plain_text",
-    "precondition",
-    "renamable",
-    "rename",
-    "summarize",
-    "table",
-    "tokens_in",
-]
+__all__ = ["Description", "MAX_COLUMNS", "OutlineEntry", "Paragraph", "Pictures", "PlacedKernel", "Pointed", "Token", "TokenKind", "banks_after", "buffer_at", "buffer_names", "code", "complete", "definition_at", "describe", "escaped", "expected_error", "explain", "explain_line", "fenced", "first_use", "folds", "generic_form", "hints", "is_source_name", "kernel_line", "kernels_in", "lds_instructions", "line_hints", "machine_map", "name_extent", "names_in", "origin", "origin_on", "outline", "plain_text", "precondition", "renamable", "rename", "summarize", "table", "tokens_in"]

@@ -15,6 +15,7 @@ from ldsx.draw.timeline import draw_timeline, interval_of, shows_bytes
 from ldsx.draw.touched import OpLines, bytes_touched, own_lines
 from ldsx.ir.instr import Instr
 from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.naming import label_of
 from ldsx.maps import KernelMap, MappedAccess, MappedBuffer, MappedView
 from ldsx.producers.builds import Build
 from ldsx.producers.placing import Placer
@@ -40,9 +41,17 @@ class PlacedKernel:
         kernel: Kernel,
         placers: Sequence[Placer] = (),
         build: Build | None = None,
+        lds: KernelMap | None = None,
     ) -> None:
+        """`lds` takes the place of its own map, as one with the source's names does."""
+        self._lds = lds
         self.document, self.kernel, self.placers, self.build = document, kernel, placers, build
         self.name, self.title = kernel.name, build.title if build else None
+
+    @property
+    def label(self) -> str:
+        """Its name in the user's source."""
+        return label_of(self.kernel)
 
     @property
     def analysis(self) -> Analysis:
@@ -63,7 +72,7 @@ class PlacedKernel:
 
     @cached_property
     def map(self) -> KernelMap:
-        own = self.document.map(self.kernel)
+        own = self._lds or self.document.map(self.kernel)
         return reduce(lambda lds, each: each.map(lds), self.placers, own)
 
     @property

@@ -98,7 +98,7 @@ def line_hints(placed: PlacedKernel) -> Iterator[tuple[int, str, str]]:
         is_declared = isinstance(each, MappedBuffer) or (each.live and not each.scratch)
         if is_declared and each.offset is not None and each.bytes and each.line != placed.line:
             span = f"@ {each.offset:,}..{each.offset + each.bytes:,}"
-            yield each.line, span, f"The bytes of {each.label} in @{placed.name}'s LDS"
+            yield each.line, span, f"The bytes of {each.label} in this kernel's LDS"
     for line, accesses in placed.accesses.items():
         if (worst := max(accesses, key=lambda each: each.ways)).ways > 1:
             tip = f"{worst.cycles:.4g} LDS cycles where {worst.ideal_cycles:.4g} would do"

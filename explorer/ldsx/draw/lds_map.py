@@ -70,7 +70,12 @@ def draw_map(
         list(table_rows(lds, regions, width, focus.buffer)) if table else [],
     ]
     rows = [row for part in parts if part for row in ((), *part)][1:]
-    return Picture(tuple(rows) or ((words("No LDS.", "muted"),),), f"The LDS map of @{lds.name}")
+    return Picture(tuple(rows) or ((words("No LDS.", "muted"),),), f"The LDS map of {name_of(lds)}")
+
+
+def name_of(lds: KernelMap) -> str:
+    """A C++ kernel as its source spells it."""
+    return lds.label if lds.label and lds.label != lds.name else f"@{lds.name}"
 
 
 def block_in_words(lds: KernelMap) -> str:
@@ -81,7 +86,7 @@ def block_in_words(lds: KernelMap) -> str:
 def identity(lds: KernelMap, width: int) -> Iterator[list[Run]]:
     """The kernel, its chip and its block, as phrases."""
     assumed = [words(ASSUMED, "warning")]
-    yield [words(shorten(f"@{lds.name}", width), bold=True, line=lds.line)]
+    yield [words(shorten(name_of(lds), width), bold=True, line=lds.line)]
     yield [words(f"line {lds.line}", "muted", line=lds.line)]
     yield [words(lds.target), *assumed * lds.target_assumed]
     yield [words(block_in_words(lds)), *assumed * lds.block_assumed]

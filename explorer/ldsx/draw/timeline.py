@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ldsx.base import plurals
 from ldsx.base.findings import Finding
 from ldsx.draw.lanes import marked_rows
-from ldsx.draw.lds_map import relative_regions, top_rows
+from ldsx.draw.lds_map import name_of, relative_regions, top_rows
 from ldsx.draw.picture import (
     GUTTER,
     MARKS,
@@ -78,7 +78,7 @@ def draw_timeline(
     """
     width, lines = max(width, MIN_WIDTH), lines or own_lines(analysis)
     witness = finding.witness if finding and shows_bytes(finding) else None
-    title = f"The timeline of @{lds.name}"
+    title = f"The timeline of {name_of(lds)}"
     regions, relative = regions_of(lds), list(relative_regions(lds))
     named = [each for each in relative if witness and each.buffer == witness.buffer]
     base = None

@@ -135,7 +135,7 @@ class Overview:
         for (placed, same), *others in found.values():
             which = f"in {len(others) + 1} of {len(group)} configs, such as" if others else "in"
             is_general = len(others) + 1 == len(group) and all(o == same for _, o in others)
-            said = "" if is_general else f" ({which} {placed.title or placed.name})"
+            said = "" if is_general else f" ({which} {placed.title or placed.label})"
             shown += [(replace(each, message=each.message + said), each) for each in same]
         return shown
 

@@ -88,9 +88,11 @@ def fixes(task: Task) -> list[Json]:
     return actions
 
 
-def kernel_here(task: Task) -> str | None:
-    kernel = task.snapshot.document.kernel_at(task.offset)
-    return kernel.name if kernel else None
+def kernel_here(task: Task) -> tuple[str, str] | None:
+    """Its name, and that in the user's source."""
+    document = task.snapshot.document
+    kernel = document.kernel_at(task.offset)
+    return (kernel.name, PlacedKernel(document, kernel).label) if kernel else None
 
 
 def status(task: Task) -> Json | None:

@@ -82,7 +82,8 @@ def status_fields(placed: PlacedKernel) -> Json:
         "workgroupsPerCu": summary.workgroups,
         "unknown": summary.unknown,
         "label": f"{kernel.target.name} · {summary.use}",
-        "config": placed.title,
+        "config": placed.title or placed.label,
+        "name": placed.label,
         "configs": [],
     }
 

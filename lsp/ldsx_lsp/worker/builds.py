@@ -104,7 +104,7 @@ def hover(task: Task, overview: Overview) -> tuple[list[str], bool]:
     if not placed or not overview.is_unedited(task.line):
         return [], False
     paragraphs = answers.markdown_of(task, explain_line(placed, task.line, _buffer(task, placed)))
-    remarks = [f"In {placed.title}, one of {len(group)} configs"] * (len(group) > 1)
+    remarks = [f"In {placed.title or placed.label}, one of {len(group)} configs"] * (len(group) > 1)
     remarks += [f"Out of date: {why}" for why in (overview.why_stale(placed),) if why]
     return paragraphs and paragraphs + [f"*{escaped(each)}*" for each in remarks], True
 
@@ -155,10 +155,10 @@ def fixes(task: Task, overview: Overview) -> list[Json]:
     return actions
 
 
-def kernel_here(task: Task, overview: Overview) -> str | None:
+def kernel_here(task: Task, overview: Overview) -> tuple[str, str] | None:
     placed, _ = _chosen(task, overview)
     last = placed and max([placed.line, *placed.accesses])
-    return placed.name if placed and last and placed.line <= task.line <= last else None
+    return (placed.name, placed.label) if placed and last and placed.line <= task.line <= last else None
 
 
 def status(task: Task, overview: Overview) -> Json | None:
@@ -168,7 +168,7 @@ def status(task: Task, overview: Overview) -> Json | None:
     return {
         **_identity(task, placed),
         **answers.status_fields(placed),
-        "configs": [each.title for each in group if each.title],
+        "configs": [each.title or each.label for each in group],
         "kernels": [each[0].name for each in overview.groups],
     }
 

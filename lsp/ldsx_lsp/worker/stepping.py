@@ -90,6 +90,7 @@ def _described(task: Task, index: int) -> Json:
         "ops": step.ops,
         "opChanges": step.op_changes,
         "staticBytes": step.static_bytes,
+        "ldsBytes": step.lds_bytes,
         "seconds": step.seconds,
         "error": step.error
         and {"message": step.error.message, "line": step.error.line and step.error.line - 1},
@@ -112,7 +113,7 @@ def list_steps(task: Task) -> Json:
         "reached": reached,
         "kernel": lowering.kernel and lowering.kernel.name
         if lowering
-        else task.params.get("kernel"),
+        else _session(task).settings.kernel,
         "toolchain": steps.toolchain_name,
         "pipeline": lowering.pipeline if lowering else None,
         "isLog": _session(task).is_log,

@@ -66,7 +66,7 @@ class Task:
     def chosen_config(self, group: list[PlacedKernel]) -> PlacedKernel:
         """The one that the request names, or else the worst."""
         assert self.snapshot.overview
-        named = (each for each in group if each.title and each.title == self.params.get("config"))
+        named = (each for each in group if (each.title or each.label) == self.params.get("config"))
         return next(named, None) or self.snapshot.overview.worst(group)
 
     def kernel(self) -> Kernel:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -152,13 +152,13 @@ class Browser:
         else:
             self._shell.say("Still reading…")
 
-    def pick_file(self) -> None:
-        """The folder that was opened, or else the one that the file is in."""
+    def pick_file(self, chosen: Callable[[Input], None] | None = None) -> None:
+        """Of the folder that was opened, or else the file's. It is opened, unless `chosen` takes it."""
         shell, path = self._shell, self._navigator.source.path
         folder = self._folder or (path.parent if path else Path())
 
         def open_file(file: Path) -> None:
-            read = self._navigator.open
+            read = chosen or self._navigator.open
             shell.background.start("files", "open", lambda: to_browse(file), read)
 
         def offer(files: list[Path]) -> Picker:

@@ -17,7 +17,7 @@ from ldsx_tui.model.pages import Page
 from ldsx_tui.model.panels import Panel, PanelRequest, make_panel
 from ldsx_tui.shell import Shell
 
-TABS = {"map": "m", "banks": "b", "timeline": "t", "findings": "!", "step": "i", "run": "r"}
+TABS = {"map": "m", "banks": "b", "timeline": "t", "findings": "!", "step": "i", "compare": "M", "run": "r"}
 """Each with its key."""
 
 
@@ -214,6 +214,8 @@ class Dock:
         elif run and run.buffer and run.buffer != self.buffer:
             self.buffer = run.buffer
             self.redraw()
+        elif run and run.buffer and self.page_map and not self.page_map.declares_buffers:
+            self._navigator.go(0, run.line)
         elif run and run.line:
             self.buffer = None
             self.jump_mapped(run.line)

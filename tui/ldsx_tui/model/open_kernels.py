@@ -34,8 +34,10 @@ class KernelEntry(NamedTuple):
 
     @property
     def label(self) -> str:
-        title = self.placed and self.placed.title
-        return f"@{self.name} {title or ''}".rstrip()
+        if not self.placed:
+            return f"@{self.name}"
+        name = self.placed.label
+        return f"{'@' * (name == self.name)}{name} {self.placed.title or ''}".rstrip()
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -22,7 +22,7 @@ _MOST_FOLLOWED = 64
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PageMap:
-    """For ISA, and for a huge step, these are the source file's, and so are their lines."""
+    """For PTX, machine IR and a huge step, these are the source file's, and so are their lines."""
 
     page: Page
     document: Document | None
@@ -39,6 +39,11 @@ class PageMap:
     accesses: dict[int, MappedAccess] = field(default_factory=dict)
     """The worst on each line."""
     placed: PlacedKernel | None = None
+
+    @property
+    def declares_buffers(self) -> bool:
+        """The lines of its buffers are the page's own. At the ISA they are the opened file's."""
+        return not (self.page.own_step and self.page.own_step.language == "isa")
 
     @property
     def of_source(self) -> bool:
@@ -68,14 +73,17 @@ def map_page(page: Page, previous: PageMap | None) -> PageMap:
             if document and not document.kernels:
                 document.kernel()  # which raises with the cause
             return PageMap(page, document, problem="The kernel is not in this step.")
-        placed = (not own and opened.entry and opened.entry.placed) or assist.PlacedKernel(document, kernel)
-        is_confirmed = step and step.language == "isa" and not placed.placers
-        lds = (step.map if step and (own or is_confirmed) else None) or placed.map
+        placed = opened.entry.placed if opened.entry and not own else None
+        if not placed:
+            is_isa = step is not None and step.language == "isa"
+            named = assist.machine_map(own) if own and is_isa else step.map if step and (own or is_isa) else None
+            placed = assist.PlacedKernel(document, kernel, lds=named)
+        lds = placed.map
     except LdsxError as error:
         return PageMap(page, document, kernel, problem=str(error))
-    names = assist.buffer_names(kernel, own if opened.lowering else None)
+    names = assist.buffer_names(kernel, own if opened.lowering and own and own.language != "isa" else None)
     names |= {f"%{view.name}": view.name for view in lds.views}
-    if placed.placers and opened.source.is_source:
+    if (placed.placers and opened.source.is_source) or (own and own.language == "isa"):
         names = {each.label: each.name for each in placed.parts}
     inks = buffer_inks(lds)
     names = {label: name for label, name in names.items() if name in inks}

@@ -45,7 +45,9 @@ class Page:
     def own_step(self) -> Step | None:
         """The step, if it is read as a document of its own."""
         step = self.step
-        if step is None or step.language in ("isa", "mir"):
+        if step is None or step.language == "mir":
+            return None
+        if step.language == "isa" and "amdgcn" not in step.text[:4096]:  # PTX
             return None
         return step if step.kind == "dump" or len(step.text) <= HUGE_TEXT else None
 

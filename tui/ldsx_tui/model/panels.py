@@ -64,7 +64,7 @@ def make_panel(request: PanelRequest) -> Panel:
     if lds is None or placed is None:
         return Panel(Picture(tuple(wrapped(page_map.problem, width, "warning", "? "))))
     line = mapped_line(page_map, request.line)
-    buffer = request.buffer or (None if line in page_map.accesses else buffer_declared(lds, line))
+    buffer = request.buffer or (buffer_declared(lds, line) if page_map.declares_buffers and line not in page_map.accesses else None)
     lit = frozenset(page_lines(page_map, lines_using(lds, buffer)) if buffer else ())
     access = page_map.accesses.get(line or 0)
     offsets = [(each.offset, each.name) for group in (lds.buffers, lds.views) for each in group]
@@ -103,7 +103,7 @@ def _banks(request: PanelRequest, placed: PlacedKernel, panel: Panel) -> Panel:
         return replace(panel, picture=draw.draw_banks(use, request.width))
     conflicts = [each for each in request.findings if each.code == "bank-conflict"]
     finding = next((each for each in conflicts if line in lines_of(each)), None)
-    is_quick = len(request.page_map.span) <= _MOST_LINES_FIXED_UNASKED and not placed.placers
+    is_quick = len(request.page_map.span) <= _MOST_LINES_FIXED_UNASKED and not (placed.placers or placed.kernel.is_machine_code)
     finding, document = finding if is_quick else None, placed.document
     fixes = _fixes_for(document, finding) if finding and request.with_fix else []
     panel = replace(panel, wave=use.wave, turn=use.execution, has_fix=bool(finding))

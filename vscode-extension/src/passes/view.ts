@@ -128,7 +128,7 @@ export class PassesView implements vscode.TreeDataProvider<Row> {
     item.iconPath = icon("circle-small", "disabledForeground");
     if (step?.ready) {
       const previous = this.steps[index - 1];
-      const lds = ldsChange(step, previous?.ready ? previous.staticBytes : null);
+      const lds = ldsChange(step, previous?.ready ? previous.ldsBytes : null);
       const counts = summaryOf(step);
       item.label = shortened(step.name, Math.max(ROW_COLUMNS - counts.length, SHORTEST_NAME));
       item.description = [counts, lds, index === 0 && this.subject].filter(Boolean).join(" · ");
@@ -171,9 +171,9 @@ function signed(count: number): string {
   return count < 0 ? `−${-count}` : `+${count}`;
 }
 
-function ldsChange({ staticBytes }: ReadyStep, before: number | null): string | undefined {
-  if (before === null || staticBytes === null || before === staticBytes) return undefined;
-  return `LDS ${formatBytes(before)} → ${formatBytes(staticBytes)}`;
+function ldsChange({ ldsBytes }: ReadyStep, before: number | null): string | undefined {
+  if (before === null || ldsBytes === null || before === ldsBytes) return undefined;
+  return `LDS ${formatBytes(before)} → ${formatBytes(ldsBytes)}`;
 }
 
 function summaryOf(step: ReadyStep): string {
@@ -194,7 +194,7 @@ function sizeOf(step: ReadyStep): string {
 function tooltipOf(step: ReadyStep): string {
   const facts = [
     sizeOf(step),
-    step.staticBytes !== null && `${formatBytes(step.staticBytes)} of static LDS`,
+    step.ldsBytes !== null && `${formatBytes(step.ldsBytes)} of LDS`,
     step.seconds !== null && `compiled in ${(step.seconds * 1000).toFixed(1)} ms`,
   ];
   const lines = [
