@@ -26,6 +26,8 @@ def fix_file(session: Session, path: str, write: bool, diff: bool) -> tuple[Sess
 
     if session.is_log:
         raise LdsxError(log_refusal(session.name, session.input.text))
+    if session.production and not session.production.is_own_text:
+        return _fix_source(session, path, write, diff)
     document, settings = session.document, session.settings
     plan = plan_fixes(path, document, settings.kernel, settings.max_lds)
     if write and plan.refusal:
@@ -39,5 +41,17 @@ def fix_file(session: Session, path: str, write: bool, diff: bool) -> tuple[Sess
         if write:
             save_fixed(path, document, plan.fixed.text)
             result = session.edited(plan.fixed.text)
+    titles, named = (tuple(f"{session.name}: {e}" for e in each) for each in (plan.titles, notes))
+    return result, Fixes(titles, named, patch)
+
+
+def _fix_source(session: Session, path: str, write: bool, diff: bool) -> tuple[Session, Fixes]:
+    """For a file that a producer compiles, whose fixes are in its own language."""
+    from ldsx.session.source_fixes import SourceFixes
+
+    plan = SourceFixes(session)
+    patch, is_outside = plan.patch(path) if diff else ("", False)
+    notes = [*plan.notes, *[_OUTSIDE] * (is_outside and not write)]
+    result = plan.save() if write else session
     titles, named = (tuple(f"{session.name}: {e}" for e in each) for each in (plan.titles, notes))
     return result, Fixes(titles, named, patch)

@@ -25,7 +25,7 @@ class Request:
 
     name: str
     text: str = field(default="", repr=False)
-    """Empty for a folder. In an editor it may differ from the file's."""
+    """With no byte order mark, and empty for a folder. An editor's may differ from the file's."""
     path: Path | None = None
     options: Options = field(default_factory=Options)
     cc: str | None = None
@@ -121,7 +121,7 @@ class Build:
     def remedies(self, document: Document, finding: Finding) -> Remedies | None:
         """For a finding in `document`'s own lines. Edits are of the text that the user named.
 
-        None if the text is the user's own, so that the fixes for IR apply.
+        With None the fixes for IR apply: as edits if the text is the user's own, else as advice.
         """
         return None
 

@@ -33,7 +33,7 @@ class Expansion(Build):
     def __init__(self, request: Request, output: str, comments: SourceComments) -> None:
         super().__init__(request.name)
         self.source, self._comments = request.path, comments
-        self._source_lines = request.text.removeprefix(BOM).split("\n")
+        self._source_lines = request.text.split("\n")
         self._lines: list[tuple[int, int]] = []
         """For each line of the text: the line that it came from, and that of the outermost call."""
         self._has_own_places = bool(re.search(r"(?m)^\s*\.loc\s", output))
@@ -84,7 +84,7 @@ class Unexpanded(Build):
 
 
 def produce(request: Request) -> list[Build]:
-    text = request.text.removeprefix(BOM)
+    text = request.text
     if not (assemblers := llvm_programs("llvm-mc")):
         return [Unexpanded(request, not_installed("llvm-mc"))]
     comments, stated = SourceComments(text, "//|;"), _TARGET.search(text)

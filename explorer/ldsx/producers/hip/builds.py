@@ -17,50 +17,19 @@ from ldsx.producers.builds import Build, Request, Spot
 from ldsx.producers.comments import Comment, SourceComments
 from ldsx.producers.hip.compiler import Compiled, compile_source
 from ldsx.producers.hip.launches import launches_in
-from ldsx.producers.hip.text import CppText
+from ldsx.producers.hip.sources import SourceBuild
 
 if TYPE_CHECKING:
     from ldsx.base.edits import Remedies
     from ldsx.base.findings import Finding
+    from ldsx.producers.hip.trials import Version
 
 _LAUNCHES = re.compile(r"<<<|\bhipLaunchKernelGGL\b")
 _OWN_HEADERS = "ldsx's own HIP headers stand in for ROCm's, which were not found"
 _UNLINKED = re.compile(r"(?m)^declare .*@__oc[km]l_")
 
 
-class _SourceBuild(Build):
-    """Any text that was compiled from the source."""
-
-    def __init__(self, request: Request, language: str) -> None:
-        super().__init__(request.name, name=f"{request.name} ({language})")
-        self.request, self.source = request, request.path
-        self.cpp = CppText(request.text.removeprefix(BOM))
-
-    def frame_in_source(self, origin: Origin | None) -> Origin | None:
-        """The innermost call that lies in the source, and not in a header."""
-        frames = (origin, *origin.callers) if origin else ()
-        return next(filter(self.has, frames), None)
-
-    def has(self, frame: Origin) -> bool:
-        return frame.is_in(self.source) if self.source else frame.file.endswith("/source")
-
-    def locate(self, spot: Spot) -> Spot | None:
-        if not (spot.origin and (frame := self.frame_in_source(spot.origin))):
-            return None
-        start = self.cpp.offset(frame.line, frame.column)
-        first = self.cpp.line_start(frame.line)
-        if self.cpp.code[start : start + 1] in ("=", "+", "-"):  # a store is placed at its `=`
-            left = re.compile(r"[;{}]|\)\s(?=[\w*])").finditer(self.cpp.code, first, start)
-            ends = [each.end() for each in left if self.cpp.partners.get(each.start(), 0) < start]
-            blank = re.compile(r"\s*").match(self.cpp.code, max(ends, default=first))
-            start, end = blank.end() if blank else start, len(self.cpp.code[:start].rstrip())
-        else:
-            end = self.cpp.end_of_access(start) if frame.column else start
-        end_column = end - first + 1 if end > start else None
-        return Spot(frame.line, start - first + 1, end_column, spot.origin.in_users_code())
-
-
-class HipBuild(_SourceBuild):
+class HipBuild(SourceBuild):
     checks_machine_code = False
 
     def __init__(self, request: Request, compiled: Compiled, comments: SourceComments) -> None:
@@ -68,6 +37,8 @@ class HipBuild(_SourceBuild):
         self.compiler, self._compiled, self._comments = compiled.compiler, compiled, comments
         self._carried: dict[int, int] = {}
         """The source line of each comment that was put in the text, by its line there."""
+        self._versions: dict[str, Version | None] = {}
+        """The texts that fixes have tried."""
         self.target_assumed = compiled.chip_assumed
         chip = f"the chip is {self.compiler.chip} where the source gives none ({setting('target')})"
         stands_in = self.compiler.has_own_headers and "hip/include/hip/" in compiled.ir
@@ -119,7 +90,7 @@ class HipBuild(_SourceBuild):
         done = self.compiler.assembly(self._compiled.ir)
         if done.status:
             return None
-        code = _SourceBuild(self.request, "assembly")
+        code = SourceBuild(self.request, "assembly")
         code.text = done.output.decode(errors="replace")
         return code
 
@@ -128,10 +99,24 @@ class HipBuild(_SourceBuild):
             return spot._replace(line=self._carried[spot.line], origin=None)
         return super().locate(spot)
 
-    def remedies(self, document: Document, finding: Finding) -> Remedies:
-        from ldsx.producers.hip.fixes import remedies
+    def remedies(self, document: Document, finding: Finding) -> Remedies | None:
+        from ldsx.producers.hip.ordering import ORDERING, order
+        from ldsx.producers.hip.padding import pad
+        from ldsx.producers.hip.trials import Subject, Version
 
-        return remedies(self, document, finding)
+        def compile(text: str) -> Version | None:
+            if text not in self._versions:
+                build = self.recompiled(text)
+                self._versions[text] = build and Version(build, build.document(self.request.options))
+            return self._versions[text]
+
+        now = self._versions.get(self.cpp.text)
+        if not (now and now.document is document):
+            now = self._versions[self.cpp.text] = Version(self, document)
+        search = pad if finding.code == "bank-conflict" else order
+        can_help = finding.code in ("bank-conflict", *ORDERING)
+        found = search(Subject(now, finding, compile)) if can_help else None
+        return found if found and (found.fixes or found.advice) else None
 
     def _with_comments(self, ir: str) -> str:
         lines, added = ir.split("\n"), dict[int, list[Comment]]()
@@ -162,5 +147,5 @@ class HipBuild(_SourceBuild):
 
 
 def produce(request: Request) -> list[Build]:
-    comments = SourceComments(request.text.removeprefix(BOM))
+    comments = SourceComments(request.text)
     return [HipBuild(request, compile_source(request, comments.target), comments)]

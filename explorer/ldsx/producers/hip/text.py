@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 
 _NOT_CODE = re.compile(
@@ -11,6 +12,12 @@ _NOT_CODE = re.compile(
     r"""(?<!\w)'(?:[^'\\\n]|\\.)*+'"""
 )
 _BRACKET = re.compile(r"[(\[{}\])]")
+_SUBSCRIPT = re.compile(r"\s*\[")
+_NAMESPACE = re.compile(r'\b(?:namespace\b[\w\s:]*|extern\s*"\s*"\s*)$')
+_PUNCTUATION = re.compile(r"[;{(]")
+_GOES_ON = re.compile(r"\s*(?:else\b|while\s*\([^{};]*\)\s*;|[;,().])")
+"""After these, a `;` or a block has not ended its statement."""
+_BLANK = re.compile(r"(?:\s|#(?:.*\\\r?\n)*.*)*+")
 
 
 class CppText:
@@ -74,3 +81,46 @@ class CppText:
         while self.code[end : end + 1] in ("[", "(") and end < self.partners.get(end, 0) < limit:
             end = self.partners[end] + 1
         return end
+
+    def subscripts(self, offset: int) -> list[tuple[int, int]]:
+        """The pairs of square brackets that follow one another from an offset."""
+        pairs = []
+        while (found := _SUBSCRIPT.match(self.code, offset)) and found.end() - 1 in self.partners:
+            pairs.append((found.end() - 1, self.partners[found.end() - 1]))
+            offset = pairs[-1][1] + 1
+        return pairs
+
+    def braces_around(self, offset: int) -> list[tuple[int, int]]:
+        """Outermost first."""
+        pairs = ((a, b) for a, b in self.partners.items() if a < offset <= b)
+        return sorted(pair for pair in pairs if self.code[pair[0]] == "{")
+
+    def scope_of(self, offset: int) -> tuple[int, int]:
+        """Where a name that is declared at an offset may be used. A namespace's is anywhere."""
+        for start, end in self.braces_around(offset)[-1:]:
+            if not _NAMESPACE.search(self.code[max(0, start - 200) : start]):
+                return offset, end
+        return 0, len(self.code)
+
+    def is_in_macro(self, offset: int) -> bool:
+        line = self.line(offset)
+        while self.code[: self.line_start(line)].endswith(("\\\n", "\\\r\n")):
+            line -= 1
+        return self.code[self.line_start(line) : offset].lstrip().startswith("#")
+
+    def statements_around(self, offset: int) -> Iterator[int]:
+        """The start of each statement that holds an offset and lies in a block; outermost first."""
+        for start, _ in self.braces_around(offset):
+            if not _NAMESPACE.search(self.code[max(0, start - 200) : start]):
+                yield self._statement_in(start, offset)
+
+    def _statement_in(self, brace: int, offset: int) -> int:
+        start = at = brace + 1
+        while (mark := _PUNCTUATION.search(self.code, at, offset)) is not None:
+            at = max(mark.start(), self.partners.get(mark.start(), 0)) + 1
+            if at > offset:
+                break
+            ends = mark[0] in ";{" and not _GOES_ON.match(self.code, at)
+            start = at if ends else start
+        blank = _BLANK.match(self.code, start)
+        return blank.end() if blank else start
