@@ -12,6 +12,7 @@ import click
 
 from ldsx import LdsxError, Options
 from ldsx.base.plain import printable, to_plain
+from ldsx.base.progress import listening
 from ldsx.session import Session, Settings
 from ldsx_cli.check_fixes import Fixes, fix_file
 from ldsx_cli.output import complain, console, print_json
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--diff", is_flag=True, help="Print those fixes as a patch; the report goes to stderr."
 )
+@click.option("--isa", is_flag=True, help="Also compile IR, and check its machine code.")
 @click.option("--strict", is_flag=True, help="Fail on warnings and incomplete kernels too.")
 @click.option("--max-lds", metavar="BYTES", type=click.IntRange(0), help="Fail above this total.")
 @kernel_options
@@ -39,6 +41,7 @@ def command(
     sarif: bool,
     fix: bool,
     diff: bool,
+    isa: bool,
     strict: bool,
     max_lds: int | None,
     kernel: str | None,
@@ -53,8 +56,14 @@ def command(
     if fix and "-" in paths:
         raise LdsxError("--fix cannot write to standard input; use --diff")
     prepare = partial(fix_file, write=fix, diff=diff) if fix or diff else None
-    settings = Settings(options, kernel, opt=opt, max_lds=max_lds)
-    batch = check_paths(paths, settings, prepare, _with_progress if sys.stderr.isatty() else None)
+    settings = Settings(options, kernel, opt=opt, max_lds=max_lds, isa=isa)
+    is_watched = sys.stderr.isatty()
+    with listening(_show_stage if is_watched and len(paths) == 1 else lambda _: None):
+        try:
+            batch = check_paths(paths, settings, prepare, _with_progress if is_watched else None)
+        finally:
+            if is_watched and prepare:
+                _show_stage("")
     each_file = [each.extra for each in batch.files if each.extra]
     fixes = Fixes(
         tuple(title for each in each_file for title in each.titles),
@@ -88,6 +97,11 @@ def _plain(batch: Batch[Fixes]) -> dict[str, Any]:
     """It is the API's report; a list of unread files is added only if there are any."""
     unread = [{"file": each.file, "reason": each.why_unread} for each in batch.unread]
     return {**to_plain(batch.report), **({"unread": unread} if unread else {})}
+
+
+def _show_stage(stage: str) -> None:
+    """On one line, which the next stage or the report replaces."""
+    print(f"\r\x1b[K{printable(stage)[:78]}", end="", file=sys.stderr, flush=True)
 
 
 def _with_progress(results: Iterator[Checked[Fixes]], total: int) -> Iterable[Checked[Fixes]]:

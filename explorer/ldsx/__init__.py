@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from ldsx.base.findings import Finding, KernelVerdict, Report
     from ldsx.base.plain import to_plain
     from ldsx.document import Document
-    from ldsx.fixes.search import fix_all
     from ldsx.gpu import RunSettings, run_kernel
     from ldsx.kernels.kernel import Kernel
     from ldsx.maps import KernelMap
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from ldsx.session.settings import Settings
     from ldsx.steps.blame import blame
     from ldsx.steps.lowering.llvm_steps import LlvmSteps
+    from ldsx.session.documents import fix_all
     from ldsx.steps.lowering.lowering import Lowering
 else:
     __getattr__ = lazy_exports(
@@ -30,7 +30,7 @@ else:
             "base.findings": "Finding KernelVerdict Report",
             "base.plain": "to_plain",
             "document": "Document",
-            "fixes.search": "fix_all",
+            "session.documents": "fix_all",
             "gpu": "RunSettings run_kernel",
             "kernels.kernel": "Kernel",
             "maps": "KernelMap",

@@ -5,9 +5,10 @@ from __future__ import annotations
 import difflib
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,11 +26,9 @@ from ldsx.kernels.directives import Directives, read_directives
 from ldsx.kernels.kernel import Kernel, find_kernels
 from ldsx.kernels.naming import arguments_of, label_of
 from ldsx.maps import KernelMap, map_kernel
-from ldsx.syntax import source
 from ldsx.syntax.languages import ASSEMBLY, machine_language, why_named_as_source
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
-from ldsx.toolchain.binaries.reading import read_text
 
 if TYPE_CHECKING:
     from ldsx.base.edits import Fix, Remedies
@@ -90,6 +89,8 @@ class Document:
         `known` has what a producer knows of each kernel by name, which all else overrides.
         """
         self._known = known or {}
+        self.check_further: Callable[[Document, Kernel, Report], Report] | None = None
+        """What a session adds to each kernel's report, such as the findings of its machine code."""
         self.has_bom = text.startswith(BOM)
         self.text = text.removeprefix(BOM)
         self.name = name
@@ -105,9 +106,10 @@ class Document:
 
     @classmethod
     def open(cls, path: str | Path, options: Options | None = None) -> Document:
-        """Read a file, or standard input for `-`."""
-        name = source.display_name(path)
-        return cls(read_text(path, options.target if options else None), name, options)
+        """Read a file, or standard input for `-`. A source is compiled, and a cache is searched."""
+        # Producers are a layer above, and make documents of their own.
+        opened: Document = import_module("ldsx.session.documents").open_document(path, options)
+        return opened
 
     def edited(self, text: str) -> Document:
         return Document(self.as_saved(text), self.name, self.options, self, self._known)
@@ -197,6 +199,10 @@ class Document:
     def kernel(self, name: Kernel | str | None = None) -> Kernel:
         """The kernel of this name; with no name, the first. A kernel stands for itself."""
         return name if isinstance(name, Kernel) else self.select(name)[0]
+
+    def holding(self, kernel: Kernel | str | None) -> Document:
+        """The IR that a kernel lies in. It is another document only for a source or a cache."""
+        return self
 
     def kernel_at(self, offset: int) -> Kernel | None:
         """The kernel around an offset, or the one that a launch or callee there belongs to."""
@@ -293,7 +299,9 @@ class Document:
         from ldsx.checks.report import check_kernel
 
         try:
-            return self._placed(kernel, check_kernel(self.analysis(kernel), max_lds))
+            report = check_kernel(self.analysis(kernel), max_lds)
+            further = self.check_further
+            return self._placed(kernel, further(self, kernel, report) if further else report)
         except LdsxError as error:
             return self.not_analysed(kernel, str(error))
 

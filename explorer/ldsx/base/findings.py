@@ -84,6 +84,8 @@ class Finding:
     end_column: int | None = None
     witness: Witness | None = None
     origin: Origin | None = None
+    buffer: str | None = None
+    """The label of the buffer or tensor that it is about."""
     lost_cycles: int | None = None
     """What a conflict costs one workgroup, in the run that was traced."""
 

@@ -30,7 +30,7 @@ def findings_of(analysis: Analysis, problems: Iterable[Problem]) -> tuple[Findin
     unplaced = []
     for problem in problems:
         is_alike_note = problem.code == "not-analysed" and problem.likeness is not None
-        if is_alike_note or not (line := source_line(kernel, problem.place)):
+        if is_alike_note or not (line := _line_of(kernel, problem)):
             unplaced.append(problem)
             continue
         other = next((source_line(kernel, place) for place, _ in problem.related), None)
@@ -58,6 +58,12 @@ def source_line(kernel: Kernel, place: Place) -> SourceLine | None:
     frames = origin, *origin.callers
     frame = next(each for each in frames if each.file == frames[-1].file)
     return frame.file, frame.line
+
+
+def _line_of(kernel: Kernel, problem: Problem) -> SourceLine | None:
+    """A compiler drops the places of accesses that it makes or merges. They are the kernel's."""
+    own = source_line(kernel, problem.place)
+    return own or (source_line(kernel, kernel.op) if problem.code == "bank-conflict" else None)
 
 
 def origin_of(kernel: Kernel, place: Place) -> Origin | None:
@@ -101,7 +107,7 @@ def _reason(kernel: Kernel, problem: Problem, *alike: Problem) -> str:
 def _finding(analysis: Analysis, group: list[Problem]) -> Finding:
     kernel = analysis.kernel
     conflicts = [each.fact for each in group if isinstance(each.fact, Conflict)]
-    has_source = bool(source_line(kernel, group[0].place))
+    has_source = bool(_line_of(kernel, group[0]))
     if conflicts and has_source:
         group = sorted(group, key=lambda each: -getattr(each.fact, "lost", 0))
     problem, *alike = group
@@ -112,8 +118,8 @@ def _finding(analysis: Analysis, group: list[Problem]) -> Finding:
         message = conflicts_in_words(conflicts, room)
     else:
         message = message_of(problem, len(alike))
-    others = {source_line(kernel, each.place) or each.place: each.place for each in alike}
-    others.pop(source_line(kernel, problem.place) or problem.place, None)
+    others = {_line_of(kernel, each) or each.place: each.place for each in alike}
+    others.pop(_line_of(kernel, problem) or problem.place, None)
     likewise = [(place, LIKEWISE) for place in others.values()][:_MOST_RELATED]
     related = tuple(
         Related(*_position(kernel.tree, place)[:2], note, kernel.file, origin_of(kernel, place))
@@ -132,6 +138,7 @@ def _finding(analysis: Analysis, group: list[Problem]) -> Finding:
         end,
         _witness(problem),
         origin_of(kernel, problem.place),
+        tensor.name if tensor else problem.buffer.label if problem.buffer else None,
         sum(each.lost for each in conflicts) if conflicts else None,
     )
 

@@ -41,6 +41,7 @@ class Kind(NamedTuple):
 
 _CPP = ".cpp", ".cc", ".cxx", ".cuh", ".h", ".hpp"
 _MACRO = r"(?m)^[ \t]*+(?:\.(?:macro|rept|irpc?|if\w*|include)\b|#[ \t]*+(?:include|define) )"
+_ON_TENSORS = r"dispatch\.tensor\.store |iree_codegen\.store_to_buffer "
 KINDS: tuple[Kind, ...] = (
     Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".ttgir")),
     Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".json")),
@@ -49,6 +50,7 @@ KINDS: tuple[Kind, ...] = (
     Kind("Python", "python_files", (".py",), r"@.*\b(?:jit|kernel)\b", is_source=True),
     Kind("HIP", "hip.builds", (".hip", ".cu", ".cl"), is_source=True, runs_compiler=True),
     Kind("HIP", "hip.builds", _CPP, r"\b__global__\b", is_source=True, runs_compiler=True),
+    Kind("IREE's dispatches", "iree", (".mlir",), _ON_TENSORS),
     Kind("several code objects", "listings", ("",), r"\A; Code object 1 of "),
     Kind("assembly with macros", "macros", (".s", ".asm", ".amdgcn", ".inc"), _MACRO),
 )

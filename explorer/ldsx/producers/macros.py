@@ -10,7 +10,6 @@ from pathlib import Path
 from ldsx.base.errors import LdsxError
 from ldsx.base.origins import Origin
 from ldsx.base.settings import setting
-from ldsx.document import BOM
 from ldsx.producers.builds import Build, Request, Spot
 from ldsx.producers.comments import SourceComments
 from ldsx.syntax.amdgcn.metadata import chip_of_target

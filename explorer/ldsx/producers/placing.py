@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from ldsx.base.findings import Finding, KernelVerdict, Related, Report, combine, verdict_of
@@ -18,12 +19,16 @@ from ldsx.producers.builds import Build, Spot
 _LINE = re.compile(r"\bline (\d{1,9})\b")
 
 
+def place_of(finding: Finding) -> tuple[object, ...]:
+    """What the findings of one cause share, whichever build they come from."""
+    return finding.kernel, finding.code, finding.line, finding.column, finding.buffer
+
+
 class Placer:
     """Results go in with the lines of a build's text, and come out with those of its file."""
 
     def __init__(self, build: Build, document: Document) -> None:
         self.build, self.document = build, document
-        self._unplaced: dict[Finding, Finding] = {}
 
     @cached_property
     def _renaming(self) -> Renaming:
@@ -32,15 +37,17 @@ class Placer:
     def report(self, report: Report) -> Report:
         build, worded = self.build, self._renaming.report(reworded(report, self._with_lines))
         placed = [self._finding(each) for each in worded.findings]
-        self._unplaced |= zip(placed, report.findings, strict=True)
         heard = tuple(each for each in placed if not is_ignored(each, build.ignored))
         verdicts = tuple(self._verdict(each, placed, heard) for each in worded.kernels)
         assumptions = (*filter(None, [build.stale]), *build.notes, *worded.assumptions)
         return combine([Report(heard, report.coverage, assumptions, verdicts)])
 
     def unplaced(self, finding: Finding) -> Finding | None:
-        """The finding in the text that one in this placer's reports was made from."""
-        return self._unplaced.get(finding)
+        """The worst finding in the text that is placed as this one is."""
+        kernels = self.document.named(finding.kernel) if finding.kernel else []
+        found = (f for kernel in kernels for f in self.document.check_alone(kernel).findings)
+        same = [each for each in found if place_of(self._finding(each)) == place_of(finding)]
+        return max(same, key=lambda each: each.lost_cycles or 0, default=None)
 
     def map(self, lds: KernelMap) -> KernelMap:
         placed: KernelMap = self._part(lds)
@@ -56,6 +63,19 @@ class Placer:
         """As `line`, but None where the text does not say."""
         found = self.build.locate(self._spot_at(line))
         return found and found.line
+
+    def line_in_text(self, line: int) -> int | None:
+        """Of the many ops that a line of the file became, one that has to do with LDS."""
+        document = self.document
+        for kernel in document.kernels:
+            buffers = (each.op for each in kernel.buffers)
+            own = (op for body in kernel.bodies for op in body.ops)
+            for op in chain(document.analysis(kernel).sites, buffers, [kernel.op], own):
+                number = document.tree.line(op)
+                found = self.build.locate(Spot(number, 1, None, kernel.origin_of(op)))
+                if found and found.line == line:
+                    return number
+        return None
 
     def _spot_at(self, line: int) -> Spot:
         return Spot(line, 1, None, self.document.origin_at(line))

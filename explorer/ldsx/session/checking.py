@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
 from ldsx.base.errors import LdsxError
@@ -13,7 +14,11 @@ from ldsx.base.findings import Report, combine
 from ldsx.base.verdicts import KernelCheck
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
+from ldsx.session.settings import Settings
 from ldsx.verify.verifier import Verifier
+
+if TYPE_CHECKING:
+    from ldsx.producers.builds import Build
 
 
 def verify_and_check(
@@ -27,6 +32,8 @@ def verify_and_check(
 
     `forking` spreads a file's kernels over the cores, which only a program without threads may ask.
     """
+    if document.kernels and document.holding(None) is not document:
+        return document.check(kernels, max_lds)  # the compiler that made its IR has verified that
     checks = check_each(document, document.to_check(kernels), max_lds, forking)
     verified = (verifier or Verifier()).submit(document)
     done = list(checks)
@@ -40,6 +47,17 @@ def check_each(
     import_module("ldsx.checks.report")  # once, and not in each forked process
     check = partial(document.check_alone, max_lds=max_lds)
     return on_all_cores(check, kernels, KERNELS_WORTH_A_CORE) if forking else map(check, kernels)
+
+
+def check_machine_code(
+    build: Build | None, settings: Settings, document: Document, kernel: Kernel, own: Report
+) -> Report:
+    """A `Document.check_further`."""
+    if not (settings.isa or (build and build.checks_machine_code and build.machine_code)):
+        return own
+    from ldsx.session.machine_checks import with_machine_code
+
+    return with_machine_code(document, kernel, own, build, settings)
 
 
 def require_as_valid(fixed: Document, original: Document, verifier: Verifier) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -59,6 +59,7 @@ class Session:
         if previous:
             same = previous.input is input and previous.settings.options == self.settings.options
             same &= previous.settings.compiler == self.settings.compiler
+            same &= previous.settings.isa == self.settings.isa
             self._document = previous._document if same else None
             self._production = previous._production if same else None
             self._survey = previous._survey if same else None
@@ -291,20 +292,23 @@ class Session:
 
         IR with no kernel is still verified. The compiler that wrote a log has verified it.
         """
-        from ldsx.session.checking import verify_and_check
+        from ldsx.session.checking import check_machine_code, verify_and_check
 
         wanted, limit = self.settings.kernel, self.settings.max_lds
         if self.production:
             report = self.production.check(wanted, limit, among_many, forking)
             self.production.quote(report, self.quotes)
             return report
+        further = partial(check_machine_code, None, self.settings) if self.settings.isa else None
         if self.is_log:
             reports, missed = [], list[KernelVerdict]()
             for document, kernels in self.selected(among_many=among_many, missed=missed):
+                document.check_further = further
                 reports.append(document.check(kernels, limit))
                 self.quotes.add_of(document, reports[-1])
             return combine([*reports, Report((), Coverage(), (), tuple(missed))])
         verifier, document = self.verifier, self.document
+        document.check_further = further
         has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
         needs_kernel = not among_many and (wanted or self.settings.options.values or not has_ir)
         if needs_kernel or document.is_source_code:
@@ -362,9 +366,12 @@ class Session:
                 settings = with_reproducer(self.document, settings)
                 has_ops = any(chunk.ops for chunk in self.document.tree.chunks)
                 whole = settings.pipeline is not None and settings.kernel is None and has_ops
-                self._steps = open_lowering(
-                    self.document, None if whole else self.kernel(), settings
+                document = self.document
+                self._steps = made = open_lowering(
+                    document, None if whole else self.kernel(), settings
                 )
+                if placer := self.production and self.production.placer(document):
+                    made.place_in(placer.build.file, placer.own_line, placer.line_in_text)
         return self._steps
 
     def blame(self, line: int, index: int | None = None) -> list[Blame]:
@@ -379,6 +386,8 @@ class Session:
 
         if document is None:
             self._require_ir()
+        if kernel and not document and self.production:
+            document = self.production.holding(kernel)
         return open_lowering(document or self.document, kernel, self.settings)
 
     def follow(self, start: int | None, line: int, end: int | None) -> list[int]:

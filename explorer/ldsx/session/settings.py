@@ -22,6 +22,8 @@ class Settings:
     """LLVM's own passes are steps too."""
     llc: str | None = None
     """The user's llc, in place of the compiler's own back end."""
+    isa: bool = False
+    """IR is compiled too, and its machine code is checked."""
     cc: str | None = None
     """The compiler for a HIP source, and its flags."""
     cc_flags: tuple[str, ...] = ()

@@ -60,6 +60,10 @@ class SourceFixes:
                 return
         self.notes.append("there is more to fix than one run attempts: fix the result again")
 
+    @property
+    def text(self) -> str:
+        return apply_edits(self._source.text, self._edits)
+
     def patch(self, path: str) -> tuple[str, bool]:
         return patch_for(path, self._source, self._edits) if self._edits else ("", False)
 
@@ -68,7 +72,7 @@ class SourceFixes:
         if self._edits:
             if not (path := self._original.input.path):
                 raise LdsxError(f"cannot write {self._source.name}: it is not a file")
-            save_text(path, self._source, apply_edits(self._source.text, self._edits))
+            save_text(path, self._source, self.text)
             self.notes += [_CAPTURE_AGAIN] * (not self._recompiles)
         return self._fixed
 

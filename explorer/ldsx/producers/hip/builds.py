@@ -9,9 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ldsx.base.options import Options
-from ldsx.base.origins import Origin
 from ldsx.base.settings import setting
-from ldsx.document import BOM, Document
+from ldsx.document import Document
 from ldsx.hardware.code_objects import read_assembly_metadata
 from ldsx.producers.builds import Build, Request, Spot
 from ldsx.producers.comments import Comment, SourceComments
@@ -106,8 +105,9 @@ class HipBuild(SourceBuild):
 
         def compile(text: str) -> Version | None:
             if text not in self._versions:
-                build = self.recompiled(text)
-                self._versions[text] = build and Version(build, build.document(self.request.options))
+                self._versions[text] = None
+                if build := self.recompiled(text):
+                    self._versions[text] = Version(build, build.document(self.request.options))
             return self._versions[text]
 
         now = self._versions.get(self.cpp.text)

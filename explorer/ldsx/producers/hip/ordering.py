@@ -14,6 +14,7 @@ from ldsx.fixes.barriers import barrier_obstacle
 from ldsx.fixes.candidates import Case
 from ldsx.fixes.editing import Editor
 from ldsx.fixes.safety.structure import Structure
+from ldsx.ir.rows import Opcode
 from ldsx.producers.hip.text import CppText
 from ldsx.producers.hip.trials import Subject, Version
 
@@ -38,7 +39,7 @@ def order(subject: Subject) -> Remedies:
     refused: Advice | None = None
     proposed = chain(_tighter_waits(subject), _fenced_barriers(subject), _new_barriers(subject))
     for title, edit, adds_barrier in islice(dict.fromkeys(proposed), _MOST_COMPILED):
-        after = subject.tried([edit])
+        after = subject.tried(title, [edit])
         if isinstance(after, str) or _remains(subject, after, edit):
             continue
         if obstacle := adds_barrier and _obstacle(after, edit):
@@ -51,7 +52,7 @@ def order(subject: Subject) -> Remedies:
 def _places(version: Version, finding: Finding) -> list[list[int]]:
     """The offsets of the finding's op and of each related one, innermost call first."""
     kernel, tree = version.document.kernel(finding.kernel), version.document.tree
-    spots = ((each.line, each.column) for each in (finding, *finding.related))
+    spots = (finding.line, finding.column), *((e.line, e.column) for e in finding.related)
     ops = (tree.ops_at(tree.line_start(line) + column - 1)[-1] for line, column in spots)
     return [version.offsets(kernel, op) for op in ops]
 
@@ -69,7 +70,7 @@ def _remains(subject: Subject, after: Version, edit: Edit) -> bool:
     return any(lines(after, each, Shifts([])) == wanted for each in own)
 
 
-def _calls(subject: Subject, *opcodes: str) -> list[int]:
+def _calls(subject: Subject, *opcodes: Opcode) -> list[int]:
     """Where the ops of these kinds stand, at every depth of inlining; the finding's own first."""
     kernel, now = subject.analysis.kernel, subject.now
     instrs = (each for body in kernel.bodies for code in opcodes for each in body.having(code))
@@ -143,7 +144,10 @@ def _before(cpp: CppText, start: int, statement: str) -> Edit:
 
 def _obstacle(after: Version, edit: Edit) -> str | None:
     """Why the new barrier may not be reached by all threads alike, in any kernel that has it."""
-    added, own_line = range(edit.start, edit.start + len(edit.text)), after.build.cpp.line(edit.start)
+    added, own_line = (
+        range(edit.start, edit.start + len(edit.text)),
+        after.build.cpp.line(edit.start),
+    )
 
     def line(offset: int) -> int:
         """In the source as it was."""

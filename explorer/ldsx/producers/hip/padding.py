@@ -55,7 +55,7 @@ def pad(subject: Subject) -> Remedies:
     for extra in _likely_paddings(analysis, buffer, *shape)[:_MOST_COMPILED]:
         edit, spelt = _edit(cpp, declaration, extra)
         title = f"Declare {spelt} on line {cpp.line(declaration.start)}"
-        after = subject.tried([edit])
+        after = subject.tried(title, [edit])
         if isinstance(after, str):
             refused = refused or Advice(title, after)
             continue
@@ -84,10 +84,10 @@ def _row_of(type: Type, rank: int) -> tuple[int, int] | None:
     """The elements in a row, and the bytes in an element."""
     for _ in range(rank - 1):
         type = type.element if isinstance(type, Array) else type
-    if rank < 2 or not isinstance(type, Array) or not type.length:
+    if rank < 2 or not isinstance(type, Array) or not type.count:
         return None
     element = size_of(type.element)
-    return (type.length, element) if element else None
+    return (type.count, element) if element else None
 
 
 def _likely_paddings(analysis: Analysis, buffer: Buffer, columns: int, element: int) -> list[int]:
@@ -130,7 +130,9 @@ def _use_in_the_way(cpp: CppText, declaration: _Declaration) -> str | None:
             continue
         subscripts, before = cpp.subscripts(use.end()), cpp.code[max(0, at - 200) : at]
         if len(subscripts) < len(declaration.brackets):
-            return f"line {cpp.line(at)} uses {name} without all its indices, so may rely on its shape"
+            return (
+                f"line {cpp.line(at)} uses {name} without all its indices, so may rely on its shape"
+            )
         is_offset = re.match(r"\s*[-+]", cpp.code[subscripts[-1][1] + 1 :][:80])
         if _ADDRESS.search(before) and (is_offset or not _WHOLE_READ.search(before)):
             return f"line {cpp.line(at)} takes an address in {name}, which may reach other rows"

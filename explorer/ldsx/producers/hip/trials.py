@@ -9,6 +9,7 @@ from functools import cached_property
 
 from ldsx.base.edits import Edit, apply_edits
 from ldsx.base.findings import Finding, Report
+from ldsx.base.progress import report_progress
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.producers.hip.sources import SourceBuild
@@ -60,8 +61,9 @@ class Subject:
         tree = self.now.document.tree
         return tree.ops_at(tree.line_start(line) + column - 1)[-1]
 
-    def tried(self, edits: Sequence[Edit]) -> Version | str:
+    def tried(self, title: str, edits: Sequence[Edit]) -> Version | str:
         """The edited source, or what is worse in it."""
+        report_progress(f"compiling to confirm: {title}")
         after = self.compile(apply_edits(self.now.build.cpp.text, edits))
         if after is None:
             return "the edited source does not compile"

@@ -1,0 +1,113 @@
+"""Checking a kernel's machine code beside its IR, so that one report has the findings of both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ldsx.base.errors import LdsxError, RejectedError
+from ldsx.base.findings import Coverage, Finding, Report, verdict_of
+from ldsx.base.origins import Origin
+from ldsx.checks.grouping import source_line
+from ldsx.document import Document
+from ldsx.kernels.kernel import Kernel
+from ldsx.producers.builds import Build
+from ldsx.session.settings import Settings
+from ldsx.session.stepping import open_lowering
+from ldsx.steps.machine_findings import machine_document, machine_kernel, machine_report
+from ldsx.syntax.ops import Op
+
+
+def with_machine_code(
+    document: Document, kernel: Kernel, own: Report, build: Build | None, settings: Settings
+) -> Report:
+    """`own` is the IR's report. The code is the producer's, if it has any, or else is compiled.
+
+    Where the user did not ask for it, what is not followed in the code leaves the IR's verdict be.
+    """
+    verdict = own.kernels[0]
+    if kernel.is_machine_code or kernel.is_broken or not verdict.checked:
+        return own
+    try:
+        made = _check(document, kernel, own, build, settings)
+    except LdsxError as error:
+        is_explained = isinstance(error, RejectedError) and own.errors
+        why = (f"its machine code could not be made: {error}",) * (not is_explained)
+        made = Report((), Coverage(), (), (replace(verdict, reasons=why, checked=False),))
+    if made is None:
+        return own
+    gaps, is_followed = made.kernels[0].reasons, made.kernels[0].checked
+    news = [each for each in made.findings if settings.isa or each.severity != "note"]
+    findings = _merged(kernel, own.findings, news, is_followed and not gaps)
+    reasons = verdict.reasons + gaps * settings.isa
+    word = verdict_of(findings, reasons, verdict.verdict == "proved")
+    unasked = f"the verdict on @{kernel.name} is its IR's, as not all its machine code was followed"
+    assumptions = (*own.assumptions, *[unasked] * bool(gaps and not settings.isa))
+    verdict = replace(verdict, verdict=word, reasons=reasons)
+    return Report(findings, own.coverage, assumptions, (verdict,))
+
+
+def _check(
+    document: Document, kernel: Kernel, own: Report, build: Build | None, settings: Settings
+) -> Report | None:
+    if build and (code := build.machine_code) and (settings.isa or build.checks_machine_code):
+        assembly = machine_document(code.text, kernel)
+        compiled = assembly and machine_kernel(assembly, kernel.name)
+        op_at = _ops_by_origin(document, kernel, assembly) if assembly else lambda _: None
+        return machine_report(assembly, compiled, own, kernel, op_at)
+    if not settings.isa:
+        return None
+    with open_lowering(document, kernel, settings) as lowering:
+        return lowering.machine_report(own)
+
+
+def _ops_by_origin(
+    document: Document, kernel: Kernel, code: Document
+) -> Callable[[int], Op | None]:
+    """An instruction and its op have one place in the source. An LDS access is likeliest."""
+    sites = document.analysis(kernel).sites
+    by_place: dict[object, list[Op]] = {}
+    for op in (*sites, *(op for body in kernel.bodies for op in body.ops)):
+        for key in _keys(kernel.origin_of(op)):
+            by_place.setdefault(key, []).append(op)
+
+    def op_at(line: int) -> Op | None:
+        ops = next(filter(None, map(by_place.get, _keys(code.origin_at(line)))), [])
+        reads = any(word in code.tree.line_text(line) for word in ("ds_read", "ds_load"))
+        alike = (op for op in ops if op in sites and (sites[op].kind == "load") == reads)
+        return next(alike, ops[0] if ops else None)
+
+    return op_at
+
+
+def _keys(origin: Origin | None) -> list[object]:
+    """Most exact first. A file goes by its last name, since assembly may give no folder."""
+    frames = (origin, *origin.callers) if origin else ()
+    places = tuple((e.file.rpartition("/")[2], e.line, e.column) for e in frames)
+    return [places, places[0], places[0][:2]] if places else []
+
+
+def _merged(
+    kernel: Kernel, own: tuple[Finding, ...], made: list[Finding], is_whole: bool
+) -> tuple[Finding, ...]:
+    """Machine code has the true cycles, so if all of it was followed, only its conflicts stand."""
+    guessed = [each for each in own if each.code == "bank-conflict"]
+    kept = [each for each in own if each.code != "bank-conflict"]
+    by_place = {_source_of(kernel, each): each for each in guessed}
+    for finding in made:
+        if finding.code == "bank-conflict":
+            twin = by_place.pop(_source_of(kernel, finding), None)
+            if twin:  # the op that fixes are found for
+                finding = replace(
+                    finding, line=twin.line, column=twin.column, end_column=twin.end_column
+                )
+        kept.append(finding)
+    return tuple(dict.fromkeys([*kept, *(() if is_whole else by_place.values())]))
+
+
+def _source_of(kernel: Kernel, finding: Finding) -> object:
+    tree = kernel.tree
+    ops = tree.ops_at(tree.line_start(finding.line) + finding.column - 1)
+    line = source_line(kernel, ops[-1]) if ops else None
+    is_tensor = bool(kernel.options.tensors)  # assembly knows no other buffer by name
+    return (line, finding.buffer if is_tensor else None) if line else finding.line
