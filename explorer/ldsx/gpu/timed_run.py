@@ -53,7 +53,8 @@ def run_kernel(
     """
     settings, token = settings or RunSettings(), token or CancelToken()
     kernel = document.kernel(kernel)
-    versions = [(document, kernel), *filter(None, [against])]
+    given = (document, kernel), *filter(None, [against])
+    versions = [(text.holding(each), each) for text, each in given]
     warm_compiler(kernel, settings)
     device = None
     try:

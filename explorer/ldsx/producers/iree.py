@@ -26,7 +26,7 @@ _IN_EXECUTABLE = (
 )
 _ALONE = (
     "builtin.module(iree-codegen-llvmgpu-configuration-pipeline,"
-    "iree-codegen-llvmgpu-rocdl-lowering-pipeline)"
+    "iree-codegen-llvmgpu-rocdl-lowering-pipeline{preserve-debug-info=true})"
 )
 _PHASES = {"stream.executable": "stream", "flow.executable": "flow", "flow.": "dispatch-creation"}
 """The phase of iree-compile that a whole program has come through, by what it holds."""
@@ -132,5 +132,5 @@ def _command(folder: Path, text: str, chip: str, has_device: bool) -> list[str]:
 
 def _run(command: list[str], own: Document) -> Exit:
     text = without_locations(own.text).encode(errors="replace")
-    flags = "--mlir-print-debuginfo", "--mlir-disable-threading"
+    flags = "--mlir-print-debuginfo", "--mlir-disable-threading", "--iree-rocm-emit-debug-info"
     return run_tool([*command, *flags], text, deadline_for(len(text), _PATIENCE))

@@ -15,13 +15,20 @@ from pathlib import Path
 from ldsx.base.errors import LdsxError, PlacedError
 from ldsx.base.settings import setting
 from ldsx.document import BOM
+from ldsx.hardware.targets import find_target
 from ldsx.producers.builds import Request
 from ldsx.producers.hip.database import flags_for
 from ldsx.toolchain.binaries.programs import complaint, llvm_programs, not_installed, run_tool
 from ldsx.toolchain.compilers import deadline_for
 from ldsx.toolchain.workers import Exit
 
-_OWN_HEADERS = Path(__file__).with_name("include")
+_OWN_HEADERS = f"-isystem{Path(__file__).with_name('include')}"
+_OWN_RUNTIME = "--include=hip/hip_runtime.h"
+"""Clang's wrappers of the C++ library need it first."""
+_NEW_PTX = ("--cuda-feature=+ptx85",)
+"""With no CUDA to go by, clang assumes a PTX that is too old for most builtins."""
+_WAVE_SIZE = "__AMDGCN_WAVEFRONT_SIZE"
+_MOST_ATTEMPTS = 10
 _PATIENCE = 20
 """How much longer than on IR a compiler may take: templates, not bytes, make C++ slow."""
 _AMD_CHIPS = ("gfx942", "gfx950", "gfx1250", "gfx1100", "gfx1201")
@@ -37,6 +44,9 @@ _FOR_LDSX = (
     "-fno-color-diagnostics",
 )
 _ERROR = re.compile(r"(?m)^(.+?):(\d+):\d+: (?:fatal )?error: (.*)")
+_IN_RUNTIME = re.compile(r"/hip/|/lib/clang/|/c\+\+/|'(?:hip/\w+|cuda\w*)\.h' file not found")
+_UNLINKED_FENCE = re.compile(r"(?m)^declare .*@__atomic_work_item_fence")
+"""In old ROCm's headers, `__syncthreads` calls this function of the device library."""
 _INCLUDES_RUNTIME = re.compile(r'#\s*include\s*[<"](?:hip/|cuda)')
 _DEFINES_RUNTIME = re.compile(r"#\s*define\s+__(?:global|shared|device)__\b")
 
@@ -53,7 +63,20 @@ class Compiler:
 
     @property
     def has_own_headers(self) -> bool:
-        return str(_OWN_HEADERS) in self.flags
+        return _OWN_HEADERS in self.flags
+
+    @property
+    def leaving_out(self) -> tuple[str, str]:
+        """The flags for no device library, and for no runtime headers."""
+        prefix = "-nocuda" if self.language == "cuda" else "-nogpu"
+        return f"{prefix}lib", f"{prefix}inc"
+
+    def adding(self, *flags: str) -> Compiler:
+        return replace(self, flags=self.flags + tuple(e for e in flags if e not in self.flags))
+
+    def with_own_headers(self) -> Compiler:
+        """They come after the user's own folders, and before the system's."""
+        return self.adding(*self.leaving_out, _OWN_HEADERS, *_NEW_PTX * (self.language == "cuda"))
 
     def device_ir(self, text: str) -> Exit:
         if self.language == "cl":
@@ -112,55 +135,63 @@ def compile_source(request: Request, commented_chip: str | None) -> Compiled:
     listed, fault = flags_for(file) if file else ([], None)
     given = (*listed, *(each for each in asked if not _ARCH.fullmatch(each)))
     compiler = Compiler(_program(request.cc), file, language, chips[0], given)
-    failures: list[Exit] = []
-    pending, tried = [compiler], {compiler}
-    while pending:
+    if _DEFINES_RUNTIME.search(request.text) and not _INCLUDES_RUNTIME.search(request.text):
+        compiler = compiler.with_own_headers()  # it needs none, and ROCm's are slow to read
+    failures: list[tuple[Compiler, Exit]] = []
+    pending, tried, made = [compiler], {compiler}, None
+    while pending and len(failures) < _MOST_ATTEMPTS:
         done = (compiler := pending.pop(0)).device_ir(request.text)
         if not done.status:
             ir = done.output.decode(errors="replace")
-            return Compiled(compiler, ir, not chip, tuple(filter(None, [fault])))
-        failures.append(done)
-        for other in _remedies(compiler, done.stderr, request.text, chips):
-            pending += [other] * (other not in tried)
-            tried.add(other)
-    raise _failure(request, file, failures)
+            made = Compiled(compiler, ir, not chip, tuple(filter(None, [fault])))
+            if compiler.has_own_headers or not _UNLINKED_FENCE.search(ir):
+                break
+            others = [compiler.with_own_headers()]
+        else:
+            failures.append((compiler, done))
+            others = list(_next_attempts(compiler, done.stderr, request.text, chips))
+        pending[:0] = (each for each in others if each not in tried)
+        tried.update(others)
+    if made is None:
+        raise _failure(request, file, failures)
+    return made
 
 
-def _remedies(compiler: Compiler, errors: str, text: str, chips: list[str]) -> Iterator[Compiler]:
-    """The commands that may get past these errors."""
-
-    def adding(*flags: str) -> Compiler:
-        return replace(compiler, flags=(*compiler.flags, *flags))
-
-    flags, is_cuda = compiler.flags, compiler.language == "cuda"
-    no_library, no_headers = (f"-no{'cuda' if is_cuda else 'gpu'}{e}" for e in ("lib", "inc"))
-    own_headers = no_headers, "-idirafter", str(_OWN_HEADERS)
+def _next_attempts(
+    compiler: Compiler, errors: str, text: str, chips: list[str]
+) -> Iterator[Compiler]:
+    """The commands that may get past these errors, likeliest first."""
+    flags, no_library, no_headers = compiler.flags, *compiler.leaving_out
     # The driver's own errors name the flag that avoids them.
-    wanted = [each for each in (no_library, no_headers) if f"'{each}'" in errors]
-    wanted += [no_library, no_headers] * ("cannot find CUDA installation" in errors)
-    if wanted := [each for each in dict.fromkeys(wanted) if each not in flags]:
-        lacks_headers = no_headers in wanted
-        newer = ["-Xclang", "-target-feature", "-Xclang", "+ptx85"] * (is_cuda and lacks_headers)
-        yield adding(*wanted, *own_headers[1:] * lacks_headers, *newer)
+    if f"'{no_headers}'" in errors or "cannot find CUDA installation" in errors:
+        yield compiler.with_own_headers()
         return
-    if "needs target feature" in errors and compiler.chip in chips[:-1]:
-        if not chips[chips.index(compiler.chip) + 1].startswith("gfx") or not is_cuda:
-            yield replace(compiler, chip=chips[chips.index(compiler.chip) + 1])
+    if f"'{no_library}'" in errors:
+        yield compiler.adding(no_library)
+        return
+    later = chips[chips.index(compiler.chip) + 1 :]
+    if compiler.language == "cuda" and "__builtin_amdgcn_" in errors and later:
+        own = tuple(each for each in flags if each not in (*compiler.leaving_out, *_NEW_PTX))
+        yield replace(compiler, language="hip", chip=later[0], flags=own).with_own_headers()
+    elif "needs target feature" in errors and later and compiler.language != "cuda":
+        yield replace(compiler, chip=later[0])
     if compiler.language == "cl":
         return
-    if is_cuda and "__builtin_amdgcn_" in errors and len(chips) > 1:
-        yield replace(compiler, language="hip", chip=_AMD_CHIPS[0])
-    if re.search(r"'(?:hip/\w+|cuda\w*)\.h' file not found", errors) or (
-        no_headers not in flags and (_DEFINES_RUNTIME.search(text) or "/lib/clang/" in errors)
-    ):
-        if not compiler.has_own_headers:
-            yield adding(*own_headers)
+    if f"'{_WAVE_SIZE}" in errors:  # ROCm 6 and older use a macro that clang has dropped
+        size = find_target(compiler.chip.partition(":")[0]).wave
+        yield compiler.adding(f"-D{_WAVE_SIZE}={size}", f"-D{_WAVE_SIZE}__={size}")
     if re.search(r"'(?:__\w+__|(?:thread|block)Idx|blockDim|__syncthreads)'", errors):
-        if "-include" not in flags and not _INCLUDES_RUNTIME.search(text):
-            yield adding("-include", "hip/hip_runtime.h")  # as nvcc and hipRTC do
+        if not _INCLUDES_RUNTIME.search(text) and f"'{_WAVE_SIZE}" not in errors:
+            header = "cuda_runtime.h" if compiler.language == "cuda" else "hip/hip_runtime.h"
+            yield compiler.adding(f"--include={header}")  # as nvcc and hipRTC do
     if re.search(r"\b(?:concept|requires|consteval)\b|C\+\+20", errors):
         if not any(each.startswith(("-std=", "--std=")) for each in flags):
-            yield adding("-std=c++20")
+            yield compiler.adding("-std=c++20")
+    first = _ERROR.search(errors)
+    if first and compiler.has_own_headers and "/cuda_wrappers/" in first[1]:
+        yield compiler.adding(_OWN_RUNTIME)
+    if not first or _IN_RUNTIME.search(first[0]):
+        yield compiler.with_own_headers()
 
 
 def _flags_in_environment() -> list[str]:
@@ -186,27 +217,23 @@ def _holds(file: Path, content: bytes) -> bool:
     return False
 
 
-def _failure(request: Request, file: Path | None, failures: list[Exit]) -> LdsxError:
+def _failure(request: Request, file: Path | None, failures: list[tuple[Compiler, Exit]]) -> LdsxError:
     """Of the attempt that came furthest. An error in a header is put on the line that led there."""
-    placed = [done for done in failures if _ERROR.search(done.stderr)]
+    placed = [(by, done.stderr, first) for by, done in failures if (first := _ERROR.search(done.stderr))]
     if not placed:
-        return LdsxError(f"{request.name}: clang cannot compile it: {complaint(failures[-1])}")
-    errors = min(reversed(placed), key=lambda done: done.stderr.count("error:")).stderr
-    first = _ERROR.search(errors)
-    assert first
+        return LdsxError(f"{request.name}: clang cannot compile it: {complaint(failures[-1][1])}")
+    compiler, errors, first = min(
+        placed, key=lambda each: (bool(_IN_RUNTIME.search(each[2][0])), each[1].count("error:"))
+    )
     own = re.escape(str(file)) if file else r"\S*/source"
-    cause = first[3] if re.fullmatch(own, first[1]) else f"{first[1]}:{first[2]}: {first[3]}"
+    is_own = re.fullmatch(own, first[1])
+    cause = first[3] if is_own else f"{first[1]}:{first[2]}: {first[3]}"
     if "file not found" in cause:
         cause += f"; give its folder with {setting('cc_flags', '-I FOLDER')}"
-    elif str(_OWN_HEADERS) in errors or not llvm_programs("amdclang"):
-        if _INCLUDES_RUNTIME.search(request.text) and re.search("undeclared|unknown type", cause):
-            cause += (
-                "; with no ROCm headers here, ldsx's own stand in, and have only the usual names"
-            )
-    is_own = re.fullmatch(own, first[1])
-    line = first[2] if is_own else (found := re.search(rf"{own}:(\d+)", errors)) and found[1]
-    return (
-        PlacedError(int(line), cause, request.name)
-        if line
-        else LdsxError(f"{request.name}: {cause}")
-    )
+    elif compiler.has_own_headers and _INCLUDES_RUNTIME.search(request.text):
+        lacking = re.search("undeclared|unknown type|no member", cause)
+        cause += "; ldsx's own headers stood in for ROCm's, and have only the usual names" * bool(lacking)
+    includes = re.findall(rf"included from {own}:(\d+)", errors[: first.start()])
+    if line := first[2] if is_own else next(iter(includes or re.findall(rf"{own}:(\d+)", errors)), None):
+        return PlacedError(int(line), cause, request.name)
+    return LdsxError(f"{request.name}: {cause}")

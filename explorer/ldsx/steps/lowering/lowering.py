@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -55,6 +55,9 @@ class Isa:
     notes: tuple[str, ...]
 
 
+LineMap = Callable[[int], int | None]
+
+
 class Lowering(Steps):
     """The steps for one kernel of a document. Making one compiles nothing.
 
@@ -79,10 +82,13 @@ class Lowering(Steps):
         token: CancelToken | None = None,
         newest_version: int | None = None,
     ) -> None:
+        document = document.holding(kernel)
         if document.tree.language == "amdgcn":
             raise LdsxError(f"{document.name} is machine code, so there is nothing left to lower")
         self.document, self.language = document, document.tree.language
         kernel = None if kernel is None else document.kernel(kernel)
+        self._to_file: LineMap = int
+        self._to_document: LineMap = int
         self._given, self._llc = (kernel, opt, pass_files), llc
         self.kernel = kernel or next(iter(document.kernels), None)
         self.toolchain = choose_toolchain(opt, self.kernel)
@@ -167,10 +173,16 @@ class Lowering(Steps):
 
     def file_lines(self, index: int, line: int) -> list[int]:
         origins = self._source.origins
-        return sorted({old for n in self.follow(index, line, 0) for old in origins.get(n, ())})
+        lines = {old for n in self.follow(index, line, 0) for old in origins.get(n, ())}
+        return sorted(set(filter(None, map(self._to_file, lines))))
+
+    def place_in(self, file: str, to_file: LineMap, to_document: LineMap) -> None:
+        """The opened file is not the document, but a source that it was compiled from."""
+        self.file, self._to_file, self._to_document = file, to_file, to_document
 
     def locate(self, file_line: int) -> Line | None:
-        return next(((0, line) for line in self._source.origins.made_from({file_line})), None)
+        made = self._source.origins.made_from({self._to_document(file_line) or 0})
+        return next(((0, line) for line in made), None)
 
     def lines_of(self, file_line: int, index: int) -> list[int]:
         """What a line of the opened file is, or became, in a step."""

@@ -32,17 +32,37 @@ extern "C" __device__ int printf(const char *, ...);
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #endif
 typedef unsigned uint;
+typedef unsigned char uchar;
 LDSX_DEVICE void __assert_fail(const char *, const char *, unsigned, const char *) { __builtin_trap(); }
 LDSX_DEVICE void *memcpy(void *to, const void *from, size_t n) { return __builtin_memcpy(to, from, n); }
 LDSX_DEVICE void *memset(void *to, int byte, size_t n) { return __builtin_memset(to, byte, n); }
 
+#define LDSX_VECTOR_OP(op)                                                                        \
+  template <class V, class T = typename V::__ldsx_element, class Other>                          \
+  LDSX_BOTH V &operator op##=(V &a, const Other &b) {                                            \
+    for (unsigned i = 0; i < sizeof(V) / sizeof(T); i++) {                                       \
+      if constexpr (__is_same(V, Other)) (&a.x)[i] op##= (&b.x)[i];                              \
+      else (&a.x)[i] op##= b;                                                                    \
+    }                                                                                            \
+    return a;                                                                                    \
+  }                                                                                              \
+  template <class V, class = typename V::__ldsx_element>                                         \
+  LDSX_BOTH V operator op(V a, const V &b) { return a op##= b; }                                 \
+  template <class V> LDSX_BOTH V operator op(V a, typename V::__ldsx_element b) { return a op##= b; } \
+  template <class V> LDSX_BOTH V operator op(typename V::__ldsx_element a, V b) {                \
+    for (unsigned i = 0; i < sizeof(V) / sizeof(a); i++) (&b.x)[i] = a op (&b.x)[i];             \
+    return b;                                                                                    \
+  }
+LDSX_VECTOR_OP(+) LDSX_VECTOR_OP(-) LDSX_VECTOR_OP(*) LDSX_VECTOR_OP(/)
+
 #define LDSX_VECTORS(name, T)                                                      \
   struct name##1 { T x; };                                                         \
-  struct __align__(2 * sizeof(T)) name##2 { T x, y; };                             \
-  struct name##3 { T x, y, z; };                                                   \
-  struct __align__(4 * sizeof(T)) name##4 { T x, y, z, w; };                       \
+  struct __align__(2 * sizeof(T)) name##2 { typedef T __ldsx_element; T x, y; };               \
+  struct name##3 { typedef T __ldsx_element; T x, y, z; };                         \
+  struct __align__(4 * sizeof(T)) name##4 { typedef T __ldsx_element; T x, y, z, w; };         \
   LDSX_BOTH name##2 make_##name##2(T x, T y) { return {x, y}; }                    \
   LDSX_BOTH name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }            \
   LDSX_BOTH name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }

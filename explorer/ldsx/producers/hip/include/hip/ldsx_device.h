@@ -132,4 +132,5 @@ LDSX_DEVICE unsigned atomicInc(unsigned *at, unsigned top) { return __nvvm_atom_
 LDSX_DEVICE unsigned atomicDec(unsigned *at, unsigned top) { return __nvvm_atom_dec_gen_ui(at, top); }
 #endif
 template <class T> LDSX_DEVICE T __ldg(const T *at) { return *at; }
+LDSX_DEVICE long clock() { return __builtin_readcyclecounter(); }
 LDSX_DEVICE long long clock64() { return __builtin_readcyclecounter(); }

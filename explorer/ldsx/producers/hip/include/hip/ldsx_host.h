@@ -5,7 +5,10 @@
   enum p##Error_t { p##Success, p##ErrorInvalidValue, p##ErrorUnknown };                            \
   enum p##MemcpyKind { p##MemcpyHostToHost, p##MemcpyHostToDevice, p##MemcpyDeviceToHost,           \
                        p##MemcpyDeviceToDevice, p##MemcpyDefault };                                 \
-  enum { p##FuncAttributeMaxDynamicSharedMemorySize, p##StreamNonBlocking };                        \
+  enum p##Setting { p##EventDisableTiming,                                                          \
+         p##FuncAttributeMaxDynamicSharedMemorySize, p##StreamNonBlocking, p##HostMallocDefault,    \
+         p##DeviceAttributeWarpSize, p##DeviceAttributeMultiprocessorCount,                         \
+         p##DeviceAttributeMaxThreadsPerBlock, p##DeviceAttributeMaxSharedMemoryPerBlock };         \
   typedef struct p##Stream *p##Stream_t;                                                            \
   typedef struct p##Event *p##Event_t;                                                              \
   static constexpr p##Stream_t p##StreamDefault = nullptr;                                          \
@@ -35,5 +38,6 @@ LDSX_CALL(MemcpyFromSymbol) LDSX_CALL(Memset) LDSX_CALL(MemsetAsync) LDSX_CALL(D
 LDSX_CALL(DeviceReset) LDSX_CALL(DeviceGetAttribute) LDSX_CALL(GetDevice) LDSX_CALL(SetDevice)
 LDSX_CALL(GetDeviceCount) LDSX_CALL(GetDeviceProperties) LDSX_CALL(GetLastError) LDSX_CALL(PeekAtLastError)
 LDSX_CALL(StreamCreate) LDSX_CALL(StreamCreateWithFlags) LDSX_CALL(StreamDestroy) LDSX_CALL(StreamSynchronize)
-LDSX_CALL(StreamWaitEvent) LDSX_CALL(EventCreate) LDSX_CALL(EventRecord) LDSX_CALL(EventSynchronize)
+LDSX_CALL(StreamWaitEvent) LDSX_CALL(EventCreate)
+LDSX_CALL(EventCreateWithFlags) LDSX_CALL(EventRecord) LDSX_CALL(EventSynchronize)
 LDSX_CALL(EventElapsedTime) LDSX_CALL(EventDestroy) LDSX_CALL(FuncSetAttribute)

@@ -55,6 +55,7 @@ LDSX_DEVICE float __cosf(float x) { return cosf(x); }
 LDSX_DEVICE float __powf(float x, float y) { return powf(x, y); }
 LDSX_DEVICE float __fdividef(float x, float y) { return x / y; }
 LDSX_DEVICE float __frcp_rn(float x) { return 1 / x; }
+LDSX_DEVICE double __drcp_rn(double x) { return 1 / x; }
 LDSX_DEVICE float __fsqrt_rn(float x) { return sqrtf(x); }
 LDSX_DEVICE float __frsqrt_rn(float x) { return rsqrtf(x); }
 LDSX_DEVICE float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
