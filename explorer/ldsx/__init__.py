@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from ldsx.session.checking import verify_and_check
     from ldsx.session.comparing import compare
     from ldsx.session.comparison import Comparison
+    from ldsx.session.documents import fix_all
     from ldsx.session.settings import Settings
     from ldsx.steps.blame import blame
     from ldsx.steps.lowering.llvm_steps import LlvmSteps
-    from ldsx.session.documents import fix_all
     from ldsx.steps.lowering.lowering import Lowering
 else:
     __getattr__ = lazy_exports(

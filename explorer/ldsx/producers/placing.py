@@ -16,7 +16,7 @@ from ldsx.document import Document
 from ldsx.maps import KernelMap
 from ldsx.producers.builds import Build, Spot
 
-_LINE = re.compile(r"\bline (\d{1,9})\b")
+_LINE = re.compile(r"(?<!ISA )\bline (\d{1,9})\b")
 
 
 def place_of(finding: Finding) -> tuple[object, ...]:

@@ -52,7 +52,7 @@ def _check(
 ) -> Report | None:
     if build and (code := build.machine_code) and (settings.isa or build.checks_machine_code):
         assembly = machine_document(code.text, kernel)
-        compiled = assembly and machine_kernel(assembly, kernel.name)
+        compiled = machine_kernel(assembly, kernel.name) if assembly else None
         op_at = _ops_by_origin(document, kernel, assembly) if assembly else lambda _: None
         return machine_report(assembly, compiled, own, kernel, op_at)
     if not settings.isa:
@@ -91,18 +91,24 @@ def _merged(
     kernel: Kernel, own: tuple[Finding, ...], made: list[Finding], is_whole: bool
 ) -> tuple[Finding, ...]:
     """Machine code has the true cycles, so if all of it was followed, only its conflicts stand."""
-    guessed = [each for each in own if each.code == "bank-conflict"]
     kept = [each for each in own if each.code != "bank-conflict"]
-    by_place = {_source_of(kernel, each): each for each in guessed}
+    guessed: dict[object, list[Finding]] = {}
+    for each in (each for each in own if each.code == "bank-conflict"):
+        guessed.setdefault(_source_of(kernel, each), []).append(each)
     for finding in made:
-        if finding.code == "bank-conflict":
-            twin = by_place.pop(_source_of(kernel, finding), None)
-            if twin:  # the op that fixes are found for
-                finding = replace(
-                    finding, line=twin.line, column=twin.column, end_column=twin.end_column
-                )
-        kept.append(finding)
-    return tuple(dict.fromkeys([*kept, *(() if is_whole else by_place.values())]))
+        is_conflict = finding.code == "bank-conflict"
+        twins = guessed.pop(_source_of(kernel, finding), []) if is_conflict else []
+        kept.append(_in_place_of(twins, finding) if twins else finding)
+    unmatched = () if is_whole else (each for twins in guessed.values() for each in twins)
+    return tuple(dict.fromkeys([*kept, *unmatched]))
+
+
+def _in_place_of(twins: list[Finding], conflict: Finding) -> Finding:
+    """At the op that fixes are found for. To assembly, all static buffers are one."""
+    worst = max(twins, key=lambda each: each.lost_cycles or 0)
+    names = " and ".join(dict.fromkeys(each.buffer or "LDS" for each in twins))
+    message = conflict.message.replace(" static LDS:", f" {names}:")
+    return replace(worst, message=message, witness=conflict.witness, lost_cycles=conflict.lost_cycles)
 
 
 def _source_of(kernel: Kernel, finding: Finding) -> object:

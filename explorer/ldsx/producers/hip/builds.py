@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from ldsx.producers.hip.trials import Version
 
 _LAUNCHES = re.compile(r"<<<|\bhipLaunchKernelGGL\b")
-_OWN_HEADERS = "ldsx's own HIP headers stand in for ROCm's, which are missing or do not suit this clang"
+_OWN_HEADERS = (
+    "ldsx's own HIP headers stand in for ROCm's, which are missing or do not suit this clang"
+)
 _UNLINKED = re.compile(r"(?m)^declare .*@__oc[km]l_")
 
 

@@ -217,9 +217,13 @@ def _holds(file: Path, content: bytes) -> bool:
     return False
 
 
-def _failure(request: Request, file: Path | None, failures: list[tuple[Compiler, Exit]]) -> LdsxError:
+def _failure(
+    request: Request, file: Path | None, failures: list[tuple[Compiler, Exit]]
+) -> LdsxError:
     """Of the attempt that came furthest. An error in a header is put on the line that led there."""
-    placed = [(by, done.stderr, first) for by, done in failures if (first := _ERROR.search(done.stderr))]
+    placed = [
+        (by, done.stderr, first) for by, done in failures if (first := _ERROR.search(done.stderr))
+    ]
     if not placed:
         return LdsxError(f"{request.name}: clang cannot compile it: {complaint(failures[-1][1])}")
     compiler, errors, first = min(
@@ -232,8 +236,14 @@ def _failure(request: Request, file: Path | None, failures: list[tuple[Compiler,
         cause += f"; give its folder with {setting('cc_flags', '-I FOLDER')}"
     elif compiler.has_own_headers and _INCLUDES_RUNTIME.search(request.text):
         lacking = re.search("undeclared|unknown type|no member", cause)
-        cause += "; ldsx's own headers stood in for ROCm's, and have only the usual names" * bool(lacking)
+        cause += "; ldsx's own headers stood in for ROCm's, and have only the usual names" * bool(
+            lacking
+        )
     includes = re.findall(rf"included from {own}:(\d+)", errors[: first.start()])
-    if line := first[2] if is_own else next(iter(includes or re.findall(rf"{own}:(\d+)", errors)), None):
+    if (
+        line := first[2]
+        if is_own
+        else next(iter(includes or re.findall(rf"{own}:(\d+)", errors)), None)
+    ):
         return PlacedError(int(line), cause, request.name)
     return LdsxError(f"{request.name}: {cause}")
