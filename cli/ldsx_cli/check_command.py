@@ -50,7 +50,7 @@ def command(
 ) -> None:
     """Find LDS bugs and bank conflicts in files and folders, with no GPU."""
     if len(paths) == 1 and not os.path.isdir(paths[0]):  # noqa: PTH112 (`Path.is_dir` may raise)
-        Session.warm_up(opt)
+        Session.warm_up(opt, "" if isa else paths[0])
     from ldsx.session.batch import check_paths
 
     if fix and "-" in paths:

@@ -40,7 +40,8 @@ class Kind(NamedTuple):
 
 
 _CPP = ".cpp", ".cc", ".cxx", ".cuh", ".h", ".hpp"
-_MACRO = r"(?m)^[ \t]*+(?:\.(?:macro|rept|irpc?|if\w*|include)\b|#[ \t]*+(?:include|define) )"
+MACRO = r"(?m)^[ \t]*+(?:\.(?:macro|rept|irpc?|if\w*|include)\b|#[ \t]*+(?:include|define) )"
+_ENCODED = r"^[ \t]*+\.(?:long|inst)[ \t]+0x[0-9a-fA-F]{8}\b"
 _ON_TENSORS = r"dispatch\.tensor\.store |iree_codegen\.store_to_buffer "
 KINDS: tuple[Kind, ...] = (
     Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".ttgir")),
@@ -52,7 +53,9 @@ KINDS: tuple[Kind, ...] = (
     Kind("HIP", "hip.builds", _CPP, r"\b__global__\b", is_source=True, runs_compiler=True),
     Kind("IREE's dispatches", "iree", (".mlir",), _ON_TENSORS),
     Kind("several code objects", "listings", ("",), r"\A; Code object 1 of "),
-    Kind("assembly with macros", "macros", (".s", ".asm", ".amdgcn", ".inc"), _MACRO),
+    Kind(
+        "assembly with macros", "macros", (".s", ".asm", ".amdgcn", ".inc"), f"{MACRO}|{_ENCODED}"
+    ),
 )
 """The first row that matches is taken."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from ldsx.base.errors import LdsxError
@@ -12,7 +13,9 @@ from ldsx.base.origins import Origin
 from ldsx.base.settings import setting
 from ldsx.producers.builds import Build, Request, Spot
 from ldsx.producers.comments import SourceComments
+from ldsx.producers.kinds import MACRO
 from ldsx.syntax.amdgcn.metadata import chip_of_target
+from ldsx.syntax.languages import machine_language
 from ldsx.toolchain.binaries.programs import complaint, llvm_programs, not_installed, run_tool
 from ldsx.toolchain.compilers import deadline_for
 from ldsx.toolchain.workers import Exit
@@ -24,6 +27,12 @@ _PREPROCESSED = re.compile(r"(?m)^[ \t]*+#[ \t]*+(?:include[ \t]*+[<\"]|define \
 _COMMENTS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(?://|;).*|/\*(?s:.*?)(?:\*/|\Z)')
 _CLOSED = re.compile(r"\.(?:amdhsa_kernel|amd_kernel_code_t|amd\w+_metadata)\b")
 """A block that takes only its own lines, up to a directive that starts with `.end_`."""
+_FEATURE = re.compile(r":(\w+)([+-])")
+_RETIRED = re.compile(r"(?<=--)gfx94[01]\b")
+_INSTRUCTION = re.compile(r"(?m)^[ \t]*+(?:s|v|ds)_\w+")
+_SECTION_OR_NUMBER = re.compile(
+    r"(?m)^[ \t]*+(?:(\.(?:text|section|rodata|data)\b.*)|\.(?:long|inst)[ \t]+(?:0x|\d))"
+)
 _MARK = re.compile(r'\s*\.ident\s+"ldsx (\d+)( in a macro)?"')
 _PLACE = re.compile(r"(?m)^(?:<stdin>|-):(\d+):\d+: error: ")
 
@@ -36,7 +45,7 @@ class Expansion(Build):
         self._lines: list[tuple[int, int]] = []
         """For each line of the text: the line that it came from, and that of the outermost call."""
         self._has_own_places = bool(re.search(r"(?m)^\s*\.loc\s", output))
-        self._carried = len(comments.to_carry)
+        self.carried = len(comments.to_carry)
         self.text = "\n".join(self._unmarked(output))
 
     def _unmarked(self, output: str) -> Iterator[str]:
@@ -62,16 +71,31 @@ class Expansion(Build):
 
     def locate(self, spot: Spot) -> Spot:
         own, call = self._lines[min(spot.line, len(self._lines)) - 1]
-        if spot.line <= self._carried:
+        if spot.line <= self.carried:
             return spot._replace(line=call)
         origin = spot.origin if self._has_own_places else None
         if own != call and not self._has_own_places:
-            origin = Origin(self.file, own, self._columns(own)[0])
-        return Spot(call, *self._columns(call), origin)
+            origin = Origin(self.file, own, self.columns(own)[0])
+        return Spot(call, *self.columns(call), origin)
 
-    def _columns(self, line: int) -> tuple[int, int]:
+    def columns(self, line: int) -> tuple[int, int]:
         code = re.split("//|;", self._source_lines[line - 1])[0].rstrip()
         return len(code) - len(code.lstrip()) + 1, len(code) + 1
+
+
+class Decoded(Build):
+    """Code that is written as numbers, assembled and then disassembled."""
+
+    def __init__(self, expansion: Expansion, listing: str) -> None:
+        carried = expansion.text.split("\n", expansion.carried)[:-1]
+        super().__init__(expansion.file, "\n".join([*carried, listing]))
+        self._expansion, self.ignored = expansion, expansion.ignored
+        self.notes, self.target_assumed = expansion.notes, expansion.target_assumed
+
+    def locate(self, spot: Spot) -> Spot | None:
+        if spot.line <= self._expansion.carried:
+            return self._expansion.locate(spot)
+        return spot.origin and Spot(spot.origin.line, *self._expansion.columns(spot.origin.line))
 
 
 class Unexpanded(Build):
@@ -79,39 +103,45 @@ class Unexpanded(Build):
 
     def __init__(self, request: Request, why: str) -> None:
         super().__init__(request.name, request.text)
-        self.reasons = (f"its macros are not expanded: {why}",)
+        self.reasons = (f"its macros and encoded instructions are not read: {why}",)
 
 
 def produce(request: Request) -> list[Build]:
-    text = request.text
+    if not (re.search(MACRO, request.text) or _has_encoded_code(request.text)):
+        return []
+    try:
+        return [_assembled(request)]
+    except LdsxError as error:
+        if not machine_language(request.text) or not _INSTRUCTION.search(request.text):
+            raise LdsxError(f"{request.name}: only an assembler can read it, and {error}") from None
+        return [Unexpanded(request, str(error))]
+
+
+def _assembled(request: Request) -> Build:
     if not (assemblers := llvm_programs("llvm-mc")):
-        return [Unexpanded(request, not_installed("llvm-mc"))]
+        raise LdsxError(not_installed("llvm-mc"))
+    text = _RETIRED.sub("gfx942", request.text)
     comments, stated = SourceComments(text, "//|;"), _TARGET.search(text)
     chip = (stated and chip_of_target(stated[1])) or request.options.target or comments.target
     folder = (request.path.parent if request.path else Path()).absolute()
     marked = list(_marked(text))
     source = "".join(f"{line}\n" for _, line in marked).encode(errors="replace")
-    try:
-        source = _preprocessed(source, folder) if _PREPROCESSED.search(text) else source
-    except LdsxError as error:
-        return [Unexpanded(request, str(error))]
-    features = [
-        f"{sign}{name}" for name, sign in re.findall(r":(\w+)([+-])", stated[1] if stated else "")
-    ]
+    source = _preprocessed(source, folder) if _PREPROCESSED.search(text) else source
+    features = [sign + name for name, sign in _FEATURE.findall(stated[1] if stated else "")]
     failures = []
-    for program in assemblers:
-        for each in [chip] if chip else _LIKELY_CHIPS:
-            wide = ["+wavefrontsize64"] * bool(_WAVE64.search(text) and each.startswith("gfx1"))
-            flags = f"-mcpu={each}", f"-mattr={','.join(features + wide)}", f"-I{folder}"
-            command = [program, "-triple=amdgcn-amd-amdhsa", *flags, "-"]
-            done = run_tool(command, source, deadline_for(len(source)))
-            if not done.status:
-                return [_expansion(request, done, comments, each, is_assumed=not chip)]
-            failures.append(done)
+    for program, each in product(assemblers, [chip] if chip else _LIKELY_CHIPS):
+        wide = ["+wavefrontsize64"] * bool(_WAVE64.search(text) and each.startswith("gfx1"))
+        flags = f"-mcpu={each}", f"-mattr={','.join(features + wide)}", f"-I{folder}"
+        command = [program, "-triple=amdgcn-amd-amdhsa", *flags, "-"]
+        done = run_tool(command, source, deadline_for(len(source)))
+        if not done.status:
+            build = _expansion(request, done, comments, each, is_assumed=not chip)
+            return _decoded(build, command) if _has_encoded_code(build.text) else build
+        failures.append(done)
     nearest = min(failures, key=lambda done: done.stderr.count("error:"))
     place = None if _PREPROCESSED.search(text) else _PLACE.search(nearest.stderr)
-    line = f" line {marked[min(int(place[1]), len(marked)) - 1][0]}" if place else " it"
-    return [Unexpanded(request, f"the assembler rejects{line}: {complaint(nearest)}")]
+    line = f"line {marked[min(int(place[1]), len(marked)) - 1][0]}" if place else "it"
+    raise LdsxError(f"the assembler rejects {line}: {complaint(nearest)}")
 
 
 def _expansion(
@@ -121,10 +151,33 @@ def _expansion(
     if not _TARGET.search(output):
         output = f'.amdgcn_target "amdgcn-amd-amdhsa--{chip}"\n{output}'
     build = Expansion(request, output, comments)
+    build.target_assumed = is_assumed
     if is_assumed:
-        build.target_assumed = True
-        build.notes = (f"the chip is {chip} where a kernel gives none ({setting('target')})",)
+        build.notes += (f"the chip is {chip} where a kernel gives none ({setting('target')})",)
+    if retired := _RETIRED.search(request.text):
+        build.notes += (f"{retired[0]}, which LLVM has dropped, is read as gfx942",)
     return build
+
+
+def _has_encoded_code(text: str) -> bool:
+    """Numbers in a section of code. Elsewhere they are a table."""
+    in_code = True
+    for found in _SECTION_OR_NUMBER.finditer(text):
+        if found[1]:
+            in_code = ".text" in found[1]
+        elif in_code:
+            return True
+    return False
+
+
+def _decoded(expansion: Expansion, assembler: list[str]) -> Build:
+    from ldsx.toolchain.binaries.disassembly import disassemble
+
+    source = expansion.text.encode(errors="replace")
+    done = run_tool([*assembler, "-filetype=obj", "-o", "-"], source, deadline_for(len(source)))
+    if done.status:
+        raise LdsxError(f"the assembler rejects it: {complaint(done)}")
+    return Decoded(expansion, disassemble(done.output, None, None))
 
 
 def _marked(text: str) -> Iterator[tuple[int, str]]:

@@ -34,8 +34,11 @@ def verify_and_check(
     """
     if document.kernels and document.holding(None) is not document:
         return document.check(kernels, max_lds)  # the compiler that made its IR has verified that
+    verifier = verifier or Verifier()
+    if document.tree.language == "mlir":
+        verifier.start()
     checks = check_each(document, document.to_check(kernels), max_lds, forking)
-    verified = (verifier or Verifier()).submit(document)
+    verified = verifier.submit(document)
     done = list(checks)
     report = document.judge(verified.result()).report(done)
     return combine([report, document.sealed]) if kernels is None else report

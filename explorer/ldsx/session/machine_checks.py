@@ -108,7 +108,9 @@ def _in_place_of(twins: list[Finding], conflict: Finding) -> Finding:
     worst = max(twins, key=lambda each: each.lost_cycles or 0)
     names = " and ".join(dict.fromkeys(each.buffer or "LDS" for each in twins))
     message = conflict.message.replace(" static LDS:", f" {names}:")
-    return replace(worst, message=message, witness=conflict.witness, lost_cycles=conflict.lost_cycles)
+    return replace(
+        worst, message=message, witness=conflict.witness, lost_cycles=conflict.lost_cycles
+    )
 
 
 def _source_of(kernel: Kernel, finding: Finding) -> object:

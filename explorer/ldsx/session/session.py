@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from ldsx.verify.verifier import Verifier
 
 _MOST_CHOICES = 12
+_NOT_MLIR = ".ll", ".llir", ".bc", ".s", ".amdgcn", ".hsaco", ".co", ".so", ".hip", ".cu", ".py"
 
 
 class Session:
@@ -75,11 +76,15 @@ class Session:
         return cls(Input.read(file, settings.options.target, settings.kernel), settings)
 
     @staticmethod
-    def warm_up(opt: str | None) -> None:
-        """Start loading the compiler. Call it first, so that it loads while ldsx does."""
+    def warm_up(opt: str | None, file: str = "") -> None:
+        """Start loading the compiler. Call it first, so that it loads while ldsx does.
+
+        With `file`, only if that may be MLIR, which alone is verified.
+        """
         from ldsx.toolchain.compilers import warm_up
 
-        warm_up(opt)
+        if not file.lower().endswith(_NOT_MLIR):
+            warm_up(opt)
 
     def changed(self, **settings: Any) -> Session:
         return Session(self.input, replace(self.settings, **settings), self)
@@ -284,7 +289,6 @@ class Session:
             from ldsx.verify.verifier import Verifier
 
             self._verifier = Verifier(self.settings.opt)
-            self._verifier.start()
         return self._verifier
 
     def check(self, *, forking: bool = False, among_many: bool = False) -> Report:
