@@ -33,6 +33,19 @@ _INSTRUCTION = re.compile(r"(?m)^[ \t]*+(?:s|v|ds)_\w+")
 _SECTION_OR_NUMBER = re.compile(
     r"(?m)^[ \t]*+(?:(\.(?:text|section|rodata|data)\b.*)|\.(?:long|inst)[ \t]+(?:0x|\d))"
 )
+_COMPILE_UNIT = """
+.section .debug_abbrev
+.byte 1, 0x11, 0, 0x10, 0x17, 0x11, 0x01, 0x12, 0x06, 0, 0, 0
+.section .debug_info
+.long 24
+.short 4
+.long 0
+.byte 8, 1
+.long 0
+.quad .text
+.long 0x7fffffff
+"""
+"""DWARF 4 with only `stmt_list`, `low_pc` and `high_pc`: with no unit, objdump finds no lines."""
 _MARK = re.compile(r'\s*\.ident\s+"ldsx (\d+)( in a macro)?"')
 _PLACE = re.compile(r"(?m)^(?:<stdin>|-):(\d+):\d+: error: ")
 
@@ -44,7 +57,7 @@ class Expansion(Build):
         self._source_lines = request.text.split("\n")
         self._lines: list[tuple[int, int]] = []
         """For each line of the text: the line that it came from, and that of the outermost call."""
-        self._has_own_places = bool(re.search(r"(?m)^\s*\.loc\s", output))
+        self.has_own_places = bool(re.search(r"(?m)^\s*\.loc\s", output))
         self.carried = len(comments.to_carry)
         self.text = "\n".join(self._unmarked(output))
 
@@ -54,14 +67,14 @@ class Expansion(Build):
             self._lines.append((comment.line, comment.line))
             yield comment.text
         own = call = 1
-        if not self._has_own_places:
+        if not self.has_own_places:
             self._lines.append((own, call))
             yield '.file 1 "source"'
         for line in output.split("\n"):
             if mark := _MARK.match(line):
                 own = int(mark[1])
                 call = call if mark[2] else own
-                line = "" if self._has_own_places else f".loc 1 {call} 0"
+                line = "" if self.has_own_places else f".loc 1 {call} 0"
             self._lines.append((own, call))
             yield line
 
@@ -73,8 +86,8 @@ class Expansion(Build):
         own, call = self._lines[min(spot.line, len(self._lines)) - 1]
         if spot.line <= self.carried:
             return spot._replace(line=call)
-        origin = spot.origin if self._has_own_places else None
-        if own != call and not self._has_own_places:
+        origin = spot.origin if self.has_own_places else None
+        if own != call and not self.has_own_places:
             origin = Origin(self.file, own, self.columns(own)[0])
         return Spot(call, *self.columns(call), origin)
 
@@ -95,7 +108,9 @@ class Decoded(Build):
     def locate(self, spot: Spot) -> Spot | None:
         if spot.line <= self._expansion.carried:
             return self._expansion.locate(spot)
-        return spot.origin and Spot(spot.origin.line, *self._expansion.columns(spot.origin.line))
+        if not spot.origin:
+            return None
+        return Spot(spot.origin.line, *self._expansion.columns(spot.origin.line))
 
 
 class Unexpanded(Build):
@@ -136,7 +151,11 @@ def _assembled(request: Request) -> Build:
         done = run_tool(command, source, deadline_for(len(source)))
         if not done.status:
             build = _expansion(request, done, comments, each, is_assumed=not chip)
-            return _decoded(build, command) if _has_encoded_code(build.text) else build
+            return (
+                _decoded(build, command)
+                if _has_encoded_code(build.text) and not build.has_own_places
+                else build
+            )
         failures.append(done)
     nearest = min(failures, key=lambda done: done.stderr.count("error:"))
     place = None if _PREPROCESSED.search(text) else _PLACE.search(nearest.stderr)
@@ -173,7 +192,7 @@ def _has_encoded_code(text: str) -> bool:
 def _decoded(expansion: Expansion, assembler: list[str]) -> Build:
     from ldsx.toolchain.binaries.disassembly import disassemble
 
-    source = expansion.text.encode(errors="replace")
+    source = (expansion.text + _COMPILE_UNIT).encode(errors="replace")
     done = run_tool([*assembler, "-filetype=obj", "-o", "-"], source, deadline_for(len(source)))
     if done.status:
         raise LdsxError(f"the assembler rejects it: {complaint(done)}")

@@ -28,8 +28,11 @@ def with_machine_code(
     verdict = own.kernels[0]
     if kernel.is_machine_code or kernel.is_broken or not verdict.checked:
         return own
+    # What LLVM may do with a bare barrier is settled, where the code that runs is at hand.
+    is_final = bool(build and build.checks_machine_code and build.machine_code)
+    sure = tuple(f for f in own.findings if not (is_final and f.code == "unfenced-barrier"))
     try:
-        made = _check(document, kernel, own, build, settings)
+        made = _check(document, kernel, replace(own, findings=sure), build, settings)
     except LdsxError as error:
         is_explained = isinstance(error, RejectedError) and own.errors
         why = (f"its machine code could not be made: {error}",) * (not is_explained)
@@ -38,7 +41,8 @@ def with_machine_code(
         return own
     gaps, is_followed = made.kernels[0].reasons, made.kernels[0].checked
     news = [each for each in made.findings if settings.isa or each.severity != "note"]
-    findings = _merged(kernel, own.findings, news, is_followed and not gaps)
+    is_settled = is_followed and (verdict.reasons or not gaps) and not any(f.is_fault for f in news)
+    findings = _merged(kernel, sure if is_settled else own.findings, news, is_followed and not gaps)
     reasons = verdict.reasons + gaps * settings.isa
     word = verdict_of(findings, reasons, verdict.verdict == "proved")
     unasked = f"the verdict on @{kernel.name} is its IR's, as not all its machine code was followed"

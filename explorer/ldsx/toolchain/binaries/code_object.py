@@ -13,7 +13,7 @@ import msgpack
 from elftools.elf.elffile import ELFFile
 
 from ldsx.base.errors import LdsxError
-from ldsx.syntax.amdgcn.metadata import chip_of_target, kernels_in
+from ldsx.syntax.amdgcn.metadata import chip_of_target
 
 _EXECUTABLE, _METADATA_NOTE = 4, 32
 _CHIPS_BEFORE_VERSION_4 = {
@@ -44,21 +44,8 @@ class CodeObject:
         return [each.removesuffix(".kd") for each in self.descriptors]
 
     def metadata_lines(self) -> Iterator[str]:
-        """As the assembler takes it, with a line for each argument."""
-        yield from (".amdgpu_metadata", "---")
-        for key, value in self.metadata.items():
-            if key != "amdhsa.kernels":
-                yield f"{key}: {_flow(value)}"
-                continue
-            yield f"{key}:"
-            for kernel in kernels_in(self.metadata).values():
-                for position, (name, said) in enumerate(kernel.items()):
-                    start = f"  {' ' if position else '-'} {name}:"
-                    if name == ".args" and isinstance(said, list) and said:
-                        yield from (start, *(f"      - {_flow(each)}" for each in said))
-                    else:
-                        yield f"{start} {_flow(said)}"
-        yield from ("...", ".end_amdgpu_metadata")
+        """As the compiler prints it."""
+        yield from (".amdgpu_metadata", "---", *_yaml(self.metadata), "...", ".end_amdgpu_metadata")
 
 
 def read_code_object(data: bytes) -> CodeObject:
@@ -89,12 +76,22 @@ def _merge(metadata: dict[str, Any], more: dict[str, Any]) -> None:
     metadata |= more | {"amdhsa.kernels": kernels}
 
 
-def _flow(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    if isinstance(value, bool | int):
-        return json.dumps(value)
-    text = " ".join(str(value).splitlines())
-    return text if re.fullmatch(r"[A-Za-z_][\w.$-]*", text) else "'" + text.replace("'", "''") + "'"
+def _yaml(value: object) -> list[str]:
+    lines: list[str] = []
+    if isinstance(value, dict) and value:
+        for key, each in value.items():
+            inner = _yaml(each)
+            is_nested = isinstance(each, dict | list) and each
+            lines += (
+                [f"{key}:", *(f"  {e}" for e in inner)] if is_nested else [f"{key}: {inner[0]}"]
+            )
+    elif isinstance(value, list) and value:
+        for first, *rest in map(_yaml, value):
+            lines += f"- {first}", *(f"  {each}" for each in rest)
+    elif isinstance(value, bool | int | dict | list):
+        lines.append(json.dumps(value))
+    elif re.fullmatch(r"[A-Za-z_][\w.$-]*", text := " ".join(str(value).splitlines())):
+        lines.append(text)
+    else:
+        lines.append("'" + text.replace("'", "''") + "'")
+    return lines
