@@ -294,12 +294,20 @@ class Document:
             return self.select() if self.kernels or self.is_source_code else []
         return self.select(kernels) if isinstance(kernels, str) else list(kernels)
 
-    def check_alone(self, kernel: Kernel, max_lds: int | None = None) -> KernelCheck:
-        """A kernel that cannot be analysed, such as one for an unknown chip, costs only itself."""
+    def check_alone(
+        self, kernel: Kernel, max_lds: int | None = None, every_value: bool = True
+    ) -> KernelCheck:
+        """Without `every_value` it tries only samples, so it is quick and never says `proved`.
+
+        A kernel that cannot be analysed, such as one for an unknown chip, costs only itself.
+        """
         from ldsx.checks.report import check_kernel
+        from ldsx.prove import prove
 
         try:
-            report = check_kernel(self.analysis(kernel), max_lds)
+            analysis = self.analysis(kernel)
+            proof = prove(analysis) if every_value and not kernel.is_broken else None
+            report = check_kernel(analysis, max_lds, proof=proof)
             further = self.check_further
             return self._placed(kernel, further(self, kernel, report) if further else report)
         except LdsxError as error:

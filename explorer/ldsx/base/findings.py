@@ -92,9 +92,7 @@ class Finding:
     @property
     def is_fault(self) -> bool:
         """It makes its kernel `faulty`."""
-        return self.severity == "error" or (
-            self.severity == "warning" and self.code not in _HARMLESS_WARNINGS
-        )
+        return is_fault(self.code, self.severity)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +110,10 @@ class KernelVerdict:
     """Its name in the user's source, such as `hgemm<64, 64>`."""
     title: str | None = None
     """What tells it from the other builds of the same source, such as an autotuner's config."""
+
+
+def is_fault(code: str, severity: Severity) -> bool:
+    return severity == "error" or (severity == "warning" and code not in _HARMLESS_WARNINGS)
 
 
 def verdict_of(

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from ldsx.base.assumptions import parse_assumption
 from ldsx.base.errors import LdsxError
 
 if TYPE_CHECKING:
@@ -46,6 +47,8 @@ class Options:
     """What a producer has packed into the dynamic array."""
     dynamic_source: str = field(default="option", repr=False)
     """Who gave `dynamic`: the user, or `ttg.shared`."""
+    assume: tuple[str, ...] = field(default=(), repr=False)
+    """Conditions that the arguments meet, such as `n % 256 == 0`."""
     own_launch: OwnLaunch | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -58,6 +61,10 @@ class Options:
             raise LdsxError(f"the dynamic size cannot be {self.dynamic} bytes")
         if not isinstance(self.values, tuple):
             raise LdsxError('values is a tuple of pairs, as in (("k", 512),)')
+        if not isinstance(self.assume, tuple):
+            raise LdsxError('assume is a tuple of conditions, as in ("k % 64 == 0",)')
+        for condition in self.assume:
+            parse_assumption(condition)
 
     def over(self, fallback: Options) -> Options:
         """These options, with gaps filled from `fallback`."""
@@ -70,6 +77,7 @@ class Options:
             self.registers or fallback.registers,
             self.tensors or fallback.tensors,
             (fallback if self.dynamic is None else self).dynamic_source,
+            tuple(dict.fromkeys(fallback.assume + self.assume)),
             self.own_launch or fallback.own_launch,
         )
 

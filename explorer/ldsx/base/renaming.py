@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from ldsx.base.assumptions import renamed
 from ldsx.base.findings import Finding, Report
 from ldsx.base.settings import setting
 
@@ -28,7 +29,12 @@ class Renaming:
         if not self._symbols:
             return report
         report = reworded(report, self.words)
-        return replace(report, findings=tuple(map(self._with_values, report.findings)))
+        kernels = (
+            replace(each, requires=tuple(renamed(text, self._values) for text in each.requires))
+            for each in report.kernels
+        )
+        findings = tuple(map(self._with_values, report.findings))
+        return replace(report, findings=findings, kernels=tuple(kernels))
 
     def _with_values(self, finding: Finding) -> Finding:
         if not (witness := finding.witness) or not witness.values:

@@ -70,6 +70,7 @@ class Judge:
     def kernel_report(self, check: KernelCheck) -> Report:
         """The findings of its checks that stand, and its verdict."""
         findings, reasons = check.findings, check.verdict.reasons
+        unproved, reasons = (reasons, ()) if check.verdict.verdict == "tested" else ((), reasons)
         errors = list(self._errors_in(check.own))
         stray = [self._strays[check.chunk]] if check.chunk in self._strays else []
         if lost := next((e for e in errors if _position(e) not in self._in_comments), None):
@@ -85,7 +86,7 @@ class Judge:
         is_proved &= not any(each.is_fault for each in check.findings)  # silenced, but there
         findings = self._heard(findings)
         word = verdict_of((*findings, *self._heard(errors)), reasons, is_proved)
-        verdict = replace(check.verdict, verdict=word, reasons=reasons)
+        verdict = replace(check.verdict, verdict=word, reasons=reasons or unproved)
         return Report(findings, check.coverage, check.assumptions, (verdict,))
 
     def findings_in(self, check: KernelCheck) -> tuple[Finding, ...]:

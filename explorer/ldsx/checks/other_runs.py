@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldsx.base.options import Options
 from ldsx.kernels.launches import Launch
 from ldsx.trace.analysis import Analysis
 
@@ -39,14 +40,16 @@ def possible_values(analysis: Analysis) -> list[Values]:
     for _, barrier in analysis.ordering.barriers:
         if not barrier.iteration:  # in a loop, the trip count is such a condition, and harmless
             bits |= barrier.control.steered | barrier.control.selected
-    runs = [
+    runs: list[Values] = [
         ((sample.name, value),)
         for sample in analysis.trace.samples_in(bits)
         for value in (1, 0)
         if value != sample.value and (value or not sample.name.startswith("grid_dim."))
         if not (analysis.kernel.grid and sample.name.startswith("block_id."))
     ]
-    return list(runs[:_MOST_RUNS])
+    return [each for each in runs if analysis.under(Options(values=each)).scenario.is_as_assumed][
+        :_MOST_RUNS
+    ]
 
 
 def _depends_on_workgroup(analysis: Analysis) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from inspect import get_annotations
 from typing import ClassVar, dataclass_transform
 
-from ldsx.base.findings import CODES, Severity, Witness
+from ldsx.base.findings import CODES, Severity, Witness, is_fault
 from ldsx.base.options import Options
 from ldsx.base.records import record
 from ldsx.kernels.buffers import Buffer
@@ -91,13 +91,20 @@ class Problem:
     avoided_by: tuple[Options, Options] | None = None
     """An assumed chip or block, and another with which it does not happen."""
 
+    data: tuple[Op, ...] = ()
+    """The ops whose results led the run to it, and that no value can pin."""
+
     @property
     def code(self) -> str:
         return self.fact.code
 
     @property
     def related(self) -> tuple[Note, ...]:
-        return tuple(self.fact.notes())
+        return *self.fact.notes(), *((op, "it takes particular data here") for op in self.data)
+
+    @property
+    def is_fault(self) -> bool:
+        return is_fault(self.code, self.severity or CODES[self.code][0])
 
     @property
     def is_error(self) -> bool:

@@ -12,28 +12,20 @@ from ldsx.base.findings import (
     Report,
     verdict_of,
 )
-from ldsx.base.options import Options
 from ldsx.checks.assumed import demote_assumed
-from ldsx.checks.cells import Cells
+from ldsx.checks.faults import find_faults
 from ldsx.checks.grouping import findings_of, reasons_of
-from ldsx.checks.other_runs import Values, possible_values, sure_values
+from ldsx.checks.other_runs import possible_values, sure_values
 from ldsx.checks.problems import Place, Problem
-from ldsx.checks.rules.aliased import check_aliased
-from ldsx.checks.rules.alignment import check_alignment
-from ldsx.checks.rules.barriers import check_barriers
-from ldsx.checks.rules.bounds import check_bounds
-from ldsx.checks.rules.capacity import check_capacity, check_limit
+from ldsx.checks.proofs import Proof
+from ldsx.checks.replays import faults_with
+from ldsx.checks.rules.capacity import check_limit
 from ldsx.checks.rules.conflicts import check_conflicts
 from ldsx.checks.rules.coverage import Undecided, assumptions, check_coverage
-from ldsx.checks.rules.dynamic_size import check_dynamic_size
-from ldsx.checks.rules.hazards import check_hazards, spin_wait
 from ldsx.checks.rules.miscompile import check_miscompile
-from ldsx.checks.rules.transfers import check_transfers
-from ldsx.checks.rules.uninitialized import check_uninitialized
 from ldsx.checks.rules.unused import check_unused
 from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Sample
 
 
 def problems_of(analysis: Analysis) -> list[Problem]:
@@ -41,7 +33,7 @@ def problems_of(analysis: Analysis) -> list[Problem]:
 
 
 def _find_all(analysis: Analysis) -> list[Problem]:
-    faults = demote_assumed(analysis, _find_faults(analysis), _find_faults)
+    faults = demote_assumed(analysis, find_faults(analysis), find_faults)
     faults += _in_other_runs(analysis, faults)
     if analysis.kernel.op.language == "amdgcn":
         from ldsx.checks.rules.registers import check_registers
@@ -57,11 +49,11 @@ def _in_other_runs(analysis: Analysis, known: list[Problem]) -> list[Problem]:
         return []
     found: dict[tuple[str, Place], Problem] = {}
     for values in sure_values(analysis):
-        for problem in _faults_with(analysis, values):
+        for problem in faults_with(analysis, values):
             if CODES[problem.code][0] == "error" and not problem.code.startswith("dynamic"):
                 found.setdefault((problem.code, problem.place), problem)
     for values in possible_values(analysis):
-        for problem in _faults_with(analysis, values):
+        for problem in faults_with(analysis, values):
             if problem.code in ("race", "divergent-barrier"):
                 found.setdefault(
                     (problem.code, problem.place), replace(problem, severity="warning")
@@ -70,42 +62,14 @@ def _in_other_runs(analysis: Analysis, known: list[Problem]) -> list[Problem]:
     return [problem for key, problem in found.items() if key not in seen]
 
 
-def _faults_with(analysis: Analysis, values: Values) -> list[Problem]:
-    other, pinned = analysis.under(Options(values=values)), [Sample(*each) for each in values]
-    faults = demote_assumed(other, _find_faults(other), _find_faults)
-    return [replace(fault, values=(*pinned, *fault.values)) for fault in faults]
-
-
-def _find_faults(analysis: Analysis) -> list[Problem]:
-    """The checks that can give errors. Later ones leave out what earlier ones have caused."""
-    found = [*check_capacity(analysis), *check_dynamic_size(analysis), *check_bounds(analysis)]
-    found += check_alignment(analysis)
-    misplaced = list(check_transfers(analysis))
-    divergent = list(check_barriers(analysis))
-    stray = {problem.place for problem in misplaced}
-    found = [p for p in found if p.code != "out-of-bounds" or p.place not in stray]
-    found += [*misplaced, *divergent]
-    if divergent or not analysis.sites:
-        return found
-    cells = Cells(analysis)
-    blamed = {problem.place for problem in found if problem.code == "out-of-bounds"}
-    blamed |= {problem.place for problem in misplaced if problem.code == "nonuniform-lds-base"}
-    for hazard in check_hazards(analysis, cells):
-        places = {hazard.place, *(place for place, _ in hazard.related[:1])}
-        if hazard.code != "race" or blamed.isdisjoint(places):
-            found.append(hazard)
-    found += check_aliased(analysis, cells)
-    causes = ("race", "missing-wait", "out-of-bounds", "nonuniform-lds-base")
-    if spin_wait(analysis):  # which write comes before which read is then unknown
-        return found
-    faulty = {problem.buffer for problem in found if problem.code in causes and problem.is_error}
-    return [*found, *check_uninitialized(analysis, cells, faulty)]
-
-
 def check_kernel(
-    analysis: Analysis, max_lds: int | None = None, labels: Mapping[Buffer, str] | None = None
+    analysis: Analysis,
+    max_lds: int | None = None,
+    labels: Mapping[Buffer, str] | None = None,
+    proof: Proof | None = None,
 ) -> Report:
-    """`labels` gives buffers other names in the messages."""
+    """`labels` gives buffers other names in the messages. With no `proof`, it is one run's."""
+    proof = proof or Proof()
     kernel, sites = analysis.kernel, analysis.sites.values()
     identity = kernel.name, kernel.file, kernel.tree.line(kernel.op)
     if kernel.is_broken:  # what is missing from its text could be the very barrier or store
@@ -115,8 +79,11 @@ def check_kernel(
     unknown_ops = (
         sum(each.writes for each in analysis.opaque) if sites or analysis.layout.offsets else 0
     )
-    coverage = Coverage(len(sites) + unknown_ops, sum(site.gap is None for site in sites))
-    problems = problems_of(analysis)
+    coverage = Coverage(
+        len(sites) + unknown_ops,
+        sum(site.gap is None or site.op in proof.settled for site in sites),
+    )
+    problems = proof.applied_to(problems_of(analysis))
     if max_lds is not None and not any(p.code == "lds-overflow" and p.is_error for p in problems):
         problems = [*problems, *check_limit(analysis, max_lds)]
     if labels:
@@ -125,9 +92,13 @@ def check_kernel(
     reasons = reasons_of(kernel, problems)
     requires = tuple(dict.fromkeys(filter(None, (each.fact.requirement() for each in problems))))
     checked = bool(sites) or not (analysis.layout.unknown or kernel.abstract)
-    verdict = KernelVerdict(*identity, verdict_of(findings, reasons), requires, reasons, checked)
+    word = verdict_of(findings, reasons, proof.holds)
+    if word == "tested":
+        reasons = reasons_of(kernel, proof.doubts)
+    verdict = KernelVerdict(*identity, word, requires, reasons, checked)
     assumed = analysis.remember("assumptions", lambda: assumptions(analysis))
-    return Report(findings, coverage, tuple(each.words() for each in assumed), (verdict,))
+    said = tuple(each.words() for each in assumed if not (proof.holds and each.is_of_one_run))
+    return Report(findings, coverage, said, (verdict,))
 
 
 def _without_repeats(problems: list[Problem]) -> list[Problem]:

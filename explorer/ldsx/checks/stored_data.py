@@ -123,6 +123,7 @@ class StoredData:
         return found
 
     def between(self, a: Access, b: Access, met: Meetings) -> Comparison:
+        self.analysis.leniencies.update([b.op][: len(met.these)])
         if not len(met.these) or always_equal(self.analysis, a, b, met):
             return Comparison("equal")
         differs = self._computed_differences(a, b, met)

@@ -72,6 +72,8 @@ def message_of(problem: Problem, alike: int = 0) -> str:
     message = problem.fact.words()
     if problem.values:
         message += f" (with {', '.join(f'%{each.name} = {each.value}' for each in problem.values)})"
+    if problem.data:
+        message += ", for some data"
     if problem.avoided_by:
         assumed, other = map(_choice, problem.avoided_by)
         article = "the block of " * bool(problem.avoided_by[0].block)

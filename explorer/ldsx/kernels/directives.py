@@ -13,7 +13,7 @@ from ldsx.syntax.tree import Tree
 
 _DIRECTIVE = re.compile(r"ldsx:(.*)")
 _COMMENT_MARKS = {"mlir": ("//",), "llvm": (";",), "amdgcn": ("//", ";")}
-_WORD = re.compile(r"(?P<ignore>ignore\b.*)|\S+")
+_WORD = re.compile(r"(?P<ignore>ignore\b.*)|assume\b(?P<assumed>.*)|\S+")
 _LISTED = re.compile(r"ignore\s*\[([^\]]*)\]")
 
 
@@ -40,6 +40,8 @@ def read_directives(tree: Tree) -> Directives:
                     codes = _ignored_codes(word[0])
                     target = line if before.strip("/; \t") else _next_code_line(tree, line)
                     found.ignored.setdefault(target, set()).update(codes)
+                elif word["assumed"] is not None:
+                    options = Options(assume=(word["assumed"].strip(),)).over(options)
                 else:
                     options = _apply(options, word[0])
             except LdsxError as error:
@@ -96,5 +98,5 @@ def _apply(options: Options, word: str) -> Options:
         return replace(options, dynamic=int(value))
     raise LdsxError(
         f"ldsx does not know '{word}'; a comment takes target=CHIP, block=X,Y,Z, grid=X,Y,Z, "
-        "dynamic=BYTES, %NAME=VALUE and ignore[CODE]"
+        "dynamic=BYTES, %NAME=VALUE, assume CONDITION and ignore[CODE]"
     )

@@ -21,7 +21,7 @@ from ldsx.trace.machine import Observer
 from ldsx.trace.ordering import Ordering, order
 from ldsx.trace.run import trace_kernel
 from ldsx.trace.sampling import best_trace
-from ldsx.trace.scenario import Scenario
+from ldsx.trace.scenario import Data, Scenario
 from ldsx.trace.sites import Site, accesses_by_op, summarize
 
 T = TypeVar("T")
@@ -73,9 +73,22 @@ class Analysis:
         is_used = "dynamic" in touched or (self.sites and not layout.static_bytes)
         return with_dynamic(layout) if is_used else layout
 
-    def under(self, options: Options) -> Analysis:
+    def under(self, options: Options, data: Data | None = None) -> Analysis:
         """The same kernel in another scenario: on another chip, or with another block or values."""
-        return Analysis(self.kernel.with_options(options), shared=False)
+        other = Analysis(self.kernel.with_options(options), shared=False)
+        other.scenario = replace(other.scenario, data=data or self.scenario.data)
+        return other
+
+    def of_path(self, trace: Trace, ordering: Ordering) -> Analysis:
+        """The same kernel, with a path of a proof as its run."""
+        other, run = Analysis(self.kernel, shared=False, layout=self.layout), _Run(trace)
+        other._results["run"], run.ordering = run, ordering
+        return other
+
+    @property
+    def leniencies(self) -> set[Op]:
+        """The ops that a rule let pass for what this one run showed. A proof must look again."""
+        return self.remember("leniencies", set[Op])
 
     def _inputs(self) -> tuple[object, ...]:
         """All that results depend on. It must not hold the kernel, which holds a whole text."""

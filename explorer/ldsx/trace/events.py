@@ -325,6 +325,8 @@ class Trace:
     """The results of each watched op, at its first execution."""
     steering: int = 0
     """The samples that decided any branch, as bits."""
+    has_guessed: bool = False
+    """A condition that ldsx could not work out decided a branch."""
     capped: bool = False
     work: int = 0
 

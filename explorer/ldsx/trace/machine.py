@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, repeat
@@ -16,16 +17,18 @@ from ldsx.ir.control_flow import Graph, graph_of
 from ldsx.ir.form import UnreadableError, require
 from ldsx.ir.instr import BasicBlock, Blocks, Instr, Variable
 from ldsx.ir.integers import Lanes, wrap
-from ldsx.ir.payloads import Kind
+from ldsx.ir.payloads import Kind, MemoryAccess
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import Layout
+from ldsx.syntax.types import Vector
 from ldsx.trace.events import Access, Control, Footprint, Opaque, Sample, Trace
 from ldsx.trace.scenario import Datum, Scenario
 from ldsx.trace.slicing import Slice
 from ldsx.trace.transfer import TRANSFERS, Run
 from ldsx.trace.values import (
     LOADED,
+    SAMPLE,
     UNDEFINED,
     Aggregate,
     Int,
@@ -41,8 +44,6 @@ from ldsx.trace.values import (
     merge,
 )
 
-SAMPLE = 512
-"""Large enough to visit every stage of a pipelined loop."""
 UNKNOWN_TRIPS = 2
 """How often a loop runs whose condition is unknown."""
 ACCESS_WORK = 12
@@ -109,7 +110,7 @@ class Machine:
         self._token = token
         self._sample_bits: dict[str, int] = {}
         self._steps: dict[BasicBlock, list[_Step]] = {}
-        self._footprints: dict[object, Footprint] = {}
+        self.footprints: dict[object, Footprint] = {}
 
     def values(self, variables: Sequence[Variable]) -> list[Value]:
         return [self.env.get(variable, _MISSING) for variable in variables]
@@ -152,6 +153,7 @@ class Machine:
     def under(self, active: Mask | None, control: Control) -> Iterator[None]:
         saved = self.active, self.control, self.iteration
         self.active, self.control = active, control
+        self.trace.has_guessed |= control.doubt is not None
         try:
             yield
         finally:
@@ -225,10 +227,10 @@ class Machine:
         run: Run
         if pinned is None or instr.regions:
             run = self.prepare(instr)
-            if data := self.scenario.data.get(instr):
-                run = self._supplying(run, data)
+            if data := self.scenario.data.get(instr.op):
+                run = self._supplying(instr, run, data)
         elif instr.row.kind:  # the access still happens
-            run = self._supplying(self.prepare(instr), [Datum(pinned)], always=True)
+            run = self._supplying(instr, self.prepare(instr), [Datum(pinned)], always=True)
         else:
             run = lambda *_: Int(pinned)  # noqa: E731
         self.note_flags(instr)
@@ -236,16 +238,27 @@ class Machine:
             run = self._watching(instr, run)
         return instr, run, instr.operands, instr.results
 
-    def _supplying(self, run: Run, data: Sequence[Datum], always: bool = False) -> Run:
+    def _supplying(
+        self, instr: Instr, run: Run, data: Sequence[Datum], always: bool = False
+    ) -> Run:
         coming = chain(data, repeat(data[-1]))
 
+        how = instr.payload_if(MemoryAccess)
+        shape = how.moved.shape if how and isinstance(how.moved, Vector) and not always else ()
+
+        def take() -> Int:
+            usual, by_thread = next(coming)
+            threads = range(len(self.threads))
+            return Int(np.array([by_thread.get(n, usual) for n in threads]) if by_thread else usual)
+
         def supply(*operands: Value) -> Value | list[Value] | None:
-            result, (usual, by_thread) = run(*operands), next(coming)
+            try:
+                result = run(*operands)
+            except UndecidedError as error:
+                result = self._failed(instr, error.args[0])
             if not (always or isinstance(result, Unknown)):
                 return result
-            if not by_thread:
-                return Int(usual)
-            return Int(np.array([by_thread.get(each, usual) for each in range(len(self.threads))]))
+            return Vec(shape, tuple(take() for _ in range(math.prod(shape)))) if shape else take()
 
         return supply
 
@@ -349,13 +362,13 @@ class Machine:
         self, buffer: Buffer | None, offsets: Lanes, active: Mask | None, width: int
     ) -> Footprint | None:
         key = buffer, offsets.tobytes(), None if active is None else active.tobytes(), width
-        if (found := self._footprints.get(key)) is None:
+        if (found := self.footprints.get(key)) is None:
             threads = self.threads if active is None else self.threads[active]
             if not len(threads):
                 return None
             # The key's bytes double as the array's, which halves what a long run keeps.
             own = np.frombuffer(key[1], np.int64) if active is None else offsets[active]
-            found = self._footprints[key] = Footprint(buffer, threads, own, width)
+            found = self.footprints[key] = Footprint(buffer, threads, own, width)
             self.spend(len(self.threads) // 32)
         return found
 

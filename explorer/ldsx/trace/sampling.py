@@ -6,10 +6,10 @@ from ldsx.base.cancel import CancelToken
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.layout import Layout
 from ldsx.trace.events import Access, Trace
-from ldsx.trace.machine import SAMPLE
 from ldsx.trace.run import WORK_CAP, trace_kernel
 from ldsx.trace.scenario import Scenario
 from ldsx.trace.sites import accesses_by_op, growth
+from ldsx.trace.values import SAMPLE
 
 _QUICK_CAP = 40_000
 _SMALLER = (32, 4)

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from typing import NamedTuple
 
+from ldsx.base.assumptions import Condition, parse_assumption
 from ldsx.base.options import Dim3
 from ldsx.base.records import record
 from ldsx.hardware.targets import Target
-from ldsx.ir.instr import Instr
 from ldsx.kernels.kernel import Kernel
+from ldsx.syntax.ops import Op
 
 
 class Datum(NamedTuple):
@@ -21,7 +22,7 @@ class Datum(NamedTuple):
     by_thread: Mapping[int, int] = {}
 
 
-Data = Mapping[Instr, Sequence[Datum]]
+Data = Mapping[Op, Sequence[Datum]]
 """An op's result at each execution. The last serves for all that follow."""
 
 
@@ -35,15 +36,35 @@ class Scenario:
     samples: Mapping[str, int] = field(default_factory=dict)
     """Stand-ins to use in place of the usual ones, by name. They prove no address wrong."""
     data: Data = field(default_factory=dict)
+    assumed: tuple[Condition, ...] = ()
+    """What the samples must meet."""
 
     @classmethod
     def of(cls, kernel: Kernel) -> Scenario:
         """What the file and the options say."""
-        return cls(kernel.target, kernel.block, kernel.grid, kernel.pinned)
+        assumed = tuple(each for text in kernel.options.assume for each in parse_assumption(text))
+        return cls(
+            kernel.target, kernel.block, kernel.grid, kernel.pinned, assumed=assumed
+        ).sampling({})
 
     @property
     def threads(self) -> int:
         return math.prod(self.block)
 
     def sampling(self, samples: Mapping[str, int]) -> Scenario:
-        return replace(self, samples={**self.samples, **samples})
+        """With these samples, or else the nearest that meet what is assumed."""
+        samples = {**self.samples, **samples}
+        if self.assumed:
+            from ldsx.trace.assumed_values import nearest
+
+            samples |= nearest(self.assumed, self.pinned, samples) or {}
+        return replace(self, samples=samples)
+
+    @property
+    def is_as_assumed(self) -> bool:
+        """Some samples, with the values that are given, are known to meet what is assumed."""
+        if not self.assumed:
+            return True
+        from ldsx.trace.assumed_values import nearest
+
+        return nearest(self.assumed, self.pinned, self.samples) is not None

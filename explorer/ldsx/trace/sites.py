@@ -14,7 +14,7 @@ from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.cycles import Cost, Service, costs_of, service_of
 from ldsx.trace.events import Access, Footprint, Sample, Trace
-from ldsx.trace.machine import SAMPLE
+from ldsx.trace.values import SAMPLE
 
 Range = tuple[int, int]
 

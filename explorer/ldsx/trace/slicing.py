@@ -39,6 +39,9 @@ class Slice:
     watched: frozenset[Instr]
     graphs: dict[Blocks, Graph]
     """Of each region of several blocks, without the branches that decide nothing here."""
+    needed: set[Variable]
+    library_ops: dict[Instr, Instr]
+    """For a call of a library's function, the op that it is run as."""
 
 
 def slice_of(
@@ -78,7 +81,7 @@ class _Slicer:
         )
         traffic &= not kernel.is_machine_code  # where "issue" ops count each instruction
         lds = self._reach(*self._lds_pointers())
-        self.found = Slice(set(), {}, set(), lds, traffic, watched, {})
+        self.found = Slice(set(), {}, set(), lds, traffic, watched, {}, set(), {})
 
     def _connect(self, pairs: Iterable[tuple[Variable, Variable]]) -> None:
         for source, destination in pairs:
@@ -157,7 +160,7 @@ class _Slicer:
                     self._keep(instr, instr.operands)
                 if instr.row.effect != "pure":
                     self._consider(instr)
-        needed: set[Variable] = set()
+        needed = found.needed
         while self.todo:
             if (variable := self.todo.pop()) not in needed:
                 needed.add(variable)

@@ -218,6 +218,9 @@ UNFOLLOWED = Unknown("a value that ldsx does not follow")
 LOADED = Unknown("a value loaded from memory")
 NULL = Remote(ZERO)
 """The null pointer of every address space but LDS."""
+SAMPLE = 512
+"""An argument's stand-in: large enough to visit every stage of a pipelined loop."""
+SAMPLE_GRID = 8
 FAR = 1 << 24
 """No chip has LDS at or past this address."""
 

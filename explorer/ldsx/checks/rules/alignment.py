@@ -62,7 +62,7 @@ class BrokenPromise(Fact):
 
 
 def check_alignment(analysis: Analysis) -> Iterator[Problem]:
-    yield from _false_assumptions(analysis)
+    yield from check_promises(analysis)
     base_reported = False
     for op, site in analysis.sites.items():
         how = site.instr.payload_if(MemoryAccess)
@@ -93,7 +93,7 @@ def check_alignment(analysis: Analysis) -> Iterator[Problem]:
                     break
 
 
-def _false_assumptions(analysis: Analysis) -> Iterator[Problem]:
+def check_promises(analysis: Analysis) -> Iterator[Problem]:
     for op, promises in analysis.trace.promises.items():
         for promise in sorted(promises, key=lambda each: each.offset):
             base, alignment = analysis.base_of(promise.buffer), promise.alignment

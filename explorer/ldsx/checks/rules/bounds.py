@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ldsx.base.assumptions import spelled
 from ldsx.checks.problems import Fact, Note, Place, Problem
 from ldsx.checks.rules.coverage import Unfollowed
 from ldsx.checks.witnesses import steering, witness
@@ -31,7 +32,7 @@ Room = Buffer | Window | None
 """What an access must stay inside."""
 
 
-def _name(room: Room) -> str:
+def room_phrase(room: Room) -> str:
     return room.name if isinstance(room, Window) else buffer_phrase(room)
 
 
@@ -47,7 +48,9 @@ class _Outside(Fact):
         return f"{when and ','}{when}" + "; a select then drops the value" * self.deselected
 
     def notes(self) -> Iterable[Note]:
-        return [(self.declared, f"{_name(self.room)} is declared here")] if self.declared else []
+        return (
+            [(self.declared, f"{room_phrase(self.room)} is declared here")] if self.declared else []
+        )
 
 
 class BadIndex(_Outside):
@@ -74,7 +77,7 @@ class Overrun(_Outside):
         extent = "before its start" if self.start < 0 else f"which has {self.size} bytes"
         return (
             f"{self.threads.doing(self.kind)} bytes {self.start} to {self.end - 1} of "
-            f"{_name(self.room)}, {extent}{self._ending()}"
+            f"{room_phrase(self.room)}, {extent}{self._ending()}"
         )
 
 
@@ -87,10 +90,10 @@ class Bound(Fact):
     limit: int
 
     def words(self) -> str:
-        return f"%{self.argument} must stay below {self.limit}, or this leaves {_name(self.room)}"
+        return f"%{self.argument} must be at most {self.limit - 1}, or this leaves {room_phrase(self.room)}"
 
     def requirement(self) -> str:
-        return f"{self.argument} < {self.limit}"
+        return f"{spelled(self.argument)} <= {self.limit - 1}"
 
 
 class MayLeave(Unfollowed):
@@ -99,9 +102,9 @@ class MayLeave(Unfollowed):
 
     def words(self) -> str:
         if isinstance(cause := self.cause, Sample):
-            return f"this leaves {_name(self.room)} if %{cause.name} is {cause.value}"
+            return f"this leaves {room_phrase(self.room)} if %{cause.name} is {cause.value}"
         guard = cause.reason if cause else "a condition"
-        return f"this leaves {_name(self.room)} unless {guard} keeps some threads out"
+        return f"this leaves {room_phrase(self.room)} unless {guard} keeps some threads out"
 
 
 def check_bounds(analysis: Analysis) -> Iterator[Problem]:
@@ -124,7 +127,7 @@ def check_bounds(analysis: Analysis) -> Iterator[Problem]:
         yield from _conditions(analysis, cause, accesses, total)
 
 
-def _limits(access: Access, total: int | None) -> tuple[int, int, bool]:
+def limits_of(access: Access, total: int | None) -> tuple[int, int, bool]:
     """The bytes that an access may touch, and whether its view is what bounds it."""
     buffer, window = access.buffer, access.window
     if buffer is None:
@@ -141,14 +144,14 @@ def _limits(access: Access, total: int | None) -> tuple[int, int, bool]:
 def _is_outside(access: Access, total: int | None) -> bool:
     if not (footprint := access.footprint):
         return False
-    low, high, _ = _limits(access, total)
+    low, high, _ = limits_of(access, total)
     return footprint.start < low or footprint.end > high or access.bad_index is not None
 
 
 def _error(analysis: Analysis, access: Access, total: int | None) -> Problem:
     footprint, buffer = access.footprint, access.buffer
     assert footprint
-    low, high, by_view = _limits(access, total)
+    low, high, by_view = limits_of(access, total)
     wrong = footprint.offsets + footprint.width > high
     wrong = wrong if wrong.any() else footprint.offsets < low
     threads, offsets = footprint.threads[wrong], footprint.offsets[wrong]

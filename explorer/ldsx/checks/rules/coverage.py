@@ -134,14 +134,19 @@ def _unsure_barriers(analysis: Analysis) -> Iterator[Problem]:
     yield from found.values()
 
 
-class AssumedTarget(Fact):
+class Assumption(Fact):
+    is_of_one_run = False
+    """A proof does without it."""
+
+
+class AssumedTarget(Assumption):
     chip: str
 
     def words(self) -> str:
         return f"the target is {self.chip} where a kernel names none ({setting('target')})"
 
 
-class AssumedBlock(Fact):
+class AssumedBlock(Assumption):
     block: Dim3
 
     def words(self) -> str:
@@ -149,7 +154,8 @@ class AssumedBlock(Fact):
         return f"the block is {block} where a kernel gives none ({setting('block')})"
 
 
-class AssumedPath(Fact):
+class AssumedPath(Assumption):
+    is_of_one_run = True
     kernel: str
     samples: list[Sample]
 
@@ -158,20 +164,31 @@ class AssumedPath(Fact):
         return f"@{self.kernel} takes the path that it takes with {values} ({setting('value')})"
 
 
-class AssumedBarriers(Fact):
+class AssumedBarriers(Assumption):
+    is_of_one_run = True
     kernel: str
 
     def words(self) -> str:
         return f"@{self.kernel}: all threads take each barrier whose condition is unknown"
 
 
-class AssumedRelease(Fact):
+class AssumedRelease(Assumption):
     def words(self) -> str:
         return "LLVM is 22 or later, whose fences wait for direct loads, where a file names none"
 
 
-def assumptions(analysis: Analysis) -> list[Fact]:
-    kernel, found = analysis.kernel, list[Fact]()
+class AssumedValues(Assumption):
+    kernel: str
+    conditions: tuple[str, ...]
+
+    def words(self) -> str:
+        return f"@{self.kernel} is checked only where {' and '.join(self.conditions)}"
+
+
+def assumptions(analysis: Analysis) -> list[Assumption]:
+    kernel, found = analysis.kernel, list[Assumption]()
+    if kernel.options.assume and analysis.sites:
+        found.append(AssumedValues(kernel.name, kernel.options.assume))
     if kernel.target_assumed:
         found.append(AssumedTarget(kernel.target.name))
     if kernel.block_assumed and analysis.sites:

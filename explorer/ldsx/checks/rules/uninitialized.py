@@ -19,6 +19,7 @@ from ldsx.checks.wording import (
 )
 from ldsx.ir.payloads import Kind, MemoryAccess
 from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Footprint
@@ -70,6 +71,7 @@ def check_uninitialized(
     if any(buffer and buffer.kind == "dynamic" for buffer in skipped):
         skipped |= {buffer for buffer in analysis.kernel.buffers if buffer.kind == "dynamic"}
     blanks = _blank_reads(analysis, cells, skipped)
+    analysis.leniencies.update(access.op for access in blanks)
     loads = {access: rows for access, rows in blanks.items() if access.kind == "load"}
     fates = follow(analysis, cells, loads) if loads else Fates({}, {})
     worst: dict[Op, tuple[Fate, Access]] = {}
@@ -105,7 +107,7 @@ def _blank_reads(
         if footprint is None or footprint in covered or access.buffer in skipped:
             continue
         touch = cells.of(footprint)
-        if _reads(access) and not (done := written[touch.cells]).all():
+        if reads_bytes(access) and not (done := written[touch.cells]).all():
             past_a_sample = analysis.sites[access.op].open_ended and any(access.iteration)
             if access.proves_address and not past_a_sample:
                 blanks[access] = ~done
@@ -120,23 +122,27 @@ def _soonest_write_latest_read(flight: Flight) -> int:
     return max(flight.first) if flight.access.kind == "load" else min(flight.first)
 
 
-def _reads(access: Access) -> bool:
+def reads_bytes(access: Access) -> bool:
     if access.kind == "atomic":
         how = access.instr.payload_if(MemoryAccess)
         return not (how and how.atomic and how.atomic.operation == "xchg")
     return access.kind == "load"
 
 
+def written_by_caller(kernel: Kernel) -> set[Buffer]:
+    is_entry = kernel.body.marked or kernel.launches or kernel.triton_bytes is not None
+    return {
+        buffer
+        for buffer in kernel.buffers
+        if buffer.kind == "argument"
+        or (not is_entry and (buffer.kind == "dynamic" or not buffer.variable))
+    }
+
+
 def _maybe_written(analysis: Analysis) -> set[Buffer | None]:
     """Buffers that may be written where the trace does not show it. None stands for all."""
-    kernel = analysis.kernel
     unknown = {buffer for each in analysis.opaque if each.writes for buffer in each.buffers}
-    is_entry = kernel.body.marked or kernel.launches or kernel.triton_bytes is not None
-    for buffer in kernel.buffers:
-        if buffer.kind == "argument" or (
-            not is_entry and (buffer.kind == "dynamic" or not buffer.variable)
-        ):
-            unknown.add(buffer)
+    unknown |= written_by_caller(analysis.kernel)
     for op, site in analysis.sites.items():
         if site.kind == "load":
             continue

@@ -92,7 +92,7 @@ def _masking(instr: Instr, machine: Machine) -> Run:
 def _call(instr: Instr, machine: Machine) -> Run:
     functions = machine.kernel.module.by_symbol
     if instr.symbol and instr.symbol not in functions and (known := library_row(instr.symbol)):
-        return machine.prepare(instr.as_row(*known))
+        return machine.prepare(machine.slice.library_ops.setdefault(instr, instr.as_row(*known)))
     only_computes = machine.kernel.module.only_computes(instr)
 
     def run(*operands: Value) -> Value | list[Value]:

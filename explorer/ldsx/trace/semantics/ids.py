@@ -11,11 +11,13 @@ from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes, wrap
 from ldsx.ir.payloads import Constant, LaunchOperands, Produces, Query
 from ldsx.syntax.types import Scalar, Type, width_of
-from ldsx.trace.machine import SAMPLE, Machine
+from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.transfer import Run, transfer
 from ldsx.trace.values import (
     ONE,
+    SAMPLE,
+    SAMPLE_GRID,
     UNFOLLOWED,
     ZERO,
     GridNumber,
@@ -29,7 +31,6 @@ from ldsx.trace.values import (
     times,
 )
 
-_SAMPLE_GRID = 8
 _I16, _I32, _I64 = (Scalar(f"i{bits}", bits) for bits in (16, 32, 64))
 
 
@@ -52,7 +53,7 @@ def block_id(machine: Machine, axis: int) -> Int | Unknown:
 
 def grid_dim(machine: Machine, axis: int) -> Int | Unknown:
     grid = machine.scenario.grid
-    size = Int(grid[axis]) if grid else machine.sample(f"grid_dim.{'xyz'[axis]}", _SAMPLE_GRID)
+    size = Int(grid[axis]) if grid else machine.sample(f"grid_dim.{'xyz'[axis]}", SAMPLE_GRID)
     return GridNumber(size.value, size.sampled, 0, axis, True) if isinstance(size, Int) else size
 
 

@@ -1,0 +1,20 @@
+"""A fault that a proof could not rule out. Only a run that shows it makes it a finding."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ldsx.prove.paths import Path
+from ldsx.prove.terms import Term
+from ldsx.syntax.ops import Op
+
+
+class Alarm(NamedTuple):
+    code: str
+    ops: tuple[Op, ...]
+    """The one that it would be reported at comes first."""
+    path: Path
+    conditions: list[Term]
+    """What holds where it happens."""
+    addresses: tuple[Term, ...] = ()
+    """Those that decide whether it does."""

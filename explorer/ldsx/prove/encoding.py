@@ -1,0 +1,258 @@
+"""Terms as z3's bit vectors. A constant that differs between threads is a function of a thread's
+number, and a question may speak of several threads."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import z3
+
+from ldsx.ir.integers import Lanes
+from ldsx.prove.terms import BY_LANE, BY_WAVE, Term, Terms
+
+Expression = Any
+
+_ON_LOW_BITS = {"mul": operator.mul, "and": operator.and_, "or": operator.or_, "xor": operator.xor}
+"""The low bits of their results depend only on those of their operands."""
+
+
+def _dividing(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda a, b: z3.If(b == 0, b, function(a, b))
+
+
+def _floor(a: Any, b: Any) -> Any:
+    return z3.If(z3.And(z3.SRem(a, b) != 0, a ^ b < 0), a / b - 1, a / b)
+
+
+_ON_WHOLE_VALUES: dict[str, Callable[..., Any]] = {
+    "udiv": _dividing(z3.UDiv),
+    "urem": _dividing(z3.URem),
+    "sdiv": _dividing(operator.truediv),
+    "srem": _dividing(z3.SRem),
+    "mod": _dividing(operator.mod),
+    "floordiv": _dividing(_floor),
+    "ceildiv": _dividing(lambda a, b: z3.If(z3.SRem(a, b) == 0, a / b, _floor(a, b) + 1)),
+    "shl": operator.lshift,
+    "ashr": lambda a, b: z3.If(z3.ULT(b, a.size()), a >> b, 0),
+    "lshr": z3.LShR,
+    "smin": lambda a, b: z3.If(a < b, a, b),
+    "smax": lambda a, b: z3.If(a < b, b, a),
+    "umin": lambda a, b: z3.If(z3.ULT(a, b), a, b),
+    "umax": lambda a, b: z3.If(z3.ULT(a, b), b, a),
+    "abs": lambda a: z3.If(a < 0, -a, a),
+}
+_COMPARISONS = {"eq": operator.eq, "slt": operator.lt, "ult": z3.ULT}
+
+
+def _width(*terms: Term) -> int:
+    """Few widths are used, so that terms share their circuits."""
+    bits = max((~n if n < 0 else n).bit_length() for each in terms for n in (each.low, each.high))
+    return 16 if bits < 16 else 32 if bits < 32 else 64
+
+
+def _resized(value: Expression, width: int) -> Expression:
+    size = value.size()
+    if size == width:
+        return value
+    return z3.Extract(width - 1, 0, value) if size > width else z3.SignExt(width - size, value)
+
+
+class Encoding:
+    def __init__(self, table: Terms) -> None:
+        self.table, self.context = table, z3.Context()
+        self._memo: dict[tuple[object, ...], Expression] = {}
+        self._free: dict[tuple[Term, int], Expression] = {}
+        self._steps = 0
+
+    def solver(self, conditions: Sequence[Term], facts: Sequence[Term], steps: int) -> Any:
+        solver = z3.SimpleSolver(self.context)
+        solver.set("rlimit", steps)
+        self.add(solver, conditions)
+        symbols = self.symbols(conditions, facts)
+        threads = self._threads(conditions)
+        held = [self.condition(fact, thread) for fact in facts for thread in threads]
+        held += (z3.ULT(self._thread(each), self.table.threads) for each in threads)
+        for symbol, thread in symbols:
+            value = self.value_of(symbol, thread, width := _width(symbol))
+            held += (
+                value >= self._number(symbol.low, width),
+                value <= self._number(symbol.high, width),
+            )
+            if symbol.zeros:
+                held.append(z3.Extract(min(symbol.zeros, width) - 1, 0, value) == 0)
+            if symbol.op == "symbol" and symbol.symbol.axiom:
+                held.append(self.condition(symbol.symbol.axiom, thread))
+        solver.add(*held, *self._agreements(symbols))
+        return solver
+
+    def add(self, solver: Any, conditions: Iterable[Term]) -> None:
+        solver.add(*(self.condition(each, 0) for each in conditions))
+
+    def check(self, solver: Any, more: Sequence[Term]) -> tuple[bool | None, Any, int]:
+        """The answer, a model if there is one, and the steps that it took."""
+        answer = solver.check(*(self.condition(each, 0) for each in more))
+        before, self._steps = self._steps, solver.statistics().get_key_value("rlimit count")
+        holds = None if answer == z3.unknown else answer == z3.sat
+        return holds, solver.model() if holds else None, self._steps - before
+
+    def value(self, model: Any, term: Term) -> int:
+        return int(model.eval(self.value_of(term, 0, 64), True).as_signed_long())
+
+    def _threads(self, conditions: Sequence[Term]) -> list[int]:
+        return sorted(
+            {0, *(thread for _, thread in self._walk([(each, 0) for each in conditions]))}
+        )
+
+    def symbols(self, conditions: Sequence[Term], facts: Sequence[Term]) -> list[tuple[Term, int]]:
+        """The free values that these rest on, each with the thread that has it."""
+        roots = [(fact, thread) for fact in facts for thread in self._threads(conditions)]
+        roots += ((each, 0) for each in conditions)
+        found = {self._owned(t, thread) for t, thread in self._walk(roots) if self._is_free(t)}
+        return sorted(found, key=lambda each: (each[0].serial, each[1]))
+
+    def _walk(self, todo: list[tuple[Term, int]]) -> Iterator[tuple[Term, int]]:
+        seen = set(todo)
+        while todo:
+            yield (pair := todo.pop())
+            term, thread = pair
+            inner = term.args
+            if term.op == "symbol":
+                about = term.symbol
+                inner = tuple(filter(None, (about.axiom, about.address if thread else None)))
+            for each in inner:
+                if (new := (each, term.data if term.op == "thread" else thread)) not in seen:
+                    seen.add(new)
+                    todo.append(new)
+
+    @staticmethod
+    def _is_free(term: Term) -> bool:
+        """A symbol, or a function of which z3 is told only the range."""
+        known = "constant", "sum", "select", "decide", "thread", "lookup"
+        return not any(
+            term.op in each for each in (known, _ON_LOW_BITS, _ON_WHOLE_VALUES, _COMPARISONS)
+        )
+
+    @staticmethod
+    def _owned(term: Term, thread: int) -> tuple[Term, int]:
+        is_own = thread and (term.varies or any(each.symbol.private for each in term.symbols))
+        return term, thread if is_own else 0
+
+    def _agreements(self, symbols: list[tuple[Term, int]]) -> Iterator[Expression]:
+        """Threads that a value does not tell apart have the same value."""
+        owners: dict[Term, list[int]] = {}
+        for symbol, thread in symbols:
+            if symbol.op == "symbol" and not symbol.symbol.private:
+                owners.setdefault(symbol, []).append(thread)
+        lanes = self.table.wave - 1
+        for symbol, threads in owners.items():
+            telling = lanes * bool(symbol.varies & BY_LANE) | ~lanes * bool(symbol.varies & BY_WAVE)
+            for a, b in (
+                combinations(threads, 2)
+                if len(threads) < 3
+                else ((threads[0], t) for t in threads[1:])
+            ):
+                alike = (self._thread(a) ^ self._thread(b)) & telling == 0
+                if address := symbol.symbol.address:
+                    alike = z3.Or(alike, self._agree(address, a, b))
+                yield z3.Implies(alike, self._agree(symbol, a, b))
+
+    def _agree(self, term: Term, a: int, b: int) -> Expression:
+        return self.value_of(term, a, _width(term)) == self.value_of(term, b, _width(term))
+
+    def _thread(self, thread: int) -> Expression:
+        return z3.BitVec(f"thread{thread}", 16, self.context)
+
+    def _number(self, number: int, width: int) -> Expression:
+        return z3.BitVecVal(number, width, self.context)
+
+    def condition(self, term: Term, thread: int) -> Expression:
+        if (found := self._memo.get(key := self._owned(term, thread))) is None:
+            if term.op == "decide":
+                found = z3.If(*(self.condition(each, thread) for each in term.args))
+            elif term.op in _COMPARISONS:
+                sides = (self.value_of(each, thread, _width(*term.args)) for each in term.args)
+                found = _COMPARISONS[term.op](*sides)
+            elif term.is_number:
+                found = z3.BoolVal(bool(term.data), self.context)
+            else:
+                found = self.value_of(term, thread, 16) != 0
+            self._memo[key] = found
+        return found
+
+    def value_of(self, term: Term, thread: int, width: int) -> Expression:
+        """Its lowest bits."""
+        if (found := self._memo.get(key := (*self._owned(term, thread), width))) is None:
+            if (own := _width(term)) < width:
+                found = _resized(self.value_of(term, thread, own), width)
+            else:
+                found = self._encode(term, thread, width)
+            self._memo[key] = found
+        return found
+
+    def _encode(self, term: Term, thread: int, width: int) -> Expression:
+        op, args = term.op, term.args
+        if op == "thread":
+            return self.value_of(args[0], term.data, width)
+        if op == "constant":
+            return self._lookup(np.atleast_1d(term.data), self._thread(thread), width)
+        if op == "lookup":
+            return self._lookup(
+                np.frombuffer(term.data, np.int64), self.value_of(args[0], thread, 32), width
+            )
+        if op == "decide":
+            return z3.If(
+                self.condition(term, thread), self._number(-1, width), self._number(0, width)
+            )
+        if op == "select":
+            ways = (self.value_of(each, thread, width) for each in args[1:])
+            return z3.If(self.condition(args[0], thread), *ways)
+        if op == "sum" or op in _ON_LOW_BITS:
+            values = [self.value_of(each, thread, width) for each in args]
+            if op != "sum":
+                whole = _ON_LOW_BITS[op](*values)
+            else:
+                whole = sum(
+                    (
+                        v if n == 1 else v * n
+                        for v, n in zip(values[1:], term.data[1:], strict=True)
+                    ),
+                    values[0],
+                )
+            return _resized(_resized(whole, min(term.bits, width)), width)
+        if op in _ON_WHOLE_VALUES:
+            is_small = min(each.low for each in args) >= 0 and (
+                op[-3:] not in ("shl", "shr") or args[1].high < 16
+            )
+            bits = min(term.bits, _width(term, *args)) if is_small else term.bits
+            whole = _ON_WHOLE_VALUES[op](*(self.value_of(each, thread, bits) for each in args))
+            return _resized(whole, width)
+        _, owner = self._owned(term, thread)
+        return _resized(z3.BitVec(f"v{term.serial}.{owner}", _width(term), self.context), width)
+
+    def _lookup(self, values: Lanes, index: Expression, width: int) -> Expression:
+        """`values[index]`. Where one half is the other plus a number, or with some bits flipped,
+        it costs one term, so the usual layouts stay small."""
+        if (values == values[0]).all():
+            return self._number(int(values[0]), width)
+        if (found := self._memo.get(key := (values.tobytes(), index.get_id(), width))) is None:
+            self.table.spend(4)
+            bit = (len(values) - 1).bit_length() - 1
+            low, high = values[: 1 << bit], values[1 << bit :]
+            is_set = z3.Extract(bit, bit, index) == 1
+            rest = self._lookup(low, index, width)
+            for gaps, join in (
+                (high - low[: len(high)], operator.add),
+                (high ^ low[: len(high)], operator.xor),
+            ):
+                if (gaps == gaps[0]).all():
+                    gap = z3.If(is_set, self._number(int(gaps[0]), width), self._number(0, width))
+                    found = join(rest, gap) if gaps[0] else rest
+                    break
+            else:
+                found = z3.If(is_set, self._lookup(high, index, width), rest)
+            self._memo[key], self._memo[index.get_id(),] = found, index
+        return found

@@ -1,0 +1,130 @@
+"""Following every path through a kernel, for all its arguments and data at once."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ldsx.ir.instr import Instr
+from ldsx.prove.arguments import Arguments
+from ldsx.prove.counters import Hints, WrongGuessError
+from ldsx.prove.flow import Structure, SymbolicFlow
+from ldsx.prove.logic import knowing
+from ldsx.prove.loops import Loops, PathEndError
+from ldsx.prove.machine import SymbolicMachine
+from ldsx.prove.paths import Choices, Forks, Path
+from ldsx.prove.solver import Solver
+from ldsx.prove.terms import GaveUpError, Terms
+from ldsx.prove.transfers import adapted, with_address
+from ldsx.prove.uses import Context, Use
+from ldsx.syntax.types import MemRef
+from ldsx.trace.analysis import Analysis
+from ldsx.trace.cfg import run_region
+from ldsx.trace.events import Event, Footprint, Trace
+from ldsx.trace.machine import ACCESS_WORK, CappedError
+from ldsx.trace.ordering import Ordering
+from ldsx.trace.run import bind_arguments
+from ldsx.trace.slicing import slice_of
+from ldsx.trace.tensors import frame
+from ldsx.trace.transfer import Run
+from ldsx.trace.values import NULL, Aggregate, Unknown, Value
+
+WORK_FOR_A_KERNEL = 600_000
+"""The ops that all its paths together may execute, beyond a few passes over its own text."""
+_MOST_PATHS = 200
+
+
+@dataclass(slots=True, eq=False)
+class Walked:
+    """One path, run to its end or to a state that another goes on from."""
+
+    path: Path
+    trace: Trace
+    ordering: Ordering
+    uses: list[Use]
+    contexts: dict[Event, Context]
+    """Of the events as the evaluator made them, in their order."""
+
+
+class _Machine(SymbolicMachine):
+    def prepare(self, instr: Instr) -> Run:
+        return adapted(instr, self, super().prepare(instr))
+
+
+class Exploration:
+    def __init__(self, analysis: Analysis, solver: Solver) -> None:
+        self.analysis, self.solver, kernel = analysis, solver, analysis.kernel
+        self._slice = slice_of(kernel, to_prove=True)
+        self._structure = Structure(kernel, self._slice)
+        self._work = WORK_FOR_A_KERNEL + 8 * ACCESS_WORK * len(self._slice.instrs)
+        self._footprints: dict[object, Footprint] = {}
+
+    def run(self, patience: int) -> None:
+        """It leaves its `paths`, and `gave_up` says why if they are not all that there are."""
+        hints: Hints = {}
+        while True:
+            with suppress(WrongGuessError), np.errstate(all="ignore"):
+                return self._attempt(Loops(hints, patience))
+
+    def _attempt(self, loops: Loops) -> None:
+        kernel = self.analysis.kernel
+        self.table = Terms(kernel.threads, kernel.target.wave)
+        self.arguments = Arguments(self.table, kernel, self.analysis.scenario)
+        self.paths: list[Walked] = []
+        self.gave_up: str | None = None
+        self.has_loops = False
+        forks = Forks(self.table, self.solver)
+        try:
+            while forks.waiting:
+                if len(self.paths) == _MOST_PATHS:
+                    raise GaveUpError(f"it has over {_MOST_PATHS} paths between its barriers")
+                self.paths.append(self._walk(forks, forks.waiting.pop(0), loops))
+            for visits in loops.visits.values():
+                visits.conclude()
+            self.has_loops = loops.has_generalised
+        except GaveUpError as error:
+            self.gave_up = str(error)
+        except (CappedError, RecursionError):
+            self.gave_up = "following its paths used up the budget"
+
+    def _walk(self, forks: Forks, choices: Choices, loops: Loops) -> Walked:
+        kernel, path = self.analysis.kernel, Path(forks, choices, self.arguments.assumed())
+        machine = _Machine(self.analysis, self._slice, path, self.arguments)
+        machine.flow = SymbolicFlow(machine, self._structure, loops)
+        machine.cap, machine.footprints, trace = self._work, self._footprints, machine.trace
+        try:
+            bind_arguments(machine, kernel)
+            self._give_addresses(machine)
+            run_region(machine, kernel.body.root.regions[0])
+        except PathEndError as end:
+            trace.capped = True
+            self.gave_up = self.gave_up or next(iter(end.args), None)
+        finally:
+            self._work -= trace.work
+            machine.halt()
+        replay = machine.catch_up()
+        trace.events = replay.events
+        frame(trace, kernel)
+        for use in machine.uses:
+            use.guard = knowing(use.guard, path.known)
+        return Walked(path, trace, replay.finish(), machine.uses, machine.contexts)
+
+    def _give_addresses(self, machine: SymbolicMachine) -> None:
+        function = self.analysis.kernel.host or self.analysis.kernel.body
+        types = {each.name: each.type for each in function.signature.parameters}
+
+        def placed(value: Value, key: object) -> Value:
+            if isinstance(value, Aggregate):
+                return replace(
+                    value, fields={n: placed(v, (key, n)) for n, v in value.fields.items()}
+                )
+            found = with_address(machine, value, key)
+            assert found and not isinstance(found, list)
+            return found
+
+        for variable in (each for each in function.root.arguments() if each in machine.env):
+            value = machine.env[variable]
+            is_memref = isinstance(value, Unknown) and isinstance(types.get(variable.name), MemRef)
+            machine.env[variable] = placed(NULL if is_memref else value, variable)

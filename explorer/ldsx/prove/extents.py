@@ -1,0 +1,203 @@
+"""That each access stays inside its buffer and is aligned, and how much dynamic LDS that takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ldsx.checks.rules.bounds import limits_of
+from ldsx.ir.payloads import MemoryAccess
+from ldsx.prove.alarms import Alarm
+from ldsx.prove.algebra import added, compare, masked
+from ldsx.prove.exploration import Walked
+from ldsx.prove.logic import both, either
+from ldsx.prove.requirements import Requirements, subjects_in
+from ldsx.prove.solver import Question
+from ldsx.prove.terms import Term
+from ldsx.prove.uses import Use
+from ldsx.trace.analysis import Analysis
+
+
+class Size(NamedTuple):
+    """A number of bytes that may grow with arguments."""
+
+    constant: int
+    slopes: tuple[tuple[str, int], ...]
+    use: Use
+
+
+class Extents:
+    def __init__(self, analysis: Analysis, requirements: Requirements) -> None:
+        self.analysis, self.requirements, kernel = analysis, requirements, analysis.kernel
+        static = analysis.layout.static_bytes or 0
+        sizes = {launch.dynamic_bytes for launch in kernel.launches}
+        is_given = kernel.options.dynamic is not None or len(sizes) < 2
+        self.given = kernel.dynamic_bytes if is_given else None
+        """The dynamic bytes of every launch."""
+        self._static = static
+        self._total = (
+            kernel.target.limit
+            if self.given is None and analysis.layout.uses_dynamic
+            else static + (self.given or 0)
+        )
+        self.sizes: list[Size] = []
+        """Where none is given, what the dynamic size must reach."""
+        self._seen: set[object] = set()
+
+    def check(self, paths: list[Walked]) -> list[Alarm]:
+        uses = [(walked, use) for walked in paths for use in walked.uses if self._is_new(use)]
+        overruns = [
+            (walked, use, outside) for walked, use in uses if (outside := self._outside(use))
+        ]
+        # One access's requirement may keep in another that no bound of its own would.
+        for _ in range(2):
+            overruns = [each for each in overruns if not self._stays_inside(*each[1:])]
+        alarms = [
+            Alarm(
+                "out-of-bounds", (use.access.op,), walked.path, [use.guard, outside], (use.address,)
+            )
+            for walked, use, outside in overruns
+        ]
+        for walked, use in uses:
+            if (wrong := self._misaligned(use)) and self._ask(use, wrong).can_hold():
+                alarms.append(
+                    Alarm(
+                        "misaligned",
+                        (use.access.op,),
+                        walked.path,
+                        [use.guard, wrong],
+                        (use.address,),
+                    )
+                )
+        if self.given is None and not alarms:
+            for _, use in sorted(
+                uses, key=lambda each: (each[1].address.is_constant, not each[1].is_concrete)
+            ):
+                self._make_room(use)
+        return alarms
+
+    def _is_new(self, use: Use) -> bool:
+        access = use.access
+        key = (
+            access.instr,
+            access.footprint,
+            access.window,
+            use.address,
+            use.guard,
+            use.wrong_index,
+            use.context.facts,
+        )
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+    def _ask(self, use: Use, *conditions: Term) -> Question:
+        return self.requirements.question([use.guard, *conditions], use.context.facts)
+
+    def _start_of_dynamic(self, use: Use) -> int | None:
+        """In the terms of its address; None if it cannot reach there."""
+        buffer = use.access.buffer
+        if not buffer:
+            return self._static if self.analysis.layout.uses_dynamic else None
+        return (
+            self._static - (self.analysis.base_of(buffer) or self._static)
+            if buffer.kind == "dynamic"
+            else None
+        )
+
+    def _outside(self, use: Use) -> Term | None:
+        table, footprint = use.address.table, use.access.footprint
+        low, high, _ = limits_of(use.access, self._total)
+        if (start := self._start_of_dynamic(use)) is not None:
+            high = min(high, start + self._total - self._static)
+        wrong = use.wrong_index
+        assert footprint
+        if not (use.address.is_constant and low <= footprint.start and footprint.end <= high):
+            last = table.constant(high - use.width)
+            wrong = either(
+                wrong,
+                compare("slt", use.address, table.constant(low)),
+                compare("sgt", use.address, last),
+            )
+        return None if both(use.guard, wrong) is table.false else wrong
+
+    def _stays_inside(self, use: Use, outside: Term) -> bool:
+        overrun = self._ask(use, outside)
+        return not overrun.can_hold() or self.requirements.rule_out(overrun, use)
+
+    def _misaligned(self, use: Use) -> Term | None:
+        access, table = use.access, use.address.table
+        how, base = access.instr.payload_if(MemoryAccess), self.analysis.base_of(access.buffer)
+        promise = how and (how.alignment or how.assumed_alignment)
+        if (
+            not promise
+            or promise < 2
+            or access.part
+            or (access.buffer and access.buffer.kind == "argument")
+        ):
+            return None
+        if not (use.address.ones | (base or 0)) % promise:
+            return None
+        wrong = compare("ne", masked(added(use.address, base or 0), promise - 1), table.false)
+        return None if both(use.guard, wrong) is table.false else wrong
+
+    def _make_room(self, use: Use) -> None:
+        if (start := self._start_of_dynamic(use)) is None:
+            return
+        table, footprint = use.address.table, use.access.footprint
+        assert footprint
+        if (
+            any(not each.slopes and each.constant >= footprint.end - start for each in self.sizes)
+            and use.address.is_constant
+        ):
+            return
+        size = Size(footprint.end - start, (), use)
+        if not use.address.is_constant or (
+            not use.is_concrete and any(each.slopes for each in self.sizes)
+        ):
+            question, end = self._ask(use), added(use.address, use.width - start)
+            values = {s: v[0] for s, v in subjects_in(question).items() if isinstance(s, str)}
+            for constant, slopes, _ in self.sizes:
+                if all(name in values for name, _ in slopes):
+                    room = table.sum(
+                        [(table.constant(constant), 1), *((values[n], by) for n, by in slopes)]
+                    )
+                    if not question.can_hold(compare("sgt", end, room)):
+                        return
+            if not use.address.is_constant:
+                slopes = tuple(self._slopes(question, end, values))
+                rest = table.sum([(end, 1), *((values[name], -by) for name, by in slopes)])
+                if (most := question.greatest(rest, 1 << 40)) is None:
+                    return
+                size = Size(most, slopes, use)
+        self.sizes = [
+            *(
+                each
+                for each in self.sizes
+                if each.slopes != size.slopes or each.constant > size.constant
+            ),
+            size,
+        ]
+
+    def _slopes(
+        self, question: Question, end: Term, values: dict[str, Term]
+    ) -> Iterator[tuple[str, int]]:
+        """How the reach grows with the one argument that must be bounded, if there is one."""
+        ranges = self.requirements.ranges
+        bounded = [
+            (name, high) for name in values if name in ranges and (high := ranges[name].high)
+        ]
+        for name, high in bounded if len(bounded) == 1 else ():
+            tried = high // 2, high
+            near, far = (
+                question.greatest(
+                    end, self._total, compare("eq", values[name], end.table.constant(n))
+                )
+                for n in tried
+            )
+            if (
+                near is not None
+                and far is not None
+                and (slope := round((far - near) / (tried[1] - tried[0]))) > 0
+            ):
+                yield name, slope

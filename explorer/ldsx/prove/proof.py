@@ -1,0 +1,147 @@
+"""Deciding, for all arguments and data, whether a kernel can have a fault."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ldsx.checks.problems import Problem
+from ldsx.checks.proofs import GaveUp, NeedsDynamic, NotRuledOut, Proof, Required
+from ldsx.checks.rules.alignment import check_promises
+from ldsx.checks.rules.transfers import check_transfers
+from ldsx.prove.alarms import Alarm
+from ldsx.prove.exploration import Exploration, Walked
+from ldsx.prove.extents import Extents
+from ldsx.prove.races import Races
+from ldsx.prove.requirements import Requirements
+from ldsx.prove.solver import Solver
+from ldsx.prove.terms import GaveUpError
+from ldsx.prove.unwritten import Unwritten
+from ldsx.prove.witnesses import findings
+from ldsx.syntax.ops import Op
+from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Access, Barrier, Handoff, Opaque
+
+_PATIENCES = 1, 3
+
+
+def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
+    """A second attempt runs more trips of each loop one by one, and remembers more of them."""
+    exploration = Exploration(analysis, Solver())
+    proofs = []
+    for patience in _PATIENCES:
+        exploration.run(patience)
+        proofs.append(proof := _Attempt(analysis, exploration).conclude(wants_witnesses))
+        if not proof.doubts or proof.faults or not proof.is_whole or not exploration.has_loops:
+            break
+    return proof if proof.faults or not proof.doubts else proofs[0]
+
+
+class _Attempt:
+    def __init__(self, analysis: Analysis, exploration: Exploration) -> None:
+        self.analysis, self.exploration = analysis, exploration
+        self.requirements = Requirements(exploration.solver)
+        self.extents = Extents(analysis, self.requirements)
+        self.doubts: dict[object, Problem] = {}
+        self.alarms: list[Alarm] = []
+
+    def conclude(self, wants_witnesses: bool) -> Proof:
+        analysis, exploration = self.analysis, self.exploration
+        if exploration.gave_up:
+            self._give_up(exploration.gave_up, analysis.kernel.op)
+        for walked in exploration.paths:
+            for why, op in self._unfollowed(walked):
+                self._give_up(why, op)
+        try:
+            self._raise_alarms()
+        except GaveUpError as error:
+            self._give_up(str(error), analysis.kernel.op)
+        is_whole = not self.doubts
+        for code, ops, *_ in self.alarms:
+            self.doubts.setdefault(
+                (code, ops[0]), Problem(NotRuledOut(code, ops[1:]), ops[0], likeness=code)
+            )
+        asked = exploration.arguments.asked
+        faults = (
+            findings(analysis, self.requirements, self.alarms, asked) if wants_witnesses else []
+        )
+        unsettled = {op for alarm in self.alarms for op in alarm.ops}
+        settled = frozenset(op for op in analysis.sites if is_whole and op not in unsettled)
+        return Proof(
+            faults,
+            list(self._required()) if is_whole else [],
+            list(self.doubts.values()),
+            settled,
+            is_whole,
+        )
+
+    def _give_up(self, why: str, op: Op) -> None:
+        self.doubts.setdefault(why, Problem(GaveUp(why), op))
+
+    def _unfollowed(self, walked: Walked) -> Iterator[tuple[str, Op]]:
+        for event in walked.contexts:
+            if isinstance(event, Opaque):
+                yield "ldsx does not know all that this op does", event.op
+            elif isinstance(event, Handoff):
+                yield (
+                    "barriers that count their own arrivals are followed only for given values",
+                    event.op,
+                )
+            elif isinstance(event, Access) and event.transfer and event.kind == "load":
+                yield "copies out of LDS are followed only for given values", event.op
+            elif isinstance(event, Access) and event.unknown:
+                yield f"this address depends on {event.unknown.reason}", event.op
+            elif isinstance(event, Barrier) and event.control.doubt:
+                yield f"this barrier depends on {event.control.doubt.reason}", event.op
+        for instr in walked.trace.unread:
+            yield "ldsx does not know all of this op's flags", instr.op
+        buffers = dict.fromkeys(use.access.buffer for use in walked.uses)
+        if sum(bool(each and each.kind == "dynamic") for each in buffers) > 1:
+            yield "several dynamic arrays share their bytes", self.analysis.kernel.op
+
+    def _raise_alarms(self) -> None:
+        analysis, paths = self.analysis, self.exploration.paths
+        if not analysis.scenario.is_as_assumed:
+            raise GaveUpError("ldsx finds no values that meet what is assumed")
+        self.alarms += self.extents.check(paths)
+        races, unwritten = (
+            Races(analysis, self.requirements),
+            Unwritten(analysis, self.requirements),
+        )
+        for walked in paths:
+            self.alarms += self._by_the_rules(walked)
+            self.alarms += races.check(walked)
+        if not self.alarms:  # it takes for granted that reads come in their turn
+            self.alarms += (alarm for walked in paths for alarm in unwritten.check(walked))
+
+    def _by_the_rules(self, walked: Walked) -> Iterator[Alarm]:
+        """What needs no more than a path's concrete part."""
+        analysis = self.analysis.of_path(walked.trace, walked.ordering)
+        has_copies = any(use.access.transfer for use in walked.uses)
+        for problem in (
+            *check_promises(analysis),
+            *(check_transfers(analysis) if has_copies else ()),
+        ):
+            if isinstance(problem.place, Op):
+                yield Alarm(problem.code, (problem.place,), walked.path, [walked.path.table.true])
+
+    def _required(self) -> Iterator[Problem]:
+        sizes = self.extents.sizes
+        sizing = {name for size in sizes for name, _ in size.slopes}
+        for subject, wanted in self.requirements.ranges.items():
+            access = wanted.use.access
+            # No launch can give more dynamic LDS than the chip has.
+            is_implied = subject in sizing and not (
+                access.window or (access.buffer and access.buffer.size)
+            )
+            high, load = (
+                None if is_implied else wanted.high,
+                subject if isinstance(subject, Op) else None,
+            )
+            if (wanted.low, high) != (None, None):
+                yield Problem(
+                    Required(access.window or access.buffer, wanted.name, wanted.low, high, load),
+                    access.op,
+                )
+        for constant, slopes, use in sizes:
+            if slopes or constant > 0:
+                yield Problem(NeedsDynamic(constant, slopes), use.access.op)

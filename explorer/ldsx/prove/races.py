@@ -1,0 +1,231 @@
+"""That no two threads use the same bytes with nothing to order them, and all reach each barrier."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from ldsx.checks.numbering.stores import When, store_equal_values
+from ldsx.checks.rules.barriers import check_barriers
+from ldsx.checks.stored_data import Meetings, meetings
+from ldsx.checks.unordered import unordered_pairs
+from ldsx.ir.payloads import MemoryAccess
+from ldsx.prove.alarms import Alarm
+from ldsx.prove.algebra import added, compare
+from ldsx.prove.exploration import Walked
+from ldsx.prove.logic import both, either, knowing, negated
+from ldsx.prove.requirements import Requirements
+from ldsx.prove.skipped_waits import allow_for_skipped_waits
+from ldsx.prove.solver import in_thread
+from ldsx.prove.terms import Term
+from ldsx.prove.uses import Use
+from ldsx.syntax.ops import Op
+from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Access, Barrier, Footprint, WaveBarrier
+from ldsx.trace.ordering import Flight, may_alias
+
+
+def _is_atomic(access: Access) -> bool:
+    how = access.instr.payload_if(MemoryAccess)
+    return bool(how and how.atomic)
+
+
+def _may_clash(a: Use, b: Use) -> bool:
+    x, y = a.access, b.access
+    assert x.footprint and y.footprint
+    is_apart = x.footprint.end <= y.footprint.start or y.footprint.end <= x.footprint.start
+    if not may_alias(x, y) or (x.buffer is y.buffer and is_apart):
+        return False
+    return (a.writes or b.writes) and not (_is_atomic(x) and _is_atomic(y))
+
+
+class Races:
+    def __init__(self, analysis: Analysis, requirements: Requirements) -> None:
+        self.analysis, self.requirements = analysis, requirements
+        self._answers: dict[object, bool] = {}
+
+    def _can_hold(self, conditions: list[Term], facts: tuple[Term, ...]) -> bool:
+        if (key := (*conditions, facts)) not in self._answers:
+            is_plain = not facts and all(each is each.table.true for each in conditions)
+            self._answers[key] = (
+                is_plain or self.requirements.question(conditions, facts).can_hold()
+            )
+        return self._answers[key]
+
+    def check(self, walked: Walked) -> Iterator[Alarm]:
+        divergent = list(self._barriers(walked))
+        yield from divergent
+        if not divergent:
+            yield from self._pairs(walked)
+            yield from self._lanes(walked)
+            if not self.analysis.kernel.target.is_amd:
+                yield from self._warps(walked)
+
+    def _barriers(self, walked: Walked) -> Iterator[Alarm]:
+        path, true = walked.path, walked.path.table.true
+        for event, context in walked.contexts.items():
+            if isinstance(event, Barrier) and context.guard is not true:
+                absent = knowing(both(negated(context.guard), negated(context.ended)), path.known)
+                conditions = [context.guard, in_thread(absent, 1)]
+                if not absent.is_constant and self._can_hold(conditions, context.facts):
+                    yield Alarm("divergent-barrier", (event.op,), path, conditions)
+        for problem in check_barriers(self.analysis.of_path(walked.trace, walked.ordering)):
+            if isinstance(problem.place, Op) and self._can_hold([true], path.facts):
+                yield Alarm(problem.code, (problem.place,), path, [true])
+
+    def _pairs(self, walked: Walked) -> Iterator[Alarm]:
+        analysis, path = self.analysis, walked.path
+        allow_for_skipped_waits(analysis, walked)
+        uses = {use.access: use for use in walked.uses}
+        starts = Counter(
+            (f.access.instr, f.access.footprint, f.first) for f in walked.ordering.flights
+        )
+        repeated = {key[:2] for key, count in starts.items() if count > 1}
+        shared = {use: use.access.footprint for use in walked.uses}
+        for use, old in shared.items():  # accesses with one footprint would be taken as one
+            if old and not use.is_concrete:
+                use.access.footprint = Footprint(old.buffer, old.threads, old.offsets, old.width)
+        pairs = list(
+            unordered_pairs(walked.ordering, analysis.kernel.target.wave, analysis.layout.offsets)
+        )
+        for use, old in shared.items():
+            use.access.footprint = old
+        for earlier, later, why in pairs:
+            if _is_atomic(earlier) and _is_atomic(later):
+                continue
+            a, b = sorted((uses[earlier], uses[later]), key=lambda each: each.number)
+            is_exact = (
+                why == "race"
+                and (a.is_concrete or b.number < a.stale_at)
+                and not (a.is_concrete and b.is_concrete)
+            )
+            conditions = self._meeting(a, b, in_one_wave=False) if is_exact else [path.table.true]
+            writes = why == "race" and earlier.kind == later.kind != "load"
+            is_once = (
+                a is b
+                and not a.context.trips
+                and (earlier.instr, earlier.footprint) not in repeated
+            )
+            when: When = "one execution" if is_once else "any time"
+            if conditions and not (writes and self._are_equal(a, b, when, False)):
+                if self._can_hold(conditions, b.context.facts if is_exact else path.facts):
+                    hints = conditions if is_exact else self._meeting(a, b, None) or conditions
+                    yield Alarm(why, (later.op, earlier.op), path, hints, (a.address, b.address))
+
+    def _lanes(self, walked: Walked) -> Iterator[Alarm]:
+        seen = set()
+        for use in walked.uses:
+            key = use.access.instr, use.address, use.guard, use.context.facts
+            if use.access.kind == "store" and key not in seen and not _is_atomic(use.access):
+                seen.add(key)
+                conditions = self._meeting(use, use, in_one_wave=True)
+                if conditions and not self._are_equal(use, use, "one execution", True):
+                    if self._can_hold(conditions, use.context.facts):
+                        yield Alarm(
+                            "race", (use.access.op,) * 2, walked.path, conditions, (use.address,)
+                        )
+
+    def _warps(self, walked: Walked) -> Iterator[Alarm]:
+        """NVIDIA's lanes are not in step, so two ops of one warp need a barrier between them too."""
+        path, uses = walked.path, {use.access: use for use in walked.uses}
+        flights = {each.index: each for each in walked.ordering.flights if each.access in uses}
+        under_way: dict[object, Flight] = {}
+        for index, event in enumerate(walked.trace.events):
+            if isinstance(event, Barrier | WaveBarrier) and event in walked.contexts:
+                guard, ended, *_ = walked.contexts[event]
+                if knowing(either(guard, ended), path.known) is path.table.true:
+                    under_way = {
+                        key: f for key, f in under_way.items() if max(f.landed or [0]) > index
+                    }
+            elif flight := flights.get(index):
+                b = uses[flight.access]
+                rivals = [uses[each.access] for each in under_way.values()] + [b] * bool(
+                    b.context.trips
+                )
+                for a in (each for each in rivals if _may_clash(each, b)):
+                    conditions = self._meeting(a, b, in_one_wave=True, in_step=False)
+                    if conditions and (
+                        b.number >= a.stale_at or self._can_hold(conditions, b.context.facts)
+                    ):
+                        yield Alarm(
+                            "race",
+                            (b.access.op, a.access.op),
+                            path,
+                            conditions,
+                            (a.address, b.address),
+                        )
+                        return
+                under_way[b.access.instr, b.address, b.guard] = flight
+
+    def _met(self, a: Use, b: Use, in_one_wave: bool, in_step: bool = True) -> Meetings | None:
+        """Which threads may meet, where the two addresses differ by a constant."""
+        (first, rest), (second, others) = a.address_parts(), b.address_parts()
+        is_shared = all(
+            not t.varies
+            and ((in_one_wave and in_step) or not any(s.symbol.private for s in t.symbols))
+            for t in rest
+        )
+        if rest != others or not is_shared:
+            return None
+        footprints = []
+        for use, constant in ((a, first), (b, second)):
+            assert (bound := use.access.footprint)
+            offsets = np.broadcast_to(constant.data, constant.table.threads)[bound.threads]
+            footprints.append(Footprint(bound.buffer, bound.threads, offsets, use.width))
+        met = meetings(self.analysis, footprints[0], footprints[1], in_one_wave)
+        return (
+            met
+            if in_step or len(met.these)
+            else meetings(self.analysis, footprints[1], footprints[0], True)
+        )
+
+    def _meeting(
+        self, a: Use, b: Use, in_one_wave: bool | None, in_step: bool = True
+    ) -> list[Term]:
+        """The conditions for two threads to touch one byte; none if they plainly cannot."""
+        table = a.address.table
+        if (
+            in_one_wave is not None
+            and (met := self._met(a, b, in_one_wave, in_step))
+            and not len(met.these)
+        ):
+            return []
+        bases = [self.analysis.base_of(each.access.buffer) or 0 for each in (a, b)]
+        start, other = added(a.address, bases[0]), in_thread(added(b.address, bases[1]), 1)
+        overlap = (
+            compare("slt", start, added(other, b.width)),
+            compare("slt", other, added(start, a.width)),
+        )
+        threads, waves = (table.constant(np.arange(table.threads) // n) for n in (1, table.wave))
+        apart = (
+            []
+            if in_one_wave is None
+            else [compare("eq" if in_one_wave else "ne", waves, in_thread(waves, 1))]
+        )
+        if in_one_wave:
+            apart.append(compare("ne", threads, in_thread(threads, 1)))
+            apart += (
+                compare("eq", each, in_thread(each, 1)) for each in a.context.trips if in_step
+            )
+        return [a.guard, in_thread(b.guard, 1), *overlap, *apart]
+
+    def _are_equal(self, a: Use, b: Use, when: When, in_one_wave: bool) -> bool:
+        """Wherever two writes meet, they write the same."""
+        x, y = a.access, b.access
+        assert x.footprint and y.footprint
+        if not (met := self._met(a, b, in_one_wave)):
+            threads = np.union1d(x.footprint.threads, y.footprint.threads)
+            is_whole = (
+                a.width == b.width
+                and not (a.address.ones | b.address.ones) % a.width
+                and a.width.bit_count() == 1
+            )
+            met = Meetings(
+                np.full(len(threads), threads[0]), threads, is_whole and x.buffer is y.buffer
+            )
+        are_aligned = met.are_aligned and x.part == y.part and (x.instr is y.instr or not x.part)
+        return store_equal_values(
+            self.analysis, (x.instr, met.these), (y.instr, met.those), when, are_aligned
+        )

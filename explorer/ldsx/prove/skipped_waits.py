@@ -1,0 +1,84 @@
+"""A wave may skip a guarded wait, or a guarded access that a later wait counts on."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldsx.prove.exploration import Walked
+from ldsx.prove.logic import as_mask, both, either, implies, knowing, of_mask, possibly
+from ldsx.prove.terms import GaveUpError, Term
+from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Access, Barrier, Fenced, Wait
+from ldsx.trace.waiting.queues import Flight
+from ldsx.trace.waiting.replay import Replay
+
+_MOST_EVENTS = 200_000
+
+
+def allow_for_skipped_waits(analysis: Analysis, walked: Walked) -> None:
+    """Make each access last as long as it would if only what is sure to run with it did run."""
+    kernel, path, true = analysis.kernel, walked.path, walked.path.table.true
+    known = {
+        c: knowing(either(c.guard, c.ended), path.known)
+        for c in dict.fromkeys(walked.contexts.values())
+    }
+    guards = {event: known[context] for event, context in walked.contexts.items()}
+    guarded = [event for event, guard in guards.items() if not guard.is_constant]
+    if not guarded or _drains_at_barriers(walked):
+        return
+    classes = dict.fromkeys([true, *(guards[each] for each in guarded if isinstance(each, Access))])
+    if len(classes) * len(guards) > _MOST_EVENTS:
+        raise GaveUpError("too many of its waits and accesses depend on conditions")
+    flights = {flight.access: flight for flight in walked.ordering.flights}
+    waves = {guard: _whole_waves(possibly(guard)) for guard in known.values()}
+    for own in classes:
+        runs = {g: g.is_constant or implies(both(own, among), g) for g, among in waves.items()}
+        replay = Replay(kernel.target, kernel.threads, not kernel.is_machine_code)
+        for event, guard in guards.items():
+            if runs[guard] or isinstance(event, Barrier):
+                replay.feed(event)
+        ordering = replay.finish()
+
+        def is_own(flight: Flight, own: Term = own) -> bool:
+            return (guard := guards[flight.access]) is own or (own is true and guard.is_constant)
+
+        for flight in filter(is_own, ordering.flights):
+            _lengthen(flights[flight.access], flight)
+        walked.ordering.early.extend(
+            each for each in ordering.early if is_own(each[0]) or is_own(each[1])
+        )
+
+
+def _drains_at_barriers(walked: Walked) -> bool:
+    """There is no copy, and each barrier comes right after its own wait for all of LDS."""
+    if any(flight.landed for flight in walked.ordering.flights):
+        return False
+    drained = None
+    for event, context in walked.contexts.items():
+        if isinstance(event, Barrier) and event.signals and drained is not context.guard:
+            return False
+        is_fence = (
+            isinstance(event, Fenced)
+            and event.fence.scope in ("workgroup", "device")
+            and not event.fence.one_space
+            and "local" in (event.fence.spaces or ["local"])
+        )
+        if is_fence or (isinstance(event, Wait) and event.lds == 0):
+            drained = context.guard
+        elif isinstance(event, Access):
+            drained = None
+    return True
+
+
+def _whole_waves(threads: Term) -> Term:
+    table, mask = threads.table, as_mask(threads)
+    if mask is None:
+        return threads
+    has_any = np.logical_or.reduceat(mask, np.arange(0, table.threads, table.wave))
+    return of_mask(table, has_any[np.arange(table.threads) // table.wave])
+
+
+def _lengthen(flight: Flight, longer: Flight) -> None:
+    if longer.lingers:
+        flight.lingers = tuple(map(max, flight.lingers or flight.last, longer.lingers))
+    flight.last = tuple(map(max, flight.last, longer.last))

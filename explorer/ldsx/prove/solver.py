@@ -1,0 +1,110 @@
+"""Asking z3 whether conditions can hold together. Its budget is counted in steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ldsx.base.cancel import token_in_force
+from ldsx.prove.algebra import compare, truth
+from ldsx.prove.terms import GaveUpError, Term, Terms
+
+if TYPE_CHECKING:
+    from ldsx.prove.encoding import Encoding
+
+STEPS_FOR_A_KERNEL = 8_000_000
+_STEPS_FOR_A_QUESTION = 1_000_000
+
+
+def in_thread(term: Term, thread: int) -> Term:
+    """A term as another thread has it. Terms are otherwise those of thread number 0, which is
+    any thread."""
+    if not (thread and (term.varies or any(each.symbol.private for each in term.symbols))):
+        return term
+    found = term.table.node("thread", (term,), 64, (term.low, term.high, term.ones), thread)
+    return truth(found) if term.op == "decide" else found
+
+
+class Solver:
+    """z3 is loaded at the first question that the terms do not answer by themselves."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self._encodings: dict[Terms, Encoding] = {}
+
+    def encoding(self, table: Terms) -> Encoding:
+        from ldsx.prove.encoding import Encoding
+
+        if table not in self._encodings:
+            self._encodings = {table: Encoding(table)}
+        return self._encodings[table]
+
+    def question(self, conditions: Iterable[Term], facts: Iterable[Term] = ()) -> Question:
+        """`facts` hold for every thread."""
+        return Question(self, list(conditions), list(facts))
+
+
+class Question:
+    def __init__(self, solver: Solver, conditions: list[Term], facts: list[Term]) -> None:
+        self._solver, self.conditions, self.facts = solver, conditions, facts
+        self._table = conditions[0].table
+        self._model: Any = None
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        return self._solver.encoding(self._table)
+
+    @cached_property
+    def _state(self) -> Any:
+        return self._encoding.solver(self.conditions, self.facts, _STEPS_FOR_A_QUESTION)
+
+    @property
+    def symbols(self) -> list[tuple[Term, int]]:
+        """All that the answer may rest on, each with a thread that has it."""
+        return self._encoding.symbols([*self.conditions], self.facts)
+
+    @property
+    def is_plainly_false(self) -> bool:
+        return self._table.false in self.conditions
+
+    def can_hold(self, *more: Term) -> bool:
+        """False is sure; so is True, as it gives up where it cannot tell."""
+        if self.is_plainly_false or self._table.false in more:
+            return False
+        token_in_force().check()
+        if self._solver.steps > STEPS_FOR_A_KERNEL:
+            raise GaveUpError("the solver used up its budget")
+        answer, model, steps = self._encoding.check(self._state, more)
+        self._solver.steps += steps
+        if answer is None:
+            raise GaveUpError("the solver could not answer a question within its budget")
+        self._model = model or self._model
+        return answer
+
+    def require(self, *more: Term) -> None:
+        self._encoding.add(self._state, more)
+
+    def value(self, term: Term) -> int:
+        """In the last answer that held."""
+        return self._encoding.value(self._model, term)
+
+    def least(self, term: Term, low: int, *more: Term) -> int | None:
+        """The least value, from `low` up, that it can have."""
+        number = self._table.constant
+        more = (*more, compare("sge", term, number(low)))
+        if not self.can_hold(*more):
+            return None
+        high, step = self.value(term), 1
+        while low < high:  # small answers are the usual ones, so try close to `low` first
+            middle = min(low + step - 1, (low + high) // 2)
+            if self.can_hold(*more, compare("sle", term, number(middle))):
+                high = self.value(term)
+            else:
+                low, step = middle + 1, step * 8
+        return high
+
+    def greatest(self, term: Term, high: int, *more: Term) -> int | None:
+        """The greatest value, up to `high`, that it can have."""
+        found = self.least(self._table.sum([(term, -1)]), -high, *more)
+        return None if found is None else -found

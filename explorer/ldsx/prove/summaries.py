@@ -1,0 +1,163 @@
+"""All further trips of a loop with no barrier, as one trip whose number is a symbol."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ldsx.prove.algebra import substituted
+from ldsx.prove.arrivals import AGAIN, Arrival, Arrivals
+from ldsx.prove.counters import (
+    Counters,
+    Place,
+    Trip,
+    WrongGuessError,
+    held_before,
+    is_monotonic,
+    is_older,
+    numbers_in,
+    rewritten,
+    widened,
+)
+from ldsx.prove.logic import atoms_of, both, choose, either, holding, literals_of, negated
+from ldsx.prove.machine import SymbolicMachine
+from ldsx.prove.symbolic import outline, value_of
+from ldsx.prove.terms import BY_THREAD, GaveUpError, Term
+from ldsx.trace.values import UNFOLLOWED, Aggregate, Code, Ptr, Slot, Value, Vec, View
+
+RunTrip = Callable[[list[Value]], Arrivals]
+
+
+def summarise(
+    machine: SymbolicMachine, counters: Counters, values: list[Value], run: RunTrip
+) -> Arrivals:
+    """Gives those that leave the loop: all of the current threads, as it is taken to end."""
+    machine.flush()
+    first, outer = len(machine.path.symbols), machine.trips
+    trip = counters.new_trip(is_private=True)
+    machine.trips = (*outer, trip.number)
+    reached = machine.fresh("trip", None, 1, BY_THREAD)
+    flag = machine.path.symbols[-1]
+
+    def any_value(place: Place, term: Term) -> Term:
+        hint = counters.hint(place)
+        if not hint.is_irregular:
+            return term
+        span = widened(min(term.low, hint.low), max(term.high, hint.high))
+        return machine.fresh("unknown", None, 64, term.varies | hint.varies, span)
+
+    values = [UNFOLLOWED if counters.hint(n).is_irregular else v for n, v in enumerate(values)]
+    values = counters.general(values, trip, any_value)
+    with machine.guarded(reached):
+        sent = run(values)
+        going, following = sent.pop(AGAIN, Arrival(machine.table.false, values))
+        with machine.guarded(going):
+            if going is not machine.table.false:
+                _check_guesses(machine, counters, trip, values, following)
+        machine.flush()
+    machine.trips = outer
+    flag.symbol.axiom = _meaning(machine, counters, trip, reached, going, first)
+    return _last_trip(machine, sent, trip, both(reached, negated(going)), going.varies, first)
+
+
+def _holds_pointer(value: Value) -> bool:
+    if isinstance(value, Vec | Aggregate):
+        return any(
+            map(_holds_pointer, value.elements if isinstance(value, Vec) else value.fields.values())
+        )
+    return isinstance(value, Ptr | View | Slot | Code)
+
+
+def _check_guesses(
+    machine: SymbolicMachine,
+    counters: Counters,
+    trip: Trip,
+    values: list[Value],
+    following: list[Value],
+) -> None:
+    assumed, found = numbers_in(machine, values), numbers_in(machine, following)
+    right = counters.have_stepped(trip, found)
+    for number, (old, new) in enumerate(zip(values, following, strict=True)):
+        if outline(old) != outline(new):
+            if _holds_pointer(old) or _holds_pointer(new):
+                raise GaveUpError("a loop with no barrier switches a pointer between buffers")
+            right &= old is UNFOLLOWED
+            counters.hint(number).is_irregular = True
+    for place, old_term in assumed.items():
+        term, hint = found.get(place), counters.hint(place)
+        if place in counters.found or term is old_term:
+            continue
+        varies, low, high = (term.varies, term.low, term.high) if term else (BY_THREAD, -1 << 63, 0)
+        is_symbol = hint.is_irregular and old_term.op == "symbol"
+        right &= (
+            is_symbol
+            and not varies & ~old_term.varies
+            and old_term.low <= low
+            and high <= old_term.high
+        )
+        hint.is_irregular, hint.varies = True, hint.varies | varies
+        hint.low, hint.high = min(hint.low, low), max(hint.high, high)
+    if not right:
+        raise WrongGuessError
+
+
+def _meaning(
+    machine: SymbolicMachine, counters: Counters, trip: Trip, reached: Term, going: Term, first: int
+) -> Term:
+    """What follows from a trip's being reached; and the converse, where that can be said."""
+    table, own = machine.table, set(trip.symbols)
+    literals = [
+        each
+        for each in literals_of(going)
+        if all(s in own or s.symbol.number < first for s in each[0].symbols)
+    ]
+    before = both(table.true, *(held_before(each, trip) for each in literals))
+    is_whole = going is both(table.true, *(holding(*each) for each in literals))
+    is_exact = is_whole and all(
+        is_older(each[0], first) or is_monotonic(each, trip) for each in literals
+    )
+    meaning = choose(reached, before, negated(before) if is_exact else table.true)
+    in_range = counters.in_range(trip, atoms_of(going))
+    return both(meaning, either(negated(reached), both(table.true, *in_range)))
+
+
+def _last_trip(
+    machine: SymbolicMachine, sent: Arrivals, trip: Trip, is_last: Term, varies: int, first: int
+) -> Arrivals:
+    """After the loop, its symbols give way to those of the trip in which each thread left it."""
+    table = machine.table
+    if not sent:
+        raise GaveUpError("a loop with no barrier never ends")
+    numbers = {target: numbers_in(machine, values) for target, (_, values) in sent.items()}
+    twins: dict[Term, Term] = {}
+    if len(sent) > 1 or not all(
+        is_older(t, first) for each in numbers.values() for t in each.values()
+    ):
+        for symbol in machine.path.symbols[first:]:
+            about = replace(symbol.symbol, private=bool(machine.trips), address=None)
+            about.kind = "trip" if about.kind == "trip" else "unknown"
+            twins[symbol] = machine.path.fresh(
+                about, symbol.bits, symbol.varies | varies, (symbol.low, symbol.high, symbol.ones)
+            )
+        for symbol, twin in twins.items():
+            axiom = (
+                either(negated(machine.guard), is_last)
+                if symbol is trip.number
+                else symbol.symbol.axiom
+            )
+            twin.symbol.axiom = axiom and substituted([axiom], twins)[0]
+    left: Arrivals = {}
+    rest = table.true
+    for count, (target, (guard, values)) in enumerate(sent.items(), 1):
+        guard = rest if count == len(sent) else both(rest, substituted([guard], twins)[0])
+        rest = both(rest, negated(guard))
+        new = dict(
+            zip(numbers[target], substituted([*numbers[target].values()], twins), strict=True)
+        )
+        changed = {
+            place: value_of(term)
+            for place, term in new.items()
+            if term is not numbers[target][place]
+        }
+        left[target] = Arrival(guard, rewritten(values, changed.get))
+    return left

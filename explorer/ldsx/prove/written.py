@@ -1,0 +1,77 @@
+"""Which bytes a path has written: surely, or under a condition."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+
+from ldsx.ir.integers import Lanes
+from ldsx.kernels.buffers import Buffer
+from ldsx.prove.logic import as_mask, either, negated, possibly
+from ldsx.prove.terms import Term
+from ldsx.prove.uses import Use
+from ldsx.trace.values import Mask
+
+Space = Buffer | None
+"""None is all the buffers that have an address. Each of the others stands alone."""
+
+
+class Written:
+    def __init__(self, bases: Mapping[Buffer, int], limit: int) -> None:
+        self._bases, self.limit = bases, limit
+        self.surely: dict[Space, Mask] = defaultdict(lambda: np.zeros(limit, bool))
+        self.perhaps: dict[tuple[Space, int, Term, int], list[tuple[Use, Term]]] = defaultdict(list)
+        """Writes with their guards, by their space, base, address and width."""
+        self._seen: set[Hashable] = set()
+
+    def place(self, buffer: Buffer | None) -> tuple[Space, int]:
+        return (
+            (None, self._bases[buffer] if buffer else 0)
+            if not buffer or buffer in self._bases
+            else (buffer, 0)
+        )
+
+    def add(self, use: Use, guard: Term) -> None:
+        if not (use.writes and use.is_sure):
+            return
+        (space, base), address = self.place(use.access.buffer), use.address
+        key = space, base, address, use.width
+        if not (guard.is_constant and address.is_constant):
+            self.perhaps[key].append((use, guard))
+            if not address.is_constant:
+                return
+            guard = negated(possibly(negated(self.guard_of(key, use.number))))
+        if (key, guard) not in self._seen:
+            self._seen.add((key, guard))
+            offsets, mask = np.broadcast_to(address.data, address.table.threads), as_mask(guard)
+            self.surely[space][
+                self._bytes(base + (offsets if mask is None else offsets[mask]), use.width)
+            ] = True
+
+    def guard_of(self, key: tuple[Space, int, Term, int], at: int) -> Term:
+        """The threads that have made such a write, as far as use number `at` may know."""
+        known = (
+            g for use, g in self.perhaps.get(key, ()) if at < use.stale_at or use.outlasts_loop
+        )
+        return either(key[2].table.false, *dict.fromkeys(known))
+
+    def covers(self, use: Use) -> bool:
+        """Every byte of its footprint is surely written."""
+        footprint, (space, base) = use.access.footprint, self.place(use.access.buffer)
+        if footprint and footprint not in self._seen:
+            if not self.surely[space][self._bytes(base + footprint.offsets, footprint.width)].all():
+                return False
+            self._seen.add(footprint)
+        return True
+
+    def state(self) -> Hashable:
+        return frozenset(
+            (space, np.packbits(bits).tobytes()) for space, bits in self.surely.items()
+        )
+
+    def _bytes(self, starts: Lanes, width: int) -> Lanes:
+        """Those inside LDS. The others are a fault of their own."""
+        places = ((np.unique(starts) if width > 16 else starts)[:, None] + np.arange(width)).ravel()
+        return places[(places >= 0) & (places < self.limit)]
