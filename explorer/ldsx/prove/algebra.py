@@ -199,7 +199,7 @@ def _and(function: str, a: Term, b: Term, bits: int) -> Term | None:
         return None
     if mask >= 0:
         return apply("and", [low, b], bits)
-    if 0 <= low.low and low.high < size and (a.is_exact_sum or a.bits == bits):
+    if low.low >= 0 and low.high < size and (a.is_exact_sum or a.bits == bits):
         return a.table.sum([(high, size), (apply("and", [low, b], bits), 1)], bits)
     return None
 
@@ -216,7 +216,7 @@ def _divide(function: str, a: Term, b: Term, bits: int) -> Term | None:
     ):
         return None
     high, low = _split(a, divisor)
-    if 0 <= low.low and low.high < divisor:
+    if low.low >= 0 and low.high < divisor:
         return low if is_remainder else high
     return None
 

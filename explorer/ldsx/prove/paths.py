@@ -1,4 +1,4 @@
-"""One path through a kernel: the conditions that it takes to hold, and the symbols that it makes."""
+"""One path through a kernel: what it takes to hold, and the symbols that it makes."""
 
 from __future__ import annotations
 
@@ -124,7 +124,7 @@ def _values(term: Term) -> range:
 
 
 def _open_parts(term: Term, with_data: bool) -> list[Term] | None:
-    """Its largest parts that all threads agree on and that have few values; None if more is open."""
+    """Its largest uniform parts with few values; None if more than those is open."""
     kinds = {each.symbol.kind for each in term.symbols}
     if any(each.varies for each in term.symbols) or not (
         with_data or kinds <= {"argument", "trip"}

@@ -128,7 +128,7 @@ class Races:
                         )
 
     def _warps(self, walked: Walked) -> Iterator[Alarm]:
-        """NVIDIA's lanes are not in step, so two ops of one warp need a barrier between them too."""
+        """NVIDIA's lanes are not in step, so even two ops of one warp need a barrier between them."""
         path, uses = walked.path, {use.access: use for use in walked.uses}
         flights = {each.index: each for each in walked.ordering.flights if each.access in uses}
         under_way: dict[object, Flight] = {}
@@ -171,7 +171,7 @@ class Races:
             return None
         footprints = []
         for use, constant in ((a, first), (b, second)):
-            assert (bound := use.access.footprint)
+            bound = use.bound
             offsets = np.broadcast_to(constant.data, constant.table.threads)[bound.threads]
             footprints.append(Footprint(bound.buffer, bound.threads, offsets, use.width))
         met = meetings(self.analysis, footprints[0], footprints[1], in_one_wave)

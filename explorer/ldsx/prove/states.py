@@ -87,6 +87,7 @@ class Revisits:
         self.first_uses = [len(machine.uses)]
         self.counters: Counters | None = None
         self.trips: list[Trip] = []
+        self._last: dict[Place, Term] = {}
         self._learned = len(machine.path.history)
 
     def next_trip(self, values: list[Value]) -> list[Value]:
@@ -116,8 +117,6 @@ class Revisits:
             self._last = numbers_in(machine, values)
         self._learned = len(path.history)
         return values
-
-    _last: dict[Place, Term] = {}
 
     def _has_changed(self, place: Place, term: Term) -> bool:
         return self._last.get(place, term) is not term

@@ -131,6 +131,9 @@ def _on_terms(
     if bits > 64:
         return otherwise
 
+    def unknown(source: Instr | None, bits: int) -> Value:
+        return value_of(machine.fresh("unknown", source, bits))
+
     def scalar(*operands: Value) -> Value:
         table = machine.table
         terms = (term_of(table, each) or machine.fresh("unknown", None, bits) for each in operands)
@@ -144,9 +147,7 @@ def _on_terms(
         given = list(operands)
         for position, variable in enumerate(instr.operands):
             if _is_open(given[position]):
-                made = _unknown_of(
-                    type, lambda n: value_of(machine.fresh("unknown", variable.definer, n))
-                )  # noqa: B023
+                made = _unknown_of(type, partial(unknown, variable.definer))
                 if made is None:
                     return otherwise(*operands)
                 machine.env[variable] = given[position] = made

@@ -88,7 +88,7 @@ class Unwritten:
         writers = 0
         for key, writes in reversed(written.perhaps.items()):
             write, at = writes[-1][0], key[1]
-            assert (reach := write.access.footprint)
+            reach = write.bound
             is_near = key[0] is space and (
                 not write.address.is_constant
                 or (at + write.address.low < end and start < at + write.address.high + write.width)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ldsx.prove.terms import Term
-from ldsx.trace.events import Access
+from ldsx.trace.events import Access, Footprint
 
 _NEVER = 1 << 62
 
@@ -46,6 +46,11 @@ class Use:
     @property
     def is_concrete(self) -> bool:
         return self.guard.is_constant and self.address.is_constant
+
+    @property
+    def bound(self) -> Footprint:
+        assert self.access.footprint
+        return self.access.footprint
 
     @property
     def writes(self) -> bool:

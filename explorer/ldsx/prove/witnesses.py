@@ -78,7 +78,7 @@ def _is_about(problem: Problem, alarm: Alarm) -> bool:
 
 
 def _judged(analysis: Analysis, problem: Problem, candidate: Candidate) -> Problem:
-    """An error needs no particular values: only a workgroup that is sure to run, or enough trips."""
+    """An error needs no particular values: only a workgroup that surely runs, or enough trips."""
     has_grid = analysis.kernel.grid is not None
     is_sure = all(
         name.startswith("block_id.") and (has_grid or not n) for name, n in candidate.values

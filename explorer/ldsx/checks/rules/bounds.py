@@ -90,7 +90,8 @@ class Bound(Fact):
     limit: int
 
     def words(self) -> str:
-        return f"%{self.argument} must be at most {self.limit - 1}, or this leaves {room_phrase(self.room)}"
+        room = room_phrase(self.room)
+        return f"%{self.argument} must be at most {self.limit - 1}, or this leaves {room}"
 
     def requirement(self) -> str:
         return f"{spelled(self.argument)} <= {self.limit - 1}"
