@@ -5,6 +5,7 @@ from typing import get_args
 import pytest
 
 from ldsx import Document
+from ldsx.ir.amdgcn import rows as lifted
 from ldsx.ir.dialects import ROWS, row_of_op
 from ldsx.ir.rows import Opcode
 from ldsx.syntax.llvm.instructions import BINARY, CASTS
@@ -16,7 +17,7 @@ from tests.sources import INCOMPLETE, TESTED, judged, llvm_kernel, piped
 
 def test_every_opcode_has_a_row_and_a_transfer_function():
     assert semantics.__all__
-    assert set(TRANSFERS) == set(get_args(Opcode)) == {row.opcode for row in ROWS}
+    assert set(TRANSFERS) == set(get_args(Opcode)) == {row.opcode for row in (*ROWS, *lifted.ROWS)}
 
 
 def test_every_arithmetic_instruction_of_llvm_has_a_row():

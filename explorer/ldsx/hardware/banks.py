@@ -73,8 +73,11 @@ class Phases:
 
 
 @lru_cache(maxsize=256)
-def phases_for(target: Target, reads: bool, width: int, transposing: bool = False) -> Phases:
-    """How the chip serves an instruction that moves `width` bytes for each lane."""
+def phases_for(target: Target, reads: bool, width: int, is_measured: bool = True) -> Phases:
+    """How the chip serves an instruction that moves `width` bytes for each lane.
+
+    `is_measured` is False for a kind of instruction that only borrows a plain one's table.
+    """
     served = width if width in (8, 12, 16) else 4
     # Less than a word is taken to be served as a word is written.
     direction = "read" if reads and width >= WORD else "write"
@@ -85,7 +88,7 @@ def phases_for(target: Target, reads: bool, width: int, transposing: bool = Fals
         half = np.array([[first + i for first in runs for i in range(4)] for runs in group])
         lanes = np.concatenate([half + start for start in range(0, target.wave, 32)])
     as_measured = target.name in _MEASURED and target.wave == target.native_wave
-    return Phases(lanes, banks, verified and as_measured and not transposing)
+    return Phases(lanes, banks, verified and as_measured and is_measured)
 
 
 def instructions(width: int, alignment: int) -> list[tuple[int, int]]:

@@ -103,6 +103,7 @@ class MachineBody(Body):
             Array(0, _BYTE),
             0,
             16 if not size % 16 else 1,
+            defined=False,
             shown_as="dynamic LDS",
         )
         return [static, dynamic] if size else [dynamic]

@@ -18,6 +18,7 @@ from ldsx.ir.payloads import Kind, MemoryAccess
 from ldsx.kernels.buffers import Buffer
 from ldsx.trace.events import Footprint
 
+_MEASURED_PAIR = ("gfx942", True, 8)
 _BATCH = 512
 _WIDEST_MODELLED = 1024
 
@@ -28,11 +29,17 @@ class Service(NamedTuple):
     reads: bool
     serial: bool
     transposing: bool
+    is_instruction: bool = False
+    """It is machine code, so nothing splits or merges it."""
+    is_paired: bool = False
+    """One of the two runs of a `ds_read2` or the like, which are served in turn."""
 
 
 def service_of(instr: Instr, kind: Kind) -> Service:
-    access = instr.payload_if(MemoryAccess)
-    return Service(kind == "load", kind == "atomic", bool(access and access.transposing))
+    access, is_instruction = instr.payload_if(MemoryAccess), instr.op.language == "amdgcn"
+    transposing = bool(access and access.transposing)
+    is_paired = is_instruction and bool(access and access.mask is not None)
+    return Service(kind == "load", kind == "atomic", transposing, is_instruction, is_paired)
 
 
 @dataclass(slots=True)
@@ -70,8 +77,12 @@ def instructions_of(
 def _instructions(
     width: int, alignment: int, service: Service, target: Target
 ) -> list[tuple[int, int, Phases]]:
-    parts = instructions(width, alignment)
-    return [(at, w, phases_for(target, service.reads, w, service.transposing)) for at, w in parts]
+    is_whole = service.is_instruction and width <= 16
+    parts = [(0, width)] if is_whole else instructions(width, alignment)
+    # The measurements are of single, aligned instructions, and of `ds_read2_b64` on gfx942.
+    is_measured = len(parts) == 1 and alignment >= min(width, 16) and not service.transposing
+    is_measured &= not service.is_paired or (target.name, service.reads, width) == _MEASURED_PAIR
+    return [(at, w, phases_for(target, service.reads, w, is_measured)) for at, w in parts]
 
 
 def costs_of(

@@ -14,6 +14,7 @@ from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.cycles import Cost, Service, costs_of, service_of
 from ldsx.trace.events import Access, Footprint, Sample, Trace
+from ldsx.trace.merges import may_be_merged, may_be_split
 from ldsx.trace.values import SAMPLE
 
 Range = tuple[int, int]
@@ -144,6 +145,8 @@ def summarize(trace: Trace, bases: dict[Buffer, int], target: Target) -> dict[Op
     services = {instr.op: service_of(instr, kind) for instr, kind in trace.sites.items()}
     wanted = ((a.footprint, services[op]) for op in by_op for a in by_op[op] if a.footprint)
     costs = costs_of(wanted, bases, target)
+    is_modelled = not any(each.is_instruction for each in services.values())
+    merged = may_be_merged(trace.events) if is_modelled else set()
     sites = {}
     for instr, kind in trace.sites.items():
         op, accesses = instr.op, by_op[instr.op]
@@ -156,6 +159,7 @@ def summarize(trace: Trace, bases: dict[Buffer, int], target: Target) -> dict[Op
         transfer = next((access.transfer for access in accesses if access.transfer), None)
         width = next((access.footprint.width for access in accesses if access.footprint), None)
         runs = _wave_runs(accesses, bases, target.wave) if transfer and not gap else []
+        is_guess = is_modelled and (instr in merged or any(map(may_be_split, accesses[:1])))
         sites[op] = Site(
             instr,
             kind,
@@ -168,7 +172,7 @@ def summarize(trace: Trace, bases: dict[Buffer, int], target: Target) -> dict[Op
             total.cycles / total.waves if total.waves else None,
             total.ideal / total.waves if total.waves else None,
             total.worst,
-            total.verified,
+            total.verified and not is_guess,
             bool(grows),
             transfer.reach if transfer else None,
         )

@@ -19,6 +19,7 @@ EVERYTHING = -1
 _DEEPEST_CALL, _MOST_INLINED = 16, 200_000
 _WIDEST_INDEXED = 32
 """The most registers that the compiler indexes through M0."""
+_ALL_BUT_EXEC = EVERYTHING & ~(3 << EXEC)
 _CALLERS_OWN = 3 << EXEC | (1 << 76) - 1 << 30
 """What the calling convention has a callee leave as it was: EXEC, and s30 to s105."""
 
@@ -156,7 +157,10 @@ def _preheaders(order: list[Block]) -> list[Block]:
     """Give each loop one way in, so that paths have joined before its first trip."""
     ranks = {block: rank for rank, block in enumerate(order)}
     entries: dict[Block, list[Block]] = {
-        target: [] for block in order for target in block.successors if ranks[target] <= ranks[block]
+        target: []
+        for block in order
+        for target in block.successors
+        if ranks[target] <= ranks[block]
     }
     for block in order:
         for target in block.successors:
@@ -212,14 +216,14 @@ def _note_writes(block: Block, wave: int) -> None:
     for index, op in enumerate(block.ops):
         instruction = op.instruction
         if not instruction.form.is_known:
-            writes[index] = EVERYTHING
+            writes[index] = _ALL_BUT_EXEC
             block.unfollowed.add(index)
         elif indexing or instruction.form.is_indexed:
             indexing = _note_indexing(block, index, instruction, indexing)
         elif wave == 64 and writes[index] >> VCC & 3 == 1 and instruction.name[:5] == "v_cmp":
             writes[index] |= 2 << VCC
         elif instruction.is_symbolic and _has_unread_destination(instruction):
-            writes[index] = EVERYTHING & ~(3 << EXEC)
+            writes[index] = _ALL_BUT_EXEC
             block.unfollowed.add(index)
     if block.is_lost and block.ops[-1].instruction.flow == "call":
         writes[-1] = EVERYTHING & ~_CALLERS_OWN

@@ -3,35 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import cache
 
 from ldsx.ir.amdgcn.blocks import EXIT, Block, Blocks
 from ldsx.ir.amdgcn.graph import Node
 from ldsx.ir.amdgcn.lifting import Lifter
 from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
 from ldsx.ir.amdgcn.registers import PHI
+from ldsx.ir.amdgcn.rows import ROWS
 from ldsx.ir.dialects import row_of_op
 from ldsx.ir.instr import BasicBlock, Decoded, Decoder, Instr, Variable
 from ldsx.ir.payloads import Branch, Edge, Formulas, OperandAt
-from ldsx.ir.rows import Row
 from ldsx.syntax.amdgcn.ops import FunctionOp
 from ldsx.syntax.ops import Op
 
-_OWN_ROWS = {
-    row.names: row
-    for row in (
-        Row("amdgcn.unread", "unread", effect="unknown"),
-        Row("amdgcn.argument", "unread"),
-        Row("amdgcn.pointer", "machine_pointer", effect="alias", taint="elementwise"),
-        Row("amdgcn.issue", "issue", effect="orders", taint="dropped"),
-        Row("amdgcn.opaque", "opaque_value", taint="reduced"),
-        Row("amdgcn.across_lanes", "opaque_value", taint="lanes"),
-        Row("amdgcn.matrix", "opaque_value", taint="matrix"),
-        Row("amdgcn.returned", "unknown", effect="inert"),
-        Row("amdgcn.unfollowed", "unknown", effect="may_reach_lds"),
-        Row("amdgcn.unread_wait", "unknown", effect="may_synchronise"),
-    )
-}
+_OWN_ROWS = {row.names: row for row in ROWS}
 _CONDITION = Decoded(Formulas((OperandAt(0),)))
 _NOTHING = Decoded(None)
 _MOST_NESTED, _MOST_GUESSES = 4, 8
@@ -44,11 +29,6 @@ def lift(function: FunctionOp, chip: str, wave: int, with_data: bool, decoder: D
         if not (wrong := needs.lifter.registers.wrong_guess()):
             return _Emitter(function, needs, decoder).root
         unsteady |= {wrong} if len(unsteady) < _MOST_GUESSES else set(blocks.order)
-
-
-@cache
-def _row(name: str) -> Row:
-    return _OWN_ROWS.get(name) or row_of_op(name)
 
 
 class _Needs:
@@ -186,7 +166,7 @@ class _Emitter:
     def _instr(
         self, op: Op, row: str, decoded: Decoded, operands: tuple[Variable, ...], parent: Instr
     ) -> Instr:
-        instr = Instr(op, op.name, _row(row), self._decoder, decoded)
+        instr = Instr(op, op.name, _OWN_ROWS.get(row) or row_of_op(row), self._decoder, decoded)
         instr.operands, instr.parent = operands, parent
         for variable in operands:
             variable.users.append(instr)
@@ -202,7 +182,7 @@ class _Emitter:
         return BasicBlock(arguments, [*instrs, self._terminator(block)])
 
     def _guarded(self, node: Node, guards: list[Node], result: Variable, parent: Instr) -> Instr:
-        has_result = node not in self._needs.effects or _row(node.row).kind in ("load", "atomic")
+        has_result = node not in self._needs.effects or _gives_value(node)
         if not guards:
             payload = node.payload
             if node.row in ("hal.interface.constant.load", "amdgcn.matrix", "amdgcn.argument"):
@@ -248,3 +228,9 @@ def _register_of(node: Node) -> str:
         if instruction and instruction.destinations and instruction.operands
         else "m0"
     )
+
+
+def _gives_value(effect: Node) -> bool:
+    instruction = getattr(effect.op, "instruction", None)
+    is_access = effect.row in ("llvm.load", "llvm.atomicrmw", "amdgcn.engine")
+    return is_access and bool(instruction and instruction.destinations)

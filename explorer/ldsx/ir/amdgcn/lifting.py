@@ -13,7 +13,6 @@ from ldsx.ir.amdgcn import memory
 from ldsx.ir.amdgcn.blocks import Block, Blocks
 from ldsx.ir.amdgcn.graph import Graph, Node
 from ldsx.ir.amdgcn.launch import Launch
-from ldsx.ir.amdgcn.lds import lds_form
 from ldsx.ir.amdgcn.masks import Mask, Masks
 from ldsx.ir.amdgcn.memory import Effect, outside_form
 from ldsx.ir.amdgcn.registers import PHI, Registers
@@ -22,7 +21,7 @@ from ldsx.ir.amdgcn.steps import Step
 from ldsx.syntax.amdgcn.operands import EXEC, SCC, VCC
 from ldsx.syntax.amdgcn.ops import FunctionOp
 
-_Role = Literal["lds", "copy", "flat", "outside", "orders", "unknown"]
+_Role = Literal["lds", "copy", "flat", "outside", "orders"]
 
 
 @lru_cache(maxsize=4096)
@@ -30,10 +29,8 @@ def role_of(name: str) -> _Role | None:
     """What an instruction has to do with LDS or with the order of waves, by its name."""
     if name.startswith("ds_"):
         return None if name.startswith(("ds_nop", "ds_param", "ds_direct")) else "lds"
-    if name.startswith(("s_barrier", "s_wait")):
+    if name.startswith(("s_barrier", "s_wait", "tensor_")):
         return None if name.startswith(("s_wait_alu", "s_waitcnt_depctr")) else "orders"
-    if name.startswith("tensor_"):
-        return "unknown"
     if form := outside_form(name):
         return "copy" if "_lds" in name else "flat" if form.family == "flat" else "outside"
     return None
@@ -60,13 +57,11 @@ class Lifter:
         )
         self._effects: dict[int, list[Effect]] = {}
         self._loads: dict[int, Node] = {}
-
-    @cached_property
-    def _has_copies(self) -> bool:
-        instructions = (op.instruction for block in self.blocks.order for op in block.ops)
-        return any(
-            "lds" in each.modifiers or role_of(each.name) in ("copy", "unknown")
-            for each in instructions
+        instructions = {op.instruction for block in blocks.order for op in block.ops}
+        names = {each.name for each in instructions}
+        self.has_lds_barriers = any("barrier_arrive" in n or n[:7] == "tensor_" for n in names)
+        self.has_copies = any("_lds" in name for name in names) or any(
+            "lds" in each.modifiers for each in instructions
         )
 
     @cached_property
@@ -102,7 +97,7 @@ class Lifter:
     def effects_in(self, block: Block) -> list[Effect]:
         token_in_force().check()
         found: list[Effect] = []
-        is_counted = self._has_copies or self.with_data
+        is_counted = self.has_copies or self.with_data
         for index, op in enumerate(block.ops):
             role = role_of(op.instruction.name)
             if (role and (is_counted or role != "outside")) or not op.instruction.form.is_known:
@@ -119,9 +114,9 @@ class Lifter:
             if role == "lds":
                 effects = memory.lds_effects(step)
             elif role == "orders":
-                effects = memory.ordering_effects(step, self._has_copies)
+                effects = memory.by_engine(step)
             elif form:
-                effects = memory.outside_effects(step, form, self._has_copies)
+                effects = memory.outside_effects(step, form)
             else:
                 effects = memory.unfollowed(step)
             self._effects[step.position], self.graph.op = effects, outer
@@ -132,11 +127,11 @@ class Lifter:
         outer, self.graph.op = self.graph.op, step.op
         name = step.instruction.name
         form = outside_form(name)
-        is_access = bool(lds_form(name) if name[0] == "d" else form and form.family == "flat")
+        is_access = role_of(name) in ("lds", "flat")
         access = self._effects_at(block, index)[:1] if is_access else []
         if index in block.unfollowed:
             value = step.unknown(1 if register == SCC else 32)
-        elif access and access[0].node.row in ("llvm.load", "llvm.atomicrmw"):
+        elif access and access[0].node.row in ("llvm.load", "llvm.atomicrmw", "amdgcn.engine"):
             value = memory.lds_word(step, register, access[0].node)
         elif form:
             value = memory.outside_word(step, form, register, self._loads)

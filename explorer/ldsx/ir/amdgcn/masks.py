@@ -14,10 +14,14 @@ from ldsx.ir.payloads import Query, Vote
 Mask = int
 NONE, ALL = 0, 1
 
-_MOST_CONDITIONS = 24
-"""A mask that tests more is taken as one new condition, which bounds the diagrams' size."""
+_MOST_CONDITIONS, _MOST_STEPS = 16, 500
+"""A mask that tests more, or takes longer to work out, is taken as one new condition."""
 _OPPOSITES = {"ne": "eq", "sge": "slt", "uge": "ult", "sle": "sgt", "ule": "ugt"}
 _LAST = 1 << 60
+
+
+class _TooComplexError(Exception):
+    pass
 
 
 class Masks:
@@ -31,6 +35,8 @@ class Masks:
         self._supports = [0, 0]
         self._numbers: dict[tuple[int, Mask, Mask], Mask] = {}
         self._choices: dict[tuple[Mask, Mask, Mask], Mask] = {}
+        self._factors: dict[Mask, list[Mask]] = {}
+        self._steps_left = 0
         self._nodes = {NONE: graph.number(0, 1), ALL: graph.number(1, 1)}
         self._masks = {node: mask for mask, node in self._nodes.items()}
 
@@ -64,10 +70,17 @@ class Masks:
 
     def choose(self, test: Mask, a: Mask, b: Mask) -> Mask:
         """`a` in the lanes of `test`, and `b` in the rest."""
-        mask = self._choose(test, a, b)
-        if self._supports[mask].bit_count() > _MOST_CONDITIONS:
-            return self._new_condition(self.node(mask))
+        mask = self._try(test, a, b)
+        if mask is None or self._supports[mask].bit_count() > _MOST_CONDITIONS:
+            return self.where(self.graph.select(*map(self.node, (test, a, b))))
         return mask
+
+    def _try(self, test: Mask, a: Mask, b: Mask) -> Mask | None:
+        self._steps_left = _MOST_STEPS
+        try:
+            return self._choose(test, a, b)
+        except _TooComplexError:
+            return None
 
     def _choose(self, test: Mask, a: Mask, b: Mask) -> Mask:
         if test <= ALL or a == b:
@@ -75,7 +88,9 @@ class Masks:
         if (a, b) == (ALL, NONE):
             return test
         if (mask := self._choices.get((test, a, b))) is None:
-            tests = self._tests
+            tests, self._steps_left = self._tests, self._steps_left - 1
+            if self._steps_left < 0:
+                raise _TooComplexError
             first = min(tests[test][0], tests[a][0], tests[b][0])
             holds, fails = (
                 self._choose(*(tests[m][side] if tests[m][0] == first else m for m in (test, a, b)))
@@ -91,7 +106,7 @@ class Masks:
         return self.choose(a, ALL, b)
 
     def invert(self, mask: Mask) -> Mask:
-        return self._choose(mask, NONE, ALL)
+        return self.choose(mask, NONE, ALL)
 
     def without(self, a: Mask, b: Mask) -> Mask:
         return self.choose(b, NONE, a)
@@ -102,38 +117,55 @@ class Masks:
         return self.both(a, b) if function == "and" else self.either(a, b)
 
     def within(self, a: Mask, b: Mask) -> bool:
-        return a == b or self._choose(b, NONE, a) == NONE
+        """False where that cannot be shown."""
+        return a == b or b == ALL or self._try(b, NONE, a) == NONE
 
     def apart(self, a: Mask, b: Mask) -> bool:
-        return self._choose(a, b, NONE) == NONE
+        return self._try(a, b, NONE) == NONE
 
     def widened(self, mask: Mask, keeps: Callable[[Node], bool]) -> Mask:
-        """The least mask around it that tests only the conditions that are kept."""
+        """A mask around it, as a rule the least, that tests only the conditions that are kept."""
         done = {NONE: NONE, ALL: ALL}
 
         def widen(part: Mask) -> Mask:
             if part not in done:
                 condition, holds, fails = self._tests[part]
                 holds, fails = widen(holds), widen(fails)
-                is_kept = keeps(self._conditions[condition])
-                joined = self._test(condition, holds, fails) if is_kept else None
-                done[part] = self._choose(holds, ALL, fails) if joined is None else joined
+                if keeps(self._conditions[condition]):
+                    done[part] = self._test(condition, holds, fails)
+                else:
+                    either = self._try(holds, ALL, fails)
+                    done[part] = ALL if either is None else either
             return done[part]
 
         return widen(mask)
 
     def factors(self, mask: Mask) -> list[Mask]:
         """Masks whose common lanes it is: each condition that it needs, and then the rest."""
-        found, rest, support = [], mask, self._supports[mask]
-        while support:
-            condition = (support & -support).bit_length() - 1
-            support &= support - 1
-            for literal in (self._test(condition, ALL, NONE), self._test(condition, NONE, ALL)):
-                if self.within(mask, literal):
-                    found.append(literal)
-                    tested = self._conditions[condition]
-                    rest = self.widened(rest, tested.__ne__)
-        return found if rest == ALL else [*found, rest]
+        if (found := self._factors.get(mask)) is None:
+            found, rest, support = [], mask, self._supports[mask]
+            while support:
+                condition = (support & -support).bit_length() - 1
+                support &= support - 1
+                for sides in ((ALL, NONE), (NONE, ALL)):
+                    if self.within(mask, literal := self._test(condition, *sides)):
+                        found.append(literal)
+                        rest = self._given(rest, condition, sides.index(ALL) + 1, {})
+            found = self._factors[mask] = found if rest == ALL else [*found, rest]
+        return [*found]
+
+    def _given(self, mask: Mask, condition: int, side: int, done: dict[Mask, Mask]) -> Mask:
+        """The mask, where it is known whether a condition holds."""
+        test = self._tests[mask]
+        if test[0] >= condition:
+            return test[side] if test[0] == condition else mask
+        if mask not in done:
+            holds, fails = (self._given(each, condition, side, done) for each in test[1:])
+            done[mask] = self._test(test[0], holds, fails)
+        return done[mask]
+
+    def is_simple(self, mask: Mask) -> bool:
+        return self._supports[mask].bit_count() <= _MOST_CONDITIONS // 2
 
     def node(self, mask: Mask) -> Node:
         """The `i1` that holds in its lanes. A select does not look at the side that it leaves."""

@@ -13,7 +13,9 @@ from ldsx.ir.amdgcn.lds import LdsForm, lds_form, moves_between_lanes
 from ldsx.ir.amdgcn.masks import ALL, Mask
 from ldsx.ir.amdgcn.results import with_rest
 from ldsx.ir.amdgcn.steps import Step
-from ldsx.ir.payloads import Atomic, DirectLoad, Kind, MemoryAccess, OperandAt, Produces
+from ldsx.ir.engines.amdgcn import steps_of
+from ldsx.ir.engines.steps import assemble
+from ldsx.ir.payloads import Atomic, DirectLoad, Formula, Kind, MemoryAccess, OperandAt, Produces
 from ldsx.syntax.amdgcn.operands import M0, Operand, Register
 from ldsx.syntax.types import GLOBAL, PRIVATE, WORKGROUP, Pointer, Type, Vector
 
@@ -22,9 +24,7 @@ _OUTSIDE = re.compile(
 )
 _SIZE = re.compile(r"_(?:([us]?)(byte|short)|dword(?:x(\d+))?|([biu])(\d+))(?:_d16(?:_hi)?)?$")
 _ROWS: dict[Kind, str] = {"load": "llvm.load", "store": "llvm.store", "atomic": "llvm.atomicrmw"}
-_COUNTERS = {"vmcnt": "loadcnt", "lgkmcnt": "dscnt"}
-_ABOUT_LDS = ("dscnt", "waitcnt", "loadcnt_dscnt", "storecnt_dscnt")
-_ABOUT_COPIES = ("loadcnt", "asynccnt", "tensorcnt")
+_ABOUT_LDS = re.compile("waitcnt|lgkmcnt|dscnt")
 _TWO_POINTERS = Produces(Vector((2,), Pointer(WORKGROUP)))
 _WIDEST_RANGE = 0x7FFF0000
 
@@ -85,6 +85,8 @@ def lds_effects(step: Step) -> list[Effect]:
     if moves_between_lanes(instruction.name) or "gds" in instruction.modifiers:
         return [Effect(_effect(step, "amdgcn.issue", "lds"))]
     form, sources = lds_form(instruction.name), instruction.sources
+    if "barrier_arrive" in instruction.name:
+        return by_engine(step)
     if not form or len(sources) < (not form.by_lane) + (form.kind == "store"):
         return unfollowed(step)
     if form.by_lane:
@@ -106,15 +108,18 @@ def _lds_access(
         operands = [both, graph.number(1, 1)]
     if form.kind != "load":
         operands.insert(form.kind == "atomic", _stored(step, data, width))
+    is_whole = width == 8 and step.context.has_lds_barriers  # a barrier's state is one number
     access = MemoryAccess(
-        _moved(width),
+        integer_type(64) if is_whole else _moved(width),
         width,
         WORKGROUP,
         mask=len(operands) - 1 if pointers[1:] and form.stride else None,
         atomic=Atomic(form.operation, "monotonic") if form.operation else None,
         transposing=form.transposing,
     )
-    node = _effect(step, _ROWS[form.kind], access, *operands, bits=min(32, 8 * width))
+    node = _effect(
+        step, _ROWS[form.kind], access, *operands, bits=64 if is_whole else min(32, 8 * width)
+    )
     if lanes == ALL:
         return [Effect(node)]
     return [
@@ -137,6 +142,8 @@ def _lds_pointer(step: Step, address: Node, lanes: Mask, added: int = 0) -> Node
 
 
 def _stored(step: Step, data: tuple[Operand, ...], width: int) -> Node:
+    if width == 8 and step.context.has_lds_barriers and len(data) == 1:
+        return step.wide(data[0])  # it may set one up
     words = [word for each in data for word in step.words(each)] if step.context.with_data else []
     if not words:
         return step.graph.unfollowed
@@ -148,9 +155,8 @@ def _stored(step: Step, data: tuple[Operand, ...], width: int) -> Node:
 def _addressing(step: Step, form: Outside) -> tuple[tuple[Operand, ...], tuple[Operand, ...]]:
     """The operands that make up its address, and those with the data that it writes."""
     instruction, sources = step.instruction, step.instruction.sources
-    if "_async_" in instruction.name:  # one of the two vector addresses is in LDS
-        is_load = form.kind == "load"
-        return (sources[1:] if is_load else (sources[:1] + sources[2:])), ()
+    if "_async_" in instruction.name:  # the first address is in LDS
+        return sources[1:], ()
     if instruction.loads_to_lds and "buffer" in form.family:
         return sources[-3:], ()
     if form.kind == "load":
@@ -176,11 +182,12 @@ def _address(step: Step, form: Outside, parts: tuple[Operand, ...]) -> Node:
     return total
 
 
-def outside_effects(step: Step, form: Outside, is_counted: bool) -> list[Effect]:
-    """`is_counted` says that the kernel has direct loads, whose counter this may share."""
-    instruction = step.instruction
-    if "_async_" in instruction.name or instruction.loads_to_lds:
+def outside_effects(step: Step, form: Outside) -> list[Effect]:
+    instruction, is_counted = step.instruction, step.context.has_copies
+    if instruction.loads_to_lds:
         return _copy(step, form)
+    if "_async_" in instruction.name:
+        return by_engine(step)
     effects = []
     if form.kind and form.family == "flat":
         effects += _flat(step, form)
@@ -231,7 +238,7 @@ def _is_private(step: Step, form: Outside) -> bool:
 
 
 def _flat(step: Step, form: Outside) -> list[Effect]:
-    """It is an access of LDS in the lanes whose pointers lie there. `is_flat` marks the test."""
+    """It is an access of LDS in the lanes whose pointers lie there."""
     parts, data = _addressing(step, form)
     if not parts or not form.kind:
         return unfollowed(step)
@@ -248,15 +255,15 @@ def _flat(step: Step, form: Outside) -> list[Effect]:
     operation = step.instruction.name.split("_")[2] if form.kind == "atomic" else None
     size = form.size * (2 if step.instruction.name.endswith("_x2") else 1)
     access = LdsForm(form.kind, size, operation="xchg" if operation == "swap" else operation)
-    return _lds_access(step, access, [address.half(0)], data, step.masks.both(step.exec, inside))[
-        :1
-    ]
+    lanes = step.masks.both(step.exec, inside)
+    effects = _lds_access(step, access, [address.half(0)], data, lanes)
+    return [effects[0], Effect(_effect(step, "amdgcn.issue", "flat"))]
 
 
 def _copy(step: Step, form: Outside) -> list[Effect]:
     instruction, is_async = step.instruction, "_async_" in step.instruction.name
     offset = instruction.modifiers.get("offset", 0)
-    if form.kind != "load" or not isinstance(offset, int) or not instruction.sources:
+    if not isinstance(offset, int) or not instruction.sources or form.family == "cluster":
         return unfollowed(step)
     base = step.word(instruction.sources[0]) if is_async else step.register(M0)
     source = step.graph.unfollowed
@@ -270,30 +277,39 @@ def _copy(step: Step, form: Outside) -> list[Effect]:
     return effects
 
 
-def ordering_effects(step: Step, has_copies: bool) -> list[Effect]:
-    """Of a wait or a barrier."""
-    name, operands = step.instruction.name, step.instruction.operands
-    if name.startswith("s_wait"):
-        kept = _ABOUT_LDS + _ABOUT_COPIES * has_copies
-        given = {_COUNTERS.get(key, key): n for key, n in step.instruction.waits.items()}
-        counts = tuple((key, n) for key, n in given.items() if key in kept and isinstance(n, int))
-        if len(counts) < len(given.keys() & kept):
-            return unfollowed(step, "amdgcn.unread_wait")
-        return [Effect(_effect(step, "rocdl.s.waitcnt", payloads.Wait(counts)))] if counts else []
-    if name == "s_barrier":
-        return [Effect(_effect(step, "rocdl.s.barrier", payloads.Barrier()))]
-    if not name.startswith(("s_barrier_signal", "s_barrier_wait")) or not operands:
-        return unfollowed(step, "amdgcn.unread_wait")
-    id = step.word(operands[-1])
-    barrier = payloads.Barrier(None, "signal" in name, "wait" in name, id=OperandAt(0))
-    barrier = barrier if id.constant is None else barrier._replace(id=id.constant)
-    return [Effect(_effect(step, "rocdl.s.barrier", barrier, *[id] * (id.constant is None)))]
+def by_engine(step: Step) -> list[Effect]:
+    """Of a wait, a barrier, or what only an asynchronous engine has."""
+    operands: list[Node] = []
+
+    def value_of(operand: Operand) -> Formula:
+        value = step.register(M0) if operand == "m0" else step.word(operand)
+        if value.constant is not None:
+            return value.constant
+        operands.append(value)
+        return OperandAt(len(operands) - 1)
+
+    name = step.instruction.name
+    if name.startswith("s_wait") and not step.context.has_copies:
+        if not _ABOUT_LDS.search(" ".join(step.instruction.waits)):
+            return []
+    match steps := steps_of(step.instruction, value_of):
+        case None:
+            return unfollowed(step, "amdgcn.unfollowed" if name[0] != "s" else "amdgcn.unread_wait")
+        case []:
+            return []
+        case [payloads.Wait() | payloads.Barrier() as only]:
+            row = "rocdl.s.waitcnt" if isinstance(only, payloads.Wait) else "rocdl.s.barrier"
+            return [Effect(_effect(step, row, only, *operands))]
+    lanes = ALL if name.startswith(("s_", "tensor_")) else step.exec
+    return [Effect(_effect(step, "amdgcn.engine", assemble(steps), *operands, bits=64), lanes)]
 
 
 def loaded_word(step: Step, register: int, whole: Node, size: int, signed: bool) -> Node:
     """What a load leaves in one of its registers, given all that it read."""
     destination, name = step.instruction.operands[0], step.instruction.name
     assert isinstance(destination, Register)
+    if whole.bits == 64:
+        return whole.half(register - destination.first)
     if destination.count > 1:
         return step.graph.element(whole, register - destination.first)
     word = whole.resized(32)

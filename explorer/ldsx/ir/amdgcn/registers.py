@@ -109,9 +109,10 @@ class Registers:
     def _partly_written(self, register: int, block: Block, index: int, care: Mask) -> Node:
         active, masks = self.exec(block, index), self.masks
         new = self._once(self._written, block, index, register)
-        old = self.word(register, block, index, masks.without(care, active))
+        rest = masks.without(care, active)
+        old = self.word(register, block, index, rest if masks.is_simple(rest) else ALL)
         # Where no lane that matters keeps the old value, an unknown one then does no harm.
-        return masks.select(masks.without(care, active), old, new)
+        return masks.select(rest, old, new)
 
     def lane(self, register: int, lane: int, block: Block, index: int) -> Node:
         """One lane of a vector register, where the compiler spills scalar ones."""

@@ -23,6 +23,9 @@ class Context(Protocol):
     registers: Registers
     launch: Launch
     with_data: bool
+    has_copies: bool
+    """Direct loads or the like, whose counters other instructions may share."""
+    has_lds_barriers: bool
 
     def may_be_in_lds(self, high: Node) -> bool: ...
 

@@ -12,7 +12,9 @@ _IMPLIED_VCC = Register(VCC)
 _NO_MODIFIERS: dict[str, int | str] = {}
 _RETURNS = ("glc", "sc0")
 _WITH_CARRY = ("v_add_u32", "v_sub_u32", "v_subrev_u32", "v_add_i32", "v_sub_i32", "v_subrev_i32")
-_IRREGULAR = re.compile(r"v_cmp|v_cndmask|\w+_atomic|t?buffer_load|" + "|".join(_WITH_CARRY))
+_IRREGULAR = re.compile(
+    r"v_cmp|v_cndmask|\w+_atomic|(?:t?buffer|global|scratch)_load|" + "|".join(_WITH_CARRY)
+)
 _COUNTER = re.compile(r"s_wait(?:cnt)?_(\w+cnt)$")
 _PLAIN_WORDS = frozenset(("off", "null"))
 

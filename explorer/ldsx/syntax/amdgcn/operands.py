@@ -30,7 +30,7 @@ _ITEM = re.compile(rf"{_ATOM}(?:(?:(?<=[-+*/%<>&^:])|(?=\s++(?:[-+|&]\s|[*/%<>^:
 _KEYED = re.compile(r"([a-z_]\w*)\s*:\s*(.+)|([a-z_]\w*)\s*\((.*)\)")
 _FLAGS = frozenset(
     """
-    offen idxen addr64 lds gds glc slc dlc scc sc0 sc1 nt nv tfe lwe unorm da r128 a16 d16 clamp
+    offen idxen addr64 lds gds glc slc dlc scc sc0 sc1 nt nv tfe lwe unorm da r128 d16 clamp
     high done compr vm row_mirror row_half_mirror scale_offset matrix_a_reuse matrix_b_reuse
     """.split()
 )

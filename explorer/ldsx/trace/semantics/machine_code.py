@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ldsx.ir.instr import Instr
 from ldsx.ir.payloads import Produces
 from ldsx.syntax.types import WORKGROUP, Pointer
-from ldsx.trace.events import GlobalAccess, Permute
+from ldsx.trace.events import Access, GlobalAccess, Permute
 from ldsx.trace.machine import Machine
 from ldsx.trace.transfer import Run, transfer
-from ldsx.trace.values import FAR, ONE, ZERO, Int, Mask, Ptr, Remote, Unknown, Value, plus
+from ldsx.trace.values import FAR, ONE, ZERO, Int, Mask, Ptr, Remote, Unknown, Value, constant, plus
 
 
 @transfer("unread")
@@ -24,6 +26,12 @@ def _pointer(instr: Instr, machine: Machine) -> Run:
     """Its operands are an address, the lanes that will use it, and what they will add to it."""
     if instr.payload(Produces).type != Pointer(WORKGROUP):
         return lambda address: Remote(plus(ZERO, address))
+    return lds_pointers(machine)
+
+
+def lds_pointers(machine: Machine) -> Callable[..., Ptr]:
+    """What makes a pointer of an address. One that all its lanes take past the static LDS is into
+    the dynamic LDS."""
     kernel = machine.kernel
     buffers = {buffer.kind: buffer for buffer in kernel.buffers}
     static, dynamic = buffers.get("static"), buffers.get("dynamic")
@@ -32,19 +40,20 @@ def _pointer(instr: Instr, machine: Machine) -> Run:
     size, start = static.size or 0, Int(-(static.size or 0))
     across = None if kernel.has_dynamic_lds else static
 
-    def run(address: Value, lanes: Value = ONE, added: Value = ZERO) -> Value:
-        if not isinstance(reached := plus(plus(ZERO, address), added), Int):
+    def pointer(address: Value, lanes: Value = ONE, added: Value = ZERO) -> Ptr:
+        if not isinstance(address, Int):
             return Ptr(across, plus(ZERO, address))
-        past = machine.per_thread(reached.value) >= size
-        if past.any():
-            past &= machine.per_thread(reached.value) < FAR
-            used = _running(machine, lanes)
-            past = past if used is None else past[used]
+        first = size - constant(added)
+        if (address.value if isinstance(address.value, int) else address.value.max()) < first:
+            return Ptr(static, address)
+        reached, used = machine.per_thread(address.value), _running(machine, lanes)
+        reached = reached if used is None else reached[used]
+        past = reached[reached < FAR] >= first  # a direct load's far lanes are off
         if past.size and past.all():
-            return Ptr(dynamic, plus(start, address))
-        return Ptr(across if past.any() else static, plus(ZERO, address))
+            return Ptr(dynamic, start + address)
+        return Ptr(across if past.any() else static, address)
 
-    return run
+    return pointer
 
 
 def _running(machine: Machine, lanes: Value) -> Mask | None:
@@ -58,6 +67,11 @@ def _running(machine: Machine, lanes: Value) -> Mask | None:
 def _issue(instr: Instr, machine: Machine) -> Run:
     """An instruction takes its turn in a queue. Given its lanes, only in the waves with none."""
     queue, wave = instr.payload(str), machine.target.wave
+
+    def mark_flat() -> None:
+        for event in machine.trace.events[-1:]:
+            if isinstance(event, Access) and event.op is instr.op:
+                event.flat = True
 
     def run(lanes: Value | None = None) -> None:
         active = machine.active
@@ -76,4 +90,4 @@ def _issue(instr: Instr, machine: Machine) -> Run:
             else GlobalAccess(instr, active, 1, queue == "store")
         )
 
-    return run
+    return mark_flat if queue == "flat" else run

@@ -1,0 +1,17 @@
+"""The rows of the ops that only the lifter makes. It gives each its payload."""
+
+from ldsx.ir.rows import Row
+
+ROWS = (
+    Row("amdgcn.unread", "unread", effect="unknown"),
+    Row("amdgcn.argument", "unread"),
+    Row("amdgcn.pointer", "machine_pointer", effect="alias", taint="elementwise"),
+    Row("amdgcn.issue", "issue", effect="orders", taint="dropped"),
+    Row("amdgcn.engine", "engine", effect="orders", taint="dropped"),
+    Row("amdgcn.opaque", "opaque_value", taint="reduced"),
+    Row("amdgcn.across_lanes", "opaque_value", taint="lanes"),
+    Row("amdgcn.matrix", "opaque_value", taint="matrix"),
+    Row("amdgcn.returned", "unknown", effect="inert"),
+    Row("amdgcn.unfollowed", "unknown", effect="may_reach_lds"),
+    Row("amdgcn.unread_wait", "unknown", effect="may_synchronise"),
+)
