@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lsp.editor import started, until
-from tests.lsp.sources import copied, run_with_triton
+from tests.lsp.sources import copied, run_script
 from tests.support import llvm_tool
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -89,14 +89,16 @@ async def test_an_untrusted_workspace_compiles_nothing(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-async def test_python_shows_its_configs_once_it_has_been_run(tmp_path):
+async def test_python_shows_its_configs_once_it_has_been_run(tmp_path, with_triton):
     file, cache = copied("stage.py", tmp_path), tmp_path / "cache"
-    async with started(environment={"TRITON_CACHE_DIR": str(cache)}) as editor:
+    async with started(
+        environment={"TRITON_CACHE_DIR": str(cache), "LDSX_PYTHON": str(with_triton)}
+    ) as editor:
         buffer = opened(editor, file)
         assert await found(buffer) == []
         assert (await titles(buffer))[0].startswith("LDS not checked")
         assert not cache.exists()
-        run_with_triton(file, cache)
+        run_script(with_triton, file, cache)
         await until(lambda: len(editor.analysed) and "missing-wait" in str(buffer.published[-1]))
         (error,) = [each for each in buffer.published[-1] if each["severity"] == 1]
         assert error["range"]["start"]["line"] == buffer.line("gl.store(")

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.lsp.sources import copied, run_with_triton
+from tests.lsp.sources import copied, run_script
 from tests.support import BIN, EXAMPLES, llvm_tool
 from tests.tui.support import opened
 
@@ -58,8 +58,9 @@ async def test_ir_shows_the_source_that_it_names_and_e_opens_that(tmp_path, monk
         assert "memref.load %tile" in user.cursor
 
 
-async def test_a_script_opens_on_its_faulty_config(tmp_path, monkeypatch):
-    run_with_triton(file := copied("stage.py", tmp_path), tmp_path / "cache")
+async def test_a_script_opens_on_its_faulty_config(tmp_path, monkeypatch, with_triton):
+    run_script(with_triton, file := copied("stage.py", tmp_path), tmp_path / "cache")
+    monkeypatch.setenv("LDSX_PYTHON", str(with_triton))
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
     async with opened(file) as user:
         assert "=2048" in user.rows[0] and "faulty" in user.rows[0]

@@ -56,11 +56,19 @@ export async function pythonEnvironments(): Promise<PythonExtension["environment
   return (await PythonExtension.api().catch(() => undefined))?.environments;
 }
 
-async function pythonFolders(): Promise<string[]> {
+async function activePython(): Promise<string | undefined> {
   const environments = await pythonEnvironments();
   const active = environments?.getActiveEnvironmentPath(vscode.workspace.workspaceFolders?.[0]);
-  const python = active && (await environments?.resolveEnvironment(active))?.executable.uri;
-  if (!python) return [];
-  const folder = path.dirname(python.fsPath);
-  return [folder, path.join(folder, "Scripts")];
+  return active && (await environments?.resolveEnvironment(active))?.executable.uri?.fsPath;
+}
+
+async function pythonFolders(): Promise<string[]> {
+  const python = await activePython();
+  return python ? [path.dirname(python), path.join(path.dirname(python), "Scripts")] : [];
+}
+
+/** The folder of the active environment, where the server looks for the user's Triton. */
+export async function activeEnvironment(): Promise<string | undefined> {
+  const python = await activePython();
+  return python && path.dirname(path.dirname(python));
 }

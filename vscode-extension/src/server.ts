@@ -11,7 +11,7 @@ import {
   State,
   WorkDoneProgress,
 } from "vscode-languageclient/node";
-import { locateServer, pythonEnvironments } from "./locate";
+import { activeEnvironment, locateServer, pythonEnvironments } from "./locate";
 import { messageOf, Refusal, reportFailure, withLateProgress } from "./messages";
 import { IR_LANGUAGES, type Requests, STEP_SCHEME } from "./protocol";
 import { serverSettings } from "./settings";
@@ -133,11 +133,13 @@ export class Server {
       await this.stop();
       throw error;
     });
-    const identity = `${command} (${vscode.workspace.isTrusted ? "trusted" : "untrusted"})`;
+    const environment = await activeEnvironment();
+    const trust = vscode.workspace.isTrusted ? "trusted" : "untrusted";
+    const identity = `${command} (${[trust, environment].filter(Boolean).join(", in ")})`;
     if (!force && identity === this.identity && this.client?.isRunning()) return;
     await this.stop();
     this.log.info(`Starting ${identity}`);
-    const client = this.createClient(command);
+    const client = this.createClient(command, environment);
     await client.start().catch(() => {
       throw this.refusal(`${command} did not start. Its log says why.`);
     });
@@ -145,8 +147,9 @@ export class Server {
     this.sendSettings();
   }
 
-  private createClient(command: string): LanguageClient {
-    const options = vscode.workspace.isTrusted ? {} : { cwd: os.homedir() };
+  private createClient(command: string, environment: string | undefined): LanguageClient {
+    const env = { ...process.env, ...(environment && { VIRTUAL_ENV: environment }) };
+    const options = vscode.workspace.isTrusted ? { env } : { cwd: os.homedir() };
     const client: LanguageClient = new QuietClient(
       "ldsx",
       "ldsx",

@@ -9,6 +9,8 @@ import { chromium } from "playwright-core";
 import which from "which";
 
 export const ROOT = path.resolve(import.meta.dirname, "..");
+export const TRITON_PYTHON =
+  process.env.LDSX_PYTHON ?? path.resolve(ROOT, "../.tools/triton/bin/python");
 export const TIMEOUT_MS = 60_000;
 
 const USER_SETTINGS = {
@@ -69,6 +71,7 @@ export async function launch(home, folder, file) {
     HOME: home,
     SHELL: "/bin/sh",
     EXTENSIONS_GALLERY: "{}",
+    LDSX_PYTHON: TRITON_PYTHON,
     // No GPU is found, whatever this machine has.
     LDSX_HIP_LIBRARY: "/absent/libamdhip64.so",
     LDSX_CUDA_LIBRARY: "/absent/libcuda.so",

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import process from "node:process";
-import { findProgram, ROOT, write } from "./launch.mjs";
+import { findProgram, ROOT, TRITON_PYTHON, write } from "./launch.mjs";
 
 const MARKUP = `@"<b>tile" = internal addrspace(3) global [64 x float] poison, align 4
 define amdgpu_kernel void @"<img src=x>[a](command:b)"(ptr addrspace(1) %out) {
@@ -77,10 +77,8 @@ export class Workspace {
 
   /** As the user would in a terminal, with a Python that has Triton. */
   runScript(name) {
-    const beside = path.join(path.dirname(this.server), "python");
-    const python = process.env.VIRTUAL_ENV ? `${process.env.VIRTUAL_ENV}/bin/python` : beside;
     const env = { ...process.env, TRITON_CACHE_DIR: `${this.home}/.triton/cache` };
-    execFileSync(python, [`${this.folder}/${name}`], { env });
+    execFileSync(TRITON_PYTHON, [`${this.folder}/${name}`], { env });
   }
 
   putServerOnPath() {
