@@ -14,6 +14,7 @@ from ldsx import LdsxError
 from ldsx_lsp.connection import Connection
 from ldsx_lsp.diagnostics import Diagnostics
 from ldsx_lsp.snapshot import Json, Snapshot, Source
+from ldsx_lsp.worker.messages import Explained
 
 T = TypeVar("T")
 
@@ -27,12 +28,14 @@ class OpenFile:
         self.snapshot = Snapshot(source)
         self.timings: dict[int, str] = {}
         """What each kernel's last run measured, by its line."""
-        self.hover: tuple[object, asyncio.Task[tuple[list[str], bool]]] | None = None
+        self.hover: tuple[object, asyncio.Task[Explained]] | None = None
         """The latest hover's analysis, which goes on if the hover could not wait for it."""
         self._outdated: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self.diagnostics = Diagnostics(connection, self.snapshot, version)
         self._connection = connection
-        self._watching = asyncio.create_task(self._watch_builds()) if self.snapshot.is_source else None
+        self._watching = (
+            asyncio.create_task(self._watch_builds()) if self.snapshot.is_source else None
+        )
 
     def edit(self, changes: list[Json], version: int) -> None:
         previous = self.snapshot
@@ -71,7 +74,9 @@ class OpenFile:
     def lacks_value(self, name: str) -> bool:
         """Only its builds know the names in what a producer reads, and those are a worker's."""
         session = self.snapshot.named.session
-        return name not in self.snapshot.text if session.input.kind else name in session.unknown_pins
+        return (
+            name not in self.snapshot.text if session.input.kind else name in session.unknown_pins
+        )
 
     def check_again(self) -> None:
         self.diagnostics.restart(self.snapshot, self.version, None)

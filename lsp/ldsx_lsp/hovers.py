@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from functools import partial
-from typing import Any
 
 from ldsx import LdsxError
-from ldsx.assist import Description, describe, escaped, fenced, generic_form
-from ldsx.hardware.targets import TARGETS
-from ldsx.assist import code, table
+from ldsx.assist import Description, code, describe, escaped, fenced, generic_form, table
 from ldsx_lsp.compiling import StepSessions
 from ldsx_lsp.files import OpenFile
-from ldsx_lsp.navigation import expectations
 from ldsx_lsp.server import Server
 from ldsx_lsp.snapshot import Json, Snapshot
+from ldsx_lsp.worker.messages import Explained
 
 _LONG = 500_000
 """Characters. Analysing a longer function takes seconds, which a hover does not wait for."""
@@ -29,15 +26,19 @@ async def hover(steps: StepSessions, server: Server, params: Json) -> Json | Non
     file = server.file(params)
     snapshot = file.snapshot
     offset = snapshot.offset(params["position"])
-    found = Description(offset, offset, (), True) if snapshot.is_source else describe(snapshot.names, offset)
+    found = (
+        Description(offset, offset, (), True)
+        if snapshot.is_source
+        else describe(snapshot.names, offset)
+    )
     if not found or snapshot.is_foreign:
         return None
     paragraphs = list(found.paragraphs) if server.settings.general_features else []
     if paragraphs and found.named_op:
         paragraphs += await file.while_current(_generic_form(server, snapshot, found))
     if found.has_more:
-        more, leads = await file.while_current(_explained(server, file, found))
-        if more and leads:
+        more, leads, has_buffer = await file.while_current(_explained(server, file, found))
+        if has_buffer:
             more = more + await file.while_current(_blamed(steps, server, snapshot, params))
         paragraphs = more + paragraphs if leads else paragraphs + more
     if not paragraphs:
@@ -48,7 +49,9 @@ async def hover(steps: StepSessions, server: Server, params: Json) -> Json | Non
     return {"contents": contents, "range": snapshot.range(found.start, found.end)}
 
 
-async def _blamed(steps: StepSessions, server: Server, snapshot: Snapshot, params: Json) -> list[str]:
+async def _blamed(
+    steps: StepSessions, server: Server, snapshot: Snapshot, params: Json
+) -> list[str]:
     """What the passes did to the buffer, once the user steps through them."""
     if not (place := steps.place_of(snapshot.source)):
         return []
@@ -63,7 +66,10 @@ async def _blamed(steps: StepSessions, server: Server, snapshot: Snapshot, param
         table(
             ("Step", f"What it did to {code(each['buffer'])}"),
             (
-                (f"{cause['index']} {code(cause['name'])}", escaped(cause["reason"][:_LONGEST_CAUSE]))
+                (
+                    f"{cause['index']} {code(cause['name'])}",
+                    escaped(cause["reason"][:_LONGEST_CAUSE]),
+                )
                 for cause in each["causes"]
             ),
         )
@@ -81,7 +87,7 @@ async def _generic_form(server: Server, snapshot: Snapshot, found: Description) 
     return [fenced(text, "mlir")] if text and len(text) < _MOST_GENERIC else []
 
 
-async def _explained(server: Server, file: OpenFile, found: Description) -> tuple[list[str], bool]:
+async def _explained(server: Server, file: OpenFile, found: Description) -> Explained:
     snapshot, settings = file.snapshot, server.settings
     if not file.hover or file.hover[0] != found.start:
         if file.hover:
@@ -98,16 +104,14 @@ async def _explained(server: Server, file: OpenFile, found: Description) -> tupl
     if task.done() and not task.cancelled():
         return task.result()
     if snapshot.is_source:  # most of its lines have no LDS
-        return [], False
-    return ["*Still analysing this kernel; hover again in a moment.*"], False
+        return Explained([])
+    return Explained(["*Still analysing this kernel; hover again in a moment.*"])
 
 
-async def _analysed(server: Server, file: OpenFile, params: Json) -> tuple[list[str], bool]:
+async def _analysed(server: Server, file: OpenFile, params: Json) -> Explained:
     try:
-        paragraphs, leads = await server.analyst.call("hover", file.snapshot.source, params)
+        found: Explained = await server.analyst.call("hover", file.snapshot.source, params)
     except LdsxError as error:
         file.hover = None  # the next hover tries again
-        return [f"Not analysed: {escaped(str(error))}"], False
-    return paragraphs, leads
-
-
+        return Explained([f"Not analysed: {escaped(str(error))}"])
+    return found

@@ -94,16 +94,17 @@ async def _fixes(server: Server, file: OpenFile, params: Json) -> list[Json]:
         await _all_findings(server, file)
     checks = expectations(file.snapshot, context.get("diagnostics") or [])
     asked = {
+        "lane": "fixes",
         "verified": file.diagnostics.rejections,
         "with_advice": server.can("text_document.code_action.disabled_support"),
     }
     if not (file.snapshot.named.session.input.kind and context.get("diagnostics")):
         return [*await _ask(server, file, "fixes", params | asked), *checks]
-    # A producer confirms each fix by compiling it.
+    # A producer confirms each fix by compiling it, which takes seconds.
     token = params.get("workDoneToken") or await server.new_token()
     with server.progress_of({"workDoneToken": token}, "Searching for a fix") as report:
         return [
-            *await _ask(server, file, "fixes", params | asked | {"lane": "fixes"}, report),
+            *await _ask(server, file, "fixes", params | asked, report),
             *checks,
         ]
 

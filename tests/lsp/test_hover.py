@@ -111,7 +111,7 @@ async def test_hints_and_lenses(editor):
     assert before["#lds>"] == "32-way conflict"
     titles = [lens["command"]["title"] for lens in await buffer.ask("codeLens")]
     assert titles == [
-        "LDS 16,528 / 65,536 B · 3 workgroups per CU · gfx942 · ✔ tested",
+        "LDS 16,528 / 65,536 B · 3 workgroups per CU · gfx942 · ✔ proved",
         *("Map", "Step through passes", "Run"),
     ]
 

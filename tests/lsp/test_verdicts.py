@@ -21,7 +21,7 @@ define amdgpu_kernel void @k(float %v) {
 async def test_the_status_and_the_map_have_the_verdict(editor):
     buffer = editor.open(RIGHT)
     for old, new, verdict, codes in [
-        ("", "", "tested", []),
+        ("", "", "proved", []),
         ("gpu.barrier", "gpu.barier", "faulty", ["invalid-ir"]),
         ("gpu.barier", "gpu.barier // ldsx: ignore", "incomplete", []),
         ("gpu.barier // ldsx: ignore", "", "faulty", ["race"]),
@@ -113,7 +113,11 @@ async def test_there_is_no_total_while_a_syntax_error_may_hide_a_buffer(editor, 
     assert await buffer.errors()
     status, drawn = await buffer.ask("ldsx/status"), await buffer.ask("ldsx/map", format="text")
     title = (await buffer.ask("codeLens"))[0]["command"]["title"]
-    assert status["totalBytes"] is None and status["unknown"] and status["verdict"] != "tested"
+    assert (
+        status["totalBytes"] is None
+        and status["unknown"]
+        and status["verdict"] not in ("proved", "tested")
+    )
     assert all(
         "size unknown" in said for said in (title, status["label"], drawn["pictures"]["map"])
     )

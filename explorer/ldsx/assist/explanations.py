@@ -46,6 +46,8 @@ class Explanation:
     paragraphs: tuple[Paragraph, ...] = ()
     leads: bool = False
     """It matters more than what `describe` says, as it does for all but a plain value."""
+    has_buffer: bool = False
+    """It is about an LDS buffer, or an access to one."""
 
 
 def explain(document: Document, names: Names, offset: int) -> Explanation:
@@ -54,7 +56,9 @@ def explain(document: Document, names: Names, offset: int) -> Explanation:
     subject = Pointed(document, names, kernel, offset)
     is_value = subject.name is not None and subject.name.kind == "value"
     leads = not is_value or bool(subject.buffer or subject.view)
-    return Explanation(tuple(subject.paragraphs()), leads)
+    return Explanation(
+        tuple(subject.paragraphs()), leads, bool(subject.buffer or subject.view or subject.site)
+    )
 
 
 class Pointed:

@@ -17,7 +17,6 @@ _LEGAL = {
     "alias": re.compile(r"[A-Za-z_][\w$]*", re.ASCII),
 }
 _LLVM_NAME = re.compile(r"[A-Za-z_$.-][\w$.-]*", re.ASCII)  # its numbers must run in order
-_LINE = re.compile(r"([ \t]*)[^\r\n]*(\r\n?|\n|)")
 
 
 def renamable(names: Names, offset: int) -> Name | None:
@@ -61,12 +60,3 @@ def expected_error(tree: Tree, line: int, message: str) -> Edit:
     end = "\r\n" if tree.text.startswith("\r\n", start + len(text)) else "\n"
     said = message.partition("\n")[0].partition("}}")[0].rstrip("}")
     return Edit(start, start, f"{indent}// expected-error @below {{{{{said}}}}}{end}")
-
-
-def precondition(text: str, start: int, requirement: str, comment: str) -> Edit:
-    """Writes a verdict's requirement above the kernel whose line starts at an offset."""
-    line = _LINE.match(text, start)
-    assert line
-    size = re.fullmatch(r"dynamic LDS >= (\d+)", requirement)
-    said = f"dynamic={size[1]}" if size else f"assume {requirement}"
-    return Edit(start, start, f"{line[1]}{comment} ldsx: {said}{line[2] or chr(10)}")

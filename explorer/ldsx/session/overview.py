@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -15,7 +15,7 @@ from ldsx.base.verdicts import Judge
 from ldsx.producers.builds import Build, Spot
 from ldsx.producers.placing import Placer
 from ldsx.session.bookmarks import lines_of
-from ldsx.session.production import Production
+from ldsx.session.production import Production, for_all_builds
 from ldsx.session.session import Session
 from ldsx.session.survey import Survey
 
@@ -125,28 +125,11 @@ class Overview:
         marked = (replace(f, message=f"{f.message} (before your edits)") for f in report.findings)
         return replace(report, findings=tuple(marked))
 
-    def findings(self, group: Sequence[PlacedKernel]) -> list[tuple[Finding, Finding]]:
-        """Each as it is shown for the whole group, and as its own config reported it."""
-        found: dict[tuple[int, str], list[tuple[PlacedKernel, list[Finding]]]] = {}
-        for placed in group:
-            for key, same in _by_place(self.report(placed).findings).items():
-                found.setdefault(key, []).append((placed, same))
-        shown = []
-        for (placed, same), *others in found.values():
-            which = f"in {len(others) + 1} of {len(group)} configs, such as" if others else "in"
-            is_general = len(others) + 1 == len(group) and all(o == same for _, o in others)
-            said = "" if is_general else f" ({which} {placed.title or placed.label})"
-            shown += [(replace(each, message=each.message + said), each) for each in same]
-        return shown
+    def findings(self, group: Sequence[PlacedKernel]) -> tuple[Finding, ...]:
+        """What several configs have at one place is one finding."""
+        return for_all_builds(list(map(self.report, group)))
 
     def tally(self, group: Sequence[PlacedKernel]) -> dict[str, int]:
         """How many configs have each verdict, the worst first."""
         counts = Counter[str](self.report(each).kernels[0].verdict for each in group)
         return {verdict: counts[verdict] for verdict in _WORST_FIRST if counts[verdict]}
-
-
-def _by_place(findings: Iterable[Finding]) -> dict[tuple[int, str], list[Finding]]:
-    found: dict[tuple[int, str], list[Finding]] = {}
-    for each in findings:
-        found.setdefault((each.line, each.code), []).append(each)
-    return found

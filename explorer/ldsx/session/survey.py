@@ -104,7 +104,7 @@ class Survey:
 def _check_guarded(document: Document, kernel: Kernel, stage: int) -> KernelCheck:
     """A bug that one kernel meets must not cost the others their findings."""
     try:
-        return document.check_alone(kernel)
+        return document.check_alone(kernel, every_value=stage != QUICK)
     except Cancelled:
         raise
     except Exception as error:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import islice
 from typing import Any
 
 from ldsx import Kernel, LdsxError, Report
@@ -11,10 +10,8 @@ from ldsx.assist import PlacedKernel, Pointed, explain, hints, kernels_in, name_
 from ldsx.draw import VERDICTS
 from ldsx_lsp.snapshot import Json, Snapshot
 from ldsx_lsp.worker import answers, builds
-from ldsx_lsp.worker.messages import CheckedKernel
+from ldsx_lsp.worker.messages import CheckedKernel, Explained
 from ldsx_lsp.worker.task import Task
-
-_MOST_FIXED_KERNELS = 32
 
 
 def check(task: Task) -> tuple[list[CheckedKernel], int]:
@@ -41,9 +38,9 @@ def _report(task: Task, kernel: Kernel) -> Report:
     return session.survey.kernel_report(kernel, session.judge(verified))
 
 
-def hover(task: Task) -> tuple[list[str], bool]:
+def hover(task: Task) -> Explained:
     found = explain(task.snapshot.document, task.snapshot.names, task.offset)
-    return answers.markdown_of(task, found.paragraphs), found.leads
+    return Explained(answers.markdown_of(task, found.paragraphs), found.leads, found.has_buffer)
 
 
 def inlay_hints(task: Task) -> list[Json]:
@@ -75,17 +72,9 @@ def lenses(task: Task) -> list[Json]:
 
 
 def fixes(task: Task) -> list[Json]:
-    snapshot, range = task.snapshot, task.params["range"]
-    document, line_start = snapshot.document, snapshot.tree.line_start
-    lines = range["start"]["line"] + 1, range["end"]["line"] + 1
-    near = kernels_in(document, line_start(lines[0]), line_start(lines[1] + 1))
-    reports = [_report(task, kernel) for kernel in islice(near, _MOST_FIXED_KERNELS)]
-    findings = (f for each in reports for f in each.findings if lines[0] <= f.line <= lines[1])
-    actions = answers.quick_fixes(task, ((each, each) for each in findings))
-    for verdict in (each.kernels[0] for each in reports):
-        if lines[0] <= verdict.line <= lines[1]:
-            actions += answers.preconditions(task, verdict)
-    return actions
+    document, line_start = task.snapshot.document, task.snapshot.tree.line_start
+    near = kernels_in(document, line_start(task.lines.start), line_start(task.lines.stop))
+    return answers.quick_fixes(task, ((PlacedKernel(document, k), _report(task, k)) for k in near))
 
 
 def kernel_here(task: Task) -> tuple[str, str] | None:

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ldsx import Finding, KernelVerdict, Report, to_plain
-from ldsx.assist import Paragraph, Pictures, PlacedKernel, escaped, fenced, precondition, summarize
+from ldsx.assist import (
+    Paragraph,
+    Pictures,
+    PlacedKernel,
+    escaped,
+    fenced,
+    precondition,
+    ruling_out,
+    summarize,
+)
 from ldsx.draw import Picture, to_svg, to_text
 from ldsx.session import Fixing
 from ldsx_lsp.snapshot import Json
@@ -38,36 +47,42 @@ def hint(position: Json, label: str, tip: str) -> Json:
     return {"position": position, "label": label, "tooltip": tip, "paddingLeft": True}
 
 
-def quick_fixes(task: Task, findings: Iterable[tuple[Finding, Finding]]) -> list[Json]:
-    """Each finding comes as it is shown, and as the session knows it."""
-    snapshot, actions = task.snapshot, dict[object, Json]()
-    for shown, finding in islice(findings, _MAX_FIXED):
-        fixing = Fixing(snapshot.named.session)
-        found = fixing.remedies(finding)
-        about = {"kind": "quickfix", "diagnostics": [snapshot.diagnostic(shown)]}
-        for rank, fix in enumerate(found.fixes):
-            action = {
-                "title": ". ".join(filter(None, (fix.title, fixing.caveat(fix)))),
-                "isPreferred": rank == 0,
-                "edit": snapshot.workspace_edit(fix.edits),
-            }
-            actions.setdefault(fix.edits, about | action)
-        for advice in found.advice if task.params["with_advice"] else ():
-            actions[advice] = about | {"title": advice.title, "disabled": {"reason": advice.reason}}
+def quick_fixes(task: Task, reports: Iterable[tuple[PlacedKernel, Report]]) -> list[Json]:
+    """For the findings on the request's lines; and on a kernel's own, for what it requires."""
+    actions: dict[object, Json] = {}
+    left = _MAX_FIXED
+    for placed, report in reports:
+        (verdict,) = report.kernels
+        for finding in islice((f for f in report.findings if f.line in task.lines), left):
+            left -= 1
+            about = {"kind": "quickfix", "diagnostics": [task.snapshot.diagnostic(finding)]}
+            for key, action in _remedies(task, finding):
+                actions.setdefault(key, about | action)
+            if condition := ruling_out(placed, finding):
+                actions[verdict.line, condition] = about | _stating(task, verdict.line, condition)
+        for requirement in verdict.requires if verdict.line in task.lines else ():
+            actions[verdict.line, requirement] = _stating(task, verdict.line, requirement)
+        if not left:
+            break
     return list(actions.values())
 
 
-def preconditions(task: Task, verdict: KernelVerdict) -> list[Json]:
-    """Actions that write a verdict's requirements down, so that they are checked as facts."""
-    snapshot, actions = task.snapshot, []
-    start = snapshot.tree.line_start(verdict.line)
-    for requirement in verdict.requires:
-        edit = precondition(snapshot.text, start, requirement, snapshot.comment)
-        title = f"State the precondition: {edit.text.strip()}"
-        actions.append(
-            {"title": title, "kind": "quickfix", "edit": snapshot.workspace_edit([edit])}
-        )
-    return actions
+def _remedies(task: Task, finding: Finding) -> Iterator[tuple[object, Json]]:
+    fixing = Fixing(task.snapshot.named.session)
+    found = fixing.remedies(finding)
+    for rank, fix in enumerate(found.fixes):
+        title = ". ".join(filter(None, (fix.title, fixing.caveat(fix))))
+        edit = task.snapshot.workspace_edit(fix.edits)
+        yield fix.edits, {"title": title, "isPreferred": rank == 0, "edit": edit}
+    for advice in found.advice if task.params["with_advice"] else ():
+        yield advice, {"title": advice.title, "disabled": {"reason": advice.reason}}
+
+
+def _stating(task: Task, line: int, condition: str) -> Json:
+    snapshot = task.snapshot
+    edit = precondition(snapshot.text, snapshot.tree.line_start(line), condition, snapshot.comment)
+    title = f"State the precondition: {edit.text.strip()}"
+    return {"title": title, "kind": "quickfix", "edit": snapshot.workspace_edit([edit])}
 
 
 def status_fields(placed: PlacedKernel) -> Json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ldsx import Finding, LdsxError
@@ -22,7 +23,7 @@ from ldsx.session import Overview
 from ldsx.syntax.name_lookup import names_of
 from ldsx_lsp.snapshot import Json
 from ldsx_lsp.worker import answers
-from ldsx_lsp.worker.messages import CheckedKernel
+from ldsx_lsp.worker.messages import CheckedKernel, Explained
 from ldsx_lsp.worker.task import Task
 
 _LONGEST_LENS = 160
@@ -38,7 +39,7 @@ def without_builds(task: Task, error: LdsxError) -> Any:
     results = {
         "check": ([_unchecked(task, line, why)], 1),
         "lenses": [_notice(task, line, why)],
-        "hover": ([], False),
+        "hover": Explained([]),
         "inlay_hints": [],
         "fixes": [],
     }
@@ -73,7 +74,7 @@ def check(task: Task, overview: Overview) -> tuple[list[CheckedKernel], int]:
 
 
 def _checked(task: Task, overview: Overview, group: list[PlacedKernel]) -> CheckedKernel:
-    diagnostics = [task.snapshot.diagnostic(shown) for shown, _ in overview.findings(group)]
+    diagnostics = list(map(task.snapshot.diagnostic, overview.findings(group)))
     tally = overview.tally(group)
     said = [VERDICTS[word][0] + f" ({count})" * (len(tally) > 1) for word, count in tally.items()]
     verdict = answers.verdict_fields(overview.report(overview.worst(group)).kernels[0])
@@ -96,17 +97,19 @@ def _buffer(task: Task, placed: PlacedKernel) -> str | None:
     return buffer_at(placed, line, task.snapshot.text[start:end], column - 1)
 
 
-def hover(task: Task, overview: Overview) -> tuple[list[str], bool]:
+def hover(task: Task, overview: Overview) -> Explained:
     placed, group = _chosen(task, overview)
     if placed and _is_own_text(task, placed):
         found = explain(placed.document, names_of(placed.document.tree), task.offset)
-        return answers.markdown_of(task, found.paragraphs), found.leads
+        return Explained(answers.markdown_of(task, found.paragraphs), found.leads, found.has_buffer)
     if not placed or not overview.is_unedited(task.line):
-        return [], False
-    paragraphs = answers.markdown_of(task, explain_line(placed, task.line, _buffer(task, placed)))
+        return Explained([])
+    buffer = _buffer(task, placed)
+    paragraphs = answers.markdown_of(task, explain_line(placed, task.line, buffer))
     remarks = [f"In {placed.title or placed.label}, one of {len(group)} configs"] * (len(group) > 1)
     remarks += [f"Out of date: {why}" for why in (overview.why_stale(placed),) if why]
-    return paragraphs and paragraphs + [f"*{escaped(each)}*" for each in remarks], True
+    paragraphs += [f"*{escaped(each)}*" for each in remarks if paragraphs]
+    return Explained(paragraphs, True, bool(buffer) or task.line in placed.accesses)
 
 
 def inlay_hints(task: Task, overview: Overview) -> list[Json]:
@@ -147,18 +150,21 @@ def lenses(task: Task, overview: Overview) -> list[Json]:
 def fixes(task: Task, overview: Overview) -> list[Json]:
     if overview.is_edited:  # their edits are of the text that was compiled
         return []
-    first, last = (task.params["range"][end]["line"] + 1 for end in ("start", "end"))
-    found = overview.findings(group := overview.group_at(first))
-    actions = answers.quick_fixes(task, (each for each in found if first <= each[0].line <= last))
-    if group and first <= group[0].line <= last:
-        actions += answers.preconditions(task, overview.report(overview.worst(group)).kernels[0])
-    return actions
+    if not (group := overview.group_at(task.lines[0])):
+        return []
+    placed = overview.worst(group)
+    report = replace(overview.report(placed), findings=overview.findings(group))
+    return answers.quick_fixes(task, [(placed, report)])
 
 
 def kernel_here(task: Task, overview: Overview) -> tuple[str, str] | None:
     placed, _ = _chosen(task, overview)
     last = placed and max([placed.line, *placed.accesses])
-    return (placed.name, placed.label) if placed and last and placed.line <= task.line <= last else None
+    return (
+        (placed.name, placed.label)
+        if placed and last and placed.line <= task.line <= last
+        else None
+    )
 
 
 def status(task: Task, overview: Overview) -> Json | None:

@@ -41,6 +41,15 @@ class Reply(NamedTuple):
     value: Any = None
 
 
+class Explained(NamedTuple):
+    """What analysing adds to a hover."""
+
+    paragraphs: list[str]
+    leads: bool = False
+    """It goes before what the text alone says."""
+    has_buffer: bool = False
+
+
 class CheckedKernel(NamedTuple):
     """As plain as can be: the server reads one for each kernel after each edit."""
 

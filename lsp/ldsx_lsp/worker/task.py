@@ -56,6 +56,12 @@ class Task:
         position = self.params.get("position")
         return self.snapshot.offset(position) if position else 0
 
+    @property
+    def lines(self) -> range:
+        """Of the request's range, from 1."""
+        asked = self.params["range"]
+        return range(asked["start"]["line"] + 1, asked["end"]["line"] + 2)
+
     def chosen_kernel(self) -> Kernel | None:
         if self.snapshot.is_source:
             overview = self.snapshot.overview

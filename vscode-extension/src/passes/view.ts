@@ -26,7 +26,8 @@ const KIND_ICONS = {
 };
 
 /** What a side bar of the default width shows. The editor cuts a row's end, where the counts are. */
-const ROW_COLUMNS = 32;
+const ROW_COLUMNS = 30;
+const INDENT_COLUMNS = 2;
 const SHORTEST_NAME = 14;
 
 export class PassesView implements vscode.TreeDataProvider<Row> {
@@ -130,7 +131,8 @@ export class PassesView implements vscode.TreeDataProvider<Row> {
       const previous = this.steps[index - 1];
       const lds = ldsChange(step, previous?.ready ? previous.ldsBytes : null);
       const counts = summaryOf(step);
-      item.label = shortened(step.name, Math.max(ROW_COLUMNS - counts.length, SHORTEST_NAME));
+      const room = ROW_COLUMNS - counts.length - Number(step.inLlvm) * INDENT_COLUMNS;
+      item.label = shortened(step.name, Math.max(room, SHORTEST_NAME));
       item.description = [counts, lds, index === 0 && this.subject].filter(Boolean).join(" · ");
       item.accessibilityInformation = { label: `${step.name} ${item.description}` };
       item.tooltip = tooltipOf(step);
