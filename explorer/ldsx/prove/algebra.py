@@ -41,7 +41,7 @@ def truth(term: Term) -> Term:
 def select(test: Term, yes: Term, no: Term) -> Term:
     table = test.table
     if test.is_number or yes is no:
-        return yes if test.data else no
+        return no if test is table.false else yes
     yes, no = where(yes, test), where(no, negated(test))
     if all(each.op == "decide" or (not each.args and _is_flag(each)) for each in (yes, no)):
         return choose(test, yes, no)

@@ -39,6 +39,8 @@ class Hint:
     varies: int = UNIFORM
     low: int = 0
     high: int = 0
+    last: int | None = None
+    """Of a loop itself: the number of its last general trip, where that is fixed."""
 
 
 Hints = dict[Hashable, Hint]
@@ -135,9 +137,9 @@ class Counters:
     def hint(self, place: Hashable) -> Hint:
         return self._hints.setdefault((self._loop, place), Hint())
 
-    def new_trip(self, is_private: bool) -> Trip:
+    def new_trip(self, is_private: bool, most: int = _LARGEST_COUNT) -> Trip:
         """It is taken that no counter overflows, which bounds the trip's number."""
-        machine, most = self.machine, _LARGEST_COUNT
+        machine = self.machine
         for start, step, bits in self.found.values():
             size = max(-step.low, step.high)
             if step.is_constant and 0 < size <= _LARGEST_STEP and bits >= 32:

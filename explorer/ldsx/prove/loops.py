@@ -20,6 +20,7 @@ _MOST_UNROLLED = 34
 _LONG = 12_000
 """The work after which a loop of known length is treated as one of any."""
 _MOST_FORKING_TRIPS = 8
+_FEW_TRIPS = 35
 
 
 class PathEndError(Exception):
@@ -65,11 +66,21 @@ class _Run:
         self.left: Arrivals = {}
         self.outer, self.work = machine.iteration, machine.trace.work
         self.first = len(machine.path.symbols)
+        machine.flush()
+        self.first_use = len(machine.uses)
         self.memories = list(machine.memories)
 
     @property
     def is_long(self) -> bool:
         return self.machine.trace.work - self.work > _LONG * self.loops.patience**2
+
+    def only_reads(self, number: int) -> bool:
+        """A summary of such a loop loses little, and every path would run all of its trips."""
+        machine = self.machine
+        if number != _FEW_TRIPS or self.loops.patience > 1:
+            return False
+        machine.flush()
+        return not any(each.writes for each in machine.uses[self.first_use :])
 
     def counters(self) -> Counters:
         self.loops.has_generalised = True
@@ -100,7 +111,11 @@ class _Run:
             if not self.goes_on(going):
                 break
             is_open |= not going.is_constant
-            if (is_open and number + 1 >= self.loops.patience) or self.is_long:
+            if (
+                (is_open and number + 1 >= self.loops.patience)
+                or self.is_long
+                or self.only_reads(number)
+            ):
                 counters = self.counters()
                 hinted = (
                     t

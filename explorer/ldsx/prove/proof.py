@@ -16,7 +16,7 @@ from ldsx.prove.requirements import Requirements
 from ldsx.prove.solver import Solver
 from ldsx.prove.terms import GaveUpError
 from ldsx.prove.unwritten import Unwritten
-from ldsx.prove.witnesses import findings
+from ldsx.prove.witnesses import findings, on_every_path
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Handoff, Opaque
@@ -64,6 +64,8 @@ class _Attempt:
         faults = (
             findings(analysis, self.requirements, self.alarms, asked) if wants_witnesses else []
         )
+        if wants_witnesses and self.alarms and not faults and analysis.capped and is_whole:
+            faults = on_every_path(analysis, exploration.paths)
         unsettled = {op for alarm in self.alarms for op in alarm.ops}
         settled = frozenset(op for op in analysis.sites if is_whole and op not in unsettled)
         return Proof(

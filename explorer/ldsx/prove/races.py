@@ -44,15 +44,7 @@ def _may_clash(a: Use, b: Use) -> bool:
 class Races:
     def __init__(self, analysis: Analysis, requirements: Requirements) -> None:
         self.analysis, self.requirements = analysis, requirements
-        self._answers: dict[object, bool] = {}
-
-    def _can_hold(self, conditions: list[Term], facts: tuple[Term, ...]) -> bool:
-        if (key := (*conditions, facts)) not in self._answers:
-            is_plain = not facts and all(each is each.table.true for each in conditions)
-            self._answers[key] = (
-                is_plain or self.requirements.question(conditions, facts).can_hold()
-            )
-        return self._answers[key]
+        self._can_hold = requirements.can_hold
 
     def check(self, walked: Walked) -> Iterator[Alarm]:
         divergent = list(self._barriers(walked))

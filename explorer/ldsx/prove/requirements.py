@@ -40,6 +40,7 @@ class Requirements:
     def __init__(self, solver: Solver) -> None:
         self.solver = solver
         self.ranges: dict[Subject, Range] = {}
+        self._answers: dict[object, bool] = {}
 
     def question(self, conditions: Iterable[Term], facts: Iterable[Term]) -> Question:
         """Of launches that meet the requirements."""
@@ -49,6 +50,13 @@ class Requirements:
                 if wanted := self.ranges.get(subject):
                     question.require(_within(values, wanted.low, wanted.high))
         return question
+
+    def can_hold(self, conditions: list[Term], facts: tuple[Term, ...]) -> bool:
+        """Paths share most of their questions. The requirements must no longer change."""
+        if (key := (*conditions, facts)) not in self._answers:
+            is_plain = not facts and all(each is each.table.true for each in conditions)
+            self._answers[key] = is_plain or self.question(conditions, facts).can_hold()
+        return self._answers[key]
 
     def rule_out(self, overrun: Question, use: Use) -> bool:
         """Require the least that keeps an overrun from happening, if bounds can."""

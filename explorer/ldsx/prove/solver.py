@@ -79,7 +79,7 @@ class Question:
         self._solver.steps += steps
         if answer is None:
             raise GaveUpError("the solver could not answer a question within its budget")
-        self._model = model or self._model
+        self._model = self._model if model is None else model
         return answer
 
     def require(self, *more: Term) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -22,7 +23,7 @@ from ldsx.prove.counters import (
 from ldsx.prove.logic import atoms_of, both, choose, either, holding, literals_of, negated
 from ldsx.prove.machine import SymbolicMachine
 from ldsx.prove.symbolic import outline, value_of
-from ldsx.prove.terms import BY_THREAD, GaveUpError, Term
+from ldsx.prove.terms import BY_THREAD, UNIFORM, GaveUpError, Term
 from ldsx.trace.values import UNFOLLOWED, Aggregate, Code, Ptr, Slot, Value, Vec, View
 
 RunTrip = Callable[[list[Value]], Arrivals]
@@ -34,10 +35,11 @@ def summarise(
     """Gives those that leave the loop: all of the current threads, as it is taken to end."""
     machine.flush()
     first, outer = len(machine.path.symbols), machine.trips
-    trip = counters.new_trip(is_private=True)
+    table, count = machine.table, counters.hint("count")
+    trip = counters.new_trip(True) if count.last is None else counters.new_trip(True, count.last)
     machine.trips = (*outer, trip.number)
-    reached = machine.fresh("trip", None, 1, BY_THREAD)
-    flag = machine.path.symbols[-1]
+    reached = machine.fresh("trip", None, 1, BY_THREAD) if count.last is None else table.true
+    flag = machine.path.symbols[-1].symbol
 
     def any_value(place: Place, term: Term) -> Term:
         hint = counters.hint(place)
@@ -56,8 +58,28 @@ def summarise(
                 _check_guesses(machine, counters, trip, values, following)
         machine.flush()
     machine.trips = outer
-    flag.symbol.axiom = _meaning(machine, counters, trip, reached, going, first)
-    return _last_trip(machine, sent, trip, both(reached, negated(going)), going.varies, first)
+    axiom, before = _meaning(machine, counters, trip, reached, going, first)
+    if not count.is_irregular and (last := _last_number(trip, going, before)) != count.last:
+        count.last, count.is_irregular = (last, False) if count.last is None else (None, True)
+        raise WrongGuessError
+    if count.last is not None:
+        return _last_trip(machine, sent, {trip.number: table.constant(count.last)}, UNIFORM, first)
+    flag.axiom, flag.definition = axiom, before
+    is_last = either(negated(machine.guard), both(reached, negated(going)))
+    return _last_trip(machine, sent, {}, going.varies, first, (trip.number, is_last))
+
+
+def _last_number(trip: Trip, going: Term, before: Term | None) -> int | None:
+    """Where nothing but its own count ends the loop."""
+    table, number = going.table, trip.number
+    if before is None or going.varies or going.symbols != {number}:
+        return None
+
+    def at(condition: Term, trips: int) -> Term:
+        return substituted([condition], {number: table.constant(trips)})[0]
+
+    last = bisect_left(range(number.high + 1), True, key=lambda n: at(before, n) is table.false) - 1
+    return last if at(going, last) is table.false else None
 
 
 def _holds_pointer(value: Value) -> bool:
@@ -103,8 +125,8 @@ def _check_guesses(
 
 def _meaning(
     machine: SymbolicMachine, counters: Counters, trip: Trip, reached: Term, going: Term, first: int
-) -> Term:
-    """What follows from a trip's being reached; and the converse, where that can be said."""
+) -> tuple[Term, Term | None]:
+    """What holds of a trip's being reached, and the very condition for it if that is known."""
     table, own = machine.table, set(trip.symbols)
     literals = [
         each
@@ -118,34 +140,42 @@ def _meaning(
     )
     meaning = choose(reached, before, negated(before) if is_exact else table.true)
     in_range = counters.in_range(trip, atoms_of(going))
-    return both(meaning, either(negated(reached), both(table.true, *in_range)))
+    return both(
+        meaning, either(negated(reached), both(table.true, *in_range))
+    ), before if is_exact else None
 
 
 def _last_trip(
-    machine: SymbolicMachine, sent: Arrivals, trip: Trip, is_last: Term, varies: int, first: int
+    machine: SymbolicMachine,
+    sent: Arrivals,
+    twins: dict[Term, Term],
+    varies: int,
+    first: int,
+    ending: tuple[Term, Term] | None = None,
 ) -> Arrivals:
-    """After the loop, its symbols give way to those of the trip in which each thread left it."""
+    """After the loop, its symbols give way to those of the trip in which each thread left it.
+
+    `twins` has those that are known. `ending` is the trip's number, and what holds of the last.
+    """
     table = machine.table
     if not sent:
         raise GaveUpError("a loop with no barrier never ends")
     numbers = {target: numbers_in(machine, values) for target, (_, values) in sent.items()}
-    twins: dict[Term, Term] = {}
     if len(sent) > 1 or not all(
         is_older(t, first) for each in numbers.values() for t in each.values()
     ):
-        for symbol in machine.path.symbols[first:]:
-            about = replace(symbol.symbol, private=bool(machine.trips), address=None)
+        made = [each for each in machine.path.symbols[first:] if each not in twins]
+        for symbol in made:
+            about = replace(
+                symbol.symbol, private=bool(machine.trips), address=None, definition=None
+            )
             about.kind = "trip" if about.kind == "trip" else "unknown"
             twins[symbol] = machine.path.fresh(
                 about, symbol.bits, symbol.varies | varies, (symbol.low, symbol.high, symbol.ones)
             )
-        for symbol, twin in twins.items():
-            axiom = (
-                either(negated(machine.guard), is_last)
-                if symbol is trip.number
-                else symbol.symbol.axiom
-            )
-            twin.symbol.axiom = axiom and substituted([axiom], twins)[0]
+        for symbol in made:
+            axiom = ending[1] if ending and symbol is ending[0] else symbol.symbol.axiom
+            twins[symbol].symbol.axiom = axiom and substituted([axiom], twins)[0]
     left: Arrivals = {}
     rest = table.true
     for count, (target, (guard, values)) in enumerate(sent.items(), 1):

@@ -45,6 +45,8 @@ class Symbol:
     """Where it was loaded from. Threads that agree on that agree on it."""
     axiom: Term | None = None
     """A condition that always holds of it."""
+    definition: Term | None = None
+    """For a flag, the condition that it stands for."""
 
 
 class Term:

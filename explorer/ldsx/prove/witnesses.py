@@ -9,23 +9,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldsx.checks.faults import find_faults
+from ldsx.checks.hazard_facts import Race
 from ldsx.checks.other_runs import Values
 from ldsx.checks.problems import Problem
 from ldsx.checks.replays import faults_with, is_a_matter_of_trips
 from ldsx.prove.alarms import Alarm
 from ldsx.prove.algebra import compare, substituted
+from ldsx.prove.exploration import Walked
 from ldsx.prove.requirements import Requirements, is_of_grid
 from ldsx.prove.solver import Question, in_thread
 from ldsx.prove.terms import BY_LANE, BY_WAVE, GaveUpError, Term, limits
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
+from ldsx.trace.events import Control
 from ldsx.trace.scenario import Data, Datum
+from ldsx.trace.values import Unknown
 
 _LARGEST = 1 << 24
 """A fault that needs a greater value is most likely an overflow, which no run would bear out."""
 _TRIES_FOR_AN_OP = 4
 _MOST_REPLAYS = 12
 _MOST_SMALL_DATA = 4
+_SUMMARISED = Unknown("the trip of a long loop")
 _HAZARDS = {"race", "missing-wait", "unfenced-barrier"}
 
 
@@ -63,6 +69,27 @@ def findings(
                     )
                 break
     return list(found.values())
+
+
+def on_every_path(analysis: Analysis, paths: list[Walked]) -> list[Problem]:
+    """Where a loop is too long for any run to get past it: the faults that all paths show."""
+    common: dict[object, Problem] | None = None
+    for walked in (each for each in paths if not each.trace.capped):
+        for use in (each for each in walked.uses if not each.is_concrete or each.context.trips):
+            use.access.control = Control(doubt=_SUMMARISED)
+        faults = find_faults(analysis.of_path(walked.trace, walked.ordering))
+        sure = (each for each in faults if each.is_error and each.code != "uninitialized-read")
+        own = {(each.code, each.place): each for each in sure if not _is_between_writes(each)}
+        common = (
+            own if common is None else {key: each for key, each in common.items() if key in own}
+        )
+    return list((common or {}).values())
+
+
+def _is_between_writes(problem: Problem) -> bool:
+    """Their values would have to be compared in a run."""
+    fact = problem.fact
+    return isinstance(fact, Race) and "load" not in (fact.earlier.kind, fact.later.kind)
 
 
 def _is_about(problem: Problem, alarm: Alarm) -> bool:

@@ -24,6 +24,8 @@ class Written:
         self.surely: dict[Space, Mask] = defaultdict(lambda: np.zeros(limit, bool))
         self.perhaps: dict[tuple[Space, int, Term, int], list[tuple[Use, Term]]] = defaultdict(list)
         """Writes with their guards, by their space, base, address and width."""
+        self.grain = 0
+        """The OR of where each run of surely written bytes starts and ends."""
         self._seen: set[Hashable] = set()
 
     def place(self, buffer: Buffer | None) -> tuple[Space, int]:
@@ -45,6 +47,7 @@ class Written:
             guard = negated(possibly(negated(self.guard_of(key, use.number))))
         if (key, guard) not in self._seen:
             self._seen.add((key, guard))
+            self.grain |= base | address.ones | use.width
             offsets, mask = np.broadcast_to(address.data, address.table.threads), as_mask(guard)
             self.surely[space][
                 self._bytes(base + (offsets if mask is None else offsets[mask]), use.width)
