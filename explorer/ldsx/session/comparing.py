@@ -144,6 +144,8 @@ def _contenders(
                 is_rejected = isinstance(error, RejectedError)
                 if not is_rejected and (title or session.settings.pipeline or session.settings.llc):
                     raise
+                if is_rejected and each.row.verdict != "faulty":  # what was checked is not what runs
+                    each.row = replace(each.row, verdict="incomplete")
                 each.row = replace(each.row, is_rejected=is_rejected)
                 each.note(f"not compiled: {error}")
             own = each.analysis
