@@ -126,6 +126,8 @@ def _in_source(
         said = f"{note.message} ({instruction(note.line)})"
         related.append(Related(line, column, said, kernel.file, origin))
     line, column, origin = place(finding.line)
+    where = f"in the machine code ({instruction(finding.line)})"
+    names_instructions = finding.code == "bank-conflict" and finding.origin
     return replace(
         finding,
         kernel=kernel.name,
@@ -133,7 +135,7 @@ def _in_source(
         line=line,
         column=column,
         end_column=None,
-        message=f"in the machine code ({instruction(finding.line)}), {finding.message}",
+        message=finding.message if names_instructions else f"{where}, {finding.message}",
         related=tuple(related),
         origin=origin,
     )

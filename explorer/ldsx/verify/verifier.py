@@ -95,11 +95,8 @@ class Verifier:
     def verify_once(self, document: Document, token: CancelToken | None = None) -> list[Finding]:
         """For a file that will not be edited: one call to the compiler if it is valid."""
         tree = document.tree
-        if (
-            self._toolchain
-            and len(tree.chunks) == 1
-            and not (tree.flaws or tree.language == "llvm")
-        ):
+        is_plain = len(tree.chunks) == 1 and not tree.flaws and tree.language == "mlir"
+        if self._toolchain and is_plain:
             request = CompileRequest(without_locations(tree.text), form="none", unregistered=False)
             with suppress(CompilerLost):
                 if not self._toolchain.run(request, token).errors:
@@ -114,7 +111,7 @@ class Verifier:
         tree = document.tree
         if tree.language == "llvm":
             return list(_in_llvm_ir(document))
-        if not any(chunk.ops for chunk in tree.chunks):
+        if tree.language != "mlir" or not any(chunk.ops for chunk in tree.chunks):
             return []
         if self._toolchain is None:
             why = "no MLIR compiler is installed; name an mlir-opt in LDSX_OPT"
@@ -142,7 +139,7 @@ class Verifier:
     ) -> list[Finding] | None:
         """One function's findings; None if it is not verified by itself."""
         tree = document.tree
-        if self._toolchain is None or tree.language == "llvm":
+        if self._toolchain is None or tree.language != "mlir":
             return None
         chunk = tree.chunk_at(tree.offset(op))
         with self._lock:
