@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -80,6 +81,7 @@ def compare(
     ]
     if not contenders:
         raise LdsxError("there is no kernel to compare")
+    _name_configs(contenders)
     scenario, level = _count_cycles(contenders)
     order = {
         name: at for at, name in enumerate(dict.fromkeys(each.row.name for each in contenders))
@@ -221,6 +223,25 @@ def _add_resources(each: _Contender, used: Resources) -> None:
     each.row = replace(
         each.row, total_bytes=total, waves_per_simd=used.waves_per_simd, limited_by=used.limited_by
     )
+
+
+def _name_configs(contenders: list[_Contender]) -> None:
+    """A cache's entries are opened one by one, so only here do they meet their namesakes."""
+    if not any(each.build for each in contenders):
+        return
+    from ldsx.producers.python_files import title_entries
+    from ldsx.producers.triton.entry_builds import EntryBuild
+
+    entries = [e for e in contenders if isinstance(e.build, EntryBuild) and not e.row.title]
+    within = Counter((each.row.name, each.row.version) for each in entries)
+    groups = defaultdict[tuple[str, int | None], list[_Contender]](list)
+    for each in entries:
+        name, version = each.row.name, each.row.version
+        groups[name, version if within[name, version] > 1 else None].append(each)
+    for group in groups.values():
+        builds = [each.build for each in group if isinstance(each.build, EntryBuild)]
+        for each, build in zip(group, title_entries(builds), strict=True):
+            each.row = replace(each.row, title=build.title)
 
 
 def _count_cycles(contenders: list[_Contender]) -> tuple[dict[str, int], str]:
