@@ -6,6 +6,7 @@ import sys
 BENCHMARKS = (
     "analysis",
     "fixing",
+    "engines",
     "lowering",
     "compiling",
     "server",

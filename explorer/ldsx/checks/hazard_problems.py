@@ -130,7 +130,8 @@ def unfenced(analysis: Analysis, cells: Cells, collision: Collision) -> Problem:
     is_hidden = flight.access.instr.row.opcode == "assembly"
     fact = Unfenced(*pair_of(analysis, cells, collision), target.name, flight.movable, is_hidden)
     instance = problem_of(analysis, collision, fact).witness
-    return Problem(fact, barrier, witness=instance and replace(instance, iteration=()))
+    instance = instance and replace(instance, iteration=())
+    return Problem(fact, barrier, witness=instance, likeness="movable" if flight.movable else None)
 
 
 def collision_of(

@@ -36,6 +36,11 @@ def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
     load, access = instr_at(case, problem.related[0][0]), instr_at(case, problem.place)
     if not (load and access):
         return
+    program = load.payload_if(payloads.Assembly)
+    if program and program.unwaited:
+        title = "Wait in a statement of inline assembly that has the value as a `+v` operand"
+        yield Advice(title, "LLVM may move arithmetic above a wait that is not tied to its value")
+        return
     copy = next((e.transfer for e in case.analysis.accesses[load.op] if e.transfer), None)
     if copy is None:  # a store that the wave's own copy may overtake
         wait = _counter_wait(kernel, access.op, "ds")

@@ -288,6 +288,8 @@ class Assembly(NamedTuple):
     """The positions of the operands that its steps and results need."""
     shares_counter: bool
     """It has a direct load that is counted with ordinary global accesses."""
+    unwaited: str | None = None
+    """`load` or `ds`: the counter of a load into one of its results that it does not wait for."""
 
 
 class Edge(NamedTuple):

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,6 +31,7 @@ from ldsx.trace.events import (
     Wait,
 )
 from ldsx.trace.values import Mask
+from ldsx.trace.waiting.lds_queue import Issued, LdsQueue
 from ldsx.trace.waiting.queues import (
     MOST_PENDING,
     NEVER,
@@ -61,16 +61,6 @@ class Ordering:
     """A fence completed a direct load, in a file that does not say which LLVM made it."""
 
 
-@dataclass(slots=True)
-class Issued:
-    """An LDS instruction that some waves have not waited for."""
-
-    flight: Flight | None
-    active: Mask | None
-    waves: int | None = None
-    """A bit for each of them; None until that is asked."""
-
-
 def order(trace: Trace, target: Target, threads: int) -> Ordering:
     clock = Clock(target, threads)
     for event in trace.events:
@@ -82,10 +72,11 @@ class Clock:
     def __init__(self, target: Target, threads: int) -> None:
         self.target, self.threads = target, threads
         self.waves = -(-threads // target.wave)
+        self._all = (1 << self.waves) - 1
         self.waited = self.signalled = (0,) * self.waves
         self.flights: list[Flight] = []
         self.barriers: list[tuple[int, Barrier]] = []
-        self.lds: list[Issued] = []
+        self.lds = LdsQueue(self.waves_in)
         self.queues: dict[tuple[Engine, int], CopyQueue] = defaultdict(CopyQueue)
         self.groups: dict[Engine, GroupQueue] = {}
         self.marks = [0] * self.waves
@@ -95,9 +86,8 @@ class Clock:
         self.flying: dict[tuple[Footprint, Engine], Flight] = {}
         self.has_handoffs = False
         self._index = -1
-        self._all = (1 << self.waves) - 1
         self._is_amd = target.is_amd
-        self._has_lingering = self._assumes_release = False
+        self._assumes_release = False
         self._last_mask: tuple[Mask | None, int] = None, self._all
         self._early: dict[tuple[object, ...], tuple[Flight, Flight, int]] = {}
 
@@ -117,13 +107,13 @@ class Clock:
             for wave in members(self.waves_in(event.active)):
                 self.marks[wave] += 1
         elif isinstance(event, Permute):
-            self.lds.append(Issued(None, event.active))
+            self.lds.pending.append(Issued(None, event.active))
         elif isinstance(event, Arrival | Await):
             self.has_handoffs = True
 
     def finish(self, events: Sequence[Event]) -> Ordering:
         """`events` are all that were fed. What was never waited for lasts to the end."""
-        self._retire(self.lds, self._all)
+        self.lds.leave(0, self._all)
         for (_, wave), queue in self.queues.items():
             for flight in queue.take(NEVER):
                 self._land(flight, wave, NEVER)
@@ -142,7 +132,8 @@ class Clock:
         for place, (flight, _, _) in enumerate(played.turns):
             if flight.access.kind in ("load", "atomic") or flight not in places:
                 places[flight] = place
-        flights = sorted(self.flights, key=lambda each: places.get(each, NEVER))
+        unplayed = {"load": NEVER, "atomic": NEVER}  # behind an endless wait
+        flights = sorted(self.flights, key=lambda f: places.get(f, unplayed.get(f.access.kind, -1)))
         return Ordering(flights, *found, played, self._assumes_release)
 
     def waves_in(self, active: Mask | None) -> int:
@@ -154,11 +145,6 @@ class Clock:
             present = np.packbits(np.logical_or.reduceat(active, starts), bitorder="little")
             self._last_mask = active, int.from_bytes(present.tobytes(), "little")
         return self._last_mask[1]
-
-    def waiting_for(self, issued: Issued) -> int:
-        if issued.waves is None:
-            issued.waves = self.waves_in(issued.active)
-        return issued.waves
 
     def _groups(self, engine: Engine) -> GroupQueue:
         if engine not in self.groups:
@@ -173,7 +159,7 @@ class Clock:
         if access.transfer or access.kind == "transfer":
             self._issue(flight)
         elif self._is_amd:  # NVIDIA's barriers wait for all ordinary accesses
-            self.lds.append(Issued(flight, access.active))
+            self.lds.pending.append(Issued(flight, access.active))
 
     def _issue(self, flight: Flight) -> None:
         access, transfer = flight.access, flight.access.transfer
@@ -228,16 +214,20 @@ class Clock:
 
     def _meet_stores(self, copy: Flight, own: Footprint) -> None:
         """A copy out of LDS does not take its turn behind the wave's own stores."""
-        for issued in self.lds[-MOST_PENDING:]:
+        for issued in self.lds.pending[-MOST_PENDING:]:
             store = issued.flight
             if store and store.access.kind != "load" and may_alias(store.access, copy.access):
-                for wave in members(self.waiting_for(issued) & self.waves_in(copy.access.active)):
+                for wave in members(
+                    self.lds.waiting_for(issued) & self.waves_in(copy.access.active)
+                ):
                     key = copy.access.instr, own, store.access.footprint, wave
                     self._early.setdefault(key, (store, copy, wave))
 
     def _wait(self, wait: Wait) -> None:
-        if self.lds and (wait.lds is not None or wait.after):
-            self._wait_for_lds(wait)
+        if self.lds.pending and wait.lds is not None:
+            self.lds.leave(wait.lds, self.waves_in(wait.active))
+        elif wait.after and isinstance(read := wait.after[-1], Access) and read.kind == "load":
+            self.lds.complete(read, self.waves_in(wait.active))
         index = self._index + wait.for_next_access
         if wait.engine and wait.groups is not None:
             for flight, done in self._groups(wait.engine).take(wait.active, wait.groups):
@@ -280,64 +270,15 @@ class Clock:
             if self.flying.get(key := (access.footprint, access.transfer.engine)) is flight:
                 del self.flying[key]
 
-    def _wait_for_lds(self, wait: Wait) -> None:
-        lds, waves = self.lds, self.waves_in(wait.active)
-        if wait.lds == 0:
-            self.lds = self._retire(lds, waves)
-        elif wait.lds is not None:
-            self._leave(wait.lds, waves)
-        elif isinstance(read := wait.after[-1], Access) and read.kind == "load":
-            places = (n for n, each in enumerate(lds) if each.flight and each.flight.access is read)
-            end = next(places, -1) + 1
-            self.lds = self._retire(lds[:end], waves) + lds[end:]
-
-    def _leave(self, count: int, waves: int) -> None:
-        """Complete all but each wave's youngest LDS instructions. Flat ones keep no order."""
-        lds = self.lds
-        while waves and len(lds) > count:
-            # Waves that issued the same instructions are dealt with together.
-            wave, alike, left, end = waves & -waves, waves, count, len(lds)
-            while end and left:
-                issued = lds[end := end - 1]
-                has = self.waiting_for(issued)
-                alike &= has if has & wave else ~has
-                access = issued.flight and issued.flight.access
-                left -= bool(has & wave) and not (
-                    access and (access.part or access.flat or access.may_merge)
-                )
-            if end:
-                self._retire(
-                    [e for e in lds[:end] if not (e.flight and e.flight.access.flat)], alike
-                )
-                lds = self.lds = [each for each in lds[:end] if each.waves != 0] + lds[end:]
-            waves &= ~alike
-
-    def _retire(self, entries: list[Issued], waves: int) -> list[Issued]:
-        """These waves are done with these instructions. Returns those that others are not."""
-        now = self.signalled
-        for issued in entries if self._has_lingering else ():
-            if (flight := issued.flight) and flight.last is not now:
-                done, before = self.waiting_for(issued) & waves, flight.lingers or flight.last
-                until = tuple(now[w] if done >> w & 1 else n for w, n in enumerate(before))
-                flight.lingers = until if until != flight.last else None
-        if waves == self._all:
-            self._has_lingering &= len(entries) < len(self.lds)
-            for issued in entries if len(entries) < len(self.lds) else ():
-                issued.waves = 0
-            return []
-        for issued in entries:
-            issued.waves = self.waiting_for(issued) & ~waves
-        return [each for each in entries if each.waves]
-
     def _barrier(self, barrier: Barrier) -> None:
         self.barriers.append((self._index, barrier))
         # A divergent `gpu.barrier` is a fault of its own: what follows is judged as if all came.
         waves = self.waves_in(None if barrier.convergent else barrier.active)
         if barrier.signals:
-            if self.lds and barrier.op.language not in ("mlir", "llvm"):
-                self._leave(largest_count("lgkmcnt", self.target.generation), self._all)
-            self._has_lingering = bool(self.lds)
+            if self.lds.pending and barrier.op.language not in ("mlir", "llvm"):
+                self.lds.leave(largest_count("lgkmcnt", self.target.generation), self._all)
             self.signalled = tuple(n + (waves >> w & 1) for w, n in enumerate(self.signalled))
+            self.lds.pass_barrier(self.signalled)
             if barrier.movable:
                 self._move_past(barrier.movable)
         if barrier.waits:
@@ -345,7 +286,7 @@ class Clock:
             self.waited = tuple(new if waves >> w & 1 else old for w, (new, old) in pairs)
 
     def _move_past(self, stores: tuple[Access, ...]) -> None:
-        left = set(stores) - {each.flight.access for each in self.lds if each.flight}
+        left = set(stores) - {each.flight.access for each in self.lds.pending if each.flight}
         for flight in reversed(self.flights):
             if not left:
                 return

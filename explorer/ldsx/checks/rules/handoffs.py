@@ -78,7 +78,13 @@ def check_handoffs(
 
 
 def _problem(analysis: Analysis, meeting: Meeting, data: StoredData) -> Problem | None:
-    (earlier, wave, _), (later, other, knows), is_late = meeting
+    first, second, is_late = meeting
+    copy, read = second.flight, first.flight
+    # Either may come first. A read of a copy that the text has before it lacks a wait for that.
+    is_fed = copy.index < read.index and copy.access.iteration <= read.access.iteration
+    if is_fed and copy.access.kind == "transfer" and not is_late:
+        first, second = second, first
+    (earlier, wave, _), (later, other, knows) = first, second
     cells = data.cells
     if not (collision := collision_of(cells, earlier, wave, later, other)):
         return None

@@ -55,6 +55,10 @@ def _problems(analysis: Analysis, search: Search, data: StoredData) -> Iterator[
         from ldsx.checks.rules.warps import check_warps
 
         yield from check_warps(analysis, search)
+    elif any("assembly" in body.opcodes for body in analysis.kernel.bodies):
+        from ldsx.checks.rules.inline_loads import check_inline_loads
+
+        yield from check_inline_loads(analysis)
 
 
 def _by_intervals(analysis: Analysis, search: Search, data: StoredData) -> Iterator[Problem]:

@@ -60,6 +60,7 @@ def read_amdgcn(code: str, registers: Registers, result_type: Type | None) -> As
 
     steps: list[object] = []
     is_whole, reaches_lds, masks_lanes = True, False, False
+    unwaited: str | None = None
     for instruction in instructions:
         if (found := steps_of(instruction, value_of)) is None:
             is_whole &= bool(_ALU.match(instruction.name))
@@ -68,6 +69,11 @@ def read_amdgcn(code: str, registers: Registers, result_type: Type | None) -> As
             is_masked = masks_lanes and isinstance(step, Touch | AsyncCopy | Arrive)
             is_whole &= not (isinstance(step, Counted) and instruction.name.startswith("flat_"))
             steps.append(Guarded(None, step) if is_masked else step)
+            counters = (name for name, _ in step.counts) if isinstance(step, Wait) else ()
+            if any(name == "waitcnt" or f"{unwaited}cnt" in name for name in counters):
+                unwaited = None
+        if found and instruction.destinations and str(instruction.operands[0]) in registers.outputs:
+            unwaited = "ds" if instruction.name.startswith("ds_") else "load"
         masks_lanes |= bool(instruction.writes >> EXEC & 3)
         value = _computed(instruction, value_of)
         for position, written in enumerate(instruction.operands[: instruction.destinations]):
@@ -79,7 +85,8 @@ def read_amdgcn(code: str, registers: Registers, result_type: Type | None) -> As
                     registers.set(str(Register(each)), None)
     if (m0 := registers.value("m0")) is not M0:
         steps.append(SetM0(m0))
-    return assemble(steps, registers.results, result_type, is_whole, reaches_lds, not is_harmless)
+    made = assemble(steps, registers.results, result_type, is_whole, reaches_lds, not is_harmless)
+    return made._replace(unwaited=unwaited)
 
 
 def _computed(instruction: Instruction, value_of: ValueOf) -> Formula | None:

@@ -28,7 +28,8 @@ _MBARRIER_BYTES = 8
 def decode(form: Form) -> Assembly:
     name = form.name.replace("_", ".")
     if "elect" in name:
-        return assemble((), [None, ELECTED] if isinstance(form.type(-1), Struct) else [ELECTED])
+        has_lane = any(isinstance(each, Struct) for each in form.types)
+        return assemble((), [None, ELECTED] if has_lane else [ELECTED])
     if name == "nvgpu.mbarrier.get":
         return assemble((), [_in_group(*operands(form, 0, 2))], Scalar("i32", 32))
     steps = _nvgpu(form, name) if name.startswith("nvgpu") else _nvvm(form, name)

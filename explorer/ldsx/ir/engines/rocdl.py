@@ -31,7 +31,7 @@ def decode(form: Form) -> Assembly:
     name = form.name.replace("_", ".")
     if name.endswith("dma.base"):
         source = segment_sizes(form)[1:2] if form.generic else _counts(form)[:1]
-        require(source, "an operand is missing")
+        require(source and 1 + source[0] < form.operand_count, "an operand is missing")
         base, *indices = operands(form, 1 + source[0])
         return assemble((), [Address(base, (*indices,))])
     if name.endswith("dma.descriptor"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +11,14 @@ from ldsx.ir import payloads
 from ldsx.ir.engines import steps
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.integers import wrap
-from ldsx.syntax.types import Pointer, Scalar
+from ldsx.syntax.types import Pointer, Scalar, size_of
 from ldsx.trace import events
 from ldsx.trace.events import Control
 from ldsx.trace.machine import Machine, control_by
 from ldsx.trace.semantics.addresses import touch
 from ldsx.trace.semantics.copies import run_in
 from ldsx.trace.semantics.direct_loads import start_copy
+from ldsx.trace.semantics.formulas import resolve
 from ldsx.trace.semantics.lanes import first_active
 from ldsx.trace.semantics.pointers import advanced
 from ldsx.trace.semantics.synchronization import alike_threads, arrive, wait_for
@@ -44,6 +46,7 @@ _BOX = Unknown("the box of a tensor map, which the host sets")
 _MULTICAST = Unknown("a copy to other blocks of its cluster")
 _SMALLEST_BOX = 16
 _BARRIER_BYTES = 8
+_NAMED_BARRIER_BYTES = _MOST_NAMED = 16
 
 
 class Program:
@@ -53,6 +56,7 @@ class Program:
         self._emit = machine.trace.events.append
         self._given = Operands(machine, ())
         self._returned: Value | None = None
+        self._last_lanes: tuple[Mask | None, int, Mask | None] = None, 0, None
 
     def run(self, *operands: Value) -> Value:
         machine, payload = self.machine, self.payload
@@ -142,9 +146,12 @@ class Program:
             machine.record(self.instr, self.payload.kind, None, None)
 
     def _first_lanes(self, count: int) -> Mask:
-        machine = self.machine
-        lanes: Mask = machine.threads - first_active(machine, machine.active) < count
-        return lanes if machine.active is None else lanes & machine.active
+        machine, (active, known, lanes) = self.machine, self._last_lanes
+        if lanes is None or active is not machine.active or known != count:
+            lanes = machine.threads - first_active(machine, machine.active) < count
+            lanes = lanes if machine.active is None else lanes & machine.active
+            self._last_lanes = machine.active, count, lanes
+        return lanes
 
     def _touch(self, step: steps.Touch) -> None:
         machine, instr, pointer = self.machine, self.instr, self._given.pointer(step.address)
@@ -209,14 +216,28 @@ class Program:
     def _touch_barrier(self, place: steps.Address, kind: payloads.Kind) -> Ptr:
         """Its own bytes must be there and set up. Lanes that name one barrier take no turns."""
         machine, pointer = self.machine, self._given.pointer(place)
-        offsets = machine.per_thread(integer(pointer.offset).value)
-        keys = offsets * len(offsets) + machine.threads // machine.target.wave
-        threads = machine.threads if machine.active is None else np.flatnonzero(machine.active)
-        first = np.zeros(len(offsets), bool)
-        first[threads[np.unique(keys[threads], return_index=True)[1]]] = True
+        offsets, first = integer(pointer.offset).value, self._first_lanes(1)
+        if not isinstance(offsets, int):
+            keys = offsets * len(offsets) + machine.threads // machine.target.wave
+            threads = machine.threads if machine.active is None else np.flatnonzero(machine.active)
+            first = np.zeros(len(offsets), bool)
+            first[threads[np.unique(keys[threads], return_index=True)[1]]] = True
         with machine.under(first, machine.control):
             touch(machine, self.instr, kind, pointer, _BARRIER_BYTES)
         return pointer
+
+    def _number_of(self, barrier: steps.Address) -> payloads.Formula | None:
+        """In IR, AMD's named barriers are globals or their elements, which LLVM numbers later."""
+        assert isinstance(barrier.base, payloads.OperandAt)
+        definer, place = self.instr.operands[barrier.base.position].definer, 0
+        if definer and (element := definer.payload_if(payloads.Offset)):
+            indices = resolve(element.indices, self.machine.values(definer.operands))
+            # An optimised element's offset counts bytes.
+            unit = _NAMED_BARRIER_BYTES if size_of(element.element) == 1 else 1
+            definer, place = definer.operands[0].definer, sum(map(constant, indices)) // unit
+        if not (definer and definer.row.opcode == "address_of"):
+            return None
+        return (zlib.crc32(str(definer.symbol).encode()) + 1) * _MOST_NAMED + place
 
     def _hand_off(self, step: object) -> None:
         machine, instr, given, emit = self.machine, self.instr, self._given, self._emit
@@ -225,6 +246,8 @@ class Program:
         in_lds = isinstance(step, steps.AwaitPhase) or getattr(step, "in_lds", False)
         if in_lds and isinstance(barrier, steps.Address):
             self._touch_barrier(barrier, "store" if isinstance(step, steps.SetUp) else "atomic")
+        elif isinstance(barrier, steps.Address):
+            barrier = steps.Named(self._number_of(barrier))
         match step:
             case steps.SetUp():
                 for key, (count,), active in given.barriers(barrier, step.expected):

@@ -7,13 +7,13 @@ result, by a scheduling barrier, or by the end of its block.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from ldsx.ir import flows
 from ldsx.ir.instr import BasicBlock, Instr, Variable
-from ldsx.ir.payloads import Barrier
+from ldsx.ir.payloads import Assembly, Barrier
 from ldsx.trace.events import Access, GlobalAccess
 
 _MOVES = frozenset(
@@ -149,3 +149,29 @@ def _onward(
     inside = [(owner, n, each[0], 0, held, none) for n, each in enumerate(owner.regions) if each]
     is_skipped = owner is not instr or owner.row.opcode != "if" or len(inside) < 2
     return _after(owner, held, none) * is_skipped + inside * enters
+
+
+def early_use(load: Instr, waits: Callable[[Instr], bool]) -> Instr | None:
+    """An op that some path brings a load's value to, with no op between that `waits` accepts."""
+    todo, seen = _after(load, frozenset(load.results), frozenset()), set[object]()
+    while todo:
+        parent, region, block, position, held, _ = todo.pop()
+        if (block, position) in seen:
+            continue
+        seen.add((block, position))
+        for instr in block.instrs[position:]:
+            if instr is load or waits(instr):
+                break
+            if instr.regions or instr.successors or instr.row.opcode == "exit":
+                todo += _onward(instr, parent, region, block, held)
+                break
+            if not held.isdisjoint(instr.operands):
+                # An empty statement only ties the value to a place in the schedule.
+                program = instr.payload_if(Assembly)
+                is_empty = program and not program.steps and None not in program.results
+                if instr.row.opcode not in _MOVES and not (is_empty and instr.results):
+                    return instr
+                held = held.union(instr.results)
+        else:
+            todo += _onward(None, parent, region, block, held)
+    return None

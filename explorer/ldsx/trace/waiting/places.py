@@ -43,6 +43,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 class Operands:
     def __init__(self, machine: Machine, values: Sequence[Value]) -> None:
         self.machine, self.values = machine, values
+        self._pointers: dict[Address, Ptr] = {}
 
     def value(self, formula: Formula | None) -> Value:
         if formula is None or isinstance(formula, int):
@@ -65,6 +66,11 @@ class Operands:
         return address(value, [Int(0)] * len(value.sizes)) if isinstance(value, View) else value
 
     def pointer(self, place: Address) -> Ptr:
+        if place not in self._pointers:
+            self._pointers[place] = self._find(place)
+        return self._pointers[place]
+
+    def _find(self, place: Address) -> Ptr:
         base = self.value(place.base)
         if isinstance(base, View) and place.indices:
             return address(base, [self.value(each) for each in place.indices])

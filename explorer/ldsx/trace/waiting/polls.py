@@ -12,7 +12,7 @@ from ldsx.ir.engines.steps import PHASE_SHIFT, Arrive, Poll, TensorCopy
 from ldsx.ir.folding import constant_of
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.payloads import Assembly, MemoryAccess
-from ldsx.trace.events import Await, Setup
+from ldsx.trace.events import Access, Await, Setup
 from ldsx.trace.machine import Machine
 from ldsx.trace.transfer import Run
 from ldsx.trace.values import LOADED, ZERO, Int, Ptr, UndecidedError, Value
@@ -51,7 +51,11 @@ def with_barrier_words(instr: Instr, machine: Machine, run: Run) -> Run:
         except UndecidedError:
             return loaded
         is_barrier = keys and all(_word(key) in machine.env for key in keys)
-        return poll(machine, instr, pointer) if is_barrier and isinstance(pointer, Ptr) else loaded
+        if not (is_barrier and isinstance(pointer, Ptr)):
+            return loaded
+        if isinstance(read := machine.trace.events[-1], Access):
+            read.kind = "atomic"  # it may overlap arrivals
+        return poll(machine, instr, pointer)
 
     if instr.row.kind == "store" and how.width == 8 and instr.row.stored is not None:
         # Both halves hold the count of arrivals, less one.

@@ -152,8 +152,8 @@ class GroupQueue:
         waves: Mask = np.logical_or.reduceat(threads, self._starts)
         return waves
 
-    def ages(self) -> Iterator[tuple[Flight, Hashable]]:
+    def ages(self, oldest: int) -> Iterator[tuple[Flight, Hashable]]:
         """How many groups each thread has closed since each copy; -1 where it has waited."""
         for each in self.pending:
-            ages = np.minimum(self._closed - each.groups, MOST_PENDING + 1)
+            ages = np.minimum(self._closed - each.groups, oldest)
             yield each.flight, np.where(each.threads, ages, -1).tobytes()
