@@ -12,6 +12,7 @@ from ldsx.syntax.types import WORKGROUP
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.addresses import address
 from ldsx.trace.semantics.layouts import to_integer, to_pointer
+from ldsx.trace.semantics.machine_code import lds_pointers
 from ldsx.trace.semantics.pointers import advanced
 from ldsx.trace.semantics.synchronization import alike_threads
 from ldsx.trace.values import (
@@ -88,6 +89,8 @@ class Operands:
 
 
 def pointer_to(machine: Machine, value: Value) -> Ptr:
+    if machine.kernel.is_machine_code and not isinstance(value, Ptr):
+        return lds_pointers(machine)(value)
     pointer = to_pointer(machine, value, WORKGROUP) if isinstance(value, Int) else value
     return pointer if isinstance(pointer, Ptr) else Ptr(None, as_unknown(pointer))
 
