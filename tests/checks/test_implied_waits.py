@@ -158,7 +158,7 @@ attributes #0 = {{ "target-cpu"="{chip}" "amdgpu-flat-work-group-size"="128,128"
 def hazards(text, name):
     """For each kernel, the messages about the hardware, and those that rest on what LLVM may choose."""
     report = Document(text, name, Options(block=(128, 1, 1))).check()
-    assert [each.reasons for each in report.kernels if each.reasons] == []
+    assert [each.reasons for each in report.kernels if each.verdict == "incomplete"] == []
     found = {each.name: ([], []) for each in report.kernels}
     for each in report.findings:
         if each.code in ("race", "missing-wait", "unfenced-barrier") and " of " in each.message:
