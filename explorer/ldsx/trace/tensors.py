@@ -106,9 +106,12 @@ def _placed(tensors: tuple[Tensor, ...], accesses: list[Access]) -> dict[str, Te
     owners = {instr: _sure_owners(tensors, instr) for instr in {each.instr for each in accesses}}
     for access in accesses:
         footprint, own = access.footprint, owners[access.instr]
-        if footprint and len(own) == 1 and access.proves_address:
-            start, end = spans.get(own[0].name, (footprint.start, footprint.end))
-            spans[own[0].name] = min(start, footprint.start), max(end, footprint.end)
+        # One line of source, such as a sort, may be many ops that take the same scratch in turn.
+        is_one = len(own) == 1 or len({(e.scratch or e.name, e.offset) for e in own}) == 1
+        for each in own if footprint and is_one and access.proves_address else ():
+            assert footprint
+            start, end = spans.get(each.name, (footprint.start, footprint.end))
+            spans[each.name] = min(start, footprint.start), max(end, footprint.end)
     for name, (start, end) in spans.items():
         tensor = placed[name]
         if tensor.offset is None and tensor.size and tensor.size <= end - start:
