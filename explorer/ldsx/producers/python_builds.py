@@ -42,7 +42,7 @@ class PythonBuild(Build):
         self._carried |= dict(enumerate((each.line for each in comments), text.count("\n") + 2))
         text = "\n".join([text, *(each.text.replace(";", mark, 1) for each in comments), ""])
         # The producer's sizes are no options of the user's, so comments override them.
-        names_of = {each.name: self.options for each in plain.kernels}
+        names_of = {each.name: plain.options for each in plain.kernels}
         return Document(text, self.name, self.in_text(options), plain, names_of)
 
     def locate(self, spot: Spot) -> Spot | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -35,6 +36,14 @@ class TritonBuild(Build):
     """All that were compiled from that text."""
     _searcher: tuple[Document, Searcher] | None = None
 
+    def document(self, options: Options, previous: Document | None = None) -> Document:
+        """What Triton was promised of an argument gives way to a value that the user pins."""
+        own = self.in_text(options).over(self.options)
+        pinned = tuple(f"%{name} % " for name, _ in own.values)
+        promises = self.kernel.promises if self.kernel else ()
+        kept = (e for e in own.assume if not (e in promises and e.startswith(pinned)))
+        return Document(self.text, self.name, replace(own, assume=tuple(kept)), previous)
+
     def ops_of(self, origin: Origin | None) -> list[Op]:
         """The TritonGPU ops that something in the text may have been lowered from."""
         return self.kernel.ops_from(origin) if self.kernel else []
@@ -54,7 +63,11 @@ class TritonBuild(Build):
         if not self._searcher or self._searcher[0] is not document:
             peers = [e.kernel for e in self.peers if e is not self and e.kernel]
             about = self.kernel, self.triton, self.request, self.language, self.ops_of, peers
-            self._searcher = document, Searcher(Subject(*about), document)
+            code = self.machine_code if self.checks_machine_code else None
+            self._searcher = (
+                document,
+                Searcher(Subject(*about, code.text if code else None), document),
+            )
         return self._searcher[1].remedies(finding)
 
     def line_in_file(self, line: int) -> int | None:
@@ -118,7 +131,8 @@ class MachineBuild(Build):
         super().__init__(name if is_entry else ir.file, text, name)
         self._ir = ir
         self.title, self.stale, self.source = ir.title, ir.stale, ir.source
-        self.options, self.siblings, self.ignored = ir.options, ir.siblings, ir.ignored
+        self.siblings, self.ignored = ir.siblings, ir.ignored
+        self.options = replace(ir.options, assume=())
 
     def locate(self, spot: Spot) -> Spot | None:
         return self._ir.locate(spot if self.file == self.name else spot._replace(line=0))

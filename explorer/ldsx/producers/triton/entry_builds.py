@@ -87,7 +87,8 @@ class EntryBuild(TritonBuild):
             return own
         placed = self._placement[1] or Compiled()
         tensors = self.kernel.tensors(placed.placed, own_lines=False)
-        return own.over(Options(dynamic=placed.shared, dynamic_source=SHARED, tensors=tensors))
+        own = replace(own, tensors=tensors, assume=self.kernel.promises)
+        return own.over(Options(dynamic=placed.shared, dynamic_source=SHARED))
 
     @cached_property
     def machine_code(self) -> Build | None:

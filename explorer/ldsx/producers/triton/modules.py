@@ -81,6 +81,11 @@ class TritonKernel:
         return {str(at): e.name[1:] for at, e in enumerate(self.module.parameters(self.op))}
 
     @cached_property
+    def promises(self) -> tuple[str, ...]:
+        """Triton compiles for the arguments that it saw, such as multiples of 16."""
+        return tuple(f"%{at} % {n} == 0" for at, n in self.module.divisors(self.op).items())
+
+    @cached_property
     def text(self) -> str:
         """Its file without the other kernels. Every line keeps its number."""
         tree, chunk = self.module.tree, self.module.chunk
@@ -115,6 +120,7 @@ class TritonKernel:
             (waves * self.chip.wave, 1, 1) if waves else None,
             dynamic=compiled.shared,
             dynamic_source=SHARED,
+            assume=self.promises,
             own_launch=OwnLaunch(tuple(self.argument_names.values())),
             tensors=self.tensors(compiled.placed, own_lines=True),
         )

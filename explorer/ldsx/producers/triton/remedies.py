@@ -23,9 +23,9 @@ from ldsx.producers.triton.compiler import Triton
 from ldsx.producers.triton.gluon_source import GluonSource, NotPlainError, spelled
 from ldsx.producers.triton.layout_model import Choice, LayoutModel
 from ldsx.producers.triton.modules import TritonKernel
+from ldsx.steps.machine_findings import machine_document
 from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access
-from ldsx.trace.tensors import tensors_of
 
 _MOST_LAYOUTS_COMPILED = 3
 _MOST_WAITS_COMPILED = 6
@@ -44,6 +44,8 @@ class Subject:
     ops_of: Callable[[Origin | None], list[Op]]
     peers: Sequence[TritonKernel]
     """The other compiles of that text, which an edit changes too."""
+    isa: str | None
+    """Its machine code, if that is checked too. The back end joins accesses, so it has the say."""
 
 
 class _Cost(NamedTuple):
@@ -64,12 +66,12 @@ class Searcher:
             return self._for_wait(finding)
         if finding.code != "bank-conflict":
             return Remedies()
-        analysis = self._document.analysis()
-        ops = (op for op in analysis.accesses if self._document.tree.line(op) == finding.line)
-        names = {each.tensor for op in ops for each in tensors_of(analysis.accesses[op])}
-        lines = {each.line for each in analysis.kernel.options.tensors if each.name in names}
+        ops = self._subject.ops_of(self._document.origin_at(finding.line))
+        tensors = self._document.kernel().options.tensors
+        lines = {each.line for each in tensors if finding.buffer in (None, each.label)}
         for allocation in self._module.allocations:
-            if self._module.tree.line(allocation.instr.op) in lines:
+            is_its = any(each.op in ops for each in allocation.users)
+            if is_its and self._module.tree.line(allocation.instr.op) in lines:
                 if allocation not in self._layouts:
                     group = self._declared_with(allocation)
                     self._layouts |= dict.fromkeys(group, self._for_layout(allocation, group))
@@ -86,16 +88,21 @@ class Searcher:
         label, accesses = self._accesses_of(document, [allocation])
         report_progress(f"searching layouts for {label}")
         choices = LayoutModel(type, accesses, document.kernel().target).ranked()
-        before = self._cost(document, group)
+        cost, best = self._cost(document, self._subject.isa, group), None
         for choice in choices[:_MOST_LAYOUTS_COMPILED]:
             report_progress(f"compiling with {label} {choice.applied_to(type)}")
-            edits = with_layout(self._module, group, choice.applied_to)
-            if edits and (tried := self._compiled(self._kernel.edited(edits))):
-                cost = self._cost(tried, group)
-                if cost.cycles < before.cycles and _faults(tried) <= _faults(document):
+            if not (edits := with_layout(self._module, group, choice.applied_to)):
+                break
+            tried, isa = self._compiled(self._kernel.edited(edits), bool(self._subject.isa))
+            now = self._cost(tried, isa, group) if tried else cost
+            if tried and 0 < now.cycles < cost.cycles and _faults(tried) <= _faults(document):
+                cost, best = now, (choice, edits, tried)
+                # Another is worth compiling only if the model was wrong about this one.
+                if now.ways <= max(self._cost(tried, None, group).ways, 1):
                     break
-        else:
+        if not best:
             return Remedies()
+        choice, edits, tried = best
         old, new = document.map(), tried.map()
         growth = (new.total_bytes or 0) - (old.total_bytes or 0)
         effect = "no conflict" if cost.ways <= 1 else f"{cost.ways} ways are left"
@@ -131,7 +138,7 @@ class Searcher:
             report_progress(f"compiling another config of {peer.name}")
             is_recast = any(each.is_reinterpreted for each in group)
             changes = None if is_recast else with_layout(peer.module, group, choice.applied_to)
-            tried = changes and self._compiled(peer.edited(changes))
+            tried = self._compiled(peer.edited(changes))[0] if changes else None
             if not tried or (tried.analysis().total_bytes or 0) > tried.kernel().target.limit:
                 raise NotPlainError("another config has this layout too, and cannot take it")
         return edits
@@ -159,7 +166,10 @@ class Searcher:
         own = [each for each in every if getattr(each.window, "tensor", None) in labels]
         return next(iter(labels.values()), ""), own
 
-    def _cost(self, document: Document, group: list[Allocation]) -> _Cost:
+    def _cost(self, document: Document, isa: str | None, group: list[Allocation]) -> _Cost:
+        if isa and (code := machine_document(isa, document.kernel())) and code.kernels:
+            if (cost := self._cost(code, None, group)).cycles:
+                return cost
         sites = document.analysis().sites
         own = [sites[op] for op in {each.op for each in self._accesses_of(document, group)[1]}]
         own = [site for site in own if site.kind in ("load", "store")]
@@ -178,7 +188,7 @@ class Searcher:
             report_progress(f"compiling with wait_group({groups})")
             edits = self._wait_edits(read, wait, groups)
             changed = self._kernel.edited(edits)
-            if tried := self._compiled(changed):
+            if tried := self._compiled(changed)[0]:
                 left = self._late_ops(tried, changed, changed.ops_at)
                 if self._kernel.number_of(read) not in left and (left <= known or not groups):
                     return self._wait_remedy(read, wait, groups, edits)
@@ -229,13 +239,16 @@ class Searcher:
 
     # Both
 
-    def _compiled(self, kernel: TritonKernel) -> Document | None:
-        compiled = kernel.compile(self._subject.triton, "llir")
-        if not compiled.llir:
-            return None
+    def _compiled(
+        self, kernel: TritonKernel, with_isa: bool = False
+    ) -> tuple[Document | None, str | None]:
+        compiled = kernel.compile(self._subject.triton, "amdgcn" if with_isa else "llir")
+        if compiled.error or not compiled.llir:
+            return None, None
         own = self._document.kernel().options
-        said = Options(values=own.values, registers=own.registers)
-        return kernel.document_of(compiled, said if kernel.name == self._kernel.name else Options())
+        said = Options(values=own.values, registers=own.registers, assume=own.assume)
+        said = said if kernel.name == self._kernel.name else Options()
+        return kernel.document_of(compiled, said), compiled.amdgcn
 
     def _offered(self, title: str, edits: Callable[[], Sequence[Edit]]) -> Remedies:
         try:
@@ -267,4 +280,5 @@ class Searcher:
 
 
 def _faults(document: Document) -> set[str]:
-    return {each.code for each in document.check().findings if each.is_fault}
+    found = document.check_alone(document.kernel(), every_value=False).findings
+    return {each.code for each in found if each.is_fault}

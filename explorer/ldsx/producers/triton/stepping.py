@@ -24,19 +24,15 @@ from ldsx.producers.triton.compiler import Compiled, Ran
 from ldsx.producers.triton.modules import TritonKernel
 from ldsx.steps.line_matching import guess_origins
 from ldsx.steps.machine_findings import machine_document
-from ldsx.steps.machine_lines import instructions
 from ldsx.steps.model import Failure, Line, Step, Steps
 from ldsx.steps.step import ISA, LLVM_IR
 from ldsx.syntax.aliases import Aliases
-from ldsx.syntax.locations import origin_in, origin_of
+from ldsx.syntax.locations import origin_in
 from ldsx.toolchain.pipeline import parse_pipeline
 from ldsx.toolchain.traced_text import Origins, printed_aliases
 
 Places = Mapping[int, tuple[int, ...]]
 """For each line of a step, the lines of the TritonGPU IR that it came from."""
-
-_SOURCE_LINE = re.compile(r"\s+\.loc\s[^;]*(?:;(.*))?")
-_FRAME = re.compile(r"([^\s\[]+):(\d+)(?::(\d+))?")
 
 
 @record(eq=False)
@@ -162,15 +158,12 @@ class TritonSteps(Steps):
             return self._print(min(step.index, self.backend_input)).places
         if step.index not in self._prints:
             assert self._ending
-            origins = _isa_origins(step.text) if step.kind == "isa" else self._llvm_origins(step)
+            kernel = step.kernel
+            ops = [kernel.op, *kernel.op.walk()] if kernel else []
+            origins = {kernel.tree.line(op): kernel.origin_of(op) for op in ops if kernel}
             lines = {origin: self._ending.lines_of(origin) for origin in set(origins.values())}
             self._prints[step.index] = _Print(step.text, {n: lines[o] for n, o in origins.items()})
         return self._prints[step.index].places
-
-    def _llvm_origins(self, step: Step) -> dict[int, Origin | None]:
-        assert step.document
-        tree = step.document.tree
-        return {tree.line(op): origin_of(op, tree.chunks[0].aliases) for op in tree.walk()}
 
     def _baseline(self, step: Step) -> str | None:
         if not step.index or step.error:
@@ -209,7 +202,7 @@ class TritonSteps(Steps):
             options = self._options.over(known)
             if step.language == "mlir":  # its values have other names, and its size is its own
                 is_placed = "ttg.shared =" in step.text
-                options = replace(options, values=(), dynamic=self._options.dynamic)
+                options = replace(options, values=(), assume=(), dynamic=self._options.dynamic)
                 options = options if is_placed else replace(options, tensors=())
             self._documents[step.text] = Document(step.text, "<step>", options)
         return self._documents[step.text]
@@ -256,18 +249,3 @@ def _without_places(located: str, kernel: TritonKernel) -> _Print:
         elif location:
             places[first] = known[location]
     return _Print("\n".join(lines), places)
-
-
-def _isa_origins(isa: str) -> dict[int, Origin | None]:
-    """From the comment on each `.loc`, which alone has the calls that it was inlined at."""
-    wanted = {number for number, _, _ in instructions(isa)}
-    origins: dict[int, Origin | None] = {}
-    origin = None
-    for number, line in enumerate(isa.split("\n"), 1):
-        if number in wanted:
-            origins[number] = origin
-        elif directive := _SOURCE_LINE.match(line):
-            said = _FRAME.findall(directive[1] or "")
-            frames = [Origin(file, int(line), int(column or 0)) for file, line, column in said]
-            origin = replace(frames[0], callers=tuple(frames[1:])) if frames else None
-    return origins
