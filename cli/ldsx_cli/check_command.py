@@ -19,7 +19,7 @@ from ldsx_cli.output import complain, console, print_json
 from ldsx_cli.shared_options import json_option, kernel_options, opt_option
 
 if TYPE_CHECKING:
-    from ldsx.session.batch import Batch, Checked
+    from ldsx.session import Batch, Checked
 
 
 @click.command("check")
@@ -51,7 +51,7 @@ def command(
     """Find LDS bugs and bank conflicts in files and folders, with no GPU."""
     if len(paths) == 1 and not os.path.isdir(paths[0]):  # noqa: PTH112 (`Path.is_dir` may raise)
         Session.warm_up(opt, "" if isa else paths[0])
-    from ldsx.session.batch import check_paths
+    from ldsx.session import check_paths
 
     if fix and "-" in paths:
         raise LdsxError("--fix cannot write to standard input; use --diff")

@@ -47,7 +47,7 @@ def fix_file(session: Session, path: str, write: bool, diff: bool) -> tuple[Sess
 
 def _fix_source(session: Session, path: str, write: bool, diff: bool) -> tuple[Session, Fixes]:
     """For a file that a producer compiles, whose fixes are in its own language."""
-    from ldsx.session.source_fixes import SourceFixes
+    from ldsx.session import SourceFixes
 
     plan = SourceFixes(session)
     patch, is_outside = plan.patch(path) if diff else ("", False)

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ldsx.base.findings import LIKEWISE, Finding, Report
-from ldsx.base.origins import Origin
+from ldsx import Origin
 from ldsx.base.plurals import count
-from ldsx.session.batch import Batch
+from ldsx.session import Batch
 from ldsx_cli.output import Segment, cell_len, print_styled
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan", "good": "bold green"}
@@ -122,8 +122,8 @@ def _verdicts(report: Report) -> Iterator[Segment]:
             "requires" if kernel.verdict in ("faulty", "incomplete") else f"{kernel.verdict} while"
         )
         remarks = [f"{verb} {' and '.join(kernel.requires)}"] * bool(kernel.requires)
-        remarks += kernel.reasons[:_MOST_REASONS]
-        if more := kernel.reasons[_MOST_REASONS:]:
+        remarks += kernel.gaps[:_MOST_REASONS] or [f"not proved: {e}" for e in kernel.reasons[:1]]
+        if more := kernel.gaps[_MOST_REASONS:]:
             remarks.append(f"and {count(len(more), 'more reason')}")
         yield from (Segment(f"{'':{column}}{remark}\n") for remark in remarks)
     yield Segment("\n" * bool(report.kernels))

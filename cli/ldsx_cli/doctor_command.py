@@ -20,7 +20,7 @@ def command(opt: str | None, via: str | None, python: str | None, as_json: bool)
     from rich.text import Text
 
     from ldsx.gpu import RunSettings
-    from ldsx.session.examination import examine_all
+    from ldsx.session import examine_all
 
     examination = examine_all(RunSettings(opt=opt, via=via, python=python))
     if as_json:

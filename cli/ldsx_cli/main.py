@@ -37,10 +37,10 @@ def _without_compiler_flags(args: list[str]) -> list[str]:
         return args
     import shlex
 
-    from ldsx.producers.kinds import may_run_compiler
+    from ldsx.session import Input
 
     own, flags = args[: args.index("--")], args[args.index("--") + 1 :]
-    if not any(map(may_run_compiler, own)):
+    if not any(map(Input.may_be_compiled, own)):
         return args
     os.environ["LDSX_CC_FLAGS"] = shlex.join(flags)
     return own

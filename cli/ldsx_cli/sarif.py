@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ldsx.base.findings import CODES, Finding, KernelVerdict, Report
-from ldsx.base.origins import Origin
+from ldsx import Origin
 from ldsx.base.plain import printable
 
 _REMEDIES = {

@@ -38,6 +38,9 @@ _KERNEL = (
     click.option("--dynamic", metavar="BYTES", type=click.IntRange(0), help="Dynamic LDS size."),
     click.option("--set", "pins", metavar="NAME=VALUE", multiple=True, help="Pin a scalar."),
     click.option(
+        "--assume", metavar="CONDITION", multiple=True, help="Check only values that meet this."
+    ),
+    click.option(
         "--cc",
         metavar="PROGRAM",
         expose_value=False,
@@ -68,6 +71,7 @@ def kernel_options(command: Command) -> Command:
         grid: str | None,
         dynamic: int | None,
         pins: tuple[str, ...],
+        assume: tuple[str, ...],
         **rest: Any,
     ) -> Any:
         options = Options(
@@ -76,6 +80,7 @@ def kernel_options(command: Command) -> Command:
             None if grid is None else parse_grid(grid),
             dynamic,
             tuple(map(parse_value, pins)),
+            assume=assume,
         )
         return command(options=options, **rest)
 

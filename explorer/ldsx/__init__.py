@@ -9,6 +9,7 @@ from ldsx.base.options import Options
 if TYPE_CHECKING:
     from ldsx.base.edits import Advice, Edit, Fix, Remedies
     from ldsx.base.findings import Finding, KernelVerdict, Report
+    from ldsx.base.origins import Origin
     from ldsx.base.plain import to_plain
     from ldsx.document import Document
     from ldsx.gpu import RunSettings, run_kernel
@@ -28,6 +29,7 @@ else:
         {
             "base.edits": "Advice Edit Fix Remedies",
             "base.findings": "Finding KernelVerdict Report",
+            "base.origins": "Origin",
             "base.plain": "to_plain",
             "document": "Document",
             "session.documents": "fix_all",
@@ -58,6 +60,7 @@ __all__ = [
     "LlvmSteps",
     "Lowering",
     "Options",
+    "Origin",
     "RejectedError",
     "Remedies",
     "Report",

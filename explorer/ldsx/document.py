@@ -19,7 +19,7 @@ from ldsx.base.mangling import answers_to
 from ldsx.base.options import Options
 from ldsx.base.origins import Origin
 from ldsx.base.plain import naming_character
-from ldsx.base.renaming import Renaming
+from ldsx.base.renaming import Renaming, values_named, with_names
 from ldsx.base.verdicts import Extent, Judge, KernelCheck
 from ldsx.ir.sealed import sealed_kernels
 from ldsx.kernels.directives import Directives, read_directives
@@ -132,9 +132,8 @@ class Document:
 
     def _with_all_known(self, kernel: Kernel) -> Kernel:
         options = kernel.options
-        if options.values and (names := arguments_of(kernel)):
-            own = {name: number for number, name in names.items()}
-            options = replace(options, values=tuple((own.get(n, n), v) for n, v in options.values))
+        if values_named(options) and (names := arguments_of(kernel)):
+            options = with_names(options, {name: number for number, name in names.items()})
         if kernel.name in self._known:
             options = options.over(self._known[kernel.name])
         return kernel if options is kernel.options else replace(kernel, options=options)
@@ -164,7 +163,7 @@ class Document:
     @cached_property
     def unknown_pins(self) -> list[str]:
         """The values that the options pin and the text does not have."""
-        return [name for name, _ in self.options.values if not has_value(self.text, name)]
+        return [name for name in values_named(self.options) if not has_value(self.text, name)]
 
     @property
     def is_source_code(self) -> bool:
@@ -257,7 +256,7 @@ class Document:
     @cached_property
     def comment_errors(self) -> list[tuple[int, str]]:
         """What is wrong in the `// ldsx:` comments, by offset."""
-        pins = ((at, name) for at, said in self.directives.settings for name, _ in said.values)
+        pins = ((at, name) for at, said in self.directives.settings for name in values_named(said))
         unknown = [
             (at, nothing_to_pin(name)) for at, name in pins if not has_value(self.text, name)
         ]

@@ -69,7 +69,8 @@ def test_an_abstract_stage_is_incomplete_in_every_form(tmp_path):
         ({"k.ttgir": ABSTRACT.replace("@mirror", "@other")}, [], 2),
         ({"k.mlir": GOOD.replace("gfx942", "gfx9999")}, [], 2),
         ({"good.amdgcn": None, "12_isa.s": None}, [], 0),
-        ({"by_hand.s": None}, [], 2),
+        ({"by_hand.s": None}, [], 0),
+        ({"by_hand.s": "s_endpgm\n.amdgpu_metadata\n"}, [], 1),
     ],
 )
 def test_a_folder_with_one_good_file_and_these(tmp_path, assembly, files, flags, status):

@@ -111,6 +111,11 @@ class KernelVerdict:
     title: str | None = None
     """What tells it from the other builds of the same source, such as an autotuner's config."""
 
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """What was not followed. A `tested` kernel's reasons only say why it is not proved."""
+        return () if self.verdict == "tested" else self.reasons
+
 
 def is_fault(code: str, severity: Severity) -> bool:
     return severity == "error" or (severity == "warning" and code not in _HARMLESS_WARNINGS)

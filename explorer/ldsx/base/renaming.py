@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from ldsx.base.assumptions import renamed
+from ldsx.base.assumptions import names_in, parse_assumption, renamed
 from ldsx.base.findings import Finding, Report
+from ldsx.base.options import Options
 from ldsx.base.settings import setting
 
 _SYMBOL = re.compile(r"[%@][\w$.-]*\w")
@@ -41,6 +42,19 @@ class Renaming:
             return finding
         values = {self._values.get(name, name): value for name, value in witness.values.items()}
         return replace(finding, witness=replace(witness, values=values))
+
+
+def with_names(options: Options, names: Mapping[str, str]) -> Options:
+    """The same pins and assumptions, about values that have other names."""
+    values = tuple((names.get(name, name), value) for name, value in options.values)
+    return replace(options, values=values, assume=tuple(renamed(e, names) for e in options.assume))
+
+
+def values_named(options: Options) -> list[str]:
+    """Those that it pins, or assumes something of."""
+    conditions = (each for text in options.assume for each in parse_assumption(text))
+    assumed = (name for condition in conditions for name in names_in(condition))
+    return list(dict.fromkeys([*(name for name, _ in options.values), *assumed]))
 
 
 def reworded(report: Report, words: Callable[[str], str]) -> Report:

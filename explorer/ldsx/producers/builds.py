@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx.base.options import Options
 from ldsx.base.origins import Origin
+from ldsx.base.renaming import values_named, with_names
 from ldsx.document import Document
 from ldsx.toolchain.binaries.reading import read_text
 
@@ -111,8 +112,9 @@ class Build:
 
     def in_text(self, options: Options) -> Options:
         """With the text's names for the values that the user pins."""
-        own = {name: raw for raw, name in self.names.items()} if options.values else {}
-        return replace(options, values=tuple((own.get(n, n), v) for n, v in options.values))
+        if not values_named(options):
+            return options
+        return with_names(options, {name: raw for raw, name in self.names.items()})
 
     def locate(self, spot: Spot) -> Spot | None:
         """Where a place in the text lies in `file`. With None, its kernel's place is taken."""

@@ -58,16 +58,13 @@ KINDS: tuple[Kind, ...] = (
     ),
 )
 """The first row that matches is taken."""
+_CACHE = Kind("a cache", "caches")
 
 
 def kind_of(name: str, text: str) -> Kind | None:
     """None for a text that is read as it stands. It is quick enough to ask at every key."""
     named = (kind for kind in KINDS if name.lower().endswith(kind.suffixes))
     return next((kind for kind in named if not kind.sign or re.search(kind.sign, text)), None)
-
-
-def may_run_compiler(name: str) -> bool:
-    return any(kind.runs_compiler and name.lower().endswith(kind.suffixes) for kind in KINDS)
 
 
 def inputs_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -88,3 +85,11 @@ def kind_of_folder(folder: Path) -> Kind | None:
         if kind.markers and all(f"{min(stems)}{end}" in names for end in kind.markers):
             return kind
     return None
+
+
+def kind_of_cache(folder: Path) -> Kind | None:
+    """For a command that takes one input: a folder of such folders, as Triton's cache is."""
+    try:
+        return _CACHE if any(map(kind_of_folder, folder.iterdir())) else None
+    except OSError:
+        return None

@@ -97,14 +97,14 @@ class Placer:
     ) -> KernelVerdict:
         build, word = self.build, verdict.verdict
         doubts = (*filter(None, [build.stale]), *build.reasons)
-        reasons = tuple(dict.fromkeys((*doubts, *verdict.reasons)))
+        reasons = tuple(dict.fromkeys((*doubts, *verdict.gaps)))
         faults = [each for each in placed if each.kernel == verdict.name and each.is_fault]
         is_silenced = bool(faults) and not any(each in heard for each in faults)
         if is_silenced or (doubts and word != "faulty"):
             word = verdict_of((), reasons)
         line = self.line(verdict.line)
         return replace(
-            verdict, file=build.file, line=line, verdict=word, reasons=reasons, title=build.title
+            verdict, file=build.file, line=line, verdict=word, reasons=reasons or verdict.reasons, title=build.title
         )
 
     def _part(self, part: Any) -> Any:

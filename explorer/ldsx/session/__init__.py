@@ -8,6 +8,12 @@ from typing import TYPE_CHECKING
 from ldsx.base.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from ldsx.session.assembly import isa_in, producers_assembly
+    from ldsx.session.batch import Batch, Checked, check_paths
+    from ldsx.session.comparison import Table
+    from ldsx.session.examination import examine_all
+    from ldsx.session.source_fixes import SourceFixes
+    from ldsx.session.stepping import read_for_steps
     from ldsx.session.bookmarks import Bookmark, Follower, Place, lines_of, telling_line
     from ldsx.session.browsing import is_binary, to_browse
     from ldsx.session.fixing import Fixing
@@ -22,20 +28,35 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            "assembly": "isa_in producers_assembly",
+            "batch": "Batch Checked check_paths",
             "bookmarks": "Bookmark Follower Place lines_of telling_line",
             "browsing": "is_binary to_browse",
+            "comparison": "Table",
+            "examination": "examine_all",
             "fixing": "Fixing",
             "inputs": "Input",
             "live_verifier": "LiveVerifier",
             "overview": "Overview",
             "session": "Session",
             "settings": "Settings",
+            "source_fixes": "SourceFixes",
             "stages": "NOTES QUICK STAGES THOROUGH",
+            "stepping": "read_for_steps",
             "survey": "Survey",
         },
     )
 
 __all__ = [
+    "isa_in",
+    "producers_assembly",
+    "Batch",
+    "Checked",
+    "check_paths",
+    "Table",
+    "examine_all",
+    "SourceFixes",
+    "read_for_steps",
     "NOTES",
     "QUICK",
     "STAGES",

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ldsx.producers.kinds import Kind, inputs_in, kind_of, kind_of_folder
+from ldsx.producers.kinds import KINDS, Kind, inputs_in, kind_of, kind_of_cache, kind_of_folder
 from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import SUFFIXES, display_name
 
@@ -38,11 +38,16 @@ class Input:
         """
         from ldsx.toolchain.binaries.reading import read_text
 
-        if file != "-" and (kind := kind_of_folder(Path(file))):
+        if file != "-" and (kind := kind_of_folder(Path(file)) or kind_of_cache(Path(file))):
             return cls(str(file), "", Path(file), _stamp_of(Path(file)), folder_kind=kind)
         path = Path(file) if file != "-" and os.path.isfile(file) else None  # noqa: PTH113
         stamp = _stamp_of(path)  # taken first, so that a save meanwhile is seen later
         return cls(display_name(file), read_text(file, target, kernel), path, stamp)
+
+    @staticmethod
+    def may_be_compiled(name: str) -> bool:
+        """By its name, it is a source for the user's compiler."""
+        return any(kind.runs_compiler and name.lower().endswith(kind.suffixes) for kind in KINDS)
 
     @staticmethod
     def files_in(folder: Path) -> list[Path]:

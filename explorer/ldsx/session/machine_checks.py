@@ -36,18 +36,18 @@ def with_machine_code(
     except LdsxError as error:
         is_explained = isinstance(error, RejectedError) and own.errors
         why = (f"its machine code could not be made: {error}",) * (not is_explained)
-        made = Report((), Coverage(), (), (replace(verdict, reasons=why, checked=False),))
+        made = Report((), Coverage(), (), (replace(verdict, verdict="incomplete", reasons=why, checked=False),))
     if made is None:
         return own
-    gaps, is_followed = made.kernels[0].reasons, made.kernels[0].checked
+    gaps, is_followed = made.kernels[0].gaps, made.kernels[0].checked
     news = [each for each in made.findings if settings.isa or each.severity != "note"]
-    is_settled = is_followed and (verdict.reasons or not gaps) and not any(f.is_fault for f in news)
+    is_settled = is_followed and (verdict.gaps or not gaps) and not any(f.is_fault for f in news)
     findings = _merged(kernel, sure if is_settled else own.findings, news, is_followed and not gaps)
-    reasons = verdict.reasons + gaps * settings.isa
+    reasons = verdict.gaps + gaps * settings.isa
     word = verdict_of(findings, reasons, verdict.verdict == "proved")
     unasked = f"the verdict on @{kernel.name} is its IR's, as not all its machine code was followed"
     assumptions = (*own.assumptions, *[unasked] * bool(gaps and not settings.isa))
-    verdict = replace(verdict, verdict=word, reasons=reasons)
+    verdict = replace(verdict, verdict=word, reasons=reasons or verdict.reasons * (word == "tested"))
     return Report(findings, own.coverage, assumptions, (verdict,))
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ldsx.base.cores import on_all_cores
 from ldsx.base.edits import Advice, Remedies
 from ldsx.base.errors import LdsxError
+from ldsx.base.renaming import values_named
 from ldsx.base.findings import Coverage, Finding, Report, combine
 from ldsx.document import BOM, Document, no_such_kernel, require_known_pins
 from ldsx.kernels.kernel import Kernel
@@ -67,7 +68,7 @@ class Production:
     @property
     def unknown_pins(self) -> list[str]:
         """The pinned values that no build has."""
-        unknown = [name for name, _ in self._options.values]
+        unknown = values_named(self._options)
         for build in self.builds if unknown else ():
             lacking = self.document(build).unknown_pins
             lacking = [build.names.get(name, name) for name in lacking]

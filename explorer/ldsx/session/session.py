@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
+from ldsx.base.renaming import values_named
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
 from ldsx.base.settings import Setting, setting
 from ldsx.base.verdicts import Judge
@@ -173,8 +174,8 @@ class Session:
 
         if self.production:
             return self.production.unknown_pins
-        pinned = self.settings.options.values
-        return [name for name, _ in pinned if not has_value(self.input.text, name)]
+        pinned = values_named(self.settings.options)
+        return [name for name in pinned if not has_value(self.input.text, name)]
 
     def require_known_pins(self) -> None:
         from ldsx.document import require_known_pins
@@ -314,7 +315,7 @@ class Session:
         verifier, document = self.verifier, self.document
         document.check_further = further
         has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
-        needs_kernel = not among_many and (wanted or self.settings.options.values or not has_ir)
+        needs_kernel = not among_many and (wanted or values_named(self.settings.options) or not has_ir)
         if needs_kernel or document.is_source_code:
             document.select(wanted)  # raises, with the cause
         report = verify_and_check(document, document.named(wanted), limit, verifier, forking)

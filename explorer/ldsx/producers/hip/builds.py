@@ -21,7 +21,6 @@ from ldsx.producers.hip.sources import SourceBuild
 if TYPE_CHECKING:
     from ldsx.base.edits import Remedies
     from ldsx.base.findings import Finding
-    from ldsx.producers.hip.trials import Version
 
 _LAUNCHES = re.compile(r"<<<|\bhipLaunchKernelGGL\b")
 _OWN_HEADERS = (
@@ -38,7 +37,7 @@ class HipBuild(SourceBuild):
         self.compiler, self._compiled, self._comments = compiled.compiler, compiled, comments
         self._carried: dict[int, int] = {}
         """The source line of each comment that was put in the text, by its line there."""
-        self._versions: dict[str, Version | None] = {}
+        self._tried: dict[str, tuple[HipBuild, Document] | None] = {}
         """The texts that fixes have tried."""
         self.target_assumed = compiled.chip_assumed
         chip = f"the chip is {self.compiler.chip} where the source gives none ({setting('target')})"
@@ -105,20 +104,20 @@ class HipBuild(SourceBuild):
         from ldsx.producers.hip.padding import pad
         from ldsx.producers.hip.trials import Subject, Version
 
-        def compile(text: str) -> Version | None:
-            if text not in self._versions:
-                self._versions[text] = None
-                if build := self.recompiled(text):
-                    self._versions[text] = Version(build, build.document(self.request.options))
-            return self._versions[text]
+        is_thorough = finding.code in ORDERING
 
-        now = self._versions.get(self.cpp.text)
-        if not (now and now.document is document):
-            now = self._versions[self.cpp.text] = Version(self, document)
-        search = pad if finding.code == "bank-conflict" else order
-        can_help = finding.code in ("bank-conflict", *ORDERING)
-        found = search(Subject(now, finding, compile)) if can_help else None
-        return found if found and (found.fixes or found.advice) else None
+        def compile(text: str) -> Version | None:
+            if text not in self._tried:
+                build = self.recompiled(text)
+                self._tried[text] = (build, build.document(self.request.options)) if build else None
+            made = self._tried[text]
+            return Version(*made, is_thorough) if made else None
+
+        if not (is_thorough or finding.code == "bank-conflict"):
+            return None
+        now = Version(self, document, is_thorough)
+        found = (order if is_thorough else pad)(Subject(now, finding, compile))
+        return found if found.fixes or found.advice else None
 
     def _with_comments(self, ir: str) -> str:
         lines, added = ir.split("\n"), dict[int, list[Comment]]()

@@ -23,10 +23,14 @@ class Version:
 
     build: SourceBuild
     document: Document
+    is_thorough: bool
+    """Every value is tried. A padding pairs the same accesses as before, so it needs no proof."""
 
     @cached_property
     def report(self) -> Report:
-        return self.document.judge().report(map(self.document.check_alone, self.document.kernels))
+        document = self.document
+        checks = (document.check_alone(each, every_value=self.is_thorough) for each in document.kernels)
+        return document.judge().report(checks)
 
     def analyses(self) -> Iterator[Analysis]:
         checked = {each.name for each in self.report.kernels if each.checked}
@@ -42,7 +46,7 @@ class Version:
         return Counter((each.kernel, each.code) for each in self.report.findings if each.is_fault)
 
     def undecided(self) -> set[str]:
-        return {each.name for each in self.report.kernels if each.reasons}
+        return {each.name for each in self.report.kernels if each.gaps}
 
 
 @dataclass(frozen=True)
