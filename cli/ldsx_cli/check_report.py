@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ldsx.base.findings import LIKEWISE, Finding, Report
 from ldsx import Origin
+from ldsx.base.findings import LIKEWISE, Finding, Report
 from ldsx.base.plurals import count
 from ldsx.session import Batch
 from ldsx_cli.output import Segment, cell_len, print_styled

@@ -12,8 +12,7 @@ import click
 
 from ldsx import Comparison, LdsxError, Options, compare
 from ldsx.base.plain import to_plain
-from ldsx.session import Session, Settings
-from ldsx.session import Table
+from ldsx.session import Session, Settings, Table
 from ldsx.steps import Divergence
 from ldsx_cli.output import Segment, cell_len, complain, print_json, print_styled
 from ldsx_cli.shared_options import (

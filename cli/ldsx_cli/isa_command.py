@@ -11,8 +11,7 @@ import click
 from ldsx import Kernel, Options
 from ldsx.base.plain import printable, to_plain
 from ldsx.base.settings import ASSUMED
-from ldsx.session import Session, Settings
-from ldsx.session import isa_in, producers_assembly
+from ldsx.session import Session, Settings, isa_in, producers_assembly
 from ldsx.steps import Isa, Resources
 from ldsx.toolchain.python_passes import debug_on_terminal
 from ldsx_cli.output import print_json

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ldsx.base.findings import CODES, Finding, KernelVerdict, Report
 from ldsx import Origin
+from ldsx.base.findings import CODES, Finding, KernelVerdict, Report
 from ldsx.base.plain import printable
 
 _REMEDIES = {
@@ -104,7 +104,9 @@ def _location(file: str, line: int, column: int, end_column: int | None = None) 
 def _incomplete(kernel: KernelVerdict) -> dict[str, Any]:
     return {
         "level": "warning",
-        "message": _message(f"@{kernel.label or kernel.name} is incomplete: {'; '.join(kernel.reasons)}"),
+        "message": _message(
+            f"@{kernel.label or kernel.name} is incomplete: {'; '.join(kernel.reasons)}"
+        ),
         "locations": [_location(kernel.file, kernel.line, 0)],
     }
 

@@ -10,8 +10,7 @@ import click
 from ldsx import LdsxError, Lowering, Options
 from ldsx.base.plain import printable
 from ldsx.base.records import record
-from ldsx.session import Session, Settings
-from ldsx.session import read_for_steps
+from ldsx.session import Session, Settings, read_for_steps
 from ldsx.steps import CONDITIONS, Step, Steps, parse_condition
 from ldsx.toolchain.python_passes import debug_on_terminal
 from ldsx_cli import steps_report as report

@@ -104,7 +104,12 @@ class Placer:
             word = verdict_of((), reasons)
         line = self.line(verdict.line)
         return replace(
-            verdict, file=build.file, line=line, verdict=word, reasons=reasons or verdict.reasons, title=build.title
+            verdict,
+            file=build.file,
+            line=line,
+            verdict=word,
+            reasons=reasons or verdict.reasons,
+            title=build.title,
         )
 
     def _part(self, part: Any) -> Any:

@@ -10,19 +10,19 @@ from ldsx.base.exports import lazy_exports
 if TYPE_CHECKING:
     from ldsx.session.assembly import isa_in, producers_assembly
     from ldsx.session.batch import Batch, Checked, check_paths
-    from ldsx.session.comparison import Table
-    from ldsx.session.examination import examine_all
-    from ldsx.session.source_fixes import SourceFixes
-    from ldsx.session.stepping import read_for_steps
     from ldsx.session.bookmarks import Bookmark, Follower, Place, lines_of, telling_line
     from ldsx.session.browsing import is_binary, to_browse
+    from ldsx.session.comparison import Table
+    from ldsx.session.examination import examine_all
     from ldsx.session.fixing import Fixing
     from ldsx.session.inputs import Input
     from ldsx.session.live_verifier import LiveVerifier
     from ldsx.session.overview import Overview
     from ldsx.session.session import Session
     from ldsx.session.settings import Settings
+    from ldsx.session.source_fixes import SourceFixes
     from ldsx.session.stages import NOTES, QUICK, STAGES, THOROUGH
+    from ldsx.session.stepping import read_for_steps
     from ldsx.session.survey import Survey
 else:
     __getattr__ = lazy_exports(
@@ -48,20 +48,13 @@ else:
     )
 
 __all__ = [
-    "isa_in",
-    "producers_assembly",
-    "Batch",
-    "Checked",
-    "check_paths",
-    "Table",
-    "examine_all",
-    "SourceFixes",
-    "read_for_steps",
     "NOTES",
     "QUICK",
     "STAGES",
     "THOROUGH",
+    "Batch",
     "Bookmark",
+    "Checked",
     "Fixing",
     "Follower",
     "Input",
@@ -70,9 +63,16 @@ __all__ = [
     "Place",
     "Session",
     "Settings",
+    "SourceFixes",
     "Survey",
+    "Table",
+    "check_paths",
+    "examine_all",
     "is_binary",
+    "isa_in",
     "lines_of",
+    "producers_assembly",
+    "read_for_steps",
     "telling_line",
     "to_browse",
 ]

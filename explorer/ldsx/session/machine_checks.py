@@ -36,7 +36,12 @@ def with_machine_code(
     except LdsxError as error:
         is_explained = isinstance(error, RejectedError) and own.errors
         why = (f"its machine code could not be made: {error}",) * (not is_explained)
-        made = Report((), Coverage(), (), (replace(verdict, verdict="incomplete", reasons=why, checked=False),))
+        made = Report(
+            (),
+            Coverage(),
+            (),
+            (replace(verdict, verdict="incomplete", reasons=why, checked=False),),
+        )
     if made is None:
         return own
     gaps, is_followed = made.kernels[0].gaps, made.kernels[0].checked
@@ -47,7 +52,9 @@ def with_machine_code(
     word = verdict_of(findings, reasons, verdict.verdict == "proved")
     unasked = f"the verdict on @{kernel.name} is its IR's, as not all its machine code was followed"
     assumptions = (*own.assumptions, *[unasked] * bool(gaps and not settings.isa))
-    verdict = replace(verdict, verdict=word, reasons=reasons or verdict.reasons * (word == "tested"))
+    verdict = replace(
+        verdict, verdict=word, reasons=reasons or verdict.reasons * (word == "tested")
+    )
     return Report(findings, own.coverage, assumptions, (verdict,))
 
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from ldsx.base.cores import on_all_cores
 from ldsx.base.edits import Advice, Remedies
 from ldsx.base.errors import LdsxError
-from ldsx.base.renaming import values_named
 from ldsx.base.findings import Coverage, Finding, Report, combine
+from ldsx.base.renaming import values_named
 from ldsx.document import BOM, Document, no_such_kernel, require_known_pins
 from ldsx.kernels.kernel import Kernel
 from ldsx.producers.builds import Build, Request

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
-from ldsx.base.renaming import values_named
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
+from ldsx.base.renaming import values_named
 from ldsx.base.settings import Setting, setting
 from ldsx.base.verdicts import Judge
 from ldsx.session.inputs import Input
@@ -315,7 +315,9 @@ class Session:
         verifier, document = self.verifier, self.document
         document.check_further = further
         has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
-        needs_kernel = not among_many and (wanted or values_named(self.settings.options) or not has_ir)
+        needs_kernel = not among_many and (
+            wanted or values_named(self.settings.options) or not has_ir
+        )
         if needs_kernel or document.is_source_code:
             document.select(wanted)  # raises, with the cause
         report = verify_and_check(document, document.named(wanted), limit, verifier, forking)

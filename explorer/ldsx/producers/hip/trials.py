@@ -29,7 +29,9 @@ class Version:
     @cached_property
     def report(self) -> Report:
         document = self.document
-        checks = (document.check_alone(each, every_value=self.is_thorough) for each in document.kernels)
+        checks = (
+            document.check_alone(each, every_value=self.is_thorough) for each in document.kernels
+        )
         return document.judge().report(checks)
 
     def analyses(self) -> Iterator[Analysis]:
