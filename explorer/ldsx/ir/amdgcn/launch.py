@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ldsx.ir.amdgcn.graph import Graph, Node, integer_type
 from ldsx.ir.payloads import Constant, Produces, Query
 from ldsx.syntax.amdgcn.metadata import Descriptor
-from ldsx.syntax.amdgcn.operands import EXEC, SCC, TTMP, VGPR, register_name
+from ldsx.syntax.amdgcn.operands import EXEC, REGISTERS, SCC, TTMP, VGPR, register_name
 
 APERTURE = 0x10000
 """Stands in for the high word of a flat pointer into LDS."""
@@ -113,6 +113,8 @@ class Launch:
             return id
         if self.descriptor.directives and number < len(self._scalars):
             return self._scalars[number]
+        if number >= REGISTERS:
+            return graph.unread("a value loaded from memory")
         if number >= VGPR:
             return graph.undefined
         reason = f"what {register_name(number)} holds at the start"

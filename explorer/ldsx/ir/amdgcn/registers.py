@@ -236,43 +236,50 @@ class Registers:
         return masks.where((word >> masks.lane & 1).compare("ne", 0))
 
     def _mask_on_entry(self, first: int, block: Block) -> Mask:
+        """The lanes that ran on the way here are kept apart: the others often hold leftovers."""
+        masks, before = self.masks, block.dominator
+        assert before
+        ran = self.exec(before, len(before.ops))
+        if block.is_header and block not in self._unsteady and first == _gathers_finished(block):
+            self._once(self._steady_exec, block)
+            return masks.both(self._once(self._mask_phi, first, block, ALL), ran)
+        inside = self._once(self._mask_phi, first, block, ran)
+        outside = self._once(self._mask_phi, first, block, masks.invert(ran)) if ran != ALL else NONE
+        return masks.choose(ran, inside, outside)
+
+    def _mask_phi(self, first: int, block: Block, care: Mask) -> Mask:
         masks = self.masks
+
+        def incoming(before: Block) -> Mask | None:
+            end = len(before.ops)
+            if _is_idle(before, block) and masks.within(care, self.exec(before, end)):
+                return None
+            return masks.both(self.mask(first, before, end), care)
+
+        def joined() -> Mask:
+            phi = self._phi(block, lambda b: masks.node(incoming(b) or NONE), 1, False)
+            if phi.row == PHI and phi.position == block.position and phi.operands:
+                phi.uniform = all(each.uniform for each in phi.operands)
+            return masks.where(phi)
+
         if block.is_header:
-            lanes = masks.where(self._once(self._mask_phi, first, block))
-            if block not in self._unsteady and first == _gathers_finished(block):
-                self._once(self._steady_exec, block)
-                return masks.both(lanes, self._exec_before_loop(block))
-            return lanes
-        given = [self.mask(first, each, len(each.ops)) for each in block.predecessors]
+            return joined()
+        most, least = NONE, ALL
+        for each in map(incoming, block.predecessors):
+            if each is not None:
+                most, least = masks.either(most, each), masks.both(least, each)
         is_settled = partial(self._is_settled_before, block)
-        most = least = given[0]
-        for each in given[1:]:
-            most, least = masks.either(most, each), masks.both(least, each)
         most = masks.widened(most, is_settled)
         least = masks.invert(masks.widened(masks.invert(least), is_settled))
-        if most == least:
-            return most
-        phi = self._once(self._mask_phi, first, block)
-        phi.uniform = all(each.uniform for each in phi.operands)
-        return masks.choose(masks.where(phi), most, least)
-
-    def _mask_phi(self, first: int, block: Block) -> Node:
-        return self._phi(
-            block, lambda b: self.masks.node(self.mask(first, b, len(b.ops))), 1, False
-        )
-
-    def _exec_before_loop(self, header: Block) -> Mask:
-        before = min(header.predecessors, key=lambda block: block.rank)
-        return self.exec(before, len(before.ops))
+        return most if masks.within(most, least) else masks.choose(joined(), most, least)
 
     def _steady_exec(self, header: Block) -> Mask:
         """A guess, which `wrong_guess` tests: all lanes that came in, less those that are done."""
-        lanes = self._guessed[header] = self._exec_before_loop(header)
+        assert header.dominator
+        lanes = self._guessed[header] = self.exec(header.dominator, len(header.dominator.ops))
         if (finished := _gathers_finished(header)) is None:
             return lanes
-        return self.masks.without(
-            lanes, self.masks.where(self._once(self._mask_phi, finished, header))
-        )
+        return self.masks.without(lanes, self._once(self._mask_phi, finished, header, ALL))
 
     def wrong_guess(self) -> Block | None:
         """The last header around whose loop EXEC turns out not to be steady."""

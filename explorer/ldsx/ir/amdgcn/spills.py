@@ -96,5 +96,5 @@ def _base(ops: Sequence[InstructionOp], index: int, operand: object, frame: obje
             if op.instruction.name in ("s_mov_b32", "s_movk_i32") and isinstance(value, int):
                 return value
             break
-    # A callee reloads through the same stack or frame pointer that it spilled through.
-    return (frame, operand.first) if frame and operand.first in _STACK_POINTERS else None
+    # A function reloads through the same stack or frame pointer that it spilled through.
+    return (frame, operand.first) if operand.first in _STACK_POINTERS else None

@@ -20,6 +20,7 @@ UNNAMED = "fragment"
 _FARTHEST_ADDRESS = 4096
 """How many instructions before a call its address is looked for."""
 _NUMBERED = re.compile(r"(\d+)([bf])")
+_ON_THE_WAY = ("s_add_", "s_sub_u32", "s_abs_i32", "s_mov_b", "s_load")
 _STOPS = ("end", "jump", "indirect")
 _PADDING = ("s_nop", "s_code_end", "v_illegal")
 
@@ -158,20 +159,25 @@ class _Targets:
     def _computed(self, at: int, pair: Register) -> str | int | None:
         """What `s_getpc_b64` and the additions after it leave in a pair of registers."""
         wanted, label, offset = 1 << pair.first, None, 0
+        is_loaded = is_in_table = False
         for before in range(at - 1, max(-1, at - _FARTHEST_ADDRESS), -1):
             instruction = self.ops[before].instruction
             if not instruction.writes & wanted:
                 continue
             if instruction.name == "s_getpc_b64":
                 known = self.ops[before].address is not None
+                if is_loaded and not is_in_table:
+                    return None
                 return label or (_after(self.ops, before) + offset if known else None)
-            if not instruction.name.startswith(("s_add_", "s_sub_u32", "s_abs_i32", "s_mov_b")):
+            is_loaded |= instruction.name.startswith("s_load")
+            if not instruction.name.startswith(_ON_THE_WAY):
                 return None
             wanted &= ~instruction.writes
             for source in instruction.sources:
                 if isinstance(source, Register):
                     wanted |= 1 << source.first
                 elif isinstance(source, str):
+                    is_in_table |= "@gotpcrel" in source
                     label = label or next(iter(names_in(source.partition("@")[0])), None)
                 else:  # a subtraction only ever takes a distance's absolute value
                     offset += _signed(int(source), 32)
