@@ -203,6 +203,8 @@ def parse_type(text: str, depth: int = 0) -> Type:
     text = text.strip()
     if text == "index":
         return Scalar(text, 64)
+    if text == "!amdgpu.ds_barrier_state":
+        return Scalar("i64", 64)
     if scalar := _SCALAR.fullmatch(text):
         return Scalar(text, int(scalar[1]))
     if text in ("!llvm.ptr", "ptr"):
