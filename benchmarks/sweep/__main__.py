@@ -22,6 +22,7 @@ from ldsx.toolchain.linker import toolkit_folder
 TRITON, IREE, FLYDSL = 182, 91, 12
 # By seed. Triton's ping-pong schedule holds waves 4 to 7 one barrier back (a conditional s_barrier
 # before the loop in the ISA), yet the loop converts a layout through LDS between all eight waves.
+# In the interpreter both are right only if waves 4 to 7 run first.
 TRULY_RACY = {1: ("triton076_attention_gfx942",), 2: ("triton131_attention_gfx942",)}
 
 

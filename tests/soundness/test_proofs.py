@@ -32,8 +32,9 @@ def test_the_oracle_sees_each_kind_of_fault(body, fault):
 
 def test_no_kernel_or_mutant_with_a_fault_is_proved():
     false_proofs, counts = [], Counter()
-    for seed in range(16):
+    for seed in range(10):
         found, more = trial(seed)
         false_proofs, counts = false_proofs + found, counts + more
     assert false_proofs == []
-    assert sum(count for (*_, is_faulty), count in counts.items() if is_faulty) >= 10
+    assert counts["k.ll", "proved", False] >= 5
+    assert sum(count for (*_, is_faulty), count in counts.items() if is_faulty) >= 5

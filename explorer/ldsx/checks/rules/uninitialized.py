@@ -71,13 +71,14 @@ def check_uninitialized(
     if any(buffer and buffer.kind == "dynamic" for buffer in skipped):
         skipped |= {buffer for buffer in analysis.kernel.buffers if buffer.kind == "dynamic"}
     blanks = _blank_reads(analysis, cells, skipped)
-    analysis.leniencies.update(access.op for access in blanks)
     loads = {access: rows for access, rows in blanks.items() if access.kind == "load"}
     fates = follow(analysis, cells, loads) if loads else Fates({}, {})
     worst: dict[Op, tuple[Fate, Access]] = {}
     ranks = list(_ENDINGS)
     for access in blanks:
         fate = _fate(fates, access)
+        if fate or not fates.are_final:
+            analysis.leniencies.add(access.op)
         if fate and (
             access.op not in worst or ranks.index(fate) < ranks.index(worst[access.op][0])
         ):

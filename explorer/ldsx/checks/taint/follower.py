@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ldsx.checks.cells import Cells
+from ldsx.checks.taint.doubts import Doubts
 from ldsx.checks.taint.marks import elements_of, marks_by_bit, marks_in, marks_of, tainted
 from ldsx.checks.taint.padding import Padding, in_fields, is_only_stored
 from ldsx.checks.taint.propagation import across_lanes, propagate
@@ -39,14 +40,16 @@ class Fates(NamedTuple):
     leaves: dict[Access, int]
     steers: dict[Access, int]
     """It decides a branch or an address."""
+    are_final: bool = False
+    """No other arguments or data would send it anywhere else."""
 
 
 def follow(analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> Fates:
     """`blanks` marks, for each load, the rows of its `Touch` that nothing has written."""
     follower = _Follower(analysis, cells, blanks)
     every = frozenset(instr for body in analysis.kernel.with_data.bodies for instr in body.instrs)
-    analysis.retrace(every, observer=follower.observe)
-    return follower.fates
+    trace = analysis.retrace(every, observer=follower.observe)
+    return follower.fates._replace(are_final=follower.doubts.are_none(trace))
 
 
 def _stored_value(instr: Instr, operands: Sequence[Value]) -> Value:
@@ -64,7 +67,7 @@ class _Follower:
         self.fates = Fates({}, {})
         self.memory = np.zeros((cells.count, 8 * cells.width), np.int64)
         """The taint that is parked in each bit of each cell."""
-        self.padding = Padding()
+        self.padding, self.doubts = Padding(), Doubts()
         self.executions: Counter[Instr] = Counter()
 
     def observe(
@@ -77,6 +80,7 @@ class _Follower:
     ) -> Value | None:
         """The op's result where taint decides it; None leaves the result as it is."""
         row = instr.row
+        self.doubts.see(machine, instr, operands, bool(parts))
         if parts:
             return self._in_lds(machine, instr, operands, parts)
         if row.effect == "control":

@@ -6,6 +6,7 @@ marks. So where two threads' marks differ, one has used a datum that the other h
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,24 +22,30 @@ from ldsx.ir.payloads import MemoryAccess
 from ldsx.syntax.types import Vector
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
-from ldsx.trace.machine import Machine
+from ldsx.trace.machine import CappedError, Machine
 from ldsx.trace.semantics.formulas import resolve
 from ldsx.trace.semantics.layouts import elementwise
+from ldsx.trace.slicing import slice_of
 from ldsx.trace.values import PERHAPS, SURELY, Int, Remote, Slot, Unknown, Value, Vec
 
 _UNTOLD = SURELY + PERHAPS - 1
 """The greatest mark, for data that may have come from anywhere."""
+_MOST_STEPS = 10_000
+"""The stores that come later stay unknown."""
 _SCATTER = 0x1E3779B97F4A7C15
 
 
 def stored_sources(analysis: Analysis) -> dict[Access, Lanes]:
     """The mark of what each thread of each LDS store writes; 0 where it is not known."""
     found: dict[Instr, list[Lanes]] = defaultdict(list)
+    steps = itertools.count()
 
     def observe(
         machine: Machine, instr: Instr, operands: Sequence[Value], parts: list[Access], ran: bool
     ) -> Value | None:
         row = instr.row
+        if next(steps) > _MOST_STEPS:
+            raise CappedError
         if parts and row.kind == "store" and row.stored is not None:
             stored = np.broadcast_to(_sure(marks_of(operands[row.stored])), len(machine.threads))
             found[instr] += [stored * (stored != _UNTOLD)] * len(parts)
@@ -55,8 +62,10 @@ def stored_sources(analysis: Analysis) -> dict[Access, Lanes]:
         is_exact = is_sure and (made is None or (_sure(marks_of(made)) != _UNTOLD).all())
         return made if is_exact else tainted(np.full(len(marks), _UNTOLD))
 
-    every = frozenset(instr for body in analysis.kernel.with_data.bodies for instr in body.instrs)
-    analysis.retrace(every, observer=observe)
+    kernel = analysis.kernel.with_data
+    stores = (site.instr for site in analysis.sites.values() if site.kind == "store")
+    needed = slice_of(kernel, frozenset(kernel.body.twin_of(each) or each for each in stores))
+    analysis.retrace(frozenset(needed.instrs), observer=observe)
     return {
         access: marks
         for instr, listed in found.items()
