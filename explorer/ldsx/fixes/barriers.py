@@ -28,8 +28,9 @@ def add_barrier(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
         return
     earlier = instr_at(case, problem.related[0][0] if problem.related else None)
     for place in chain(places_before(later), _earlier_places(case.kernel, later)):
-        top = _unseen_trip(case, earlier, later, place) if earlier else None
-        yield inserting(case, [top, place] if top else [place], [], with_barrier=True)
+        yield inserting(case, [place], [], with_barrier=True)
+        if top := earlier and _next_trip(case, earlier, place):
+            yield inserting(case, [top, place], [], with_barrier=True)
 
 
 def inserting(
@@ -41,13 +42,14 @@ def inserting(
     what = " and ".join([*(f"'{line}'" for line in wait), *barriers])
     where = " and ".join(str(editor.line(place.op)) for place in places)
     title = f"Insert {what} before line{'s' * (len(places) > 1)} {where}"
-    edits = []
+    edits, doubt = [], None
     for place in places:
-        if with_barrier and (obstacle := barrier_obstacle(case, place)):
-            return Advice(title, obstacle)
+        doubt = doubt or (_divergence(case, place) if with_barrier else None)
+        if with_barrier and (obstacle := _schedule(case, place)):
+            return Advice(title, doubt or obstacle)
         lines = wait + _barrier(kernel, place.op) * with_barrier
         edits += [insert_before(kernel.tree, place.op, lines), *editor.declaring(lines)]
-    return Candidate(title, tuple(dict.fromkeys(edits)))
+    return Candidate(title, tuple(dict.fromkeys(edits)), doubt=doubt)
 
 
 def _barrier(kernel: Kernel, op: Op) -> list[str]:
@@ -85,33 +87,38 @@ def _earlier_places(kernel: Kernel, instr: Instr) -> Iterator[Instr]:
             yield from places_before(call)
 
 
-def _unseen_trip(case: Case, earlier: Instr, later: Instr, place: Instr) -> Instr | None:
-    """Where a second barrier must go, if both accesses are in a loop that the run took only once.
-
-    On a second trip the earlier access would race with the first trip's later one.
-    """
-    structure = case.structure_around(place)
-    loops = structure.loops_around(place) & structure.loops_around(earlier)
-    runs = (case.analysis.accesses[each.op] for each in (earlier, later))
-    if earlier is later or not loops:
+def _next_trip(case: Case, earlier: Instr, place: Instr) -> Instr | None:
+    """Where a second barrier keeps the earlier access apart from the last trip's later one."""
+    if case.kernel.body_with(earlier.op) is not case.kernel.body_with(place.op):
         return None
-    if any(len({each.iteration[: len(loops)] for each in run}) > 1 for run in runs):
+    structure = case.structure_around(place)
+    if not (loops := structure.loops_around(place) & structure.loops_around(earlier)):
         return None
     top = next((e for e in places_before(earlier) if loops <= structure.loops_around(e)), None)
     return None if top is place else top
 
 
 def barrier_obstacle(case: Case, place: Instr) -> str | None:
+    return _divergence(case, place) or _schedule(case, place)
+
+
+def _divergence(case: Case, place: Instr) -> str | None:
+    line = case.editor.line
+    if not (divider := case.uniformity.divider(place)):
+        return None
+    if not divider.parent:
+        return f"ldsx cannot show that all threads call the function on line {line(divider.op)}"
+    return (
+        f"for some inputs only some threads may get past line {line(divider.op)} to that "
+        "place, and a barrier needs them all: move the accesses out of it, or make it uniform"
+    )
+
+
+def _schedule(case: Case, place: Instr) -> str | None:
+    """Why one more barrier may change what the others do."""
     line, offset = case.editor.line, case.kernel.tree.offset
-    if divider := case.uniformity.divider(place):
-        if not divider.parent:
-            return f"ldsx cannot show that all threads call the function on line {line(divider.op)}"
-        return (
-            f"for some inputs only some threads may get past line {line(divider.op)} to that "
-            "place, and a barrier needs them all: move the accesses out of it, or make it uniform"
-        )
     barriers = case.remember(_hardware_barriers, lambda: _hardware_barriers(case.kernel))
-    if staggered := case.remember(_staggered, lambda: _staggered(case, [b for b, _ in barriers])):
+    if staggered := staggered_barrier(case):
         return (
             f"only some waves may take the barrier on line {line(staggered.op)}, "
             "and one more would change which barriers meet"
@@ -136,8 +143,12 @@ def _hardware_barriers(kernel: Kernel) -> list[tuple[Instr, Barrier]]:
     return sorted(found, key=lambda each: kernel.tree.offset(each[0].op))
 
 
-def _staggered(case: Case, barriers: list[Instr]) -> Instr | None:
+def staggered_barrier(case: Case) -> Instr | None:
     """A barrier under a condition on the thread's id, as in a ping-pong schedule."""
-    by_id = Uniformity(case.kernel, case.structure_of, case.ranges, suspicious=False)
-    dividers = ((each, by_id.divider(each)) for each in barriers)
-    return next((each for each, divider in dividers if divider and divider.parent), None)
+
+    def find() -> Instr | None:
+        by_id = Uniformity(case.kernel, case.structure_of, case.ranges, suspicious=False)
+        dividers = ((each, by_id.divider(each)) for each, _ in _hardware_barriers(case.kernel))
+        return next((each for each, divider in dividers if divider and divider.parent), None)
+
+    return case.remember(staggered_barrier, find)

@@ -38,6 +38,8 @@ class Candidate:
     """For a conflict, the op's cycles before and after."""
     subject: object = None
     """What it rearranges, which one fix at a time may do."""
+    doubt: str | None = None
+    """Why its precondition may not hold. A proof of the fixed kernel settles that."""
 
 
 class Case:

@@ -15,7 +15,6 @@ from ldsx.base.findings import Finding, Report
 from ldsx.base.origins import Origin
 from ldsx.base.records import record
 from ldsx.checks.problems import Problem
-from ldsx.checks.report import problems_of
 from ldsx.fixes import recheck
 from ldsx.fixes.alignment import realign
 from ldsx.fixes.assembly import fix_assembly
@@ -107,7 +106,8 @@ class _Attempt:
     def __init__(self, case: Case, problem: Problem) -> None:
         self._kernel, self.problem = case.kernel, problem
         is_assembly = case.kernel.op.language == "amdgcn"
-        self._proposals = (fix_assembly if is_assembly else PROPOSERS[problem.code])(case, problem)
+        proposer = fix_assembly if is_assembly else PROPOSERS[problem.code]
+        self._proposals = _sure_first(proposer(case, problem))
         self.candidate: Candidate | None = None
         self.title = ""
         self._unsafe: Advice | None = None
@@ -135,6 +135,18 @@ class _Attempt:
         return Remark(kernel.name, str(words), origin)
 
 
+def _sure_first(proposals: Iterable[Candidate | Advice]) -> Iterator[Candidate | Advice]:
+    """Those that need a proof come last. Their doubt is the advice, if none is proved."""
+    doubted = []
+    for each in proposals:
+        if isinstance(each, Candidate) and each.doubt:
+            doubted.append(each)
+            yield Advice(each.title, each.doubt)
+        else:
+            yield each
+    yield from doubted
+
+
 _STILL_THERE = "the finding would remain"
 
 
@@ -153,8 +165,10 @@ def _judge(case: Case, attempts: Sequence[_Attempt], trial: _Trial) -> str | lis
 
 
 def _problems(analysis: Analysis) -> dict[tuple[str, int, int], Problem]:
-    tree = analysis.kernel.tree
-    fixable = [each for each in reversed(problems_of(analysis)) if each.code in PROPOSERS]
+    tree, problems = analysis.kernel.tree, recheck.for_every_value(analysis)
+    fixable = [each for each in reversed(problems) if each.code in PROPOSERS]
+    # Lanes of one store race with no other op, and nothing can be put between them.
+    fixable = [each for each in fixable if each.code != "race" or each.related]
     return {(each.code, *tree.position(tree.offset(each.place))): each for each in fixable}
 
 
@@ -222,6 +236,10 @@ class _Search:
                     return
                 if attempt.advice:
                     self.described.append(attempt.remark(attempt.advice))
+            if code == "race" and 1 < len(alike) <= _FEW:  # a proof may need them all
+                yield from self._try([_Attempt(self._case, each) for each in alike])
+                if self.chosen:
+                    return
 
     def _try(self, attempts: list[_Attempt]) -> Generator[None, _Trial]:
         self.chosen = _compatible(attempts)

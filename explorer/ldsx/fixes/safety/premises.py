@@ -5,7 +5,9 @@ A sample, a pinned value, or an assumed block or chip is never a premise.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from ldsx.base.options import Dim3, Options
 from ldsx.hardware.targets import Target, find_target
@@ -30,17 +32,18 @@ def possible_targets(kernel: Kernel) -> list[Target]:
     return [kernel.target]
 
 
+def possible_runs(kernel: Kernel, options: Options) -> Iterator[Analysis]:
+    """One for each block and size of wave that it may run with; none where those are not known."""
+    waves = {target.wave: target.name for target in reversed(possible_targets(kernel))}
+    for block, chip in product(possible_blocks(kernel), waves.values()):
+        launched = replace(kernel, options=replace(options, target=chip, block=block))
+        yield Analysis(launched, shared=False)
+
+
 def exhaustive_runs(kernel: Kernel) -> list[Analysis]:
     """Runs that together show every LDS address that the kernel can ever use; or else none."""
-    waves = {target.wave: target.name for target in reversed(possible_targets(kernel))}
-    runs = []
-    for block in possible_blocks(kernel):
-        for chip in waves.values():
-            run = Analysis(replace(kernel, options=Options(chip, block)), shared=False)
-            if not _is_exhaustive(run):
-                return []
-            runs.append(run)
-    return runs
+    runs = list(possible_runs(kernel, Options()))
+    return runs if all(map(_is_exhaustive, runs)) else []
 
 
 def _is_exhaustive(run: Analysis) -> bool:
