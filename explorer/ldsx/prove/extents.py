@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,14 @@ from ldsx.prove.solver import Question
 from ldsx.prove.terms import Term
 from ldsx.prove.uses import Use
 from ldsx.trace.analysis import Analysis
+
+_AT_ONCE = 32
+
+
+class _Overrun(NamedTuple):
+    walked: Walked
+    use: Use
+    outside: Term
 
 
 class Size(NamedTuple):
@@ -46,17 +55,26 @@ class Extents:
 
     def check(self, paths: list[Walked]) -> list[Alarm]:
         uses = [(walked, use) for walked in paths for use in walked.uses if self._is_new(use)]
-        overruns = [
-            (walked, use, outside) for walked, use in uses if (outside := self._outside(use))
+        groups: dict[object, list[_Overrun]] = defaultdict(list)
+        for walked, use in uses:
+            if outside := self._outside(use):
+                groups[use.guard, use.context.facts, use.access.buffer].append(
+                    _Overrun(walked, use, outside)
+                )
+        left = [
+            each[n : n + _AT_ONCE]
+            for each in groups.values()
+            for n in range(0, len(each), _AT_ONCE)
         ]
-        # One access's requirement may keep in another that no bound of its own would.
-        for _ in range(2):
-            overruns = [each for each in overruns if not self._stays_inside(*each[1:])]
+        left = [group for group in left if not self._stay_inside(group)]
+        # What was required since may keep in an access that no bound of its own would.
         alarms = [
             Alarm(
                 "out-of-bounds", (use.access.op,), walked.path, [use.guard, outside], (use.address,)
             )
-            for walked, use, outside in overruns
+            for group in left
+            for walked, use, outside in group
+            if self._ask(use, outside).can_hold()
         ]
         for walked, use in uses:
             if (wrong := self._misaligned(use)) and self._ask(use, wrong).can_hold():
@@ -121,9 +139,13 @@ class Extents:
             )
         return None if both(use.guard, wrong) is table.false else wrong
 
-    def _stays_inside(self, use: Use, outside: Term) -> bool:
-        overrun = self._ask(use, outside)
-        return not overrun.can_hold() or self.requirements.rule_out(overrun, use)
+    def _stay_inside(self, group: list[_Overrun]) -> bool:
+        """An unrolled loop has many accesses under one guard, and one question does for all."""
+        overrun = self._ask(group[0].use, either(*(each.outside for each in group)))
+        if not overrun.can_hold():
+            return True
+        use = next((each.use for each in group if overrun.value(each.outside)), group[0].use)
+        return self.requirements.rule_out(overrun, use)
 
     def _misaligned(self, use: Use) -> Term | None:
         access, table = use.access, use.address.table

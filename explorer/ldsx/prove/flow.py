@@ -96,10 +96,17 @@ class SymbolicFlow:
             machine.condition(condition), self.structure.ordering(instr, instr.nested())
         )
         result: Arrival | None = None
+        unmasked = machine.unmasked
         for guard, way in ((holds, then), (negated(holds), otherwise)):
             if machine.allows(guard):
+                machine.flush()
+                machine.unmasked = unmasked or (
+                    machine.guard if machine.kernel.is_machine_code else None
+                )
                 with machine.guarded(guard):
                     values = way()
+                machine.flush()
+                machine.unmasked = unmasked
                 result = joined(machine, result, Arrival(guard, values))
         return result.values if result else []
 

@@ -20,7 +20,7 @@ _MOST_UNROLLED = 34
 _LONG = 12_000
 """The work after which a loop of known length is treated as one of any."""
 _MOST_FORKING_TRIPS = 8
-_FEW_TRIPS = 35
+_FEW_TRIPS = 16
 
 
 class PathEndError(Exception):
@@ -77,7 +77,7 @@ class _Run:
     def only_reads(self, number: int) -> bool:
         """A summary of such a loop loses little, and every path would run all of its trips."""
         machine = self.machine
-        if number != _FEW_TRIPS or self.loops.patience > 1:
+        if number not in (_FEW_TRIPS, _MOST_UNROLLED) or self.loops.patience > 1:
             return False
         machine.flush()
         return not any(each.writes for each in machine.uses[self.first_use :])

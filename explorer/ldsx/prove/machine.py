@@ -25,10 +25,16 @@ from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.addresses import touch
 from ldsx.trace.slicing import Slice
 from ldsx.trace.values import SAMPLE, Int, Memory, Ptr, Unknown, Value, View
-from ldsx.trace.waiting.replay import Replay
+from ldsx.trace.waiting.replay import Replay, deepest_wait
 
 _NARROW = 256
 """Threads whose addresses each range over more bytes than this share one footprint."""
+
+
+def replay_for(analysis: Analysis) -> Replay:
+    kernel = analysis.kernel
+    deepest = analysis.remember("deepest wait", lambda: deepest_wait(kernel))
+    return Replay(kernel.target, kernel.threads, not kernel.is_machine_code, deepest)
 
 
 class SymbolicMachine(Machine):
@@ -39,12 +45,14 @@ class SymbolicMachine(Machine):
         self.path, self.table, self.arguments = path, path.table, arguments
         self.guard, self.ended = self.table.true, self.table.false
         self.trips: tuple[Term, ...] = ()
+        self.unmasked: Term | None = None
+        """In machine code, the guard before EXEC narrowed it."""
         self.uses: list[Use] = []
         self.contexts: dict[Event, Context] = {}
         self.memories: list[Memory] = []
         self.loops_entered = 0
         self._is_staggered = False
-        self._replay = Replay(self.target, len(self.threads), not self.kernel.is_machine_code)
+        self._replay = replay_for(analysis)
         self._written, self._fed = Written(self.bases, self.target.limit), (0, 0)
         self._since_wave_barrier: set[Hashable] = set()
         self._addresses: dict[Access, tuple[Term, int]] = {}
@@ -162,7 +170,9 @@ class SymbolicMachine(Machine):
     def flush(self) -> None:
         """Give the events so far their context. No op may be half run."""
         events = self.trace.events[len(self.contexts) :]
-        context = Context(self.guard, self.ended, self.path.facts, self.trips)
+        context = Context(
+            self.guard, self.ended, self.path.facts, self.trips, self.unmasked or self.guard
+        )
         for event in events:
             self.contexts[event] = context
             self._is_staggered |= (

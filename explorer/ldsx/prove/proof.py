@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ldsx.checks.problems import Problem
 from ldsx.checks.proofs import GaveUp, NeedsDynamic, NotRuledOut, Proof, Required
@@ -30,8 +31,14 @@ def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
     proofs = []
     for patience in _PATIENCES:
         exploration.run(patience)
-        proofs.append(proof := _Attempt(analysis, exploration).conclude(wants_witnesses))
-        if not proof.doubts or proof.faults or not proof.is_whole or not exploration.has_loops:
+        attempt = _Attempt(analysis, exploration)
+        proofs.append(proof := attempt.conclude(wants_witnesses))
+        if (
+            not proof.doubts
+            or proof.faults
+            or not proof.is_whole
+            or not attempt.may_be_too_general()
+        ):
             break
     return proof if proof.faults or not proof.doubts else proofs[0]
 
@@ -39,7 +46,7 @@ def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
 class _Attempt:
     def __init__(self, analysis: Analysis, exploration: Exploration) -> None:
         self.analysis, self.exploration = analysis, exploration
-        self.requirements = Requirements(exploration.solver)
+        self.requirements = Requirements(exploration.solver, exploration.arguments.assumed())
         self.extents = Extents(analysis, self.requirements)
         self.doubts: dict[object, Problem] = {}
         self.alarms: list[Alarm] = []
@@ -75,6 +82,19 @@ class _Attempt:
             settled,
             is_whole,
         )
+
+    def may_be_too_general(self) -> bool:
+        """The first alarm may come only from what the summaries of loops leave out."""
+        if not self.exploration.has_loops:
+            return False
+        path, conditions = self.alarms[0].path, self.alarms[0].conditions
+        question = self.requirements.question(conditions, [*path.history, *path.preferred])
+        with suppress(GaveUpError):
+            symbols = (each.symbol for each, _ in question.symbols if each.op == "symbol")
+            return not question.can_hold() or any(
+                s.kind == "unknown" and not s.source for s in symbols
+            )
+        return False
 
     def _give_up(self, why: str, op: Op) -> None:
         self.doubts.setdefault(why, Problem(GaveUp(why), op))

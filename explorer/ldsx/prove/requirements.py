@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from ldsx.prove.algebra import compare
 from ldsx.prove.arguments import as_written
-from ldsx.prove.logic import both
 from ldsx.prove.solver import Question, Solver, in_thread
 from ldsx.prove.terms import UNIFORM, Symbol, Term
 from ldsx.prove.uses import Use
@@ -15,8 +14,11 @@ from ldsx.syntax.ops import Op
 
 Subject = str | Op
 """An argument by its name, or every value that an op loads."""
+Subjects = dict[Subject, list[Term]]
 
 _LARGEST = 1 << 30
+_LARGEST_MINIMUM = 1 << 12
+"""An overrun that goes on beyond this is not one of sizes that are too small."""
 
 
 @dataclass(slots=True)
@@ -36,9 +38,22 @@ def subject_of(symbol: Term) -> Subject | None:
     return source.op if source and source.row.kind and source.results and symbol.bits > 1 else None
 
 
+def is_of_grid(subject: Subject | None) -> bool:
+    """No launch can choose which of its workgroups run."""
+    return isinstance(subject, str) and subject.startswith(("block_id.", "grid_dim."))
+
+
+def subjects_in(question: Question) -> Subjects:
+    found: Subjects = {}
+    for symbol, thread in question.symbols:
+        if (subject := subject_of(symbol)) is not None:
+            found.setdefault(subject, []).append(in_thread(as_written(symbol), thread))
+    return found
+
+
 class Requirements:
-    def __init__(self, solver: Solver) -> None:
-        self.solver = solver
+    def __init__(self, solver: Solver, assumed: Sequence[Term]) -> None:
+        self.solver, self._assumed = solver, assumed
         self.ranges: dict[Subject, Range] = {}
         self._answers: dict[object, bool] = {}
 
@@ -46,9 +61,7 @@ class Requirements:
         """Of launches that meet the requirements."""
         question = self.solver.question(conditions, facts)
         if self.ranges and not question.is_plainly_false:
-            for subject, values in subjects_in(question).items():
-                if wanted := self.ranges.get(subject):
-                    question.require(_within(values, wanted.low, wanted.high))
+            question.require(*_within(subjects_in(question), self.ranges))
         return question
 
     def can_hold(self, conditions: list[Term], facts: tuple[Term, ...]) -> bool:
@@ -60,109 +73,119 @@ class Requirements:
 
     def rule_out(self, overrun: Question, use: Use) -> bool:
         """Require the least that keeps an overrun from happening, if bounds can."""
-        subjects = subjects_in(overrun)
-        if any(str(each).startswith("block_id.") for each in subjects):
-            subjects = {s: values for s, values in subjects.items() if not is_of_grid(s)}
-        for low in (0, 1):
-            if (high := _common_bound(overrun, subjects, low)) is not None and high > low:
-                break
-        else:
-            return False
-        ranges = {subject: Range(_name(subject, overrun), use, low, high) for subject in subjects}
+        search = _Search(overrun, use)
+        for low, high in search.common_ranges():
+            if (ranges := search.loosened(low, high)) and self._leaves_launches(
+                search.subjects, ranges
+            ):
+                for subject, new in ranges.items():
+                    old = self.ranges.setdefault(subject, new)
+                    if new.high is not None and (old.high is None or new.high < old.high):
+                        old.high, old.use = new.high, new.use
+                    old.low = max((n for n in (old.low, new.low) if n is not None), default=None)
+                return True
+        return False
+
+    def _leaves_launches(self, subjects: Subjects, ranges: dict[Subject, Range]) -> bool:
+        """A requirement that only empty launches meet, or none, would prove anything."""
+        own = {s: subjects[s] for s in ranges if isinstance(s, str)}
+        if not own or not (self._assumed or self.ranges.keys() & own.keys()):
+            return True
+        sizes = [
+            compare("sgt", value, value.table.false) for values in own.values() for value in values
+        ]
+        return self.question([*sizes, *_within(own, ranges)], self._assumed).can_hold()
+
+
+class _Search:
+    """For the widest ranges in which one overrun cannot happen."""
+
+    def __init__(self, overrun: Question, use: Use) -> None:
+        self.overrun, self.use, self.table = overrun, use, use.address.table
+        self.subjects = subjects_in(overrun.connected())
+        if any(str(each).startswith("block_id.") for each in self.subjects):
+            self.subjects = {s: values for s, values in self.subjects.items() if not is_of_grid(s)}
+        self.bound = self.table.symbol("bound", Symbol("unknown"), 32, UNIFORM)
+
+    def common_ranges(self) -> Iterator[tuple[int, int]]:
+        """Those that will do for all the subjects at once."""
+        values = [value for each in self.subjects.values() for value in each]
+        for least in (0, 1, None) if values else ():
+            low = self._lowest(values, _LARGEST_MINIMUM) if least is None else least
+            if low is not None and low < (high := self._highest(values, low)):
+                yield low, high
+
+    def _highest(self, values: list[Term], low: int | None, *more: Term) -> int:
+        above = (each for value in values for each in _bounds(value, low, None))
+        below = (compare("sle", value, self.bound) for value in values)
+        least = self.overrun.least(self.bound, max(low or 0, 0), *above, *below, *more)
+        return _LARGEST if least is None else least - 1
+
+    def _lowest(self, values: list[Term], high: int, *more: Term) -> int | None:
+        below = (each for value in values for each in _bounds(value, None, 16 * high))
+        above = (compare("sge", value, self.bound) for value in values)
+        greatest = self.overrun.greatest(self.bound, high, *above, *below, *more)
+        return None if greatest is None or greatest >= high else greatest + 1
+
+    def loosened(self, low: int, high: int) -> dict[Subject, Range] | None:
+        subjects, overrun = self.subjects, self.overrun
+        ranges = {each: Range(self._name(each), self.use, low, high) for each in subjects}
 
         def others(subject: Subject) -> list[Term]:
-            return [_within(subjects[s], r.low, r.high) for s, r in ranges.items() if s != subject]
+            return _within(subjects, {s: each for s, each in ranges.items() if s != subject})
 
         # What the address is made of is the most telling, so the rest is let go first.
-        telling = {subject_of(each) for each in use.address.symbols}
+        telling = {subject_of(each) for each in self.use.address.symbols}
         order = sorted(subjects, key=lambda each: (each in telling, not is_of_grid(each)))
         for subject in order:
-            own = ranges[subject]
-            for looser in (
-                replace(own, low=None, high=None),
-                replace(own, high=None),
-                replace(own, low=None),
-                replace(own, low=0, high=None),
-                replace(own, low=0),
+            ends = [(None, None), (low, None), (None, high)] + [(0, None), (0, high)] * (low > 0)
+            looser = (replace(ranges[subject], low=a, high=b) for a, b in ends)
+            safe = (
+                r
+                for r in looser
+                if not overrun.can_hold(*others(subject), *_within(subjects, {subject: r}))
+            )
+            ranges[subject] = next(safe, ranges[subject])
+        for subject in reversed(order):
+            own, values = ranges[subject], subjects[subject]
+            if own.high is not None and (len(subjects) > 1 or own.low != low):
+                own.high = self._highest(values, own.low, *others(subject))
+            if own.high == _LARGEST and overrun.can_hold(
+                *others(subject), *_within(subjects, {subject: replace(own, high=None)})
             ):
-                if not overrun.can_hold(
-                    *others(subject), _within(subjects[subject], looser.low, looser.high)
-                ):
-                    ranges[subject] = looser
-                    break
-        for subject, own in reversed([(each, ranges[each]) for each in order]):
-            if own.high is not None:
-                rest = *others(subject), _within(subjects[subject], own.low, None)
-                own.high = _common_bound(overrun, {subject: subjects[subject]}, None, *rest)
-                if own.high is not None and not _fails_further_on(
-                    overrun, subjects[subject], own.high, rest
-                ):
-                    return False
-        for subject, own in ranges.items():
-            self._add(subject, own)
-        return True
+                return None
+            own.high = None if own.high == _LARGEST else own.high
+            if (
+                own.high is not None
+                and own.high < _LARGEST >> 2
+                and not self._goes_on(values, own.high, others(subject))
+            ):
+                return None
+        return {s: each for s, each in ranges.items() if (each.low, each.high) != (None, None)}
 
-    def _add(self, subject: Subject, new: Range) -> None:
-        if (new.low, new.high) != (None, None):
-            old = self.ranges.setdefault(subject, new)
-            if new.high is not None and (old.high is None or new.high < old.high):
-                old.high, old.use = new.high, new.use
-            old.low = max((each for each in (old.low, new.low) if each is not None), default=None)
+    def _goes_on(self, values: list[Term], high: int, rest: list[Term]) -> bool:
+        """An overrun that only ragged or odd values show is no matter of a bound."""
+        most = max(each.high for each in values)
+        rounder = (self.table.constant(min(most, n << high.bit_length())) for n in (1, 2))
+        return any(
+            self.overrun.can_hold(*rest, compare("eq", v, n)) for n in rounder for v in values
+        )
 
-
-def is_of_grid(subject: Subject | None) -> bool:
-    """No launch can choose which of its workgroups run."""
-    return isinstance(subject, str) and subject.startswith(("block_id.", "grid_dim."))
+    def _name(self, subject: Subject) -> str:
+        sources = (s.symbol.source for s, _ in self.overrun.symbols if subject_of(s) is subject)
+        return (
+            subject if isinstance(subject, str) else next(filter(None, sources)).results[0].name[1:]
+        )
 
 
-def subjects_in(question: Question) -> dict[Subject, list[Term]]:
-    found: dict[Subject, list[Term]] = {}
-    for symbol, thread in question.symbols:
-        if (subject := subject_of(symbol)) is not None:
-            found.setdefault(subject, []).append(in_thread(as_written(symbol), thread))
-    return found
+def _bounds(value: Term, low: int | None, high: int | None) -> Iterator[Term]:
+    for order, end in (("sge", low), ("sle", high)):
+        if end is not None:
+            yield compare(order, value, value.table.constant(end))
 
 
-def _name(subject: Subject, question: Question) -> str:
-    sources = (s.symbol.source for s, _ in question.symbols if subject_of(s) is subject)
-    return subject if isinstance(subject, str) else next(filter(None, sources)).results[0].name[1:]
-
-
-def _bounds(values: Sequence[Term], low: int | None, high: Term | None) -> Iterator[Term]:
-    for value in values:
-        if low is not None and value.high > low:
-            yield compare("sge", value, value.table.constant(low))
-        if high is not None:
-            yield compare("sle", value, high)
-
-
-def _within(values: Sequence[Term], low: int | None, high: int | None) -> Term:
-    table = values[0].table
-    return both(table.true, *_bounds(values, low, None if high is None else table.constant(high)))
-
-
-def _common_bound(
-    overrun: Question, subjects: dict[Subject, list[Term]], low: int | None, *more: Term
-) -> int | None:
-    """The greatest number such that there is no overrun while they all stay at or below it."""
-    values = [value for each in subjects.values() for value in each]
-    if not values:
-        return None
-    bound = values[0].table.symbol("bound", Symbol("unknown"), 32, UNIFORM)
-    least = overrun.least(bound, 0, *_bounds(values, low, bound), *more)
-    return _LARGEST if least is None else least - 1
-
-
-def _fails_further_on(
-    overrun: Question, values: Sequence[Term], high: int, rest: Sequence[Term]
-) -> bool:
-    """An overrun that only ragged or odd values show is no matter of a bound."""
-    table, most = values[0].table, max(each.high for each in values)
-    if high >= _LARGEST:
-        return False
-    rounder = (min(most, n << high.bit_length()) for n in (1, 2))
-    return any(
-        overrun.can_hold(*rest, compare("eq", value, table.constant(n)))
-        for n in rounder
-        for value in values
+def _within(subjects: Subjects, ranges: dict[Subject, Range]) -> list[Term]:
+    known = (
+        (value, ranges[s]) for s, values in subjects.items() if s in ranges for value in values
     )
+    return [bound for value, own in known for bound in _bounds(value, own.low, own.high)]

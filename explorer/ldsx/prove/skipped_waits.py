@@ -6,20 +6,20 @@ import numpy as np
 
 from ldsx.prove.exploration import Walked
 from ldsx.prove.logic import as_mask, both, either, implies, knowing, of_mask, possibly
+from ldsx.prove.machine import replay_for
 from ldsx.prove.terms import GaveUpError, Term
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Fenced, Wait
 from ldsx.trace.waiting.queues import Flight
-from ldsx.trace.waiting.replay import Replay
 
 _MOST_EVENTS = 200_000
 
 
 def allow_for_skipped_waits(analysis: Analysis, walked: Walked) -> None:
     """Make each access last as long as it would if only what is sure to run with it did run."""
-    kernel, path, true = analysis.kernel, walked.path, walked.path.table.true
+    path, true = walked.path, walked.path.table.true
     known = {
-        c: knowing(either(c.guard, c.ended), path.known)
+        c: knowing(either(c.issuing, c.ended), path.known)
         for c in dict.fromkeys(walked.contexts.values())
     }
     guards = {event: known[context] for event, context in walked.contexts.items()}
@@ -33,7 +33,7 @@ def allow_for_skipped_waits(analysis: Analysis, walked: Walked) -> None:
     waves = {guard: _whole_waves(possibly(guard)) for guard in known.values()}
     for own in classes:
         runs = {g: g.is_constant or implies(both(own, among), g) for g, among in waves.items()}
-        replay = Replay(kernel.target, kernel.threads, not kernel.is_machine_code)
+        replay = replay_for(analysis)
         for event, guard in guards.items():
             if runs[guard] or isinstance(event, Barrier):
                 replay.feed(event)

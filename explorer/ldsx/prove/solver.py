@@ -59,7 +59,7 @@ class Question:
     def _state(self) -> Any:
         return self._encoding.solver(self.conditions, self.facts, _STEPS_FOR_A_QUESTION)
 
-    @property
+    @cached_property
     def symbols(self) -> list[tuple[Term, int]]:
         """All that the answer may rest on, each with a thread that has it."""
         return self._encoding.symbols([*self.conditions], self.facts)
@@ -67,6 +67,16 @@ class Question:
     @property
     def is_plainly_false(self) -> bool:
         return self._table.false in self.conditions
+
+    def connected(self) -> Question:
+        """Without the facts that share no symbol with its conditions, even through other facts."""
+        kept = Question(self._solver, self.conditions, [])
+        while True:
+            known = {symbol for symbol, _ in kept.symbols}
+            facts = [each for each in self.facts if not known.isdisjoint(each.symbols)]
+            if len(facts) == len(kept.facts):
+                return kept
+            kept = Question(self._solver, self.conditions, facts)
 
     def can_hold(self, *more: Term) -> bool:
         """False is sure; so is True, as it gives up where it cannot tell."""
@@ -96,12 +106,17 @@ class Question:
         if not self.can_hold(*more):
             return None
         high, step = self.value(term), 1
-        while low < high:  # small answers are the usual ones, so try close to `low` first
-            middle = min(low + step - 1, (low + high) // 2)
+        # Answers are usually small or round, so find the power of two first, then go up.
+        while low < high:
+            if low >= 0 and (sizes := range(low.bit_length(), (high - 1).bit_length())):
+                middle = 1 << sizes[min(len(sizes) // 2, 6)] if low else 0
+            else:
+                middle, step = low + step - 1, step * 8
+            middle = min(middle, high - 1 if middle.bit_count() == 1 else (low + high) // 2)
             if self.can_hold(*more, compare("sle", term, number(middle))):
                 high = self.value(term)
             else:
-                low, step = middle + 1, step * 8
+                low = middle + 1
         return high
 
     def greatest(self, term: Term, high: int, *more: Term) -> int | None:

@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import FUNCTIONS
 from ldsx.ir.payloads import Arithmetic, Conversion, MemoryAccess, Shuffle, Vote
 from ldsx.prove.algebra import apply, compare, narrowed, substituted, zero_extended
-from ldsx.prove.logic import both, either, negated
+from ldsx.prove.logic import both, either, negated, possibly
 from ldsx.prove.machine import SymbolicMachine
 from ldsx.prove.symbolic import Expression, scalars, spread_of, term_of, value_of, with_scalars
 from ldsx.prove.terms import BY_LANE, BY_THREAD, BY_WAVE, UNIFORM, Source, Symbol, Term, subterms
@@ -43,7 +45,8 @@ _MOVE_VALUES_WHOLE = """
     constant undefined identity formulas query launch_constant launch_data broadcast assemble
     scatter_elements rearrange extract insert shuffle_vector insert_field extract_field offset
     byte_view reinterpret subview expand collapse transpose swizzle assume_alignment metadata
-    half_lowered if switch scope masked loop while parallel branch exit call nothing
+    half_lowered if switch scope masked loop while parallel branch exit call nothing unread
+    machine_pointer
 """.split()
 """Their own transfer functions compute only through `plus`, `times`, `merge` and formulas."""
 _WIDEST_VECTOR = 64
@@ -315,15 +318,16 @@ def _near_side(offset: Term) -> tuple[Term, Term]:
     table = offset.table
     for choice in (each for each in subterms(offset) if each.op == "select"):
         test, *ways = choice.args
-        yes, no = (substituted([offset], {choice: way})[0] for way in ways)
-        if no.low >= FAR or yes.low >= FAR:
-            return (test, yes) if no.low >= FAR else (negated(test), no)
+        yes, no = (narrowed(substituted([offset], {choice: way})[0], 32) for way in ways)
+        for holds, near, far in ((test, yes, no), (negated(test), no, yes)):
+            if far.is_constant and np.all(np.abs(far.data) >= FAR):
+                return holds, near
     return table.true, offset
 
 
 def _shuffle(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
     shuffle, table = instr.payload(Shuffle), machine.table
-    is_broadcast = shuffle.mode in ("first", "lane")
+    is_broadcast = shuffle.mode in ("first", "first_of", "lane")
     if shuffle.mode == "dpp" or shuffle.mode.startswith("swap") or len(instr.results) != 1:
         return lambda *operands: run(*map(plain, operands)) if machine.guard.is_constant else LOADED
 
@@ -441,6 +445,11 @@ def _assume(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
     return symbolic
 
 
+def _issue(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
+    """It counts in the waves that have no lane; those that may have one count the access."""
+    return lambda *lanes: run(*(value_of(possibly(machine.condition(each))) for each in lanes))
+
+
 _ADAPTERS: dict[str, _Adapter] = {
     "integer": _integer,
     "compare": _compare,
@@ -455,4 +464,5 @@ _ADAPTERS: dict[str, _Adapter] = {
     "allocate": _allocate,
     "dimension": _dimension,
     "assume": _assume,
+    "issue": _issue,
 }

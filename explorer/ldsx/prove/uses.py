@@ -21,6 +21,8 @@ class Context(NamedTuple):
     facts: tuple[Term, ...]
     trips: tuple[Term, ...]
     """The trip numbers of the summarised loops around it."""
+    issuing: Term
+    """The threads whose waves count the op. Machine code counts one that EXEC turns off."""
 
 
 @dataclass(slots=True, eq=False)
