@@ -11,7 +11,8 @@ from tests.support import EXAMPLES, ROOT, ldsx_json, llvm_tool
 from tests.tui.support import opened
 
 SEVERITIES = {1: "error", 2: "warning", 3: "note", "✖": "error", "▲": "warning", "•": "note"}
-VERDICT = re.compile(r"(?:✖|✔|\?) (faulty|tested|incomplete)\b")
+ON_REQUEST = "redundant-barrier"
+VERDICT = re.compile(r"(?:✖|✔|\?) (faulty|proved|tested|incomplete)\b")
 FLAG = re.compile(r"(?<![\w-])--[a-z]{3}")
 LDS = "memref<256xf32, #gpu.address_space<workgroup>>"
 
@@ -103,7 +104,7 @@ def checked(tmp_path_factory):
 def test_the_inputs_meet_every_verdict_and_the_verifier(checked):
     verdicts = {verdict for _, kernels in checked.values() for _, verdict in kernels}
     codes = {code for findings, _ in checked.values() for *_, code in findings}
-    assert verdicts == {"faulty", "tested", "incomplete"}
+    assert verdicts >= {"faulty", "proved", "incomplete"}
     assert codes >= {"invalid-ir", "syntax", "race", "not-analysed"}
 
 
@@ -112,7 +113,7 @@ async def in_editor(buffer):
     assert not any(FLAG.search(each["message"]) for each in diagnostics), diagnostics
     lenses = ((e["range"]["start"]["line"], e["command"]["title"]) for e in await buffer.ask("codeLens"))  # fmt: skip
     return (
-        sorted((d["range"]["start"]["line"] + 1, SEVERITIES[d["severity"]], d["code"]) for d in diagnostics),
+        sorted((d["range"]["start"]["line"] + 1, SEVERITIES[d["severity"]], d["code"]) for d in diagnostics if d["code"] != ON_REQUEST),
         [(line + 1, said[1]) for line, title in lenses if (said := VERDICT.search(title))],
     )  # fmt: skip
 
@@ -140,7 +141,7 @@ async def test_the_app_agrees(checked):
             assert shown == verdicts, path
             await user.press("!")
             rows = re.findall(r"(?m)^[ ▶]([✖▲•]) +(\d+) ([\w-]+)", user.pane)
-            assert sorted((int(n), SEVERITIES[mark], code) for mark, n, code in rows) == findings, path  # fmt: skip
+            assert sorted((int(n), SEVERITIES[mark], code) for mark, n, code in rows if code != ON_REQUEST) == findings, path  # fmt: skip
             assert not FLAG.search(user.pane)
             await user.press("m")
 
@@ -156,12 +157,13 @@ async def test_a_log_of_two_compiles_is_faulty_if_the_first_is(tmp_path):
     path.write_text("".join(logs))
     report = ldsx_json("check", path)
     verdicts = [(each["line"], each["verdict"]) for each in report["kernels"]]
-    assert [verdict for _, verdict in sorted(verdicts)] == ["faulty", "tested"]
+    assert [verdict for _, verdict in sorted(verdicts)] == ["faulty", "proved"]
     findings = sorted((each["line"], each["severity"], each["code"]) for each in report["findings"])
     async with started() as editor:
         assert await in_editor(editor.open(path.read_text())) == (findings, sorted(verdicts))
     async with opened(path) as user:
+        assert "✖ faulty" in user.rows[0]
         await user.press("N", "!")
-        assert "✔ tested · log: 1 faulty" in user.rows[0] and "Other dumps" in user.pane
+        assert "✔ proved · log: 1 faulty" in user.rows[0] and "Other dumps" in user.pane
         await user.press("}")
         assert "✖ faulty" in user.rows[0] and "race" in user.pane
