@@ -1,10 +1,16 @@
-"""Makes the pictures in docs/images from the real app: `python scripts/screenshot.py`."""
+"""Makes the pictures in docs/images from the real app: `python scripts/screenshot.py`.
+
+It needs a Triton that ldsx finds.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import os
 import re
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
@@ -20,10 +26,11 @@ from ldsx_tui.app import LdsxApp
 
 ROOT = Path(__file__).parent.parent
 SHOTS = {
-    "tui": ("pipeline.mlir", (136, 42), ["}"]),
-    "banks": ("transpose.mlir", (160, 44), ["b"]),
+    "tui": ("examples/pipeline.mlir", (136, 42), ["}"]),
+    "banks": ("examples/transpose.mlir", (160, 44), ["b"]),
+    "source": ("tests/triton/kernels/gemm.py", (160, 44), ["N", "t"]),
 }
-"""For each picture: an example, the terminal's size, and the keys to press."""
+"""For each picture: a file, the terminal's size, and the keys to press."""
 
 _CELL, _ROW, _MARGIN = 8.4, 18, 10
 _FONT = "'DejaVu Sans Mono',Menlo,Consolas,monospace"
@@ -88,14 +95,15 @@ def svg_of(lines: Sequence[Iterable[Segment]], columns: int) -> str:
 
 
 async def settle(pilot: Pilot[object], app: LdsxApp) -> None:
-    await pilot.pause()
-    while not app.workspace.settled:
-        await asyncio.sleep(0.005)
+    for _ in range(2):  # a result may change the layout, which asks for a new picture
+        await pilot.pause()
+        while not app.workspace.settled:
+            await asyncio.sleep(0.005)
     await pilot.pause()
 
 
-async def shoot(example: str, size: tuple[int, int], keys: list[str]) -> str:
-    app = LdsxApp(Input.read(f"examples/{example}"), theme="dark")
+async def shoot(file: str, size: tuple[int, int], keys: list[str]) -> str:
+    app = LdsxApp(Input.read(file), theme="dark")
     async with app.run_test(size=size) as pilot:
         for key in keys:
             await settle(pilot, app)
@@ -107,8 +115,14 @@ async def shoot(example: str, size: tuple[int, int], keys: list[str]) -> str:
 def main() -> None:
     os.chdir(ROOT)
     os.environ.pop("NO_COLOR", None)
-    for name, shot in SHOTS.items():
-        Path(f"docs/images/{name}.svg").write_text(asyncio.run(shoot(*shot)), encoding="utf-8")
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["TRITON_CACHE_DIR"] = cache
+        ldsx = Path(sys.executable).with_name("ldsx")
+        subprocess.run(
+            [ldsx, "capture", SHOTS["source"][0], "raw", "--target", "gfx950"], check=True
+        )
+        for name, shot in SHOTS.items():
+            Path(f"docs/images/{name}.svg").write_text(asyncio.run(shoot(*shot)), encoding="utf-8")
 
 
 if __name__ == "__main__":

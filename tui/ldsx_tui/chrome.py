@@ -165,7 +165,7 @@ class Chrome:
             phrases.append([words("✖ failed", "error", True)])
         elif step and step.index and not step.changed:
             phrases.append([words("changed nothing", "muted")])
-        if step and not page.own_step and step.language not in ("isa", "mir"):
+        if step and not (page.own_step or page.is_abstract) and step.language not in ("isa", "mir"):
             phrases.append([words("huge, so the map is the source's", "warning")])
         if steps and page.base is not None:
             verb = "beside" if page.listing.left else "against"
@@ -189,7 +189,7 @@ class Chrome:
             *(_access_phrases(access) if access else ()),
             [words(", ".join(lineage.instructions[:3]), "purple")] * bool(lineage.instructions),
             [words(f"from line {origin}", "muted")] * bool(origin),
-            [words(lineage.location or "", "muted")] * bool(lineage.location),
+            [words((lineage.location or "").rpartition("/")[2], "muted")] * bool(lineage.location),
         ]
         if page and page.lost and desk.navigator.is_following:
             phrases.insert(0, [words("your op has no line of its own here", "warning")])

@@ -27,13 +27,18 @@ class SideLists:
         if not (opened and entries):
             return
 
+        is_one = bool(opened.overview and len(opened.overview.groups) == 1)
+
         def row(position: int) -> Row:
             marks = self._desk.checker.marks_of(entries[position].kernel)
-            return self._row(entries[position].label, "text", *marks[:1] or [gap(1)])
+            placed = entries[position].placed
+            label = (is_one and placed and placed.title) or entries[position].label
+            return self._row(label, "text", *marks[:1] or [gap(1)])
 
         self.kernels.styles.height = min(len(entries), _MOST_KERNEL_ROWS)
         self.kernels_title.show(
-            [words(" Kernels", "muted", True)], [words(f"{len(entries):,}  @ ", "muted")]
+            [words(" Configs" if is_one else " Kernels", "muted", True)],
+            [words(f"{len(entries):,}  @ ", "muted")],
         )
         self.kernels.show(len(entries), row, opened.entry and entries.index(opened.entry))
 
@@ -67,10 +72,16 @@ class SideLists:
             summary = summaries.get(index)
             if index in (0, page.index) or not summary or summary.failed:
                 return False
-            return summary.touches_lds is False if layout.only_lds else layout.folded and not summary.changed
+            return (
+                summary.touches_lds is False
+                if layout.only_lds
+                else layout.folded and not summary.changed
+            )
 
         rows: list[range] = []
-        for (folded, in_llvm), group in groupby(range(len(steps)), lambda i: (is_folded(i), i in steps.llvm_range)):
+        for (folded, in_llvm), group in groupby(
+            range(len(steps)), lambda i: (is_folded(i), i in steps.llvm_range)
+        ):
             run = list(group)
             if not folded:
                 rows += (range(i, i + 1) for i in run)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property, reduce
 
 from ldsx.base.findings import Finding
+from ldsx.base.options import Options
 from ldsx.base.records import record
 from ldsx.document import Document
 from ldsx.draw.banks import BankUse, bank_use, draw_banks
@@ -44,7 +45,7 @@ class PlacedKernel:
         lds: KernelMap | None = None,
     ) -> None:
         """`lds` takes the place of its own map, as one with the source's names does."""
-        self._lds = lds
+        self._lds, self._replays = lds, dict[object, PlacedKernel]()
         self.document, self.kernel, self.placers, self.build = document, kernel, placers, build
         self.name, self.title = kernel.name, build.title if build else None
 
@@ -96,6 +97,23 @@ class PlacedKernel:
                 found.setdefault(self.lines.line(instr.op), []).append(instr)
         return found
 
+    def name_in_text(self, name: str) -> str:
+        """Of an argument that a finding names as the user does."""
+        names = self.build.names if self.build else {}
+        return next((raw for raw, own in names.items() if own == name), name)
+
+    def showing(self, finding: Finding | None) -> PlacedKernel:
+        """With the values of a finding's witness, whose intervals are those of that run."""
+        given = finding.witness.values if finding and finding.witness else None
+        if not (values := tuple((self.name_in_text(name), n) for name, n in (given or {}).items())):
+            return self
+        if values not in self._replays:
+            pinned = self.kernel.with_options(Options(values=values))
+            self._replays[values] = PlacedKernel(
+                self.document, pinned, self.placers, self.build, self._lds
+            )
+        return self._replays[values]
+
     def declared_on(self, line: int) -> list[str]:
         """The names of the buffers and tensors that a line makes."""
         return [each.name for each in self.parts if each.line == line]
@@ -111,7 +129,9 @@ class PlacedKernel:
     def interval_of(self, line: int) -> int | None:
         return interval_of(self.analysis, line, self.lines)
 
-    def pictures(self, width: int, here: int, focus: Focus, findings: Iterable[Finding]) -> Pictures:
+    def pictures(
+        self, width: int, here: int, focus: Focus, findings: Iterable[Finding]
+    ) -> Pictures:
         """The timeline marks the witness of the finding that is nearest to the line `here`."""
         lds = self.map
         costed = [each for each in lds.accesses if each.cycles is not None]
@@ -119,11 +139,12 @@ class PlacedKernel:
         line = focus.line or (worst and worst.line)
         faults = filter(shows_bytes, findings)
         finding = min(faults, key=lambda each: abs(each.line - here), default=None)
-        first = None if finding and finding.line == here else self.interval_of(here)
+        run = self.showing(finding)
+        first = None if finding and finding.line == here else run.interval_of(here)
         timeline = None
         if costed:
             timeline = draw_timeline(
-                self.analysis, lds, width, first=first, finding=finding, lines=self.lines
+                run.analysis, run.map, width, first=first, finding=finding, lines=run.lines
             )
         named = (each.line for each in self.parts if each.name == focus.buffer)
         return Pictures(

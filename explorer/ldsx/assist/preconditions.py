@@ -29,10 +29,9 @@ def ruling_out(placed: PlacedKernel, finding: Finding) -> str | None:
     Each is tried by checking the kernel again, so this takes a few proofs.
     """
     values = finding.witness.values if finding.witness and finding.severity == "warning" else None
-    own = {name: raw for raw, name in placed.build.names.items()} if placed.build else {}
     for name, value in list((values or {}).items())[:_MOST_NAMES]:
         for condition in _conditions(value, placed.kernel.threads):
-            options = Options(assume=(f"%{own.get(name, name)} {condition}",))
+            options = Options(assume=(f"%{placed.name_in_text(name)} {condition}",))
             again = placed.document.check_alone(placed.kernel.with_options(options))
             is_gone = all(each.code != finding.code for each in again.findings)
             if is_gone and again.verdict.verdict != "incomplete":

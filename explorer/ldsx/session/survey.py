@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ldsx.base.cancel import Cancelled, token_in_force
-from ldsx.base.findings import Coverage, Finding, Report, combine
+from ldsx.base.findings import Coverage, Finding, Report, combine, verdict_of
 from ldsx.base.verdicts import Judge, KernelCheck
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
@@ -75,12 +75,26 @@ class Survey:
             self._stages[kernel] = NOTES
         if not self.has_checked(kernel, stage):
             document = self._documents[kernel]
-            check = _check_guarded(document, kernel, stage)
-            if self._in_dumps:
-                check = _judged_in_dump(document, check, kernel in self._firsts)
+            try:
+                check = document.check_alone(kernel, every_value=stage != QUICK)
+                if self._in_dumps:
+                    check = _judged_in_dump(document, check, kernel in self._firsts)
+            except Cancelled:
+                raise
+            except Exception as error:  # a bug must not cost the other kernels their findings
+                logging.getLogger("ldsx").error("checking @%s failed", kernel.name, exc_info=error)
+                check = self._after_failure(kernel, f"ldsx failed, please report it: {error!r}")
             if not self.has_checked(kernel, stage):  # another thread may have got further
                 self._checks[kernel], self._stages[kernel] = check, stage
         return self._checks[kernel]
+
+    def _after_failure(self, kernel: Kernel, why: str) -> KernelCheck:
+        """An earlier stage's findings stand."""
+        if not (known := self._checks.get(kernel)):
+            return self._documents[kernel].not_analysed(kernel, why)
+        reasons = (*known.verdict.reasons, why)
+        word = verdict_of(known.findings, reasons)
+        return replace(known, verdict=replace(known.verdict, verdict=word, reasons=reasons))
 
     def kernel_report(self, kernel: Kernel, judge: Judge) -> Report:
         """Its findings so far, with the errors in its text."""
@@ -99,17 +113,6 @@ class Survey:
             if kernel not in reports or reports[kernel][0] is not check:
                 reports[kernel] = check, judge.kernel_report(check)
         return judge.findings, {each: reports[each][1] for each in self.kernels if each in reports}
-
-
-def _check_guarded(document: Document, kernel: Kernel, stage: int) -> KernelCheck:
-    """A bug that one kernel meets must not cost the others their findings."""
-    try:
-        return document.check_alone(kernel, every_value=stage != QUICK)
-    except Cancelled:
-        raise
-    except Exception as error:
-        logging.getLogger("ldsx").error("checking @%s failed", kernel.name, exc_info=error)
-        return document.not_analysed(kernel, f"ldsx failed, please report it: {error!r}")
 
 
 def _judged_in_dump(document: Document, check: KernelCheck, is_first: bool) -> KernelCheck:

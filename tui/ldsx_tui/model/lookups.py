@@ -6,10 +6,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from ldsx.assist import definition_at, lds_instructions
+from ldsx.assist import definition_at, lds_instructions, names_in
 from ldsx_tui.model.origins import SourceLine, source_line
 from ldsx_tui.model.pages import HUGE_TEXT, Page
-from ldsx.assist import names_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +41,9 @@ def lineage_of(page: Page, line: int) -> Lineage:
     partners = opened.follower.follow(place, page.base or 0) if page.listing.loose else []
     ranked = sorted(became.items(), key=lambda each: each[0].startswith("s_wait"))
     counted = (f"{count} × {name}" if count > 1 else name for name, count in ranked)
-    return Lineage(tuple(file_lines), location, tuple(counted), tuple(partners), source_line(page, line))
+    return Lineage(
+        tuple(file_lines), location, tuple(counted), tuple(partners), source_line(page, line)
+    )
 
 
 def definition_of(page: Page, line: int, turn: int) -> tuple[int, int] | str:
@@ -55,12 +56,20 @@ def definition_of(page: Page, line: int, turn: int) -> tuple[int, int] | str:
     token = names[min(turn, len(names) - 1)]
     spelling = text[token.start : token.end]
     missing = f"{spelling} is not defined here."
-    if page.step and not page.own_step and listing.language not in ("isa", "mir"):
+    if (
+        page.step
+        and not (page.own_step or page.is_abstract)
+        and listing.language not in ("isa", "mir")
+    ):
         return "This step is too large to read; P goes to the source."
     document = page.step.document if page.step else page.opened.session.document
     if document is None or listing.language in ("isa", "amdgcn", "mir"):
         label = re.escape(spelling.removeprefix("%"))
-        labelled = (n for n, each in enumerate(listing.lines, 1) if re.match(rf"\s*(?:\d+B\s+)?{label}[: ]", each))
+        labelled = (
+            n
+            for n, each in enumerate(listing.lines, 1)
+            if re.match(rf"\s*(?:\d+B\s+)?{label}[: ]", each)
+        )
         return next(((n, 0) for n in labelled), missing)
     tree = document.tree
     if (found := definition_at(tree, tree.line_start(line) + token.start + 1)) is None:

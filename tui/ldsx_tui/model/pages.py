@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ldsx.session import Input
-from ldsx.session import Bookmark, Place
+from ldsx.session import Bookmark, Input, Place
 from ldsx.steps import Step, Steps
 from ldsx_tui.model.lines import Lines, lines_of_input
 from ldsx_tui.model.listings import CodeListing, diff_listing, loose_listing
@@ -14,6 +13,7 @@ from ldsx_tui.model.open_kernels import OpenKernel
 
 HUGE_TEXT = 2_000_000
 """A step of more characters is shown but not analysed: each would take as much as the file."""
+_LARGEST_EARLY_STEP = 150_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,6 +36,8 @@ class Page:
     """The anchor's op has no line of its own here, so the cursor is only near it."""
     bookmark: Bookmark | None = None
     """Where the user was, if a bad save or a failing pass has put that out of reach."""
+    is_abstract: bool = False
+    """A producer's early step, which has no addresses yet. The source's map says more."""
 
     @property
     def index(self) -> int:
@@ -45,7 +47,7 @@ class Page:
     def own_step(self) -> Step | None:
         """The step, if it is read as a document of its own."""
         step = self.step
-        if step is None or step.language == "mir":
+        if step is None or step.language == "mir" or self.is_abstract:
             return None
         if step.language == "isa" and "amdgcn" not in step.text[:4096]:  # PTX
             return None
@@ -106,6 +108,13 @@ def _turned(
         line = line or step.error.line
     listing, base = _listing(opened, step, layout)
     page = Page(opened, layout, listing, step, anchor, line, (), base, remark)
+    if (
+        opened.overview
+        and step
+        and step.language == "mlir"
+        and len(step.text) <= _LARGEST_EARLY_STEP
+    ):
+        page = replace(page, is_abstract=bool(step.kernel and step.kernel.abstract))
     if line:
         return replace(page, anchor=(page.index, line))
     if old and (old.opened.source, old.step) == (opened.source, step):
@@ -121,7 +130,10 @@ def _advance(steps: Steps, index: int, by: int, layout: Arrangement) -> tuple[in
         made = map(steps.step, onward)
         found = next((s for s in made if layout.stops_at(s)), None)
         if found is None and by > 0 and index + 1 < len(steps):
-            return index, f"No later pass {'touches LDS' if layout.only_lds else 'changes anything'}."
+            return (
+                index,
+                f"No later pass {'touches LDS' if layout.only_lds else 'changes anything'}.",
+            )
         if found is None:
             return index, f"This is the {'last' if by > 0 else 'first'} step."
         if found.index == index:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from ldsx import Document, Finding, Fix, Kernel, KernelMap, assist, draw
+from ldsx import Document, Finding, Fix, KernelMap, assist, draw
 from ldsx.draw import Focus, draw_map, totals
 from ldsx.draw.picture import Picture, Range, Row, flowed, gap, row_width, wrapped
 from ldsx_tui.model.page_maps import PageMap, buffer_declared, lines_using, mapped_line, page_lines
@@ -64,7 +64,11 @@ def make_panel(request: PanelRequest) -> Panel:
     if lds is None or placed is None:
         return Panel(Picture(tuple(wrapped(page_map.problem, width, "warning", "? "))))
     line = mapped_line(page_map, request.line)
-    buffer = request.buffer or (buffer_declared(lds, line) if page_map.declares_buffers and line not in page_map.accesses else None)
+    buffer = request.buffer or (
+        buffer_declared(lds, line)
+        if page_map.declares_buffers and line not in page_map.accesses
+        else None
+    )
     lit = frozenset(page_lines(page_map, lines_using(lds, buffer)) if buffer else ())
     access = page_map.accesses.get(line or 0)
     offsets = [(each.offset, each.name) for group in (lds.buffers, lds.views) for each in group]
@@ -103,7 +107,9 @@ def _banks(request: PanelRequest, placed: PlacedKernel, panel: Panel) -> Panel:
         return replace(panel, picture=draw.draw_banks(use, request.width))
     conflicts = [each for each in request.findings if each.code == "bank-conflict"]
     finding = next((each for each in conflicts if line in lines_of(each)), None)
-    is_quick = len(request.page_map.span) <= _MOST_LINES_FIXED_UNASKED and not (placed.placers or placed.kernel.is_machine_code)
+    is_quick = len(request.page_map.span) <= _MOST_LINES_FIXED_UNASKED and not (
+        placed.placers or placed.kernel.is_machine_code
+    )
     finding, document = finding if is_quick else None, placed.document
     fixes = _fixes_for(document, finding) if finding and request.with_fix else []
     panel = replace(panel, wave=use.wave, turn=use.execution, has_fix=bool(finding))
@@ -146,13 +152,13 @@ def _before_and_after(
 
 
 def _timeline(request: PanelRequest, placed: PlacedKernel, panel: Panel) -> Panel:
-    analysis = placed.analysis
     witnessed = [f for f in request.findings if draw.shows_bytes(f) and f.code != "bank-conflict"]
     finding = next((each for each in witnessed if panel.line in lines_of(each)), None)
     here = placed.interval_of(panel.line) if panel.line else None
     if finding is None and here is None:
         finding = next(iter(witnessed), None)
-    waves = placed.kernel.waves
+    placed = placed.showing(finding)
+    analysis, waves = placed.analysis, placed.kernel.waves
     total = draw.intervals_in(analysis)
     count = max(1, (request.height - (7 if finding else 4)) // (waves + 1))
     if finding and finding.witness and finding.witness.interval is not None:
