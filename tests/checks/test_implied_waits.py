@@ -42,9 +42,11 @@ class Mix:
         return f"%v{self.count}"
 
     def somewhere(self, base):
-        """Lines that make a global pointer that is far from every other, and its name."""
-        name = self.name()
-        return f"{name} = getelementptr i32, {GLOBAL} {base}, i32 {self.count * 256}\n", name
+        """Lines that make a global pointer, and its name. None is a constant away from another, as
+        LLVM 22 folds that into a direct load's offset on gfx90a, which moves its destination."""
+        index, name = self.name(), self.name()
+        scaled = f"{index} = mul i32 %t, {self.count * 257}\n"
+        return f"{scaled}{name} = getelementptr i32, {GLOBAL} {base}, i32 {index}\n", name
 
     def write(self, buffer):
         kinds = ["plain", "plain", "inline"] + ["direct"] * 3 * bool(self.target.transfer_sizes)
@@ -157,10 +159,11 @@ attributes #0 = {{ "target-cpu"="{chip}" "amdgpu-flat-work-group-size"="128,128"
 
 def hazards(text, name):
     """For each kernel, the messages about the hardware, and those that rest on what LLVM may choose."""
-    report = Document(text, name, Options(block=(128, 1, 1))).check()
-    assert [each.reasons for each in report.kernels if each.verdict == "incomplete"] == []
-    found = {each.name: ([], []) for each in report.kernels}
-    for each in report.findings:
+    document = Document(text, name, Options(block=(128, 1, 1)))
+    found = {each.name: ([], []) for each in document.kernels}
+    reports = (document.check_alone(each, every_value=False) for each in document.kernels)
+    for each in (finding for report in reports for finding in report.findings):
+        assert each.code not in ("not-analysed", "out-of-bounds"), each.message
         if each.code in ("race", "missing-wait", "unfenced-barrier") and " of " in each.message:
             found[each.kernel][bool(UP_TO_LLVM.search(each.message))].append(each.message)
     return found

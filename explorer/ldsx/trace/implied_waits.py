@@ -39,6 +39,9 @@ class ImpliedWaits:
         """The direct loads that LLVM guards LDS accesses against. Loads return in order, so of like
         ones the latest will do."""
         self._knows_of_loads = self._knows_of_lds = False
+        self._last_known: Access | None = None
+        self._has_hidden = False
+        """Inline assembly has accessed LDS since the last access that LLVM knows of."""
         self._reads: list[Access] = []
         """Since the last barrier."""
         self._unused: list[Unused] = []
@@ -66,6 +69,7 @@ class ImpliedWaits:
             *(latest(self._reads), latest(self._stores[:waited]), latest(self._stores[waited:])),
             tuple(dict.fromkeys(each.likeness for each in self._unused)),
             *(self._region and self._region.state(), self._region_has_lds, self._has_direct_loads),
+            *(self._has_hidden, latest(filter(None, [self._last_known]))),
             *(tuple(self._loads), tuple(each.place for each in self._unused_loads)),
         )
 
@@ -77,6 +81,7 @@ class ImpliedWaits:
             elif self._is_amd:
                 self._pin_accesses()
                 self._has_direct_loads |= event.kind == "transfer"
+                self._has_hidden |= not event.transfer
         elif isinstance(event, Fenced):
             if self._is_amd:
                 self._fence(event, out)
@@ -129,6 +134,7 @@ class ImpliedWaits:
             if access.active is None:
                 self._tracked = {k: e for k, e in self._tracked.items() if e not in loads}
         access.may_merge = self._region_has_lds
+        self._last_known, self._has_hidden = access, False
         self._knows_of_lds = self._region_has_lds = True
         if access.kind != "store":
             self._reads.append(access)
@@ -147,17 +153,21 @@ class ImpliedWaits:
 
     def _drain(self, at: Fenced | Barrier, lds: bool, memory: bool, direct: bool) -> Wait:
         loads = tuple(self._tracked.values()) if direct or memory else ()
-        counts = (
-            (0 if memory and self._knows_of_loads else None),
-            (0 if lds and self._knows_of_lds else None),
+        waits_for_lds = lds and self._knows_of_lds
+        wait = Wait(
+            at.instr, at.active, 0 if memory and self._knows_of_loads else None, after=loads
         )
+        if waits_for_lds and self._has_hidden and self._last_known:
+            wait.after += (self._last_known,)  # LLVM may have waited for that one already
+        elif waits_for_lds:
+            wait.lds = 0
         if at.active is None:
             self._knows_of_loads &= not memory
             if loads:
                 self._tracked = {}
             if lds:
                 self._knows_of_lds, self._reads, self._unused = False, [], []
-        return Wait(at.instr, at.active, *counts, after=loads)
+        return wait
 
     def _fence(self, event: Fenced, out: list[Event]) -> None:
         self._pin_accesses()

@@ -226,8 +226,8 @@ class Clock:
     def _wait(self, wait: Wait) -> None:
         if self.lds.pending and wait.lds is not None:
             self.lds.leave(wait.lds, self.waves_in(wait.active))
-        elif wait.after and isinstance(read := wait.after[-1], Access) and read.kind == "load":
-            self.lds.complete(read, self.waves_in(wait.active))
+        elif wait.after and isinstance(last := wait.after[-1], Access) and not last.transfer:
+            self.lds.complete(last, self.waves_in(wait.active))
         index = self._index + wait.for_next_access
         if wait.engine and wait.groups is not None:
             for flight, done in self._groups(wait.engine).take(wait.active, wait.groups):

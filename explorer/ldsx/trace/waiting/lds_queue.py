@@ -60,10 +60,10 @@ class LdsQueue:
             self._complete_first(end, alike, flat_too=False)
             waves &= ~alike
 
-    def complete(self, read: Access, waves: int) -> None:
-        """A read, and all that is older."""
+    def complete(self, last: Access, waves: int) -> None:
+        """An access, and all that is older."""
         flights = enumerate(each.flight for each in self.pending)
-        end = next((n + 1 for n, flight in flights if flight and flight.access is read), 0)
+        end = next((n + 1 for n, flight in flights if flight and flight.access is last), 0)
         self._complete_first(end, waves, flat_too=True)
 
     def _complete_first(self, count: int, waves: int, flat_too: bool) -> None:
