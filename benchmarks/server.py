@@ -105,11 +105,16 @@ class Session:
         found = [(n, m) for n, text in enumerate(self.client.lines) if (m := _LDS_LOAD.match(text))]
         loads = sorted(found, key=lambda each: abs(each[0] - self.line))[:REPEATS]
         for _ in range(repeats):
-            with self.timed("edit to every LDS finding"):
+            with self.timed("edit to every LDS finding and verdict"):
                 self.edit()
                 self.client.analysed()
         for line, load in loads:
             with self.timed("hover on an LDS access"):
+                self.hover_on_access(line, load.start(1))
+        for line, load in loads * (repeats > 1):
+            self.edit()
+            time.sleep(SETTLE_SECONDS)
+            with self.timed("hover on an LDS access while proofs run"):
                 self.hover_on_access(line, load.start(1))
         for line, load in loads[:1] * (repeats > 1) * REPEATS:
             with self.timed("hover on an LDS access after an edit"):

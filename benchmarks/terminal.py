@@ -162,6 +162,8 @@ def rows() -> Iterator[Row]:
         with contextlib.closing(Terminal(many)) as terminal:
             yield Row("TUI first map", terminal.wait_for("predicted") - terminal.started, "s")
             yield from _latency_rows("while 1,000 kernels are checked", list(_keys(terminal, 500)))
+            terminal.press(":500\r", "proved|faulty|tested")
+            yield from _latency_rows("while they are proved", list(_keys(terminal, 900)))
             terminal.press("N", "confirmed")
             own, together = terminal.mebibytes()
             yield Row("TUI peak memory, 100,000 lines", own, "MiB", 400)

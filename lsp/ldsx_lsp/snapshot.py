@@ -183,8 +183,15 @@ class Snapshot:
     def location(self, start: int, end: int) -> Json:
         return {"uri": self.source.uri, "range": self.range(start, end)}
 
-    def workspace_edit(self, edits: Iterable[Edit]) -> Json:
-        listed = [{"range": self.range(e.start, e.end), "newText": e.text} for e in edits]
+    @property
+    def source_start(self) -> int:
+        """Where the offsets of a source's fixes count from: past its byte order mark."""
+        return int(self.is_source and self.text.startswith("\ufeff"))
+
+    def workspace_edit(self, edits: Iterable[Edit], start: int = 0) -> Json:
+        listed = [
+            {"range": self.range(start + e.start, start + e.end), "newText": e.text} for e in edits
+        ]
         return {"changes": {self.source.uri: listed}}
 
     def _on_line(self, line: int, column: int, end_column: int | None = None) -> tuple[int, int]:

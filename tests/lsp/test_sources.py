@@ -77,6 +77,20 @@ async def test_hip_is_answered_on_its_own_lines_and_compiled_again_on_save(edito
     )
 
 
+async def test_a_byte_order_mark_and_crlf_change_no_fix(editor, tmp_path):
+    llvm_tool("clang")
+    file, fixed = copied("tile.hip", tmp_path), []
+    for text in (plain := file.read_text(), "\ufeff" + plain.replace("\n", "\r\n")):
+        file.write_bytes(text.encode())
+        editor.analysed.clear()
+        buffer = editor.open(text, file.as_uri())
+        (conflict,) = [each for each in await buffer.diagnostics() if each["severity"] < 3]
+        buffer.apply((await buffer.fixes(conflict))[0]["edit"])
+        fixed.append(buffer.text.removeprefix("\ufeff").replace("\r", ""))
+        buffer.close()
+    assert fixed[0] == fixed[1] != plain
+
+
 async def test_an_untrusted_workspace_compiles_nothing(tmp_path):
     (program := tmp_path / "cc").write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
     program.chmod(0o755)

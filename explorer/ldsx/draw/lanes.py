@@ -116,14 +116,18 @@ def transfer_rows(
             for each, own in found
         ]
     items = list({(line, *runs): (line, runs) for line, runs in items if runs}.values())
-    rows = [([line], runs) for line, runs in items]
+    # One line of a source may fill each stage in turn.
+    by_line: dict[int, list[tuple[int, _Placed]]] = {}
+    for item in items:
+        by_line.setdefault(item[0], []).append(item)
+    rows = [row for same in by_line.values() for row in _packed(same)]
     if len(rows) > (min(most, MOST_ALONE) if in_batches else most):
         rows = _packed(items)
         if len(rows) > most:
             rows = _packed(sorted(items, key=lambda item: item[0] != lit))
     shown = [
-        placed(runs, gutter(f"↓ {lines[0]}" + f"+{len(lines) - 1}" * (len(lines) > 1), lines[0]))
-        for lines, runs in rows[:most]
+        placed(runs, gutter(f"↓ {own[0]}" + f"+{len(set(own)) - 1}" * (len(set(own)) > 1), own[0]))
+        for own, runs in rows[:most]
     ]
     shown += _more(
         sum(len(lines) for lines, _ in rows[most:]), "batches" if in_batches else "direct loads"

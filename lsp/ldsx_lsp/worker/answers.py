@@ -72,7 +72,7 @@ def _remedies(task: Task, finding: Finding) -> Iterator[tuple[object, Json]]:
     found = fixing.remedies(finding)
     for rank, fix in enumerate(found.fixes):
         title = ". ".join(filter(None, (fix.title, fixing.caveat(fix))))
-        edit = task.snapshot.workspace_edit(fix.edits)
+        edit = task.snapshot.workspace_edit(fix.edits, task.snapshot.source_start)
         yield fix.edits, {"title": title, "isPreferred": rank == 0, "edit": edit}
     for advice in found.advice if task.params["with_advice"] else ():
         yield advice, {"title": advice.title, "disabled": {"reason": advice.reason}}
