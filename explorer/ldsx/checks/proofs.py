@@ -33,6 +33,8 @@ class Proof:
     requirements: list[Problem] = field(default_factory=list)
     doubts: list[Problem] = field(default_factory=list)
     """Why it is not a proof. They are reasons, and no findings."""
+    decided: frozenset[Op] = frozenset()
+    """The accesses whose addresses are known for all values."""
     settled: frozenset[Op] = frozenset()
     """The accesses that are right for all values."""
     is_whole: bool = False
@@ -53,19 +55,12 @@ class Proof:
             fact = problem.fact
             if self.is_one_run or not is_left_open(fact):
                 return (problem.code, problem.place) not in replaced
-            if isinstance(fact, Bound | SizeUnknown):
-                return not self.holds
-            is_answered = self.holds or problem.place in self.settled or problem.place in shown
-            return not (is_answered or (self.is_whole and isinstance(fact, Capped)))
+            if isinstance(fact, Bound | SizeUnknown | Capped):
+                return not self.is_whole
+            answered = self.decided if isinstance(fact, Undecided) else self.settled
+            return not (self.holds or problem.place in answered or problem.place in shown)
 
-        required = (each for each in self.requirements if self.holds or each.place in self.settled)
-        kept = [each for each in problems if stands(each)]
-        said = {type(each.fact) for each in kept}
-        return [
-            *kept,
-            *self.faults,
-            *(each for each in required if _SAYS_THE_SAME[type(each.fact)] not in said),
-        ]
+        return [*filter(stands, problems), *self.faults, *self.requirements]
 
 
 def is_left_open(fact: Fact) -> bool:
@@ -136,9 +131,6 @@ class NeedsDynamic(Fact):
         return f"dynamic LDS >= {self._size(False)}"
 
 
-_SAYS_THE_SAME: dict[type[Fact], type[Fact]] = {Required: Bound, NeedsDynamic: SizeUnknown}
-
-
 class GaveUp(Fact):
     code, is_gap = "not-analysed", True
     why: str
@@ -150,7 +142,6 @@ class GaveUp(Fact):
 class NotRuledOut(Fact):
     code, is_gap = "not-analysed", True
     fault: str
-    others: tuple[Op, ...]
 
     def words(self) -> str:
         fault = _FAULTS.get(self.fault, self.fault)

@@ -47,8 +47,22 @@ def select(test: Term, yes: Term, no: Term) -> Term:
         return choose(test, yes, no)
     if test.is_constant and yes.is_constant and no.is_constant:
         return table.constant(yes.data & test.data | no.data & ~test.data)
+    if shared := _shared_lanes(yes, no):
+        bits = min(each.bits for each in (yes, no))
+        ways = (table.sum([(each, 1), (shared, -1)], bits) for each in (yes, no))
+        return table.sum([(shared, 1), (select(test, *ways), 1)], bits)
     span = min(yes.low, no.low), max(yes.high, no.high), yes.ones | no.ones
     return yes if yes is no else table.node("select", (test, yes, no), 64, span)
+
+
+def _shared_lanes(a: Term, b: Term) -> Term | None:
+    """What both add for each thread. Outside a choice, it still tells threads' addresses apart."""
+    x, y = (each.args[0] if each.op == "sum" else each for each in (a, b))
+    if not (x.is_constant and y.is_constant and x.varies) or (x is a and y is b):
+        return None
+    least, most = limits(min(a.bits, b.bits))
+    fits = least <= min(a.low, b.low) and max(a.high, b.high) <= most
+    return x if fits and a.table.sum([(x, 1), (y, -1)]).is_number else None
 
 
 def _is_flag(term: Term) -> bool:

@@ -53,6 +53,10 @@ class Extents:
         """Where none is given, what the dynamic size must reach."""
         self._seen: set[object] = set()
 
+    def are_plain(self, paths: list[Walked]) -> bool:
+        """No access needs the solver to show it inside."""
+        return not any(self._outside(use) for walked in paths for use in walked.uses)
+
     def check(self, paths: list[Walked]) -> list[Alarm]:
         uses = [(walked, use) for walked in paths for use in walked.uses if self._is_new(use)]
         groups: dict[object, list[_Overrun]] = defaultdict(list)

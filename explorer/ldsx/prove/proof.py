@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 from ldsx.checks.problems import Problem
 from ldsx.checks.proofs import GaveUp, NeedsDynamic, NotRuledOut, Proof, Required
@@ -43,6 +44,11 @@ def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
     return proof if proof.faults or not proof.doubts else proofs[0]
 
 
+def _has_vague_address(alarm: Alarm) -> bool:
+    symbols = (symbol for address in alarm.addresses for symbol in address.symbols)
+    return any(each.symbol.kind == "unknown" for each in symbols)
+
+
 class _Attempt:
     def __init__(self, analysis: Analysis, exploration: Exploration) -> None:
         self.analysis, self.exploration = analysis, exploration
@@ -50,6 +56,9 @@ class _Attempt:
         self.extents = Extents(analysis, self.requirements)
         self.doubts: dict[object, Problem] = {}
         self.alarms: list[Alarm] = []
+        self._is_ordered = False
+        """Bounds, barriers and races have been gone through."""
+        self._possible: dict[Walked, bool] = {}
 
     def conclude(self, wants_witnesses: bool) -> Proof:
         analysis, exploration = self.analysis, self.exploration
@@ -58,34 +67,34 @@ class _Attempt:
         for walked in exploration.paths:
             for why, op in self._unfollowed(walked):
                 self._give_up(why, op)
+        is_whole = not self.doubts
         try:
             self._raise_alarms()
         except GaveUpError as error:
             self._give_up(str(error), analysis.kernel.op)
-        is_whole = not self.doubts
+        is_finished = not self.doubts
         for code, ops, *_ in self.alarms:
-            self.doubts.setdefault(
-                (code, ops[0]), Problem(NotRuledOut(code, ops[1:]), ops[0], likeness=code)
-            )
+            doubt = Problem(NotRuledOut(code), ops[0], likeness=code)
+            self.doubts.setdefault((code, ops[0]), doubt)
         asked = exploration.arguments.asked
         faults = (
             findings(analysis, self.requirements, self.alarms, asked) if wants_witnesses else []
         )
         if wants_witnesses and self.alarms and not faults and analysis.capped and is_whole:
             faults = on_every_path(analysis, exploration.paths)
-        unsettled = {op for alarm in self.alarms for op in alarm.ops}
-        settled = frozenset(op for op in analysis.sites if is_whole and op not in unsettled)
+        is_whole &= self._is_ordered
+        sites = frozenset(analysis.sites if is_whole else ())
+        alarmed = {op for alarm in self.alarms for op in alarm.ops}
+        vague = {op for alarm in self.alarms if _has_vague_address(alarm) for op in alarm.ops}
+        settled = sites - alarmed if is_finished else frozenset()
+        requirements = list(self._required()) if is_whole else []
         return Proof(
-            faults,
-            list(self._required()) if is_whole else [],
-            list(self.doubts.values()),
-            settled,
-            is_whole,
+            faults, requirements, list(self.doubts.values()), sites - vague, settled, is_whole
         )
 
     def may_be_too_general(self) -> bool:
         """The first alarm may come only from what the summaries of loops leave out."""
-        if not self.exploration.has_loops:
+        if not (self.exploration.has_loops and self.alarms):
             return False
         path, conditions = self.alarms[0].path, self.alarms[0].conditions
         question = self.requirements.question(conditions, [*path.history, *path.preferred])
@@ -102,7 +111,8 @@ class _Attempt:
     def _unfollowed(self, walked: Walked) -> Iterator[tuple[str, Op]]:
         for event in walked.contexts:
             if isinstance(event, Opaque):
-                yield "ldsx does not know all that this op does", event.op
+                cause = f"this op depends on {event.why.reason}" if event.why else None
+                yield cause or "ldsx does not know all that this op does", event.op
             elif isinstance(event, Handoff):
                 yield (
                     "barriers that count their own arrivals are followed only for given values",
@@ -124,16 +134,34 @@ class _Attempt:
         analysis, paths = self.analysis, self.exploration.paths
         if not analysis.scenario.is_as_assumed:
             raise GaveUpError("ldsx finds no values that meet what is assumed")
+        if not self.extents.are_plain(paths):
+            paths = list(filter(self._can_happen, paths))
         self.alarms += self.extents.check(paths)
         races, unwritten = (
             Races(analysis, self.requirements),
             Unwritten(analysis, self.requirements),
         )
         for walked in paths:
-            self.alarms += self._by_the_rules(walked)
-            self.alarms += races.check(walked)
+            self._raise(walked, chain(self._by_the_rules(walked), races.check(walked)))
+        self._is_ordered = True
         if not self.alarms:  # it takes for granted that reads come in their turn
-            self.alarms += (alarm for walked in paths for alarm in unwritten.check(walked))
+            for walked in paths:
+                self._raise(walked, unwritten.check(walked))
+
+    def _raise(self, walked: Walked, alarms: Iterator[Alarm]) -> None:
+        for alarm in alarms:
+            if not self._can_happen(walked):
+                return
+            self.alarms.append(alarm)
+
+    def _can_happen(self, walked: Walked) -> bool:
+        """Paths are followed without asking, for as long as they are few."""
+        if walked not in self._possible:
+            question = self.requirements.solver.question(
+                [walked.path.table.true], walked.path.facts
+            )
+            self._possible[walked] = not walked.path.choices or question.can_hold()
+        return self._possible[walked]
 
     def _by_the_rules(self, walked: Walked) -> Iterator[Alarm]:
         """What needs no more than a path's concrete part."""

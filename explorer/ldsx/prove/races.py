@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -26,10 +27,16 @@ from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Footprint, WaveBarrier
 from ldsx.trace.ordering import Flight, may_alias
 
+_MOST_PAIRS = 1 << 16
+
 
 def _is_atomic(access: Access) -> bool:
     how = access.instr.payload_if(MemoryAccess)
     return bool(how and how.atomic)
+
+
+def _is_shared(term: Term, in_one_trip: bool) -> bool:
+    return not term.varies and (in_one_trip or not any(s.symbol.private for s in term.symbols))
 
 
 def _may_clash(a: Use, b: Use) -> bool:
@@ -152,19 +159,32 @@ class Races:
                 under_way[b.access.instr, b.address, b.guard] = flight
 
     def _met(self, a: Use, b: Use, in_one_wave: bool, in_step: bool = True) -> Meetings | None:
-        """Which threads may meet, where the two addresses differ by a constant."""
+        """Which threads may meet, where the rest of the two addresses is the same or is a multiple
+        of some period."""
         (first, rest), (second, others) = a.address_parts(), b.address_parts()
-        is_shared = all(
-            not t.varies
-            and ((in_one_wave and in_step) or not any(s.symbol.private for s in t.symbols))
-            for t in rest
+        steps = (
+            weight << term.zeros
+            for term in rest.keys() | others.keys()
+            for weight in (rest.get(term, 0), others.get(term, 0))
+            if rest.get(term) != others.get(term) or not _is_shared(term, in_one_wave and in_step)
         )
-        if rest != others or not is_shared:
-            return None
+        period = math.gcd(*steps)
+        if any(each.address.op == "sum" and not each.address.is_exact_sum for each in (a, b)):
+            period &= -period
+        period = period if period < 1 << 32 else 1 << min(32, (period & -period).bit_length() - 1)
         footprints = []
         for use, constant in ((a, first), (b, second)):
             bound = use.bound
             offsets = np.broadcast_to(constant.data, constant.table.threads)[bound.threads]
+            if period:
+                offsets = offsets % period
+                is_crowded = len(offsets) ** 2 * use.width > period * _MOST_PAIRS
+                if (
+                    is_crowded
+                    or offsets.max() + use.width > period
+                    or a.access.buffer is not b.access.buffer
+                ):
+                    return None
             footprints.append(Footprint(bound.buffer, bound.threads, offsets, use.width))
         met = meetings(self.analysis, footprints[0], footprints[1], in_one_wave)
         return (

@@ -59,7 +59,15 @@ class Requirements:
 
     def question(self, conditions: Iterable[Term], facts: Iterable[Term]) -> Question:
         """Of launches that meet the requirements."""
-        question = self.solver.question(conditions, facts)
+        question = self.solver.question(
+            conditions, (each for each in facts if each not in self._assumed)
+        )
+        while self._assumed and not question.is_plainly_false:  # take in those that bear on it
+            known = {symbol for symbol, _ in question.symbols}
+            more = [f for f in self._assumed if f not in question.facts and f.symbols & known]
+            if not more:
+                break
+            question = self.solver.question(question.conditions, question.facts + more)
         if self.ranges and not question.is_plainly_false:
             question.require(*_within(subjects_in(question), self.ranges))
         return question
@@ -102,7 +110,7 @@ class _Search:
 
     def __init__(self, overrun: Question, use: Use) -> None:
         self.overrun, self.use, self.table = overrun, use, use.address.table
-        self.subjects = subjects_in(overrun.connected())
+        self.subjects = subjects_in(overrun)
         if any(str(each).startswith("block_id.") for each in self.subjects):
             self.subjects = {s: values for s, values in self.subjects.items() if not is_of_grid(s)}
         self.bound = self.table.symbol("bound", Symbol("unknown"), 32, UNIFORM)
@@ -166,7 +174,8 @@ class _Search:
     def _goes_on(self, values: list[Term], high: int, rest: list[Term]) -> bool:
         """An overrun that only ragged or odd values show is no matter of a bound."""
         most = max(each.high for each in values)
-        rounder = (self.table.constant(min(most, n << high.bit_length())) for n in (1, 2))
+        larger = 1 << high.bit_length(), (high | 255) + 1, (high | 63) + 1, 2 << high.bit_length()
+        rounder = (self.table.constant(n) for n in dict.fromkeys(min(most, n) for n in larger))
         return any(
             self.overrun.can_hold(*rest, compare("eq", v, n)) for n in rounder for v in values
         )

@@ -13,8 +13,8 @@ from ldsx.prove.terms import GaveUpError, Term, Terms
 if TYPE_CHECKING:
     from ldsx.prove.encoding import Encoding
 
-STEPS_FOR_A_KERNEL = 8_000_000
-_STEPS_FOR_A_QUESTION = 1_000_000
+STEPS_FOR_A_KERNEL = 14_000_000
+_STEPS_FOR_A_QUESTION = 3_000_000
 
 
 def in_thread(term: Term, thread: int) -> Term:
@@ -68,16 +68,6 @@ class Question:
     def is_plainly_false(self) -> bool:
         return self._table.false in self.conditions
 
-    def connected(self) -> Question:
-        """Without the facts that share no symbol with its conditions, even through other facts."""
-        kept = Question(self._solver, self.conditions, [])
-        while True:
-            known = {symbol for symbol, _ in kept.symbols}
-            facts = [each for each in self.facts if not known.isdisjoint(each.symbols)]
-            if len(facts) == len(kept.facts):
-                return kept
-            kept = Question(self._solver, self.conditions, facts)
-
     def can_hold(self, *more: Term) -> bool:
         """False is sure; so is True, as it gives up where it cannot tell."""
         if self.is_plainly_false or self._table.false in more:
@@ -105,21 +95,25 @@ class Question:
         more = (*more, compare("sge", term, number(low)))
         if not self.can_hold(*more):
             return None
-        high, step = self.value(term), 1
-        # Answers are usually small or round, so find the power of two first, then go up.
+        high, is_round = self.value(term), True
         while low < high:
-            if low >= 0 and (sizes := range(low.bit_length(), (high - 1).bit_length())):
-                middle = 1 << sizes[min(len(sizes) // 2, 6)] if low else 0
-            else:
-                middle, step = low + step - 1, step * 8
-            middle = min(middle, high - 1 if middle.bit_count() == 1 else (low + high) // 2)
+            middle = low if is_round else _likely_end(low, high)
             if self.can_hold(*more, compare("sle", term, number(middle))):
-                high = self.value(term)
+                high, is_round = self.value(term), False
             else:
-                low = middle + 1
+                low, is_round = middle + 1, not is_round and not middle % 16
         return high
 
     def greatest(self, term: Term, high: int, *more: Term) -> int | None:
         """The greatest value, up to `high`, that it can have."""
         found = self.least(self._table.sum([(term, -1)]), -high, *more)
         return None if found is None else -found
+
+
+def _likely_end(low: int, high: int) -> int:
+    """Where to split a search. Answers are usually small, and round or just above."""
+    sizes = range(max(low - 1, 0).bit_length(), (high - 1).bit_length())
+    if low >= 0 and len(sizes) > 1:
+        return 1 << sizes[min(len(sizes) // 2, 6)]
+    low_bits = ((low - 1) ^ (high - 1)).bit_length() - 1
+    return 0 if low <= 0 < high else high - 1 >> low_bits << low_bits

@@ -118,6 +118,10 @@ def _lane_by_lane(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
         def make(bits: int) -> Value:
             return value_of(machine.fresh(kind, instr, bits, varies))
 
+        if type and isinstance(result, Vec):  # some of its elements may be known
+            return with_scalars(
+                result, lambda x: (_unknown_of(element_of(type), make) or x) if _is_open(x) else x
+            )
         if type:
             return _unknown_of(type, make) or result
         is_scalar = None not in terms and not any(isinstance(each, Vec) for each in operands)

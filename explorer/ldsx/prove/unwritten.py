@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,27 +17,28 @@ from ldsx.prove.logic import both, either, implies, negated, of_mask
 from ldsx.prove.requirements import Requirements
 from ldsx.prove.terms import UNIFORM, Symbol, Term
 from ldsx.prove.uses import Use
-from ldsx.prove.writers import Writers, looked_up, writers_of
+from ldsx.prove.writers import ByResidue, Writers, looked_up, writers_of
 from ldsx.prove.written import Written
 from ldsx.trace.analysis import Analysis
 
 _MOST_WRITES = 48
 """The latest ones near a read, which are all that it may count on."""
 _MOST_CELLS = 16
+_FEW_WRITES = 4
 
 
 class _Write(NamedTuple):
     use: Use
     guard: Term
     base: int
-    writers: Writers | None
+    writers: Writers | ByResidue | None
 
 
 class Unwritten:
     def __init__(self, analysis: Analysis, requirements: Requirements) -> None:
         self.analysis, self.requirements = analysis, requirements
         self._given = written_by_caller(analysis.kernel)
-        self._writers: dict[object, Writers | None] = {}
+        self._writers: dict[object, Writers | ByResidue | None] = {}
 
     def check(self, walked: Walked) -> Iterator[Alarm]:
         """One for each buffer at most."""
@@ -62,6 +64,11 @@ class Unwritten:
         writes = list(islice(self._writes_near(written, read, start, end), _MOST_WRITES))
         if read.address.is_constant and (blank := _by_thread(written, read, writes)):
             return [both(guard, blank)]
+        if len(writes) > _FEW_WRITES:  # an unrolled loop may be one that no allowed size enters
+            is_possible = partial(self.requirements.can_hold, facts=read.context.facts)
+            if not is_possible([guard]):
+                return [table.false]
+            writes = [each for each in writes if is_possible([each.guard])]
         span = 0, read.width - 1, -1
         within = table.symbol(("byte", read.width), Symbol("unknown"), 32, UNIFORM, span)
         byte = table.sum([(read.address, 1), (within, 1), (table.constant(base), 1)])
@@ -96,7 +103,7 @@ class Unwritten:
                         use, guard, base, self._writers_of(use, guard) if has_ended else None
                     )
 
-    def _writers_of(self, use: Use, guard: Term) -> Writers | None:
+    def _writers_of(self, use: Use, guard: Term) -> Writers | ByResidue | None:
         buffer = use.access.buffer
         if (key := (buffer, use.address, use.width, guard, use.context.trips)) not in self._writers:
             size = (buffer and buffer.size) or self.analysis.kernel.target.limit
@@ -111,7 +118,7 @@ def _by_thread(written: Written, read: Use, writes: list[_Write]) -> Term | None
     starts = np.broadcast_to(read.address.data, table.threads) + base
     bits = read.width | read.bound.address_bits | base | written.grain
     for _, _, at, writers in writes:
-        if not writers:
+        if not isinstance(writers, Writers):
             return None
         bits |= at | writers.first | writers.unit
     if read.width // (unit := bits & -bits) > _MOST_CELLS:

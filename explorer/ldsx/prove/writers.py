@@ -5,12 +5,13 @@ With it, no solver has to search over all writers to show that one of them cover
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ldsx.ir.integers import Lanes
-from ldsx.prove.algebra import apply, compare, substituted, truth
+from ldsx.prove.algebra import apply, compare, select, substituted, truth
 from ldsx.prove.logic import as_mask, both, negated, of_mask, possibly
 from ldsx.prove.solver import in_thread
 from ldsx.prove.terms import Term, subterms
@@ -72,18 +73,63 @@ class Writers(NamedTuple):
         return both(of_mask(table, has), substituted([guard], moved)[0])
 
 
+class ByResidue(NamedTuple):
+    """An address that is a constant for each thread plus some multiple of a period, as in what
+    remains of an unrolled loop. A byte tells its thread, and then its trip."""
+
+    write: Use
+    guard: Term
+    period: int
+    threads: Lanes
+    """By byte, within a period."""
+
+    def missing(self, byte: Term, thread: int) -> list[Term]:
+        table, write = byte.table, self.write
+        number = table.constant(np.arange(table.threads))
+        residue = apply("urem", [byte, table.constant(self.period)], 32)
+        pins = [compare("eq", in_thread(number, thread), looked_up(self.threads, residue))]
+        slopes = write.address_parts()[1]
+        (first,) = substituted([write.address], dict.fromkeys(write.context.trips, table.false))
+        ahead = table.sum([(byte, 1), (in_thread(first, thread), -1)], 32)
+        for trip in write.context.trips:
+            wanted = table.false
+            if (slope := slopes.get(trip, 0)) > 0:
+                wanted = apply("udiv", [ahead, table.constant(slope)], 32)
+                wanted = select(
+                    compare("ule", wanted, table.constant(trip.high)), wanted, table.false
+                )
+            pins.append(compare("eq", in_thread(trip, thread), wanted))
+        gap = table.sum([(byte, 1), (in_thread(write.address, thread), -1)], 32)
+        covers = compare("ult", gap, table.constant(write.width))
+        return [*pins, negated(both(covers, in_thread(self.guard, thread)))]
+
+    def covering(self, bytes: Lanes) -> None:
+        return None
+
+
+def _by_residue(write: Use, guard: Term) -> ByResidue | None:
+    table, (constant, rest) = guard.table, write.address_parts()
+    period = math.gcd(*(weight << term.zeros for term, weight in rest.items()))
+    if not (write.width < period <= _LARGEST_TABLE and constant.varies):
+        return None
+    threads = np.zeros(period, np.int64)
+    for byte in range(write.width):
+        threads[(constant.data[::-1] + byte) % period] = np.arange(table.threads)[::-1]
+    return ByResidue(write, guard, period, threads)
+
+
 def looked_up(values: Lanes, index: Term) -> Term:
     """For an index outside the table, it is any of its values."""
     span = int(values.min()), int(values.max()), -1
     return index.table.node("lookup", (index,), 64, span, values.astype(np.int64).tobytes())
 
 
-def writers_of(write: Use, guard: Term, size: int) -> Writers | None:
-    """Once its loops have ended. None unless threads and trips add only constants to its address."""
+def writers_of(write: Use, guard: Term, size: int) -> Writers | ByResidue | None:
+    """Once its loops have ended. None where a byte does not tell which thread would write it."""
     table, (constant, base) = guard.table, write.address_parts()
     slopes = {trip: base.pop(trip, 0) for trip in write.context.trips}
     if any(term.varies or any(each.symbol.private for each in term.symbols) for term in base):
-        return None
+        return _by_residue(write, guard)
     mask = as_mask(possibly(guard))
     threads = np.arange(table.threads) if mask is None else np.flatnonzero(mask)
     starts = np.broadcast_to(constant.data, table.threads)[threads]
