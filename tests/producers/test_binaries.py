@@ -25,7 +25,9 @@ KERNEL = """extern "C" __attribute__((global, amdgpu_flat_work_group_size(256, 2
 
 
 def run(tool, data, *flags):
-    return subprocess.run([llvm_tool(tool), *flags], input=data, capture_output=True, check=True).stdout
+    return subprocess.run(
+        [llvm_tool(tool), *flags], input=data, capture_output=True, check=True
+    ).stdout
 
 
 def source_of(name):
@@ -35,13 +37,18 @@ def source_of(name):
 @cache
 def code_object(name, chip="gfx942", *flags):
     assembly = hip(source_of(name), "-O2", *flags, chip=chip, form="-S")
-    return run("llvm-mc", assembly.encode(), "-triple=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-filetype=obj")
+    return run(
+        "llvm-mc", assembly.encode(), "-triple=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-filetype=obj"
+    )
 
 
 def bundle(*entries):
     """As clang's documentation of its offload bundler lays one out."""
     named = [(b"host-x86_64-unknown-linux-gnu", b"")]
-    named += [(f"hipv4-amdgcn-amd-amdhsa--{chip}".encode(), code_object(name, chip)) for name, chip in entries]
+    named += [
+        (f"hipv4-amdgcn-amd-amdhsa--{chip}".encode(), code_object(name, chip))
+        for name, chip in entries
+    ]
     head, body = BUNDLE + struct.pack("<Q", len(named)), b""
     for name, code in named:
         head += struct.pack("<QQQ", 4096 + len(body), len(code), len(name)) + name
@@ -54,10 +61,15 @@ def compressed(data, version, method):
     if method == "zstd":
         room, size = ctypes.create_string_buffer(2 * len(data)), ctypes.c_size_t
         library = ctypes.CDLL(ctypes.util.find_library("zstd"))
-        packed = room.raw[:0] + room[: library.ZSTD_compress(room, size(len(room)), data, size(len(data)), 3)]
+        packed = (
+            room.raw[:0]
+            + room[: library.ZSTD_compress(room, size(len(room)), data, size(len(data)), 3)]
+        )
     sizes = {1: struct.pack("<I", len(data)), 2: struct.pack("<II", 24 + len(packed), len(data))}
     sizes[3] = struct.pack("<QQ", 32 + len(packed), len(data))
-    return b"CCOB" + struct.pack("<HH", version, method == "zstd") + sizes[version] + bytes(8) + packed
+    return (
+        b"CCOB" + struct.pack("<HH", version, method == "zstd") + sizes[version] + bytes(8) + packed
+    )
 
 
 def library(tmp_path, *bundles):
@@ -86,7 +98,11 @@ def test_every_object_of_a_library_is_checked(tmp_path, packing):
     document = Document.open(path)
     report = document.check()
     verdicts = sorted((each.name, each.title, each.verdict == "faulty") for each in report.kernels)
-    assert verdicts == [("good", "gfx1100", False), ("good", "gfx942", False), ("racy", "gfx942", True)]
+    assert verdicts == [
+        ("good", "gfx1100", False),
+        ("good", "gfx942", False),
+        ("racy", "gfx942", True),
+    ]
     assert "ds_read_b32" in document.text.split("\n")[report.errors[0].line - 1]
 
 
@@ -94,7 +110,10 @@ def test_a_target_or_a_kernel_chooses_among_the_objects(tmp_path):
     path = library(tmp_path, bundle(("good", "gfx942"), ("racy", "gfx1100"), ("racy", "gfx942")))
     report = ldsx_json("check", path, "--kernel", "racy")
     lines = ldsx("isa", path, "--kernel", "racy").stdout.split("\n")
-    assert [lines[each["line"] - 1].split()[0] for each in report["findings"]] == ["ds_load_b32", "ds_read_b32"]
+    assert [lines[each["line"] - 1].split()[0] for each in report["findings"]] == [
+        "ds_load_b32",
+        "ds_read_b32",
+    ]
     assert [each.name for each in Document.open(path, Options("gfx1100")).kernels] == ["racy"]
     with pytest.raises(LdsxError, match="no code for gfx950, only for gfx942, gfx1100"):
         Document.open(path, Options("gfx950"))

@@ -24,7 +24,10 @@ def test_each_line_and_buffer_has_one_finding_and_the_worst_is_first(source):
     assert report["findings"][0]["lost_cycles"] == loads * waves * trips * (64 - 4)
     assert not any(each["related"] for each in report["findings"])
     (kernel,) = report["kernels"]
-    assert (kernel["label"], kernel["line"]) == ("hgemm<64, 64>", line_of(TILED, "void hgemm(const"))
+    assert (kernel["label"], kernel["line"]) == (
+        "hgemm<64, 64>",
+        line_of(TILED, "void hgemm(const"),
+    )
 
 
 def test_the_map_has_the_source_s_names_and_lines(source):
@@ -37,7 +40,9 @@ def test_the_map_has_the_source_s_names_and_lines(source):
 def test_flags_follow_two_dashes_and_the_source_is_quoted(source):
     done = ldsx("check", source(TILED), "--block", "256", "--", "-DNOBAR", "-DPAD=4")
     assert done.returncode == 1 and "bank-conflict" not in done.stdout
-    assert re.search(r"k.hip:\d+:7: error: .* of As .*\[race\]\n +\d+ \| \*\(h8 \*\)&As", done.stdout)
+    assert re.search(
+        r"k.hip:\d+:7: error: .* of As .*\[race\]\n +\d+ \| \*\(h8 \*\)&As", done.stdout
+    )
 
 
 @pytest.mark.parametrize("change", [str, lambda t: "\ufeff" + t.replace("\n", "\r\n").rstrip()])
@@ -77,10 +82,15 @@ def test_the_host_s_launch_gives_the_block_and_the_dynamic_size(source, launch, 
 
 
 def test_comments_belong_to_their_kernels(source):
-    second = RACY.replace(HEAD, "").replace("void k(", "void second(").replace("TILE", "ldsx: block=32")
+    second = (
+        RACY.replace(HEAD, "").replace("void k(", "void second(").replace("TILE", "ldsx: block=32")
+    )
     text = f"// ldsx: target=gfx950 block=256\n{RACY}{second}"
     document = Document.open(source(text))
-    assert [(k.target.name, k.block[0]) for k in document.kernels] == [("gfx950", 256), ("gfx950", 32)]
+    assert [(k.target.name, k.block[0]) for k in document.kernels] == [
+        ("gfx950", 256),
+        ("gfx950", 32),
+    ]
     silenced = document.edited(text.replace("// READ", "// ldsx: ignore[race]", 1)).check("k")
     assert document.check("k").errors and not silenced.errors
     assert silenced.kernels[0].verdict == "tested"
@@ -93,9 +103,15 @@ def test_only_paths_and_defines_come_from_the_database(source, tmp_path):
     program = source(f"#!/bin/sh\ntouch {ran}\n", "cc")
     program.chmod(0o755)
     source("#define ROWS 32\n", "include dir/rows.h")
-    path = source('#include "rows.h"\n' + TRANSPOSE.replace("[32][32]", "[ROWS][COLUMNS]"), "src/k.hip")
+    path = source(
+        '#include "rows.h"\n' + TRANSPOSE.replace("[32][32]", "[ROWS][COLUMNS]"), "src/k.hip"
+    )
     flags = f"-I '../include dir' -DCOLUMNS=33 -fplugin={program} -Xclang -DROWS -D @flags @flags -o {ran}"
-    entry = {"directory": str(tmp_path / "build"), "file": "../src/k.hip", "command": f"{program} {flags}"}
+    entry = {
+        "directory": str(tmp_path / "build"),
+        "file": "../src/k.hip",
+        "command": f"{program} {flags}",
+    }
     source(json.dumps([entry]), "build/compile_commands.json")
     assert Document.open(path).map().static_bytes == 32 * 33 * 4 and not ran.exists()
 
@@ -110,7 +126,9 @@ def test_what_does_not_compile_is_an_error_at_its_line(source, monkeypatch):
 
 def test_a_builtin_chooses_the_chip_where_nothing_else_does(source):
     load = "__builtin_amdgcn_s_wait_asynccnt(0); __syncthreads();"
-    assert Document.open(source(TRANSPOSE.replace("__syncthreads();", load))).map().target == "gfx1250"
+    assert (
+        Document.open(source(TRANSPOSE.replace("__syncthreads();", load))).map().target == "gfx1250"
+    )
 
 
 OPENCL = """kernel void k(global int *out) {
@@ -123,7 +141,8 @@ OPENCL = """kernel void k(global int *out) {
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "chip"), [("k.cu", RACY.replace(HEAD, ""), "sm_90"), ("k.cl", OPENCL, "gfx942")]
+    ("name", "text", "chip"),
+    [("k.cu", RACY.replace(HEAD, ""), "sm_90"), ("k.cl", OPENCL, "gfx942")],
 )
 def test_cuda_and_opencl(source, name, text, chip):
     document = Document.open(source(text, name), BLOCK)
@@ -146,6 +165,8 @@ def test_numbered_arguments_go_by_their_debug_names(tmp_path):
     }"""
     ir = hip(text, "-O2", "-g")
     assert "%count" not in ir
-    (error, *_) = Document(ir, options=Options(block=(64, 1, 1), values=(("count", 1),))).check().errors
+    (error, *_) = (
+        Document(ir, options=Options(block=(64, 1, 1), values=(("count", 1),))).check().errors
+    )
     assert error.code == "out-of-bounds" and " of s" in error.message
     assert "count" in Document(ir, options=Options(block=(64, 1, 1))).check().kernels[0].requires[0]

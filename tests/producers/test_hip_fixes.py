@@ -49,7 +49,11 @@ def test_a_barrier_and_a_padding_make_the_transpose_right(source):
         ("tile[r][x] =", "(&tile[0][0])[r * 32 + x] =", "takes an address"),
         ("tile[r][x] =", "tile[0][r * 32 + x] =", "leaves its row"),
         ("tile[r][x] =", "tile[r][in[x]] =", "cannot show"),
-        ("  __syncthreads();", "#ifdef DEBUG\n  dump(tile);\n#endif\n  __syncthreads();", "without all"),
+        (
+            "  __syncthreads();",
+            "#ifdef DEBUG\n  dump(tile);\n#endif\n  __syncthreads();",
+            "without all",
+        ),
         ("// TILE", "// @generated", "generated"),
     ],
 )
@@ -62,7 +66,9 @@ def test_a_padding_that_could_change_results_is_only_described(source, old, new,
 
 
 def test_a_padding_that_would_overflow_is_not_made(source):
-    text = TRANSPOSE.replace("int x =", "__shared__ int rest[15360];\n  rest[threadIdx.x] = 1;\n  int x =")
+    text = TRANSPOSE.replace(
+        "int x =", "__shared__ int rest[15360];\n  rest[threadIdx.x] = 1;\n  int x ="
+    )
     document = Document.open(source(text.replace("tile[x][r]", "tile[x][r] + rest[x]")), BLOCK)
     remedies = document.remedies(document.check().findings[0])
     assert not remedies.fixes and "lds-overflow" in remedies.advice[0].reason

@@ -36,7 +36,9 @@ def test_a_dispatch_has_the_lds_that_iree_gives_it(dumps, name):
     stated = re.search(r"group_segment_fixed_size (\d+)", next(dumps.glob("*.rocmasm")).read_text())
     document = Document.open(dumps / name, Options("gfx950"))
     lds = document.map()
-    assert lds.static_bytes == int(stated[1]) > 0 and lds.line == line_of(document.text, "func.func @main_d")
+    assert lds.static_bytes == int(stated[1]) > 0 and lds.line == line_of(
+        document.text, "func.func @main_d"
+    )
     assert line_of(document.text, "linalg.matmul") in {each.line for each in lds.accesses}
     assert document.check().kernels[0].verdict in ("proved", "tested")
 

@@ -60,7 +60,10 @@ def test_a_finding_is_at_the_call_and_its_origin_in_the_macro(opened, ending):
     document = opened(TEXT.replace("\n", ending))
     (error,) = document.check().errors
     assert (error.code, error.line, error.column) == ("missing-wait", line_of(TEXT, "EARLY"), 3)
-    assert (error.origin.line, error.related[0].line) == (line_of(TEXT, "INNER"), line_of(TEXT, "FETCH 5"))
+    assert (error.origin.line, error.related[0].line) == (
+        line_of(TEXT, "INNER"),
+        line_of(TEXT, "FETCH 5"),
+    )
     stores = [(each.line, each.start) for each in document.map().accesses if each.kind == "store"]
     assert stores == [(line_of(TEXT, "STORE"), start) for start in (0, 256, 512)]
     assert not faults(opened(TEXT.replace("lgkmcnt(1)", "lgkmcnt(0)")).check())
@@ -69,25 +72,38 @@ def test_a_finding_is_at_the_call_and_its_origin_in_the_macro(opened, ending):
 
 def test_the_copies_of_one_line_make_one_finding(opened):
     report = opened(TEXT.replace("3 * ROW", "ROW").replace("FETCH 5, 1", "FETCH 5, 0")).check()
-    assert [line for code, line in faults(report) if code == "out-of-bounds"] == [line_of(TEXT, "STORE")]
+    assert [line for code, line in faults(report) if code == "out-of-bounds"] == [
+        line_of(TEXT, "STORE")
+    ]
 
 
 def test_includes_and_the_preprocessor(opened, tmp_path):
     llvm_tool("clang")
     (tmp_path / "row.inc").write_text(".set ROW, 256\n")
-    text = TEXT.replace(".set ROW, 256", '.include "row.inc"\n#define LEFT 1').replace("cnt(1)", "cnt(LEFT)")
+    text = TEXT.replace(".set ROW, 256", '.include "row.inc"\n#define LEFT 1').replace(
+        "cnt(1)", "cnt(LEFT)"
+    )
     assert faults(opened(text, "k.S").check()) == [("missing-wait", line_of(text, "EARLY"))]
 
 
 def test_instructions_that_are_written_as_numbers(opened):
-    listing = piped("llvm-mc", TEXT, "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-mattr=-xnack", "-show-encoding")
+    listing = piped(
+        "llvm-mc",
+        TEXT,
+        "-triple=amdgcn-amd-amdhsa",
+        "-mcpu=gfx942",
+        "-mattr=-xnack",
+        "-show-encoding",
+    )
 
     def as_numbers(found):
         data = bytes(int(each, 16) for each in found[2].split(","))
         words = (f".long 0x{data[at : at + 4][::-1].hex()}" for at in range(0, len(data), 4))
         return f" ; {found[1]}\n".join([*words, ""])
 
-    text = "// ldsx: block=64\n" + re.sub(r"(?m)^\t(\w.*?) *; encoding: \[(.*)\]\n", as_numbers, listing)
+    text = "// ldsx: block=64\n" + re.sub(
+        r"(?m)^\t(\w.*?) *; encoding: \[(.*)\]\n", as_numbers, listing
+    )
     assert "\tds_read" not in text
     assert faults(opened(text).check()) == [("missing-wait", line_of(text, "v2, v2, v5"))]
 
@@ -95,7 +111,9 @@ def test_instructions_that_are_written_as_numbers(opened):
 def test_without_the_assembler_nothing_passes(opened, monkeypatch):
     text = TEXT.replace("  USE 4", "  v_bogus v1")
     (kernel,) = opened(text).check().kernels
-    assert kernel.verdict == "incomplete" and f"line {line_of(text, 'v_bogus')}" in kernel.reasons[0]
+    assert (
+        kernel.verdict == "incomplete" and f"line {line_of(text, 'v_bogus')}" in kernel.reasons[0]
+    )
     monkeypatch.setattr("shutil.which", lambda *_, **__: None)
     assert "llvm-mc was not found" in opened(TEXT).check().kernels[0].reasons[0]
     with pytest.raises(LdsxError, match="only an assembler can read it"):

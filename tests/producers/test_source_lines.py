@@ -16,14 +16,20 @@ DEVICE = "-x hip --cuda-device-only --offload-arch=gfx942 -nogpuinc -nogpulib -O
 @pytest.fixture
 def compiled(tmp_path):
     (tmp_path / "k.hip").write_text(TILED)
-    subprocess.run([llvm_tool("clang"), *DEVICE.split(), "k.hip", "-o", "k.ll"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [llvm_tool("clang"), *DEVICE.split(), "k.hip", "-o", "k.ll"], cwd=tmp_path, check=True
+    )
     return tmp_path
 
 
 def test_the_source_is_quoted_until_it_is_edited(compiled):
     said = ldsx("check", "k.ll", cwd=compiled).stdout
     assert f"= from k.hip:{line_of(TILED, 'h4 b =')}:" in said and "| h4 b = *(h4 *)&Bs[" in said
-    assert said.count("[bank-conflict]") == 2 and "likewise" not in said and "_Z" not in said.split("\n")[0]
+    assert (
+        said.count("[bank-conflict]") == 2
+        and "likewise" not in said
+        and "_Z" not in said.split("\n")[0]
+    )
     os.utime(compiled / "k.hip", (2**32, 2**32))
     assert "h4 b =" not in ldsx("check", "k.ll", cwd=compiled).stdout
 
@@ -45,7 +51,10 @@ def test_isa_gives_the_cycles_of_the_merged_instructions(compiled):
 
 
 def test_isa_keeps_the_ir_s_fault_and_adds_none_to_a_correct_kernel():
-    good, bad = (ldsx_json("check", EXAMPLES / name, "--isa") for name in ("transpose_padded.mlir", "pipeline.mlir"))
+    good, bad = (
+        ldsx_json("check", EXAMPLES / name, "--isa")
+        for name in ("transpose_padded.mlir", "pipeline.mlir")
+    )
     assert not good["findings"] and good["kernels"][0]["verdict"] in ("proved", "tested")
     assert [each["line"] for each in bad["findings"] if each["severity"] == "error"] == [27]
 
@@ -63,7 +72,9 @@ CLOBBER = """extern "C" __attribute__((global, amdgpu_flat_work_group_size(64, 6
 
 def test_isa_finds_what_only_registers_show(source):
     path = source(CLOBBER)
-    (error,) = (f for f in ldsx_json("check", path, "--isa")["findings"] if f["severity"] == "error")
+    (error,) = (
+        f for f in ldsx_json("check", path, "--isa")["findings"] if f["severity"] == "error"
+    )
     assert (error["code"], error["line"]) == ("missing-wait", line_of(CLOBBER, "USE"))
     assert "in the machine code" in error["message"]
 
@@ -76,7 +87,9 @@ def test_names_are_those_that_llvm_demangles():
     listing = piped("clang", text, "-x", "c++", "-S", "-o", "-", "-")
     symbols = [line.partition(":")[0] for line in listing.split("\n") if line.startswith("_Z")]
     assert len(symbols) == 8
-    for symbol, full in zip(symbols, piped("llvm-cxxfilt", "\n".join(symbols)).split("\n"), strict=False):
+    for symbol, full in zip(
+        symbols, piped("llvm-cxxfilt", "\n".join(symbols)).split("\n"), strict=False
+    ):
         if symbol.startswith("_ZZ"):
             assert full.endswith(f"::{variable_name(symbol)}")
         else:
