@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
 )
 @click.option("--isa", is_flag=True, help="Also compile IR, and check its machine code.")
 @click.option("--strict", is_flag=True, help="Fail on warnings and incomplete kernels too.")
+@click.option(
+    "--redundant-barriers", is_flag=True, help="Also note barriers that a proof does not need."
+)
 @click.option("--max-lds", metavar="BYTES", type=click.IntRange(0), help="Fail above this total.")
 @kernel_options
 @opt_option
@@ -43,6 +47,7 @@ def command(
     diff: bool,
     isa: bool,
     strict: bool,
+    redundant_barriers: bool,
     max_lds: int | None,
     kernel: str | None,
     options: Options,
@@ -56,6 +61,7 @@ def command(
     if fix and "-" in paths:
         raise LdsxError("--fix cannot write to standard input; use --diff")
     prepare = partial(fix_file, write=fix, diff=diff) if fix or diff else None
+    options = replace(options, redundant_barriers=redundant_barriers)
     settings = Settings(options, kernel, opt=opt, max_lds=max_lds, isa=isa)
     is_watched = sys.stderr.isatty()
     with listening(_show_stage if is_watched and len(paths) == 1 else lambda _: None):

@@ -294,9 +294,14 @@ class Document:
         return self.select(kernels) if isinstance(kernels, str) else list(kernels)
 
     def check_alone(
-        self, kernel: Kernel, max_lds: int | None = None, every_value: bool = True
+        self,
+        kernel: Kernel,
+        max_lds: int | None = None,
+        every_value: bool = True,
+        redundant_barriers: bool = False,
     ) -> KernelCheck:
         """Without `every_value` it tries only samples, so it is quick and never says `proved`.
+        `redundant_barriers` costs a proved kernel one more proof for each of its barriers.
 
         A kernel that cannot be analysed, such as one for an unknown chip, costs only itself.
         """
@@ -307,7 +312,11 @@ class Document:
             analysis = self.analysis(kernel)
             proof = prove(analysis) if every_value and not kernel.is_broken else None
             report = check_kernel(analysis, max_lds, proof=proof)
-            further = self.check_further
+            if redundant_barriers or kernel.options.redundant_barriers:
+                from ldsx.fixes.redundant.search import with_redundant_barriers
+
+                report = with_redundant_barriers(self, kernel, report)
+            further = self.check_further if every_value else None
             return self._placed(kernel, further(self, kernel, report) if further else report)
         except LdsxError as error:
             return self.not_analysed(kernel, str(error))

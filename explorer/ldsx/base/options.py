@@ -41,6 +41,8 @@ class Options:
     dynamic: int | None = None
     values: tuple[tuple[str, int], ...] = ()
     """Pinned scalars, by name without the `%`."""
+    redundant_barriers: bool = field(default=False, repr=False, kw_only=True)
+    """Also look for the barriers that a proved kernel does not need, at a proof for each."""
     registers: int | None = field(default=None, repr=False)
     """The vector registers that the producer's own machine code takes, AGPRs included."""
     tensors: tuple[Tensor, ...] = field(default=(), repr=False)
@@ -79,6 +81,7 @@ class Options:
             (fallback if self.dynamic is None else self).dynamic_source,
             tuple(dict.fromkeys(fallback.assume + self.assume)),
             self.own_launch or fallback.own_launch,
+            redundant_barriers=self.redundant_barriers or fallback.redundant_barriers,
         )
 
 
