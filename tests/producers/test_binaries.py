@@ -31,7 +31,7 @@ def run(tool, data, *flags):
 
 
 def source_of(name):
-    return KERNEL.replace("NAME", name).replace("BARRIER", "__syncthreads();" * (name == "good"))
+    return KERNEL.replace("NAME", name).replace("BARRIER", "sync();" * (name == "good"))
 
 
 @cache

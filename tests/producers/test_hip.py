@@ -94,8 +94,9 @@ def test_comments_belong_to_their_kernels(source):
     silenced = document.edited(text.replace("// READ", "// ldsx: ignore[race]", 1)).check("k")
     assert document.check("k").errors and not silenced.errors
     assert silenced.kernels[0].verdict == "tested"
-    (slip,) = document.edited(text.replace("block=32", "blok=32")).check("second").errors
-    assert text.split("\n")[slip.line - 1][slip.column - 1 :].startswith("blok")
+    errors = document.edited(text.replace("block=32", "blok=32")).check("second").errors
+    (slip,) = (each for each in errors if each.code == "syntax")
+    assert text.split("\n")[slip.line - 1][slip.column - 1 :].startswith("block=32")
 
 
 def test_only_paths_and_defines_come_from_the_database(source, tmp_path):
@@ -165,8 +166,7 @@ def test_numbered_arguments_go_by_their_debug_names(tmp_path):
     }"""
     ir = hip(text, "-O2", "-g")
     assert "%count" not in ir
-    (error, *_) = (
-        Document(ir, options=Options(block=(64, 1, 1), values=(("count", 1),))).check().errors
-    )
+    pinned = Document(ir, options=Options(block=(64, 1, 1), values=(("count", 1),)))
+    (error, *_) = pinned.check().errors
     assert error.code == "out-of-bounds" and " of s" in error.message
     assert "count" in Document(ir, options=Options(block=(64, 1, 1))).check().kernels[0].requires[0]

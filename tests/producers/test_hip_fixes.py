@@ -47,7 +47,7 @@ def test_a_barrier_and_a_padding_make_the_transpose_right(source):
     [
         ("tile[r][x] =", "((int *)tile)[r * 32 + x] =", "without all its indices"),
         ("tile[r][x] =", "(&tile[0][0])[r * 32 + x] =", "takes an address"),
-        ("tile[r][x] =", "tile[0][r * 32 + x] =", "leaves its row"),
+        ("tile[x][r];", "tile[x][r] + tile[0][33 + y];", "leaves its row"),
         ("tile[r][x] =", "tile[r][in[x]] =", "cannot show"),
         (
             "  __syncthreads();",

@@ -71,10 +71,11 @@ def test_a_finding_is_at_the_call_and_its_origin_in_the_macro(opened, ending):
 
 
 def test_the_copies_of_one_line_make_one_finding(opened):
-    report = opened(TEXT.replace("3 * ROW", "ROW").replace("FETCH 5, 1", "FETCH 5, 0")).check()
-    assert [line for code, line in faults(report) if code == "out-of-bounds"] == [
-        line_of(TEXT, "STORE")
-    ]
+    report = opened(TEXT.replace("3 * ROW", "64 * ROW").replace("v1, 2, v0", "v1, 7, v0")).check()
+    stores = [each for each in report.findings if each.line == line_of(TEXT, "STORE")]
+    assert [each.code for each in stores] == ["bank-conflict"] and "3 × ds_write" in stores[
+        0
+    ].message
 
 
 def test_includes_and_the_preprocessor(opened, tmp_path):

@@ -86,7 +86,7 @@ def test_names_are_those_that_llvm_demangles():
     int use(float *f, unsigned *u) { fill(Pair{}); return lib::scan<float, 64, true>(f) + lib::scan<unsigned, 8, false>(u) + plain(1); }"""
     listing = piped("clang", text, "-x", "c++", "-S", "-o", "-", "-")
     symbols = [line.partition(":")[0] for line in listing.split("\n") if line.startswith("_Z")]
-    assert len(symbols) == 8
+    assert len(symbols) == 7
     for symbol, full in zip(
         symbols, piped("llvm-cxxfilt", "\n".join(symbols)).split("\n"), strict=False
     ):

@@ -17,7 +17,7 @@ _NAMED_INSIDE = r'(?:\.amdhsa_kernel |\.entry |kernel_metadata<")([\w$.]+)'
 _NO_CODE = r'[\s,=]""\s*>\s*[,\]]'
 _LAUNCH = rf"launch_func\b[^@]*+({SYMBOL})::({SYMBOL})"
 
-_COMPILED = "it is already compiled, and ldsx does not read machine code"
+_COMPILED = "it is already compiled, and ldsx reads a code object only as a file of its own"
 _SPIRV = "it is in the SPIR-V dialect, which ldsx does not read"
 
 

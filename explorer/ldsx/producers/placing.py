@@ -13,6 +13,7 @@ from ldsx.base.origins import Origin
 from ldsx.base.renaming import Renaming, reworded
 from ldsx.base.verdicts import is_ignored
 from ldsx.document import Document
+from ldsx.kernels.kernel import Kernel
 from ldsx.maps import KernelMap
 from ldsx.producers.builds import Build, Spot
 
@@ -29,6 +30,7 @@ class Placer:
 
     def __init__(self, build: Build, document: Document) -> None:
         self.build, self.document = build, document
+        self._found: dict[Kernel, tuple[Finding, ...]] = {}
 
     @cached_property
     def _renaming(self) -> Renaming:
@@ -45,7 +47,9 @@ class Placer:
     def unplaced(self, finding: Finding) -> Finding | None:
         """The worst finding in the text that is placed as this one is."""
         kernels = self.document.named(finding.kernel) if finding.kernel else []
-        found = (f for kernel in kernels for f in self.document.check_alone(kernel).findings)
+        for kernel in set(kernels) - self._found.keys():
+            self._found[kernel] = self.document.check_alone(kernel).findings
+        found = (each for kernel in kernels for each in self._found[kernel])
         same = [each for each in found if place_of(self._finding(each)) == place_of(finding)]
         return max(same, key=lambda each: each.lost_cycles or 0, default=None)
 

@@ -57,7 +57,7 @@ def pad(subject: Subject) -> Remedies:
         title = f"Declare {spelt} on line {cpp.line(declaration.start)}"
         after = subject.tried(title, [edit])
         if isinstance(after, str):
-            refused = refused or Advice(title, after)
+            refused = refused or Advice(title, obstacle or after)
             continue
         cycles, ideal = _cycles(after, declaration.start)
         if cycles < (best[0] if best else before[0]):

@@ -10,7 +10,8 @@ from ldsx.syntax.ops import Op
 _SUBPROGRAM = re.compile(r"!dbg (!\d+)")
 _RECORD = re.compile(
     r"(?:#dbg_value\(|@llvm\.dbg\.value\(metadata )i\d+ %(\d+), (?:metadata )?(!\d+), "
-    r"(?:metadata )?!DIExpression\((?:DIOpArg\(0, i\d+\))?\)"
+    r"(?:metadata )?!DIExpression\("
+    r"(?:DIOpArg\(0, i\d+\)|DW_OP_constu, \d, DW_OP_swap, DW_OP_xderef)?\)"
 )
 _ARGUMENT = re.compile(r'!DILocalVariable\(name: "([^"]+)", arg: \d+, scope: (!\d+)')
 _ENTRY = 1 << 16
