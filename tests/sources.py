@@ -56,14 +56,17 @@ attributes #0 = {{ "target-cpu"="{chip}" "amdgpu-flat-work-group-size"="{threads
 
 
 def judged(text, **options):
-    """The one kernel's verdict, and the severity and code of each finding that bears on it."""
+    """The one kernel's verdict, and the severity and code of each finding that bears on it.
+
+    `proved` and `tested` are both "clean" here: tests/prove tells them apart.
+    """
     report = Document(text, options=Options(**options)).check()
     (kernel,) = report.kernels
     found = {(f.severity, f.code) for f in report.findings if f.is_fault}
-    return kernel.verdict, sorted(found)
+    return "clean" if kernel.verdict in ("proved", "tested") else kernel.verdict, sorted(found)
 
 
-TESTED, INCOMPLETE = ("tested", []), ("incomplete", [])
+CLEAN, INCOMPLETE = ("clean", []), ("incomplete", [])
 
 
 def faulty(code, severity="error"):

@@ -6,7 +6,7 @@ import pytest
 from ldsx import Document
 from ldsx.ir.integers import FUNCTIONS, wrap
 from tests.kernels import kernel
-from tests.sources import INCOMPLETE, TESTED, faulty, hip, judged, llvm_kernel, opencl, piped
+from tests.sources import CLEAN, INCOMPLETE, faulty, hip, judged, llvm_kernel, opencl, piped
 
 SYNC = """
   fence syncscope("workgroup") release
@@ -20,7 +20,7 @@ RACE = judged(llvm_kernel(STORE + LOAD))
 
 def test_the_plain_kernel_races_without_its_barrier():
     assert RACE[0] == "faulty"
-    assert judged(llvm_kernel(STORE + SYNC + LOAD)) == TESTED
+    assert judged(llvm_kernel(STORE + SYNC + LOAD)) == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -31,14 +31,14 @@ def test_unwritten_data_passes_through_an_unlinked_function(name):
       %w = call i32 @{name}(i32 %v)
       store i32 %w, ptr addrspace(1) %out"""
     assert judged(llvm_kernel(body))[0] == "faulty"
-    assert judged(llvm_kernel(STORE + body)) == TESTED
+    assert judged(llvm_kernel(STORE + body)) == CLEAN
 
 
 @pytest.mark.parametrize("name", ["__ocml_put", "__ockl_put_i32", "__nv_put", "__ockl_wfany_put"])
 def test_a_defined_function_with_a_reserved_prefix_is_followed(name):
     put = f"define void @{name}(ptr addrspace(3) %own, i32 %t) {{\n{STORE}ret void\n}}"
     call = f"call void @{name}(ptr addrspace(3) %own, i32 %t)\n"
-    assert judged(llvm_kernel(call + SYNC + LOAD, put)) == TESTED
+    assert judged(llvm_kernel(call + SYNC + LOAD, put)) == CLEAN
     assert judged(llvm_kernel(call + LOAD, put)) == RACE
 
 
@@ -79,7 +79,7 @@ def test_a_workgroups_id_is_below_the_grids_size(axis, is_decided):
       out[T] = s[0];
     }"""
     text = hip(source, "-O2", f"-DID=__builtin_amdgcn_workgroup_id_{axis}")
-    assert (judged(text) == TESTED) == is_decided
+    assert (judged(text) == CLEAN) == is_decided
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -89,7 +89,7 @@ def test_an_aligned_pointer_keeps_its_buffer(level):
       float *x = (float *)__builtin_align_up(bytes + 5, 128);
       x[T] = out[T]; SYNC; out[T] = x[255 - T];
     }"""
-    assert judged(hip(source, level, "-DSIZE=1152", "-DSYNC=sync()")) == TESTED
+    assert judged(hip(source, level, "-DSIZE=1152", "-DSYNC=sync()")) == CLEAN
     assert judged(hip(source, level, "-DSIZE=1152", "-DSYNC=")) == RACE
     assert judged(hip(source, level, "-DSIZE=1148", "-DSYNC=sync()")) == faulty("out-of-bounds")
 
@@ -128,7 +128,7 @@ def index_in_opencl(index, size):
     ],
 )
 def test_an_opencl_function_gives_an_index(index, greatest):
-    assert judged(index_in_opencl(index, greatest + 1), block=(256, 1, 1)) == TESTED
+    assert judged(index_in_opencl(index, greatest + 1), block=(256, 1, 1)) == CLEAN
     assert judged(index_in_opencl(index, greatest), block=(256, 1, 1)) == faulty("out-of-bounds")
 
 
@@ -163,7 +163,7 @@ def test_only_some_functions_synchronise(between, is_ordered):
     }}"""
     text = opencl(source, "-O1", "-nogpulib")
     for each in (text, piped("mlir-translate", text, "--import-llvm")):
-        assert judged(each, block=(256, 1, 1)) == (TESTED if is_ordered else RACE)
+        assert judged(each, block=(256, 1, 1)) == (CLEAN if is_ordered else RACE)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_opencl_atomics_race_only_with_plain_accesses(update):
         judged(opencl(source, "-O1", "-nogpulib", f"-DSYNC={sync}"), block=(256, 1, 1))
         for sync in ("barrier(1)", "")
     )
-    assert (ordered, racy) == (TESTED, RACE)
+    assert (ordered, racy) == (CLEAN, RACE)
 
 
 def on_nvidia(body):
@@ -194,7 +194,7 @@ def test_nvidias_reducing_barrier_and_scoped_atomic():
     vote = "call i1 @llvm.nvvm.barrier.cta.red.or.aligned.all(i32 0, i1 true)\n"
     add = """%flat = addrspacecast ptr addrspace(3) @s to ptr
       call i32 @llvm.nvvm.atomic.add.gen.i.cta.i32.p0(ptr %flat, i32 1)\n"""
-    assert on_nvidia(STORE + vote + add + vote + LOAD) == TESTED
+    assert on_nvidia(STORE + vote + add + vote + LOAD) == CLEAN
     assert on_nvidia(STORE + vote + add + LOAD) == RACE
 
 
@@ -222,5 +222,5 @@ def test_integer_powers(base, exponent, power):
 
 def test_printing_unwritten_data_is_not_clean():
     printed = '%w = memref.load %s[%t] : !s\ngpu.printf "%f", %w : f32'
-    assert judged(kernel(printed))[0] != "tested"
-    assert judged(kernel("memref.store %v, %s[%t] : !s\n" + printed)) == TESTED
+    assert judged(kernel(printed))[0] != "clean"
+    assert judged(kernel("memref.store %v, %s[%t] : !s\n" + printed)) == CLEAN

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.kernels import kernel
-from tests.sources import INCOMPLETE, TESTED, faulty, hip, judged
+from tests.sources import CLEAN, INCOMPLETE, faulty, hip, judged
 
 FAULT, LIKELY = faulty("uninitialized-read"), faulty("uninitialized-read", "warning")
 TYPES = """
@@ -52,16 +52,16 @@ def test_an_unwritten_row_spoils_its_own_results_only(chip, product, cast, rows,
     d = product.format(f"{x}, {y}")
     assert checked(line, f"{d}; if ({lanes}) o[t] = d[{element}]", chip) == FAULT
     others = f"if (!({lanes})) o[t] = d[{element}]; o[t + 256] = d[0] + d[2]"
-    assert checked(line, f"{d}; {others}", chip) == TESTED
+    assert checked(line, f"{d}; {others}", chip) == CLEAN
     d = product.format(f"{y}, {x}")
     assert checked(line, f"{d}; if ({line}) o[t] = d[0]", chip) == FAULT
-    assert checked(line, f"{d}; if (!({line})) o[t] = d[0]", chip) == TESTED
+    assert checked(line, f"{d}; if (!({line})) o[t] = d[0]", chip) == CLEAN
 
 
 def test_times_zero_is_no_excuse_for_a_float():
     assert checked("lane >= 48", f"{MFMA16.format('lane < 48 ? y : 0, x')}; o[t] = d[0]") == FAULT
     assert checked("lane >= 48", "o[t] = x * (lane < 48)") == FAULT
-    assert checked("lane >= 48", "o[t] = BITS(x) * (lane < 48)", level="-O0") == TESTED
+    assert checked("lane >= 48", "o[t] = BITS(x) * (lane < 48)", level="-O0") == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_shuffle_moves_taint_to_its_reader(moved, level):
     )
     assert (
         checked("lane == 7", f"float z = REAL({moved}); if (lane != 6) o[t] = z", level=level)
-        == TESTED
+        == CLEAN
     )
 
 
@@ -90,13 +90,13 @@ def test_a_shuffle_moves_taint_to_its_reader(moved, level):
         ("o[t] = BITS(x) >> 16", FAULT),
         ("o[t] = BITS(x) % 7", FAULT),
         ("unsigned both = BITS(x) << 16 | BITS(y) & 0xFFFF; o[t] = both >> 16", FAULT),
-        ("unsigned both = BITS(x) << 16 | BITS(y) & 0xFFFF; o[t] = both & 0xFFFF", TESTED),
-        ("auto both = __builtin_bit_cast(long, V<float, 2>{x, y}); o[t] = both >> 32", TESTED),
+        ("unsigned both = BITS(x) << 16 | BITS(y) & 0xFFFF; o[t] = both & 0xFFFF", CLEAN),
+        ("auto both = __builtin_bit_cast(long, V<float, 2>{x, y}); o[t] = both >> 32", CLEAN),
         ("auto both = __builtin_bit_cast(long, V<float, 2>{x, y}); o[t] = (int)both", FAULT),
         ("__atomic_fetch_add((int *)o, (int)x, 0)", FAULT),
         ("o[t] = __builtin_amdgcn_perm(BITS(x), 0, BITS(y))", LIKELY),
         ("o[t] = y > 0 ? x : 0", INCOMPLETE),
-        ("o[t] = lane == 7 ? y : x", TESTED),
+        ("o[t] = lane == 7 ? y : x", CLEAN),
     ],
 )
 def test_taint_flows_unless_it_is_known_to_be_dropped(use, expected):
@@ -130,7 +130,7 @@ def test_vector_ops_keep_elements_apart(op, spoilt, clean):
         "%e = vector.extract %d[{}] : f32 from vector<2x2xf32>\nmemref.store %e, %out[%t] : !global"
     )
     assert judged(kernel(f"{HALF_WRITTEN}{op}\n{store.format(spoilt)}")) == FAULT
-    assert judged(kernel(f"{HALF_WRITTEN}{op}\n{store.format(clean)}")) == TESTED
+    assert judged(kernel(f"{HALF_WRITTEN}{op}\n{store.format(clean)}")) == CLEAN
 
 
 def test_taint_flows_through_an_op_with_no_row():
@@ -149,16 +149,16 @@ AS_FOURS = "struct alignas({0}) F {{ {1} a, b, c, d; }}; if (t < 64) ((F *)o)[t]
 @pytest.mark.parametrize(
     ("write", "read", "expected"),
     [
-        (BIT_FIELDS + "s[t].b = t;", "o[t] = s[255 - t].a + s[255 - t].b", TESTED),
-        (BIT_FIELDS, "o[t] = s[255 - t].a", TESTED),
+        (BIT_FIELDS + "s[t].b = t;", "o[t] = s[255 - t].a + s[255 - t].b", CLEAN),
+        (BIT_FIELDS, "o[t] = s[255 - t].a", CLEAN),
         (BIT_FIELDS, "o[t] = s[255 - t].a + s[255 - t].b", FAULT),
-        (BIT_FIELDS + "s[t].b = t;", "((P *)o)[t] = s[255 - t]", TESTED),
-        (PADDED, "((P *)o)[t] = s[255 - t]", TESTED),
-        (LOW_BYTE, "o[t] = s[255 - t] & 255", TESTED),
+        (BIT_FIELDS + "s[t].b = t;", "((P *)o)[t] = s[255 - t]", CLEAN),
+        (PADDED, "((P *)o)[t] = s[255 - t]", CLEAN),
+        (LOW_BYTE, "o[t] = s[255 - t] & 255", CLEAN),
         (LOW_BYTE, "o[t] = s[255 - t] & 511", FAULT),
-        (LOW_BYTE, "o[t] = s[255 - t] << 24", TESTED),
+        (LOW_BYTE, "o[t] = s[255 - t] << 24", CLEAN),
         (LOW_BYTE, "o[t] = s[255 - t] << 23", FAULT),
-        (TAIL.format("float", 256), AS_FOURS.format(16, "float"), TESTED),
+        (TAIL.format("float", 256), AS_FOURS.format(16, "float"), CLEAN),
         (TAIL.format("float", 254), AS_FOURS.format(16, "float"), FAULT),
         (TAIL.format("short", 255), "if (t < 128) o[t] = ((int *)s)[t]", FAULT),
         (TAIL.format("char", 254), AS_FOURS.format(4, "char"), INCOMPLETE),
@@ -177,14 +177,14 @@ def test_assembly_that_reads_lds_is_not_passed():
     assert judged(kernel(body, buffers="")) == faulty("out-of-bounds")
 
 
-@pytest.mark.parametrize(("size", "expected"), [(1024, FAULT), (1020, TESTED)])
+@pytest.mark.parametrize(("size", "expected"), [(1024, FAULT), (1020, CLEAN)])
 def test_a_buffer_store_keeps_the_lanes_inside_its_resource(size, expected):
     store = f"""auto r = __builtin_amdgcn_make_buffer_rsrc(o, 0, {size}, 0x27000);
       __builtin_amdgcn_raw_buffer_store_b32(BITS(x), r, 4 * t, 0, 0)"""
     assert checked("t == 255", store) == expected
 
 
-@pytest.mark.parametrize(("rest", "expected"), [("s[t].b = t;", TESTED), ("", INCOMPLETE)])
+@pytest.mark.parametrize(("rest", "expected"), [("s[t].b = t;", CLEAN), ("", INCOMPLETE)])
 def test_a_struct_copied_to_a_variable_passes_only_with_every_field_written(rest, expected):
     source = f"""KERNEL k(int *o) {{
       struct P {{ int a; char b; }}; __shared__ P s[256];

@@ -4,7 +4,7 @@ import pytest
 
 from ldsx import Document
 from tests.kernels import kernel
-from tests.sources import INCOMPLETE, TESTED, faulty, hip, judged
+from tests.sources import CLEAN, INCOMPLETE, faulty, hip, judged
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -23,7 +23,7 @@ def test_dynamic_arrays_may_share_bytes_but_not_destroy_them(body, is_fault, lev
     source = (
         f"KERNEL k(float *o) {{ extern __shared__ float a[]; extern __shared__ int b[]; {body} }}"
     )
-    expected = faulty("aliased-dynamic", "warning") if is_fault else TESTED
+    expected = faulty("aliased-dynamic", "warning") if is_fault else CLEAN
     assert judged(hip(source, level), dynamic=2048) == expected
 
 
@@ -77,7 +77,7 @@ memref.store %w, %out[%t] : !global"""
 
 def test_a_barrier_that_may_be_skipped_is_not_relied_on():
     assert judged(kernel(GUARDED.format(""))) == INCOMPLETE
-    assert judged(kernel(GUARDED.format("gpu.barrier"))) == TESTED
+    assert judged(kernel(GUARDED.format("gpu.barrier"))) == CLEAN
 
 
 TWO_BUFFERS = kernel(

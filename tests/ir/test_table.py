@@ -12,7 +12,7 @@ from ldsx.syntax.llvm.instructions import BINARY, CASTS
 from ldsx.trace import semantics
 from ldsx.trace.transfer import TRANSFERS
 from tests.kernels import kernel, mlir_opt
-from tests.sources import INCOMPLETE, TESTED, judged, llvm_kernel, piped
+from tests.sources import CLEAN, INCOMPLETE, judged, llvm_kernel, piped
 
 
 def test_every_opcode_has_a_row_and_a_transfer_function():
@@ -32,7 +32,7 @@ STORE_AND_LOAD = """
 
 @pytest.mark.parametrize(
     ("metadata", "expected"),
-    [("", TESTED), (", !nontemporal !0", TESTED), (", !vendor.async !0", INCOMPLETE)],
+    [("", CLEAN), (", !nontemporal !0", CLEAN), (", !vendor.async !0", INCOMPLETE)],
 )
 def test_unknown_metadata_in_llvm_ir(metadata, expected):
     text = llvm_kernel(STORE_AND_LOAD.format(metadata), "!0 = !{i32 1}")
@@ -51,7 +51,7 @@ def test_unknown_metadata_in_llvm_ir(metadata, expected):
 )
 def test_unknown_words_in_llvm_ir(old, new):
     text = llvm_kernel(STORE_AND_LOAD.format("").replace("%own", "%mirror"))
-    assert judged(text) == TESTED
+    assert judged(text) == CLEAN
     assert judged(text.replace(old, new, 1)) == INCOMPLETE
 
 

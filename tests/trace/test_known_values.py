@@ -10,7 +10,7 @@ import pytest
 from ldsx import Document, Options
 from ldsx.ir.integers import FUNCTIONS, wrap
 from tests.kernels import kernel
-from tests.sources import TESTED, faulty, hip, judged, llvm_kernel, opencl, piped
+from tests.sources import CLEAN, faulty, hip, judged, llvm_kernel, opencl, piped
 from tests.support import llvm_tool
 
 TABLES = """
@@ -140,7 +140,7 @@ def test_opencls_functions_linked_or_not(flags):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.parametrize(("barrier", "expected"), [("", faulty("race")), ("barrier(1);", TESTED)])
+@pytest.mark.parametrize(("barrier", "expected"), [("", faulty("race")), ("barrier(1);", CLEAN)])
 def test_an_opencl_kernel_is_one_kernel(level, barrier, expected):
     body = f"local float s[256]; int t = get_local_id(0); s[t] = exp(o[t]); {barrier} o[t] = s[255 - t];"
     text = opencl(f"kernel void k(global float *o) {{ {body} }}", level, "-nogpulib")

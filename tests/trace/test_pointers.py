@@ -6,7 +6,7 @@ import pytest
 
 from ldsx import Document, Options
 from tests.ir.programs import CORRECT, RACY
-from tests.sources import INCOMPLETE, TESTED, faulty, hip, judged, llvm_kernel, piped
+from tests.sources import CLEAN, INCOMPLETE, faulty, hip, judged, llvm_kernel, piped
 
 LEVELS = ["-O0", "-O2"]
 
@@ -15,7 +15,7 @@ LEVELS = ["-O0", "-O2"]
 @pytest.mark.parametrize("name", RACY)
 def test_the_race_is_found_and_its_twin_is_clean(name, level):
     assert judged(hip(RACY[name], level), dynamic=4096) == faulty("race")
-    assert judged(hip(CORRECT[name], level), dynamic=4096) == TESTED
+    assert judged(hip(CORRECT[name], level), dynamic=4096) == CLEAN
 
 
 @pytest.mark.parametrize("level", LEVELS)
