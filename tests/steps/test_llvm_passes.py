@@ -145,3 +145,10 @@ def test_the_lds_view_keeps_the_passes_that_place_merge_and_wait():
     names = [row["pass"] for row in rows]
     assert {"amdgpu-lower-module-lds", "si-load-store-opt", "si-insert-waitcnts"} < set(names)
     assert len(names) < 15 and "greedy" not in names and names[-1] == "ISA"
+
+
+def test_ir_with_its_own_debug_info_is_followed_into_the_isa():
+    text = llvm_log("opt", LOOP, "-S", "-passes=debugify")[1]
+    steps = Lowering(Document(text), "sum")
+    lines = steps.lines_of(line_of(text, "%a = load"), len(steps) - 1)
+    assert "ds_read" in steps.step(-1).text.split("\n")[lines[0] - 1]

@@ -48,3 +48,10 @@ def test_pinned_values_reach_the_machine_code_past_memref_descriptors():
     for stride in (1, 8):
         isa = Lowering(Document(text, options=Options(values=(("sa", stride),)))).step(-1)
         assert {access.ways for access in isa.document.map(isa.kernel).accesses} == {stride}
+
+
+def test_pinned_values_hold_in_every_step_though_passes_rename_them():
+    text = exchanges(("a", 0, True)).replace("%sa = arith.constant 0 : index", "")
+    text = text.replace("%outa:", "%sa: index, %outa:")
+    steps = Lowering(Document(text, options=Options(values=(("sa", 4),))))
+    assert all({a.ways for a in step.map.accesses} == {4} for step in steps)

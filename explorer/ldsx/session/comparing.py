@@ -22,11 +22,12 @@ from ldsx.session.inputs import Input
 from ldsx.session.session import Session
 from ldsx.session.settings import Settings
 from ldsx.session.stepping import read_for_steps
+from ldsx.steps.arguments import same_values
 from ldsx.steps.changes import barriers_in
 from ldsx.steps.divergence import Divergence, first_divergence
 from ldsx.steps.lowering.lowering import Lowering
 from ldsx.steps.lowering.resources import Resources
-from ldsx.steps.machine_findings import machine_document, machine_kernel, same_values
+from ldsx.steps.machine_findings import machine_document, machine_kernel
 from ldsx.steps.model import has_known_chip
 from ldsx.steps.workgroup_cycles import Cycles, workgroup_cycles
 from ldsx.trace.analysis import Analysis
@@ -146,7 +147,9 @@ def _contenders(
                 is_rejected = isinstance(error, RejectedError)
                 if not is_rejected and (title or session.settings.pipeline or session.settings.llc):
                     raise
-                if is_rejected and each.row.verdict != "faulty":  # what was checked is not what runs
+                if (
+                    is_rejected and each.row.verdict != "faulty"
+                ):  # what was checked is not what runs
                     each.row = replace(each.row, verdict="incomplete")
                 each.row = replace(each.row, is_rejected=is_rejected)
                 each.note(f"not compiled: {error}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -85,9 +85,16 @@ def _first_causes(first: Sighting) -> Iterator[Cause]:
     is_given = not step.index or (step.is_dump and not step.steps.given_text(step.index))
     verb = "has" if is_given else "makes"
     yield _cause(step, "made", f"{verb} it, with {_size(first)}", first.declared)
-    for finding in _findings(first):
+    for finding in _first_of_each(_findings(first)):
         said = f"{finding.code} {'is there already' if is_given else 'appears'}: {finding.message}"
         yield _cause(step, "finding", said, finding.line)
+
+
+def _first_of_each(findings: Iterable[Finding]) -> Iterable[Finding]:
+    firsts: dict[str, Finding] = {}
+    for finding in findings:
+        firsts.setdefault(finding.code, finding)
+    return firsts.values()
 
 
 def _findings(seen: Sighting) -> list[Finding]:
@@ -99,7 +106,7 @@ def _findings(seen: Sighting) -> list[Finding]:
 def _changes(old: Sighting, new: Sighting) -> Iterator[Cause]:
     step = new.step
     assert old.buffer and new.buffer
-    if new.is_packed and not old.is_packed:
+    if new.is_packed and not old.is_packed and step.kind != "isa":
         at = "" if new.start is None else f", its first access at byte {new.start:,}"
         yield _cause(step, "packed", f"places it in {new.buffer.label}{at}", new.declared)
     elif not new.is_packed and step.kind != "isa":
@@ -107,15 +114,16 @@ def _changes(old: Sighting, new: Sighting) -> Iterator[Cause]:
             yield _cause(
                 step, "resized", f"resizes it from {_size(old)} to {_size(new)}", new.declared
             )
-        if old.buffer.declared_align and old.buffer.align != new.buffer.align:
+        if old.buffer.align != new.buffer.align:
             said = f"changes its alignment from {old.buffer.align} to {new.buffer.align}"
             yield _cause(step, "aligned", said, new.declared)
     if barrier_change(step) and (was := old.barriers) != (now := new.barriers):
         verb = "adds to" if now > was else "cuts"
         yield _cause(step, "barriers", f"{verb} its barriers, from {was:,} to {now:,}")
     own = _findings(new)
-    for each in (each for each in new_findings(step) if each.finding in own):
-        yield _cause(step, "finding", each.words, each.finding.line)
+    news = {each.finding: each.words for each in new_findings(step) if each.finding in own}
+    for finding in _first_of_each(news):
+        yield _cause(step, "finding", news[finding], finding.line)
     if new.is_decided and old.is_decided and 1 < new.ways < old.ways:
         yield _cause(step, "mended", f"eases its worst conflict from {old.ways} to {new.ways} ways")
     if new.is_decided:

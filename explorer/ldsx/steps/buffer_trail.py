@@ -169,7 +169,11 @@ def _all_in(step: Step, kernel: Kernel) -> Iterator[Sighting]:
     buffers = [buffer for buffer in kernel.buffers if buffer.kind != "private"]
     for buffer in buffers:
         lds = step.document.map(kernel)
-        lines = {access.line for access in lds.accesses if buffer.name in access.buffers}
+        lines = {
+            access.line
+            for access in lds.accesses
+            if buffer.name in access.buffers or not buffers[1:]
+        }
         lines |= {view.line for view in lds.views if view.buffer == buffer.name}
         yield Sighting(step, frozenset({kernel.tree.line(buffer.place), *lines}), kernel, buffer)
 

@@ -33,6 +33,7 @@ _PRINTING_ONLY = re.compile(r"^\d*B?\t|(?<=!)\d+|^(# Machine code for function \
 _REGISTER = re.compile(r"(?:(?:killed|renamable|undef|dead) )*[$%][\w.:()]+")
 _OPERAND = re.compile(r'\b(load|store)\b[^,]*? (?:from|into|on) (?:%ir\.([\w$.-]+|"[^"]*")|[@`])')
 _POINTER = re.compile(r'\bptr(?: addrspace\(\d+\))?(?: \w+)*? (?:%([\w$.-]+|"[^"]*")|@|getelem)')
+_ELEMENT = re.compile(r" = (?:extractelement|shufflevector) <[^>]*> (%\S+),")
 # What LLVM IR and machine IR call the instructions that keep their order between them.
 _LANDMARKS = tuple(
     map(
@@ -118,6 +119,20 @@ def match_lines(
             start, waiting = end, []
         elif number in new:
             waiting.append(number)
+    return origins if is_machine_ir(after) else _with_vectorized(before, after, origins)
+
+
+def _with_vectorized(
+    before: str, after: str, origins: dict[int, tuple[int, ...]]
+) -> dict[int, tuple[int, ...]]:
+    """Loads that were merged hand their names to the elements of the one that replaces them."""
+    old, loads = before.split("\n"), dict[str, int]()
+    for number, line in enumerate(after.split("\n"), 1) if "extractelement" in after else ():
+        if " = load <" in line:
+            loads[line.split()[0]] = number
+        elif (element := _ELEMENT.search(line)) and (load := loads.get(element[1])):
+            merged = (n for n in origins.get(number, ()) if " = load " in old[n - 1])
+            origins[load] = tuple(sorted({*origins.get(load, ()), *merged}))
     return origins
 
 

@@ -6,16 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Related, Report
-from ldsx.base.options import Options
 from ldsx.base.origins import Origin
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
-from ldsx.steps.step import Step
+from ldsx.steps.arguments import launched_as, pins_for
+from ldsx.steps.step import STEP_FILE, Step
 from ldsx.syntax.escapes import escape
 from ldsx.syntax.ops import Op
-from ldsx.syntax.types import MemRef
 
-_BUILTINS = ("block_id.", "grid_dim.")
 _SAME_FAULT = ("race", "missing-wait", "unfenced-barrier")
 """One lack of order may have any of these names, by the level at which it is seen."""
 
@@ -27,39 +25,18 @@ def machine_document(isa: str, source: Kernel, symbol: str | None = None) -> Doc
     """
     if "amdgcn" not in isa[:4096]:
         return None
-    block = None if source.block_assumed else source.block
-    options = replace(
-        source.options, target=None, block=block, grid=source.grid, dynamic=source.dynamic_bytes
-    )
-    document = Document(isa, "<step>", replace(options, values=()))
+    options = replace(launched_as(source), target=None)
+    document = Document(isa, STEP_FILE, options)
     kernel = machine_kernel(document, symbol or source.name)
     if kernel is None or not (source.pinned or kernel.block != source.block):
         return document
-    names = same_values(source, kernel)
-    pinned = {name[1:]: value for name, value in source.pinned.items()}
-    values = [(names[name], value) for name, value in pinned.items() if name in names]
-    values += [(name, value) for name, value in pinned.items() if name.startswith(_BUILTINS)]
     return document.with_options(
-        Options(block=source.block, values=tuple(values)).over(document.options)
+        replace(options, block=source.block, values=pins_for(source, kernel))
     )
 
 
 def machine_kernel(document: Document, symbol: str) -> Kernel | None:
     return next(iter(document.named(symbol) or document.named(escape(symbol))), None)
-
-
-def same_values(old: Kernel, new: Kernel) -> dict[str, str]:
-    """The name that each argument has in a later form of a kernel, where a memref is several."""
-    spread: list[str | None] = []
-    for parameter in old.parameters:
-        if isinstance(parameter.type, MemRef) and len(old.parameters) != len(new.parameters):
-            rank = len(parameter.type.shape)  # two pointers, an offset, sizes and strides
-            spread += [*[None] * 3, *(f"{parameter.name}.{n}" for n in range(rank)), *[None] * rank]
-        else:
-            spread.append(parameter.name)
-    if len(spread) != len(new.parameters):
-        return {}
-    return {was: now.name for was, now in zip(spread, new.parameters, strict=True) if was}
 
 
 def tied(step: Step, finding: Finding) -> Finding:

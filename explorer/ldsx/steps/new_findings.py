@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ldsx.base.findings import Finding
+from ldsx.document import Document
 from ldsx.steps.changes import barrier_change, kernel_pairs
 from ldsx.steps.logs.texts import lacks_context
 from ldsx.steps.step import Step, findings_in
@@ -37,13 +38,22 @@ def new_findings(step: Step) -> Iterator[NewFinding]:
     before = step.steps.before(step.index) if step.changed and step.findings else None
     if before is None or (step.is_dump and any(map(lacks_context, before.kernels))):
         return  # they may have been there all along
-    known = findings_in(before)
+    known, grown = findings_in(before), _grown_conflicts(step, before)
+    conflicts = [each for each in step.findings if each.code == _CONFLICT]
+    named = {line for each in conflicts for line in lines_of(each)}
+    for line, (old, new) in list(grown.items()):  # one finding may stand for many accesses
+        if old < new and line not in named:
+            grown[min(conflicts, key=lambda each: abs(each.line - line)).line] = old, new
     for finding in sorted(step.findings, key=lambda each: not each.is_fault):
         alike = [old for old in known if old.code == finding.code]
-        if not alike or _is_new(step, finding, alike):
+        if finding.code != _CONFLICT:
+            if not alike or _is_new(step, finding, alike):
+                yield NewFinding(finding)
+        elif changes := [grown[line] for line in lines_of(finding) if line in grown]:
+            if worse := [(old, new) for old, new in changes if old < new]:
+                yield NewFinding(finding, None if worse[0][0] == 1 else worse[0])
+        elif not alike or _is_new(step, finding, alike):
             yield NewFinding(finding)
-        elif finding.code == _CONFLICT and (ways := _growth(step, finding)):
-            yield NewFinding(finding, ways) if ways[0] > 1 else NewFinding(finding)
 
 
 def _is_new(step: Step, finding: Finding, alike: list[Finding]) -> bool:
@@ -62,15 +72,18 @@ def _is_new(step: Step, finding: Finding, alike: list[Finding]) -> bool:
     return (are_more or not is_pair) and any(end.isdisjoint(involved) for end in origins)
 
 
-def _growth(step: Step, finding: Finding) -> tuple[int, int] | None:
-    before, after, lines = step.steps.before(step.index), step.document, lines_of(finding)
-    if not (before and after):
-        return None
-    for was, now in kernel_pairs(step):
-        if now.name == finding.kernel:
-            old = {access.line: access.ways for access in before.map(was).accesses}
-            for access in (each for each in after.map(now).accesses if each.line in lines):
-                origins = step.steps.lines_before(step.index, access.line)
-                if 0 < (ways := max((old.get(n, 0) for n in origins), default=0)) < access.ways:
-                    return ways, access.ways
-    return None
+def _grown_conflicts(step: Step, before: Document) -> dict[int, tuple[int, int]]:
+    """For each access that came from others, their ways and its own.
+
+    LLVM's passes make some addresses harder to follow and others easier, which is no change.
+    """
+    found: dict[int, tuple[int, int]] = {}
+    has_conflict = any(each.code == _CONFLICT for each in step.findings)
+    for was, now in kernel_pairs(step) if has_conflict else ():
+        assert step.document
+        old = {access.line: access.ways for access in before.map(was).accesses}
+        for access in (each for each in step.document.map(now).accesses if each.ways > 1):
+            ways = [old[n] for n in step.steps.lines_before(step.index, access.line) if n in old]
+            if ways and (all(ways) or step.language != "mlir"):
+                found[access.line] = (max(ways) if all(ways) else access.ways), access.ways
+    return found

@@ -84,7 +84,7 @@ def findings_in_source_names(step: Step, document: Document) -> tuple[Finding, .
     for kernel in (
         k for k in document.kernels if has_known_chip(k) and step.steps.follows(step, k)
     ):
-        check = document.check_alone(kernel)
+        check = document.check_alone(kernel, every_value=False)
         if check.findings and check.verdict.checked and step.kernel and kernel.op is step.kernel.op:
             labels = {buffer: old.label for buffer, old in source_buffers(step).items()}
             reworded = check_kernel(document.analysis(kernel), labels=labels)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -26,6 +26,7 @@ StepLanguage = Literal["mlir", "llvm", "mir", "isa"]
 Line = tuple[int, int]
 """A step's index, and a line of its text."""
 
+STEP_FILE = "<step>"
 LLVM_IR, ISA = "LLVM IR", "ISA"
 """The names of the back end's two steps."""
 
@@ -262,8 +263,11 @@ class StepRow(ABC):
         return None
 
 
-def findings_in(document: Document) -> tuple[Finding, ...]:
-    return document.check(filter(has_known_chip, document.kernels)).findings
+def findings_in(document: Document, kernels: Iterable[Kernel] | None = None) -> tuple[Finding, ...]:
+    """With samples only: a proof for each of a hundred steps would take too long."""
+    known = filter(has_known_chip, document.kernels if kernels is None else kernels)
+    checks = [document.check_alone(kernel, every_value=False) for kernel in known]
+    return document.judge().report(checks).findings
 
 
 def has_known_chip(kernel: Kernel) -> bool:

@@ -10,11 +10,19 @@ from ldsx.toolchain.traced_text import edited
 
 _FIRST_NODE = 900_000_000
 """Metadata may be numbered with gaps, and no module has so many nodes."""
-_ATTACHED = re.compile(r"!dbg (![\w]+(?:\([^()]*\))?)")
+_DEBUG_INFO = re.compile(
+    r",? !dbg !\w+(?:\([^()]*\))?|^[ \t]*(?:#dbg_|.*call void @llvm\.dbg\.).*|^!llvm\.dbg\.cu = .*",
+    re.MULTILINE,
+)
+_LOCATION = re.compile(r"^(!\d+ = )(?:distinct )?!DILocation\(.*", re.MULTILINE)
 
 
 def with_own_lines(text: str) -> str:
-    """With debug info that places each instruction at its own line of this very text."""
+    """With debug info that places each instruction at its own line of this very text.
+
+    Its own goes, since a compiler that finds any of it invalid drops all. Loops keep their hints.
+    """
+    text = _LOCATION.sub(r'\1!{!"ldsx.location"}', _DEBUG_INFO.sub("", text))
     tree, edits, nodes = Tree(text), list[Edit](), list[str]()
 
     def node(content: str) -> str:
@@ -28,23 +36,14 @@ def with_own_lines(text: str) -> str:
     )
     for function in (op for op in tree.walk() if op.is_function and op.regions):
         brace = tree.own_end(function) - 1
-        if stated := _ATTACHED.search(text, tree.offset(function), brace):
-            scope = stated[1]
-        else:
-            scope = node(
-                f'distinct !DISubprogram(name: "f", file: {file}, unit: {unit}, '
-                "type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition)"
-            )
-            edits.append(Edit(brace, brace, f" !dbg {scope} "))
+        scope = node(
+            f'distinct !DISubprogram(name: "f", file: {file}, unit: {unit}, '
+            "type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition)"
+        )
+        edits.append(Edit(brace, brace, f" !dbg {scope} "))
         for op in function.walk():
-            start, end = tree.offset(op), tree.own_end(op)
-            place = f"!DILocation(line: {tree.line(op)}, scope: {scope})"
-            if text.startswith("#dbg", start) or text.find("@llvm.dbg.", start, end) >= 0:
-                continue
-            if stated := _ATTACHED.search(text, start, end):
-                edits.append(Edit(*stated.span(1), place))
-            else:
-                edits.append(Edit(end, end, f", !dbg {place}"))
+            place = f", !dbg !DILocation(line: {tree.line(op)}, scope: {scope})"
+            edits.append(Edit(tree.own_end(op), tree.own_end(op), place))
     named = [f"!llvm.dbg.cu = !{{{unit}}}\n"]
     if '"Debug Info Version"' not in text:
         version = node('!{i32 2, !"Debug Info Version", i32 3}')

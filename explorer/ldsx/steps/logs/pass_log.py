@@ -35,13 +35,17 @@ from ldsx.steps.logs.texts import (
     whole,
     with_chip,
 )
-from ldsx.steps.model import Failure, Line, Step, Steps, has_known_chip
-from ldsx.steps.step import StepLanguage
+from ldsx.steps.model import Failure, Line, Step, Steps
+from ldsx.steps.step import StepLanguage, findings_in
 from ldsx.syntax.mlir.printed import count_ops
 from ldsx.syntax.passlog import LineNumbers, errors_after, plain_log, read_dumps
 from ldsx.toolchain.traced_text import Origins
 
 _MOST_NAMED = 3
+_UNPRINTED: dict[tuple[str, ...], str] = {
+    ("codegenprepare", "amdgpu-lower-buffer-fat-pointers"): "load-store-vectorizer"
+}
+"""A pass that runs between two others, and that LLVM 24 leaves out of its log."""
 _count_printed = lru_cache(maxsize=8)(count_ops)
 
 Placed = TypeVar("Placed", Finding, Related, MappedBuffer)
@@ -183,7 +187,7 @@ class PassLog(Steps):
         step.language = self.language_of(index)
         given = self._given(index)
         step.changed = bool(index) and (given is None or differ(given, step.text))
-        step.notes = tuple(self._gaps(index, entry))
+        step.notes = tuple(self._gaps(index, entry, step.text))
         if dump.failed:
             said = errors_after(self._log, self._dumps[index - 1]) if index else []
             step.error = Failure(
@@ -195,7 +199,7 @@ class PassLog(Steps):
             )
         return step
 
-    def _gaps(self, index: int, entry: Entry | None) -> Iterator[str]:
+    def _gaps(self, index: int, entry: Entry | None, text: str) -> Iterator[str]:
         """What the log does not say about a step."""
         is_past = not self._looks_ahead(index)
         if self._dumps[index].cut_off:
@@ -203,6 +207,9 @@ class PassLog(Steps):
         elif entry is None:
             if passes := self._llvm.folded_in(index):
                 yield f"with the changes of {', '.join(passes)}, which printed only some blocks"
+            names = tuple(each.pass_name for each in self._dumps[max(0, index - 1) : index + 1])
+            if (silent := _UNPRINTED.get(names)) and differ(self._given(index) or "", text):
+                yield f"with the changes of {silent}, for which this LLVM prints no dump"
         elif missing := unseen(entry, is_past=is_past):
             names = ", ".join(missing[:_MOST_NAMED]) + ", …" * (len(missing) > _MOST_NAMED)
             side = "before" if is_past else "after"
@@ -291,7 +298,7 @@ class PassLog(Steps):
         if not step.document or self._dumps[step.index].cut_off:
             return ()
         kernels = (each for each in step.document.kernels if self.follows(step, each))
-        found = step.document.check(filter(has_known_chip, kernels)).findings
+        found = findings_in(step.document, kernels)
         return tuple(
             replace(_in_text(step, each), related=tuple(_in_text(step, r) for r in each.related))
             for each in found

@@ -10,11 +10,12 @@ from functools import cached_property
 from ldsx.base.cancel import CancelToken, token_in_force
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
+from ldsx.steps.arguments import launched_as
 from ldsx.steps.logs.pass_log import PassLog
 from ldsx.steps.lowering.lowering import Lowering
 from ldsx.steps.machine_lines import machine_ir_origins
 from ldsx.steps.model import Step
-from ldsx.steps.step import StepLanguage
+from ldsx.steps.step import STEP_FILE, StepLanguage
 from ldsx.syntax.escapes import escape
 from ldsx.syntax.passlog import read_dumps
 from ldsx.toolchain.compilers import FIRST_CODEGEN_PASS
@@ -28,6 +29,8 @@ class LlvmSteps(Lowering):
     Making it compiles, since only the compiler knows its passes. A pipeline that stops short is
     finished by the default one. If a pass of MLIR's fails, there are no more steps than before.
     """
+
+    _log: PassLog | None = None
 
     def __init__(self, lowering: Lowering) -> None:
         with token_in_force().calling(lowering.cancel):
@@ -57,7 +60,10 @@ class LlvmSteps(Lowering):
             log.rfind("*** IR Dump", 0, d.start) if d else None
             for d in (own[0], next(iter(later), None))
         )
-        return PassLog(log[start:end], self.step_file, self._step_options)
+        given = self.succeeded(self.plan.backend_input).kernel
+        ir = self._documents.read(log[own[0].start : own[0].end], given)
+        options = launched_as(given) if given and ir is self.document else ir.options
+        return PassLog(log[start:end], STEP_FILE, options)
 
     def _dump(self, index: int) -> Step | None:
         """The log's own step, for one of LLVM's passes."""

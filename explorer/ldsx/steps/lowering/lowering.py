@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain
 from pathlib import Path
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Finding, Report
-from ldsx.base.options import Options
 from ldsx.base.settings import setting
 from ldsx.document import Document
 from ldsx.hardware.targets import Target, find_target
 from ldsx.kernels.kernel import Kernel
-from ldsx.kernels.modules import Module
 from ldsx.maps import KernelMap
 from ldsx.steps.lowering.backend import Assembled, chip_compiled_for, undefined_call
 from ldsx.steps.lowering.confirm import Built, Confirmation, confirm
@@ -29,11 +25,12 @@ from ldsx.steps.lowering.plan import REPAIRS, Plan, choose_toolchain, default_pl
 from ldsx.steps.lowering.plan_run import PlanRun
 from ldsx.steps.lowering.repairs import Repair
 from ldsx.steps.lowering.resources import Resources, read_resources
+from ldsx.steps.lowering.step_documents import StepDocuments
 from ldsx.steps.machine_findings import machine_document, machine_kernel, machine_report
 from ldsx.steps.model import Line, Step, Steps
 from ldsx.steps.source_names import findings_in_source_names, with_source_names
 from ldsx.steps.step import ISA, LLVM_IR
-from ldsx.syntax.escapes import escape, unescape
+from ldsx.syntax.escapes import unescape
 from ldsx.syntax.ops import Op
 from ldsx.toolchain.compilers import LLVM_DUMPS
 from ldsx.toolchain.cut import cut_kernel, without_prose
@@ -55,7 +52,7 @@ class Isa:
     notes: tuple[str, ...]
 
 
-LineMap = Callable[[int], int | None]
+Renumbering = Callable[[int], int | None]
 
 
 class Lowering(Steps):
@@ -67,8 +64,6 @@ class Lowering(Steps):
     the version of an AMD code object. Raises LdsxError if there is no compiler, or no pipeline that
     could finish this kernel.
     """
-
-    step_file = "<step>"
 
     def __init__(
         self,
@@ -87,8 +82,8 @@ class Lowering(Steps):
             raise LdsxError(f"{document.name} is machine code, so there is nothing left to lower")
         self.document, self.language = document, document.tree.language
         kernel = None if kernel is None else document.kernel(kernel)
-        self._to_file: LineMap = int
-        self._to_document: LineMap = int
+        self._to_file: Renumbering = int
+        self._to_document: Renumbering = int
         self._given, self._llc = (kernel, opt, pass_files), llc
         self.kernel = kernel or next(iter(document.kernels), None)
         self.toolchain = choose_toolchain(opt, self.kernel)
@@ -97,7 +92,9 @@ class Lowering(Steps):
             raise LdsxError(f"{document.name} is LLVM IR, so MLIR passes cannot run on it")
         self._is_cut = kernel is not None or pipeline is None
         self._source = self._cut()
-        self._documents = {document.tree.text: document}
+        self._documents = StepDocuments(
+            document, self.kernel, self._source.text if self._is_cut else None
+        )
         passes = parse_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
         text, written = self._source.text, pipeline_text(passes or ())
         self._version = ObjectVersion.chosen(written, text, newest=newest_version)
@@ -111,7 +108,7 @@ class Lowering(Steps):
         self.last_given = len(plan.actions) if plan.backend is None else plan.backend_input
         """The last step of IR that these passes make, before any that `completed` adds."""
         source = PassResult(self._source, printed=document.tree.language == "llvm")
-        run = PlanRun(source, self._with_llc(plan), self._runner, self._kernel_in)
+        run = PlanRun(source, self._with_llc(plan), self._runner, self._documents.kernel_in)
         self._begin(run, token or CancelToken())
 
     def _with_llc(self, plan: Plan) -> Plan:
@@ -172,11 +169,13 @@ class Lowering(Steps):
         return sorted([*self._runner.pass_names(), *REPAIRS])
 
     def file_lines(self, index: int, line: int) -> list[int]:
-        origins = self._source.origins
-        lines = {old for n in self.follow(index, line, 0) for old in origins.get(n, ())}
-        return sorted(set(filter(None, map(self._to_file, lines))))
+        return sorted(set(filter(None, map(self._to_file, self._document_lines(index, line)))))
 
-    def place_in(self, file: str, to_file: LineMap, to_document: LineMap) -> None:
+    def _document_lines(self, index: int, line: int) -> list[int]:
+        origins = self._source.origins
+        return sorted({old for n in self.follow(index, line, 0) for old in origins.get(n, ())})
+
+    def place_in(self, file: str, to_file: Renumbering, to_document: Renumbering) -> None:
         """The opened file is not the document, but a source that it was compiled from."""
         self.file, self._to_file, self._to_document = file, to_file, to_document
 
@@ -242,7 +241,7 @@ class Lowering(Steps):
         isa = whole.succeeded(len(whole) - 1)
 
         def op_at(line: int) -> Op | None:
-            ends = (tree.line_start(n + 1) - 2 for n in whole.file_lines(isa.index, line))
+            ends = (tree.line_start(n + 1) - 2 for n in whole._document_lines(isa.index, line))
             return next((op for end in ends for op in tree.ops_at(end)[-1:]), None)
 
         own = own or self.document.check([self.kernel])
@@ -361,44 +360,15 @@ class Lowering(Steps):
         return {parent: origins}
 
     def document_of(self, step: Step) -> Document | None:
-        if step.language != "isa":
-            return self._read(step.text)
-        given = self._made[self.plan.backend_input].kernel
-        source = given if self.kernel is None or self.kernel.host else self.kernel
-        return machine_document(step.text, source, self.symbol) if source else None
-
-    def _read(self, text: str) -> Document:
-        if text not in self._documents:
-            self._documents[text] = Document(text, self.step_file, self._step_options)
-        return self._documents[text]
-
-    @cached_property
-    def _step_options(self) -> Options:
-        """What the file's comments and other functions said, which a step's text may have lost."""
-        if not (self._is_cut and (kernel := self.kernel)):
-            return self.kernel.options if self.kernel else self.document.options
-        tree = kernel.tree
-        spans = (slice(tree.offset(each.op), tree.own_end(each.op)) for each in kernel.launches)
-        launched = all(tree.text[span] in self._source.text for span in spans)
-        return replace(
-            kernel.options,
-            target=kernel.options.target or kernel.stated_chip,
-            block=None if kernel.block_assumed else kernel.block,
-            dynamic=kernel.options.dynamic if launched else kernel.dynamic_bytes,
-        )
+        given = self._made[self.plan.backend_input].kernel if step.from_backend else None
+        if step.language == "isa":
+            return machine_document(step.text, given, self.symbol) if given else None
+        return self._documents.read(step.text, given)
 
     def kernel_of(self, step: Step) -> Kernel | None:
-        if step.language == "isa":
-            return machine_kernel(step.document, self.symbol) if step.document else None
-        return self._kernel_in(step.text)
-
-    def _kernel_in(self, text: str) -> Kernel | None:
-        document, source = self._read(text), self.kernel
-        if source is None or document is self.document:
-            return source
-        same = (kernel for kernel in document.kernels if escape(kernel.name) == escape(source.name))
-        outlined = (kernel for kernel in document.kernels if source.host)
-        return next(chain(same, outlined, _function_as_kernel(document, source)), None)
+        if (document := step.document) and step.language == "isa":
+            return machine_kernel(document, self.symbol)
+        return self._documents.kernel_in(step.text) if document else None
 
     def map_of(self, step: Step) -> KernelMap | None:
         if step.language == "isa":
@@ -445,11 +415,3 @@ def _target_of(isa: str, kernel: Kernel | None) -> Target:
     return (
         kernel.target if kernel and chip in (None, kernel.target.name) else find_target(chip or "")
     )
-
-
-def _function_as_kernel(document: Document, source: Kernel) -> Iterator[Kernel]:
-    """An unmarked function counts as a kernel only while it has LDS, which a pass can remove."""
-    tree = document.tree
-    for module in Module(None, None, tree.chunks[0]).walk():
-        if body := module.by_symbol.get(escape(source.name)):
-            yield replace(source, body=body, module=module, launches=(), tree=tree)
