@@ -129,15 +129,12 @@ class Steps(StepRow):
 
     def follow_all(self, index: int, lines: Collection[int], to: int) -> list[int]:
         start, end = self.step(index), self.step(to)
-        found = defaultdict[int, set[int]](set)
-        found[start.index] = {self._first_line(start, line) for line in lines}
         # LLVM IR and ISA both hang from the back end's input, so a way between them turns there.
         turns = start.from_backend and end.from_backend and start is not end
         turn = self.backend_input if turns else min(start.index, end.index)
-        for at in range(start.index, turn, -1):
-            numbers = found.pop(at, ())
-            for parent, origins in self.lineage(self.step(at)).items() if numbers else ():
-                found[parent].update(old for n in numbers for old in origins.get(n, ()))
+        found = self._ancestors(start.index, lines, turn)
+        for at in range(turn + 1, start.index + 1):
+            found.pop(at, None)
         for at in range(turn + 1, end.index + 1):
             if end.kind != "isa" or at == end.index or at <= self.backend_input:
                 for parent, origins in self.lineage(self.step(at)).items():
@@ -148,6 +145,15 @@ class Steps(StepRow):
     @abstractmethod
     def locate(self, file_line: int) -> Line | None:
         """Where a line of the opened file stands; None if it is in no step."""
+
+    def _ancestors(self, index: int, lines: Collection[int], to: int) -> dict[int, set[int]]:
+        """What some lines came from, in each step back to `to`."""
+        found = defaultdict[int, set[int]](set)
+        found[index] = {self._first_line(self.step(index), line) for line in lines}
+        for at in range(index, to, -1):
+            for parent, origins in self.lineage(self.step(at)).items() if found[at] else ():
+                found[parent].update(old for n in found[at] for old in origins.get(n, ()))
+        return found
 
     def descendants(self, index: int, lines: set[int]) -> Iterator[tuple[Step, set[int]]]:
         """Each step from `index` on, with what some lines became. The caller may amend those."""
@@ -176,9 +182,15 @@ class Steps(StepRow):
         place = self.place_of(index, line)
         stops: list[tuple[Step, tuple[tuple[int, str], ...]]] = []
         shown: list[str] = []
+        later = self.descendants(place[0], {place[1]})
+        earlier = self._ancestors(place[0], {place[1]}, 0)
         for step in self:
-            rows = step.text.split("\n")
-            lines = tuple((n, rows[n - 1]) for n in self.follow(*place, step.index))
+            if step.kind == "dump":
+                numbers = earlier[step.index] if step.index < place[0] else next(later)[1]
+            else:  # a back end's steps are not one chain
+                numbers = set(self.follow(*place, step.index))
+            rows = step.text.split("\n") if numbers else []
+            lines = tuple((n, rows[n - 1]) for n in sorted(numbers))
             aliases = Aliases(printed_aliases(step.text) if lines else {})
             shapes = [_NOT_SHAPE.sub("", aliases.expand(_LOCATION.sub("", t))) for _, t in lines]
             if shapes != shown and (lines or not step.is_dump) and not step.error:

@@ -28,7 +28,7 @@ def spot_check(
     """
     tree = document.tree
     lines = edited_lines(tree)
-    if tree.flaws or tree.language == "llvm" or len(lines) > _MOST_LINES:
+    if tree.flaws or tree.language != "mlir" or len(lines) > _MOST_LINES:
         return None
     ends = (tree.line_start(line) + len(tree.line_text(line).rstrip()) for line in lines)
     judged = True

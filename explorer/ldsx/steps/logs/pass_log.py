@@ -207,8 +207,8 @@ class PassLog(Steps):
         elif entry is None:
             if passes := self._llvm.folded_in(index):
                 yield f"with the changes of {', '.join(passes)}, which printed only some blocks"
-            names = tuple(each.pass_name for each in self._dumps[max(0, index - 1) : index + 1])
-            if (silent := _UNPRINTED.get(names)) and differ(self._given(index) or "", text):
+            pair = tuple(each.pass_name for each in self._dumps[max(0, index - 1) : index + 1])
+            if (silent := _UNPRINTED.get(pair)) and differ(self._given(index) or "", text):
                 yield f"with the changes of {silent}, for which this LLVM prints no dump"
         elif missing := unseen(entry, is_past=is_past):
             names = ", ".join(missing[:_MOST_NAMED]) + ", …" * (len(missing) > _MOST_NAMED)
