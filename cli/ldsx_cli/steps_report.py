@@ -141,7 +141,7 @@ def _title(steps: Steps) -> str:
         return _styled(f"{steps.toolchain_name}, {len(steps):,} dumps", bold=True)
     if not isinstance(steps, Lowering):
         return f"{_styled(steps.file, bold=True)}  {_styled(steps.toolchain_name, dim=True)}"
-    name, facts = steps.document.name, [steps.toolchain_name]
+    name, facts = steps.file, [steps.toolchain_name]
     if kernel := steps.kernel:
         name += f" › @{kernel.name}"
         chip = (steps.furthest_kernel or kernel).target.name

@@ -365,21 +365,31 @@ class Session:
                 from ldsx.session.stepping import open_log
 
                 self._steps = open_log(self.input, settings)
+            elif self.production and (settings.llvm or settings.llc):
+                # A producer's own back end cannot be stepped, so its LLVM IR is compiled here.
+                self._steps = self._lowering_of(
+                    *self.production.chosen(*settings.kernel_key), settings
+                )
             elif own := self.production and self.production.steps(settings):
                 self._steps = own
             else:
-                from ldsx.session.stepping import open_lowering, with_reproducer
+                from ldsx.session.stepping import with_reproducer
 
                 settings = with_reproducer(self.document, settings)
                 has_ops = any(chunk.ops for chunk in self.document.tree.chunks)
                 whole = settings.pipeline is not None and settings.kernel is None and has_ops
-                document = self.document
-                self._steps = made = open_lowering(
-                    document, None if whole else self.kernel(), settings
+                self._steps = self._lowering_of(
+                    self.document, None if whole else self.kernel(), settings
                 )
-                if placer := self.production and self.production.placer(document):
-                    made.place_in(placer.build.file, placer.own_line, placer.line_in_text)
         return self._steps
+
+    def _lowering_of(self, document: Document, kernel: Kernel | None, settings: Settings) -> Steps:
+        from ldsx.session.stepping import open_lowering
+
+        made = open_lowering(document, kernel, settings)
+        if placer := self.production and self.production.placer(document):
+            made.place_in(placer.build.file, placer.own_line, placer.line_in_text)
+        return made
 
     def blame(self, line: int, index: int | None = None) -> list[Blame]:
         """What the passes did to each buffer at a line of a step, or else of the opened file."""

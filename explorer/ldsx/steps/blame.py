@@ -12,7 +12,7 @@ from ldsx.base.cancel import token_in_force
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Finding
 from ldsx.steps.buffer_trail import Sighting, buffer_trails
-from ldsx.steps.changes import barrier_change, merge_in_words, wait_change
+from ldsx.steps.changes import barrier_change, barriers_in, merge_in_words, wait_change
 from ldsx.steps.llvm_lines import machine_instructions
 from ldsx.steps.model import Step, Steps
 from ldsx.steps.new_findings import lines_of, new_findings
@@ -117,9 +117,13 @@ def _changes(old: Sighting, new: Sighting) -> Iterator[Cause]:
         if old.buffer.align != new.buffer.align:
             said = f"changes its alignment from {old.buffer.align} to {new.buffer.align}"
             yield _cause(step, "aligned", said, new.declared)
-    if barrier_change(step) and (was := old.barriers) != (now := new.barriers):
-        verb = "adds to" if now > was else "cuts"
-        yield _cause(step, "barriers", f"{verb} its barriers, from {was:,} to {now:,}")
+    if barrier_change(step) and old.kernel and new.kernel:
+        whose, was, now = "its", old.barriers, new.barriers
+        if was is None or now is None:
+            whose, was, now = "the kernel's", barriers_in(old.kernel), barriers_in(new.kernel)
+        if was != now:
+            verb = "adds to" if now > was else "cuts"
+            yield _cause(step, "barriers", f"{verb} {whose} barriers, from {was:,} to {now:,}")
     own = _findings(new)
     news = {each.finding: each.words for each in new_findings(step) if each.finding in own}
     for finding in _first_of_each(news):

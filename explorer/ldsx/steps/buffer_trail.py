@@ -6,13 +6,24 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from ldsx.base.cancel import token_in_force
-from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.maps import MappedAccess
-from ldsx.steps.changes import barriers_in
 from ldsx.steps.model import Step, Steps, has_known_chip
+
+
+class Storage(NamedTuple):
+    """A buffer, or one of the tensors that Triton packs into its only buffer."""
+
+    label: str
+    size: int | None
+    align: int | None
+    place: tuple[int, int] | None
+    """The line and column of its name, unless that is in another dump."""
+    keeps_name: bool
+    """A symbol or a tensor's label lasts from step to step, and a value's name does not."""
 
 
 @dataclass(frozen=True)
@@ -22,21 +33,17 @@ class Sighting:
     step: Step
     lines: frozenset[int]
     kernel: Kernel | None = None
-    buffer: Buffer | None = None
+    buffer: Storage | None = None
     is_packed: bool = False
     """`buffer` holds others too, and `lines` has only this one's accesses."""
 
     @property
     def size(self) -> int | None:
-        assert self.kernel and self.buffer
-        return self.kernel.dynamic_bytes if self.buffer.kind == "dynamic" else self.buffer.size
+        return self.buffer.size if self.buffer else None
 
     @property
     def declared(self) -> int | None:
-        """Its line, unless that is in another dump."""
-        assert self.kernel and self.buffer
-        tree, place = self.kernel.tree, self.buffer.place
-        return tree.line(place) if tree.offset(place) < len(self.step.text) else None
+        return self.buffer.place[0] if self.buffer and self.buffer.place else None
 
     @cached_property
     def accesses(self) -> list[MappedAccess]:
@@ -57,8 +64,8 @@ class Sighting:
         return bool(self.accesses) and all(each.decided for each in self.accesses)
 
     @property
-    def barriers(self) -> int:
-        """Those that run between two of its accesses; all, where those are not known."""
+    def barriers(self) -> int | None:
+        """Those that run between two of its accesses; None where those are not known."""
         from ldsx.trace.events import Access, Barrier
 
         assert self.kernel and self.step.document
@@ -68,15 +75,13 @@ class Sighting:
         }
         turns = [turn for turn, event in enumerate(events) if event.op in own]
         if len(turns) < 2:
-            return barriers_in(self.kernel)
+            return None
         between = events[turns[0] : turns[-1]]
         return len({event.op for event in between if isinstance(event, Barrier) and event.waits})
 
     def is_named_at(self, lines: list[int], column: int) -> bool:
         """Whether a finding is about it. One line may declare several buffers."""
-        assert self.kernel and self.buffer
-        tree = self.kernel.tree
-        if (lines[0], column) == tree.position(tree.offset(self.buffer.place)):
+        if self.buffer and (lines[0], column) == self.buffer.place:
             return True
         return any(access.line in lines for access in self.accesses)
 
@@ -85,11 +90,8 @@ def buffer_trails(steps: Steps, index: int, line: int) -> list[tuple[str, list[S
     """Each buffer of a line with its label, and its sightings in the steps that changed it."""
     for step, lines in steps.descendants(index, {line}):
         lines = {line} if step.index == index else lines  # as given, where an op spans several
-        anchors = _sightings(step, lines, all_at_barrier=step.index == index)
-        if anchors:
-            return [
-                (each.buffer.label, _trail(steps, each, lines)) for each in anchors if each.buffer
-            ]
+        if anchors := _sightings(step, lines, all_at_barrier=step.index == index):
+            return [(e.buffer.label, _trail(steps, e, lines)) for e in anchors if e.buffer]
     return []
 
 
@@ -100,8 +102,8 @@ def _trail(steps: Steps, anchor: Sighting, asked: set[int]) -> list[Sighting]:
         last = next(each for each in reversed(trail) if each.buffer)
         if step is trail[0].step or not step.changed or step.error or (step.is_dump and not lines):
             continue
-        found = known.get(step.index) or next(iter(_sightings(step, lines)), None)
-        found = found or _namesake(step, last, lines)
+        found = known.get(step.index) or _namesake(step, last, lines)
+        found = found if found.buffer else next(iter(_sightings(step, lines)), found)
         if found.buffer and (last.is_packed or _packs(last, found)):
             found = replace(found, lines=found.lines & lines, is_packed=True)
         if found.buffer:
@@ -135,7 +137,7 @@ def _ancestors(steps: Steps, anchor: Sighting, asked: set[int]) -> Iterator[Sigh
 
 def _packs(old: Sighting, new: Sighting) -> bool:
     assert old.kernel and new.kernel and new.buffer
-    if new.step.kind == "isa" or new.buffer.name.startswith("llvm.amdgcn."):
+    if new.step.kind == "isa" or new.buffer.label.startswith("@llvm.amdgcn."):
         return True
     was, now = (
         sum(b.kind != "private" for b in each.kernel.buffers) for each in (old, new) if each.kernel
@@ -166,22 +168,29 @@ def _sightings(step: Step, lines: set[int], all_at_barrier: bool = False) -> lis
 
 def _all_in(step: Step, kernel: Kernel) -> Iterator[Sighting]:
     assert step.document
-    buffers = [buffer for buffer in kernel.buffers if buffer.kind != "private"]
-    for buffer in buffers:
-        lds = step.document.map(kernel)
-        lines = {
-            access.line
-            for access in lds.accesses
-            if buffer.name in access.buffers or not buffers[1:]
-        }
+    buffers, tree = [b for b in kernel.buffers if b.kind != "private"], kernel.tree
+    if not (buffers or kernel.triton_bytes or kernel.options.tensors):
+        return
+    lds = step.document.map(kernel)
+    tensors = [view for view in lds.views if view.shape]
+    for view in tensors:
+        lines = {access.line for access in lds.accesses if view.name in access.views}
+        tensor = Storage(view.label or view.name, view.bytes, None, (view.line, 0), True)
+        yield Sighting(step, frozenset({view.line, *lines}), kernel, tensor)
+    for buffer in () if tensors else buffers:
+        lines = {a.line for a in lds.accesses if buffer.name in a.buffers or not buffers[1:]}
         lines |= {view.line for view in lds.views if view.buffer == buffer.name}
-        yield Sighting(step, frozenset({kernel.tree.line(buffer.place), *lines}), kernel, buffer)
+        size = kernel.dynamic_bytes if buffer.kind == "dynamic" else buffer.size
+        offset = tree.offset(buffer.place)
+        place = tree.position(offset) if offset < len(step.text) else None
+        held = Storage(buffer.label, size, buffer.align, place, not buffer.variable)
+        yield Sighting(step, frozenset({tree.line(buffer.place), *lines}), kernel, held)
 
 
 def _namesake(step: Step, last: Sighting, lines: set[int]) -> Sighting:
-    """For a step in which none of its lines names a buffer."""
+    """Its sighting by name, or else just its lines."""
     assert last.buffer
     kernel = next(iter(_kernels_at(step, lines)), None)
-    buffers = _all_in(step, kernel) if kernel and not last.buffer.variable else ()
-    same = (each for each in buffers if each.buffer and each.buffer.name == last.buffer.name)
+    buffers = _all_in(step, kernel) if kernel and last.buffer.keeps_name else ()
+    same = (each for each in buffers if each.buffer and each.buffer.label == last.buffer.label)
     return next(same, Sighting(step, frozenset(lines), kernel))
