@@ -218,7 +218,7 @@ def test_real_files_give_their_own_compilers_size(name):
 )
 def test_what_cannot_be_lowered_says_what_to_do(name, advice):
     with pytest.raises(LdsxError, match=advice):
-        Lowering(Document.open(case(name)))
+        Lowering(Document(case(name).read_text(), name))
 
 
 USES = {
