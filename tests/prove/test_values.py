@@ -1,0 +1,118 @@
+"""Faults that the samples hide, and the smallest values that show them.
+
+Each expected value is worked out from the source, and each fault has a twin that is proved.
+"""
+
+import pytest
+
+from tests.prove.kernels import checked, compiled
+
+EXCHANGE = "s[T] = in[j + T]; sync(); a += s[255 - T];"
+
+FAULTS = {
+    "second trip": (
+        f"ROLLED for (int j = 0; j < n; j += 1024) {{ {EXCHANGE} @sync();@ }}",
+        ("error", "race", {"n": 1025}),
+    ),
+    "third trip": (
+        "ROLLED for (int j = 0, i = 0; j < n; j += 600, ++i)"
+        "{ s[i % 2 * 256 + T] = in[j]; if (i < 2 @|| true@) sync(); a += s[i % 2 * 256 + (T ^ 64)]; }",
+        ("error", "race", {"n": 1201}),
+    ),
+    "odd trips": (
+        "ROLLED for (int j = 0; j < n; ++j) { s[j % 2 * 256 + T] = in[j]; sync(); a += s[j % 2 * 256 + (T ^ 64)]; }"
+        "@sync();@ s[T] = a; sync(); a = s[T ^ 128];",
+        ("warning", "race", {"n": 1}),
+    ),
+    "zero trips": (
+        "s[T] = in[T]; @sync();@ ROLLED for (int j = 0; j < n; ++j) { sync(); a += in[j]; } a += s[T ^ 64];",
+        ("warning", "race", {"n": 0}),
+    ),
+    "ragged tile": (
+        "if (T < n) s[T] = in[T]; @else s[T] = 0;@ sync(); if (T < n) a = s[255 - T];",
+        ("warning", "uninitialized-read", {"n": 1}),
+    ),
+    "unequal sizes": (
+        "if (T < n) s[T] = in[T]; sync(); if (T < m @&& T < n@) a = s[T];",
+        ("warning", "uninitialized-read", {"n": 0, "m": 1}),
+    ),
+    "flag": (
+        "s[T] = in[T]; if (n != 7 @|| true@) sync(); a = s[T ^ 64];",
+        ("warning", "race", {"n": 7}),
+    ),
+    "other workgroup": (
+        "s[T] = in[T]; s[T + 256] = 0; sync(); a = s[T + (B % 5 == 3 ? 300 @- 44@ : 0)];",
+        ("warning", "out-of-bounds", {"block_id.x": 3}),
+    ),
+    "first workgroup": (
+        "s[T] = in[T]; s[T + 256] = 0; sync(); a = s[T + B % 2 * 256 - 1 @+ 1 - B % 2@];",
+        ("error", "out-of-bounds", {"block_id.x": 0}),
+    ),
+    "barrier past the end": (
+        "s[T] = in[T]; if (T < n @|| true@) sync(); a = s[T] + in[T + 1];",
+        ("warning", "divergent-barrier", {"n": 1}),
+    ),
+}
+BY_DATA = {
+    "own datum": ("s[T] = in[T]; if (in[T] > 0 @|| true@) sync(); a = s[T];", "divergent-barrier"),
+    "loaded flag": ("s[T] = in[T]; if (ids[B] @|| true@) sync(); a = s[T ^ 64];", "race"),
+    "loaded count": (f"ROLLED for (int j = 0; j < ids[B]; ++j) {{ {EXCHANGE} @sync();@ }}", "race"),
+    "loaded index": ("s[T] = in[T]; @sync();@ a = s[ids[T] & 255];", "race"),
+    "half cleared": (
+        "s[T @% 512@ / (2 @- 1@)] = 0; sync(); a = s[ids[T] & 255];",
+        "uninitialized-read",
+    ),
+}
+
+
+def faulty(source):
+    return "".join(source.split("@")[::2])
+
+
+def mended(source):
+    return source.replace("@", "")
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_names_the_smallest_values_and_they_replay_it(name):
+    source, (severity, code, values) = FAULTS[name]
+    kernel, faults = checked(text := compiled(faulty(source)))
+    assert kernel.verdict == "faulty"
+    assert (faults[0].severity, faults[0].code, faults[0].witness.values) == (
+        severity,
+        code,
+        values,
+    )
+    _, again = checked(text, values=tuple(values.items()))
+    assert (code, faults[0].line) in [(each.code, each.line) for each in again]
+
+
+@pytest.mark.parametrize("name", BY_DATA)
+def test_a_fault_that_takes_particular_data_is_a_warning(name):
+    source, code = BY_DATA[name]
+    _, faults = checked(compiled(faulty(source)))
+    assert {(each.severity, each.code) for each in faults} == {("warning", code)}
+    assert "for some data" in faults[0].message
+
+
+@pytest.mark.parametrize("form", ["-emit-llvm", "-S"])
+@pytest.mark.parametrize("name", [*FAULTS, *BY_DATA])
+def test_the_twin_is_proved_and_the_fault_never(name, form):
+    source = (FAULTS | BY_DATA)[name][0]
+    kernel, faults = checked(compiled(mended(source), form))
+    assert (kernel.verdict, kernel.requires, faults) == ("proved", (), [])
+    assert checked(compiled(faulty(source), form))[0].verdict != "proved"
+
+
+def test_a_fault_that_a_sample_shows_names_the_smallest_value_too():
+    _, faults = checked(compiled(f"ROLLED for (int j = 0; j < n; j += 100) {{ {EXCHANGE} }}"))
+    assert (faults[0].severity, faults[0].witness.values) == ("error", {"n": 101})
+
+
+@pytest.mark.parametrize("inside", ["a += in[j];", f"{EXCHANGE} sync();", "a += s[256 + T];"])
+@pytest.mark.parametrize(("barrier", "verdict"), [("", "faulty"), ("sync();", "proved")])
+def test_a_long_loop_does_not_hide_what_follows(inside, barrier, verdict):
+    loop = f"s[256 + T] = in[T]; sync(); ROLLED for (int j = 0; j < 3000000; ++j) {{ {inside} }}"
+    kernel, faults = checked(compiled(f"{loop} s[T] = a; {barrier} a = s[T ^ 64];"))
+    assert kernel.verdict == verdict
+    assert [(each.severity, each.code) for each in faults] == [("error", "race")] * (not barrier)
