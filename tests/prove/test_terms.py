@@ -1,6 +1,7 @@
 """Simplified terms, their ranges and z3's reading of them all agree with plain arithmetic."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -14,9 +15,18 @@ from ldsx.prove.terms import UNIFORM, Symbol, Terms
 THREADS = 96
 OPERATIONS = (
     "add add sub mul and or xor shl lshr ashr udiv urem sdiv srem floordiv ceildiv mod "
-    "smin smax umin umax smul24 umul24"
+    "smin smax umin umax smul24 umul24 umulhi smulhi"
 ).split()
 NUMBERS = 0, 1, 2, 3, 4, 7, 8, 16, 63, 64, 255, 256, 1000, -1, -8, -256, 2**31 - 1, -(2**31)
+ROUNDINGS = (
+    [("and", -4)],
+    [("ashr", 3), ("shl", 3)],
+    [("lshr", 1), ("mul", 2)],
+    [("sdiv", 6), ("mul", 6)],
+    [("udiv", 3), ("mul", 3)],
+    [("umulhi", wrap(0xAAAAAAAB, 32)), ("lshr", 1), ("mul", 3)],
+    [("umulhi", 0x24924925), ("lshr", 1), ("mul", 14)],
+)
 RANGES = (0, 2**23), (-(2**31), 2**31 - 1), (0, 255), (-5, 5)
 
 
@@ -67,6 +77,8 @@ class Expressions:
             return select(test, a, b), np.where(holds, x, y)
         if kind < 0.25:
             return zero_extended(narrowed(a, 8), 8), x & 255
+        if kind < 0.35:
+            return self.remainder(a, x)
         name = self.random.choice(OPERATIONS)
         if name in ("shl", "lshr", "ashr"):
             b, y = apply("and", [b, self.table.constant(31)], 32), y & 31
@@ -74,6 +86,18 @@ class Expressions:
             if (y == 0).any() or ((y == -1) & (x == -(2**31))).any():
                 raise Poison
         return apply(name, [a, b], 32), wrap(FUNCTIONS[name][1](x, y, 32), 32)
+
+    def remainder(self, a, x):
+        """In one of the ways that compilers write it."""
+
+        def step(name, pair, number):
+            value = wrap(FUNCTIONS[name][1](pair[1], number, 32), 32)
+            return apply(name, [pair[0], self.table.constant(number)], 32), value
+
+        rounded = a, x
+        for name, number in self.random.choice(ROUNDINGS):
+            rounded = step(name, rounded, number)
+        return apply("sub", [a, rounded[0]], 32), wrap(x - rounded[1], 32)
 
     def several(self, make, count):
         for _ in range(count):
@@ -101,7 +125,7 @@ def test_a_term_has_the_value_range_and_bits_of_its_expression(seed):
 def test_conditions_keep_their_meaning(seed):
     made = Expressions(seed)
     conditions = list(made.several(made.condition, 60))
-    for (a, x), (b, y) in zip(conditions, conditions[1:], strict=False):
+    for (a, x), (b, y) in pairwise(conditions):
         assert ((made.evaluated(a) != 0) == x).all(), a
         assert ((made.evaluated(given(a, b)) != 0) == x)[y].all()
         assert either(both(a, b), both(a, negated(b))) is truth(a)

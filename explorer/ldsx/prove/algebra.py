@@ -144,7 +144,7 @@ _ON_FLAGS: dict[str, Callable[[Term, Term], Term]] = {
     **dict.fromkeys(("or", "umax"), either),
     **dict.fromkeys(("xor", "add", "sub"), lambda a, b: choose(a, negated(b), b)),
 }
-_COMMUTATIVE = ("and", "or", "xor", "mul", "smin", "smax", "umin", "umax")
+_COMMUTATIVE = ("and", "or", "xor", "mul", "umulhi", "smulhi", "smin", "smax", "umin", "umax")
 
 
 def apply(function: str, operands: Sequence[Term], bits: int) -> Term:
@@ -172,7 +172,35 @@ def _are_flags(function: str, operands: Sequence[Term]) -> bool:
 
 
 def _add(function: str, a: Term, b: Term, bits: int) -> Term:
-    return a.table.sum([(a, 1), (b, 1 if function == "add" else -1)], bits)
+    total = a.table.sum([(a, 1), (b, 1 if function == "add" else -1)], bits)
+    for term, weight in total.parts() if total.op == "sum" else ():
+        if term.op in _ROUNDING and term.args[1].is_number:
+            total = _with_remainder(total, term, weight, bits) or total
+    return total
+
+
+_ROUNDING = {"udiv": "urem", "sdiv": "srem", "lshr": "and", "ashr": "and", "and": "and"}
+
+
+def _with_remainder(total: Term, rounded: Term, weight: int, bits: int) -> Term | None:
+    """Compilers write `x % d` as `x - x / d * d`, which hides its range and slows a solver."""
+    table, (whole, by) = total.table, rounded.args
+    if rounded.op == "and":
+        divisor, operand = 1, ~by.data
+    elif rounded.op.endswith("shr"):
+        divisor = 1 << by.data if 0 <= by.data < rounded.bits - 1 else 0
+        operand = divisor - 1
+    else:
+        divisor = operand = by.data
+    is_exact = whole.low >= 0 or bits <= rounded.bits
+    if min(divisor, operand) <= 0 or weight % divisor or not is_exact:
+        return None
+    times = -weight // divisor
+    rest = table.sum([(total, 1), (rounded, -weight), (whole, -times)], bits)
+    if rest.symbols & whole.symbols and len(rest.args) >= len(total.args) - 1:
+        return None
+    remainder = apply(_ROUNDING[rounded.op], [whole, table.constant(operand)], rounded.bits)
+    return table.sum([(rest, 1), (remainder, times)], bits)
 
 
 def _scale(function: str, a: Term, b: Term, bits: int) -> Term | None:
@@ -223,6 +251,8 @@ def _divide(function: str, a: Term, b: Term, bits: int) -> Term | None:
     if not b.is_number or not (0 <= b.data < bits - 1 if is_shift else b.data > 0):
         return None
     divisor = 1 << b.data if is_shift else b.data
+    if function == "lshr" and (quotient := _by_reciprocal(a, divisor)):
+        return quotient
     if divisor == 1:
         return a.table.false if is_remainder else a
     if (a.low < 0 and function not in ("ashr", "floordiv", "mod")) or (
@@ -233,6 +263,17 @@ def _divide(function: str, a: Term, b: Term, bits: int) -> Term | None:
     if low.low >= 0 and low.high < divisor:
         return low if is_remainder else high
     return None
+
+
+def _by_reciprocal(product: Term, scale: int) -> Term | None:
+    """Machine code divides by a constant by multiplying with its reciprocal, rounded up."""
+    if product.op != "umulhi" or not product.args[1].is_number or product.bits != 32:
+        return None
+    factor, whole = product.args[1].data & (1 << 32) - 1, scale << 32
+    divisor = -(-whole // factor) if factor else 0
+    if not 1 < divisor < 1 << 31 or factor * divisor - whole > scale:
+        return None
+    return apply("udiv", [product.args[0], product.table.constant(divisor)], 32)
 
 
 def _extreme(function: str, a: Term, b: Term, bits: int) -> Term | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ldsx.base.assumptions import Condition, names_in
+from ldsx.base.assumptions import Condition, names_in, parse_assumption
 from ldsx.ir.integers import PREDICATES, wrap
 from ldsx.kernels.kernel import Kernel
 from ldsx.prove.algebra import apply, compare, narrowed, truth, zero_extended
@@ -27,17 +27,18 @@ class Arguments:
     def __init__(self, table: Terms, kernel: Kernel, scenario: Scenario) -> None:
         self._table, self._scenario = table, scenario
         parameters = (kernel.host or kernel.body).signature.parameters
+        assumed = [each for text in kernel.options.assume for each in parse_assumption(text)]
         self._types = {each.name[1:]: each.type for each in parameters}
         self.symbols: dict[str, Term] = {}
         self.asked: set[str] = set()
         """Those that the kernel reads."""
         loaded = (
             {v.name[1:] for b in kernel.bodies for i in b.having("access") for v in i.results}
-            if scenario.assumed
+            if assumed
             else set()
         )
-        self._of_data = [each for each in scenario.assumed if loaded.intersection(names_in(each))]
-        self._of_launch = [each for each in scenario.assumed if each not in self._of_data]
+        self._of_data = [each for each in assumed if loaded.intersection(names_in(each))]
+        self._of_launch = [each for each in assumed if each not in self._of_data]
 
     def named(self, name: str, bits: int = 64) -> Term:
         if (pinned := self._scenario.pinned.get(f"%{name}")) is not None:

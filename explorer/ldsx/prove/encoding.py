@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -28,6 +29,11 @@ def _floor(a: Any, b: Any) -> Any:
     return z3.If(z3.And(z3.SRem(a, b) != 0, a ^ b < 0), a / b - 1, a / b)
 
 
+def _high_half(extend: Callable[[int, Any], Any], a: Any, b: Any) -> Any:
+    bits = a.size()
+    return z3.Extract(2 * bits - 1, bits, extend(bits, a) * extend(bits, b))
+
+
 _ON_WHOLE_VALUES: dict[str, Callable[..., Any]] = {
     "udiv": _dividing(z3.UDiv),
     "urem": _dividing(z3.URem),
@@ -43,6 +49,8 @@ _ON_WHOLE_VALUES: dict[str, Callable[..., Any]] = {
     "smax": lambda a, b: z3.If(a < b, b, a),
     "umin": lambda a, b: z3.If(z3.ULT(a, b), a, b),
     "umax": lambda a, b: z3.If(z3.ULT(a, b), b, a),
+    "umulhi": partial(_high_half, z3.ZeroExt),
+    "smulhi": partial(_high_half, z3.SignExt),
     "abs": lambda a: z3.If(a < 0, -a, a),
 }
 _COMPARISONS = {"eq": operator.eq, "slt": operator.lt, "ult": z3.ULT}
@@ -231,9 +239,8 @@ class Encoding:
                 )
             return _resized(_resized(whole, min(term.bits, width)), width)
         if op in _ON_WHOLE_VALUES:
-            is_small = min(each.low for each in args) >= 0 and (
-                op[-3:] not in ("shl", "shr") or args[1].high < 16
-            )
+            is_shift = op[-3:] in ("shl", "shr") and args[1].high >= 16
+            is_small = min(each.low for each in args) >= 0 and not (is_shift or op.endswith("hi"))
             bits = min(term.bits, _width(term, *args)) if is_small else term.bits
             whole = _ON_WHOLE_VALUES[op](*(self.value_of(each, thread, bits) for each in args))
             return _resized(whole, width)

@@ -12,6 +12,7 @@ from ldsx.base.options import Dim3
 from ldsx.base.records import record
 from ldsx.hardware.targets import Target
 from ldsx.kernels.kernel import Kernel
+from ldsx.kernels.promises import promised
 from ldsx.syntax.ops import Op
 
 
@@ -42,7 +43,8 @@ class Scenario:
     @classmethod
     def of(cls, kernel: Kernel) -> Scenario:
         """What the file and the options say."""
-        assumed = tuple(each for text in kernel.options.assume for each in parse_assumption(text))
+        given = (each for text in kernel.options.assume for each in parse_assumption(text))
+        assumed = *given, *promised(kernel.body)
         return cls(
             kernel.target, kernel.block, kernel.grid, kernel.pinned, assumed=assumed
         ).sampling({})
