@@ -50,38 +50,15 @@ def read_metadata(code: bytes, symbol: str) -> Metadata:
 
 def read_assembly_metadata(isa: str, symbol: str) -> Metadata | None:
     """The same, from the YAML that LLVM prints at the end of AMD assembly. None if it has none."""
-    listed = re.search(r"^amdhsa\.kernels:\n((?: .*\n)*)", isa, re.MULTILINE)
-    kernels = []
-    for entry in _yaml_items(listed[1] if listed else "", 2):
-        kernel = _yaml_fields(entry, 4)
-        kernel[".args"] = [
-            _yaml_fields(each, 8) for each in _yaml_items(kernel.get(".args", ""), 6)
-        ]
-        kernel[".reqd_workgroup_size"] = [
-            int(size) for size in _yaml_items(kernel.get(".reqd_workgroup_size", ""), 6)
-        ]
-        kernels.append(kernel)
-    return _of_kernel(kernels, symbol)
+    from ldsx.syntax.amdgcn.metadata import kernels_in, read_yaml
 
-
-def _yaml_items(text: str, indent: int) -> list[str]:
-    items = re.split(rf"^ {{{indent}}}- ", text, flags=re.MULTILINE)[1:]
-    return [" " * (indent + 2) + item for item in items]
-
-
-def _yaml_fields(text: str, indent: int) -> dict[str, Any]:
-    """Numbers and words are decoded; what is nested stays text."""
-    _, *parts = re.split(rf"^ {{{indent}}}(\.\w+):", text, flags=re.MULTILINE)
-    return {key: _yaml_value(value) for key, value in zip(parts[::2], parts[1::2], strict=True)}
-
-
-def _yaml_value(text: str) -> int | str:
-    if text.startswith("\n"):
-        return text
-    word = text.strip().removeprefix("!str ")
-    if word[:1] in ("'", '"'):
-        return word[1:-1].replace("''", "'")
-    return int(word) if word.isdecimal() else word
+    start = isa.find("amdhsa.kernels:")
+    if start < 0:
+        return None
+    end = isa.find(".end_amdgpu_metadata", start)
+    return _of_kernel(
+        list(kernels_in(read_yaml(isa[start : end if end > 0 else None])).values()), symbol
+    )
 
 
 def _read_elf(code: bytes, symbol: str) -> Metadata | None:

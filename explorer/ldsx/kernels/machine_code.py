@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from functools import cached_property
 
 from ldsx.ir.amdgcn.launch import arguments_of
@@ -11,10 +13,12 @@ from ldsx.ir.payloads import MemoryAccess
 from ldsx.ir.rows import Opcode, Row
 from ldsx.kernels.bodies import Body
 from ldsx.kernels.buffers import Buffer
+from ldsx.kernels.launches import Launch
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.ops import Op, Span
 from ldsx.syntax.types import WORKGROUP, Array, Scalar
 
+_WIDEST = 16
 _BYTE = Scalar("i8", 8)
 
 
@@ -52,7 +56,7 @@ class MachineBody(Body):
         return {instr.row.opcode for instr in self.instrs}
 
     @cached_property
-    def launches(self) -> list:  # type: ignore[type-arg]
+    def launches(self) -> list[Launch]:
         return []
 
     @cached_property
@@ -83,28 +87,11 @@ class MachineBody(Body):
             return []
         label = Span(op.piece, op.start, max(op.start, op.end - 1))
         place = self.descriptor.size_place or label
-        static = Buffer(
-            "static",
-            "static",
-            op,
-            place,
-            Array(size, _BYTE),
-            size,
-            16,
-            external=True,
-            address=0,
-            shown_as="static LDS",
-        )
-        dynamic = Buffer(
-            "dynamic",
-            "dynamic",
-            op,
-            label,
-            Array(0, _BYTE),
-            0,
-            16 if not size % 16 else 1,
-            defined=False,
-            shown_as="dynamic LDS",
+        alignment = math.gcd(size, _WIDEST)
+        static = Buffer("static", "static", op, place, Array(size, _BYTE), size, _WIDEST, address=0)
+        dynamic = Buffer("dynamic", "dynamic", op, label, Array(0, _BYTE), 0, alignment)
+        static, dynamic = (
+            replace(each, external=True, shown_as=f"{each.name} LDS") for each in (static, dynamic)
         )
         return [static, dynamic] if size else [dynamic]
 

@@ -18,10 +18,8 @@ _LLVM_IR = re.compile(
     r"|@\S{1,999}[ \t]=\s|; ModuleID)"
 )
 _MACHINE_IR = re.compile(r"\n(?:--- \|\s|# Machine code for function |body: +\|\s|name: +\S+\s+al)")
-_AMDGPU = (
-    r"(?m)^[ \t]*+(?:\.amdgcn_target |\.amdhsa_kernel |s_endpgm|s_barrier\b|s_waitcnt |s_load_\w+ s"
-    r"|v_\w+ v[\d\[]|ds_\w+ v[\d\[])"
-)
+_AMDGPU_DIRECTIVE = r"(?m)^[ \t]*+\.amd(?:gcn_target|hsa_kernel|_kernel_code_t|gpu_metadata)\b"
+_AMDGPU = r"(?m)^[ \t]*+(?:s_endpgm|s_barrier\b|s_waitcnt\s|s_load_\w+\s+s|(?:v|ds)_\w+\s+v[\d\[])"
 _PTX = r"(?m)^\.target sm_"
 _KERNEL_NAME = r"(?m)^(?:[ \t]*+\.amdhsa_kernel|name:|(?:\.visible )?\.entry) +([\w$.]+)"
 _DECLARATION = r'(?m)^[ \t]*+(?:"?(?:builtin\.)?module\b.*\{|\w++\.[\w.]++ [\w" ]*+@[\w"])'
@@ -89,10 +87,13 @@ def machine_language(text: str) -> str | None:
     head = _head(text)
     if _MACHINE_IR.search(head):  # which begins with the LLVM IR that it came from
         return "LLVM's machine IR"
-    if _has_ir(head):
+    directive = re.search(_AMDGPU_DIRECTIVE, head) if ".amd" in head else None
+    if _has_ir(head[: directive.start()] if directive else head):  # a comment may quote some IR
         return None
-    if re.search(_AMDGPU, head):
+    if directive:
         return ASSEMBLY
+    if re.search(_AMDGPU, head):  # but source code may quote some assembly
+        return None if any(re.search(each.pattern, head) for each in _SOURCES) else ASSEMBLY
     return "PTX" if re.search(_PTX, head) else None
 
 

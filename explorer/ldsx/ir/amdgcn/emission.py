@@ -13,7 +13,8 @@ from ldsx.ir.amdgcn.rows import ROWS
 from ldsx.ir.dialects import row_of_op
 from ldsx.ir.instr import BasicBlock, Decoded, Decoder, Instr, Variable
 from ldsx.ir.payloads import Branch, Edge, Formulas, OperandAt
-from ldsx.syntax.amdgcn.ops import FunctionOp
+from ldsx.syntax.amdgcn.operands import Operand
+from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
 from ldsx.syntax.ops import Op
 
 _OWN_ROWS = {row.names: row for row in ROWS}
@@ -158,9 +159,7 @@ class _Emitter:
 
     def _variable(self, node: Node) -> Variable:
         if (variable := self._variables.get(node)) is None:
-            is_named = node.row == "hal.interface.constant.load" and isinstance(node.payload, tuple)
-            name = node.payload[0] if is_named else _register_of(node)  # type: ignore[index]
-            variable = self._variables[node] = Variable(name)
+            variable = self._variables[node] = Variable(node.name or _register_of(node))
         return variable
 
     def _instr(
@@ -184,11 +183,8 @@ class _Emitter:
     def _guarded(self, node: Node, guards: list[Node], result: Variable, parent: Instr) -> Instr:
         has_result = node not in self._needs.effects or _gives_value(node)
         if not guards:
-            payload = node.payload
-            if node.row in ("hal.interface.constant.load", "amdgcn.matrix", "amdgcn.argument"):
-                payload = payload[node.row != "amdgcn.argument"]  # type: ignore[index]
             operands = tuple(map(self._variable, node.operands))
-            instr = self._instr(node.op, node.row, Decoded(payload), operands, parent)
+            instr = self._instr(node.op, node.row, Decoded(node.payload), operands, parent)
         else:
             instr = self._instr(node.op, "scf.if", _CONDITION, (self._variable(guards[0]),), parent)
             inner, idle = Variable(result.name), Variable(result.name)
@@ -220,17 +216,17 @@ class _Emitter:
         return instr
 
 
+def _destination_of(node: Node) -> Operand | None:
+    if isinstance(node.op, InstructionOp) and node.op.instruction.destinations:
+        return next(iter(node.op.instruction.operands), None)
+    return None
+
+
 def _register_of(node: Node) -> str:
     """A name for the user: the register that it was first computed for."""
-    instruction = getattr(node.op, "instruction", None)
-    return (
-        repr(instruction.operands[0])
-        if instruction and instruction.destinations and instruction.operands
-        else "m0"
-    )
+    return str(_destination_of(node) or "the address")
 
 
 def _gives_value(effect: Node) -> bool:
-    instruction = getattr(effect.op, "instruction", None)
     is_access = effect.row in ("llvm.load", "llvm.atomicrmw", "amdgcn.engine")
-    return is_access and bool(instruction and instruction.destinations)
+    return is_access and _destination_of(effect) is not None

@@ -33,8 +33,8 @@ class Node:
     in zeros."""
 
     __slots__ = (
-        "bits", "constant", "graph", "lanes", "ones", "op", "operands", "payload", "position",
-        "row", "uniform",
+        "bits", "constant", "graph", "is_leftover", "lanes", "name", "ones", "op", "operands",
+        "payload", "position", "row", "uniform",
     )  # fmt: skip
 
     def __init__(
@@ -44,11 +44,15 @@ class Node:
         self.row = row
         """The name of the op that it becomes."""
         self.payload, self.operands, self.bits = payload, operands, bits
+        self.name: str | None = None
+        """Tells it from others of the same row and payload. An argument has its own."""
         self.constant: int | None = None
         self.ones = (1 << bits) - 1
         """The bits that may be set."""
         self.lanes: tuple[int, int] | None = None
         """For a word that holds a lane mask: that mask, and which 32 lanes."""
+        self.is_leftover = False
+        """Nothing has set the register, so no lane of it matters."""
         position, uniform = 0, True
         for each in operands:
             position, uniform = max(position, each.position), uniform and each.uniform
@@ -131,6 +135,7 @@ class Graph:
         """The instruction that is being lifted."""
         self._nodes: dict[object, Node] = {}
         self.undefined = self.node("llvm.mlir.undef", None, (), 32)
+        self.undefined.is_leftover = True
         self.unfollowed = self.unread("data that ldsx does not follow")
 
     def node(
@@ -140,10 +145,12 @@ class Graph:
         operands: tuple[Node, ...] = (),
         bits: int = 32,
         uniform: bool | None = None,
+        name: str | None = None,
     ) -> Node:
-        key = row, payload, operands
+        key = row, payload, operands, name
         if (found := self._nodes.get(key)) is None:
             found = self._nodes[key] = Node(self, row, payload, operands, bits)
+            found.name = name
             found.uniform = found.uniform if uniform is None else uniform
         return found
 

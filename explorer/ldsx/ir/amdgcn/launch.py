@@ -25,6 +25,8 @@ _USER_REGISTERS = (
 _PACKS_THREAD_IDS = re.compile(r"gfx(?:90a|9[45]|9-4|1[1-9])")
 _HIDDEN = re.compile(r"hidden_(block_count|group_size|remainder|global_offset)_([xyz])")
 _QUERIES = {"block_count": "grid_dim", "group_size": "block_dim"}
+_ONE = 0x3F800000
+"""The sample of a float, as its bits."""
 _FAR_APART = 36
 """Each pointer's sample has its argument's number in the bits from here up."""
 
@@ -119,7 +121,10 @@ class Launch:
             return graph.undefined
         reason = f"what {register_name(number)} holds at the start"
         reason += "" if self.descriptor.directives else ", which only a kernel descriptor tells"
-        return graph.unread(reason, 1 if number == SCC else 32, uniform=True)
+        value = graph.unread(reason, 1 if number == SCC else 32, uniform=True)
+        # The compiler merges lanes into an undefined mask, and then tests only those lanes.
+        value.is_leftover = bool(self.descriptor.directives)
+        return value
 
     def _thread_ids(self, number: int) -> Node | None:
         directives = self.descriptor.directives
@@ -203,16 +208,20 @@ class Launch:
             return self.aperture
         if kind == "global_buffer" and size == 8:
             return self._sample(name, 64, position + 1 << _FAR_APART).half(start // 4)
+        if kind == "by_value" and is_float and size == 4:
+            return self._sample(name, 32, _ONE)
         if kind == "by_value" and not is_float:
             if size in (1, 2, 4, 8):
                 whole = self._sample(name, 8 * size)
                 return whole.half(start // 4) if size == 8 else whole.resized(32)
             return self._sample(f"{name}.{start}", 32)
         what = kind.replace("_", " ") if kind.startswith("hidden") else f"argument %{name}"
-        unknown = self.graph.node("amdgcn.argument", (f"the {what}", start), uniform=True)
+        unknown = self.graph.node(
+            "amdgcn.argument", f"the {what}", uniform=True, name=f"{name}.{start}"
+        )
         return unknown & (1 << 8 * min(4, size)) - 1
 
     def _sample(self, name: str, bits: int, usual: int | None = None) -> Node:
         type = integer_type(bits)
         payload = Produces(type) if usual is None else Constant(type, (usual,))
-        return self.graph.node("hal.interface.constant.load", (f"%{name}", payload), bits=bits)
+        return self.graph.node("hal.interface.constant.load", payload, bits=bits, name=f"%{name}")

@@ -9,18 +9,22 @@ from functools import cached_property, lru_cache, partial
 from typing import Literal
 
 from ldsx.base.cancel import token_in_force
-from ldsx.ir.amdgcn import memory
+from ldsx.base.faults import SLIPS
+from ldsx.ir.amdgcn import effects, memory
 from ldsx.ir.amdgcn.blocks import Block, Blocks
+from ldsx.ir.amdgcn.effects import Effect
 from ldsx.ir.amdgcn.graph import Graph, Node
 from ldsx.ir.amdgcn.launch import Launch
 from ldsx.ir.amdgcn.masks import Mask, Masks
-from ldsx.ir.amdgcn.memory import Effect, outside_form
+from ldsx.ir.amdgcn.memory import outside_form
 from ldsx.ir.amdgcn.registers import PHI, Registers
 from ldsx.ir.amdgcn.results import result_of
 from ldsx.ir.amdgcn.steps import Step
+from ldsx.ir.form import UnreadableError
 from ldsx.syntax.amdgcn.operands import EXEC, SCC, VCC
 from ldsx.syntax.amdgcn.ops import FunctionOp
 
+_FAILURES: tuple[type[Exception], ...] = (UnreadableError, *SLIPS)
 _Role = Literal["lds", "copy", "flat", "outside", "orders"]
 
 
@@ -34,6 +38,16 @@ def role_of(name: str) -> _Role | None:
     if form := outside_form(name):
         return "copy" if "_lds" in name else "flat" if form.family == "flat" else "outside"
     return None
+
+
+def _effects_of(step: Step) -> list[Effect]:
+    name = step.instruction.name
+    if role_of(name) == "lds":
+        return effects.lds_effects(step)
+    if role_of(name) == "orders":
+        return effects.by_engine(step)
+    form = outside_form(name)
+    return memory.outside_effects(step, form) if form else effects.unfollowed(step)
 
 
 class Lifter:
@@ -60,9 +74,8 @@ class Lifter:
         instructions = {op.instruction for block in blocks.order for op in block.ops}
         names = {each.name for each in instructions}
         self.has_lds_barriers = any("barrier_arrive" in n or n[:7] == "tensor_" for n in names)
-        self.has_copies = any("_lds" in name for name in names) or any(
-            "lds" in each.modifiers for each in instructions
-        )
+        self.has_direct_loads = any(e.loads_to_lds and "async" not in e.name for e in instructions)
+        self.has_copies = self.has_direct_loads or any("_lds" in name for name in names)
 
     @cached_property
     def _takes_aperture(self) -> bool:
@@ -97,48 +110,46 @@ class Lifter:
     def effects_in(self, block: Block) -> list[Effect]:
         token_in_force().check()
         found: list[Effect] = []
-        is_counted = self.has_copies or self.with_data
+        is_counted = self.has_direct_loads or self.with_data
         for index, op in enumerate(block.ops):
             role = role_of(op.instruction.name)
             if (role and (is_counted or role != "outside")) or not op.instruction.form.is_known:
                 found += self.registers.settled(partial(self._effects_at, block, index))
         if block.is_lost:
-            found += memory.unfollowed(Step(self, block, len(block.ops) - 1))
+            found += effects.unfollowed(Step(self, block, len(block.ops) - 1))
         return found
 
     def _effects_at(self, block: Block, index: int) -> list[Effect]:
         step = Step(self, block, index)
-        if (effects := self._effects.get(step.position)) is None:
+        if (found := self._effects.get(step.position)) is None:
             outer, self.graph.op = self.graph.op, step.op
-            role, form = role_of(step.instruction.name), outside_form(step.instruction.name)
-            if role == "lds":
-                effects = memory.lds_effects(step)
-            elif role == "orders":
-                effects = memory.by_engine(step)
-            elif form:
-                effects = memory.outside_effects(step, form)
-            else:
-                effects = memory.unfollowed(step)
-            self._effects[step.position], self.graph.op = effects, outer
-        return effects
+            try:
+                found = _effects_of(step)
+            except _FAILURES:
+                found = effects.unfollowed(step)
+            self._effects[step.position], self.graph.op = found, outer
+        return found
 
     def _written(self, block: Block, index: int, register: int) -> Node:
         step = Step(self, block, index)
         outer, self.graph.op = self.graph.op, step.op
-        name = step.instruction.name
-        form = outside_form(name)
-        is_access = role_of(name) in ("lds", "flat")
-        access = self._effects_at(block, index)[:1] if is_access else []
-        if index in block.unfollowed:
-            value = step.unknown(1 if register == SCC else 32)
-        elif access and access[0].node.row in ("llvm.load", "llvm.atomicrmw", "amdgcn.engine"):
-            value = memory.lds_word(step, register, access[0].node)
-        elif form:
-            value = memory.outside_word(step, form, register, self._loads)
-        else:
-            value = result_of(step, register)
+        try:
+            value = None if index in block.unfollowed else self._result(step, register)
+        except SLIPS:
+            value = None
         self.graph.op = outer
-        return value
+        bits = 1 if register == SCC else 32
+        return value if value and value.bits == bits else step.unknown(bits)
+
+    def _result(self, step: Step, register: int) -> Node:
+        name = step.instruction.name
+        if role_of(name) in ("lds", "flat"):
+            for access, _ in self._effects_at(step.block, step.index)[:1]:
+                if access.row in ("llvm.load", "llvm.atomicrmw", "amdgcn.engine"):
+                    return effects.loaded_word(step, register, access)
+        if form := outside_form(name):
+            return memory.outside_word(step, form, register, self._loads)
+        return result_of(step, register)
 
     def taken(self, block: Block) -> Mask:
         """The waves that take the branch at a block's end."""

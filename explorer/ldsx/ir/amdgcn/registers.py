@@ -218,7 +218,7 @@ class Registers:
         """It is right for the 32 lanes of one half of a wave."""
         if word.lanes and word.lanes[1] == half:
             return word.lanes[0]
-        if word.constant in (0, -1) or word is self.graph.undefined:
+        if word.constant in (0, -1) or word.is_leftover:
             return ALL if word.constant else NONE
         return self._once(self._lanes_of_word, word, half)
 

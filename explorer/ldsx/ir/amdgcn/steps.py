@@ -23,8 +23,10 @@ class Context(Protocol):
     registers: Registers
     launch: Launch
     with_data: bool
+    has_direct_loads: bool
+    """They share their counter with other accesses of global memory."""
     has_copies: bool
-    """Direct loads or the like, whose counters other instructions may share."""
+    """Those, or the copies of any other engine."""
     has_lds_barriers: bool
 
     def may_be_in_lds(self, high: Node) -> bool: ...

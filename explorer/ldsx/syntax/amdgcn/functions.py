@@ -67,15 +67,26 @@ def functions_of(listing: Listing, piece: Piece) -> list[FunctionOp]:
         function.edges = [_edges(ops[at - 1], at, numbers, targets.found) for at in cuts[1:]]
         function.descriptor = listing.descriptors.get(name) or Descriptor(name)
         function.descriptor.chip = listing.chip
-        returns = any(b[-1].instruction.flow == "indirect" and not b[-1].target for b in blocks)
-        ends = any(block[-1].instruction.flow == "end" for block in blocks)
-        is_undeclared = not listing.descriptors and (ends or not returns)
-        function.is_kernel = name in listing.descriptors or is_undeclared
+        function.is_kernel = (
+            name in listing.descriptors if listing.descriptors else _is_like_a_kernel(blocks)
+        )
         functions.append(function)
         landings.update({at: (function, number) for at, number in numbers.items()})
     for at, to in targets.found.items():
         ops[at].landing = landings.get(to)
+    named = {name for name, _ in heads.values()}
+    for name, descriptor in listing.descriptors.items():
+        if name not in named and descriptor.size_place:
+            message = f"the kernel '{name}' has no code: no instruction follows such a label"
+            listing.flaws.append(Flaw(descriptor.size_place, message))
     return functions
+
+
+def _is_like_a_kernel(blocks: list[list[InstructionOp]]) -> bool:
+    """It ends the program, or at least it is code that does not return to a caller."""
+    flows = {block[-1].instruction.flow for block in blocks if not block[-1].target}
+    is_code = any(op.instruction.form.is_known for block in blocks for op in block)
+    return "end" in flows or (is_code and "indirect" not in flows)
 
 
 def _edges(
@@ -165,7 +176,7 @@ class _Targets:
             if not instruction.writes & wanted:
                 continue
             if instruction.name == "s_getpc_b64":
-                known = self.ops[before].address is not None
+                known = self.ops[before].address is not None and offset  # 0 awaits a relocation
                 if is_loaded and not is_in_table:
                     return None
                 return label or (_after(self.ops, before) + offset if known else None)

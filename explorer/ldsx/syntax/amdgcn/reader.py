@@ -19,7 +19,7 @@ from ldsx.syntax.statements import Flaw, Statements
 _COMMENTS = re.compile(rf"(?:;|//).*|{STRING}|(/\*(?s:.*?)(?:\*/|\Z))")
 _LABEL = re.compile(rf'(?:({NAME}|\d+)|"([^"]+)"|(?:[0-9a-f]{{8,16}} )?<(.+)>):(?!:)\s*')
 _ASSIGNMENT = re.compile(rf"(?:\.(?:set|equ|equiv)\s+({NAME})\s*,|({NAME})\s*=(?!=))(.*)")
-_ADDRESS = re.compile(r" ?([0-9A-Fa-f]{8,16}):")
+_ADDRESS = re.compile(r" ?([0-9A-Fa-f]{8,16}):(?: [0-9A-Fa-f]{4}([0-9A-Fa-f]{4}))?")
 _DUMP_HEADING = re.compile(r"Disassembly of section |.*:\s+file format |\.\.\.$")
 _FILE = re.compile(rf"\.file\s+(\d{{1,9}})\s+({STRING})(?:\s+({STRING}))?")
 _TRITON = re.compile(r'\.asciz\s+"triton"')
@@ -126,6 +126,14 @@ class _Reader:
         if name[:5] == "s_set":
             self._follow_msbs(instruction)
         address = _ADDRESS.match(comment) if comment else None
+        if (
+            address
+            and instruction.is_symbolic
+            and instruction.flow in ("branch", "jump")
+            and address[2]
+        ):
+            # A disassembly may name a label that it never prints. The encoding has the distance.
+            instruction = read_instruction(f"{name} 0x{address[2]}")
         op.instruction, op.source, op.target, op.landing = instruction, self.source, None, None
         op.address = int(address[1], 16) if address else None
         ops.append(op)
@@ -159,8 +167,7 @@ class _Reader:
             else:
                 self.symbols.pop(name, None)
         elif word in _DATA:
-            last = listing.ops[-1].instruction.flow if listing.ops else "end"
-            return not self.in_code or last in ("end", "jump", "indirect")
+            return not self.in_code
         elif word in (".text", ".section", ".rodata", ".data", ".bss"):
             self.in_code = ".text" in code or '"ax' in code or "#execinstr" in code
             if _DATA_SECTION.search(code):

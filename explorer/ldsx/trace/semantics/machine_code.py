@@ -49,7 +49,7 @@ def lds_pointers(machine: Machine) -> Callable[..., Ptr]:
         reached, used = machine.per_thread(address.value), _running(machine, lanes)
         reached = reached if used is None else reached[used]
         past = reached[reached < FAR] >= first  # a direct load's far lanes are off
-        if past.size and past.all():
+        if past.size and past.all() and not (across and address.sampled):
             return Ptr(dynamic, start + address)
         return Ptr(across if past.any() else static, address)
 

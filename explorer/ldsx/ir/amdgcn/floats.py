@@ -1,0 +1,95 @@
+"""Single-precision arithmetic on words, through which the compiler divides integers.
+
+The hardware's reciprocal may be off in its last bit, which the steps after it put right.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ldsx.ir.amdgcn.graph import Node, integer_type
+from ldsx.ir.payloads import Arithmetic, Conversion
+from ldsx.syntax.types import Scalar
+
+Function = Callable[..., Node]
+
+_F32 = Scalar("f32", 32)
+_TO_FLOAT, _TO_BITS = Conversion(integer_type(32), _F32), Conversion(_F32, integer_type(32))
+
+
+def _as_float(word: Node) -> Node:
+    if word.row == "llvm.bitcast" and word.payload == _TO_BITS:
+        return word.operands[0]
+    return word.graph.node("llvm.bitcast", _TO_FLOAT, (word,))
+
+
+def _as_word(number: Node) -> Node:
+    return number.graph.node("llvm.bitcast", _TO_BITS, (number,))
+
+
+def float_function(function: str, *words: Node) -> Node:
+    operands = tuple(map(_as_float, words))
+    return _as_word(words[0].graph.node("llvm.fadd", Arithmetic(function, _F32), operands))
+
+
+def compare_floats(predicate: str, a: Node, b: Node) -> Node:
+    return a.graph.node("llvm.fcmp", Arithmetic(predicate, _F32), (_as_float(a), _as_float(b)), 1)
+
+
+def _from_integer(value: Node, signed: bool) -> Node:
+    conversion = Conversion(integer_type(32), _F32, signed)
+    return _as_word(value.graph.node("llvm.sitofp", conversion, (value,)))
+
+
+def _to_integer(signed: bool) -> Function:
+    """It saturates. These are the floats nearest to the ends of each range."""
+    low, high = (0xCF000000, 0x4EFFFFFF) if signed else (0, 0x4F7FFFFF)
+
+    def convert(word: Node) -> Node:
+        graph = word.graph
+        word = float_function(
+            "minnum", float_function("maxnum", word, graph.number(low)), graph.number(high)
+        )
+        return graph.node(
+            "llvm.fptosi", Conversion(_F32, integer_type(32), signed), (_as_float(word),)
+        )
+
+    return convert
+
+
+def _floating(function: str) -> Function:
+    return lambda a, b: float_function(function, a, b)
+
+
+def _reciprocal(a: Node) -> Node:
+    return float_function("fdiv", a.graph.number(0x3F800000), a)
+
+
+def _multiply_then_add(a: Node, b: Node, c: Node) -> Node:
+    return float_function("fadd", float_function("fmul", a, b), c)
+
+
+def _from_byte(byte: int) -> Function:
+    return lambda a: _from_integer(a >> 8 * byte & 255, False)
+
+
+ROWS: dict[str, Function] = {
+    "cvt_f32_u32": lambda a: _from_integer(a, False),
+    "cvt_f32_i32": lambda a: _from_integer(a, True),
+    "cvt_u32_f32": _to_integer(False),
+    "cvt_i32_f32": _to_integer(True),
+    "rcp_f32 rcp_iflag_f32 s_rcp_f32": _reciprocal,
+    "trunc_f32": lambda a: float_function("trunc", a),
+    "floor_f32": lambda a: float_function("floor", a),
+    "ceil_f32": lambda a: float_function("ceil", a),
+    "rndne_f32": lambda a: float_function("rint", a),
+    "add_f32": _floating("fadd"),
+    "sub_f32": _floating("fsub"),
+    "subrev_f32": lambda a, b: float_function("fsub", b, a),
+    "mul_f32": _floating("fmul"),
+    "min_f32": _floating("minnum"),
+    "max_f32": _floating("maxnum"),
+    "fma_f32 fmac_f32 fmaak_f32 fmamk_f32": lambda a, b, c: float_function("fma", a, b, c),
+    "mad_f32 mac_f32 madak_f32 madmk_f32": _multiply_then_add,
+    **{f"cvt_f32_ubyte{byte}": _from_byte(byte) for byte in range(4)},
+}
