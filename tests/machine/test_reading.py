@@ -181,7 +181,7 @@ def test_damaged_assembly_raises_only_clear_errors(chip):
     code, chance, opened_count = text[: text.index(".end_amdhsa_kernel") + 20], random.Random(3), 0
     for _ in range(25):
         try:
-            for each in (document := Document(damaged(code, chance))).kernels:
+            for each in Document(damaged(code, chance)).kernels:
                 opened_count += bool(each.with_data.body.instrs and each.target)
         except LdsxError as error:
             assert "\n" not in str(error)

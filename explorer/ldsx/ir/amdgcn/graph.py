@@ -33,7 +33,7 @@ class Node:
     in zeros."""
 
     __slots__ = (
-        "bits", "constant", "graph", "is_leftover", "lanes", "name", "ones", "op", "operands",
+        "bits", "constant", "graph", "lanes", "name", "ones", "op", "operands",
         "payload", "position", "row", "uniform",
     )  # fmt: skip
 
@@ -51,8 +51,6 @@ class Node:
         """The bits that may be set."""
         self.lanes: tuple[int, int] | None = None
         """For a word that holds a lane mask: that mask, and which 32 lanes."""
-        self.is_leftover = False
-        """Nothing has set the register, so no lane of it matters."""
         position, uniform = 0, True
         for each in operands:
             position, uniform = max(position, each.position), uniform and each.uniform
@@ -135,7 +133,6 @@ class Graph:
         """The instruction that is being lifted."""
         self._nodes: dict[object, Node] = {}
         self.undefined = self.node("llvm.mlir.undef", None, (), 32)
-        self.undefined.is_leftover = True
         self.unfollowed = self.unread("data that ldsx does not follow")
 
     def node(

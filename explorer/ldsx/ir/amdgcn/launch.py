@@ -103,6 +103,9 @@ class Launch:
         for axis in range(3) if self.generation < 12 else ():
             if self._is_enabled(f"system_sgpr_workgroup_id_{'xyz'[axis]}", not axis):
                 found.append(self.query("block_id", axis))
+        for name in ("workgroup_info", "private_segment_wavefront_offset"):
+            if self._is_enabled(f"system_sgpr_{name}"):
+                found.append(self.graph.unread(f"the {name.replace('_', ' ')}", uniform=True))
         return found
 
     def register(self, number: int) -> Node:
@@ -117,14 +120,11 @@ class Launch:
             return self._scalars[number]
         if number >= REGISTERS:
             return graph.unread("a value loaded from memory")
-        if number >= VGPR:
+        if number >= VGPR or (number < TTMP and self.descriptor.directives):
             return graph.undefined
         reason = f"what {register_name(number)} holds at the start"
         reason += "" if self.descriptor.directives else ", which only a kernel descriptor tells"
-        value = graph.unread(reason, 1 if number == SCC else 32, uniform=True)
-        # The compiler merges lanes into an undefined mask, and then tests only those lanes.
-        value.is_leftover = bool(self.descriptor.directives)
-        return value
+        return graph.unread(reason, 1 if number == SCC else 32, uniform=True)
 
     def _thread_ids(self, number: int) -> Node | None:
         directives = self.descriptor.directives

@@ -218,7 +218,7 @@ class Registers:
         """It is right for the 32 lanes of one half of a wave."""
         if word.lanes and word.lanes[1] == half:
             return word.lanes[0]
-        if word.constant in (0, -1) or word.is_leftover:
+        if word.constant in (0, -1) or word is self.graph.undefined:
             return ALL if word.constant else NONE
         return self._once(self._lanes_of_word, word, half)
 
@@ -244,7 +244,9 @@ class Registers:
             self._once(self._steady_exec, block)
             return masks.both(self._once(self._mask_phi, first, block, ALL), ran)
         inside = self._once(self._mask_phi, first, block, ran)
-        outside = self._once(self._mask_phi, first, block, masks.invert(ran)) if ran != ALL else NONE
+        outside = (
+            self._once(self._mask_phi, first, block, masks.invert(ran)) if ran != ALL else NONE
+        )
         return masks.choose(ran, inside, outside)
 
     def _mask_phi(self, first: int, block: Block, care: Mask) -> Mask:

@@ -25,7 +25,7 @@ def result_of(step: Step, register: int) -> Node:
     if instruction.dual and instruction.dual.writes >> register & 1:
         return result_of(Step(step.context, step.block, step.index, instruction.dual), register)
     name = instruction.name
-    if not instruction.sources and name != "s_getreg_b32":
+    if not (instruction.sources or "swap" in name or name == "s_getreg_b32"):
         return step.unknown(1 if register == SCC else 32)
     if name.startswith(("v_cmp", "s_cmp", "s_bitcmp")):
         return compared(step, register)
