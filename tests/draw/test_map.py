@@ -135,10 +135,9 @@ def test_an_unknown_base_gives_relative_ranges():
 
 
 def test_abstract_lds_is_never_zero_bytes():
-    drawn = text_of(case("real/triton_matmul_async_gfx950.ttgir"))
-    assert (
-        "size unknown" in drawn and "LLVM-dialect" in drawn and not re.search(r"\b0 (of|B)", drawn)
-    )
+    as_it_stands = Document(case("real/triton_matmul_async_gfx950.ttgir").read_text())
+    drawn = to_text(draw_map(as_it_stands.map()))
+    assert "size unknown" in drawn and "not placed" in drawn and not re.search(r"\b0 (of|B)", drawn)
 
 
 @pytest.mark.parametrize("width", [60, 100])

@@ -387,7 +387,8 @@ step("HIP has findings, a hover and the map, and is compiled again on save", asy
   await ui.command("View: Focus First Editor Group");
   await ui.goTo(...workspace.find("tile.hip", "tile[t][3]"));
   await ui.panel.locator(".banks svg", { hasText: "32-way" }).waitFor();
-  await ui.screenshots("hip", () => ui.hover("LDS read"));
+  await ui.screenshots("hip");
+  await ui.hover("LDS read");
   await page.keyboard.press("Escape");
   await ui.command("Quick Fix...");
   await page.locator(".action-widget .monaco-list-row.focused", { hasText: "tile[" }).waitFor();
@@ -422,8 +423,8 @@ step("Python shows its configs once the script has been run", async () => {
 step("assembly has findings, and a hover on its waits", async () => {
   await ui.open("waits.s");
   await squiggle("error").waitFor({ state: "attached" });
-  await ui.goTo(...workspace.find("waits.s", "s_waitcnt"));
-  await ui.screenshots("assembly", () => ui.hover("lgkmcnt(1)"));
+  await ui.goTo(workspace.find("waits.s", "s_waitcnt")[0], 8);
+  await ui.hover("lgkmcnt(1)");
   await page.keyboard.press("Escape");
 });
 

@@ -76,7 +76,9 @@ class Survey:
         if not self.has_checked(kernel, stage):
             document = self._documents[kernel]
             try:
-                check = document.check_alone(kernel, every_value=stage != QUICK)
+                check = document.check_alone(
+                    kernel, None, stage != QUICK, redundant_barriers=stage == NOTES
+                )
                 if self._in_dumps:
                     check = _judged_in_dump(document, check, kernel in self._firsts)
             except Cancelled:
