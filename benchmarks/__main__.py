@@ -13,6 +13,7 @@ BENCHMARKS = (
     "terminal",
     "scaling",
     "triton_cache",
+    "sources",
 )
 
 if __name__ == "__main__":

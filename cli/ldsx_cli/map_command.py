@@ -80,7 +80,8 @@ def _confirmed(session: Session) -> Iterator[tuple[Document, Kernel, KernelMap]]
             confirmation = session.lowering(kernel, document).confirm()
             for note in confirmation.notes:
                 complain(f"@{kernel.name}: {note}")
-            yield document, kernel, confirmation.map
+            placer = session.production and session.production.placer(document)
+            yield document, kernel, placer.map(confirmation.map) if placer else confirmation.map
 
 
 def _picture(maps: list[KernelMap], width: int) -> Picture:
