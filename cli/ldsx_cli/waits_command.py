@@ -23,14 +23,14 @@ def command(file: str, as_json: bool, loose: bool, kernel: str | None, options: 
         wait
         for document, kernels in session.selected()
         for each in kernels
-        for wait in document.waits(each)
+        for wait in session.waits(document, each)
         if wait.could_be_looser or not loose
     ]
     if as_json:
         print_json({"waits": waits})
         return
     for wait in waits:
-        click.echo(printable(f"{session.document.name}:{wait.line}: {wait.spelled}"))
+        click.echo(printable(f"{session.name}:{wait.line}: {wait.spelled}"))
         click.echo("".join(f"  {sentence}\n" for sentence in wait.sentences()), nl=False)
     if not waits:
         click.echo("No wait could be looser." if loose else "There are no waits.")

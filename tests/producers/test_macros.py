@@ -55,7 +55,7 @@ def opened(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_finding_is_at_the_call_and_its_origin_in_the_macro(opened, ending):
     document = opened(TEXT.replace("\n", ending))
     (error,) = document.check().errors
@@ -68,6 +68,11 @@ def test_a_finding_is_at_the_call_and_its_origin_in_the_macro(opened, ending):
     assert stores == [(line_of(TEXT, "STORE"), start) for start in (0, 256, 512)]
     assert not faults(opened(TEXT.replace("lgkmcnt(1)", "lgkmcnt(0)")).check())
     assert not faults(opened(TEXT.replace("; EARLY", "; ldsx: ignore[missing-wait]")).check())
+
+
+def test_a_wait_names_the_lines_that_call_the_macros(opened):
+    (wait,) = opened(TEXT).waits()
+    assert (wait.line, wait.leaves) == (line_of(TEXT, "s_waitcnt"), (line_of(TEXT, "FETCH 5"),))
 
 
 def test_the_copies_of_one_line_make_one_finding(opened):

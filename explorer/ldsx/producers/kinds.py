@@ -40,9 +40,9 @@ class Kind(NamedTuple):
 
 
 _CPP = ".cpp", ".cc", ".cxx", ".cuh", ".h", ".hpp"
-MACRO = r"(?m)^[ \t]*+(?:\.(?:macro|rept|irpc?|if\w*|include)\b|#[ \t]*+(?:include|define) )"
+MACRO = r"(?m)(?:^|\r)[ \t]*+(?:\.(?:macro|rept|irpc?|if\w*|include)\b|#[ \t]*+(?:include|define) )"
 _ENCODED = r"^[ \t]*+\.(?:long|inst)[ \t]+0x[0-9a-fA-F]{8}\b"
-_ON_TENSORS = r"dispatch\.tensor\.store |iree_codegen\.store_to_buffer "
+_ON_TENSORS = r"\.(?:tensor\.store|store_to_buffer) "
 KINDS: tuple[Kind, ...] = (
     Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".ttgir")),
     Kind("a Triton cache entry", "triton.inputs", markers=(".llir", ".json")),

@@ -6,7 +6,7 @@ import re
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ldsx.base.findings import Finding, KernelVerdict, Related, Report, combine, verdict_of
 from ldsx.base.origins import Origin
@@ -16,6 +16,9 @@ from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.maps import KernelMap
 from ldsx.producers.builds import Build, Spot
+
+if TYPE_CHECKING:
+    from ldsx.checks.wait_counts import CounterWait
 
 _LINE = re.compile(r"(?<!ISA )\bline (\d{1,9})\b")
 
@@ -56,6 +59,20 @@ class Placer:
     def map(self, lds: KernelMap) -> KernelMap:
         placed: KernelMap = self._part(lds)
         return replace(placed, target_assumed=lds.target_assumed or self.build.target_assumed)
+
+    def wait(self, wait: CounterWait) -> CounterWait:
+        def lines(numbers: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(dict.fromkeys(map(self.line, numbers)))
+
+        return replace(
+            wait,
+            line=self.line(wait.line),
+            completes=lines(wait.completes),
+            leaves=lines(wait.leaves),
+            needed_by=wait.needed_by and self.line(wait.needed_by),
+            needed_for=wait.needed_for and self.line(wait.needed_for),
+            unknown=wait.unknown and self.words(wait.unknown),
+        )
 
     def words(self, text: str) -> str:
         return self._renaming.words(self._with_lines(text))

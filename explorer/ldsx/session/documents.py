@@ -19,6 +19,7 @@ from ldsx.session.settings import Settings
 
 if TYPE_CHECKING:
     from ldsx.base.edits import Remedies
+    from ldsx.checks.wait_counts import CounterWait
     from ldsx.trace.analysis import Analysis
 
 
@@ -82,6 +83,9 @@ class BuiltDocument(Document):
         pairs = ((self.holding(kernel), kernel) for kernel in kernels)
         reports = [self._session.placed(own, own.check([k], max_lds)) for own, k in pairs]
         return combine([Report((), Coverage()), *reports])
+
+    def waits(self, kernel: Kernel | str | None = None) -> list[CounterWait]:
+        return self._session.waits(self.holding(kernel), self.kernel(kernel))
 
     def remedies(self, finding: Finding) -> Remedies:
         return self._production.remedies(finding)

@@ -45,7 +45,7 @@ class Production:
     @classmethod
     def of(cls, input: Input, settings: Settings, own: Document | None) -> Production:
         assert input.kind
-        text = input.text.removeprefix(BOM)
+        text = _with_line_feeds(input.text.removeprefix(BOM))
         request = Request(input.name, text, input.path, settings.options, *settings.compiler)
         return cls(input, input.kind.produce(request), settings, own)
 
@@ -171,7 +171,7 @@ class Production:
 
     def quote(self, report: Report, quotes: Quotes) -> None:
         """The input's own text comes first, since an editor may not have saved it."""
-        own = self.text.split("\n") if report.findings else []
+        own = _with_line_feeds(self.text).split("\n") if report.findings else []
 
         def line_of(file: str, line: int) -> str | None:
             if file != self.name:
@@ -199,6 +199,11 @@ def for_all_builds(reports: Sequence[Report]) -> tuple[Finding, ...]:
         said = f" ({which} {kernel.title})" if kernel and kernel.title and not is_general else ""
         shown += (replace(each, message=each.message + said) for each in worst)
     return tuple(shown)
+
+
+def _with_line_feeds(text: str) -> str:
+    """A compiler ends a line at a lone carriage return too. Offsets stay as they are."""
+    return text if "\n" in text else text.replace("\r", "\n")
 
 
 def _gravity(finding: Finding) -> tuple[bool, int]:

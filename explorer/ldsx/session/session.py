@@ -23,6 +23,7 @@ from ldsx.session.quotes import Quotes
 from ldsx.session.settings import Settings
 
 if TYPE_CHECKING:
+    from ldsx.checks.wait_counts import CounterWait
     from ldsx.document import Document
     from ldsx.kernels.kernel import Kernel
     from ldsx.maps import KernelMap
@@ -282,6 +283,11 @@ class Session:
             if placer := self.production and self.production.placer(document):
                 maps = list(map(placer.map, maps))
             yield from ((document, *each) for each in zip(kernels, maps, strict=True))
+
+    def waits(self, document: Document, kernel: Kernel) -> list[CounterWait]:
+        """Of one of the `selected` kernels, on the lines of what the user named."""
+        placer = self.production and self.production.placer(document)
+        return list(map(placer.wait, document.waits(kernel))) if placer else document.waits(kernel)
 
     @property
     def verifier(self) -> Verifier:
