@@ -15,6 +15,7 @@ from ldsx.checks.rules.dynamic_size import SizeUnknown
 from ldsx.checks.rules.uninitialized import PerhapsUsed
 from ldsx.syntax.ops import Op
 
+COUNTS_ARRIVALS = "barriers that count their own arrivals are followed only for given values"
 _FAULTS = {
     "race": "a race",
     "missing-wait": "a missing wait",

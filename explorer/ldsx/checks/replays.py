@@ -12,15 +12,19 @@ from ldsx.checks.other_runs import Values
 from ldsx.checks.problems import Problem
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Sample
-from ldsx.trace.scenario import Data
 
-_WORK_TO_SHRINK = 300_000
+_WORK_TO_SHRINK = 150_000
 """The ops that all the runs may execute which look for smaller values."""
 _MANY_TILES = 1024
 
 
-def faults_with(analysis: Analysis, values: Values, data: Data | None = None) -> list[Problem]:
-    other, pinned = analysis.under(Options(values=values), data), [Sample(*each) for each in values]
+def faults_with(analysis: Analysis, values: Values) -> list[Problem]:
+    return faults_in(analysis.under(Options(values=values)), values)
+
+
+def faults_in(other: Analysis, values: Values) -> list[Problem]:
+    """Of the run that these values give."""
+    pinned = [Sample(*each) for each in values]
     faults = demote_assumed(other, find_faults(other), find_faults)
     return [replace(fault, values=(*pinned, *fault.values)) for fault in faults if fault.is_fault]
 

@@ -31,7 +31,7 @@ from ldsx.trace.tensors import frame
 from ldsx.trace.transfer import Run
 from ldsx.trace.values import NULL, Aggregate, Unknown, Value
 
-WORK_FOR_A_KERNEL = 600_000
+WORK_FOR_A_KERNEL = 200_000
 """The ops that all its paths together may execute, beyond a few passes over its own text."""
 _MOST_PATHS = 200
 

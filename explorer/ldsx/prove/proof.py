@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 
 from ldsx.checks.problems import Problem
-from ldsx.checks.proofs import GaveUp, NeedsDynamic, NotRuledOut, Proof, Required
+from ldsx.checks.proofs import COUNTS_ARRIVALS, GaveUp, NeedsDynamic, NotRuledOut, Proof, Required
 from ldsx.checks.rules.alignment import check_promises
 from ldsx.checks.rules.transfers import check_transfers
 from ldsx.prove.alarms import Alarm
@@ -114,10 +114,7 @@ class _Attempt:
                 cause = f"this op depends on {event.why.reason}" if event.why else None
                 yield cause or "ldsx does not know all that this op does", event.op
             elif isinstance(event, Handoff):
-                yield (
-                    "barriers that count their own arrivals are followed only for given values",
-                    event.op,
-                )
+                yield COUNTS_ARRIVALS, event.op
             elif isinstance(event, Access) and event.transfer and event.kind == "load":
                 yield "copies out of LDS are followed only for given values", event.op
             elif isinstance(event, Access) and event.unknown:

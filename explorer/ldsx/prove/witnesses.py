@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldsx.base.options import Options
 from ldsx.checks.faults import find_faults
 from ldsx.checks.hazard_facts import Race
 from ldsx.checks.other_runs import Values
 from ldsx.checks.problems import Problem
-from ldsx.checks.replays import faults_with, is_a_matter_of_trips
+from ldsx.checks.replays import faults_in, is_a_matter_of_trips
 from ldsx.prove.alarms import Alarm
 from ldsx.prove.algebra import compare, substituted
 from ldsx.prove.exploration import Walked
@@ -29,7 +30,7 @@ from ldsx.trace.values import Unknown
 _LARGEST = 1 << 24
 """A fault that needs a greater value is most likely an overflow, which no run would bear out."""
 _TRIES_FOR_AN_OP = 4
-_MOST_REPLAYS = 12
+_WORK_TO_REPLAY, _WORK_OF_ANY_REPLAY = 120_000, 10_000
 _MOST_SMALL_DATA = 4
 _SUMMARISED = Unknown("the trip of a long loop")
 _HAZARDS = {"race", "missing-wait", "unfenced-barrier"}
@@ -48,9 +49,9 @@ def findings(
     for alarm in alarms:
         groups.setdefault((alarm.code, alarm.ops), []).append(alarm)
     found: dict[object, Problem] = {}
-    replays = 0
+    work = 0
     for alike in groups.values():
-        if replays >= _MOST_REPLAYS or any(_is_about(each, alike[0]) for each in found.values()):
+        if work > _WORK_TO_REPLAY or any(_is_about(each, alike[0]) for each in found.values()):
             continue
         candidates: list[Candidate] = []
         for alarm in sorted(alike, key=lambda each: len(each.path.choices))[:_TRIES_FOR_AN_OP]:
@@ -59,14 +60,15 @@ def findings(
         for candidate in sorted(
             candidates, key=lambda each: (bool(each.data), sum(n for _, n in each.values))
         ):
-            replays += 1
-            if shown := [
-                each for each in faults_with(analysis, *candidate) if _is_about(each, alike[0])
-            ]:
+            run = analysis.under(Options(values=candidate.values), candidate.data)
+            work += run.trace.work + _WORK_OF_ANY_REPLAY
+            if shown := [p for p in faults_in(run, candidate.values) if _is_about(p, alike[0])]:
                 for problem in shown:
                     found.setdefault(
                         (problem.code, problem.place), _judged(analysis, problem, candidate)
                     )
+                break
+            if work > _WORK_TO_REPLAY:
                 break
     return list(found.values())
 
