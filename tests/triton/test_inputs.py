@@ -53,7 +53,7 @@ def test_each_form_gives_the_finding_on_its_own_lines(tiles, tmp_path, without_t
 
 def test_arguments_have_the_users_names(tiles):
     desk, entries = tiles
-    for path in ("tiles.py", entries["ring"] / "ring.llir", entries["ring"] / "ring.ttgir"):
+    for path in ("tiles.py", entries["ring"] / "ring.ttgir", entries["ring"] / "ring.amdgcn"):
         reports = (
             desk.json("check", path, "--kernel", "ring", "--set", f"steps={n}") for n in (0, 3)
         )

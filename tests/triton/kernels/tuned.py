@@ -40,6 +40,12 @@ def benchmark(n, who):
     return triton.testing.do_bench(lambda: transposed(x))
 
 
+class Flip(torch.autograd.Function):
+    forward = staticmethod(lambda _, x: transposed(x))
+    backward = staticmethod(lambda _, dy: transposed(dy + torch.zeros(1, device=dy.device)))
+
+
+Flip.apply(torch.ones(64, 64, device=DEVICE, requires_grad=True)).sum().backward()
 assert torch.cuda.is_available() and "gfx" in torch.cuda.get_device_properties(0).gcnArchName
 benchmark.run(print_data=True, save_path=".")
 x = torch.rand(128, 128, generator=torch.Generator("cuda").manual_seed(0), device="cuda").cuda()

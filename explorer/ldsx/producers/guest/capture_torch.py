@@ -134,6 +134,14 @@ def _patch_devices(torch: Any) -> None:
 
     start = DeviceContext.__init__
     DeviceContext.__init__ = lambda self, device: start(self, on_cpu(device))
+    # A mode is off inside the calls that it handles, but a `backward` is the script's code again.
+    if backward := getattr(torch.autograd, "_engine_run_backward", None):
+
+        def backward_on_cpu(*arguments: Any, **named: Any) -> Any:
+            with Redirect():
+                return backward(*arguments, **named)
+
+        torch.autograd._engine_run_backward = backward_on_cpu
     Redirect().__enter__()
 
 

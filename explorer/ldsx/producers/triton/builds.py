@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -132,7 +133,9 @@ class MachineBuild(Build):
         self._ir = ir
         self.title, self.stale, self.source = ir.title, ir.stale, ir.source
         self.siblings, self.ignored = ir.siblings, ir.ignored
-        self.options = replace(ir.options, assume=())
+        self.names = {f"arg{position}": name for position, name in ir.names.items()}
+        promises = tuple(re.sub(r"^%(?=\d)", "arg", each) for each in ir.options.assume)
+        self.options = replace(ir.options, assume=promises)
 
     def locate(self, spot: Spot) -> Spot | None:
         return self._ir.locate(spot if self.file == self.name else spot._replace(line=0))
