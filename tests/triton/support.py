@@ -5,7 +5,11 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import patch
 
+from ldsx import Options
+from ldsx.base.plain import to_plain
+from ldsx.session import Session, Settings
 from tests.support import ldsx
 
 KERNELS = Path(__file__).with_name("kernels")
@@ -28,6 +32,17 @@ class Desk:
         done = self.ldsx(*arguments, "--json", python=python)
         assert done.stdout, done.stderr
         return json.loads(done.stdout)
+
+    def check(self, path, python=None, kernel=None, max_lds=None, **options):
+        """What `ldsx check --json` prints, without the cost of starting it and Triton."""
+        with patch.dict(os.environ, self.environment(python)):
+            settings = Settings(Options(**options), kernel, max_lds=max_lds)
+            return to_plain(Session.open(self.folder / path, settings).check())
+
+    def maps(self, path, python=None, kernel=None):
+        with patch.dict(os.environ, self.environment(python)):
+            session = Session.open(self.folder / path, Settings(kernel=kernel))
+            return [to_plain(lds) for *_, lds in session.maps()]
 
     def capture(self, *arguments):
         captured = self.json("capture", *arguments, "--target", "gfx950")

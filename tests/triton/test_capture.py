@@ -27,7 +27,7 @@ def test_a_script_for_a_gpu_keeps_its_launches_when_its_own_check_fails(tuned):
     )
     grids = {each["constants"]["T"]: each["grids"] for each in captured["kernels"]}
     assert grids == {"32": [[2, 2, 1], [4, 4, 1]], "64": [[1, 1, 1], [2, 2, 1]]}
-    kernels = desk.json("check", "tuned.py")["kernels"]
+    kernels = desk.check("tuned.py")["kernels"]
     assert [each["title"] for each in kernels] == ["T=32 num_warps=2", "T=64 num_warps=4"]
     assert all(each["verdict"] in ("tested", "proved") for each in kernels)
     # Nothing was timed, so nothing may pass for a timing.
@@ -58,7 +58,7 @@ def test_a_copy_of_a_script_gets_its_own_lines(desk):
     desk.capture("tiles.py", "hasty")
     (desk.folder / "twin.py").write_bytes((desk.folder / "tiles.py").read_bytes())
     desk.capture("twin.py", "hasty")
-    assert places(desk.json("check", "twin.py"), "missing-wait") == [
+    assert places(desk.check("twin.py"), "missing-wait") == [
         ("twin.py", desk.line("twin.py", "early = "))
     ]
 
@@ -66,9 +66,7 @@ def test_a_copy_of_a_script_gets_its_own_lines(desk):
 def test_flydsl(tmp_path, with_torch):
     desk = Desk(tmp_path, with_torch)
     desk.capture("rotate.py")
-    [race] = [
-        each for each in desk.json("check", "rotate.py")["findings"] if each["code"] == "race"
-    ]
+    [race] = [each for each in desk.check("rotate.py")["findings"] if each["code"] == "race"]
     lines = {race["line"], race["related"][0]["line"]}
     assert lines == {desk.line("rotate.py", "table[t] ="), desk.line("rotate.py", "result[t] =")}
 

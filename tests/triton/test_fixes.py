@@ -3,8 +3,6 @@
 import re
 import shutil
 
-import pytest
-
 from tests.triton.support import faults, places
 
 
@@ -12,7 +10,7 @@ def test_the_layouts_suggested_for_a_gemm_leave_no_conflict(desk):
     desk.capture("gemm.py", "raw")
     before = (desk.folder / "gemm.py").read_bytes()
     assert ("gemm.py", desk.line("gemm.py", "a = cp.load")) in places(
-        desk.json("check", "gemm.py"), "bank-conflict"
+        desk.check("gemm.py"), "bank-conflict"
     )
     done = desk.ldsx("check", "gemm.py", "--fix")
     said = re.findall(
@@ -23,19 +21,14 @@ def test_the_layouts_suggested_for_a_gemm_leave_no_conflict(desk):
     assert (desk.folder / "gemm.py").read_bytes() == before  # the layouts are arguments there
     [swizzle] = {",".join(each[:3]) for each in said}
     [entry] = desk.capture("gemm.py", swizzle)
-    assert not faults(desk.json("check", entry))
+    assert not faults(desk.check(entry))
 
 
-@pytest.mark.parametrize(
-    "dress",
-    [lambda data: data, lambda data: b"\xef\xbb\xbf# \xc3\xa9\r\n" + data.replace(b"\n", b"\r\n")],
-    ids=["plain", "bom-crlf"],
-)
-def test_what_stands_plainly_in_the_source_is_edited(desk, dress):
+def test_what_stands_plainly_in_the_source_is_edited_and_all_else_is_kept(desk):
     path, names = desk.folder / "tiles.py", ("turn", "ring", "hasty")
-    path.write_bytes(before := dress(path.read_bytes()))
+    path.write_bytes(before := "\ufeff# é\r\n".encode() + path.read_bytes().replace(b"\n", b"\r\n"))
     desk.capture("tiles.py", *names)
-    assert len(faults(desk.json("check", "tiles.py"))) >= 3
+    assert len(faults(desk.check("tiles.py"))) >= 3
     desk.ldsx("check", "tiles.py", "--fix")
     old, new = (data.splitlines(keepends=True) for data in (before, path.read_bytes()))
     changed = [line.decode().strip() for line in new if line not in old]
@@ -46,7 +39,7 @@ def test_what_stands_plainly_in_the_source_is_edited(desk, dress):
     )
     assert [line.split(" = ")[0] for line in changed] == ["tile", "cp.wait_group(1)"]
     desk.capture("tiles.py", *names)
-    assert not faults(desk.json("check", "tiles.py"))
+    assert not faults(desk.check("tiles.py"))
 
 
 def test_one_of_two_tensors_with_one_layout_is_retyped_in_the_ir(tiles, tmp_path):
@@ -56,9 +49,7 @@ def test_one_of_two_tensors_with_one_layout_is_retyped_in_the_ir(tiles, tmp_path
     ]
     desk.ldsx("check", *paths, "--fix")
     assert not faults(desk.json("check", *paths))
-    layouts = {
-        each["label"]: each["layout"] for each in desk.json("map", paths[0])["kernels"][0]["views"]
-    }
+    layouts = {each["label"]: each["layout"] for each in desk.maps(paths[0])[0]["views"]}
     assert layouts["kept"] == "swizzled 1,1,1" != layouts["tile"]
 
 

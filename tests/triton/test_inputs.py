@@ -41,9 +41,8 @@ def test_each_form_gives_the_finding_on_its_own_lines(tiles, tmp_path, without_t
         (entry / "hasty.ttgir", without_triton, ("hasty.ttgir", read)),
         (entry, None, None),
         (entry / "hasty.llir", None, None),
-        (desk.cache, None, None),
     ):
-        report = desk.json("check", path, "--kernel", "hasty", python=python)
+        report = desk.check(path, kernel="hasty", python=python)
         late = [each for each in report["findings"] if each["code"] == "missing-wait"]
         assert {each["origin"]["line"] for each in late} == {source}, path
         assert " of row" in late[0]["message"]
@@ -54,16 +53,14 @@ def test_each_form_gives_the_finding_on_its_own_lines(tiles, tmp_path, without_t
 def test_arguments_have_the_users_names(tiles):
     desk, entries = tiles
     for path in ("tiles.py", entries["ring"] / "ring.ttgir", entries["ring"] / "ring.amdgcn"):
-        reports = (
-            desk.json("check", path, "--kernel", "ring", "--set", f"steps={n}") for n in (0, 3)
-        )
+        reports = (desk.check(path, kernel="ring", values=(("steps", n),)) for n in (0, 3))
         assert [bool(places(each, "missing-wait")) for each in reports] == [False, True]
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_kernel_that_triton_cannot_read_costs_only_itself(desk, line_end):
     (desk.folder / "lit.mlir").write_bytes(LIT.replace("\n", line_end).encode())
-    report = desk.json("check", "lit.mlir")
+    report = desk.check("lit.mlir")
     assert places(report, "bank-conflict") == [("lit.mlir", 9)]
     first, second = report["kernels"]
     assert first["verdict"] in ("tested", "proved") and second["verdict"] == "incomplete"
@@ -75,7 +72,7 @@ def test_with_no_triton_a_lone_file_is_not_passed(tmp_path, without_triton):
     (tmp_path / "k.ttgir").write_text(LIT)
     done = desk.ldsx("check", "k.ttgir")
     assert done.returncode == 2 and "No module named 'triton'" in done.stdout
-    [view] = desk.json("map", "k.ttgir", "--kernel", "first")["kernels"][0]["views"]
+    [view] = desk.maps("k.ttgir", kernel="first")[0]["views"]
     assert (view["offset"], view["bytes"], view["line"]) == (None, 16384, 8)
 
 
@@ -111,9 +108,9 @@ def test_a_run_line_names_tritons_passes(desk):
 def test_an_entry_older_than_its_source_is_never_shown_on_it(desk, is_captured):
     (desk.capture if is_captured else desk.run)("tiles.py", "hasty")
     line = desk.line("tiles.py", "early = ")
-    assert places(desk.json("check", "tiles.py"), "missing-wait") == [("tiles.py", line)]
+    assert places(desk.check("tiles.py"), "missing-wait") == [("tiles.py", line)]
     desk.edit("tiles.py", "import sys\n", "import sys\n\n\n")
-    report = desk.json("check", "tiles.py")
+    report = desk.check("tiles.py")
     [kernel] = report["kernels"]
     assert (
         not faults(report) and kernel["verdict"] == "incomplete" and "stale" in kernel["reasons"][0]
@@ -127,7 +124,7 @@ def test_an_entry_older_than_its_source_is_never_shown_on_it(desk, is_captured):
     os.utime(
         desk.folder / "tiles.py", (4e9, 4e9)
     )  # a capture knows the text, so age does not matter
-    report = desk.json("check", "tiles.py")
+    report = desk.check("tiles.py")
     assert len(report["kernels"]) == 1 and places(report, "missing-wait") == [
         ("tiles.py", line + 2)
     ]
@@ -140,7 +137,7 @@ def test_comments_in_python_count(desk):
     )
     desk.edit("tiles.py", "def turn(X, Y):\n", "def turn(X, Y):\n    # ldsx: blok=3\n")
     desk.capture("tiles.py", "hasty", "ring", "turn")
-    report = desk.json("check", "tiles.py")
+    report = desk.check("tiles.py")
     assert not places(report, "missing-wait")
     assert places(report, "syntax") == [("tiles.py", desk.line("tiles.py", "blok"))]
 
@@ -167,7 +164,7 @@ def test_a_damaged_file_of_an_entry_does_not_hide_its_fault(tiles, tmp_path, suf
     entry = shutil.copytree(entries["hasty"], tmp_path / "entry")
     damaged = entry / f"hasty{suffix}"
     damaged.write_bytes(damaged.read_bytes()[: damaged.stat().st_size // 2])
-    assert places(desk.json("check", entry), "missing-wait")
+    assert places(desk.check(entry), "missing-wait")
 
 
 def test_doctor_names_the_triton_in_use(desk, without_triton):

@@ -25,7 +25,7 @@ def offsets_in(lines):
 
 def test_tensors_lie_where_triton_put_them(flash):
     desk, placed = flash
-    [lds] = desk.json("map", "flash.py")["kernels"]
+    [lds] = desk.maps("flash.py")
     views = lds["views"]
     assert [each["offset"] for each in views] == offsets_in(placed)
     assert [bool(each["scratch"]) for each in views] == [
@@ -56,7 +56,7 @@ def test_tensors_lie_where_triton_put_them(flash):
 
 def test_with_no_triton_the_accesses_place_them(flash, without_triton):
     desk, placed = flash
-    [lds] = desk.json("map", "flash.py", python=without_triton)["kernels"]
+    [lds] = desk.maps("flash.py", python=without_triton)
     declared = [each["offset"] for each in lds["views"] if not each["scratch"]]
     truth = offsets_in(line for line in placed if "local_alloc" in line)
     assert declared[0] is not None
@@ -69,7 +69,7 @@ def test_with_no_triton_the_accesses_place_them(flash, without_triton):
 def test_registers_are_tritons_own_and_limit_the_occupancy(flash):
     desk, _ = flash
     isa = next(desk.cache.glob("*/flash.amdgcn")).read_text()
-    [lds] = desk.json("map", "flash.py")["kernels"]
+    [lds] = desk.maps("flash.py")
     assert lds["registers"] == int(re.search(r"\.vgpr_count:\s*(\d+)", isa)[1])
     assert lds["occupancy"]["waves_per_simd"] <= int(re.search(r"; Occupancy: (\d+)", isa)[1])
 
@@ -77,7 +77,7 @@ def test_registers_are_tritons_own_and_limit_the_occupancy(flash):
 def test_less_lds_is_not_advised_where_registers_are_the_limit(desk):
     [entry] = desk.capture("gemm.py", "8,2,8")
     assert "; Occupancy: 1\n" in (entry / "gemm.amdgcn").read_text()
-    [lds] = desk.json("map", entry)["kernels"]
+    [lds] = desk.maps(entry)
     assert lds["occupancy"] == {"workgroups_per_cu": 1, "waves_per_simd": 1, "bytes_to_next": None}
     a_tiles = lds["views"][0]
     assert (a_tiles["label"], a_tiles["shape"], a_tiles["layout"]) == (
@@ -91,9 +91,7 @@ def test_less_lds_is_not_advised_where_registers_are_the_limit(desk):
 @pytest.mark.parametrize("has_triton", [True, False])
 def test_an_overrun_into_the_next_tensor_is_out_of_bounds(tiles, without_triton, has_triton):
     desk, _ = tiles
-    report = desk.json(
-        "check", "tiles.py", "--kernel", "overrun", python=None if has_triton else without_triton
-    )
+    report = desk.check("tiles.py", kernel="overrun", python=None if has_triton else without_triton)
     assert places(report, "out-of-bounds") == [
         ("tiles.py", desk.line("tiles.py", "pair.index(k).store"))
     ]
@@ -105,11 +103,9 @@ def test_an_overrun_into_the_next_tensor_is_out_of_bounds(tiles, without_triton,
 def test_an_overflow_lists_what_is_live(tiles, without_triton, has_triton, tmp_path):
     desk, entries = tiles
     shutil.copy(entries["turn"] / "turn.ttgir", tmp_path)
-    report = desk.json(
-        "check",
+    report = desk.check(
         tmp_path / "turn.ttgir",
-        "--max-lds",
-        20000,
+        max_lds=20000,
         python=None if has_triton else without_triton,
     )
     [overflow] = [each["message"] for each in report["findings"] if each["code"] == "lds-overflow"]
@@ -121,8 +117,8 @@ def test_an_overflow_lists_what_is_live(tiles, without_triton, has_triton, tmp_p
 def test_the_published_table_of_paddings(desk):
     entries = desk.capture("padding_table.py")
     reads = desk.line("padding_table.py", "tile.load")
-    maps = desk.json("map", "padding_table.py")["kernels"]
+    maps = desk.maps("padding_table.py")
     ways = [max(each["ways"] for each in lds["accesses"] if each["line"] == reads) for lds in maps]
     assert len(entries) == 7 and ways[:5] + ways[6:] == [2, 2, 2, 4, 8, 1]
-    assert places(desk.json("check", entries[5]), "misaligned")
-    assert not faults(desk.json("check", entries[6]))
+    assert places(desk.check(entries[5]), "misaligned")
+    assert not faults(desk.check(entries[6]))
