@@ -164,6 +164,10 @@ class KernelMap:
     phases: tuple[Phase, ...] = ()
     registers: int | None = None
     """The vector registers of the producer's own machine code, which `occupancy` then counts."""
+    title: str | None = None
+    """What tells it from the other builds of the same input, such as an autotuner's config."""
+    file: str | None = None
+    """Where its lines lie, if a producer built it: the input, or a file in that folder."""
 
 
 def map_kernel(analysis: Analysis) -> KernelMap:

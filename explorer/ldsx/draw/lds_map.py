@@ -87,6 +87,8 @@ def identity(lds: KernelMap, width: int) -> Iterator[list[Run]]:
     """The kernel, its chip and its block, as phrases."""
     assumed = [words(ASSUMED, "warning")]
     yield [words(shorten(name_of(lds), width), bold=True, line=lds.line)]
+    if lds.title and lds.title != lds.target:
+        yield [words(shorten(lds.title, width))]
     yield [words(f"line {lds.line}", "muted", line=lds.line)]
     yield [words(lds.target), *assumed * lds.target_assumed]
     yield [words(block_in_words(lds)), *assumed * lds.block_assumed]

@@ -58,7 +58,8 @@ class Placer:
 
     def map(self, lds: KernelMap) -> KernelMap:
         placed: KernelMap = self._part(lds)
-        return replace(placed, target_assumed=lds.target_assumed or self.build.target_assumed)
+        build, is_assumed = self.build, lds.target_assumed or self.build.target_assumed
+        return replace(placed, target_assumed=is_assumed, title=build.title, file=build.file)
 
     def wait(self, wait: CounterWait) -> CounterWait:
         def lines(numbers: tuple[int, ...]) -> tuple[int, ...]:
