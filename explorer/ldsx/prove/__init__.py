@@ -10,7 +10,6 @@ from ldsx.checks.proofs import COUNTS_ARRIVALS, GaveUp, Proof
 from ldsx.checks.replays import with_smallest_values
 from ldsx.checks.report import problems_of
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Access
 
 
 def prove(analysis: Analysis, wants_witnesses: bool = True) -> Proof:
@@ -45,9 +44,6 @@ def _for_all_values(analysis: Analysis, wants_witnesses: bool) -> Proof:
 def _is_the_only_run(analysis: Analysis) -> bool:
     """No argument, id or datum had a say in what the kernel did to LDS."""
     trace = analysis.trace
-    if trace.capped or trace.steering or trace.has_guessed or analysis.leniencies:
+    if trace.capped or trace.is_one_of_many or analysis.leniencies:
         return False
-    if any(site.gap and trace.samples for site in analysis.sites.values()):
-        return False
-    accesses = (each for each in trace.events if isinstance(each, Access))
-    return all(each.proves_address and not each.unknown for each in accesses)
+    return not any(site.gap and site.gap.cause != "unreached" for site in analysis.sites.values())

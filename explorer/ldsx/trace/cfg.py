@@ -132,7 +132,7 @@ class _Walk:
     def _guess(self, block: int, arrival: _Arrival, why: Unknown) -> None:
         """Take every way, in doubt. A way that stays in a loop is taken only a few times."""
         controls = self._adding(arrival.controls, block, Control(doubt=why))
-        self.machine.trace.has_guessed = True
+        self.machine.trace.is_one_of_many = True
         header = next(reversed(self.graph.nest[block]), -1)
         loop = self.graph.loops.get(header, set())
         self.guesses[header][block] += 1

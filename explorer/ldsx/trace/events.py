@@ -325,8 +325,8 @@ class Trace:
     """The results of each watched op, at its first execution."""
     steering: int = 0
     """The samples that decided any branch, as bits."""
-    has_guessed: bool = False
-    """A condition that ldsx could not work out decided a branch."""
+    is_one_of_many: bool = False
+    """It used a sample, or guessed at a condition, so another launch may run otherwise."""
     capped: bool = False
     work: int = 0
 

@@ -153,7 +153,7 @@ class Machine:
     def under(self, active: Mask | None, control: Control) -> Iterator[None]:
         saved = self.active, self.control, self.iteration
         self.active, self.control = active, control
-        self.trace.has_guessed |= control.doubt is not None
+        self.trace.is_one_of_many |= control.doubt is not None
         try:
             yield
         finally:

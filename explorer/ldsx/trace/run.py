@@ -49,6 +49,9 @@ def trace_kernel(
         for instr in sorted(skipped, key=lambda each: kernel.tree.offset(each.op)):
             trace.sites[instr] = instr.row.kind or "load"
     machine.halt()
+    arguments = (kernel.host or kernel.body).root.arguments()
+    idle = {each.name[1:] for each in arguments if each not in machine.slice.needed}
+    trace.is_one_of_many |= any(each.name not in idle for each in trace.samples)
     if not kernel.is_machine_code:
         trace.events = list(with_implied_waits(trace.events, scenario.target))
     frame(trace, kernel)

@@ -148,7 +148,7 @@ def _maybe_written(analysis: Analysis) -> set[Buffer | None]:
         if site.kind == "load":
             continue
         accesses = analysis.accesses[op]
-        if not accesses and analysis.samples:
+        if not accesses and analysis.trace.is_one_of_many:
             unknown.add(None)
         if site.gap or any(a.control.selected and a.active is not None for a in accesses):
             unknown.update(site.buffers)

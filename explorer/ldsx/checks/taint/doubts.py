@@ -40,7 +40,7 @@ class Doubts:
         is_contained = all(
             each in self._ran and each.row.effect in ("pure", "alias") for each in self._users
         )
-        return is_contained or not (trace.steering or trace.has_guessed)
+        return is_contained or not (trace.steering or trace.is_one_of_many)
 
 
 def _is_tainted(values: Iterable[Value]) -> bool:

@@ -63,7 +63,7 @@ def _loop(
                 carried = body(passed)
                 continue
             guesses += 1
-            machine.trace.has_guessed = True
+            machine.trace.is_one_of_many = True
             if guesses > UNKNOWN_TRIPS:
                 break
             doubt = as_unknown(condition)
