@@ -195,7 +195,6 @@ class Masks:
             vote = Vote("ballot", integer_type(self.wave))
             ballot = graph.node("rocdl.ballot", vote, (votes,), self.wave, uniform=True)
             word = ballot.half(half) if self.wave == 64 else ballot
-        if not votes.uniform:
             word.lanes = mask, half
         return word
 

@@ -9,7 +9,7 @@ from inspect import signature
 from ldsx.ir.amdgcn import alu, crossing
 from ldsx.ir.amdgcn.comparisons import compared
 from ldsx.ir.amdgcn.graph import Node
-from ldsx.ir.amdgcn.masks import ALL, NONE
+from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
 from ldsx.ir.amdgcn.opaque import has_half_result, opaque_result
 from ldsx.ir.amdgcn.sources import PLAIN_MODIFIERS, extended, source_word, source_words, with_rest
 from ldsx.ir.amdgcn.steps import Step
@@ -40,6 +40,8 @@ def result_of(step: Step, register: int) -> Node:
                 return moved
             if position:
                 return _carry_out(step, offset)
+            if _is_mask_logic(step, operand):
+                return step.masks.word(_as_mask(step, operand), offset)
             return crossing.under_dpp(step, _computed(step, operand, offset), register)
     return step.unknown()
 
@@ -47,6 +49,19 @@ def result_of(step: Step, register: int) -> Node:
 @lru_cache(maxsize=512)
 def _arity(function: alu.Function) -> int:
     return len(signature(function).parameters)
+
+
+def _is_mask_logic(step: Step, destination: Register) -> bool:
+    """As a mask, its result is known even where the lanes that it drops hold leftovers."""
+    instruction = step.instruction
+    is_logic = instruction.name[0] == "s" and instruction.name[2:] in alu.BITWISE
+    has_exec = instruction.reads >> EXEC & 1 and 32 * destination.count == step.masks.wave
+    return is_logic and bool(has_exec)
+
+
+def _as_mask(step: Step, destination: Register) -> Mask:
+    words = [_computed(step, destination, offset) for offset in range(destination.count)]
+    return step.registers.mask_of(words)
 
 
 def _computed(step: Step, destination: Register, offset: int) -> Node:
@@ -182,9 +197,9 @@ def _condition_code(step: Step) -> Node:
     if not (_SETS_SCC_IF_NOT_ZERO.match(instruction.name) and isinstance(destination, Register)):
         return step.unknown(1)
     words = [_computed(step, destination, offset) for offset in range(destination.count)]
-    named = (each.first for each in instruction.operands if isinstance(each, Register))
-    is_mask = EXEC in named or any(o.lanes for each in words for o in (each, *each.operands))
-    if is_mask and instruction.name[2:] in alu.BITWISE and 32 * len(words) == step.masks.wave:
+    has_mask = any(operand.lanes for each in words for operand in (each, *each.operands))
+    is_logic = instruction.name[2:] in alu.BITWISE and 32 * len(words) == step.masks.wave
+    if _is_mask_logic(step, destination) or (is_logic and has_mask):
         return step.masks.node(step.any_lane(step.registers.mask_of(words)))
     return (words[0] | words[-1]).compare("ne", 0)
 
