@@ -203,7 +203,11 @@ class TritonSteps(Steps):
             if step.language == "mlir":  # its values have other names, and its size is its own
                 is_placed = "ttg.shared =" in step.text
                 options = replace(options, values=(), assume=(), dynamic=self._options.dynamic)
-                options = options if is_placed else replace(options, tensors=())
+                here = {
+                    old: n for n, olds in reversed([*self._places(step).items()]) for old in olds
+                }
+                tensors = (replace(t, line=here.get(t.line, t.line)) for t in options.tensors)
+                options = replace(options, tensors=tuple(tensors) if is_placed else ())
             self._documents[step.text] = Document(step.text, "<step>", options)
         return self._documents[step.text]
 
