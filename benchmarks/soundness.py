@@ -17,10 +17,9 @@ def rows(first: int = 1000, count: int = 300) -> Iterator[Row]:
             print("a false proof:", *each, file=sys.stderr)
     for name, form in (("k.ll", "LLVM IR"), ("k.s", "Machine code")):
         for is_faulty, kind in ((False, "no fault"), (True, "a fault or an overrun")):
-            own = {v: n for (f, v, shows), n in counts.items() if (f, shows) == (name, is_faulty)}
-            yield Row(f"{form}: kernels and mutants that show {kind}", sum(own.values()), "kernels")
-            for verdict, number in sorted(own.items()):
-                yield Row(f"Of those, `{verdict}`", number, "kernels")
+            proved, others = (counts[name, each, is_faulty] for each in (True, False))
+            yield Row(f"{form}: kernels and mutants that show {kind}", proved + others, "kernels")
+            yield Row("Of those, `proved`" + ", with `requires`" * is_faulty, proved, "kernels")
     yield Row("A launch that meets `requires` contradicts a proof", false_proofs, "kernels", 0)
 
 

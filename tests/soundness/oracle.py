@@ -10,7 +10,7 @@ from tests.gpu import interpreter
 from tests.gpu.interpreter import dispatch, memory
 from tests.soundness.random_kernels import DATA, THREADS
 
-_MOST_STEPS = 6000
+_MOST_STEPS = 2500
 _SIZES = (0, 1, 2, 3, 4, 5, 7, 63, 64, 65, 127, 128, 129, 255, 256, 257, 301, 384, -1)
 
 

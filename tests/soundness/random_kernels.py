@@ -52,10 +52,10 @@ def in_kernel(body):
 class RandomKernel:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.risk = self.random.choice((0.0, 0.05, 0.1))
+        self.risk = self.random.choice((0.03, 0.08, 0.15))
         self.counters = []
         start = "" if self._slips() else f"s[T] = T; s[T + 128] = n; {self._barrier()}\n"
-        self.source = in_kernel(start + self._statements(2, 3))
+        self.source = in_kernel(start + self._statements(self.random.choice((1, 1, 2))))
 
     def _slips(self):
         return self.random.random() < self.risk

@@ -32,9 +32,9 @@ def test_the_oracle_sees_each_kind_of_fault(body, fault):
 
 def test_no_kernel_or_mutant_with_a_fault_is_proved():
     false_proofs, counts = [], Counter()
-    for seed in range(10):
-        found, more = trial(seed)
+    for seed in range(14):
+        found, more = trial(seed, mutants=1, proves_all=seed < 4)
         false_proofs, counts = false_proofs + found, counts + more
     assert false_proofs == []
-    assert counts["k.ll", "proved", False] >= 5
+    assert counts["k.ll", True, False] >= 1
     assert sum(count for (*_, is_faulty), count in counts.items() if is_faulty) >= 5

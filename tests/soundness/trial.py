@@ -3,10 +3,13 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
 from ldsx import Document
+from ldsx.checks.report import check_kernel
+from ldsx.prove import prove
 from tests.gpu.mutation import assemble
 from tests.soundness.oracle import Launch, TooLong, fault_in
 from tests.soundness.random_kernels import RandomKernel
@@ -37,18 +40,32 @@ def contradicts(kernel, launch, fault):
     return fault != "out-of-bounds" or all(map(_LIMIT.fullmatch, limits))
 
 
-def trial(seed, launches=6, mutants=2):
-    """The false proofs, and how often each form got each verdict with and without a fault."""
+def verdict_of(text, name):
+    """The search for witnesses is left out: it is slow, and takes no part in a proof."""
+    analysis = Document(text, name).analysis()
+    return check_kernel(analysis, proof=prove(analysis, wants_witnesses=False)).kernels[0]
+
+
+def _faults(assembly, seed, launches):
+    loaded, rng = assemble(assembly), np.random.default_rng(seed)
+    for launch in (Launch.random(rng) for _ in range(launches)):
+        with suppress(TooLong):
+            if fault := fault_in(loaded, launch):
+                yield launch, fault
+
+
+def trial(seed, launches=6, mutants=2, proves_all=True):
+    """The false proofs, and how often each form was proved, with and without a fault.
+
+    Only a kernel that shows a fault can contradict a proof. Unless it `proves_all`, it skips the rest.
+    """
     false_proofs, counts = [], Counter()
     for number, text in enumerate(versions(seed, mutants)):
-        assembly, rng = piped("llc", text, "-mcpu=gfx942"), np.random.default_rng(seed)
-        loaded, faults = assemble(assembly), []
-        for launch in (Launch.random(rng) for _ in range(launches)):
-            with suppress(TooLong):
-                faults += [(launch, fault)] if (fault := fault_in(loaded, launch)) else []
-        for name, form in (("k.ll", text), ("k.s", assembly)):
-            (kernel,) = Document(form, name).check().kernels
-            counts[name, kernel.verdict, bool(faults)] += 1
+        assembly = piped("llc", text, "-mcpu=gfx942")
+        faults = list(islice(_faults(assembly, seed, launches), 3))
+        for name, form in (("k.ll", text), ("k.s", assembly)) if faults or proves_all else ():
+            kernel = verdict_of(form, name)
+            counts[name, kernel.verdict == "proved", bool(faults)] += 1
             if kernel.verdict == "proved":
                 shown = [each for each in faults if contradicts(kernel, *each)]
                 false_proofs += [(seed, number, name, kernel.requires, *each) for each in shown[:1]]
