@@ -41,8 +41,6 @@ def fault_in(loaded, launch):
     late, backwards, early = (interpreter.SCHEDULES[n] for n in (0, 1, 3))
     try:
         first = _Run(loaded, launch, late, 0xFF)
-        if any(len({*counts} - {0}) > 1 for counts in first.barriers):
-            return "divergent-barrier"
         if first.has_race():
             return "race"
         for schedule in (backwards, early):
@@ -50,6 +48,8 @@ def fault_in(loaded, launch):
                 return "missing-wait"
         if not np.array_equal(first.results, _Run(loaded, launch, late, 0x24).results):
             return "uninitialized-read"
+        if any(len({*counts} - {0}) > 1 for counts in first.barriers):
+            return "divergent-barrier"
     except interpreter.Fault as fault:
         if "hangs" in str(fault):
             raise TooLong from None

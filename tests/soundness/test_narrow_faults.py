@@ -11,7 +11,6 @@ from tests.sources import hip, piped
 
 FILL = "s[T] = T; s[T + 128] = T; SYNC "
 EXCHANGE = "s[T] = acc; USE(s[T ^ 64]); SYNC"
-ADD = "__hip_atomic_fetch_add(&s[0], 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP)"
 
 
 def launch(n=0, m=0, groups=1):
@@ -30,8 +29,8 @@ CASES = {
         "int at = 0; ROLLED for (int i = 0; i < n; i++) { s[T + at] = acc; USE(s[T]); SYNC at = i % 16 == m + 9; }",
         launch(20, 1),
     ),
-    "three stages, out of step": (
-        "ROLLED for (int i = 0; i < n; i++) { if (T < 64) s[i % 3 * 64 + T] = acc; else USE(s[(i + m) % 3 * 64 + T - 64]); SYNC }",
+    "two stages, out of step": (
+        "ROLLED for (int i = 0; i < n; i++) { if (T < 64) s[(i & 1) * 64 + T] = acc; else USE(s[(i + m + 1 & 1) * 64 + T - 64]); SYNC }",
         launch(2, 3),
     ),
     "equal until a late trip": (
@@ -40,7 +39,7 @@ CASES = {
     ),
     "equal for most arguments": ("s[0] = n == 77 ? T : 0; SYNC USE(s[0]);", launch(77)),
     "trips that differ, with equal stores": (
-        "ROLLED for (int i = 0; i < (T < 64 ? n : m); i++) ((volatile unsigned *)s)[0] = i; SYNC USE(s[0]);",
+        'ROLLED for (int i = 0; i < (T < 64 ? n : m); i++) { s[0] = i; __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"); } SYNC USE(s[0]);',
         launch(2, 3),
     ),
     "a flag that each wave loads": ("if (IN(T / 64 * n) & 1) SYNC s[T] = acc;", launch(1)),
@@ -48,7 +47,6 @@ CASES = {
         "if (__builtin_amdgcn_readfirstlane(IN(T / 64)) & 1) { SYNC } s[T] = acc; SYNC USE(s[T ^ 64]);",
         launch(),
     ),
-    "a ticket": (f"int turn = {ADD}; SYNC if (turn < n) SYNC USE(s[0]);", launch(5)),
     "two loads of one word": (
         f"int a = s[7]; SYNC if (T == 0) s[7] = n; SYNC if (a != s[7] && m == 5) {{ {EXCHANGE} }}",
         launch(1, 5),

@@ -32,6 +32,8 @@ def versions(seed, mutants):
 
 def contradicts(kernel, launch, fault):
     """Whether a launch that shows this fault meets what the proof requires."""
+    if fault == "divergent-barrier" and kernel.file.endswith(".s"):
+        return False  # the hardware counts waves, whichever lanes run, and awaits none that ends
     arguments = {"n": launch.n, "m": launch.m, "flag": launch.flag}
     limits = [each.replace("%", "") for each in kernel.requires]
     if not all(eval(each, arguments) for each in limits if _LIMIT.fullmatch(each)):
