@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from ldsx.ir import literals
 from ldsx.ir.decoders.decoding import decode_form
 from ldsx.ir.decoders.llvm_form import LlvmForm, types_of
 from ldsx.ir.dialects import row_of_call, row_of_op
 from ldsx.ir.instr import BasicBlock, Decoded, Instr, Variable
-from ldsx.ir.payloads import Branch, Constant, Edge, Produces
+from ldsx.ir.payloads import Arithmetic, Branch, Constant, Edge, Produces
 from ldsx.ir.rows import Row
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.brackets import split
 from ldsx.syntax.escapes import unescape
 from ldsx.syntax.llvm.instructions import Instruction, Operand, read_expression, take_operand
 from ldsx.syntax.llvm.reader import LlvmOp
-from ldsx.syntax.ops import Block, Op
+from ldsx.syntax.ops import Block, Op, Typed
 from ldsx.syntax.types import Array, Scalar, Vector
 
 _LITERAL = re.compile(r"[-+\d]|f0x|(?:true|false|undef|poison|null|none|zeroinitializer)$")
+_RANGE = re.compile(r"\brange\(i\d+ (-?\d{1,19}), (-?\d{1,19})\)")
 _MAX_NESTING = 32
 
 
@@ -99,8 +101,26 @@ class _Builder:
             names += [name for phi in self._phis[number] for name in phi.results or ("",)]
             instrs = [self._instr(op, block) for op in block.ops if op.name != "llvm.phi"]
             blocks.append(BasicBlock(tuple(map(self._local, names)), instrs))
-        blocks[0].instrs[:0] = self.constants
+        promises = [each for p in self._blocks[0].arguments for each in self._range_of(p)]
+        blocks[0].instrs[:0] = [*self.constants, *promises]
         self.root.regions = (tuple(blocks),)
+
+    def _range_of(self, parameter: Typed) -> Iterator[Instr]:
+        """A parameter's `range(...)`, as the `llvm.assume` calls that say the same."""
+        found = _RANGE.search(parameter.attributes)
+        if not found or int(found[1]) >= int(found[2]):  # one that wraps around is of no use
+            return
+        op, type = self.root.op, self._types.read(parameter.type)
+        for predicate, bound in ("sge", found[1]), ("slt", found[2]):
+            holds = Variable(f"{parameter.name} {predicate} {bound}")
+            compare = self._made(op, "llvm.icmp", Decoded(Arithmetic(predicate, type)))
+            assume = self._made(op, "llvm.intr.assume", Decoded(None))
+            sides = [Operand(parameter.type, each) for each in (parameter.name, bound)]
+            self._connect(compare, sides, (holds,))
+            self._connect(assume, [], ())
+            assume.operands = (holds,)
+            holds.users.append(assume)
+            yield from (compare, assume)
 
     def _local(self, name: str) -> Variable:
         return self._locals.get(name) or self._locals.setdefault(name, Variable(name))
