@@ -88,21 +88,25 @@ class Searcher:
         label, accesses = self._accesses_of(document, [allocation])
         report_progress(f"searching layouts for {label}")
         choices = LayoutModel(type, accesses, document.kernel().target).ranked()
-        cost, best = self._cost(document, self._subject.isa, group), None
+        before, confirmed = self._cost(document, group), []
         for choice in choices[:_MOST_LAYOUTS_COMPILED]:
             report_progress(f"compiling with {label} {choice.applied_to(type)}")
             if not (edits := with_layout(self._module, group, choice.applied_to)):
                 break
             tried, isa = self._compiled(self._kernel.edited(edits), bool(self._subject.isa))
-            now = self._cost(tried, isa, group) if tried else cost
-            if tried and 0 < now.cycles < cost.cycles and _faults(tried) <= _faults(document):
-                cost, best = now, (choice, edits, tried)
-                # Another is worth compiling only if the model was wrong about this one.
-                if now.ways <= max(self._cost(tried, None, group).ways, 1):
-                    break
-        if not best:
+            in_ir = self._cost(tried, group) if tried else before
+            if not (tried and 0 < in_ir.cycles < before.cycles and self._adds_no_fault(tried)):
+                continue
+            cost = self._machine_cost(tried, isa, group) or in_ir
+            if cost.ways <= in_ir.ways:
+                confirmed.append((cost, choice, edits, tried))
+                break
+            # The back end has joined accesses that now collide, so another may do better.
+            own = self._machine_cost(document, self._subject.isa, group) or before
+            confirmed += [(cost, choice, edits, tried)] * (cost.cycles < own.cycles)
+        if not confirmed:
             return Remedies()
-        choice, edits, tried = best
+        cost, choice, edits, tried = min(confirmed, key=lambda each: each[0])
         old, new = document.map(), tried.map()
         growth = (new.total_bytes or 0) - (old.total_bytes or 0)
         effect = "no conflict" if cost.ways <= 1 else f"{cost.ways} ways are left"
@@ -166,10 +170,15 @@ class Searcher:
         own = [each for each in every if getattr(each.window, "tensor", None) in labels]
         return next(iter(labels.values()), ""), own
 
-    def _cost(self, document: Document, isa: str | None, group: list[Allocation]) -> _Cost:
-        if isa and (code := machine_document(isa, document.kernel())) and code.kernels:
-            if (cost := self._cost(code, None, group)).cycles:
-                return cost
+    def _machine_cost(self, ir: Document, isa: str | None, group: list[Allocation]) -> _Cost | None:
+        code = machine_document(isa, ir.kernel()) if isa else None
+        cost = self._cost(code, group) if code and code.kernels else None
+        return cost if cost and cost.cycles else None
+
+    def _adds_no_fault(self, tried: Document) -> bool:
+        return not (faults := _faults(tried)) or faults <= _faults(self._document)
+
+    def _cost(self, document: Document, group: list[Allocation]) -> _Cost:
         sites = document.analysis().sites
         own = [sites[op] for op in {each.op for each in self._accesses_of(document, group)[1]}]
         own = [site for site in own if site.kind in ("load", "store")]
