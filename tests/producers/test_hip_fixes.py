@@ -65,6 +65,13 @@ def test_a_padding_that_could_change_results_is_only_described(source, old, new,
     assert any("tile[32][32 + 1]" in each and reason in each for each in report["fix_notes"])
 
 
+def test_a_source_in_another_encoding_is_checked_and_left_alone(source):
+    (path := source("")).write_bytes(data := f"// © é\n{TRANSPOSE}".encode("latin-1"))
+    report = ldsx_json("check", path, "--fix")
+    assert [each["line"] for each in report["findings"]] == [line_of(TRANSPOSE, "READ") + 1]
+    assert "not UTF-8" in report["fix_notes"][0] and path.read_bytes() == data
+
+
 def test_a_padding_that_would_overflow_is_not_made(source):
     text = TRANSPOSE.replace(
         "int x =", "__shared__ int rest[15360];\n  rest[threadIdx.x] = 1;\n  int x ="

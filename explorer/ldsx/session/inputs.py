@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ldsx.producers.kinds import KINDS, Kind, inputs_in, kind_of, kind_of_cache, kind_of_folder
 from ldsx.syntax.passlog import is_pass_log
-from ldsx.syntax.source import SUFFIXES, display_name
+from ldsx.syntax.source import SUFFIXES, display_name, read_bytes
 
 if TYPE_CHECKING:
     from ldsx.producers.builds import Build
@@ -42,6 +42,8 @@ class Input:
             return cls(str(file), "", Path(file), _stamp_of(Path(file)), folder_kind=kind)
         path = Path(file) if file != "-" and os.path.isfile(file) else None  # noqa: PTH113
         stamp = _stamp_of(path)  # taken first, so that a save meanwhile is seen later
+        if cls.may_be_compiled(str(file)):  # a compiler takes any bytes in a comment
+            return cls(str(file), read_bytes(file).decode(errors="replace"), path, stamp)
         return cls(display_name(file), read_text(file, target, kernel), path, stamp)
 
     @staticmethod

@@ -142,5 +142,7 @@ def why_not_editable(path: str | Path) -> str | None:
     data = read_bytes(path)
     if data.startswith((BYTECODE, *BITCODE)):
         return "it is bytecode" if data.startswith(BYTECODE) else "it is bitcode"
-    decoration = decoration_of(data.decode(errors="replace"))
+    if (text := data.decode(errors="replace")).encode() != data:
+        return "it is not UTF-8"
+    decoration = decoration_of(text)
     return decoration and f"it has {decoration}"
