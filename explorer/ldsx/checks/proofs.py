@@ -58,6 +58,8 @@ class Proof:
                 return (problem.code, problem.place) not in replaced
             if isinstance(fact, Bound | SizeUnknown | Capped):
                 return not self.is_whole
+            if isinstance(fact, PerhapsUsed):  # a buffer's later reads are not looked at
+                return not (self.holds or problem.place in shown)
             answered = self.decided if isinstance(fact, Undecided) else self.settled
             return not (self.holds or problem.place in answered or problem.place in shown)
 

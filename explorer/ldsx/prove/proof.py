@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 
@@ -16,7 +16,7 @@ from ldsx.prove.extents import Extents
 from ldsx.prove.races import Races
 from ldsx.prove.requirements import Requirements
 from ldsx.prove.solver import Solver
-from ldsx.prove.terms import GaveUpError
+from ldsx.prove.terms import GaveUpError, Term
 from ldsx.prove.unwritten import Unwritten
 from ldsx.prove.witnesses import findings, on_every_path
 from ldsx.syntax.ops import Op
@@ -24,6 +24,8 @@ from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Handoff, Opaque
 
 _PATIENCES = 1, 3
+_STEPS_AFTER_AN_ALARM = _STEPS_FOR_WITNESSES = 2_000_000
+_STEPS_TO_TRY_AGAIN = 4_000_000
 
 
 def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
@@ -41,12 +43,12 @@ def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
             or not attempt.may_be_too_general()
         ):
             break
+        exploration.solver.allow(_STEPS_TO_TRY_AGAIN)
     return proof if proof.faults or not proof.doubts else proofs[0]
 
 
-def _has_vague_address(alarm: Alarm) -> bool:
-    symbols = (symbol for address in alarm.addresses for symbol in address.symbols)
-    return any(each.symbol.kind == "unknown" for each in symbols)
+def _is_vague(address: Term) -> bool:
+    return any(each.symbol.kind == "unknown" for each in address.symbols)
 
 
 class _Attempt:
@@ -56,8 +58,9 @@ class _Attempt:
         self.extents = Extents(analysis, self.requirements)
         self.doubts: dict[object, Problem] = {}
         self.alarms: list[Alarm] = []
-        self._is_ordered = False
-        """Bounds, barriers and races have been gone through."""
+        self._is_bounded = False
+        """Every address has been held against its buffer."""
+        self._stopped: Problem | None = None
         self._possible: dict[Walked, bool] = {}
 
     def conclude(self, wants_witnesses: bool) -> Proof:
@@ -71,26 +74,27 @@ class _Attempt:
         try:
             self._raise_alarms()
         except GaveUpError as error:
-            self._give_up(str(error), analysis.kernel.op)
-        is_finished = not self.doubts
+            self._stopped = Problem(GaveUp(str(error)), analysis.kernel.op)
         for code, ops, *_ in self.alarms:
             doubt = Problem(NotRuledOut(code), ops[0], likeness=code)
             self.doubts.setdefault((code, ops[0]), doubt)
-        asked = exploration.arguments.asked
-        faults = (
-            findings(analysis, self.requirements, self.alarms, asked) if wants_witnesses else []
-        )
-        if wants_witnesses and self.alarms and not faults and analysis.capped and is_whole:
-            faults = on_every_path(analysis, exploration.paths)
-        is_whole &= self._is_ordered
-        sites = frozenset(analysis.sites if is_whole else ())
+        doubts = [*self.doubts.values()] or [*filter(None, [self._stopped])]
+        faults = self._faults(is_whole) if wants_witnesses and self.alarms else []
+        if not (is_whole and self._is_bounded):
+            return Proof(faults, doubts=doubts)
         alarmed = {op for alarm in self.alarms for op in alarm.ops}
-        vague = {op for alarm in self.alarms if _has_vague_address(alarm) for op in alarm.ops}
-        settled = sites - alarmed if is_finished else frozenset()
-        requirements = list(self._required()) if is_whole else []
-        return Proof(
-            faults, requirements, list(self.doubts.values()), sites - vague, settled, is_whole
-        )
+        settled = frozenset(() if self._stopped else analysis.sites.keys() - alarmed)
+        uses = (use for walked in exploration.paths for use in walked.uses)
+        vague = {use.access.op for use in uses if _is_vague(use.address)} - settled
+        decided = frozenset(analysis.sites.keys() - vague)
+        return Proof(faults, list(self._required()), doubts, decided, settled, is_whole=True)
+
+    def _faults(self, is_whole: bool) -> list[Problem]:
+        analysis, exploration = self.analysis, self.exploration
+        exploration.solver.allow(_STEPS_FOR_WITNESSES)
+        faults = findings(analysis, self.requirements, self.alarms, exploration.arguments.asked)
+        is_hidden = analysis.capped and is_whole and not faults
+        return on_every_path(analysis, exploration.paths) if is_hidden else faults
 
     def may_be_too_general(self) -> bool:
         """The first alarm may come only from what the summaries of loops leave out."""
@@ -133,22 +137,19 @@ class _Attempt:
             raise GaveUpError("ldsx finds no values that meet what is assumed")
         if not self.extents.are_plain(paths):
             paths = list(filter(self._can_happen, paths))
-        self.alarms += self.extents.check(paths)
-        races, unwritten = (
-            Races(analysis, self.requirements),
-            Unwritten(analysis, self.requirements),
-        )
+        self._note(self.extents.check(paths))
+        self._is_bounded = True
+        races = Races(analysis, self.requirements)
+        unwritten = Unwritten(analysis, self.requirements)
         for walked in paths:
-            self._raise(walked, chain(self._by_the_rules(walked), races.check(walked)))
-        self._is_ordered = True
-        if not self.alarms:  # it takes for granted that reads come in their turn
-            for walked in paths:
-                self._raise(walked, unwritten.check(walked))
+            alarms = chain(self._by_the_rules(walked), races.check(walked), unwritten.check(walked))
+            self._note(each for each in alarms if self._can_happen(walked))
 
-    def _raise(self, walked: Walked, alarms: Iterator[Alarm]) -> None:
+    def _note(self, alarms: Iterable[Alarm]) -> None:
         for alarm in alarms:
-            if not self._can_happen(walked):
-                return
+            if not self.alarms:  # there will be no proof, and what is left is to find other faults
+                solver = self.exploration.solver
+                solver.allow(min(_STEPS_AFTER_AN_ALARM, solver.most_steps - solver.steps))
             self.alarms.append(alarm)
 
     def _can_happen(self, walked: Walked) -> bool:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 STEPS_FOR_A_KERNEL = 14_000_000
 _STEPS_FOR_A_QUESTION = 3_000_000
+_STEPS_TO_ASK = 10_000
+"""What putting a question costs, beside answering it."""
 
 
 def in_thread(term: Term, thread: int) -> Term:
@@ -30,8 +32,11 @@ class Solver:
     """z3 is loaded at the first question that the terms do not answer by themselves."""
 
     def __init__(self) -> None:
-        self.steps = 0
+        self.steps, self.most_steps = 0, STEPS_FOR_A_KERNEL
         self._encodings: dict[Terms, Encoding] = {}
+
+    def allow(self, steps: int) -> None:
+        self.most_steps = self.steps + steps
 
     def encoding(self, table: Terms) -> Encoding:
         from ldsx.prove.encoding import Encoding
@@ -73,10 +78,10 @@ class Question:
         if self.is_plainly_false or self._table.false in more:
             return False
         token_in_force().check()
-        if self._solver.steps > STEPS_FOR_A_KERNEL:
+        if self._solver.steps > self._solver.most_steps:
             raise GaveUpError("the solver used up its budget")
         answer, model, steps = self._encoding.check(self._state, more)
-        self._solver.steps += steps
+        self._solver.steps += steps + _STEPS_TO_ASK
         if answer is None:
             raise GaveUpError("the solver could not answer a question within its budget")
         self._model = self._model if model is None else model
