@@ -7,23 +7,17 @@ import pytest
 
 from ldsx import Document
 from tests.kernels import kernel, mlir_opt
-from tests.sources import faulty, judged, piped
+from tests.sources import CLEAN, faulty, judged, piped
 
-CLEAN = "clean"
 MISSING, RACE = faulty("missing-wait"), faulty("race")
 NVIDIA = ("--convert-nvgpu-to-nvvm", "--convert-gpu-to-nvvm", "--convert-nvvm-to-llvm")
 AMD = ("--convert-gpu-to-rocdl=chipset=gfx1250",)
 
 
-def outcome(text):
-    verdict, found = judged(text)
-    return CLEAN if verdict in ("tested", "proved") and not found else (verdict, found)
-
-
 def in_every_form(text, passes):
     lowered = mlir_opt(text, "--convert-scf-to-cf", *passes, "--reconcile-unrealized-casts")
     generic = [mlir_opt(each, "--mlir-print-op-generic") for each in (text, lowered)]
-    return [outcome(each) for each in (text, lowered, *generic)]
+    return [judged(each) for each in (text, lowered, *generic)]
 
 
 def read(index="%peer", name="%w"):
@@ -104,7 +98,7 @@ nvgpu.mbarrier.try_wait.parity %b[%c{index}], {"%even" if index else "%odd"}, %c
 """
     text = kernel(body + read("%t"), arguments=f"%map: {MAP}", chip="sm_90")
     forms = text, mlir_opt(text, "--mlir-print-op-generic")
-    assert [outcome(each) for each in forms] == [expected or MISSING] * 2
+    assert [judged(each) for each in forms] == [expected or MISSING] * 2
 
 
 @pytest.mark.parametrize(("tiles", "expected"), [(1, CLEAN), (2, RACE)])
@@ -177,7 +171,7 @@ def test_the_intrinsics_agree_with_the_ops():
     body = PEER + COPY + GROUP + WAIT.format(1) + "gpu.barrier\n" + read()
     lowered = mlir_opt(kernel(body, chip="sm_80"), *NVIDIA, "--reconcile-unrealized-casts")
     inner = re.search(r"gpu.module[^\n]*\n(.*)\n  }\n}", lowered, re.DOTALL)[1]
-    assert outcome(piped("mlir-translate", inner, "--mlir-to-llvmir")) == MISSING
+    assert judged(piped("mlir-translate", inner, "--mlir-to-llvmir")) == MISSING
 
 
 def in_llvm_dialect(body):
@@ -242,7 +236,7 @@ def test_nvvms_ops_and_their_intrinsics(body, expected):
     generic = mlir_opt(text, "--mlir-print-op-generic") + "// ldsx: target=sm_90 block=64\n"
     lowered = piped("mlir-translate", mlir_opt(text, NVIDIA[-1]), "--mlir-to-llvmir")
     forms = text, generic, lowered + "; ldsx: target=sm_90 block=64\n"
-    assert [outcome(each) for each in forms] == [expected] * 3
+    assert [judged(each) for each in forms] == [expected] * 3
 
 
 @pytest.mark.parametrize(("seen", "expected"), [("ne", CLEAN), ("eq", RACE)])
@@ -268,4 +262,4 @@ scf.while : () -> () {{
 }}
 """
     text = kernel(PEER + body + read(), f"%s: !s, %b: {barrier}", chip="gfx1250")
-    assert outcome(text) == expected
+    assert judged(text) == expected

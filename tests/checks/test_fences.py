@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from tests.sources import faulty, judged, llvm_kernel, piped
+from tests.sources import CLEAN, faulty, judged, llvm_kernel, piped
 
-PROVED = ("proved", [])
 METADATA = """
 !0 = !{!"amdgpu-synchronize-as", !"global"}
 !1 = !{!"amdgpu-synchronize-as", !"local"}
@@ -51,7 +50,7 @@ def test_a_fence_completes_stores_exactly_where_llc_waits(fence):
     )
     text = llvm_kernel(body, METADATA)
     is_safe = waits_between(text, "ds_write", "lgkmcnt", "s_barrier")
-    expected = PROVED if is_safe else faulty("unfenced-barrier", "warning")
+    expected = CLEAN if is_safe else faulty("unfenced-barrier", "warning")
     assert judged(text) == judged(piped("mlir-translate", text, "--import-llvm")) == expected
 
 
@@ -59,7 +58,7 @@ def test_a_fence_completes_stores_exactly_where_llc_waits(fence):
 def test_a_fence_completes_direct_loads_exactly_where_llc_waits(fence):
     text = llvm_kernel(f"{FETCH}\nfence {fence}\n{BARRIER}\n{READ.format('%mirror')}", METADATA)
     is_safe = waits_between(text, "global_load_lds", "vmcnt", "s_barrier")
-    assert judged(text) == (PROVED if is_safe else faulty("missing-wait"))
+    assert judged(text) == (CLEAN if is_safe else faulty("missing-wait"))
 
 
 @pytest.mark.parametrize(
@@ -78,10 +77,10 @@ def test_alias_scopes_drop_a_wait_exactly_where_llc_does(load, read):
     peer = "%other = xor i32 %t, 1\n%peer = getelementptr i32, ptr addrspace(3) @s, i32 %other"
     text = llvm_kernel(f"{FETCH}{load}\n{peer}\n{READ.format('%peer' + read)}", METADATA)
     is_safe = waits_between(text, "global_load_lds", "vmcnt", "ds_read")
-    assert judged(text) == (PROVED if is_safe else faulty("missing-wait"))
+    assert judged(text) == (CLEAN if is_safe else faulty("missing-wait"))
 
 
-@pytest.mark.parametrize(("count", "expected"), [(0, PROVED), (1, faulty("missing-wait"))])
+@pytest.mark.parametrize(("count", "expected"), [(0, CLEAN), (1, faulty("missing-wait"))])
 def test_an_inline_wait_takes_its_count_from_its_operand(count, expected):
     wait = f'call void asm sideeffect "s_waitcnt vmcnt($0)", "n"(i32 {count})'
     text = llvm_kernel(f"{FETCH}\n{wait}\n{BARRIER}\n{READ.format('%mirror')}")
@@ -94,5 +93,5 @@ def test_only_an_exchange_needs_no_earlier_value(operation):
     text = llvm_kernel(f"%old = atomicrmw {operation} ptr addrspace(3) %own, i32 %t monotonic")
     imported = piped("mlir-translate", text, "--import-llvm")
     generic = piped("mlir-opt", imported, "--mlir-print-op-generic")
-    expected = PROVED if operation == "xchg" else faulty("uninitialized-read")
+    expected = CLEAN if operation == "xchg" else faulty("uninitialized-read")
     assert [judged(each) for each in (text, imported, generic)] == [expected] * 3

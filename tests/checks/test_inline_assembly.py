@@ -3,8 +3,8 @@
 import pytest
 
 from ldsx import Document, Options, fix_all
-from tests.checks.test_engines import CLEAN, MISSING, RACE, outcome
-from tests.sources import INCOMPLETE, faulty, hip, llvm_kernel, piped
+from tests.checks.test_engines import MISSING, RACE
+from tests.sources import CLEAN, INCOMPLETE, faulty, hip, judged, llvm_kernel, piped
 
 CUDA = r"""
 #define __shared__ __attribute__((shared))
@@ -78,7 +78,7 @@ SOUND = {
     ids="sound polled ignored stale early unfreed few many inverted".split(),
 )
 def test_a_producer_warp_and_its_consumers(changes, codes):
-    found = outcome(cuda(RING.format(**SOUND | changes)))
+    found = judged(cuda(RING.format(**SOUND | changes)))
     assert found == CLEAN if codes is None else found[1]
     assert codes is None or set(found[1]) <= {("error", code) for code in codes}
 
@@ -119,7 +119,7 @@ MASKED = 'PTX("{{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.shared.v2.f32 [%1], 
     ],
 )  # fmt: skip
 def test_ptx(body, expected):
-    assert outcome(cuda(body)) == expected
+    assert judged(cuda(body)) == expected
 
 
 def test_a_tensor_maps_first_bytes_are_checked_and_the_rest_is_unknown():
@@ -129,14 +129,14 @@ def test_a_tensor_maps_first_bytes_are_checked_and_the_rest_is_unknown():
       for (int i = 0; i < 2; i++) PTX("cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {{%2}}], [%3];", "r"(at(s[i])), "l"(in), "r"(i), "r"(at(full)));
     }}
     await(full, {}); sum = s[1][t & 127];"""
-    assert [outcome(cuda(body.format(parity))) for parity in (0, 1)] == [INCOMPLETE, MISSING]
+    assert [judged(cuda(body.format(parity))) for parity in (0, 1)] == [INCOMPLETE, MISSING]
 
 
 def test_the_fix_for_cp_async_commits_and_waits():
     text = cuda(f"if (t < 128) {{ {COPY} }} __syncthreads(); sum = s[1][t & 127];")
     mended = fix_all(Document(text))[0].text
     assert "cp.async.wait_group 0" in " ".join(piped("llc", mended, "-mcpu=sm_90").split())
-    assert outcome(mended) == CLEAN
+    assert judged(mended) == CLEAN
 
 
 def amd(body, chip="gfx942"):
@@ -183,7 +183,7 @@ UNFENCED = faulty("unfenced-barrier", "warning")
     ],
 )  # fmt: skip
 def test_amd(body, expected):
-    assert outcome(amd(body)) == expected
+    assert judged(amd(body)) == expected
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_amd(body, expected):
 def test_llvm_honours_the_fix_for_a_bare_barrier(body):
     mended = fix_all(Document(amd(body)))[0].text
     optimised = piped("opt", mended, "-O3", "-S")
-    assert outcome(mended) == outcome(optimised) == CLEAN
+    assert judged(mended) == judged(optimised) == CLEAN
     listing = Document(piped("llc", optimised, "-mcpu=gfx942"), "k.s", Options(block=(256, 1, 1)))
     assert not [each for each in listing.check().findings if each.is_fault]
 
@@ -212,7 +212,7 @@ AT_ONCE = f"__builtin_amdgcn_ds_atomic_barrier_arrive_rtn_b64({LDS.format('long'
     [(BEHIND, 0, CLEAN), (BEHIND, 1, MISSING), (AT_ONCE, 0, MISSING)],
 )
 def test_a_barrier_in_lds(arrival, parity, expected):
-    assert outcome(amd(IN_LDS.format(arrival, parity), "gfx1250")) == expected
+    assert judged(amd(IN_LDS.format(arrival, parity), "gfx1250")) == expected
 
 
 @pytest.mark.parametrize(("members", "expected"), [(8, CLEAN), (4, RACE)])
@@ -230,7 +230,7 @@ store i32 %w, ptr addrspace(1) %out"""
     named = '@bar = internal addrspace(3) global target("amdgcn.named.barrier", 0) poison'
     text = llvm_kernel(body, named, "gfx1250")
     assert "s_barrier_join" in piped("llc", text, "-mcpu=gfx1250")
-    assert outcome(text) == expected
+    assert judged(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -249,7 +249,7 @@ call void @llvm.amdgcn.s.barrier()
 %w = load i32, ptr addrspace(3) %mirror
 store i32 %w, ptr addrspace(1) %out"""
     text = llvm_kernel(body, f"!llvm.ident = !{{!0}}\n!0 = {nodes}")
-    assert outcome(text) == expected
+    assert judged(text) == expected
     assert any("LLVM is 22" in each for each in Document(text).check().assumptions) == (
         "!1" in nodes
     )
