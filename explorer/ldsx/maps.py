@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ldsx.base.options import Dim3
@@ -15,12 +15,10 @@ from ldsx.ir.payloads import DirectLoad, Kind
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.naming import label_of
-from ldsx.syntax.ops import Op
 
 if TYPE_CHECKING:  # compiling needs these types, and never the evaluator
     from ldsx.trace.analysis import Analysis
     from ldsx.trace.sites import Site
-    from ldsx.trace.tensors import TensorWindow
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,11 +169,14 @@ class KernelMap:
 
 
 def map_kernel(analysis: Analysis) -> KernelMap:
+    from ldsx.trace.tensor_places import placed_tensors, tensors_by_op
+
     kernel, layout = analysis.kernel, analysis.layout
     line = kernel.tree.line
     sites = sorted(analysis.sites.values(), key=lambda site: kernel.tree.offset(site.op))
-    accesses = tuple(_access(analysis, site) for site in sites)
-    total, tensors = analysis.total_bytes, _placed_tensors(analysis)
+    views = {op: tuple(e.tensor for e in own) for op, own in tensors_by_op(analysis).items()}
+    accesses = tuple(_access(analysis, site, views.get(site.op, ())) for site in sites)
+    total, tensors = analysis.total_bytes, placed_tensors(analysis)
     return KernelMap(
         name=kernel.name,
         line=line(kernel.op),
@@ -269,35 +270,6 @@ def _views(analysis: Analysis) -> tuple[MappedView, ...]:
     return tuple(views)
 
 
-def _tensors_by_op(analysis: Analysis) -> dict[Op, list[TensorWindow]]:
-    if not analysis.kernel.options.tensors:
-        return {}
-    from ldsx.trace.tensors import tensors_of
-
-    return analysis.remember(
-        "tensors", lambda: {op: tensors_of(each) for op, each in analysis.accesses.items()}
-    )
-
-
-def _placed_tensors(analysis: Analysis) -> list[tuple[Tensor, int]]:
-    """Each with the line of its first access, since lowered code declares none of them."""
-    kernel = analysis.kernel
-    first: dict[str, tuple[int, TensorWindow]] = {}
-    for op, windows in _tensors_by_op(analysis).items():
-        line = kernel.tree.line(op)
-        first |= {w.tensor: (line, w) for w in windows if line <= first.get(w.tensor, (line,))[0]}
-    placed = []
-    for tensor in kernel.options.tensors:
-        if tensor.name in first:
-            line, window = first[tensor.name]
-            placed.append(
-                (replace(tensor, offset=window.start, size=window.end - window.start), line)
-            )
-        elif tensor.offset is not None or not tensor.scratch:
-            placed.append((tensor, tensor.line if kernel.abstract else kernel.tree.line(kernel.op)))
-    return placed
-
-
 def _tensor_view(analysis: Analysis, tensor: Tensor, line: int) -> MappedView:
     arrays = (each.name for each in analysis.kernel.buffers if each.kind == "dynamic")
     base = analysis.layout.dynamic_offset or 0
@@ -318,7 +290,7 @@ def _phases(placed: list[tuple[Tensor, int]]) -> Iterator[Phase]:
         yield Phase(newest.during, live, names, total, lines[newest], newest.origin)
 
 
-def _access(analysis: Analysis, site: Site) -> MappedAccess:
+def _access(analysis: Analysis, site: Site, views: tuple[str, ...]) -> MappedAccess:
     unplaced = [buffer for buffer in site.ranges if buffer and analysis.base_of(buffer) is None]
     ends = [
         (analysis.base_of(buffer) or 0) + end
@@ -341,7 +313,7 @@ def _access(analysis: Analysis, site: Site) -> MappedAccess:
         relative_to=unplaced[0].name if unplaced else None,
         reason=site.undecided,
         origin=site.instr.origin,
-        views=tuple(each.tensor for each in _tensors_by_op(analysis).get(site.op, ())),
+        views=views,
     )
 
 
