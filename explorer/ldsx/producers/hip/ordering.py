@@ -65,9 +65,8 @@ def _remains(subject: Subject, after: Version, edit: Edit) -> bool:
         return [after.build.cpp.line(shifts.forward(each)) for each in pair]
 
     wanted = lines(subject.now, subject.finding, Shifts([edit]))
-    alike = (f for f in after.report.findings if f.code in ORDERING and f.kernel)
-    own = (each for each in alike if each.kernel == subject.finding.kernel)
-    return any(lines(after, each, Shifts([])) == wanted for each in own)
+    found = after.report(subject.analysis.kernel.name).findings
+    return any(lines(after, each, Shifts([])) == wanted for each in found if each.code in ORDERING)
 
 
 def _calls(subject: Subject, *opcodes: Opcode) -> list[int]:
