@@ -90,7 +90,7 @@ def test_links_are_followed_and_each_folder_is_read_once(tmp_path):
     kernels = ldsx_json("check", "top", cwd=tmp_path)["kernels"]
     assert [(each["file"], each["verdict"]) for each in kernels] == [
         ("top/out/racy.mlir", "faulty"),
-        ("top/sub/good.mlir", "tested"),
+        ("top/sub/good.mlir", "proved"),
     ]
 
 

@@ -35,7 +35,7 @@ def verdicts(text):
 def test_each_compile_is_checked(pipeline, when):
     racy, good = (log_of(each, pipeline, when) for each in (RACY, GOOD))
     report = check(text := good + racy + good)
-    assert [each.verdict for each in report.kernels] == ["tested", "faulty", "tested"]
+    assert [each.verdict for each in report.kernels] == ["proved", "faulty", "proved"]
     (race,) = report.errors
     lines = text.split("\n")
     assert ".load" in lines[race.line - 1] and ".store" in lines[race.related[0].line - 1]
@@ -63,18 +63,18 @@ def looping(path):
 def test_compiles_with_different_passes_are_told_apart_by_their_loops(when):
     first = log_of("-", "cse,convert-scf-to-cf", when, looping(GOOD))
     second = log_of("-", "canonicalize,cse,convert-scf-to-cf,cse", text=looping(RACY))
-    assert verdicts(first + second) == ["tested", "faulty"]
+    assert verdicts(first + second) == ["proved", "faulty"]
     assert verdicts(second + first + second[: second.index("gpu.return")])[0] == "faulty"
 
 
 def test_a_clean_up_adds_no_barrier():
     text = log_of(RACY, "cse,lower-affine") + log_of(GOOD, "canonicalize,sccp,cse")
-    assert verdicts(text) == ["faulty", "tested"]
+    assert verdicts(text) == ["faulty", "proved"]
 
 
 def test_the_last_of_like_compiles_may_be_cut_short():
     racy, good = (log_of(each, "cse,sccp,canonicalize") for each in (RACY, GOOD))
-    assert verdicts(racy + good + good[:200]) == ["faulty", "tested"]
+    assert verdicts(racy + good + good[:200]) == ["faulty", "proved"]
 
 
 def test_loops_that_a_pass_makes_of_branches_are_no_new_compile():
@@ -85,7 +85,7 @@ def test_loops_that_a_pass_makes_of_branches_are_no_new_compile():
 
 def test_a_compile_that_stopped_early_is_checked_too():
     stopped, whole = log_of(RACY, LONG), log_of(GOOD, f"{LONG},{LOWER}")
-    assert verdicts(stopped + whole) == ["faulty", "tested"]
+    assert verdicts(stopped + whole) == ["faulty", "proved"]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_kernel_whose_globals_the_log_lacks_is_incomplete():
     log = log_of("-", "func.func(cse,sccp)", text=text) + log_of(GOOD, "gpu.module(cse)")
     assert {each.name: each.verdict for each in check(log).kernels} == {
         "alone": "incomplete",
-        "mirror": "tested",
+        "mirror": "proved",
     }
 
 

@@ -78,7 +78,7 @@ def test_unknown_attributes_in_mlir(attributes, named, generic):
     text = kernel(MLIR.format(*attributes))
     text = mlir_opt(text, "--mlir-print-op-generic") if generic else text
     (verdict,) = Document(text).check().kernels
-    assert verdict.verdict == ("incomplete" if named else "tested")
+    assert verdict.verdict == ("incomplete" if named else "proved")
     assert all(f"'{named}'" in reason for reason in verdict.reasons)
 
 

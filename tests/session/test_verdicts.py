@@ -51,7 +51,7 @@ UNKNOWN = RIGHT.replace("%w = memref.load %s[%c0]", "%b = arith.fptosi %v : f32 
 SLIP = RIGHT.replace("gpu.barrier", "gpu.barier")
 BROKEN = RIGHT.replace("%s[%t]", "%s[%t")
 CASES = {
-    "right": (RIGHT, ["tested"], []),
+    "right": (RIGHT, ["proved"], []),
     "racy": (RACY, ["faulty"], ["race"]),
     "the race is ignored": (ignoring(RACY, "%w = ", "[race]"), ["tested"], []),
     "another code is ignored": (ignoring(RACY, "%w = ", "[misaligned]"), ["faulty"], ["race"]),
@@ -61,16 +61,16 @@ CASES = {
     "the rejection is ignored": (ignoring(SLIP, "gpu.barier", ""), ["incomplete"], []),
     "a syntax error": (BROKEN, ["faulty"], ["syntax"]),
     "an error above it": ("#m = affine_map<(d0) -> (d0\n" + RIGHT, ["incomplete"], ["syntax"]),
-    "an error in another part": ("#m = affine_map<(d0) -> (d0]>\nmodule {}\n// -----\n" + RIGHT, ["tested"], ["syntax"]),
+    "an error in another part": ("#m = affine_map<(d0) -> (d0]>\nmodule {}\n// -----\n" + RIGHT, ["proved"], ["syntax"]),
     "a bad setting above it": ("// ldsx: block=many\n" + RIGHT, ["incomplete"], ["syntax"]),
     "a bad setting in it": (RACY.replace("gpu.return", "// ldsx: block=many\ngpu.return"), ["faulty"], ["race", "syntax"]),
     "a misspelt pin": ("// ldsx: %n=4\n" + RIGHT, ["incomplete"], ["syntax"]),
-    "a pin": ("// ldsx: %n2=4\n" + RIGHT, ["tested"], []),
-    "namesakes": (twice(RIGHT, RACY), ["tested", "faulty"], ["race"]),
+    "a pin": ("// ldsx: %n2=4\n" + RIGHT, ["proved"], []),
+    "namesakes": (twice(RIGHT, RACY), ["proved", "faulty"], ["race"]),
     "a namesake is rejected": (twice(SLIP, RACY), ["faulty", "faulty"], ["invalid-ir", "race"]),
-    "a namesake is broken": (twice(RIGHT, BROKEN), ["tested", "faulty"], ["syntax"]),
+    "a namesake is broken": (twice(RIGHT, BROKEN), ["proved", "faulty"], ["syntax"]),
     "an unknown chip": (twice(RIGHT.replace("gfx942", "gfx9999"), RACY), ["incomplete", "faulty"], ["race"]),
-    "a launch": (LAUNCH, ["tested"], []),
+    "a launch": (LAUNCH, ["proved"], []),
     "a launch is rejected": (LAUNCH.replace("gpu.barrier", "gpu.barier"), ["faulty"], ["invalid-ir"]),
     "its host is rejected": (LAUNCH.replace("constant 0 : index", "constant 0.5 : index"), ["incomplete"], ["invalid-ir"]),
 }  # fmt: skip

@@ -113,7 +113,7 @@ def test_llvm_ir(spelling):
     text = respell(LLVM)
     assert accepts("llvm-as", text)
     assert not verify_and_check(Document(text)).errors
-    assert outcome(text) == (["tested"], set())
+    assert outcome(text) == (["proved"], set())
     racy = respell(LLVM.replace("  call void @llvm.amdgcn.s.barrier()\n", ""))
     assert outcome(racy) == (["faulty"], {"race"})
 
@@ -122,7 +122,7 @@ def test_llvm_ir(spelling):
 def test_mlir(spelling):
     text = MLIR_SPELLINGS[spelling](MLIR)
     assert accepts("mlir-opt", text)
-    assert outcome(text) == (["tested"], set())
+    assert outcome(text) == (["proved"], set())
     assert outcome(text.replace("gpu.barrier\n", "")) == (["faulty"], {"race"})
 
 

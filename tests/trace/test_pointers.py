@@ -67,7 +67,7 @@ define amdgpu_kernel void @other() {{
 """
 
 
-@pytest.mark.parametrize(("kind", "verdict"), [("global", "incomplete"), ("constant", "tested")])
+@pytest.mark.parametrize(("kind", "verdict"), [("global", "incomplete"), ("constant", "proved")])
 def test_lds_behind_an_indirect_call_counts_as_in_llc(kind, verdict):
     body = "store volatile i32 1, ptr addrspace(3) %own\n%f = load ptr, ptr addrspace(1) @table\ncall void %f()"
     text = llvm_kernel(body, INDIRECT.format(kind))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ldsx.base.assumptions import Condition, names_in
 from ldsx.ir.instr import Variable
 from ldsx.ir.integers import BINARY
-from ldsx.ir.payloads import Arithmetic, Constant, Conversion
+from ldsx.ir.payloads import Arithmetic, Constant
 from ldsx.kernels.bodies import Body
 
 _DEEPEST = 8
@@ -33,7 +33,7 @@ def _condition(body: Body, variable: Variable, depth: int) -> Condition | None:
             else None
         )
     sides = [_condition(body, each, depth - 1) for each in instr.operands] if depth else []
-    if instr.row.opcode == "convert" and instr.payload_if(Conversion) and sides:
+    if instr.row.opcode == "convert" and sides:
         return sides[0]
     function = instr.payload_if(Arithmetic)
     if function and (

@@ -96,7 +96,7 @@ class Requirements:
 
     def _leaves_launches(self, subjects: Subjects, ranges: dict[Subject, Range]) -> bool:
         """A requirement that only empty launches meet, or none, would prove anything."""
-        own = {s: subjects[s] for s in ranges if isinstance(s, str)}
+        own: Subjects = {s: subjects[s] for s in ranges if isinstance(s, str)}
         if not own or not (self._assumed or self.ranges.keys() & own.keys()):
             return True
         sizes = [

@@ -221,6 +221,19 @@ def _bitcast(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
     return run if keeps else _lane_by_lane(instr, machine, run)
 
 
+def _to_integer(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
+    """Tensor descriptors and inline assembly take the stage of a ring buffer as an integer."""
+    otherwise = _lane_by_lane(instr, machine, run)
+
+    def symbolic(pointer: Value) -> _Result:
+        if isinstance(pointer, Ptr) and isinstance(pointer.offset, Expression):
+            offset = machine.settled(pointer.offset.term, with_data=False)
+            pointer = replace(pointer, offset=value_of(offset))
+        return otherwise(pointer)
+
+    return symbolic
+
+
 def _select(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
     def choose(condition: Value, a: Value, b: Value) -> Value:
         if isinstance(condition, Expression):
@@ -459,7 +472,7 @@ _ADAPTERS: dict[str, _Adapter] = {
     "compare": _compare,
     "convert": _convert,
     "bitcast": _bitcast,
-    "pointer_to_integer": _lane_by_lane,
+    "pointer_to_integer": _to_integer,
     "select": _select,
     "access": _access,
     "shuffle": _shuffle,

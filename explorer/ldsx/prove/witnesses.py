@@ -13,7 +13,7 @@ from ldsx.base.options import Options
 from ldsx.checks.faults import find_faults
 from ldsx.checks.hazard_facts import Race
 from ldsx.checks.other_runs import Values
-from ldsx.checks.problems import Problem
+from ldsx.checks.problems import Place, Problem
 from ldsx.checks.replays import faults_in, is_a_matter_of_trips
 from ldsx.prove.alarms import Alarm
 from ldsx.prove.algebra import compare, substituted
@@ -75,7 +75,7 @@ def findings(
 
 def on_every_path(analysis: Analysis, paths: list[Walked]) -> list[Problem]:
     """Where a loop is too long for any run to get past it: the faults that all paths show."""
-    common: dict[object, Problem] | None = None
+    common: dict[tuple[str, Place], Problem] | None = None
     for walked in (each for each in paths if not each.trace.capped):
         for use in (each for each in walked.uses if not each.is_concrete or each.context.trips):
             use.access.control = Control(doubt=_SUMMARISED)
