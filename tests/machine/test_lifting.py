@@ -77,6 +77,17 @@ def test_direct_loads_land_at_m0_and_addtid_stores_there():
     assert [each[5] for each in addresses(opened(code, threads=64))] == [292, 1300]
 
 
+@pytest.mark.parametrize("far", ["0x7fffffff", "0xf00000", "0x80000000"])
+def test_a_select_may_send_lanes_far_away_to_turn_them_off(far):
+    code = f"""
+      v_lshlrev_b32 v1, 2, v0
+      v_cmp_gt_u32 vcc, 3, v0
+      v_cndmask_b32 v1, {far}, v1, vcc
+      ds_write_b32 v1, v0 offset:16"""
+    assert addresses(opened(code)) == [{0: 16, 1: 20, 2: 24}]
+    assert faults(opened(code.replace(far, "4096"))) == [("out-of-bounds", 7)]
+
+
 DATA_DEPENDENT = """
   v_lshlrev_b32 v1, 2, v0
   global_load_dword v2, v1, s[0:1]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ldsx.ir import payloads
 from ldsx.ir.amdgcn.graph import Node, integer_type, words_type
 from ldsx.ir.amdgcn.lds import LdsForm, lds_form, moves_between_lanes
-from ldsx.ir.amdgcn.masks import ALL, Mask
+from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
+from ldsx.ir.amdgcn.rows import Pointing
 from ldsx.ir.amdgcn.sources import with_rest
 from ldsx.ir.amdgcn.steps import Step
 from ldsx.ir.engines.amdgcn import steps_of
@@ -20,6 +21,8 @@ from ldsx.syntax.types import WORKGROUP, Pointer, Type, Vector
 _SIZE = re.compile(r"_(?:([us]?)(byte|short)|dword(?:x(\d+))?|([biu])(\d+))(?:_d16(?:_hi)?)?$")
 _ROWS: dict[Kind, str] = {"load": "llvm.load", "store": "llvm.store", "atomic": "llvm.atomicrmw"}
 _ABOUT_LDS = re.compile("waitcnt|lgkmcnt|dscnt")
+_OUTSIDE_ANY_LDS, _OFF = 1 << 20, 1 << 30
+_DEEPEST_SELECT = 5
 _TWO_POINTERS = Produces(Vector((2,), Pointer(WORKGROUP)))
 
 
@@ -100,17 +103,41 @@ def lds_access(
     ]
 
 
-def pointer_into(step: Step, space: int, address: Node) -> Node:
-    return step.graph.node("amdgcn.pointer", Produces(Pointer(space)), (address,))
+def pointer_into(step: Step, space: int, address: Node, masks: bool = False) -> Node:
+    return step.graph.node("amdgcn.pointer", Pointing(space, masks), (address,))
 
 
 def lds_pointer(step: Step, address: Node, lanes: Mask, added: int = 0) -> Node:
     """Where there is static LDS, the lanes that use a pointer tell whether it is into that."""
-    graph = step.graph
+    graph, (off, address) = step.graph, _turned_off(step, address)
+    if off != NONE:
+        address = step.masks.select(off, graph.number(_OFF), address)
     if not step.context.launch.descriptor.static_bytes:
-        return pointer_into(step, WORKGROUP, address)
+        return pointer_into(step, WORKGROUP, address, off != NONE)
     operands = address, step.masks.node(lanes), graph.number(added)
-    return effect_of(step, "amdgcn.pointer", Produces(Pointer(WORKGROUP)), *operands)
+    return effect_of(step, "amdgcn.pointer", Pointing(WORKGROUP, off != NONE), *operands)
+
+
+def _turned_off(step: Step, address: Node, depth: int = 0) -> tuple[Mask, Node]:
+    """The lanes that a select sends far outside LDS, and the others' address.
+
+    The hardware drops such accesses, and Triton and Tensile mask lanes that way.
+    """
+    masks = step.masks
+    if depth < _DEEPEST_SELECT and address.function == "add":
+        (off, a), (more, b) = (_turned_off(step, each, depth + 1) for each in address.operands)
+        return masks.either(off, more), a + b
+    if depth < _DEEPEST_SELECT and address.row == "llvm.select":
+        condition, *sides = address.operands
+        (off, a), (more, b) = (
+            (ALL, step.graph.undefined)
+            if each.constant is not None and abs(each.constant) >= _OUTSIDE_ANY_LDS
+            else _turned_off(step, each, depth + 1)
+            for each in sides
+        )
+        if off != NONE or more != NONE:
+            return masks.choose(masks.where(condition), off, more), condition.choose(a, b)
+    return NONE, address
 
 
 def stored_data(step: Step, data: tuple[Operand, ...], width: int) -> Node:

@@ -1,6 +1,17 @@
 """The rows of the ops that only the lifter makes. It gives each its payload."""
 
+from typing import NamedTuple
+
 from ldsx.ir.rows import Row
+
+
+class Pointing(NamedTuple):
+    """Makes a pointer of a number."""
+
+    space: int
+    masks: bool = False
+    """Some lanes are sent far outside LDS, to turn them off."""
+
 
 ROWS = (
     Row("amdgcn.unread", "unread", effect="unknown"),

@@ -13,7 +13,7 @@ from ldsx.syntax.amdgcn.ops import InstructionOp
 _ACCESS = re.compile(r"(scratch|buffer)_(load|store|atomic)_(\w+)")
 _WHOLE_WORDS = re.compile(r"dword(?:x\d)?|b(?:32|64|96|128)")
 _STACK_POINTERS = (32, 33)
-_FARTHEST_OFFSET = 16
+_FARTHEST_OFFSET = 512
 """How many instructions before an access the compiler may set its large offset."""
 
 
@@ -90,8 +90,8 @@ def _base(ops: Sequence[InstructionOp], index: int, operand: object, frame: obje
     """What tells one scalar offset from another; None if that is not plain."""
     if not isinstance(operand, Register):
         return operand if isinstance(operand, int) else 0 if operand in ("off", "null") else None
-    for op in reversed(ops[max(0, index - _FARTHEST_OFFSET) : index]):
-        if op.instruction.writes & operand.bits:
+    for at in range(index - 1, max(-1, index - _FARTHEST_OFFSET), -1):
+        if (op := ops[at]).instruction.writes & operand.bits:
             value = op.instruction.operands[-1] if op.instruction.operands else None
             if op.instruction.name in ("s_mov_b32", "s_movk_i32") and isinstance(value, int):
                 return value

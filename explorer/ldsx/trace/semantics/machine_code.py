@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from ldsx.ir.amdgcn.rows import Pointing
 from ldsx.ir.instr import Instr
-from ldsx.ir.payloads import Produces
-from ldsx.syntax.types import WORKGROUP, Pointer
+from ldsx.syntax.types import WORKGROUP
 from ldsx.trace.events import Access, GlobalAccess, Permute
 from ldsx.trace.machine import Machine
 from ldsx.trace.transfer import Run, transfer
@@ -24,9 +25,11 @@ def _unread(instr: Instr, machine: Machine) -> Run:
 @transfer("machine_pointer", 1, 3)
 def _pointer(instr: Instr, machine: Machine) -> Run:
     """Its operands are an address, the lanes that will use it, and what they will add to it."""
-    if instr.payload(Produces).type != Pointer(WORKGROUP):
+    space, masks = instr.payload(Pointing)
+    if space != WORKGROUP:
         return lambda address: Remote(plus(ZERO, address))
-    return lds_pointers(machine)
+    pointer = lds_pointers(machine)
+    return (lambda *operands: replace(pointer(*operands), masks=True)) if masks else pointer
 
 
 def lds_pointers(machine: Machine) -> Callable[..., Ptr]:
