@@ -85,6 +85,7 @@ def test_a_select_may_send_lanes_far_away_to_turn_them_off(far):
       v_cndmask_b32 v1, {far}, v1, vcc
       ds_write_b32 v1, v0 offset:16"""
     assert addresses(opened(code)) == [{0: 16, 1: 20, 2: 24}]
+    assert faults(opened(f"v_mov_b32 v1, {far}\nds_read_b32 v2, v1")) == []
     assert faults(opened(code.replace(far, "4096"))) == [("out-of-bounds", 7)]
 
 

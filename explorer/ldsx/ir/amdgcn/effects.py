@@ -119,22 +119,22 @@ def lds_pointer(step: Step, address: Node, lanes: Mask, added: int = 0) -> Node:
 
 
 def _turned_off(step: Step, address: Node, depth: int = 0) -> tuple[Mask, Node]:
-    """The lanes that a select sends far outside LDS, and the others' address.
+    """The lanes that get a fixed address far outside LDS, and the others' address.
 
     The hardware drops such accesses, and Triton and Tensile mask lanes that way.
     """
     masks = step.masks
+    if address.constant is not None and abs(address.constant) >= _OUTSIDE_ANY_LDS:
+        return ALL, step.graph.undefined
     if depth < _DEEPEST_SELECT and address.function == "add":
-        (off, a), (more, b) = (_turned_off(step, each, depth + 1) for each in address.operands)
+        (off, a), (more, b) = (
+            (NONE, each) if each.constant is not None else _turned_off(step, each, depth + 1)
+            for each in address.operands
+        )
         return masks.either(off, more), a + b
     if depth < _DEEPEST_SELECT and address.row == "llvm.select":
         condition, *sides = address.operands
-        (off, a), (more, b) = (
-            (ALL, step.graph.undefined)
-            if each.constant is not None and abs(each.constant) >= _OUTSIDE_ANY_LDS
-            else _turned_off(step, each, depth + 1)
-            for each in sides
-        )
+        (off, a), (more, b) = (_turned_off(step, each, depth + 1) for each in sides)
         if off != NONE or more != NONE:
             return masks.choose(masks.where(condition), off, more), condition.choose(a, b)
     return NONE, address

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ldsx.syntax.amdgcn.operands import REGISTERS, Register
+from ldsx.syntax.amdgcn.instructions import Instruction
+from ldsx.syntax.amdgcn.operands import REGISTERS, VCC, Operand, Register
 from ldsx.syntax.amdgcn.ops import InstructionOp
 
 _ACCESS = re.compile(r"(scratch|buffer)_(load|store|atomic)_(\w+)")
 _WHOLE_WORDS = re.compile(r"dword(?:x\d)?|b(?:32|64|96|128)")
 _STACK_POINTERS = (32, 33)
-_FARTHEST_OFFSET = 512
-"""How many instructions before an access the compiler may set its large offset."""
+_SCALARS = (1 << VCC) - 1
 
 
 class Spill(NamedTuple):
@@ -44,6 +43,8 @@ class Slots:
 
     def add_writes(self, blocks: list[tuple[list[InstructionOp], object, list[int]]]) -> None:
         """Each block has its instructions, its call frame and their sets of written registers."""
+        if not any(_kind(name) for name in {op.instruction.name for b in blocks for op in b[0]}):
+            return
         elsewhere: list[tuple[list[int], int, int | None]] = []
         leaked = any(
             "src_private_base" in op.instruction.operands
@@ -52,9 +53,15 @@ class Slots:
             if op.instruction.is_symbolic
         )
         for ops, frame, writes in blocks:
+            setters: dict[int, Instruction] = {}
             for index, op in enumerate(ops):
+                if scalars := writes[index] & _SCALARS:
+                    for register in [each for each in setters if scalars >> each & 1]:
+                        del setters[register]
+                    if op.instruction.name in ("s_mov_b32", "s_movk_i32"):
+                        setters[scalars.bit_length() - 1] = op.instruction
                 if kind := _kind(op.instruction.name):
-                    spill, space = self._spill(ops, index, frame, kind)
+                    spill, space = self._spill(op.instruction, setters, frame, kind)
                     if spill:
                         self.spills[op, frame] = spill
                         writes[index] |= sum(1 << slot for slot in spill.slots) * kind[1]
@@ -66,15 +73,19 @@ class Slots:
             writes[index] |= self._spaces.get(space, 0)
 
     def _spill(
-        self, ops: Sequence[InstructionOp], index: int, frame: object, kind: tuple[bool, bool, bool]
+        self,
+        instruction: Instruction,
+        setters: dict[int, Instruction],
+        frame: object,
+        kind: tuple[bool, bool, bool],
     ) -> tuple[Spill | None, int | None]:
-        instruction, (is_buffer, stores, is_whole) = ops[index].instruction, kind
+        is_buffer, stores, is_whole = kind
         operands, offset = instruction.operands, instruction.modifiers.get("offset", 0)
         if len(operands) != 3 + is_buffer:
             return None, None
         data, address = operands[1::-1] if stores and not is_buffer else operands[:2]
         resource = operands[2] if isinstance(operands[2], Register) and is_buffer else None
-        space, base = resource.first if resource else None, _base(ops, index, operands[-1], frame)
+        space, base = resource.first if resource else None, _base(operands[-1], setters, frame)
         is_fixed = address == "off" and is_whole and base is not None
         if not (is_fixed and isinstance(offset, int) and isinstance(data, Register)):
             return None, space
@@ -86,15 +97,14 @@ class Slots:
         return Spill(data, slots, resource), space
 
 
-def _base(ops: Sequence[InstructionOp], index: int, operand: object, frame: object) -> object:
-    """What tells one scalar offset from another; None if that is not plain."""
+def _base(operand: Operand, setters: dict[int, Instruction], frame: object) -> object:
+    """What tells one scalar offset from another; None if that is not plain.
+
+    `setters` has the moves that the block's scalar registers were last written by.
+    """
     if not isinstance(operand, Register):
         return operand if isinstance(operand, int) else 0 if operand in ("off", "null") else None
-    for at in range(index - 1, max(-1, index - _FARTHEST_OFFSET), -1):
-        if (op := ops[at]).instruction.writes & operand.bits:
-            value = op.instruction.operands[-1] if op.instruction.operands else None
-            if op.instruction.name in ("s_mov_b32", "s_movk_i32") and isinstance(value, int):
-                return value
-            break
+    if (setter := setters.get(operand.first)) and isinstance(value := setter.operands[-1], int):
+        return value
     # A function reloads through the same stack or frame pointer that it spilled through.
     return (frame, operand.first) if operand.first in _STACK_POINTERS else None
