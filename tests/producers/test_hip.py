@@ -169,4 +169,5 @@ def test_numbered_arguments_go_by_their_debug_names(tmp_path):
     pinned = Document(ir, options=Options(block=(64, 1, 1), values=(("count", 1),)))
     (error, *_) = pinned.check().errors
     assert error.code == "out-of-bounds" and " of s" in error.message
-    assert "count" in Document(ir, options=Options(block=(64, 1, 1))).check().kernels[0].requires[0]
+    (overrun,) = Document(ir, options=Options(block=(64, 1, 1))).check().findings
+    assert list(overrun.witness.values) == ["count"]

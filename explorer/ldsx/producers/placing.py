@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ldsx.base.findings import Finding, KernelVerdict, Related, Report, combine, verdict_of
 from ldsx.base.origins import Origin
 from ldsx.base.renaming import Renaming, reworded
-from ldsx.base.verdicts import is_ignored
+from ldsx.base.verdicts import KernelCheck, is_ignored
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.maps import KernelMap
@@ -46,6 +47,10 @@ class Placer:
         verdicts = tuple(self._verdict(each, placed, heard) for each in worded.kernels)
         assumptions = (*filter(None, [build.stale]), *build.notes, *worded.assumptions)
         return combine([Report(heard, report.coverage, assumptions, verdicts)])
+
+    def remember(self, kernels: Sequence[Kernel], checks: Sequence[KernelCheck]) -> None:
+        """So that `unplaced` need not check them again."""
+        self._found |= zip(kernels, (each.findings for each in checks), strict=True)
 
     def unplaced(self, finding: Finding) -> Finding | None:
         """The worst finding in the text that is placed as this one is."""

@@ -117,7 +117,8 @@ class Production:
         def check(build: Build) -> Report:
             document = self.document(build)
             kernels = document.named(wanted)
-            checks = check_each(document, kernels, max_lds, forking and is_alone)
+            checks = list(check_each(document, kernels, max_lds, forking and is_alone))
+            self._placers[document].remember(kernels, checks)
             judged = document.judge().report(checks) if kernels or not wanted else _NOTHING
             report = self._placers[document].report(judged) if judged != _NOTHING else judged
             if forking and not is_alone:  # a library has hundreds

@@ -16,7 +16,7 @@ _VERSIONS = range(30, 13, -1)
 
 
 def llvm_programs(name: str) -> list[str]:
-    """Each copy: ROCm's, then `PATH`'s. An older one may not know a chip, so try them in turn."""
+    """Each copy: ROCm's, then `PATH`'s, newest first. One may not know a chip, so try each."""
     roots = [os.environ.get(each) for each in ("ROCM_PATH", "ROCM_ROOT", "ROCM_HOME")]
     folders = [
         f"{root}/{bin}"
@@ -26,8 +26,17 @@ def llvm_programs(name: str) -> list[str]:
     # A relative entry would let the folder that is being checked supply the program.
     path = os.pathsep.join(each for each in os.get_exec_path() if Path(each).is_absolute())
     found = [shutil.which(name, path=each) for each in folders]
-    found += [shutil.which(each, path=path) for each in (name, *(f"{name}-{v}" for v in _VERSIONS))]
+    on_path = (
+        shutil.which(each, path=path) for each in (name, *(f"{name}-{v}" for v in _VERSIONS))
+    )
+    found += sorted(filter(None, on_path), key=_version, reverse=True)
     return list({Path(each).resolve(): each for each in found if each}.values())
+
+
+def _version(program: str) -> int:
+    """A distribution's plain name may link to an old release. One with no number comes first."""
+    stated = re.search(r"(?:llvm|clang|-\w+)-(\d\d)(?:/|$)", str(Path(program).resolve()))
+    return int(stated[1]) if stated else _VERSIONS[0] + 1
 
 
 def not_installed(name: str) -> str:
