@@ -33,6 +33,17 @@ def _code_action(lines: int) -> Row:
     return Row(name, time.process_time() - checked, "s", 1.5, checked - start, "its check")
 
 
+def _redundant_barriers() -> Row:
+    """An editor's last stage, beside the check that comes before it."""
+    document = Document.open(Path(__file__).parents[1] / "examples" / "transpose_padded.mlir")
+    (kernel,), start = document.kernels, time.process_time()
+    document.check_alone(kernel)
+    checked = time.process_time()
+    document.check_alone(kernel, redundant_barriers=True)
+    name = "The search for redundant barriers, a small example"
+    return Row(name, time.process_time() - checked, "s", None, checked - start, "its check")
+
+
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         for one_kernel in (False, True):
@@ -43,6 +54,7 @@ def rows() -> Iterator[Row]:
                 yield Row(name, seconds, "s", smaller and 5, smaller, "a quarter of it")
                 smaller = seconds
     yield _code_action(20_000)
+    yield _redundant_barriers()
 
 
 if __name__ == "__main__":

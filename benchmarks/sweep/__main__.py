@@ -22,8 +22,12 @@ from ldsx.toolchain.linker import toolkit_folder
 TRITON, IREE, FLYDSL = 182, 91, 12
 # By seed. Triton's ping-pong schedule holds waves 4 to 7 one barrier back (a conditional s_barrier
 # before the loop in the ISA), yet the loop converts a layout through LDS between all eight waves.
-# In the interpreter both are right only if waves 4 to 7 run first.
-TRULY_RACY = {1: ("triton076_attention_gfx942",), 2: ("triton131_attention_gfx942",)}
+# In the interpreter, the results of each depend on which waves run first.
+TRULY_RACY = {
+    1: ("triton076_attention_gfx942",),
+    2: ("triton131_attention_gfx942",),
+    4: ("triton117_attention_gfx950",),
+}
 
 
 def produce(folder: Path, seed: int) -> None:
@@ -83,6 +87,7 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
             if path.suffix == ".mlir":
                 ranges.add(tuple((each.kind, each.start, each.end) for each in lds.accesses))
             errors = {finding.code for finding in report.errors}
+            errors -= {"missing-wait"} if "race" in expected else set()  # one cause gives both
             warnings = {f.code for f in report.findings if f.is_fault and f.severity == "warning"}
             unproved = [each for each in report.kernels if each.verdict != "proved"]
             if not expected:

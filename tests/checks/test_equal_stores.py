@@ -100,3 +100,12 @@ def test_a_spare_word_that_nothing_reads_takes_any_value():
 def test_a_wave_may_read_back_a_value_that_every_wave_stores(body, expected):
     source = f"{PRELUDE}KERNEL k(int *out, int n) {{ __shared__ volatile int word; {body} }}"
     assert judged(hip(source, "-O2"))[1] == expected
+
+
+@pytest.mark.parametrize(
+    ("between", "value", "expected"),
+    [("", "v", []), ("", "v + 1", RACE), ("if (T < 64) s[T] = n; sync();", "v", RACE)],
+)
+def test_a_wave_may_store_back_what_it_has_just_loaded(between, value, expected):
+    copy = f"s[T] = in[T]; sync(); float v = s[T % 64]; {between} s[T] = {value}; out[256 + T] = s[T % 64 ^ 1];"
+    assert outcome(copy) == expected

@@ -134,7 +134,37 @@ class StoredData:
         return _first(self._different_sources(a, b, met), met, "by data") or Comparison("unknown")
 
     def is_own_value(self, collision: Collision) -> bool:
-        """A read meets only stores of the value that its own wave has just put there."""
+        """A read meets only stores that leave the bytes as the reader would find them anyway."""
+        return self._is_read_back(collision) or self._is_written_back(collision)
+
+    def _is_written_back(self, collision: Collision) -> bool:
+        """The threads that meet the read store what they have just loaded from the same bytes."""
+        store, load = sorted((collision.earlier, collision.later), key=lambda f: f.access.kind)[
+            ::-1
+        ]
+        instr, footprint = store.access.instr, store.access.footprint
+        if (store.access.kind, load.access.kind) != ("store", "load") or instr.row.stored is None:
+            return False
+        flights = self.analysis.ordering.flights
+        source = instr.operands[instr.row.stored].definer
+        if not (footprint and source and source.row.kind == "load"):
+            return False
+        before = (each for each in reversed(flights) if each.index < store.index)
+        read = next(
+            (f for f in before if f.access.instr is source or f.access.kind != "load"), None
+        )
+        if not read or read.access.instr is not source or read.first != store.first:
+            return False
+        origin, threads = read.access.footprint, self.meetings(store.access, load.access).these
+        if not origin or read.access.part or store.access.part:
+            return False
+        if (origin.buffer, origin.width) != (footprint.buffer, footprint.width):
+            return False
+        was, now = (each.offsets[np.isin(each.threads, threads)] for each in (origin, footprint))
+        return np.array_equal(was, now)
+
+    def _is_read_back(self, collision: Collision) -> bool:
+        """The reader's own wave has just stored that value there."""
         store, load = collision.earlier.access, collision.later.access
         if (store.kind, load.kind) != ("store", "load") or not (store.footprint and load.footprint):
             return False

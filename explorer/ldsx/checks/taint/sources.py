@@ -30,7 +30,7 @@ from ldsx.trace.values import PERHAPS, SURELY, Int, Remote, Slot, Unknown, Value
 
 _UNTOLD = SURELY + PERHAPS - 1
 """The greatest mark, for data that may have come from anywhere."""
-_MOST_STEPS = 10_000
+_MOST_STEPS = 3_000
 """The stores that come later stay unknown."""
 _SCATTER = 0x1E3779B97F4A7C15
 
