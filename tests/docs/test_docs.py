@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from ldsx import Document, verify_and_check
+from ldsx import Document, Options, verify_and_check
 from ldsx.base.findings import CODES
 from tests.kernels import kernel
 from tests.support import BIN, EXAMPLES, ROOT
@@ -67,7 +67,8 @@ def test_each_finding_has_an_example_that_shows_it(code):
     page = (ROOT / "docs" / "findings.md").read_text()
     example = re.search(rf"### `{code}`\n.*?```mlir\n(.*?)```", page, re.DOTALL)[1]
     globals_, _, body = example.rpartition("\n\n")
-    report = verify_and_check(Document(kernel(body, around=globals_)))
+    options = Options(redundant_barriers=code == "redundant-barrier")
+    report = verify_and_check(Document(kernel(body, around=globals_), options=options))
     assert code in [finding.code for finding in report.findings]
 
 
