@@ -49,7 +49,17 @@ _FETCH = f"""amdgpu.gather_to_lds async %in[%t], %s[%b] : f32, memref<256xf32>, 
 rocdl.s.barrier
 %wN = memref.load %s[%t] : {_TILE}
 """
+_GUARDED = """v_cmp_gt_u32 vcc, N, v0
+s_and_saveexec_b64 s[4:5], vcc
+s_cbranch_execz .LN
+ds_write_b32 v1, v0
+.LN: s_or_b64 exec, exec, s[4:5]
+"""
 SHAPES: dict[str, Callable[[int], str]] = {
+    "branches in assembly": lambda n: (
+        f"k: v_lshlrev_b32 v1, 2, v0\n{_lines(_GUARDED)(n // 4)}s_endpgm\n"
+        ".amdhsa_kernel k\n.amdhsa_group_segment_fixed_size 1024\n.end_amdhsa_kernel\n"
+    ),
     "many kernels": lambda n: generate(3, n * 3),
     "one kernel": lambda n: generate(3, n * 3, one_kernel=True),
     "ops on one line": lambda n: _kernel(_lines("%aN = arith.addi %t, %t : index ")(n * 3)),

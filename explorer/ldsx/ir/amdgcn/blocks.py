@@ -42,6 +42,8 @@ class Block:
         self.rank = self.position = 0
         """`position` is that of its start. Its instructions have those that follow."""
         self.dominator: Block | None = None
+        self.dominated = range(0)
+        """The numbers of itself and the blocks that it dominates, in preorder of that tree."""
         self.writes: list[int] = []
         """What each instruction writes, as a set of registers and spill slots."""
         self.unfollowed: set[int] = set()
@@ -97,10 +99,7 @@ class Block:
 
     def is_dominated_by(self, other: Block) -> bool:
         """Strictly."""
-        block = self.dominator
-        while block and block.rank > other.rank:
-            block = block.dominator
-        return block is other
+        return other.dominated.start < self.dominated.start < other.dominated.stop
 
 
 @lru_cache(maxsize=1 << 12)
@@ -137,6 +136,7 @@ class Blocks:
         for rank, dominator in immediate_dominators(0, forward, backward).items():
             if rank > 0:
                 self.order[rank].dominator = self.order[dominator]
+        _number_dominator_tree(self.order)
         self.post_dominators = immediate_dominators(EXIT, backward, forward)
         """By rank. A block from which no path ends is missing."""
         for block in self.order:
@@ -145,6 +145,18 @@ class Blocks:
 
     def at(self, position: int) -> Block:
         return self.order[bisect_right(self._positions, position) - 1]
+
+
+def _number_dominator_tree(order: list[Block]) -> None:
+    sizes = dict.fromkeys(order, 1)
+    for block in reversed(order):
+        if block.dominator:
+            sizes[block.dominator] += sizes[block]
+    free: dict[Block | None, int] = {None: 0}
+    for block in order:
+        start = free[block.dominator]
+        block.dominated = range(start, start + sizes[block])
+        free[block.dominator], free[block] = block.dominated.stop, start + 1
 
 
 def _in_order(blocks: list[Block]) -> list[Block]:

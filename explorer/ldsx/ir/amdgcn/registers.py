@@ -48,6 +48,9 @@ class Registers:
         self._depth = 0
         self._open: list[Callable[[], None]] = []
         """What fills in the operands of loops' phis."""
+        self._sources: dict[tuple[int, Block], tuple[Block, int]] = {}
+        """What `_source` gives at the start of a block."""
+        self._last_tests = _last_tests_of_exec(blocks)
         self._guessed: dict[Block, Mask] = {}
         self._phi_places: dict[Node, tuple[Block, int]] = {}
 
@@ -98,13 +101,21 @@ class Registers:
 
     def _source(self, register: int, block: Block, index: int) -> tuple[Block, int]:
         """The last instruction that writes it; or else, with -1, the block where paths join."""
+        passed = []
         while True:
             if block.written >> register & 1 and (last := block.last_writer(register, index)) >= 0:
-                return block, last
-            if not block.dominator or block.written_since_dominator >> register & 1:
-                return block, -1
-            block = block.dominator
-            index = len(block.ops)
+                found = block, last
+            elif not block.dominator or block.written_since_dominator >> register & 1:
+                found = block, -1
+            elif (key := (register, block)) in self._sources:
+                found = self._sources[key]
+            else:
+                passed.append(key)
+                block = block.dominator
+                index = len(block.ops)
+                continue
+            self._sources.update(dict.fromkeys(passed, found))
+            return found
 
     def _partly_written(self, register: int, block: Block, index: int, care: Mask) -> Node:
         active, masks = self.exec(block, index), self.masks
@@ -306,11 +317,18 @@ class Registers:
 
     def occupied(self, block: Block) -> Mask:
         """A mask of which each wave that gets here has a lane, as it has passed a test of EXEC."""
-        while before := block.dominator:
-            if len(block.predecessors) == 1 and _tests_exec(before) and not _is_idle(before, block):
-                return self.exec(before, len(before.ops))
-            block = before
-        return ALL
+        test = self._last_tests.get(block)
+        return self.exec(test, len(test.ops)) if test else ALL
+
+
+def _last_tests_of_exec(blocks: Blocks) -> dict[Block, Block | None]:
+    """For each block, the latest whose branch every wave that gets there has passed with a lane."""
+    found: dict[Block, Block | None] = {}
+    for block in blocks.order:
+        if before := block.dominator:
+            passes = len(block.predecessors) == 1 and _tests_exec(before)
+            found[block] = before if passes and not _is_idle(before, block) else found.get(before)
+    return found
 
 
 def _tests_exec(block: Block) -> bool:
