@@ -29,7 +29,8 @@ def llvm_programs(name: str) -> list[str]:
     on_path = (
         shutil.which(each, path=path) for each in (name, *(f"{name}-{v}" for v in _VERSIONS))
     )
-    found += sorted(filter(None, on_path), key=_version, reverse=True)
+    newest_first = sorted((each for each in on_path if each), key=_version, reverse=True)
+    found += newest_first
     return list({Path(each).resolve(): each for each in found if each}.values())
 
 
