@@ -134,7 +134,11 @@ async def code_lenses(server: Server, params: Json) -> list[Json]:
         checked = file.diagnostics.checked_at(each["position"])
         verdict = checked.verdict if checked else _NO_VERDICT
         said = checked.said if checked else pending
-        is_open = verdict["verdict"] == "tested" and not file.diagnostics.is_final(each["position"])
+        is_open = (
+            checked
+            and verdict["verdict"] != "faulty"
+            and not file.diagnostics.is_final(each["position"])
+        )
         said = "proving…" if is_open and not is_done else said
         total = lens(*place, f"{each['title']} · {said}", SHOW_MAP)
         if remarks := [*(f"while {each}" for each in verdict["requires"]), *verdict["reasons"]]:

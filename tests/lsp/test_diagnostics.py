@@ -78,7 +78,9 @@ async def test_no_list_sent_for_a_version_holds_a_finding_that_the_version_lacks
     for old, new in edits:
         buffer.replace(old, new)
         final = await buffer.diagnostics()
-        assert all(each in final for sent in buffer.published for each in sent)
+        # The first findings are reworded once the smallest values that show them are known.
+        places = [(each["code"], each["range"]) for each in final]
+        assert all((d["code"], d["range"]) in places for sent in buffer.published for d in sent)
 
 
 async def test_findings_in_other_kernels_do_not_blink(editor):

@@ -16,7 +16,7 @@ async def test_the_cursor_stays_on_its_op_down_to_the_isa_and_back():
         assert all("load" in row for row in seen[:-1]), seen
         assert "llvm.load" in "".join(seen)
         assert "ds_read_b32" in seen[-1]
-        assert "confirmed" in user.pane and "line 19 reads" in user.pane
+        assert "confirmed" in user.pane and f"line {user.workspace.code.line} reads" in user.pane
         await user.press("n")
         assert "last step" in user.rows[-1]
         await user.type("p" * len(seen))

@@ -5,7 +5,7 @@ from tests.kernels import kernel
 from tests.support import EXAMPLES
 from tests.tui.support import opened
 
-STORE = "%i = memref.load %indices[%t] : memref<256xindex>\nmemref.store %v, %s[%i] : !s // ldsx: ignore"
+STORE = '%i = "my.index"(%t) : (index) -> index\nmemref.store %v, %s[%i] : !s // ldsx: ignore'
 READ = "\ngpu.barrier\n%w = memref.load %s[%t] : !s // ldsx: ignore\nmemref.store %w, %out[%t] : !global"
 UNFOLLOWED = kernel(STORE + READ, arguments="%indices: memref<256xindex>, %n2: index")
 

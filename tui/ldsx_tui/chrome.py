@@ -115,7 +115,7 @@ class Chrome:
         verdict = checker.verdict
         if (
             verdict
-            and verdict.verdict == "tested"
+            and verdict.verdict != "faulty"
             and page_map
             and page_map.kernel not in index.final
         ):

@@ -46,7 +46,7 @@ function showStatus(item: vscode.StatusBarItem, status: Status): void {
   const assumed = (is: boolean) => (is ? " (assumed)" : "");
   const origin = settings().get("target") ? " (from ldsx.target)" : assumed(status.targetAssumed);
   const overflows = (status.totalBytes ?? 0) > status.limitBytes;
-  const isProving = status.verdict === "tested" && !status.isFinal;
+  const isProving = status.verdict !== "faulty" && !status.isFinal;
   const verdict = status.verdict ? ` · ${isProving ? "proving…" : status.verdict}` : "";
   const reasons = [...new Set([status.unknown ?? [], status.reasons].flat())];
   const label = status.label.replace(status.target, `$&${assumed(status.targetAssumed)}`);

@@ -52,7 +52,7 @@ function findingRow(finding: Finding, cursorLine: number | null): HTMLElement {
 function withoutFindings({ verdict, isFinal, requires, reasons }: Status): string[] {
   const conditions = requires.map((requirement) => `That holds while ${requirement}.`);
   if (verdict === null) return ["Checking…"];
-  if (verdict === "tested" && !isFinal) return ["No findings so far. Trying other values…"];
+  if (verdict !== "faulty" && !isFinal) return ["No findings so far. Trying other values…"];
   if (verdict === "proved") return ["No findings, for any arguments or data.", ...conditions];
   if (verdict === "tested") return ["No findings in this kernel.", ...conditions, ...reasons];
   return [`This kernel is ${verdict}.`, ...reasons];

@@ -79,6 +79,9 @@ class Survey:
                 check = document.check_alone(
                     kernel, None, stage != QUICK, redundant_barriers=stage == NOTES
                 )
+                if stage == QUICK and check.verdict.checked:  # a proof may yet decide these
+                    sure = (each for each in check.findings if each.code != "not-analysed")
+                    check = replace(check, findings=tuple(sure))
                 if self._in_dumps:
                     check = _judged_in_dump(document, check, kernel in self._firsts)
             except Cancelled:

@@ -201,12 +201,21 @@ class Checker:
             yield words("No IR here.", "muted")
         elif not index.is_done:
             yield words("Checking…", "muted")
-        elif len(index.final) < len(verdicts) and not unsure:
+        elif len(index.final) < len(verdicts):
             yield words("No findings so far. Trying other values…", "muted")
         elif not verdicts:
             yield words("No kernel here, so nothing was checked.", "muted")
         elif not unsure:
             yield words(f"✔ No findings in {count(len(verdicts), 'kernel')}.", "muted")
+        yield from self._remarks()
+
+    def _remarks(self) -> Iterator[Run]:
+        """What the verdicts rest on, and what kept them from being better."""
+        index = self.index
+        verdicts = [
+            index.of_kernels[each].kernels[0] for each in index.of_kernels if each in index.final
+        ]
+        unsure = [each for each in verdicts if each.verdict == "incomplete"]
         for each in unsure[:_MOST_LISTED] if index.is_done else ():
             yield words(f"? @{each.name} is incomplete: {'; '.join(each.reasons)}", "warning")
         for each in [each for each in verdicts if each.verdict == "tested" and each.reasons][
@@ -217,7 +226,7 @@ class Checker:
             yield words(
                 f"@{each.name} is {each.verdict} while {' and '.join(each.requires)}", "muted"
             )
-        if self._in_log:
+        if self._in_log and not index.findings:
             found = count(len(self._in_log), "fault")
             yield words(f"✖ Other dumps of this log have {found}; }} goes to the next.", "error")
 
@@ -241,7 +250,12 @@ class Checker:
                 f"line {each.line}: {each.message}", width, "muted", _INDENT, each.line
             )
 
+        remarks = [row for run in self._remarks() for row in wrapped(run.text, width, run.ink)]
+        listed = len(findings) + len(details)
+
         def row(y: int) -> Row:
+            if y >= listed:
+                return remarks[y - listed]
             if at < y <= at + len(details):
                 return details[y - at - 1]
             each = findings[y - len(details) * (y > at)]
@@ -255,7 +269,7 @@ class Checker:
             )
 
         moved = pane.selected != at
-        pane.show(len(findings) + len(details), row, at)
+        pane.show(listed + len(remarks), row, at)
         if moved:
             pane.reveal(at + len(details))
             pane.reveal(at)

@@ -1,4 +1,4 @@
-"""The pane with the user's own source, which follows the cursor in the IR and the ISA, and leads it."""
+"""The pane with the user's own source, tied to the cursor in the IR and the ISA."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ class SourcePane:
         self.shown: SourceLine | None = None
         """It stays while the cursor passes lines that have no origin."""
         self._file, self._is_current, self._is_wanted = "", False, True
+        self._chosen: tuple[object, SourceLine] | None = None
+        """Where the user's choice of a line put the cursor. That op may come from others too."""
         dock.traced = self._follow
         self.pane.clicked, self.pane.resized = lambda row, _: self._go([row + 1]), self._centre
 
@@ -50,22 +52,26 @@ class SourcePane:
         if not (page and shown):
             return
 
-        def work() -> list[int]:
-            found = (lines_from(page, shown.path, each) for each in candidates)
-            return next(filter(None, found), [])
+        def work() -> tuple[int, list[int]] | None:
+            found = ((each, lines_from(page, shown.path, each)) for each in candidates)
+            return next((each for each in found if each[1]), None)
 
-        def done(lines: list[int]) -> None:
-            if not lines:
+        def done(found: tuple[int, list[int]] | None) -> None:
+            if not found:
                 shell.say("Nothing in this step came from there.")
             elif page is self._navigator.page:
-                self._jumps.jump(telling_line(lines, page.listing.lines))
+                line = telling_line(found[1], page.listing.lines)
+                self._chosen = (page, line), shown._replace(line=found[0])
+                self._jumps.jump(line)
 
         shell.background.start("lookup", "jump", work, done)
 
     def _follow(self, lineage: Lineage) -> None:
         file = self._navigator.source.name
-        self.shown = lineage.source or (self.shown if file == self._file else None)
-        self._file, self._is_current = file, lineage.source is not None
+        here = self._navigator.page, self._shell.code.line
+        source = self._chosen[1] if self._chosen and self._chosen[0] == here else lineage.source
+        self.shown = source or (self.shown if file == self._file else None)
+        self._file, self._is_current = file, source is not None
         self._redraw()
 
     def _redraw(self) -> None:
