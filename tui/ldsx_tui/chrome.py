@@ -90,9 +90,12 @@ class Chrome:
         while spare and row_width(_joined(phrases, sys.maxsize)) > width - 34:
             phrases.remove(spare.pop())  # the verdict matters more
         if lds and lds.accesses and width >= 110:
-            decided = sum(access.decided for access in lds.accesses)
-            ink: Ink = "muted" if decided == len(lds.accesses) else "warning"
-            phrases.append([words(f"{decided:,}/{len(lds.accesses):,} accesses decided", ink)])
+            total, decided = len(lds.accesses), sum(access.decided for access in lds.accesses)
+            if report := kernel_in_view and desk.checker.index.of_kernels.get(kernel_in_view):
+                # A proof decides some that the map's one run cannot.
+                decided = min(total, max(decided, report.coverage.decided))
+            ink: Ink = "muted" if decided == total else "warning"
+            phrases.append([words(f"{decided:,}/{total:,} accesses decided", ink)])
         right = [*_joined(phrases, width - 34), gap(1)]
         room = width - row_width(right) - 12
         name = one_line(
