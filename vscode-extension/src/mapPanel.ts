@@ -49,7 +49,8 @@ export class MapPanel {
     // Never in the kernel's own group, where it would cover the text that it follows.
     const own = columnOf(kernel.textDocument.uri) ?? vscode.ViewColumn.One;
     const kept = this.panel?.viewColumn;
-    const viewColumn = kept === undefined || kept === own ? ((own + 1) as vscode.ViewColumn) : kept;
+    const { One, Two } = vscode.ViewColumn;
+    const viewColumn = kept === undefined || kept === own ? (own === One ? Two : One) : kept;
     if (this.panel) {
       this.panel.reveal(viewColumn, true);
     } else {
