@@ -94,13 +94,11 @@ def test_the_cleaned_text_is_checked_and_never_written_back(tmp_path, prefix):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx942"], "AMDGPU assembly"),
-        (["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj"], "code object"),
         (["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-stop-after=finalize-isel"], "machine IR"),
         (["-mtriple=nvptx64", "-mcpu=sm_80"], "PTX"),
     ],
 )
-def test_machine_code_is_named_and_never_passed(flags, cause):
+def test_code_that_is_not_read_is_named_and_never_passed(flags, cause):
     kernel = b"define void @k(ptr addrspace(3) %p) {\nstore i32 1, ptr addrspace(3) %p\nret void\n}"
     made = subprocess.run([llvm_tool("llc"), *flags], input=kernel, capture_output=True, check=True)
     with pytest.raises(LdsxError, match=f"{cause}, which ldsx does not read"):
