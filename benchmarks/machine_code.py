@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.measure import BIN, Row, llvm_tool, print_rows
-from ldsx import Document, Options
+from ldsx import Document, Finding, Options
 from ldsx.hardware.targets import TARGETS
 from ldsx.trace.events import Access
 from tests.gpu import interpreter, mutation
@@ -57,6 +57,11 @@ def kernels_in(folder: Path) -> Iterator[Compiled]:
         yield Compiled(path.with_suffix(".s"), truth["target"], options)
 
 
+def _sampled(document: Document) -> tuple[Finding, ...]:
+    """The findings that need no proof."""
+    return document.check_alone(document.kernel(), every_value=False).findings
+
+
 def bytes_touched(document: Document) -> dict[tuple[bool, int], set[int]] | None:
     """The bytes that each wave reads and writes. None if they depend on a sample."""
     analysis, found = document.analysis(document.kernel()), {}
@@ -87,7 +92,9 @@ def accuracy(kernels: list[Compiled]) -> Iterator[Row]:
             if oracle and oracle.shows_wrong(machine.text):
                 outcome = "confirmed"
             else:
-                shared = {e.code for e in errors} <= {e.code for e in ir.check().errors}
+                shared = {e.code for e in errors} <= {
+                    e.code for e in _sampled(ir) if e.severity == "error"
+                }
                 outcome = "shared" if shared else "false"
             counts[outcome] += 1
             print(f"{name}:{errors[0].line}: {outcome}: {errors[0].message}", file=sys.stderr)
@@ -112,7 +119,7 @@ def mutants(kernels: list[Compiled], most: int) -> Iterator[Row]:
     counts: Counter[str] = Counter()
     for kernel in kernels:
         oracle, original = kernel.oracle(), kernel.open()
-        if not oracle or any(each.is_fault for each in original.check().findings):
+        if not oracle or any(each.is_fault for each in _sampled(original)):
             continue
         counts["kernels"] += 1
         by_kind: dict[str, list[mutation.Mutant]] = {}
@@ -122,7 +129,7 @@ def mutants(kernels: list[Compiled], most: int) -> Iterator[Row]:
         for kind, line, text in (
             m for e in by_kind.values() for m in rng.sample(e, min(most, len(e)))
         ):
-            found = [e for e in original.edited(text).check().findings if e.code in _ORDERING]
+            found = [each for each in _sampled(original.edited(text)) if each.code in _ORDERING]
             severity = min((each.severity for each in found), default="nothing")
             is_wrong = oracle.shows_wrong(text)
             counts.update({"all": 1, kind: is_wrong, f"{severity} {is_wrong}": 1})
