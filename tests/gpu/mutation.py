@@ -52,7 +52,12 @@ def assemble(text):
     with tempfile.TemporaryDirectory() as folder:
         plain, linked = Path(folder, "k.o"), Path(folder, "k.co")
         assembler = [llvm_tool("llvm-mc"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={chip}"]
-        subprocess.run([*assembler, "-filetype=obj", "-o", plain], input=text.encode(), check=True)
+        subprocess.run(
+            [*assembler, "-filetype=obj", "-o", plain],
+            input=text.encode(),
+            check=True,
+            capture_output=True,
+        )
         subprocess.run([*find_toolkit().linker, "-shared", plain, "-o", linked], check=True)
         return interpreter.LoadedObject(linked.read_bytes())
 
