@@ -262,3 +262,9 @@ def test_the_command(tmp_path):
 def test_ir_has_no_waits_to_show():
     with pytest.raises(LdsxError, match="machine code"):
         Document.open(EXAMPLES / "pipeline.mlir").waits()
+
+
+def test_a_race_does_not_make_a_wait_look_needless():
+    body = REFILL.format("s_barrier / ds_read_b32 v2, v5 / s_waitcnt lgkmcnt(0)")
+    wait = opened(body, threads=128).waits()[0]
+    assert "unordered already" in wait.unknown

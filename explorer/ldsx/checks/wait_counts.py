@@ -132,6 +132,9 @@ class _Judge:
             if any(_touches_lds(key.op.instruction) for key in ages) and (not need or need[0]):
                 unknown = unknown or self._why_lds_unknown(op)
                 need = need if unknown else self._lds_need(op, counter, count, need) or need
+                is_looser = not need or need[0] > (count or 0)
+                if is_looser and not unknown and self._is_unordered({key.op for key in ages}):
+                    unknown = "an access that is in flight here is unordered already"
             loosest, user, load = need if need and not unknown else (None, None, None)
             yield CounterWait(
                 self._analysis.kernel.name,
@@ -165,6 +168,14 @@ class _Judge:
         if not any(isinstance(each, Wait) and each.op is op for each in analysis.trace.events):
             return "it completes LDS accesses, and the run that ldsx made does not reach it"
         return None
+
+    def _is_unordered(self, ops: set[InstructionOp]) -> bool:
+        """Such a fault would hide the need for a wait. Two stores may well store the same."""
+        sites = self._analysis.sites
+        return any(
+            not ops.isdisjoint(pair) and {sites[op].kind for op in pair} != {"store"}
+            for pair in self._as_written.values()
+        )
 
     def _fences(self, op: InstructionOp) -> bool:
         """It goes before a cache's invalidation, as in an acquire fence."""
