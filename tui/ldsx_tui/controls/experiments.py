@@ -90,7 +90,9 @@ class Experiments:
         def submit(answers: list[str]) -> None:
             target = find_target(answers[0]).name if answers[0] else None
             values = tuple(map(parse_value, answers[4].replace(",", " ").split()))
-            wanted = Options(target, values=values).over(read_sizes(answers[1:4]))
+            wanted = Options(target, values=values, assume=options.assume).over(
+                read_sizes(answers[1:4])
+            )
             pipeline = navigator.settings.pipeline
             if pipeline and kernel:  # the user's own passes name the chip too
                 own = replace(kernel, options=replace(kernel.options, target=target))

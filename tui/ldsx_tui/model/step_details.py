@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from ldsx import Lowering
 from ldsx.base.plurals import count
 from ldsx.draw.picture import Row, Run, flowed, words, wrapped
-from ldsx.steps import lds_changes
-from ldsx.steps import Step
+from ldsx.steps import Step, lds_changes
 from ldsx_tui.model.open_kernels import OpenKernel
 from ldsx_tui.model.pages import HUGE_TEXT, Page
 
@@ -39,7 +38,9 @@ def summarize(step: Step, in_log: bool, with_lds: bool) -> StepSummary:
         return StepSummary(shown, bool(step.error), "", False, touches)
     whole = not step.index or step.from_backend
     ops = f"{step.ops:,}" if whole else f"{sum(step.op_changes.values()):+,}".replace("+0", "±0")
-    return StepSummary(True, False, ops, (with_lds or not in_log) and bool(lds_changes(step)), touches)
+    return StepSummary(
+        True, False, ops, (with_lds or not in_log) and bool(lds_changes(step)), touches
+    )
 
 
 def ldsx_command(opened: OpenKernel, index: int) -> str:
@@ -64,13 +65,23 @@ def _steps_command(opened: OpenKernel, *request: str) -> str:
         ("--grid", options.grid and ",".join(map(str, options.grid))),
         ("--dynamic", options.dynamic),
         *(("--set", f"{name}={value}") for name, value in options.values),
+        *(("--assume", each) for each in options.assume),
         ("--pipeline", settings.pipeline),
         ("--opt", settings.opt),
         ("--llc", settings.llc),
         *(("--pass-file", path) for path in settings.pass_files),
     )
     flags = (str(word) for pair in given if pair[1] is not None for word in pair)
-    return shlex.join(["ldsx", "steps", str(opened.source.path or "-"), *flags, *["--llvm"] * settings.llvm, *request])
+    return shlex.join(
+        [
+            "ldsx",
+            "steps",
+            str(opened.source.path or "-"),
+            *flags,
+            *["--llvm"] * settings.llvm,
+            *request,
+        ]
+    )
 
 
 def step_rows(page: Page, width: int) -> Iterator[Row]:
