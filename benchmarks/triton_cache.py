@@ -5,7 +5,6 @@ It needs Triton, in ldsx's environment or the active one. Argument: the number o
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -15,49 +14,35 @@ from pathlib import Path
 
 from benchmarks.measure import BIN, Row, print_rows, run_command
 from ldsx.producers.triton.compiler import tritons
+from ldsx.session import Session
 
 ROOT = Path(__file__).parent.parent
 _SEED = "1"
-_KERNEL = re.compile(r"IR Dump Before.*\(convert-triton-to-tritongpu\)")
-_OFFSET = re.compile(r"allocation\.offset = (\d+)")
 
 
-def _fill(python: str, cache: Path, count: int, **variables: str) -> subprocess.Popen[str]:
-    copies = tempfile.mkdtemp(dir=cache.parent)
-    command = [python, "-m", "benchmarks.sweep.from_triton", copies, _SEED, str(count)]
-    variables |= {**os.environ, "TRITON_CACHE_DIR": str(cache)}
-    return subprocess.Popen(command, cwd=ROOT, env=variables, stderr=subprocess.PIPE, text=True)
+def _compile(python: str, module: str, cache: Path, count: int) -> str:
+    """Runs a module of `benchmarks.sweep`, and gives what it prints."""
+    with tempfile.TemporaryDirectory() as copies:
+        command = [python, "-m", f"benchmarks.sweep.{module}", copies, _SEED, str(count)]
+        variables = {**os.environ, "TRITON_CACHE_DIR": str(cache)}
+        return subprocess.run(
+            command, cwd=ROOT, env=variables, capture_output=True, text=True, check=True
+        ).stdout
 
 
-def _logged_offsets(log: Iterator[str]) -> Iterator[list[int]]:
-    """For each compile, the offsets in the first dump of Triton's own log that has any size."""
-    offsets, state = list[int](), "done"
-    for line in log:
-        if _KERNEL.search(line):
-            offsets, state = [], "waiting"
-        elif state == "waiting" and "ttg.shared =" in line:
-            state = "reading"
-        elif state == "reading" and "IR Dump" in line:
-            state = "done"
-            yield sorted(offsets)
-        elif state == "reading":
-            offsets += map(int, _OFFSET.findall(line))
-
-
-def _accuracy(python: str, cache: Path, count: int) -> Iterator[Row]:
-    with _fill(python, cache, count, MLIR_ENABLE_DUMP="1") as filling:
-        logged = list(_logged_offsets(filling.stderr))
-    entries = sorted(cache.glob("*/*.ttgir"), key=lambda each: each.stat().st_mtime_ns)
+def accuracy(python: str, cache: Path, count: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as other:
+        truth = _compile(python, "triton_offsets", Path(other), count).splitlines()
+    entries = sorted(cache.glob("*/*.llir"), key=lambda each: each.stat().st_mtime_ns)
     tensors = wrong = accesses = homeless = unnamed = 0
-    for entry, offsets in zip(entries, logged, strict=True):
-        done = subprocess.run([BIN / "ldsx", "map", entry.parent, "--json"], capture_output=True)
-        [kernel] = json.loads(done.stdout)["kernels"]
+    for entry, offsets in zip(entries, map(json.loads, truth), strict=True):
+        [(_, _, lds)] = Session.open(entry.parent).maps()
         tensors += len(offsets)
-        wrong += sorted(view["offset"] for view in kernel["views"]) != offsets
-        for access in kernel["accesses"]:
+        wrong += sorted(view.offset for view in lds.views) != offsets
+        for access in lds.accesses:
             accesses += 1
-            homeless += not (access["origin"] or {}).get("file", "").endswith("triton_programs.py")
-            unnamed += access["decided"] and not access["views"]
+            homeless += not (access.origin and access.origin.file.endswith("triton_programs.py"))
+            unnamed += access.decided and not access.views
     name = f"Kernels with an offset that is not Triton's, of {len(entries)} with {tensors} tensors"
     yield Row(name, wrong, "", 0)
     yield Row(f"Accesses with no origin in the user's file, of {accesses:,}", homeless, "", 0)
@@ -84,13 +69,13 @@ def rows(count: int) -> Iterator[Row]:
         raise SystemExit("this benchmark needs Triton")
     with tempfile.TemporaryDirectory() as scratch:
         cache, start = Path(scratch, "timed"), time.perf_counter()
-        _fill(triton.python.program, cache, count).communicate()
+        _compile(triton.python.program, "from_triton", cache, count)
         filled, start = time.perf_counter() - start, time.perf_counter()
         subprocess.run([BIN / "ldsx", "check", cache], capture_output=True)
         name = f"`ldsx check` on a cache of {len(list(cache.glob('*/*.llir')))} kernels"
         yield Row(name, time.perf_counter() - start, "s", 0.5, filled, f"{triton.name} filling it")
         yield _search(Path(scratch))
-        yield from _accuracy(triton.python.program, Path(scratch, "logged"), count)
+        yield from accuracy(triton.python.program, cache, count)
 
 
 if __name__ == "__main__":
