@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from ldsx.assist import markdown
 from ldsx.assist.op_catalog import ops_of
 from ldsx.assist.tokens import tokens_in
 from ldsx.base.origins import Origin
 from ldsx.base.records import record
-from ldsx.document import Document
 from ldsx.syntax.languages import why_named_as_source
 from ldsx.syntax.locations import origin_of
 from ldsx.syntax.mlir.value_types import type_of
@@ -18,6 +18,9 @@ from ldsx.syntax.names import Definition, Name, Names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
 from ldsx.syntax.types import in_workgroup_space
+
+if TYPE_CHECKING:  # the server loads this module before it answers `initialize`
+    from ldsx.document import Document
 
 _MAX_LINES, _MAX_COLUMNS = 6, 200
 _NOT_TRACED = re.compile(r"(?:(?:vector|tensor)<[\dx]*)?(?:b?f\d|tf32)|memref<")

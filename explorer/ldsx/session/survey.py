@@ -16,6 +16,9 @@ from ldsx.session.stages import NOTES, QUICK, THOROUGH
 from ldsx.steps.logs.pass_log import PassLog
 from ldsx.steps.model import Step
 
+_LONGEST_WITH_NOTES = 400_000
+"""Characters. A proof for each barrier of a longer kernel takes minutes, and nobody has asked."""
+
 
 class Survey:
     """It stops when the token in force is cancelled. Its thorough results are `Session.check`'s."""
@@ -71,8 +74,11 @@ class Survey:
 
     def check(self, kernel: Kernel, stage: int = QUICK) -> KernelCheck:
         """That of this stage, or of a later one if it is known."""
-        if stage == NOTES and self.check(kernel, THOROUGH).verdict.verdict != "proved":
-            self._stages[kernel] = NOTES
+        if stage == NOTES:
+            start, end = kernel.tree.extent(kernel.op)
+            is_proved = self.check(kernel, THOROUGH).verdict.verdict == "proved"
+            if not is_proved or end - start > _LONGEST_WITH_NOTES:
+                self._stages[kernel] = NOTES
         if not self.has_checked(kernel, stage):
             document = self._documents[kernel]
             try:
