@@ -22,7 +22,9 @@ def rows() -> Iterator[Row]:
     for name, body in (("mbarrier ring", RING.format(**SOUND)), ("cp.async stages", STAGES)):
         for trips in (200, 2000):
             text = cuda(body.replace("i < 9", f"i < {trips}"))
-            yield Row(f"Check {name}, {trips:,} trips", milliseconds(partial(_check, text), 3), "ms")
+            yield Row(
+                f"Check {name}, {trips:,} trips", milliseconds(partial(_check, text), 3), "ms"
+            )
 
 
 if __name__ == "__main__":

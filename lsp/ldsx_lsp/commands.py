@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import tempfile
-import uuid
 from functools import cached_property
 from pathlib import Path
-
-from pygls.exceptions import JsonRpcException
 
 from ldsx import LdsxError
 from ldsx_lsp import compiling, lds_features

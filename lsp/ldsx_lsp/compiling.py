@@ -51,7 +51,9 @@ class StepSessions:
         source, on_disk = await _text_now(server, old.source.uri, old.on_disk)
         llvm = old.params["llvm"] if params.get("llvm") is None else params["llvm"] is True
         now = _compiled(source), server.settings.for_steps, llvm
-        if now == (_compiled(old.source), old.settings, old.params["llvm"]) and not params.get("force"):
+        if now == (_compiled(old.source), old.settings, old.params["llvm"]) and not params.get(
+            "force"
+        ):
             if params["session"] in self._sessions:
                 self._sessions[params["session"]] = old._replace(on_disk=on_disk)
             return None

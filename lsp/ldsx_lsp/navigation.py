@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ldsx.assist import (
     OutlineEntry,
+    Token,
+    TokenKind,
     complete,
     expected_error,
     folds,
@@ -16,8 +18,8 @@ from ldsx.assist import (
     outline,
     renamable,
     rename,
+    tokens_in,
 )
-from ldsx.assist import Token, TokenKind, tokens_in
 from ldsx_lsp.snapshot import Json, Snapshot
 
 TOKEN_TYPES: dict[TokenKind, str] = {

@@ -93,7 +93,9 @@ class Server(Connection):
             return None
         token = str(uuid.uuid4())
         try:
-            await self.protocol.send_request_async("window/workDoneProgress/create", {"token": token})
+            await self.protocol.send_request_async(
+                "window/workDoneProgress/create", {"token": token}
+            )
         except JsonRpcException:
             return None
         return token

@@ -175,7 +175,10 @@ def _show_commands(desk: Desk) -> None:
 def _group_rows(name: str) -> Iterator[Row]:
     yield (words(name.ljust(_COLUMN), bold=True),)
     for action in GROUPS[name]:
-        key = {"backspace": "⌫", "escape": "esc", }.get(action.key, action.key.replace("ctrl+", "^"))
+        key = {
+            "backspace": "⌫",
+            "escape": "esc",
+        }.get(action.key, action.key.replace("ctrl+", "^"))
         title = action.title.ljust(_COLUMN - _KEY_WIDTH)
         yield Run(key.ljust(_KEY_WIDTH), "blue", bold=True), words(title)
     yield (gap(_COLUMN),)

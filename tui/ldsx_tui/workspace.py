@@ -58,7 +58,9 @@ class Workspace(Desk, inherit_bindings=False):
         with Horizontal(id="upper"):
             with self.sidebar:
                 yield from (lists.kernels_title, lists.kernels, lists.passes_title, lists.passes)
-            yield Vertical(origins.title, origins.pane, chrome.title, self.code, chrome.status, id="main")
+            yield Vertical(
+                origins.title, origins.pane, chrome.title, self.code, chrome.status, id="main"
+            )
         yield from (chrome.tabs, self.pane, chrome.footer, self.overlay)
 
     def on_mount(self) -> None:

@@ -37,13 +37,21 @@ def machine_map(isa: Step) -> KernelMap | None:
     own, named = isa.document.map(isa.kernel), isa.map
     if not named or named.total_bytes is None:
         return own
-    spans = [(b.offset, b.offset + b.bytes, b.name) for b in named.buffers if b.offset is not None and b.bytes]
+    spans = [
+        (b.offset, b.offset + b.bytes, b.name)
+        for b in named.buffers
+        if b.offset is not None and b.bytes
+    ]
     if named.dynamic and named.dynamic.offset is not None:
         spans += [(named.dynamic.offset, named.total_bytes, name) for name in named.dynamic.names]
 
     def among(access: MappedAccess) -> MappedAccess:
         start, end = access.start or 0, access.end or 0
-        return replace(access, buffers=tuple(n for low, high, n in spans if low < end and start < high))
+        return replace(
+            access, buffers=tuple(n for low, high, n in spans if low < end and start < high)
+        )
 
     accesses = tuple(map(among, own.accesses))
-    return replace(named, accesses=accesses, transfers=own.transfers, touched_bytes=own.touched_bytes)
+    return replace(
+        named, accesses=accesses, transfers=own.transfers, touched_bytes=own.touched_bytes
+    )

@@ -66,7 +66,8 @@ def _about_buffer(part: MappedBuffer | MappedView) -> str:
     facts[-1] = f"{facts[-1]} {escaped(part.element or '')}".strip()
     facts += [escaped(part.layout or ""), count(part.stages, "stage") * (part.stages > 1)]
     kind = f"Scratch of {escaped(part.scratch)}" if part.scratch else "LDS tensor"
-    return f"**{kind if part.live else 'LDS view'}** {code(part.label)}: {' · '.join(filter(None, facts))}"
+    kind = kind if part.live else "LDS view"
+    return f"**{kind}** {code(part.label)}: {' · '.join(filter(None, facts))}"
 
 
 def _about_accesses(placed: PlacedKernel, accesses: Sequence[MappedAccess]) -> Iterator[str]:

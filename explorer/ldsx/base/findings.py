@@ -19,7 +19,10 @@ CODES: dict[str, tuple[Severity, str]] = {
     "dynamic-size-too-small": ("error", "A launch gives less dynamic LDS than the kernel touches"),
     "out-of-bounds": ("error", "An access leaves its buffer"),
     "race": ("error", "Two waves use the same bytes with no barrier between them"),
-    "missing-wait": ("error", "Bytes or a register are used while a load or copy may still be at work on them"),
+    "missing-wait": (
+        "error",
+        "Bytes or a register are used while a load or copy may still be at work on them",
+    ),
     "uninitialized-read": ("error", "A value is read from bytes that nothing has written"),
     "divergent-barrier": ("error", "Only some threads reach a barrier"),
     "nonuniform-lds-base": ("error", "A direct load's LDS pointer differs within a wave"),

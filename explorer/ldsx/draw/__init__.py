@@ -10,7 +10,7 @@ from ldsx.base.exports import lazy_exports
 
 if TYPE_CHECKING:
     from ldsx.draw.banks import BankUse, bank_use, draw_banks, heading_of
-    from ldsx.draw.lds_map import Focus, block_in_words, draw_map, totals
+    from ldsx.draw.lds_map import Focus, block_in_words, draw_map, name_of, totals
     from ldsx.draw.palette import DARK, LIGHT, TERMINAL, Palette, blend
     from ldsx.draw.picture import VERDICTS, Picture, stack
     from ldsx.draw.regions import buffer_inks, extent_of
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from ldsx.draw.text import to_text
     from ldsx.draw.timeline import draw_timeline, interval_of, intervals_in, shows_bytes
     from ldsx.draw.touched import OpLines, bytes_touched
-    from ldsx.draw.lds_map import name_of
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -39,4 +38,37 @@ else:
         },
     )
 
-__all__ = ["BankUse", "DARK", "Focus", "LIGHT", "OpLines", "Palette", "Picture", "TERMINAL", "Theme", "VERDICTS", "bank_use", "blend", "block_in_words", "buffer_inks", "bytes_touched", "draw_banks", "draw_map", "draw_timeline", "extent_of", "heading_of", "interval_of", "intervals_in", "name_of", "segments", "shows_bytes", "stack", "style_of", "to_rich", "to_svg", "to_text", "totals", "zoomed"]
+__all__ = [
+    "DARK",
+    "LIGHT",
+    "TERMINAL",
+    "VERDICTS",
+    "BankUse",
+    "Focus",
+    "OpLines",
+    "Palette",
+    "Picture",
+    "Theme",
+    "bank_use",
+    "blend",
+    "block_in_words",
+    "buffer_inks",
+    "bytes_touched",
+    "draw_banks",
+    "draw_map",
+    "draw_timeline",
+    "extent_of",
+    "heading_of",
+    "interval_of",
+    "intervals_in",
+    "name_of",
+    "segments",
+    "shows_bytes",
+    "stack",
+    "style_of",
+    "to_rich",
+    "to_svg",
+    "to_text",
+    "totals",
+    "zoomed",
+]

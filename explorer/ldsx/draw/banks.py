@@ -69,7 +69,11 @@ class BankUse:
 
 
 def bank_use(
-    analysis: Analysis, line: int, wave: int | None = None, execution: int | None = None, lines: OpLines | None = None
+    analysis: Analysis,
+    line: int,
+    wave: int | None = None,
+    execution: int | None = None,
+    lines: OpLines | None = None,
 ) -> BankUse | str:
     """How the access on a line meets the banks, or why that is not known.
 

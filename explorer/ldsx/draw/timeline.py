@@ -74,7 +74,8 @@ def draw_timeline(
 ) -> Picture:
     """`count` intervals from `first`; by default from the start, or around a finding's witness.
 
-    `lds` is the analysis's own map, on `lines`. Further intervals are drawn while they fit in `height` rows.
+    `lds` is the analysis's own map, on `lines`. Further intervals are drawn while they fit in
+    `height` rows.
     """
     width, lines = max(width, MIN_WIDTH), lines or own_lines(analysis)
     witness = finding.witness if finding and shows_bytes(finding) else None
@@ -98,7 +99,9 @@ def draw_timeline(
     fault = None
     if finding and witness:
         fault = (
-            interval_of(analysis, finding.line, lines) if witness.interval is None else witness.interval
+            interval_of(analysis, finding.line, lines)
+            if witness.interval is None
+            else witness.interval
         )
     if first is None:
         first = min((fault or 0) - (count > 1), total - count)

@@ -79,7 +79,11 @@ class WaveRows:
                 line = int(lines[waves[0], left]) or None
                 tip = f"wave {names}: {labels[0]}, line {line}"
                 if bits < FAULT and (stage := self._stage_at(left, line)):
-                    labels = f"{labels[0]} {stage}", *[f"{labels[1]} {stage}"] * ("[" in stage), *labels
+                    labels = (
+                        f"{labels[0]} {stage}",
+                        *[f"{labels[1]} {stage}"] * ("[" in stage),
+                        *labels,
+                    )
                 row.append(box(right - left, shape, ink, labels, fill=fill, line=line, tip=tip))
             yield (*gutter(f"w{names}"), *row)
 

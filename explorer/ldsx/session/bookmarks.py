@@ -70,7 +70,9 @@ class Follower:
         if self._in_log or not self._session.settings.kernel:
             return 1
         kernel, production = self._session.kernel(), self._session.production
-        placer = production and production.placer(production.chosen(*self._session.settings.kernel_key)[0])
+        placer = production and production.placer(
+            production.chosen(*self._session.settings.kernel_key)[0]
+        )
         line = kernel.tree.line(kernel.op)
         return placer.line(line) if placer and self._session.input.is_source else line
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ldsx import Kernel, LdsxError, Lowering
-from ldsx.session import Input, Session, Settings
-from ldsx.session import Bookmark, Follower, lines_of, telling_line
+from ldsx.session import Bookmark, Follower, Input, Session, Settings, lines_of, telling_line
 from ldsx.steps import CONDITIONS, Step
 from ldsx_lsp.snapshot import STEP_SCHEME, Json
 from ldsx_lsp.worker.messages import KEPT_SESSIONS
@@ -30,7 +29,9 @@ def _open(task: Task) -> Session:
     source, params = task.source, task.params
     if (log := Input(source.name, source.text)).is_log:
         return Session(log, Settings(source.options, params.get("kernel")))
-    session = task.readable_session().changed(**{key: params[key] for key in ("pipeline", "opt", "llc", "llvm")})
+    session = task.readable_session().changed(
+        **{key: params[key] for key in ("pipeline", "opt", "llc", "llvm")}
+    )
     kernel = (
         _marked_kernel(session, mark) if (mark := params.get("bookmark")) else task.chosen_kernel()
     )

@@ -153,7 +153,7 @@ class Browser:
             self._shell.say("Still reading…")
 
     def pick_file(self, chosen: Callable[[Input], None] | None = None) -> None:
-        """Of the folder that was opened, or else the file's. It is opened, unless `chosen` takes it."""
+        """From the opened folder, or else the file's. It is opened, unless `chosen` takes it."""
         shell, path = self._shell, self._navigator.source.path
         folder = self._folder or (path.parent if path else Path())
 

@@ -17,7 +17,15 @@ from ldsx_tui.model.pages import Page
 from ldsx_tui.model.panels import Panel, PanelRequest, make_panel
 from ldsx_tui.shell import Shell
 
-TABS = {"map": "m", "banks": "b", "timeline": "t", "findings": "!", "step": "i", "compare": "M", "run": "r"}
+TABS = {
+    "map": "m",
+    "banks": "b",
+    "timeline": "t",
+    "findings": "!",
+    "step": "i",
+    "compare": "M",
+    "run": "r",
+}
 """Each with its key."""
 
 

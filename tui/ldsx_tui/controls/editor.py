@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
-from functools import partial
 from pathlib import Path
 
 from textual.app import SuspendNotSupported
@@ -24,7 +23,12 @@ class ExternalEditor:
     def edit(self, *, source: bool = True) -> None:
         """The user's `source` that the cursor's op came from, if there is one; else the file."""
         shell, navigator = self._shell, self._navigator
-        page, place, path, line = navigator.page, navigator.place, navigator.source.path, shell.code.line
+        page, place, path, line = (
+            navigator.page,
+            navigator.place,
+            navigator.source.path,
+            shell.code.line,
+        )
         if not page:
             return
 

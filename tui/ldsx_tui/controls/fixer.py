@@ -6,7 +6,7 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldsx import Advice, Document, Fix
+from ldsx import Advice, Fix
 from ldsx.draw.picture import Ink, Row, words, wrapped
 from ldsx.session import Input, Session
 from ldsx_tui.controls.checker import Checker

@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ldsx import LdsxError
-from ldsx.session import Input, Settings
-from ldsx.session import Bookmark, Place
+from ldsx.session import Bookmark, Input, Place, Settings
 from ldsx.steps import Steps
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.lines import lines_of_input
@@ -257,7 +256,9 @@ class Navigator:
         """Make the steps ahead of the user, so that the list fills and `n` is instant."""
         self._settling = False
         opened, steps, with_lds = self.opened, self.steps, self.layout.only_lds
-        known = {i for i, each in self.summaries.items() if each.touches_lds is not None or not with_lds}
+        known = {
+            i for i, each in self.summaries.items() if each.touches_lds is not None or not with_lds
+        }
         if not (opened and steps):
             return
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldsx import Document, Kernel, LdsxError, Lowering
-from ldsx.session import Input, Session, Settings
-from ldsx.session import Follower
+from ldsx.session import Follower, Input, Session, Settings
 from ldsx.steps import Steps
 from ldsx_tui.latency import long_lived
 from ldsx_tui.model.lines import lines_of_input

@@ -31,7 +31,9 @@ def source_line(page: Page, line: int) -> SourceLine | None:
     own = page.own_step.document if page.own_step else None
     in_file = opened.follower.follow((page.index, line), 0) if opened.listing else []
     if source.is_source and source.path:
-        return SourceLine(source.path, in_file[0], lines_of_input(source), False) if in_file else None
+        return (
+            SourceLine(source.path, in_file[0], lines_of_input(source), False) if in_file else None
+        )
     places = [(opened.session.document, each) for each in in_file[:1]]
     for document, at in [*places, *([(own, line)] if own else [])]:
         if origin := assist.origin_on(document, at):

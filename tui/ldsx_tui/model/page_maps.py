@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-
 from typing import TYPE_CHECKING
 
 from ldsx import Document, Kernel, KernelMap, LdsxError, assist
@@ -76,18 +75,28 @@ def map_page(page: Page, previous: PageMap | None) -> PageMap:
         placed = opened.entry.placed if opened.entry and not own else None
         if not placed:
             is_isa = step is not None and step.language == "isa"
-            named = assist.machine_map(own) if own and is_isa else step.map if step and (own or is_isa) else None
+            named = (
+                assist.machine_map(own)
+                if own and is_isa
+                else step.map
+                if step and (own or is_isa)
+                else None
+            )
             placed = assist.PlacedKernel(document, kernel, lds=named)
         lds = placed.map
     except LdsxError as error:
         return PageMap(page, document, kernel, problem=str(error))
-    names = assist.buffer_names(kernel, own if opened.lowering and own and own.language != "isa" else None)
+    names = assist.buffer_names(
+        kernel, own if opened.lowering and own and own.language != "isa" else None
+    )
     names |= {f"%{view.name}": view.name for view in lds.views}
     if (placed.placers and opened.source.is_source) or (own and own.language == "isa"):
         names = {each.label: each.name for each in placed.parts}
     inks = buffer_inks(lds)
     names = {label: name for label, name in names.items() if name in inks}
-    first, last = opened.entry[:2] if opened.entry and placed.placers else kernel.tree.line_span(kernel.op)
+    first, last = (
+        opened.entry[:2] if opened.entry and placed.placers else kernel.tree.line_span(kernel.op)
+    )
     return PageMap(
         page,
         document,
@@ -96,7 +105,9 @@ def map_page(page: Page, previous: PageMap | None) -> PageMap:
         buffers=names,
         inks={label: inks[name] for label, name in names.items()},
         span=range(first, last + 1),
-        accesses={access.line: access for access in sorted(reversed(lds.accesses), key=lambda a: a.ways)},
+        accesses={
+            access.line: access for access in sorted(lds.accesses[::-1], key=lambda a: a.ways)
+        },
         placed=placed,
     )
 

@@ -13,10 +13,9 @@ from textual import events
 from textual.geometry import Size
 from textual.strip import Strip
 
+from ldsx.assist import Token, first_use, names_in
 from ldsx.draw.picture import MARKS, SEVERITY_INKS, Ink, Row, Run, gap, row_width, width_of, wrapped
-from ldsx.assist import Token
 from ldsx_tui.model.listings import EMPTY, Cell, CodeListing
-from ldsx.assist import first_use, names_in
 from ldsx_tui.themes import CURSOR, PAPER, Wash
 from ldsx_tui.widgets.highlighting import highlighted, shown
 from ldsx_tui.widgets.panes import Scrolling, look_of

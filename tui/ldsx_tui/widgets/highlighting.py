@@ -8,11 +8,10 @@ from collections.abc import Mapping
 from rich.segment import Segment
 from rich.style import Style
 
+from ldsx.assist import MAX_COLUMNS, TokenKind, tokens_in
 from ldsx.base.plain import printable
 from ldsx.draw import Palette, style_of
 from ldsx.draw.picture import Ink, Run
-from ldsx.assist import MAX_COLUMNS, TokenKind
-from ldsx.assist import tokens_in
 
 _INKS: dict[TokenKind, Ink] = {
     "comment": "muted",
