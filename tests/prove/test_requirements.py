@@ -86,3 +86,39 @@ def test_a_bad_assumption_is_an_error_at_its_place(bad):
     assert (error.code, error.line) == ("syntax", 2) and "no condition" in error.message
     with pytest.raises(LdsxError, match="no condition"):
         Options(assume=(bad,))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int k = n < 512 ? n : 512; ROLLED for (int i = T; i < k; i += 256) s[i] = in[i]; sync(); if (T < k) a = s[T];",
+        "if (n > 512) return; ROLLED for (int i = T; i < n; i += 256) s[i] = in[i]; sync(); if (T < n) a = s[T];",
+    ],
+)
+def test_a_kernel_that_keeps_its_own_bound_requires_none(body):
+    kernel, _ = checked(compiled(body))
+    assert (kernel.verdict, kernel.requires) == ("proved", ())
+
+
+@pytest.mark.parametrize(
+    ("body", "value"), [("if (n == 1) a = s[T + 300];", 1), ("a = s[T + n % 3 * 129];", 2)]
+)
+def test_an_overrun_that_larger_values_avoid_is_a_warning(body, value):
+    _, (fault,) = checked(compiled(FILLED + body))
+    assert (fault.severity, fault.witness.values) == ("warning", {"n": value})
+
+
+def test_no_caller_is_held_to_an_index_that_the_kernel_itself_stored():
+    stored = "__shared__ int at[256]; at[T] = T + 300 + (ids[T] & 1);"
+    kernel, _ = checked(compiled(f"{stored} {FILLED} a = s[at[255 - T]];"))
+    assert kernel.verdict != "proved" and not kernel.requires
+
+
+def test_two_dynamic_arrays_take_one_size():
+    body = "dynamic[T] = in[T]; dynamic[n + T] = in[T + 1]; sync(); a = dynamic[n + 255 - T];"
+    kernel, _ = checked(compiled(body), assume=("n >= 256",))
+    assert (kernel.verdict, kernel.requires) == ("proved", ("dynamic LDS >= 4 * n + 1024",))
+
+
+def test_an_assumption_that_no_argument_can_meet_proves_nothing():
+    assert checked(compiled(RAGGED), assume=("n >= 4294967296",))[0].verdict != "proved"

@@ -7,10 +7,18 @@ import numpy as np
 import pytest
 
 from ldsx.ir.integers import FUNCTIONS, PREDICATES, wrap
-from ldsx.prove.algebra import apply, compare, narrowed, select, substituted, truth, zero_extended
-from ldsx.prove.logic import both, either, given, implies, negated
-from ldsx.prove.solver import Solver
-from ldsx.prove.terms import UNIFORM, Symbol, Terms
+from ldsx.prove.expressions.algebra import (
+    apply,
+    compare,
+    narrowed,
+    select,
+    substituted,
+    truth,
+    zero_extended,
+)
+from ldsx.prove.expressions.logic import both, either, given, implies, negated
+from ldsx.prove.expressions.solver import Solver
+from ldsx.prove.expressions.terms import UNIFORM, Symbol, Terms
 
 THREADS = 96
 OPERATIONS = (

@@ -5,6 +5,7 @@ Each expected value is worked out from the source, and each fault has a twin tha
 
 import pytest
 
+from ldsx import Document
 from tests.prove.kernels import checked, compiled
 
 EXCHANGE = "s[T] = in[j + T]; sync(); a += s[255 - T];"
@@ -116,3 +117,43 @@ def test_a_long_loop_does_not_hide_what_follows(inside, barrier, verdict):
     kernel, faults = checked(compiled(f"{loop} s[T] = a; {barrier} a = s[T ^ 64];"))
     assert kernel.verdict == verdict
     assert [(each.severity, each.code) for each in faults] == [("error", "race")] * (not barrier)
+
+
+def test_a_64_bit_counter_is_followed_past_32_bits():
+    loop = "ROLLED for (long at = 0, j = 0; j < n; ++j, at += 65536)"
+    body = f"{loop} {{ s[T] = in[at]; if (at < 1l << 32) sync(); a += s[T ^ 64]; sync(); }}"
+    assert checked(compiled(body))[0].verdict != "proved"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (T < ids[0]) s[T] = in[T]; sync(); if (T < ids[0]) a = s[T];",
+        "if (in[T] > 0) s[T] = in[T]; sync(); if (in[T] > 0) a = s[T];",
+        "float x = in[0]; if (x > 0) s[T] = x; if (x < 0) a = s[T ^ 64] * 0;",
+        "float x = in[T]; if (x > 1) s[T] = x; sync(); if (x > 2) a = s[T];",
+        "__shared__ volatile int f; if (!T) f = 1; sync(); s[T] = in[T]; if (f) sync(); a = s[T ^ 64];",
+    ],
+)
+def test_no_warning_rests_on_data_that_cannot_be_there(body):
+    assert checked(compiled(body))[1] == []
+
+
+def test_stores_that_differ_for_one_value_race_at_it():
+    _, faults = checked(compiled("s[0] = n == 3 ? T : 1; sync(); a = s[0];"))
+    assert [(each.code, each.witness.values) for each in faults] == [("race", {"n": 3})]
+
+
+def test_an_index_must_stay_inside_a_size_that_an_argument_gives():
+    text = """
+gpu.module @m [#rocdl.target<chip = "gfx942">] {
+  gpu.func @k(%v: f32, %n: index) workgroup(%s: memref<512xf32, 3>) kernel attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %t = gpu.thread_id x
+    %part = memref.subview %s[0] [%n] [1] : memref<512xf32, 3> to memref<?xf32, strided<[1]>, 3>
+    memref.store %v, %part[%t] : memref<?xf32, strided<[1]>, 3>
+    gpu.return
+  }
+}"""
+    report = Document(text).check()
+    assert report.kernels[0].requires or "out-of-bounds" in [each.code for each in report.findings]
+    assert not Document("// ldsx: assume n >= 256" + text).check().kernels[0].requires

@@ -10,12 +10,14 @@ from ldsx.checks.assumed import demote_assumed
 from ldsx.checks.faults import find_faults
 from ldsx.checks.other_runs import Values
 from ldsx.checks.problems import Problem
+from ldsx.checks.rules.bounds import check_bounds
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Sample
 
 _WORK_TO_SHRINK = 150_000
 """The ops that all the runs may execute which look for smaller values."""
 _MANY_TILES = 1024
+_OF_GRID = "block_id.", "grid_dim."
 
 
 def faults_with(analysis: Analysis, values: Values) -> list[Problem]:
@@ -35,12 +37,25 @@ def _shown(analysis: Analysis, problem: Problem) -> Problem | None:
     return next((p for p in faults if (p.code, p.place) == (problem.code, problem.place)), None)
 
 
-def is_a_matter_of_trips(analysis: Analysis, problem: Problem, values: Values) -> bool:
-    """It shows with any large, round sizes, and with all else as usual."""
-    sizes = [(name, n) for name, n in values if not name.startswith(("block_id.", "grid_dim."))]
+def overruns_with(analysis: Analysis, name: str, value: int) -> bool | None:
+    """None if the value is not allowed, or its run is too long to tell."""
+    run = analysis.under(Options(values=((name, value),)))
+    if not run.scenario.is_as_assumed or run.capped:
+        return None
+    return any(each.code == "out-of-bounds" for each in check_bounds(run))
+
+
+def is_a_matter_of_trips(analysis: Analysis, problem: Problem, values: Values, work: int) -> bool:
+    """It shows with any large, round sizes, and with all else as usual.
+
+    `work` is that of the run with these values.
+    """
+    sizes = [(name, n) for name, n in values if not name.startswith(_OF_GRID)]
     if not sizes or not (problem.witness and any(problem.witness.iteration)):
         return False
     least = max(_MANY_TILES, 16 << max(number for _, number in sizes).bit_length())
+    if work * least > _WORK_TO_SHRINK * max(8, *(number for _, number in sizes)):
+        return False
     runs = (tuple((name, size) for name, _ in sizes) for size in (least, least * 3 // 2))
     return all(_shown(analysis.under(Options(values=run)), problem) for run in runs)
 
@@ -66,7 +81,7 @@ class _Search:
 
     def shrunk(self, problem: Problem) -> Problem:
         values = {each.name: each.value for each in problem.values}
-        for name in values:
+        for name in sorted(values, key=lambda each: not each.startswith(_OF_GRID)):
             values[name] = self.least(problem, values, name)
         if not (found := self.shown(problem, values)):
             return problem

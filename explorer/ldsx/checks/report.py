@@ -17,7 +17,7 @@ from ldsx.checks.faults import find_faults
 from ldsx.checks.grouping import findings_of, reasons_of
 from ldsx.checks.other_runs import possible_values, sure_values
 from ldsx.checks.problems import Place, Problem
-from ldsx.checks.proofs import Proof
+from ldsx.checks.proofs import Proof, is_left_open
 from ldsx.checks.replays import faults_with
 from ldsx.checks.rules.capacity import check_limit
 from ldsx.checks.rules.conflicts import check_conflicts
@@ -95,6 +95,8 @@ def check_kernel(
     word = verdict_of(findings, reasons, proof.holds)
     if word == "tested":
         reasons = reasons_of(kernel, proof.doubts)
+    elif word == "incomplete" and all(is_left_open(p.fact) for p in problems if p.fact.is_gap):
+        reasons += reasons_of(kernel, proof.doubts[:1])  # a proof would have closed these
     verdict = KernelVerdict(*identity, word, requires, reasons, checked)
     assumed = analysis.remember("assumptions", lambda: assumptions(analysis))
     said = tuple(each.words() for each in assumed if not (proof.holds and each.is_of_one_run))

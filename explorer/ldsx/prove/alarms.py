@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ldsx.prove.paths import Path
-from ldsx.prove.terms import Term
+from ldsx.prove.expressions.terms import Term
+from ldsx.prove.running.paths import Path
 from ldsx.syntax.ops import Op
+
+HAZARDS = "race", "missing-wait", "unfenced-barrier"
 
 
 class Alarm(NamedTuple):

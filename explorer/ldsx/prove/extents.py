@@ -9,13 +9,13 @@ from typing import NamedTuple
 from ldsx.checks.rules.bounds import limits_of
 from ldsx.ir.payloads import MemoryAccess
 from ldsx.prove.alarms import Alarm
-from ldsx.prove.algebra import added, compare, masked
-from ldsx.prove.exploration import Walked
-from ldsx.prove.logic import both, either
+from ldsx.prove.expressions.algebra import added, compare, masked
+from ldsx.prove.expressions.logic import both, either
+from ldsx.prove.expressions.solver import Question
+from ldsx.prove.expressions.terms import GaveUpError, Term
 from ldsx.prove.requirements import Requirements, subjects_in
-from ldsx.prove.solver import Question
-from ldsx.prove.terms import Term
-from ldsx.prove.uses import Use
+from ldsx.prove.running.exploration import Walked
+from ldsx.prove.running.uses import Use
 from ldsx.trace.analysis import Analysis
 
 _AT_ONCE = 32
@@ -33,6 +33,18 @@ class Size(NamedTuple):
     constant: int
     slopes: tuple[tuple[str, int], ...]
     use: Use
+    term: Term
+
+
+def _furthest_first(use: Use) -> tuple[object, ...]:
+    """A size that covers these often covers the rest."""
+    is_plain = use.address.is_constant
+    return (
+        is_plain,
+        is_plain and not use.is_concrete,
+        not use.context.trips,
+        -len(use.address.symbols),
+    )
 
 
 class Extents:
@@ -70,8 +82,9 @@ class Extents:
             for each in groups.values()
             for n in range(0, len(each), _AT_ONCE)
         ]
-        left = [group for group in left if not self._stay_inside(group)]
-        # What was required since may keep in an access that no bound of its own would.
+        left, tried = [group for group in left if not self._stay_inside(group)], len(left)
+        if len(left) < tried:  # what others require may leave an overrun that a bound rules out
+            left = [group for group in left if not self._stay_inside(group)]
         alarms = [
             Alarm(
                 "out-of-bounds", (use.access.op,), walked.path, [use.guard, outside], (use.address,)
@@ -92,9 +105,7 @@ class Extents:
                     )
                 )
         if self.given is None and not alarms:
-            for _, use in sorted(
-                uses, key=lambda each: (each[1].address.is_constant, not each[1].is_concrete)
-            ):
+            for _, use in sorted(uses, key=lambda each: _furthest_first(each[1])):
                 self._make_room(use)
         return alarms
 
@@ -170,32 +181,24 @@ class Extents:
     def _make_room(self, use: Use) -> None:
         if (start := self._start_of_dynamic(use)) is None:
             return
-        table, footprint = use.address.table, use.access.footprint
-        assert footprint
-        if (
-            any(not each.slopes and each.constant >= footprint.end - start for each in self.sizes)
-            and use.address.is_constant
-        ):
-            return
-        size = Size(footprint.end - start, (), use)
-        if not use.address.is_constant or (
-            not use.is_concrete and any(each.slopes for each in self.sizes)
-        ):
-            question, end = self._ask(use), added(use.address, use.width - start)
-            values = {s: v[0] for s, v in subjects_in(question).items() if isinstance(s, str)}
-            for constant, slopes, _ in self.sizes:
-                if all(name in values for name, _ in slopes):
-                    room = table.sum(
-                        [(table.constant(constant), 1), *((values[n], by) for n, by in slopes)]
-                    )
-                    if not question.can_hold(compare("sgt", end, room)):
-                        return
-            if not use.address.is_constant:
-                slopes = tuple(self._slopes(question, end, values))
-                rest = table.sum([(end, 1), *((values[name], -by) for name, by in slopes)])
-                if (most := question.greatest(rest, 1 << 40)) is None:
+        table, end = use.address.table, added(use.address, use.width - start)
+        size = Size(use.bound.end - start, (), use, table.constant(use.bound.end - start))
+        for other in self.sizes:
+            if not other.slopes and use.address.is_constant:
+                if other.constant >= size.constant:
                     return
-                size = Size(most, slopes, use)
+            elif not self._ask(use, compare("sgt", end, other.term)).can_hold():
+                return
+        if not use.address.is_constant:
+            question = self._ask(use, compare("sgt", end, table.false))
+            values = {s: v[0] for s, v in subjects_in(question).items() if isinstance(s, str)}
+            slopes = tuple(self._slopes(question, end, values))
+            growth = table.sum((values[name], by) for name, by in slopes)
+            if (most := question.greatest(table.sum([(end, 1), (growth, -1)]), 1 << 40)) is None:
+                return
+            if most > self._total:
+                raise GaveUpError("ldsx finds no formula for the dynamic LDS that it needs")
+            size = Size(most, slopes, use, added(growth, most))
         self.sizes = [
             *(
                 each

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 from ldsx.checks.problems import Problem
 from ldsx.checks.proofs import COUNTS_ARRIVALS, GaveUp, NeedsDynamic, NotRuledOut, Proof, Required
+from ldsx.checks.replays import overruns_with
 from ldsx.checks.rules.alignment import check_promises
 from ldsx.checks.rules.transfers import check_transfers
 from ldsx.prove.alarms import Alarm
-from ldsx.prove.exploration import Exploration, Walked
+from ldsx.prove.expressions.algebra import compare
+from ldsx.prove.expressions.solver import Solver
+from ldsx.prove.expressions.terms import GaveUpError, Term
 from ldsx.prove.extents import Extents
 from ldsx.prove.races import Races
 from ldsx.prove.requirements import Requirements
-from ldsx.prove.solver import Solver
-from ldsx.prove.terms import GaveUpError, Term
+from ldsx.prove.running.exploration import Exploration, Walked
+from ldsx.prove.running.paths import Forks, Path
 from ldsx.prove.unwritten import Unwritten
 from ldsx.prove.witnesses import findings, on_every_path
 from ldsx.syntax.ops import Op
@@ -92,7 +96,7 @@ class _Attempt:
     def _faults(self, is_whole: bool) -> list[Problem]:
         analysis, exploration = self.analysis, self.exploration
         exploration.solver.allow(_STEPS_FOR_WITNESSES)
-        faults = findings(analysis, self.requirements, self.alarms, exploration.arguments.asked)
+        faults = findings(analysis, self.requirements, self.alarms, exploration)
         is_hidden = analysis.capped and is_whole and not faults
         return on_every_path(analysis, exploration.paths) if is_hidden else faults
 
@@ -133,17 +137,36 @@ class _Attempt:
 
     def _raise_alarms(self) -> None:
         analysis, paths = self.analysis, self.exploration.paths
-        if not analysis.scenario.is_as_assumed:
+        assumed = self.exploration.arguments.assumed()
+        if not analysis.scenario.is_as_assumed or self.exploration.table.false in assumed:
             raise GaveUpError("ldsx finds no values that meet what is assumed")
         if not self.extents.are_plain(paths):
             paths = list(filter(self._can_happen, paths))
         self._note(self.extents.check(paths))
+        self._note(self._not_bounds())
         self._is_bounded = True
         races = Races(analysis, self.requirements)
         unwritten = Unwritten(analysis, self.requirements)
         for walked in paths:
             alarms = chain(self._by_the_rules(walked), races.check(walked), unwritten.check(walked))
             self._note(each for each in alarms if self._can_happen(walked))
+
+    def _not_bounds(self) -> Iterator[Alarm]:
+        """Where values further past a bound do no harm, those that do are a fault of their own."""
+        ranges, table = self.requirements.ranges, self.exploration.table
+        for name, own in list(ranges.items()):
+            past = [[own.high + 1, own.high + 2, own.high + 3]] if own.high is not None else []
+            past += [[own.low - 1, 0]] if own.low else []
+            for first, *further in past if isinstance(name, str) else ():
+                overruns = partial(overruns_with, self.analysis, own.name)
+                if overruns(first) and False in map(overruns, further):
+                    del ranges[name]
+                    is_it = compare(
+                        "eq", self.exploration.arguments.symbols[own.name], table.constant(first)
+                    )
+                    start = Path(Forks(table, self.exploration.solver), ())
+                    yield Alarm("out-of-bounds", (own.use.access.op,), start, [is_it])
+                    break
 
     def _note(self, alarms: Iterable[Alarm]) -> None:
         for alarm in alarms:
@@ -190,6 +213,6 @@ class _Attempt:
                     Required(access.window or access.buffer, wanted.name, wanted.low, high, load),
                     access.op,
                 )
-        for constant, slopes, use in sizes:
+        for constant, slopes, use, _ in sizes:
             if slopes or constant > 0:
                 yield Problem(NeedsDynamic(constant, slopes), use.access.op)

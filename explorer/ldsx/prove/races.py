@@ -14,14 +14,14 @@ from ldsx.checks.stored_data import Meetings, meetings
 from ldsx.checks.unordered import unordered_pairs
 from ldsx.ir.payloads import MemoryAccess
 from ldsx.prove.alarms import Alarm
-from ldsx.prove.algebra import added, compare
-from ldsx.prove.exploration import Walked
-from ldsx.prove.logic import both, either, knowing, negated
+from ldsx.prove.expressions.algebra import added, compare
+from ldsx.prove.expressions.logic import both, either, knowing, negated
+from ldsx.prove.expressions.solver import in_thread
+from ldsx.prove.expressions.terms import Term
 from ldsx.prove.requirements import Requirements
+from ldsx.prove.running.exploration import Walked
+from ldsx.prove.running.uses import Use
 from ldsx.prove.skipped_waits import allow_for_skipped_waits
-from ldsx.prove.solver import in_thread
-from ldsx.prove.terms import Term
-from ldsx.prove.uses import Use
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Footprint, WaveBarrier
@@ -127,7 +127,7 @@ class Races:
                         )
 
     def _warps(self, walked: Walked) -> Iterator[Alarm]:
-        """NVIDIA's lanes are not in step, so even two ops of one warp need a barrier between them."""
+        """NVIDIA's lanes are not in step, so even one warp's ops need a barrier between them."""
         path, uses = walked.path, {use.access: use for use in walked.uses}
         flights = {each.index: each for each in walked.ordering.flights if each.access in uses}
         under_way: dict[object, Flight] = {}

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ldsx.prove.algebra import compare
-from ldsx.prove.arguments import as_written
-from ldsx.prove.solver import Question, Solver, in_thread
-from ldsx.prove.terms import UNIFORM, Symbol, Term
-from ldsx.prove.uses import Use
+from ldsx.prove.expressions.algebra import COMPARISONS, compare
+from ldsx.prove.expressions.solver import Question, Solver, in_thread
+from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term, subterms
+from ldsx.prove.running.arguments import as_written
+from ldsx.prove.running.uses import Use
 from ldsx.syntax.ops import Op
 
 Subject = str | Op
-"""An argument by its name, or every value that an op loads."""
+"""An argument by its name, or every value that an op loads from global memory."""
 Subjects = dict[Subject, list[Term]]
 
 _LARGEST = 1 << 30
@@ -34,7 +34,7 @@ def subject_of(symbol: Term) -> Subject | None:
     about = symbol.symbol if symbol.op == "symbol" else None
     if about and about.kind == "argument":
         return about.name
-    source = about.source if about and about.kind != "trip" else None
+    source = about.source if about and about.kind == "data" else None
     return source.op if source and source.row.kind and source.results and symbol.bits > 1 else None
 
 
@@ -81,6 +81,8 @@ class Requirements:
 
     def rule_out(self, overrun: Question, use: Use) -> bool:
         """Require the least that keeps an overrun from happening, if bounds can."""
+        if _rests_on_unknowns(overrun, use):
+            return False
         search = _Search(overrun, use)
         for low, high in search.common_ranges():
             if (ranges := search.loosened(low, high)) and self._leaves_launches(
@@ -103,6 +105,25 @@ class Requirements:
             compare("sgt", value, value.table.false) for values in own.values() for value in values
         ]
         return self.question([*sizes, *_within(own, ranges)], self._assumed).can_hold()
+
+
+def _rests_on_unknowns(overrun: Question, use: Use) -> bool:
+    """It may be there only for what ldsx lost track of, and no caller should be held to that."""
+    symbols = [each for each, _ in overrun.symbols if each.op == "symbol"]
+    lost = {each for each in symbols if each.symbol.kind in ("unknown", "shared")}
+    if not lost.isdisjoint(use.address.symbols):
+        return True
+    axioms = filter(None, (each.symbol.axiom for each in symbols))
+    tests = (t for t in subterms(use.guard, *overrun.facts, *axioms) if t.op in COMPARISONS)
+    # A test of data against other data only decides whether the access happens at all.
+    return any(
+        part.varies
+        if part.is_constant
+        else part.op == "symbol" and part.symbol.kind in ("trip", "argument")
+        for test in tests
+        if not lost.isdisjoint(test.symbols)
+        for part in subterms(test)
+    )
 
 
 class _Search:

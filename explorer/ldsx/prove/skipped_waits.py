@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldsx.prove.exploration import Walked
-from ldsx.prove.logic import as_mask, both, either, implies, knowing, of_mask, possibly
-from ldsx.prove.machine import replay_for
-from ldsx.prove.terms import GaveUpError, Term
+from ldsx.prove.expressions.logic import as_mask, both, either, implies, knowing, of_mask, possibly
+from ldsx.prove.expressions.terms import GaveUpError, Term
+from ldsx.prove.running.exploration import Walked
+from ldsx.prove.running.machine import replay_for
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Fenced, Wait
 from ldsx.trace.waiting.queues import Flight

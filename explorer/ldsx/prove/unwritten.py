@@ -11,14 +11,14 @@ import numpy as np
 
 from ldsx.checks.rules.uninitialized import reads_bytes, written_by_caller
 from ldsx.prove.alarms import Alarm
-from ldsx.prove.algebra import added, compare, truth
-from ldsx.prove.exploration import Walked
-from ldsx.prove.logic import both, either, implies, negated, of_mask
+from ldsx.prove.expressions.algebra import added, compare, truth
+from ldsx.prove.expressions.logic import both, either, implies, negated, of_mask
+from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term
 from ldsx.prove.requirements import Requirements
-from ldsx.prove.terms import UNIFORM, Symbol, Term
-from ldsx.prove.uses import Use
+from ldsx.prove.running.exploration import Walked
+from ldsx.prove.running.uses import Use
+from ldsx.prove.running.written import Written
 from ldsx.prove.writers import ByResidue, Writers, looked_up, writers_of
-from ldsx.prove.written import Written
 from ldsx.trace.analysis import Analysis
 
 _MOST_WRITES = 48

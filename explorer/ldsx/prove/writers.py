@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ldsx.ir.integers import Lanes
-from ldsx.prove.algebra import apply, compare, select, substituted, truth
-from ldsx.prove.logic import as_mask, both, negated, of_mask, possibly
-from ldsx.prove.solver import in_thread
-from ldsx.prove.terms import Term, subterms
-from ldsx.prove.uses import Use
+from ldsx.prove.expressions.algebra import apply, compare, select, substituted, truth
+from ldsx.prove.expressions.logic import as_mask, both, negated, of_mask, possibly
+from ldsx.prove.expressions.solver import in_thread
+from ldsx.prove.expressions.terms import Term, subterms
+from ldsx.prove.running.uses import Use
 
 _LARGEST_TABLE = 1 << 18
 

@@ -43,6 +43,8 @@ class Symbol:
     """It belongs to one trip of a summarised loop, and each thread may be on another."""
     address: Term | None = None
     """Where it was loaded from. Threads that agree on that agree on it."""
+    stems: frozenset[Term] = frozenset()
+    """For a result that ldsx does not compute: the addresses and symbols that it comes from."""
     axiom: Term | None = None
     """A condition that always holds of it."""
     definition: Term | None = None

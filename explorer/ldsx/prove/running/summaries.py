@@ -6,9 +6,19 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
-from ldsx.prove.algebra import substituted
-from ldsx.prove.arrivals import AGAIN, Arrival, Arrivals
-from ldsx.prove.counters import (
+from ldsx.prove.expressions.algebra import compare, substituted
+from ldsx.prove.expressions.logic import (
+    atoms_of,
+    both,
+    choose,
+    either,
+    holding,
+    literals_of,
+    negated,
+)
+from ldsx.prove.expressions.terms import BY_THREAD, UNIFORM, GaveUpError, Term
+from ldsx.prove.running.arrivals import AGAIN, Arrival, Arrivals
+from ldsx.prove.running.counters import (
     Counters,
     Place,
     Trip,
@@ -20,10 +30,8 @@ from ldsx.prove.counters import (
     rewritten,
     widened,
 )
-from ldsx.prove.logic import atoms_of, both, choose, either, holding, literals_of, negated
-from ldsx.prove.machine import SymbolicMachine
-from ldsx.prove.symbolic import outline, value_of
-from ldsx.prove.terms import BY_THREAD, UNIFORM, GaveUpError, Term
+from ldsx.prove.running.machine import SymbolicMachine
+from ldsx.prove.running.symbolic import outline, value_of
 from ldsx.trace.values import UNFOLLOWED, Aggregate, Code, Ptr, Slot, Value, Vec, View
 
 RunTrip = Callable[[list[Value]], Arrivals]
@@ -135,6 +143,8 @@ def _meaning(
     ]
     before = both(table.true, *(held_before(each, trip) for each in literals))
     is_whole = going is both(table.true, *(holding(*each) for each in literals))
+    if going is table.false:
+        before, is_whole = compare("eq", trip.number, table.false), True
     is_exact = is_whole and all(
         is_older(each[0], first) or is_monotonic(each, trip) for each in literals
     )
@@ -159,7 +169,7 @@ def _last_trip(
     """
     table = machine.table
     if not sent:
-        raise GaveUpError("a loop with no barrier never ends")
+        raise GaveUpError("ldsx cannot see how one of its loops ends")
     numbers = {target: numbers_in(machine, values) for target, (_, values) in sent.items()}
     if len(sent) > 1 or not all(
         is_older(t, first) for each in numbers.values() for t in each.values()

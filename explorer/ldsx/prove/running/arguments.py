@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from ldsx.base.assumptions import Condition, names_in, parse_assumption
 from ldsx.ir.integers import PREDICATES, wrap
 from ldsx.kernels.kernel import Kernel
-from ldsx.prove.algebra import apply, compare, narrowed, truth, zero_extended
-from ldsx.prove.logic import both
-from ldsx.prove.terms import UNIFORM, Symbol, Term, Terms, limits
+from ldsx.prove.expressions.algebra import apply, compare, narrowed, truth, zero_extended
+from ldsx.prove.expressions.logic import both
+from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term, Terms, limits
 from ldsx.syntax.types import MemRef, Scalar
 from ldsx.trace.scenario import Scenario
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ldsx.prove.logic import as_mask, both, either, given, knowing
-from ldsx.prove.machine import SymbolicMachine
-from ldsx.prove.symbolic import Expression
-from ldsx.prove.terms import Term
+from ldsx.prove.expressions.logic import as_mask, both, either, given, knowing
+from ldsx.prove.expressions.terms import Term
+from ldsx.prove.running.machine import SymbolicMachine
+from ldsx.prove.running.symbolic import Expression
 from ldsx.trace.values import Value
 
 

@@ -12,7 +12,7 @@ from functools import reduce
 
 import numpy as np
 
-from ldsx.prove.terms import Term, Terms
+from ldsx.prove.expressions.terms import Term, Terms
 from ldsx.trace.values import Mask
 
 Literal = tuple[Term, bool]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from ldsx.prove.algebra import compare, substituted
-from ldsx.prove.logic import atoms_of, holding, knowing, negated
-from ldsx.prove.solver import Solver, in_thread
-from ldsx.prove.terms import Span, Symbol, Term, Terms
+from ldsx.prove.expressions.algebra import compare, substituted
+from ldsx.prove.expressions.logic import atoms_of, holding, knowing, negated
+from ldsx.prove.expressions.solver import Solver, in_thread
+from ldsx.prove.expressions.terms import Span, Symbol, Term, Terms
 
 _PATHS_WITHOUT_SOLVER = 8
 """Up to this many, it costs less to follow a path that cannot happen than to ask."""

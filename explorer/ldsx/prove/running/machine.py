@@ -11,14 +11,23 @@ from ldsx.base.cancel import token_in_force
 from ldsx.ir.instr import Instr
 from ldsx.ir.payloads import Kind
 from ldsx.kernels.buffers import Buffer
-from ldsx.prove.algebra import compare, narrowed, truth, where
-from ldsx.prove.arguments import Arguments
-from ldsx.prove.logic import as_mask, both, either, implies, knowing, negated, of_mask, possibly
-from ldsx.prove.paths import Path
-from ldsx.prove.symbolic import Expression, term_of, value_of
-from ldsx.prove.terms import BY_THREAD, Source, Span, Symbol, Term
-from ldsx.prove.uses import Context, Use
-from ldsx.prove.written import Written
+from ldsx.prove.expressions.algebra import compare, narrowed, truth, where
+from ldsx.prove.expressions.logic import (
+    as_mask,
+    both,
+    either,
+    implies,
+    knowing,
+    negated,
+    of_mask,
+    possibly,
+)
+from ldsx.prove.expressions.terms import BY_THREAD, Source, Span, Symbol, Term
+from ldsx.prove.running.arguments import Arguments
+from ldsx.prove.running.paths import Path
+from ldsx.prove.running.symbolic import Expression, term_of, value_of
+from ldsx.prove.running.uses import Context, Use
+from ldsx.prove.running.written import Written
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Event, Footprint, WaveBarrier
 from ldsx.trace.machine import Machine
@@ -82,7 +91,7 @@ class SymbolicMachine(Machine):
     ) -> Term:
         term = self.fresh(kind, load, bits, varies)
         symbol = self.path.symbols[-1]
-        symbol.symbol.address = address if varies else None
+        symbol.symbol.address = address
         symbol.symbol.axiom = self.arguments.assumed_of(load.results[0].name[1:], symbol)
         return term
 
@@ -162,9 +171,8 @@ class SymbolicMachine(Machine):
         wrong = self.table.false
         for index, size in zip(indices, view.sizes, strict=True):
             at, limit = (term_of(self.table, each) for each in (index, size))
-            if at and limit and limit.is_number and limit.data:
-                if access.bad_index or not at.is_constant:
-                    wrong = either(wrong, compare("uge", at, limit))
+            if at and limit and (access.bad_index or not (at.is_constant and limit.is_constant)):
+                wrong = either(wrong, both(truth(limit), compare("uge", at, limit)))
         self._wrong_indices[access] = wrong
 
     def flush(self) -> None:

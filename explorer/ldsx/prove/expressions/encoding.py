@@ -13,7 +13,7 @@ import numpy as np
 import z3
 
 from ldsx.ir.integers import Lanes
-from ldsx.prove.terms import BY_LANE, BY_WAVE, Term, Terms
+from ldsx.prove.expressions.terms import BY_LANE, BY_WAVE, Term, Terms
 
 Expression = Any
 
@@ -137,7 +137,9 @@ class Encoding:
             inner = term.args
             if term.op == "symbol":
                 about = term.symbol
-                inner = tuple(filter(None, (about.axiom, about.address if thread else None)))
+                inner = tuple(
+                    filter(None, (about.axiom, about.address if thread and term.varies else None))
+                )
             for each in inner:
                 if (new := (each, term.data if term.op == "thread" else thread)) not in seen:
                     seen.add(new)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import product
 
-from ldsx.prove.terms import Span, Term, fitted, limits
+from ldsx.prove.expressions.terms import Span, Term, fitted, limits
 
 _Rule = Callable[[Term, Term, int], "Span | None"]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from ldsx.ir.integers import FUNCTIONS, PREDICATES, wrap
-from ldsx.prove.intervals import span_of
-from ldsx.prove.logic import both, choose, either, given, holding, negated
-from ldsx.prove.terms import Term, limits, subterms
+from ldsx.prove.expressions.intervals import span_of
+from ldsx.prove.expressions.logic import both, choose, either, given, holding, negated
+from ldsx.prove.expressions.terms import Term, limits, subterms
 
 COMPARISONS = ("eq", "slt", "ult")
 """Every predicate is one of these, turned round or negated."""

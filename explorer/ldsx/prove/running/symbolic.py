@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
 import numpy as np
 
 from ldsx.ir.integers import FORMULA_NAMES, PREDICATES
-from ldsx.prove.algebra import apply, compare, select, truth
-from ldsx.prove.logic import of_mask
-from ldsx.prove.terms import BY_THREAD, UNIFORM, Symbol, Term, Terms, variation
+from ldsx.prove.expressions.algebra import apply, compare, select, truth
+from ldsx.prove.expressions.logic import of_mask
+from ldsx.prove.expressions.terms import BY_THREAD, UNIFORM, Symbol, Term, Terms, variation
 from ldsx.trace.values import (
     UNDEFINED,
     Aggregate,
@@ -56,6 +56,13 @@ class Expression(Symbolic):
         return value_of(
             compare(name, terms[0], terms[1]) if name in PREDICATES else apply(name, terms, 64)
         )
+
+
+@dataclass(slots=True, eq=False)
+class Sum(Int):
+    """A concrete result of an addition, which may turn out to be a loop's counter."""
+
+    bits: int = 64
 
 
 def value_of(term: Term) -> Int | Expression:

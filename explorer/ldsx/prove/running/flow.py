@@ -12,13 +12,13 @@ from functools import partial, reduce
 from ldsx.ir import flows, payloads
 from ldsx.ir.instr import Blocks, Instr, Variable
 from ldsx.kernels.kernel import Kernel
-from ldsx.prove.algebra import compare
-from ldsx.prove.arrivals import AGAIN, OUT, Arrival, Arrivals, deliver, joined
-from ldsx.prove.logic import both, either, knowing, negated
-from ldsx.prove.loops import Loops
-from ldsx.prove.machine import SymbolicMachine
-from ldsx.prove.symbolic import term_of
-from ldsx.prove.terms import GaveUpError, Term
+from ldsx.prove.expressions.algebra import compare
+from ldsx.prove.expressions.logic import both, either, knowing, negated
+from ldsx.prove.expressions.terms import GaveUpError, Term
+from ldsx.prove.running.arrivals import AGAIN, OUT, Arrival, Arrivals, deliver, joined
+from ldsx.prove.running.loops import Loops
+from ldsx.prove.running.machine import SymbolicMachine
+from ldsx.prove.running.symbolic import term_of
 from ldsx.trace.machine import Step, Test, Way
 from ldsx.trace.slicing import Slice
 from ldsx.trace.values import UNDEFINED, UNFOLLOWED, Value

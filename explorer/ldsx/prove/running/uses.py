@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ldsx.prove.terms import Term
+from ldsx.prove.expressions.terms import Term
 from ldsx.trace.events import Access, Footprint
 
 _NEVER = 1 << 62

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ldsx.base.cancel import token_in_force
-from ldsx.prove.algebra import compare, truth
-from ldsx.prove.terms import GaveUpError, Term, Terms
+from ldsx.prove.expressions.algebra import compare, truth
+from ldsx.prove.expressions.terms import GaveUpError, Term, Terms
 
 if TYPE_CHECKING:
-    from ldsx.prove.encoding import Encoding
+    from ldsx.prove.expressions.encoding import Encoding
 
 STEPS_FOR_A_KERNEL = 14_000_000
 _STEPS_FOR_A_QUESTION = 3_000_000
@@ -39,7 +39,7 @@ class Solver:
         self.most_steps = self.steps + steps
 
     def encoding(self, table: Terms) -> Encoding:
-        from ldsx.prove.encoding import Encoding
+        from ldsx.prove.expressions.encoding import Encoding
 
         if table not in self._encodings:
             self._encodings = {table: Encoding(table)}

@@ -10,8 +10,10 @@ from bisect import bisect_right
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-from ldsx.prove.algebra import compare, substituted
-from ldsx.prove.counters import (
+from ldsx.prove.expressions.algebra import compare, substituted
+from ldsx.prove.expressions.logic import Literal, both, literals_of
+from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term, subterms
+from ldsx.prove.running.counters import (
     Counters,
     Place,
     Trip,
@@ -21,10 +23,8 @@ from ldsx.prove.counters import (
     numbers_in,
     widened,
 )
-from ldsx.prove.logic import Literal, both, literals_of
-from ldsx.prove.machine import SymbolicMachine
-from ldsx.prove.symbolic import outline, scalars
-from ldsx.prove.terms import UNIFORM, Symbol, Term, subterms
+from ldsx.prove.running.machine import SymbolicMachine
+from ldsx.prove.running.symbolic import outline, scalars
 from ldsx.trace.values import Real, Value
 
 _TRIPS_TO_CYCLE = 34

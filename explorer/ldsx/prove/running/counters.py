@@ -10,14 +10,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ldsx.prove.algebra import apply, compare, masked, narrowed, substituted, where
-from ldsx.prove.logic import Literal, both, either, holding, negated
-from ldsx.prove.machine import SymbolicMachine
-from ldsx.prove.symbolic import outline, scalars, term_of, value_of, with_scalars
-from ldsx.prove.terms import UNIFORM, Span, Term, limits
+from ldsx.prove.expressions.algebra import apply, compare, masked, narrowed, substituted, where
+from ldsx.prove.expressions.logic import Literal, both, either, holding, negated
+from ldsx.prove.expressions.terms import UNIFORM, Span, Term, limits
+from ldsx.prove.running.machine import SymbolicMachine
+from ldsx.prove.running.symbolic import Sum, outline, scalars, term_of, value_of, with_scalars
 from ldsx.trace.values import UNFOLLOWED, Real, Value
 
 _LARGEST_COUNT = (1 << 31) - 1
+_MOST_TRIPS = 2_000_000_000
 _LARGEST_STEP = 1 << 16
 """A number that grows faster is taken to wrap on purpose, as a hash does."""
 _SIZES = 1, 8, 16, 32, 64
@@ -117,6 +118,12 @@ class Counters:
             for m, s in enumerate(scalars(v))
             if isinstance(s, Real)
         }
+        sums = {
+            (n, m): each.bits
+            for n, value in enumerate(now)
+            for m, each in enumerate(scalars(value))
+            if isinstance(each, Sum)
+        }
         for place, term in numbers_in(machine, now).items():
             if (
                 old.get(place, term) is term
@@ -124,7 +131,7 @@ class Counters:
                 or (hint := self.hint(place)).is_irregular
             ):
                 continue
-            bits = hint.bits or (term.bits if term.op == "sum" else 64)
+            bits = hint.bits or sums.get(place) or (term.bits if term.op == "sum" else 64)
             step = machine.table.sum([(term, 1), (old[place], -1)], bits)
             is_fixed = is_older(step, first) and (step.is_constant or not step.varies)
             if (
@@ -137,12 +144,12 @@ class Counters:
     def hint(self, place: Hashable) -> Hint:
         return self._hints.setdefault((self._loop, place), Hint())
 
-    def new_trip(self, is_private: bool, most: int = _LARGEST_COUNT) -> Trip:
+    def new_trip(self, is_private: bool, most: int = _MOST_TRIPS) -> Trip:
         """It is taken that no counter overflows, which bounds the trip's number."""
         machine = self.machine
         for start, step, bits in self.found.values():
             size = max(-step.low, step.high)
-            if step.is_constant and 0 < size <= _LARGEST_STEP and bits >= 32:
+            if step.is_constant and 0 < size <= _LARGEST_STEP and bits == 32:
                 used = max(-start.low, start.high) if start.is_constant else 0
                 most = min(most, (_LARGEST_COUNT - min(used, 1 << 30)) // size - 1)
         number = machine.fresh("trip", None, 64, UNIFORM, (0, most, -1))

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable
 from itertools import count
 
-from ldsx.prove.arrivals import AGAIN, Arrivals, deliver
-from ldsx.prove.counters import Counters, Hint, Hints, WrongGuessError, numbers_in
-from ldsx.prove.logic import both, either, knowing, negated, possibly
-from ldsx.prove.machine import SymbolicMachine
-from ldsx.prove.states import Revisits, Visits
-from ldsx.prove.summaries import RunTrip, summarise
-from ldsx.prove.terms import Term
+from ldsx.prove.expressions.logic import both, either, knowing, negated, possibly
+from ldsx.prove.expressions.terms import Term
+from ldsx.prove.running.arrivals import AGAIN, Arrivals, deliver
+from ldsx.prove.running.counters import Counters, Hint, Hints, WrongGuessError, numbers_in
+from ldsx.prove.running.machine import SymbolicMachine
+from ldsx.prove.running.states import Revisits, Visits
+from ldsx.prove.running.summaries import RunTrip, summarise
 from ldsx.trace.semantics.memories import lose
 from ldsx.trace.values import Slot, Value
 

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ldsx.ir.instr import Instr
-from ldsx.prove.arguments import Arguments
-from ldsx.prove.counters import Hints, WrongGuessError
-from ldsx.prove.flow import Structure, SymbolicFlow
-from ldsx.prove.logic import knowing
-from ldsx.prove.loops import Loops, PathEndError
-from ldsx.prove.machine import SymbolicMachine
-from ldsx.prove.paths import Choices, Forks, Path
-from ldsx.prove.solver import Solver
-from ldsx.prove.terms import GaveUpError, Terms
-from ldsx.prove.transfers import adapted, with_address
-from ldsx.prove.uses import Context, Use
+from ldsx.prove.expressions.logic import atoms_of, holding, knowing
+from ldsx.prove.expressions.solver import Solver
+from ldsx.prove.expressions.terms import GaveUpError, Terms
+from ldsx.prove.running.arguments import Arguments
+from ldsx.prove.running.counters import Hints, WrongGuessError
+from ldsx.prove.running.flow import Structure, SymbolicFlow
+from ldsx.prove.running.loops import Loops, PathEndError
+from ldsx.prove.running.machine import SymbolicMachine
+from ldsx.prove.running.paths import Choices, Forks, Path
+from ldsx.prove.running.transfers import adapted, with_address
+from ldsx.prove.running.uses import Context, Use
 from ldsx.syntax.types import MemRef
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.cfg import run_region
@@ -108,7 +108,10 @@ class Exploration:
         trace.events = replay.events
         frame(trace, kernel)
         for use in machine.uses:
-            use.guard = knowing(use.guard, path.known)
+            if (guard := knowing(use.guard, path.known)) is not use.guard:
+                later = (holding(a, path.known[a]) for a in atoms_of(use.guard) if a in path.known)
+                use.context = use.context._replace(facts=(*use.context.facts, *later))
+                use.guard = guard
         return Walked(path, trace, replay.finish(), machine.uses, machine.contexts)
 
     def _give_addresses(self, machine: SymbolicMachine) -> None:

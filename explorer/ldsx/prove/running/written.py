@@ -9,9 +9,9 @@ import numpy as np
 
 from ldsx.ir.integers import Lanes
 from ldsx.kernels.buffers import Buffer
-from ldsx.prove.logic import as_mask, either, negated, possibly
-from ldsx.prove.terms import Term
-from ldsx.prove.uses import Use
+from ldsx.prove.expressions.logic import as_mask, either, negated, possibly
+from ldsx.prove.expressions.terms import Term
+from ldsx.prove.running.uses import Use
 from ldsx.trace.values import Mask
 
 Space = Buffer | None

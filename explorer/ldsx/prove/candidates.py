@@ -1,0 +1,182 @@
+"""From an alarm to the smallest arguments that raise it, and data that could really be there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ldsx.checks.other_runs import Values
+from ldsx.ir.instr import Instr, Variable
+from ldsx.ir.payloads import Constant
+from ldsx.prove.alarms import HAZARDS, Alarm
+from ldsx.prove.expressions.algebra import compare, narrowed, substituted
+from ldsx.prove.expressions.logic import either
+from ldsx.prove.expressions.solver import Question, in_thread
+from ldsx.prove.expressions.terms import BY_LANE, BY_WAVE, Term
+from ldsx.prove.requirements import Requirements, is_of_grid
+from ldsx.prove.running.exploration import Exploration
+from ldsx.syntax.ops import Op
+from ldsx.trace.scenario import Data, Datum
+
+_LARGEST = 1 << 24
+"""A fault that needs a greater value is most likely an overflow, which no run would bear out."""
+_MOST_SMALL_DATA = 4
+
+_Owned = list[tuple[Term, int]]
+"""Symbols, each with a thread that has it."""
+
+
+class Candidate(NamedTuple):
+    values: Values
+    data: Data
+
+
+def candidate_for(
+    alarm: Alarm, requirements: Requirements, exploration: Exploration
+) -> Candidate | None:
+    path, table = alarm.path, alarm.path.table
+    question = requirements.question(alarm.conditions, path.history)
+    symbols = [each for each in question.symbols if each[0].op == "symbol"]
+    data = _trusted(alarm, symbols, exploration)
+    if _may_contradict(data):
+        return None
+    question.require(*_realistic(data, exploration))
+    if question.can_hold(*path.preferred):
+        question.require(*path.preferred)
+    elif not question.can_hold():
+        return None
+    chosen: dict[Term, Term] = {}
+    for symbol in sorted(_arguments(question), key=lambda each: not is_of_grid(each.symbol.name)):
+        least = question.least(symbol, 0)
+        least = -1 if least is None and symbol.bits == 1 else least
+        if least is None or least > _LARGEST:
+            return None
+        chosen[symbol] = table.constant(least)
+        question.require(compare("eq", symbol, chosen[symbol]))
+    for value in [in_thread(*each) for each in data if each[0].bits > 1][:_MOST_SMALL_DATA]:
+        if (least := question.least(value, 0)) is not None:
+            question.require(compare("eq", value, table.constant(least)))
+    if not question.can_hold():
+        return None
+    named = ((str(symbol.symbol.name), abs(number.data)) for symbol, number in chosen.items())
+    values = tuple(each for each in named if each[0] in exploration.arguments.asked)
+    return Candidate(values, dict(_data(question, alarm, data, chosen)))
+
+
+def _arguments(question: Question) -> list[Term]:
+    """Not those that only say where data is loaded from."""
+    axioms = (each.symbol.axiom for each, _ in question.symbols if each.op == "symbol")
+    used = {
+        s for each in (*question.conditions, *question.facts, *axioms) if each for s in each.symbols
+    }
+    return [each for each, _ in question.symbols if each in used and each.symbol.kind == "argument"]
+
+
+def _trusted(alarm: Alarm, symbols: _Owned, exploration: Exploration) -> _Owned:
+    """What the kernel itself put in LDS may steer it, but places no access."""
+    placing = {symbol for address in alarm.addresses for symbol in address.symbols}
+    steers = alarm.code in (*HAZARDS, "divergent-barrier")
+    trusts_lds = steers and not exploration.analysis.kernel.is_machine_code
+    return [
+        (symbol, thread)
+        for symbol, thread in symbols
+        if (about := symbol.symbol).source
+        and (
+            about.kind == "data"
+            or (about.kind == "shared" and trusts_lds and symbol not in placing)
+        )
+    ]
+
+
+def _may_contradict(data: _Owned) -> bool:
+    """Two tests of one float, such as `x > 0` and `x < 0`, cannot be answered freely."""
+    derived = {symbol: None for symbol, _ in data if symbol.symbol.stems}
+    pairs = combinations((each.symbol for each in derived), 2)
+    return any(a.source is not b.source and a.stems & b.stems for a, b in pairs)
+
+
+def _realistic(data: _Owned, exploration: Exploration) -> Iterator[Term]:
+    """An address holds one value however often it is loaded, and LDS holds what was stored."""
+    firsts: dict[object, Term] = {}
+    for symbol, thread in data:
+        about, value = symbol.symbol, in_thread(symbol, thread)
+        if about.address:
+            owner = thread if about.address.varies else 0
+            yield compare(
+                "eq", value, firsts.setdefault((about.address, symbol.bits, owner), value)
+            )
+        elif about.kind == "shared" and about.source and about.source.row.kind:
+            if stored := _stored_numbers(about.source, exploration):
+                numbers = (narrowed(symbol.table.constant(each), symbol.bits) for each in stored)
+                yield either(*(compare("eq", value, each) for each in numbers))
+
+
+def _stored_numbers(load: Instr, exploration: Exploration) -> set[int] | None:
+    """All that a load of LDS can give, where only a few known numbers are ever stored there."""
+    uses = {(use.access.instr, use.bound): use for each in exploration.paths for use in each.uses}
+    read = [bound for instr, bound in uses if instr is load]
+    found: set[int] = set()
+    for (instr, bound), use in uses.items():
+        meets = (
+            bound.buffer is r.buffer and bound.start < r.end and r.start < bound.end for r in read
+        )
+        if use.writes and any(meets):
+            is_store = use.access.kind == "store" and instr.row.stored is not None
+            numbers = _numbers(instr.operands[instr.row.stored or 0]) if is_store else None
+            if numbers is None:
+                return None
+            found |= numbers
+    return found
+
+
+def _numbers(variable: Variable) -> set[int] | None:
+    instr = variable.definer
+    opcode = instr and instr.row.opcode
+    if instr and opcode == "constant" and (constant := instr.payload_if(Constant)):
+        numbers = {each for each in constant.elements if isinstance(each, int)}
+        return numbers if len(numbers) == len(set(constant.elements)) else None
+    if instr and opcode == "select":
+        yes, no = map(_numbers, instr.operands[1:3])
+        return yes and no and yes | no
+    inner = instr.operands[0].definer if instr and opcode == "convert" else None
+    return {0, 1} if inner and inner.row.opcode.startswith("compare") else None
+
+
+def _data(
+    question: Question, alarm: Alarm, data: _Owned, arguments: dict[Term, Term]
+) -> Iterator[tuple[Op, list[Datum]]]:
+    threads = alarm.path.table.constant(np.arange(alarm.path.table.threads))
+    given: dict[Term, Datum] = {}
+    for symbol, thread in data:
+        value, who = (question.value(in_thread(each, thread)) for each in (symbol, threads))
+        usual, by_thread = given.setdefault(symbol, Datum(value))
+        if value != usual:
+            given[symbol] = Datum(
+                usual, {**by_thread, **dict.fromkeys(_sharing(symbol, who, arguments), value)}
+            )
+    for source in dict.fromkeys(each.symbol.source for each in given):
+        own = [
+            each
+            for each in alarm.path.symbols
+            if each.symbol.source is source and each.symbol.kind != "unknown"
+        ]
+        datum = next(given[each] for each in own if each in given)
+        assert source
+        yield source.op, [datum := given.get(each, datum) for each in own]
+
+
+def _sharing(symbol: Term, thread: int, arguments: dict[Term, Term]) -> list[int]:
+    """The threads that must have the same value as this one."""
+    table, address = symbol.table, symbol.symbol.address
+    lanes = table.wave - 1
+    classes = np.arange(table.threads) & (
+        lanes * bool(symbol.varies & BY_LANE) | ~lanes * bool(symbol.varies & BY_WAVE)
+    )
+    if address:
+        (place,) = substituted([address], dict.fromkeys(address.symbols, table.false) | arguments)
+        if place.is_constant and not any(each.varies for each in address.symbols):
+            classes = np.broadcast_to(place.data, table.threads)
+    return [int(each) for each in np.flatnonzero(classes == classes[thread])]

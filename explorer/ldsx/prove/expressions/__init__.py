@@ -1,0 +1,1 @@
+"""Symbolic integers and conditions, and the solver that answers questions about them."""

@@ -1,0 +1,146 @@
+"""Loads, stores and copies in a proof: what a load gives, and which lanes take part."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+import numpy as np
+
+from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import MemoryAccess
+from ldsx.prove.expressions.algebra import narrowed, substituted
+from ldsx.prove.expressions.logic import both, negated
+from ldsx.prove.expressions.terms import (
+    BY_THREAD,
+    BY_WAVE,
+    Source,
+    Term,
+    subterms,
+)
+from ldsx.prove.running.machine import SymbolicMachine
+from ldsx.prove.running.symbolic import (
+    Expression,
+    spread_of,
+    term_of,
+    value_of,
+    with_scalars,
+)
+from ldsx.prove.running.unknowns import Result, is_open, unknown_of
+from ldsx.trace.events import Control
+from ldsx.trace.transfer import Run
+from ldsx.trace.values import (
+    FAR,
+    Ptr,
+    Remote,
+    Slot,
+    Unknown,
+    Value,
+    View,
+    plain,
+)
+
+
+def access(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
+    """A load gives symbols. Threads that load from one address agree, if no write races with it."""
+    how, position = instr.payload(MemoryAccess), instr.row.pointer
+    run = _without_far_lanes(machine, run, position)
+    if not instr.results or instr.results[0] not in machine.slice.needed:
+        return run
+
+    def symbolic(*operands: Value) -> Result:
+        result, target = run(*operands), operands[position]
+        is_loaded = isinstance(result, Remote) or (isinstance(result, Unknown) and is_open(result))
+        if isinstance(target, Slot) and not (target.memory.is_constant and is_loaded):
+            return result
+        is_global = isinstance(target, Remote) and (
+            target.struct or isinstance(target.offset, Expression)
+        )
+        is_lds = isinstance(target, Ptr | View)
+        is_plain = instr.row.kind == "load" and not how.atomic and (is_lds or not how.volatile)
+        varies = BY_THREAD
+        if is_plain and (is_global or is_lds or isinstance(target, Slot)):
+            varies = spread_of(machine.table, operands) | BY_WAVE * (is_lds and machine.staggered())
+        kind: Source = (
+            "data"
+            if is_global
+            else "shared"
+            if is_lds and is_plain and not varies & BY_WAVE
+            else "unknown"
+        )
+        address = (
+            term_of(machine.table, target.offset)
+            if isinstance(target, Remote) and is_global and is_plain and len(operands) == 1
+            else None
+        )
+
+        def make(bits: int) -> Value:
+            return value_of(machine.loaded(kind, instr, bits, varies, address))
+
+        if isinstance(result, Remote):
+            return Remote(value_of(machine.fresh("unknown", instr, 64, varies)))
+        return (is_loaded and unknown_of(how.moved, make)) or result
+
+    return symbolic
+
+
+def on_settled(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
+    """Copies, waits and barriers need concrete operands. A lane that a condition turns off, by
+    pointing it far away, may or may not take part."""
+
+    def symbolic(*operands: Value) -> Result:
+        on = machine.table.true
+
+        def settled(value: Value) -> Value:
+            if not isinstance(value, Expression):
+                return value
+            return plain(value_of(machine.settled(value.term, with_data=True)))
+
+        def placed(value: Value) -> Value:
+            nonlocal on
+            if isinstance(value, Ptr) and isinstance(value.offset, Expression):
+                near, term = _near_side(value.offset.term)
+                on, value = both(on, near), replace(value, offset=value_of(term))
+            return plain(value) if isinstance(value, Remote) else with_scalars(value, settled)
+
+        given = [
+            placed(v) if x in machine.slice.needed else plain(v)
+            for x, v in zip(instr.operands, operands, strict=False)
+        ]
+        with _only(machine, on):
+            return run(*given)
+
+    return symbolic
+
+
+def _without_far_lanes(machine: SymbolicMachine, run: Run, position: int) -> Run:
+    def symbolic(*operands: Value) -> Result:
+        pointer = operands[position]
+        if not (
+            isinstance(pointer, Ptr) and pointer.masks and isinstance(pointer.offset, Expression)
+        ):
+            return run(*operands)
+        on, offset = _near_side(pointer.offset.term)
+        near = replace(pointer, offset=value_of(offset))
+        with _only(machine, on):
+            return run(*operands[:position], near, *operands[position + 1 :])
+
+    return symbolic
+
+
+def _only(machine: SymbolicMachine, on: Term) -> AbstractContextManager[None]:
+    """Every lane issues the op, but only these touch LDS."""
+    doubt = None if on is machine.table.true else Expression(on)
+    return machine.under(machine.active, machine.control.joined(Control(doubt=doubt)))
+
+
+def _near_side(offset: Term) -> tuple[Term, Term]:
+    """For a choice between an offset and one outside LDS: when it is the first, and that offset."""
+    table = offset.table
+    for choice in (each for each in subterms(offset) if each.op == "select"):
+        test, *ways = choice.args
+        yes, no = (narrowed(substituted([offset], {choice: way})[0], 32) for way in ways)
+        for holds, near, far in ((test, yes, no), (negated(test), no, yes)):
+            if far.is_constant and np.all(np.abs(far.data) >= FAR):
+                return holds, near
+    return table.true, offset
