@@ -18,9 +18,17 @@ class ByteSets:
     def __init__(self, wave: int, bases: Mapping[Buffer, int]) -> None:
         self._wave, self._bases = wave, dict(bases)
         self._sets: dict[Footprint, dict[int, int]] = {}
+        self._shapes: dict[tuple[int, int, int], Footprint] = {}
+        self.rivals: dict[object, list[tuple[int, int]]] = {}
+        """Which of an interval's accesses meet, for each interval that has been searched."""
+
+    def shape_of(self, footprint: Footprint) -> Footprint:
+        """One footprint stands for all its copies."""
+        key = id(footprint.offsets), id(footprint.buffer), footprint.width
+        return self._shapes.setdefault(key, footprint)
 
     def of(self, footprint: Footprint) -> dict[int, int]:
-        if (found := self._sets.get(footprint)) is None:
+        if (found := self._sets.get(footprint := self.shape_of(footprint))) is None:
             found = self._sets[footprint] = dict(self._find(footprint))
         return found
 

@@ -27,16 +27,16 @@ class Unordered(NamedTuple):
 
 
 def unordered_pairs(
-    ordering: Ordering, wave: int, bases: Mapping[Buffer, int]
+    ordering: Ordering, wave: int, bases: Mapping[Buffer, int], sets: ByteSets | None = None
 ) -> Iterator[Unordered]:
     """Like pairs are given once. An access with no footprint is in none, and the lanes of one wave
     are taken to be in step: see `rules/warps.py`. If `ordering.schedule` is stuck, what follows
-    that wait is in none either."""
+    that wait is in none either. Runs of one kernel may share their `sets`."""
     if ordering.schedule:
         for first, second, is_late in meetings(ordering, ordering.schedule, wave, bases):
             yield _unordered(first.flight, second.flight, is_late)
         return
-    sets = ByteSets(wave, bases)
+    sets = sets or ByteSets(wave, bases)
     for earlier, later, own in ordering.early:
         a, b = (each.access.footprint for each in (earlier, later))
         if a and b and sets.of(a).get(own, 0) & sets.of(b).get(own, 0):
@@ -51,11 +51,26 @@ def unordered_pairs(
 
 
 def _within(members: list[Participant], sets: ByteSets) -> Iterator[Unordered]:
+    key = tuple((sets.shape_of(each.footprint), each.waves, each.role) for each in members)
+    if (found := sets.rivals.get(key)) is None:
+        found = sets.rivals[key] = list(_rivals(members, sets))
+    for places in found:
+        pair = sorted(
+            (members[n] for n in places), key=lambda p: (not p.role.is_late, p.flight.index)
+        )
+        yield _unordered(pair[0].flight, pair[1].flight, pair[0].role.is_late)
+
+
+def _rivals(members: list[Participant], sets: ByteSets) -> Iterator[tuple[int, int]]:
     touched = [
         {wave: bits for wave, bits in sets.of(each.footprint).items() if each.waves >> wave & 1}
         for each in members
     ]
-    writers = [n for n, each in enumerate(members) if each.role.kind != "load"]
+    writers = {
+        n: reduce(or_, touched[n].values(), 0)
+        for n, each in enumerate(members)
+        if each.role.kind != "load"
+    }
     written: dict[int, int] = {}
     for wave, bits in (each for n in writers for each in touched[n].items()):
         written[wave] = written.get(wave, 0) | bits
@@ -63,13 +78,12 @@ def _within(members: list[Participant], sets: ByteSets) -> Iterator[Unordered]:
     by_others = {w: reduce(or_, (b for v, b in written.items() if v != w), 0) for w in waves}
     for n, member in enumerate(members):
         contested = [(wave, bits) for wave, bits in touched[n].items() if bits & by_others[wave]]
-        for m in writers if contested else ():
-            rival = members[m]
-            if (m > n and member.role.kind != "load") or not member.role.rivals(rival.role):
-                continue
-            if any(x & y for v, x in contested for w, y in touched[m].items() if v != w):
-                pair = sorted((member, rival), key=lambda p: (not p.role.is_late, p.flight.index))
-                yield _unordered(pair[0].flight, pair[1].flight, pair[0].role.is_late)
+        at_stake = reduce(or_, (bits for _, bits in contested), 0)
+        for m, bytes in writers.items() if contested else ():
+            is_new = m <= n or member.role.kind == "load"
+            if is_new and at_stake & bytes and member.role.rivals(members[m].role):
+                if any(x & y for v, x in contested for w, y in touched[m].items() if v != w):
+                    yield n, m
 
 
 def _unordered(earlier: Flight, later: Flight, is_late: bool) -> Unordered:

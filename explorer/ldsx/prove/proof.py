@@ -65,6 +65,7 @@ class _Attempt:
         self._is_bounded = False
         """Every address has been held against its buffer."""
         self._stopped: Problem | None = None
+        self._copies: set[object] = set()
         self._possible: dict[Walked, bool] = {}
 
     def conclude(self, wants_witnesses: bool) -> Proof:
@@ -187,11 +188,12 @@ class _Attempt:
     def _by_the_rules(self, walked: Walked) -> Iterator[Alarm]:
         """What needs no more than a path's concrete part."""
         analysis = self.analysis.of_path(walked.trace, walked.ordering)
-        has_copies = any(use.access.transfer for use in walked.uses)
-        for problem in (
-            *check_promises(analysis),
-            *(check_transfers(analysis) if has_copies else ()),
-        ):
+        transfers = ((use.access.instr, use.access.transfer) for use in walked.uses)
+        copies = {(instr, each.size, each.stray) for instr, each in transfers if each}
+        is_new = not copies <= self._copies
+        self._copies |= copies
+        for problem in chain(check_promises(analysis), check_transfers(analysis) if is_new else ()):
+            self._copies -= copies  # this path may be one that cannot happen
             if isinstance(problem.place, Op):
                 yield Alarm(problem.code, (problem.place,), walked.path, [walked.path.table.true])
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ldsx.checks.byte_sets import ByteSets
 from ldsx.checks.numbering.stores import When, store_equal_values
 from ldsx.checks.rules.barriers import check_barriers
 from ldsx.checks.stored_data import Meetings, meetings
@@ -48,10 +49,17 @@ def _may_clash(a: Use, b: Use) -> bool:
     return (a.writes or b.writes) and not (_is_atomic(x) and _is_atomic(y))
 
 
+def _likeness(use: Use) -> object:
+    return use.access.instr, use.access.part, use.access.footprint, use.address
+
+
 class Races:
     def __init__(self, analysis: Analysis, requirements: Requirements) -> None:
         self.analysis, self.requirements = analysis, requirements
         self._can_hold = requirements.can_hold
+        self._sets = ByteSets(analysis.kernel.target.wave, analysis.layout.offsets)
+        self._harmless: set[object] = set()
+        """Pairs that cannot meet, or that write the same, on whichever path."""
 
     def check(self, walked: Walked) -> Iterator[Alarm]:
         divergent = list(self._barriers(walked))
@@ -87,7 +95,9 @@ class Races:
             if old and not use.is_concrete:
                 use.access.footprint = Footprint(old.buffer, old.threads, old.offsets, old.width)
         pairs = list(
-            unordered_pairs(walked.ordering, analysis.kernel.target.wave, analysis.layout.offsets)
+            unordered_pairs(
+                walked.ordering, analysis.kernel.target.wave, analysis.layout.offsets, self._sets
+            )
         )
         for use, old in shared.items():
             use.access.footprint = old
@@ -100,7 +110,6 @@ class Races:
                 and (a.is_concrete or b.number < a.stale_at)
                 and not (a.is_concrete and b.is_concrete)
             )
-            conditions = self._meeting(a, b, in_one_wave=False) if is_exact else [path.table.true]
             writes = why == "race" and earlier.kind == later.kind != "load"
             is_once = (
                 a is b
@@ -108,23 +117,24 @@ class Races:
                 and (earlier.instr, earlier.footprint) not in repeated
             )
             when: When = "one execution" if is_once else "any time"
-            if conditions and not (writes and self._are_equal(a, b, when, False)):
-                if self._can_hold(conditions, b.context.facts if is_exact else path.facts):
-                    hints = conditions if is_exact else self._meeting(a, b, None) or conditions
-                    yield Alarm(why, (later.op, earlier.op), path, hints, (a.address, b.address))
+            if (key := (_likeness(a), _likeness(b), when, writes, is_exact)) in self._harmless:
+                continue
+            conditions = self._meeting(a, b, in_one_wave=False) if is_exact else [path.table.true]
+            if not conditions or (writes and self._are_equal(a, b, when, False)):
+                self._harmless.add(key)
+            elif self._can_hold(conditions, b.context.facts if is_exact else path.facts):
+                hints = conditions if is_exact else self._meeting(a, b, None) or conditions
+                yield Alarm(why, (later.op, earlier.op), path, hints, (a.address, b.address))
 
     def _lanes(self, walked: Walked) -> Iterator[Alarm]:
-        seen = set()
-        for use in walked.uses:
-            key = use.access.instr, use.address, use.guard, use.context.facts
-            if use.access.kind == "store" and key not in seen and not _is_atomic(use.access):
-                seen.add(key)
-                conditions = self._meeting(use, use, in_one_wave=True)
-                if conditions and not self._are_equal(use, use, "one execution", True):
-                    if self._can_hold(conditions, use.context.facts):
-                        yield Alarm(
-                            "race", (use.access.op,) * 2, walked.path, conditions, (use.address,)
-                        )
+        for use in (each for each in walked.uses if each.access.kind == "store"):
+            if (key := _likeness(use)) in self._harmless or _is_atomic(use.access):
+                continue
+            conditions = self._meeting(use, use, in_one_wave=True)
+            if not conditions or self._are_equal(use, use, "one execution", True):
+                self._harmless.add(key)
+            elif self._can_hold(conditions, use.context.facts):
+                yield Alarm("race", (use.access.op,) * 2, walked.path, conditions, (use.address,))
 
     def _warps(self, walked: Walked) -> Iterator[Alarm]:
         """NVIDIA's lanes are not in step, so even one warp's ops need a barrier between them."""
