@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from ldsx import Document, Options
 from tests.sources import CLEAN, faulty, judged, llvm_kernel, piped
 
 METADATA = """
@@ -15,6 +16,10 @@ METADATA = """
 !5 = distinct !{!5, !3}
 !6 = !{!4}
 !7 = !{!5}
+!8 = !{!9, !9, i64 0}
+!9 = !{!"int", !10, i64 0}
+!10 = !{!"types"}
+@other = internal addrspace(3) global i32 poison
 """
 READ = "%w = load i32, ptr addrspace(3) {}\nstore i32 %w, ptr addrspace(1) %out"
 FETCH = """%first = and i32 %t, 192
@@ -65,6 +70,9 @@ def test_a_fence_completes_direct_loads_exactly_where_llc_waits(fence):
     ("load", "read"),
     [
         ("", ""),
+        ("", ", !tbaa !8"),
+        ("", ", !alias.scope !7"),
+        (", !alias.scope !6", ", !tbaa !8"),
         (", !alias.scope !6", ", !alias.scope !7"),
         (", !alias.scope !6", ", !alias.scope !7, !noalias !6"),
         (", !alias.scope !6", ", !alias.scope !6, !noalias !7"),
@@ -73,11 +81,42 @@ def test_a_fence_completes_direct_loads_exactly_where_llc_waits(fence):
         (", !alias.scope !6, !noalias !7", ", !alias.scope !7"),
     ],
 )
-def test_alias_scopes_drop_a_wait_exactly_where_llc_does(load, read):
+@pytest.mark.parametrize(
+    "second", ["", "store atomic i32 0, ptr addrspace(3) @other monotonic, align 4"]
+)
+def test_alias_information_drops_a_wait_exactly_where_llc_does(load, read, second):
     peer = "%other = xor i32 %t, 1\n%peer = getelementptr i32, ptr addrspace(3) @s, i32 %other"
-    text = llvm_kernel(f"{FETCH}{load}\n{peer}\n{READ.format('%peer' + read)}", METADATA)
+    text = llvm_kernel(f"{second}\n{FETCH}{load}\n{peer}\n{READ.format('%peer' + read)}", METADATA)
     is_safe = waits_between(text, "global_load_lds", "vmcnt", "ds_read")
     assert judged(text) == (CLEAN if is_safe else faulty("missing-wait"))
+
+
+def test_tbaa_drops_the_wait_in_mlir_too_but_not_before_llvm_22():
+    text = llvm_kernel(f"{FETCH}\n{READ.format('%own, !tbaa !8')}", METADATA)
+    assert not waits_between(text, "global_load_lds", "vmcnt", "ds_read")
+    imported = piped("mlir-translate", text, "--import-llvm")
+    generic = piped("mlir-opt", imported, "--mlir-print-op-generic")
+    assert [judged(imported), judged(generic)] == [faulty("missing-wait")] * 2
+    assert judged(text + '!llvm.ident = !{!11}\n!11 = !{!"clang version 21.1.0"}\n') == CLEAN
+
+
+@pytest.mark.parametrize("shape", ["the second half", "the next trip"])
+def test_a_wait_that_llc_drops_in_spite_of_its_own_scopes_is_a_warning(shape):
+    start = "store atomic i32 0, ptr addrspace(3) @other monotonic, align 4\n"
+    if shape == "the second half":
+        half = "getelementptr inbounds nuw (i32, ptr addrspace(3) @s, i32 128)"
+        fetch = FETCH.splitlines()[-1]
+        body = f"""{fetch.replace("%base", "@s")}\n{fetch.replace("%base", half)}
+%far = getelementptr inbounds nuw i32, ptr addrspace(3) {half}, i32 %t\n{READ.format("%far")}"""
+    else:
+        body = f"""br label %start\nstart:\nbr label %loop
+loop:\n%i = phi i32 [0, %start], [%next, %loop]\n{READ.format("%own")}
+call void asm sideeffect "s_waitcnt lgkmcnt(0)", "~{{memory}}"()\n{FETCH}
+%next = add i32 %i, 1\n%done = icmp eq i32 %next, 3\nbr i1 %done, label %end, label %loop\nend:"""
+    text = llvm_kernel(start + body, METADATA, threads=64)
+    for name, each, severity in (("k.s", piped("llc", text), "error"), ("k.ll", text, "warning")):
+        findings = Document(each, name, Options(block=(64, 1, 1))).check().findings
+        assert {f.severity for f in findings if f.code == "missing-wait"} == {severity}
 
 
 @pytest.mark.parametrize(("count", "expected"), [(0, CLEAN), (1, faulty("missing-wait"))])

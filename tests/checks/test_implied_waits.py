@@ -24,6 +24,20 @@ UP_TO_LLVM = re.compile("LLVM may move|only if LLVM|in inline assembly")
 SCOPES = ("wavefront", "workgroup", "workgroup", "agent", "workgroup-one-as", "agent-one-as")
 
 
+TAGS = ("", "", ", !tbaa !2", ", !tbaa !2", ", !noalias !7", ", !alias.scope !8")
+METADATA = """!0 = !{!"amdgpu-synchronize-as", !"global"}
+!1 = !{!"amdgpu-synchronize-as", !"local"}
+!2 = !{!3, !3, i64 0}
+!3 = !{!"int", !4, i64 0}
+!4 = !{!"types"}
+!5 = distinct !{!5}
+!6 = distinct !{!6, !5}
+!7 = !{!6}
+!8 = !{!9}
+!9 = distinct !{!9, !5}
+"""
+
+
 def asm(code, constraints="", operands="", result="void"):
     return f'call {result} asm sideeffect "{code}", "{constraints}~{{memory}}"({operands})'
 
@@ -36,6 +50,8 @@ class Mix:
         self.is_split = self.target.generation >= 12
         self.values, self.hidden = [], []
         self.count = 0
+        self.tag, self.load_tag = rng.choice(TAGS), rng.choice(["", "", ", !alias.scope !7"])
+        self.other = rng.choice(["@b", "@dynamic"])  # LLVM gives scopes to several static arrays
 
     def name(self):
         self.count += 1
@@ -52,7 +68,7 @@ class Mix:
         kinds = ["plain", "plain", "inline"] + ["direct"] * 3 * bool(self.target.transfer_sizes)
         kind, own = self.rng.choice(kinds), f"{LDS} %{buffer}.own"
         if kind == "plain":
-            return f"store i32 {self.rng.randrange(99)}, {own}"
+            return f"store i32 {self.rng.randrange(99)}, {own}{self.tag}"
         if kind == "inline":
             mnemonic = "ds_store_b32" if self.target.generation >= 11 else "ds_write_b32"
             return asm(f"{mnemonic} $0, $1", "v,v,", f"{own}, i32 %t")
@@ -62,9 +78,9 @@ class Mix:
             return f"{made}call void @{intrinsic}({GLOBAL} {source}, {own}, i32 0, i32 0)"
         base = f"{LDS} %{buffer}.first, i32 4"
         if self.rng.random() < 0.5:
-            return f"{made}call void @llvm.amdgcn.global.load.lds({GLOBAL} {source}, {base}, i32 0, i32 0)"
+            return f"{made}call void @llvm.amdgcn.global.load.lds({GLOBAL} {source}, {base}, i32 0, i32 0){self.load_tag}"
         offsets = f"i32 %t, i32 {self.count * 4096}, i32 0, i32 0"
-        return f"call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %r, {base}, {offsets})"
+        return f"call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %r, {base}, {offsets}){self.load_tag}"
 
     def read(self, buffer):
         name, peer = self.name(), f"{LDS} %{buffer}.{self.rng.choice(['peer'] * 3 + ['near'])}"
@@ -72,7 +88,7 @@ class Mix:
             mnemonic = "ds_load_b32" if self.target.generation >= 11 else "ds_read_b32"
             self.hidden.append(name)
             return f"{name} = " + asm(f"{mnemonic} $0, $1", "=v,v,", peer, "i32")
-        return f"{name} = load i32, {peer}\n{self.use(name)}"
+        return f"{name} = load i32, {peer}{self.tag}\n{self.use(name)}"
 
     def use(self, name):
         """Now, by arithmetic now, or at the end."""
@@ -124,9 +140,9 @@ class Mix:
 %from = getelementptr i32, {GLOBAL} %in, i32 %t\n%to = getelementptr i32, {GLOBAL} %out, i32 %t
 %own = add i32 %t, 0\n%peer = xor i32 %t, {wave}\n%near = xor i32 %t, 1\n%first = and i32 %t, {-wave}
 """
-        for buffer in "ab":
+        for buffer, array in (("a", "@a"), ("b", self.other)):
             for place in ("own", "peer", "near", "first"):
-                start += f"%{buffer}.{place} = getelementptr i32, {LDS} @{buffer}, i32 %{place}\n"
+                start += f"%{buffer}.{place} = getelementptr i32, {LDS} {array}, i32 %{place}\n"
         if self.rng.random() < 0.5:
             ops = [self.write("a"), *self.between(), self.read("a")]
         else:  # the first exchange is sound, and the buffer is filled again
@@ -150,16 +166,15 @@ def module(chip, is_pinned):
     return f"""target triple = "amdgcn-amd-amdhsa"
 @a = addrspace(3) global [128 x i32] poison, align 16
 @b = addrspace(3) global [128 x i32] poison, align 16
+@dynamic = external addrspace(3) global [0 x i32], align 16
 {kernels}
 attributes #0 = {{ "target-cpu"="{chip}" "amdgpu-flat-work-group-size"="128,128" }}
-!0 = !{{!"amdgpu-synchronize-as", !"global"}}
-!1 = !{{!"amdgpu-synchronize-as", !"local"}}
-"""
+{METADATA}"""
 
 
 def hazards(text, name):
     """For each kernel, the messages about the hardware, and those that rest on what LLVM may choose."""
-    document = Document(text, name, Options(block=(128, 1, 1)))
+    document = Document(text, name, Options(block=(128, 1, 1), dynamic=512))
     found = {each.name: ([], []) for each in document.kernels}
     reports = (document.check_alone(each, every_value=False) for each in document.kernels)
     for each in (finding for report in reports for finding in report.findings):

@@ -82,6 +82,8 @@ class MissingWait(Pair):
     """The wait is enough if the compiler leaves the ordinary global accesses as they are."""
     old_fence: tuple[Op, int] | None
     """A fence that would wait for it, but for the release of LLVM that made the file."""
+    by_aliasing: bool
+    """LLVM adds a wait before an access to the buffer, unless it takes the two to lie apart."""
 
     def words(self) -> str:
         wave, is_load = self.earlier.thread.wave, self.earlier.kind == "transfer"
@@ -90,6 +92,11 @@ class MissingWait(Pair):
         said = (
             f"{self._later()}, which {who} may still be {'fetching' if is_load else 'copying out'}"
         )
+        if self.by_aliasing:
+            return (
+                f"{said}: it is waited for only if LLVM sees that the two may overlap, so write "
+                "the wait out"
+            )
         if self.is_hoped:
             wait = f"'{self.loose.spelled}'" if self.loose else "the wait for a later load"
             return (

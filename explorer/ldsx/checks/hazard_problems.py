@@ -95,7 +95,9 @@ def missing_wait(analysis: Analysis, cells: Cells, collision: Collision) -> Prob
     )
     is_guarded = not (load.access.transfer and load.access.transfer.asynchronous)
     loose = _loose_wait(analysis, load, end)
-    fact = MissingWait(*pair, barrier, done, loose, is_hoped, old if is_guarded else None)
+    by_aliasing = is_hoped and isinstance(analysis.trace.events[event], Access)
+    old = old if is_guarded else None
+    fact = MissingWait(*pair, barrier, done, loose, is_hoped and not by_aliasing, old, by_aliasing)
     problem = problem_of(analysis, collision, fact)
     return replace(problem, barrier=barrier, severity="warning" if is_hoped else None)
 

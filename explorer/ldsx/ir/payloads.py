@@ -167,6 +167,8 @@ class Scopes(NamedTuple):
 
     own: frozenset[str] = frozenset()
     excluded: frozenset[str] = frozenset()
+    typed: bool = False
+    """It has alias information of another kind, such as `tbaa`."""
 
 
 class Atomic(NamedTuple):

@@ -156,8 +156,9 @@ class Wait(_Event):
     """tensorcnt."""
     after: tuple[Access | Instr, ...] = ()
     """Accesses or global loads that it completes, with all that are older in their queues."""
-    likely_after: tuple[Instr, ...] = ()
-    """Global loads that it completes unless LLVM moves their uses further down."""
+    likely_after: tuple[Access | Instr, ...] = ()
+    """Global loads that it completes unless LLVM moves their uses further down, and direct loads
+    that it completes unless LLVM takes them to lie apart from the next access."""
     for_next_access: bool = False
     """LLVM puts it right before the access that needs it."""
     engine: Engine | None = None

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING
 
 from ldsx.hardware.targets import Target
 from ldsx.ir.instr import Instr
-from ldsx.ir.payloads import Fence, MemoryAccess, Scopes
+from ldsx.ir.payloads import Fence, MemoryAccess
 from ldsx.trace.events import Access, Barrier, Boundary, Event, Fenced, GlobalAccess, Wait
 from ldsx.trace.ordering import may_alias
+from ldsx.trace.waiting.aliasing import Aliasing
 
 if TYPE_CHECKING:
+    from ldsx.kernels.kernel import Kernel
     from ldsx.trace.waiting.first_uses import Unused
     from ldsx.trace.waiting.global_traffic import Region
 
@@ -24,16 +26,17 @@ FENCES_COMPLETE_DIRECT_LOADS = 22
 """The first release of LLVM in which a release fence on LDS waits for them."""
 
 
-def with_implied_waits(events: Iterable[Event], target: Target) -> list[Event]:
-    compiler, compiled = ImpliedWaits(target), list[Event]()
+def with_implied_waits(events: Iterable[Event], kernel: Kernel) -> list[Event]:
+    compiler, compiled = ImpliedWaits(kernel.target, kernel), list[Event]()
     for event in events:
         compiler.feed(event, compiled)
     return compiled
 
 
 class ImpliedWaits:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, kernel: Kernel | None) -> None:
         self.target = target
+        self._aliasing = Aliasing(kernel)
         self._is_amd = target.is_amd
         self._tracked: dict[Hashable, Access] = {}
         """The direct loads that LLVM guards LDS accesses against. Loads return in order, so of like
@@ -69,7 +72,7 @@ class ImpliedWaits:
             *(latest(self._reads), latest(self._stores[:waited]), latest(self._stores[waited:])),
             tuple(dict.fromkeys(each.likeness for each in self._unused)),
             *(self._region and self._region.state(), self._region_has_lds, self._has_direct_loads),
-            *(self._has_hidden, latest(filter(None, [self._last_known]))),
+            *(self._has_hidden, latest(filter(None, [self._last_known])), self._aliasing.state()),
             *(tuple(self._loads), tuple(each.place for each in self._unused_loads)),
         )
 
@@ -124,15 +127,15 @@ class ImpliedWaits:
                 threads = None if access.active is None else access.active.tobytes()
                 self._tracked.pop(key := (access.instr, access.buffer, threads), None)
                 self._tracked[key] = access
+                self._aliasing.add_load(access)
             return
         if access.kind == "transfer":
             return
         if access.fed_by:  # data is waited for before it is stored
             out.append(Wait(access.instr, access.active, after=access.fed_by))
-        if self._tracked and (loads := [e for e in self._tracked.values() if _meets(e, access)]):
-            out.append(Wait(access.instr, access.active, after=(*loads,), for_next_access=True))
-            if access.active is None:
-                self._tracked = {k: e for k, e in self._tracked.items() if e not in loads}
+        if self._tracked:
+            self._guard(access, out)
+        self._aliasing.add_access(access)
         access.may_merge = self._region_has_lds
         self._last_known, self._has_hidden = access, False
         self._knows_of_lds = self._region_has_lds = True
@@ -140,6 +143,19 @@ class ImpliedWaits:
             self._reads.append(access)
         if access.kind != "load":
             self._stores.append(access)
+
+    def _guard(self, access: Access, out: list[Event]) -> None:
+        """LLVM may wait for a wave's own loads into a buffer before touching it."""
+        near = (each for each in self._tracked.values() if may_alias(each, access))
+        answers = {each: self._aliasing.waits(each, access) for each in near}
+        sure = tuple(each for each, waits in answers.items() if waits)
+        likely = tuple(each for each, waits in answers.items() if waits is None)
+        if sure or likely:
+            wait = Wait(access.instr, access.active, after=sure, likely_after=likely)
+            wait.for_next_access = True
+            out.append(wait)
+        if sure and access.active is None:
+            self._tracked = {k: e for k, e in self._tracked.items() if e not in sure}
 
     def _wait(self, wait: Wait) -> None:
         if wait.instr.row.opcode == "assembly":
@@ -225,14 +241,3 @@ def waits_for_memory(fence: Fence, target: Target) -> bool:
 def _is_plain(store: Access) -> bool:
     how = store.instr.payload_if(MemoryAccess)
     return store.kind == "store" and not (how and (how.volatile or how.atomic))
-
-
-def _meets(load: Access, access: Access) -> bool:
-    """LLVM waits for a wave's own loads into a buffer before touching it, unless told not to."""
-    return may_alias(load, access) and not _declared_apart(load.scopes, access.scopes)
-
-
-def _declared_apart(load: Scopes, access: Scopes) -> bool:
-    """An access that excludes any scope is compared only with the loads that have one."""
-    excluded = bool(access.excluded) and load.own <= access.excluded
-    return excluded or (bool(access.own) and access.own <= load.excluded)

@@ -241,8 +241,12 @@ class Clock:
     def _wait_in(
         self, queue: CopyQueue, wave: int, wait: Wait, left: int | None, shared: bool, index: int
     ) -> None:
-        likely = (self.returns.get((each, wave), (0, 0))[1] for each in wait.likely_after)
-        surely, as_written = 0, max(likely, default=0) if wait.likely_after and shared else 0
+        surely = as_written = 0
+        if wait.likely_after and shared:
+            hoped = (p.flight for p in queue.pending if p.flight.access in wait.likely_after)
+            loads = (each for each in wait.likely_after if isinstance(each, Instr))
+            returned = (self.returns.get((each, wave), (0, 0))[1] for each in loads)
+            as_written = max([*returned, *(flight.index + 1 for flight in hoped)], default=0)
         if wait.after and shared:
             for each in (each for each in wait.after if isinstance(each, Instr)):
                 sure, written = self.returns.get((each, wave), (0, 0))

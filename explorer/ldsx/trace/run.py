@@ -53,7 +53,7 @@ def trace_kernel(
     idle = {each.name[1:] for each in arguments if each not in machine.slice.needed}
     trace.is_one_of_many |= any(each.name not in idle for each in trace.samples)
     if not kernel.is_machine_code:
-        trace.events = list(with_implied_waits(trace.events, scenario.target))
+        trace.events = list(with_implied_waits(trace.events, kernel))
     frame(trace, kernel)
     return trace
 

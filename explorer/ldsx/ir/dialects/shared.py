@@ -88,7 +88,8 @@ def segment_sizes(form: Form) -> list[int]:
 
 
 def scopes(form: Form) -> Scopes:
-    return Scopes(form.scopes("alias_scopes"), form.scopes("noalias_scopes"))
+    typed = not form.flags().isdisjoint(("tbaa", "tbaa.struct", "noalias.addrspace"))
+    return Scopes(form.scopes("alias_scopes"), form.scopes("noalias_scopes"), typed)
 
 
 def folded(operator: str, formulas: Iterable[Formula]) -> Formula:

@@ -43,7 +43,7 @@ _NARROW = 256
 def replay_for(analysis: Analysis) -> Replay:
     kernel = analysis.kernel
     deepest = analysis.remember("deepest wait", lambda: deepest_wait(kernel))
-    return Replay(kernel.target, kernel.threads, not kernel.is_machine_code, deepest)
+    return Replay(kernel.target, kernel.threads, not kernel.is_machine_code, deepest, kernel)
 
 
 class SymbolicMachine(Machine):

@@ -41,7 +41,12 @@ def _constant(instr: Instr, count: Formula) -> int:
 
 class Replay:
     def __init__(
-        self, target: Target, threads: int, implied: bool = True, deepest: int = MOST_PENDING
+        self,
+        target: Target,
+        threads: int,
+        implied: bool = True,
+        deepest: int = MOST_PENDING,
+        kernel: Kernel | None = None,
     ) -> None:
         """Machine code has no `implied` waits. The lower `deepest_wait` is, the sooner states
         repeat."""
@@ -49,7 +54,7 @@ class Replay:
         """No count tells this age from a greater one."""
         self.events: list[Event] = []
         """As the hardware gets them. Flights and barriers are numbered by their places here."""
-        self._compiler = ImpliedWaits(target) if implied else None
+        self._compiler = ImpliedWaits(target, kernel) if implied else None
         self._clock = Clock(target, threads)
         self._living = self._clock.waves_in(None)
         self._open: list[Flight] = []
