@@ -185,3 +185,9 @@ def test_a_quoted_symbol():
 
 def test_a_launch_that_has_lost_its_region_is_no_kernel():
     assert Document("func.func @f() {\n  gpu.launch blocks(%x, %y\n  return\n}").kernels == []
+
+
+@pytest.mark.parametrize("name", ["attributes", "no_attributes", "a.attributes"])
+def test_a_name_that_ends_like_the_keyword_still_has_its_region(name):
+    document = Document(f"gpu.module @{name} {{\n  gpu.func @k() kernel {{\n gpu.return\n}}\n}}")
+    assert (document.check().findings, document.map().name) == ((), "k")

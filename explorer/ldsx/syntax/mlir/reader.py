@@ -43,6 +43,8 @@ _SURELY_NEXT = re.compile(
     rf"{_DEFINITION.pattern}|{_DOTTED}\s+[%@^]|\"?\w+\.func\b|{_QUOTED}|return\b|\Z"
 )
 _TAIL_GOES_ON = re.compile(r"[:,)=]|->|\{(?!-#)|(?:else|do|loc|case|default|attributes)\b")
+# The keyword, and not the end of a name such as `@no.attributes`.
+_AFTER_ATTRIBUTES = re.compile(r"(?<=(?<![\w$.@%^#!-])attributes)")
 _DICTIONARY = re.compile(rf"{_GAP}{_KEY}\s*[=,]")
 _LONE_KEY = re.compile(rf"[ \t]*{_KEY}(?<!return)(?<!yield)(?<!terminator)(?<!barrier)\s*\}}")
 _TOKEN = re.compile(
@@ -263,7 +265,7 @@ class _Cutter:
         text = self.text
         if unclosed and not (len(unclosed) == 1 and text[unclosed[0] : previous_end] == "("):
             return False
-        if text.endswith("attributes", 0, previous_end):
+        if _AFTER_ATTRIBUTES.match(text, previous_end):
             return False
         if _DICTIONARY.match(text, brace + 1) or _LONE_KEY.match(text, brace + 1):
             return False
