@@ -22,7 +22,8 @@ def test_sizes_and_verdict_equal_the_producers(row):
     assert bool(report.errors) == row["note"].startswith("BUG")
     assert ",".join(map(str, lds.block)) == row["workgroup_size"]
     if row["level"] in ("TritonGPU", "fly dialect"):
-        assert (lds.static_bytes, lds.total_bytes, "open" in lds.unknown) == (None, None, True)
+        assert (lds.static_bytes, lds.total_bytes) == (None, None)
+        assert ("install" if row["level"] == "TritonGPU" else "open a stage") in lds.unknown
         return
     assert lds.static_bytes == int(row["static_lds_bytes"])
     assert len(lds.transfers) == int(row["direct_to_lds_ops_in_file"])

@@ -64,6 +64,8 @@ class Placer:
     def map(self, lds: KernelMap) -> KernelMap:
         placed: KernelMap = self._part(lds)
         build, is_assumed = self.build, lds.target_assumed or self.build.target_assumed
+        if placed.unknown:
+            placed = replace(placed, unknown="; ".join((placed.unknown, *build.reasons)))
         return replace(placed, target_assumed=is_assumed, title=build.title, file=build.file)
 
     def wait(self, wait: CounterWait) -> CounterWait:
