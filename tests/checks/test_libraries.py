@@ -64,8 +64,9 @@ def test_an_inlined_helper_is_no_kernel_unless_no_kernel_has_its_lds():
     assert names(llvm_kernel(STORE, helper.format("other") + other)) == ["k", "peek"]
 
 
-@pytest.mark.parametrize(("axis", "is_decided"), [("x", True), ("y", False)])
-def test_a_workgroups_id_is_below_the_grids_size(axis, is_decided):
+@pytest.mark.parametrize(("axis", "bounds"), [("x", []), ("y", ["257"])])
+def test_a_workgroups_id_is_below_the_grids_size(axis, bounds):
+    """Along y it need not be. The size is then any remainder, and half of it must be 128 at most."""
     source = """KERNEL k(float *out) {
       __shared__ float s[256];
       auto *hidden = (const unsigned *)__builtin_amdgcn_implicitarg_ptr();
@@ -79,7 +80,9 @@ def test_a_workgroups_id_is_below_the_grids_size(axis, is_decided):
       out[T] = s[0];
     }"""
     text = hip(source, "-O2", f"-DID=__builtin_amdgcn_workgroup_id_{axis}")
-    assert (judged(text) == CLEAN) == is_decided
+    (checked,) = Document(text).check().kernels
+    assert checked.verdict == "proved"
+    assert [each.split(" <= ")[1] for each in checked.requires] == bounds
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

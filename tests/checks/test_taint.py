@@ -172,7 +172,7 @@ def test_taint_is_kept_for_each_bit(write, read, expected, level):
 def test_assembly_that_reads_lds_is_not_passed():
     body = """
     %i = arith.index_cast %t : index to i32
-    %r = llvm.inline_asm has_side_effects "ds_read_b32 $0, $1", "=v,v" %i : (i32) -> f32
+    %r = llvm.inline_asm has_side_effects "ds_read_b32 $0, $1\\0As_waitcnt lgkmcnt(0)", "=v,v" %i : (i32) -> f32
     memref.store %r, %out[%t] : !global"""
     assert judged(kernel(body, buffers="")) == faulty("out-of-bounds")
 

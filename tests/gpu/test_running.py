@@ -223,7 +223,8 @@ def test_saving_replaces_only_arrays(use_standin, device_log, tmp_path, name):
 
 def test_a_time_comes_with_what_the_check_could_say(use_standin):
     gather = """%i = memref.load %in[%t] : memref<64xi32>
-    %at = arith.index_cast %i : i32 to index
+    %made = llvm.inline_asm "v_and_b32 $0, 63, $1", "=v,v" %i : (i32) -> i32
+    %at = arith.index_cast %made : i32 to index
     %tile = memref.alloc() : memref<128xi32, #gpu.address_space<workgroup>>
     memref.store %i, %tile[%at] : memref<128xi32, #gpu.address_space<workgroup>>"""
     unfollowed = kernel_text("%in: memref<64xi32>", gather)
@@ -231,7 +232,7 @@ def test_a_time_comes_with_what_the_check_could_say(use_standin):
     assert result.timing
     assert result.to_json()["verdict"] == "incomplete"
     assert f"check incomplete: {result.facts.reasons[0][:20]}" in shown(result)
-    assert "check tested" in shown(run(MIXED))
+    assert "check proved" in shown(run(MIXED))
     forced = run(MIXED, force=True)
     assert (forced.facts.verdict, "check skipped" in shown(forced)) == (None, True)
 

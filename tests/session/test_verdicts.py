@@ -47,7 +47,9 @@ def ignoring(text, words, codes):
     return re.sub(rf"(?m)^.*{re.escape(words)}.*$", rf"\g<0> // ldsx: ignore{codes}", text, count=1)
 
 
-UNKNOWN = RIGHT.replace("%w = memref.load %s[%c0]", "%b = arith.fptosi %v : f32 to i32\n%i = arith.index_cast %b : i32 to index\n%w = memref.load %s[%i]")  # fmt: skip
+INDEXED = RIGHT.replace("%w = memref.load %s[%c0]", "%b = {}\n%i = arith.index_cast %b : i32 to index\n%w = memref.load %s[%i]")  # fmt: skip
+FROM_DATA = INDEXED.replace("{}", "arith.fptosi %v : f32 to i32")
+UNKNOWN = INDEXED.replace("{}", '"other.pick"() : () -> i32')
 SLIP = RIGHT.replace("gpu.barrier", "gpu.barier")
 BROKEN = RIGHT.replace("%s[%t]", "%s[%t")
 CASES = {
@@ -55,6 +57,7 @@ CASES = {
     "racy": (RACY, ["faulty"], ["race"]),
     "the race is ignored": (ignoring(RACY, "%w = ", "[race]"), ["tested"], []),
     "another code is ignored": (ignoring(RACY, "%w = ", "[misaligned]"), ["faulty"], ["race"]),
+    "an address is any number": (FROM_DATA, ["faulty"], []),
     "an address is unknown": (UNKNOWN, ["incomplete"], []),
     "that is ignored": (ignoring(UNKNOWN, "%w = ", ""), ["incomplete"], []),
     "the verifier rejects it": (SLIP, ["faulty"], ["invalid-ir"]),

@@ -185,8 +185,9 @@ def test_only_a_table_that_cannot_change_is_read(kind):
       %row = load i32, ptr addrspace(4) %at
       %p = getelementptr i32, ptr addrspace(3) %own, i32 %row
       store volatile i32 1, ptr addrspace(3) %p"""
-    verdict, _ = judged(llvm_kernel(body, f"@rows = addrspace(4) {kind} [2 x i32] [i32 0, i32 9]"))
-    assert verdict == ("faulty" if kind == "constant" else "incomplete")
+    text = llvm_kernel(body, f"@rows = addrspace(4) {kind} [2 x i32] [i32 0, i32 9]")
+    # Any row but 0 overruns, so a table that may change does so only for some data.
+    assert judged(text) == faulty("out-of-bounds", "error" if kind == "constant" else "warning")
 
 
 @pytest.mark.parametrize("value", ["dense<[0, 9]>", 'dense<"0x0000000009000000">'])

@@ -97,6 +97,8 @@ def map_page(page: Page, previous: PageMap | None) -> PageMap:
     first, last = (
         opened.entry[:2] if opened.entry and placed.placers else kernel.tree.line_span(kernel.op)
     )
+    # Of a line's accesses, the first with the worst conflict is shown.
+    worst_last = sorted(lds.accesses, key=lambda access: access.ways, reverse=True)[::-1]
     return PageMap(
         page,
         document,
@@ -105,9 +107,7 @@ def map_page(page: Page, previous: PageMap | None) -> PageMap:
         buffers=names,
         inks={label: inks[name] for label, name in names.items()},
         span=range(first, last + 1),
-        accesses={
-            access.line: access for access in sorted(lds.accesses[::-1], key=lambda a: a.ways)
-        },
+        accesses={access.line: access for access in worst_last},
         placed=placed,
     )
 
