@@ -12,7 +12,7 @@ from ldsx.syntax.amdgcn.instructions import Instruction, in_high_registers, read
 from ldsx.syntax.amdgcn.metadata import Descriptor, chip_of_target, kernels_in, read_yaml
 from ldsx.syntax.amdgcn.ops import SOURCE_LINE, InstructionOp, Location
 from ldsx.syntax.brackets import STRING
-from ldsx.syntax.escapes import unescape
+from ldsx.syntax.escapes import unescape_assembly
 from ldsx.syntax.ops import Op, Piece, Span
 from ldsx.syntax.statements import Flaw, Statements
 
@@ -184,7 +184,8 @@ class _Reader:
         elif word == ".type" and "function" in rest.rpartition(",")[2]:
             listing.functions.add(rest.rpartition(",")[0].strip().strip('"'))
         elif file := _FILE.match(code):
-            parts = [unescape(p[1:-1]).decode(errors="replace") for p in file.groups()[1:] if p]
+            names = (unescape_assembly(each[1:-1]) for each in file.groups()[1:] if each)
+            parts = [each.decode(errors="replace") for each in names]
             is_whole = parts[-1].startswith("/") or parts[0] in ("", ".")
             self.files[int(file[1])] = parts[-1] if is_whole else "/".join(parts)
         else:
