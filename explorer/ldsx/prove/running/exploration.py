@@ -26,7 +26,7 @@ from ldsx.trace.events import Event, Footprint, Trace
 from ldsx.trace.machine import ACCESS_WORK, CappedError
 from ldsx.trace.ordering import Ordering
 from ldsx.trace.run import bind_arguments
-from ldsx.trace.slicing import slice_of
+from ldsx.trace.slicing import Slice, slice_of
 from ldsx.trace.tensors import frame
 from ldsx.trace.transfer import Run
 from ldsx.trace.values import NULL, Aggregate, Unknown, Value
@@ -49,8 +49,20 @@ class Walked:
 
 
 class _Machine(SymbolicMachine):
+    """It runs one path after another, and prepares ordinary ops only once for them all."""
+
+    def __init__(self) -> None:
+        self.ordinary: dict[Instr, Run] = {}
+
+    def start(self, analysis: Analysis, part: Slice, path: Path, arguments: Arguments) -> None:
+        super().__init__(analysis, part, path, arguments)
+
     def prepare(self, instr: Instr) -> Run:
-        return adapted(instr, self, super().prepare(instr))
+        if (run := self.ordinary.get(instr)) is None:
+            run = adapted(instr, self, super().prepare(instr))
+            if instr.row.effect in ("pure", "alias") or instr.row.opcode == "access":
+                self.ordinary[instr] = run
+        return run
 
 
 class Exploration:
@@ -75,12 +87,12 @@ class Exploration:
         self.paths: list[Walked] = []
         self.gave_up: str | None = None
         self.has_loops = False
-        forks = Forks(self.table, self.solver)
+        forks, machine = Forks(self.table, self.solver), _Machine()
         try:
             while forks.waiting:
                 if len(self.paths) == _MOST_PATHS:
                     raise GaveUpError(f"it has over {_MOST_PATHS} paths between its barriers")
-                self.paths.append(self._walk(forks, forks.waiting.pop(0), loops))
+                self.paths.append(self._walk(machine, forks, forks.waiting.pop(0), loops))
             for visits in loops.visits.values():
                 visits.conclude()
             self.has_loops = loops.has_generalised
@@ -88,10 +100,12 @@ class Exploration:
             self.gave_up = str(error)
         except (CappedError, RecursionError):
             self.gave_up = "following its paths used up the budget"
+        finally:
+            machine.ordinary.clear()  # they point back at it
 
-    def _walk(self, forks: Forks, choices: Choices, loops: Loops) -> Walked:
+    def _walk(self, machine: _Machine, forks: Forks, choices: Choices, loops: Loops) -> Walked:
         kernel, path = self.analysis.kernel, Path(forks, choices, self.arguments.assumed())
-        machine = _Machine(self.analysis, self._slice, path, self.arguments)
+        machine.start(self.analysis, self._slice, path, self.arguments)
         machine.flow = SymbolicFlow(machine, self._structure, loops)
         machine.cap, machine.footprints, trace = self._work, self._footprints, machine.trace
         try:
