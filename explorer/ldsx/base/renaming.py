@@ -34,10 +34,10 @@ class Renaming:
             replace(each, requires=tuple(renamed(text, self._values) for text in each.requires))
             for each in report.kernels
         )
-        findings = tuple(map(self._with_values, report.findings))
+        findings = tuple(map(self.with_values, report.findings))
         return replace(report, findings=findings, kernels=tuple(kernels))
 
-    def _with_values(self, finding: Finding) -> Finding:
+    def with_values(self, finding: Finding) -> Finding:
         if not (witness := finding.witness) or not witness.values:
             return finding
         values = {self._values.get(name, name): value for name, value in witness.values.items()}

@@ -1,10 +1,12 @@
-"""Carrying a kernel's launch and pinned values to a later form of it, whose names are others."""
+"""Carrying a kernel's launch, pins and assumptions to a later form, whose names are others."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import chain
 
 from ldsx.base.options import Options
+from ldsx.base.renaming import values_named, with_names
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.types import MemRef
 
@@ -24,11 +26,18 @@ def launched_as(kernel: Kernel) -> Options:
     )
 
 
-def pins_for(old: Kernel, new: Kernel) -> tuple[tuple[str, int], ...]:
-    """A value that is no argument is left out, since its name may now be another's."""
-    names, pinned = same_values(old, new), {name[1:]: value for name, value in old.pinned.items()}
-    names |= {name: name for name in pinned if name.startswith(_BUILTINS)}
-    return tuple((names[name], value) for name, value in pinned.items() if name in names)
+def with_values_of(old: Kernel, new: Kernel, options: Options) -> Options:
+    """With what is pinned and assumed of `old`'s values, under their names in `new`.
+
+    A value that is no argument is left out, since its name may now be another's.
+    """
+    pinned = {name[1:]: value for name, value in old.pinned.items()}
+    about = {text: values_named(Options(assume=(text,))) for text in old.options.assume}
+    names = same_values(old, new)
+    names |= {name: name for name in chain(pinned, *about.values()) if name.startswith(_BUILTINS)}
+    values = tuple((name, value) for name, value in pinned.items() if name in names)
+    assume = tuple(text for text, used in about.items() if names.keys() >= set(used))
+    return with_names(replace(options, values=values, assume=assume), names)
 
 
 def same_values(old: Kernel, new: Kernel) -> dict[str, str]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Related, Report
 from ldsx.base.origins import Origin
+from ldsx.base.renaming import Renaming, reworded
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
-from ldsx.steps.arguments import launched_as, pins_for
+from ldsx.steps.arguments import launched_as, same_values, with_values_of
 from ldsx.steps.step import STEP_FILE, Step
 from ldsx.syntax.escapes import escape
 from ldsx.syntax.ops import Op
@@ -28,10 +29,12 @@ def machine_document(isa: str, source: Kernel, symbol: str | None = None) -> Doc
     options = replace(launched_as(source), target=None)
     document = Document(isa, STEP_FILE, options)
     kernel = machine_kernel(document, symbol or source.name)
-    if kernel is None or not (source.pinned or kernel.block != source.block):
+    if kernel is None or not (
+        source.pinned or source.options.assume or kernel.block != source.block
+    ):
         return document
     return document.with_options(
-        replace(options, block=source.block, values=pins_for(source, kernel))
+        with_values_of(source, kernel, replace(options, block=source.block))
     )
 
 
@@ -66,7 +69,7 @@ def machine_report(
         why = "its assembly is not AMD machine code, and is not checked"
         verdict = KernelVerdict(kernel.name, kernel.file, line, "incomplete", (), (why,), False)
         return Report((), Coverage(), (), (verdict,))
-    report = code.check([compiled])
+    report = _with_names_of(kernel, compiled, code.check([compiled]))
     placed = (_in_source(code, kernel, op_at, finding) for finding in report.findings)
     verdicts = [each for each in own.kernels if each.name == kernel.name]
     is_clean = all(each.verdict != "faulty" and not each.reasons for each in verdicts)
@@ -81,6 +84,14 @@ def machine_report(
     reasons = tuple(f"in its machine code: {reason}" for reason in verdict.reasons)
     verdict = replace(verdict, name=kernel.name, file=kernel.file, line=line, reasons=reasons)
     return Report(tuple(dict.fromkeys(findings)), report.coverage, (), (verdict,))
+
+
+def _with_names_of(kernel: Kernel, compiled: Kernel, report: Report) -> Report:
+    """Assembly may only number its arguments."""
+    names = {new: old for old, new in same_values(kernel, compiled).items() if old != new}
+    marked = Renaming({new: f"%{old}" for new, old in names.items()})
+    findings = map(Renaming(names).with_values, report.findings)
+    return reworded(replace(report, findings=tuple(findings)), marked.words)
 
 
 def _in_source(

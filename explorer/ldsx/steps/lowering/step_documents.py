@@ -11,7 +11,7 @@ from ldsx.base.options import Options
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
 from ldsx.kernels.modules import Module
-from ldsx.steps.arguments import launched_as, pins_for
+from ldsx.steps.arguments import launched_as, with_values_of
 from ldsx.steps.step import STEP_FILE
 from ldsx.syntax.escapes import escape
 
@@ -27,10 +27,11 @@ class StepDocuments:
         if text not in self._read:
             options = launched_as(compiled_from) if compiled_from else self._options
             document, source = Document(text, STEP_FILE, options), compiled_from or self._kernel
-            if source and (source.options.values or (compiled_from and source.pinned)):
-                if kernel := self._kernel_of(document, source):
-                    pins = pins_for(source, kernel) if text != self._cut else options.values
-                    document = document.with_options(replace(options, values=pins))
+            if source and text != self._cut:
+                told = source.options.values or source.options.assume
+                if told or (compiled_from and source.pinned):
+                    if kernel := self._kernel_of(document, source):
+                        document = document.with_options(with_values_of(source, kernel, options))
             self._read[text] = document
         return self._read[text]
 
