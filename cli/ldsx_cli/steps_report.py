@@ -14,6 +14,7 @@ from ldsx import Lowering
 from ldsx.base.plain import printable
 from ldsx.base.plurals import count
 from ldsx.base.settings import ASSUMED
+from ldsx.kernels.naming import label_of
 from ldsx.steps import Blame, Diff, Hit, Step, Steps, Trail, lds_changes
 from ldsx_cli.output import console
 
@@ -143,11 +144,12 @@ def _title(steps: Steps) -> str:
         return f"{_styled(steps.file, bold=True)}  {_styled(steps.toolchain_name, dim=True)}"
     name, facts = steps.file, [steps.toolchain_name]
     if kernel := steps.kernel:
-        name += f" › @{kernel.name}"
+        label = label_of(kernel)
+        name += f" › {'@' * (label == kernel.name)}{label}"
         chip = (steps.furthest_kernel or kernel).target.name
         facts.insert(0, chip + ASSUMED * (kernel.target_assumed and chip == kernel.target.name))
         if others := [each for each in steps.document.kernels if each is not kernel]:
-            facts.append(f"--kernel picks another, such as {others[0].name}")
+            facts.append(f"--kernel picks another, such as {label_of(others[0])}")
     return f"{_styled(name, bold=True)}  {_styled(' · '.join(facts), dim=True)}"
 
 

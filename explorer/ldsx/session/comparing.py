@@ -162,8 +162,14 @@ def _contenders(
 
 def _judged(row: ComparedKernel, report: Report) -> ComparedKernel:
     verdict = report.kernels[0]
-    faults = (f.code for f in report.findings if f.is_fault and f.kernel in (None, verdict.name))
-    return replace(row, verdict=verdict.verdict, faults=tuple(dict.fromkeys(faults)))
+    faults = [f for f in report.findings if f.is_fault and f.kernel in (None, verdict.name)]
+    return replace(
+        row,
+        verdict=verdict.verdict,
+        faults=tuple(dict.fromkeys(each.code for each in faults)),
+        fault_count=len({(each.code, each.buffer) for each in faults}),
+        label=row.label or verdict.label,
+    )
 
 
 def _compile(each: _Contender, session: Session, document: Document, is_about_passes: bool) -> None:
@@ -207,7 +213,8 @@ def _take_result(each: _Contender, lowering: Lowering) -> None:
 def _add_machine_faults(each: _Contender, report: Report) -> None:
     if faults := [finding.code for finding in report.findings if finding.is_fault]:
         codes = tuple(dict.fromkeys([*each.row.faults, *faults]))
-        each.row = replace(each.row, verdict="faulty", faults=codes)
+        number = each.row.fault_count + len(codes) - len(each.row.faults)
+        each.row = replace(each.row, verdict="faulty", faults=codes, fault_count=number)
 
 
 def _add_resources(each: _Contender, used: Resources) -> None:

@@ -44,6 +44,14 @@ class ComparedKernel:
     is_rejected: bool = False
     """The compiler fails on it."""
     notes: tuple[str, ...] = ()
+    label: str | None = None
+    """Its name in the user's source, such as `hgemm<64, 64>`."""
+    fault_count: int = 0
+    """A code counts once for each buffer, so that unrolling adds none."""
+
+    @property
+    def shown_name(self) -> str:
+        return self.label or self.name
 
     @property
     def lost_cycles(self) -> int | None:
@@ -88,7 +96,11 @@ class Comparison:
     def regressions(self) -> list[str]:
         """Each way in which a kernel's last version is worse than its first."""
         pairs = (pair for rows in self.rivals() for pair in _ends(rows))
-        return [f"@{new.name}: {what}" for old, new in pairs for what in _regressions(old, new)]
+        return [
+            f"{'@' * (new.shown_name == new.name)}{new.shown_name}: {what}"
+            for old, new in pairs
+            for what in _regressions(old, new)
+        ]
 
     def table(self) -> Table:
         chips = len({row.target for row in self.kernels}) > 1
@@ -97,7 +109,7 @@ class Comparison:
             (
                 "kernel",
                 False,
-                [Cell(row.name * (row is b or row.name != b.name)) for row, b in rows],
+                [Cell(row.shown_name * (row is b or row.name != b.name)) for row, b in rows],
             ),
             ("version", False, [Cell(label) for label in _labels([row for row, _ in rows])]),
             ("chip", False, [Cell(row.target * chips) for row, _ in rows]),
@@ -125,7 +137,7 @@ class Comparison:
         said: dict[str, list[str]] = {}
         for row, label in zip(self.kernels, _labels(list(self.kernels)), strict=True):
             for note in row.notes:
-                said.setdefault(note, []).append(f"{row.name} {label}".rstrip())
+                said.setdefault(note, []).append(f"{row.shown_name} {label}".rstrip())
         for note, who in said.items():
             whose = "Every row" if len(who) == len(self.kernels) > 1 else ", ".join(who)
             notes.append(f"{whose}: {note}")
@@ -174,14 +186,18 @@ def _figure(value: int | None, base: int | None, sign: int) -> Cell:
 
 
 def _verdict(row: ComparedKernel, base: ComparedKernel) -> Cell:
-    new, old = _BEST_FIRST.index(row.verdict), _BEST_FIRST.index(base.verdict)
-    faults = f" ({', '.join(row.faults)})" * bool(row.faults)
+    new, old = ((_BEST_FIRST.index(each.verdict), each.fault_count) for each in (row, base))
+    number = f"{row.fault_count} faults: " * (row.fault_count > len(row.faults))
+    faults = f" ({number}{', '.join(row.faults)})" * bool(row.faults)
     return Cell(row.verdict + faults, (new < old) - (new > old))
 
 
 def _regressions(old: ComparedKernel, new: ComparedKernel) -> Iterator[str]:
     if _verdict(new, old).change < 0:
-        yield f"the verdict goes from {old.verdict} to {new.verdict}"
+        if new.verdict == old.verdict:
+            yield f"faults go from {old.fault_count:,} to {new.fault_count:,}"
+        else:
+            yield f"the verdict goes from {old.verdict} to {new.verdict}"
     if new.is_rejected and not old.is_rejected:
         yield "it no longer compiles"
     for what, was, now, sign in (
