@@ -16,7 +16,7 @@ from ldsx.toolchain.binaries.reading import read_text
 
 if TYPE_CHECKING:
     from ldsx.base.edits import Remedies
-    from ldsx.base.findings import Finding, KernelVerdict
+    from ldsx.base.findings import Finding, KernelVerdict, Report
     from ldsx.steps.model import Steps
 
 
@@ -109,6 +109,10 @@ class Build:
         """The text, with the user's options. Its own lines and names are kept."""
         options = self.in_text(options).over(self.options)
         return Document(self.text, self.name, options, previous, self.kernel_options)
+
+    def needs_machine_check(self, own: Report) -> bool:
+        """Its machine code has the last word on a kernel whose text has this report."""
+        return self.checks_machine_code and bool(self.machine_code)
 
     def in_text(self, options: Options) -> Options:
         """With the text's names for the values that the user pins."""

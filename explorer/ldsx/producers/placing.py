@@ -9,8 +9,17 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from ldsx.base.findings import Finding, KernelVerdict, Related, Report, combine, verdict_of
+from ldsx.base.findings import (
+    LIKEWISE,
+    Finding,
+    KernelVerdict,
+    Related,
+    Report,
+    combine,
+    verdict_of,
+)
 from ldsx.base.origins import Origin
+from ldsx.base.plurals import count
 from ldsx.base.renaming import Renaming, reworded
 from ldsx.base.verdicts import KernelCheck, is_ignored
 from ldsx.document import Document
@@ -27,6 +36,27 @@ _LINE = re.compile(r"(?<!ISA )\bline (\d{1,9})\b")
 def place_of(finding: Finding) -> tuple[object, ...]:
     """What the findings of one cause share, whichever build they come from."""
     return finding.kernel, finding.code, finding.line, finding.column, finding.buffer
+
+
+def _by_source_line(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """A pipelined loop has many TritonGPU ops for one line of Python. The worst stands for all."""
+    groups: dict[object, list[Finding]] = {}
+    for each in findings:
+        origin = each.origin if each.code == "bank-conflict" and each.buffer else None
+        key = (each.kernel, origin.file, origin.line, each.buffer) if origin else id(each)
+        groups.setdefault(key, []).append(each)
+    return tuple(map(_as_one, groups.values()))
+
+
+def _as_one(conflicts: list[Finding]) -> Finding:
+    worst = max(conflicts, key=lambda each: each.lost_cycles or 0)
+    if not (others := [each for each in conflicts if each is not worst]):
+        return worst
+    lost = sum(each.lost_cycles or 0 for each in conflicts)
+    said = f"; with {count(len(others), 'more op')} of its source line, {lost:,} cycles are lost"
+    alike = (Related(e.line, e.column, LIKEWISE, e.file, e.origin) for e in others)
+    related = (*worst.related, *alike)
+    return replace(worst, message=worst.message + said, related=related, lost_cycles=lost)
 
 
 class Placer:
@@ -46,7 +76,7 @@ class Placer:
         heard = tuple(each for each in placed if not is_ignored(each, build.ignored))
         verdicts = tuple(self._verdict(each, placed, heard) for each in worded.kernels)
         assumptions = (*filter(None, [build.stale]), *build.notes, *worded.assumptions)
-        return combine([Report(heard, report.coverage, assumptions, verdicts)])
+        return combine([Report(_by_source_line(heard), report.coverage, assumptions, verdicts)])
 
     def remember(self, kernels: Sequence[Kernel], checks: Sequence[KernelCheck]) -> None:
         """So that `unplaced` need not check them again."""

@@ -56,7 +56,7 @@ def check_machine_code(
     build: Build | None, settings: Settings, document: Document, kernel: Kernel, own: Report
 ) -> Report:
     """A `Document.check_further`."""
-    if not (settings.isa or (build and build.checks_machine_code and build.machine_code)):
+    if not (settings.isa or (build and build.needs_machine_check(own))):
         return own
     from ldsx.session.machine_checks import with_machine_code
 

@@ -17,6 +17,8 @@ from ldsx.session.stepping import open_lowering
 from ldsx.steps.machine_findings import machine_document, machine_kernel, machine_report
 from ldsx.syntax.ops import Op
 
+_ONLY_TESTED = "its barriers have no fences, so only runs of its machine code show that they hold"
+
 
 def with_machine_code(
     document: Document, kernel: Kernel, own: Report, build: Build | None, settings: Settings
@@ -29,7 +31,7 @@ def with_machine_code(
     if kernel.is_machine_code or kernel.is_broken or not verdict.checked:
         return own
     # What LLVM may do with a bare barrier is settled, where the code that runs is at hand.
-    is_final = bool(build and build.checks_machine_code and build.machine_code)
+    is_final = bool(build and build.needs_machine_check(own))
     sure = tuple(f for f in own.findings if not (is_final and f.code == "unfenced-barrier"))
     try:
         made = _check(document, kernel, replace(own, findings=sure), build, settings)
@@ -42,8 +44,6 @@ def with_machine_code(
             (),
             (replace(verdict, verdict="incomplete", reasons=why, checked=False),),
         )
-    if made is None:
-        return own
     gaps, is_followed = made.kernels[0].gaps, made.kernels[0].checked
     news = [each for each in made.findings if settings.isa or each.severity != "note"]
     is_settled = is_followed and (verdict.gaps or not gaps) and not any(f.is_fault for f in news)
@@ -52,22 +52,19 @@ def with_machine_code(
     word = verdict_of(findings, reasons, verdict.verdict == "proved")
     unasked = f"the verdict on @{kernel.name} is its IR's, as not all its machine code was followed"
     assumptions = (*own.assumptions, *[unasked] * bool(gaps and not settings.isa))
-    verdict = replace(
-        verdict, verdict=word, reasons=reasons or verdict.reasons * (word == "tested")
-    )
+    unproved = (_ONLY_TESTED,) if verdict.verdict == "faulty" else verdict.reasons
+    verdict = replace(verdict, verdict=word, reasons=reasons or unproved * (word == "tested"))
     return Report(findings, own.coverage, assumptions, (verdict,))
 
 
 def _check(
     document: Document, kernel: Kernel, own: Report, build: Build | None, settings: Settings
-) -> Report | None:
-    if build and (code := build.machine_code) and (settings.isa or build.checks_machine_code):
+) -> Report:
+    if build and (code := build.machine_code):
         assembly = machine_document(code.text, kernel)
         compiled = machine_kernel(assembly, kernel.name) if assembly else None
         op_at = _ops_by_origin(document, kernel, assembly) if assembly else lambda _: None
         return machine_report(assembly, compiled, own, kernel, op_at)
-    if not settings.isa:
-        return None
     with open_lowering(document, kernel, settings) as lowering:
         return lowering.machine_report(own)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ldsx.base.edits import Advice, Remedies
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Finding
+from ldsx.base.findings import Finding, Report
 from ldsx.base.options import Options
 from ldsx.base.origins import Origin
 from ldsx.document import Document, no_such_kernel
@@ -161,6 +161,11 @@ class LoweredBuild(TritonBuild):
 
     def locate(self, spot: Spot) -> Spot | None:
         return self.spot_in_ttgir(spot)
+
+    def needs_machine_check(self, own: Report) -> bool:
+        """Triton 3.7 lowers its own barriers to bare ones, which only their code can clear."""
+        is_doubted = any(each.code == "unfenced-barrier" for each in own.findings)
+        return is_doubted and bool(self.machine_code)
 
     @cached_property
     def _assembled(self) -> Compiled:
