@@ -89,7 +89,8 @@ def command(
         patch = printable(fixes.patch.replace("\r", "")) if sys.stdout.isatty() else fixes.patch
         sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
         sys.stdout.flush()
-        show(batch, "fixed" if fix else "would fix", fixes.titles, fixes.notes, stderr=diff)
+        verb = "fixed" if fix else "would fix" if diff else None
+        show(batch, verb, fixes.titles, fixes.notes, stderr=diff)
     for cause in _causes(batch):
         complain(cause)
     sys.exit(batch.exit_status(strict))

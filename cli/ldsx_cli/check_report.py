@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ldsx import Origin
-from ldsx.base.findings import LIKEWISE, Finding, Report
+from ldsx.base.findings import FIXABLE, LIKEWISE, Finding, Report
 from ldsx.base.plurals import count
 from ldsx.session import Batch
 from ldsx_cli.output import Segment, cell_len, print_styled
@@ -28,17 +28,27 @@ Quoted = dict[tuple[str, int], str]
 
 
 def show(
-    batch: Batch[Any], verb: str, fixes: Sequence[str], notes: Sequence[str], stderr: bool
+    batch: Batch[Any], verb: str | None, fixes: Sequence[str], notes: Sequence[str], stderr: bool
 ) -> None:
-    """`verb` says what became of the fixes."""
+    """`verb` says what became of the fixes, and is None if none were looked for."""
     report = batch.report
     quotes = {place: text for each in batch.checked for place, text in each.lines.items()}
     parts = [part for finding in report.findings for part in _finding(finding, quotes)]
     for title in fixes:
         parts += [Segment(f"{verb} ", _STYLES["good"]), Segment(f"{title}\n")]
     parts += [Segment(f"{note}\n") for note in notes] + [Segment("\n")] * bool(fixes or notes)
+    parts += [] if verb else _fix_hint(batch)
     parts += [*_verdicts(report), *_totals(batch), *_scope(batch)]
     print_styled(parts, stderr)
+
+
+def _fix_hint(batch: Batch[Any]) -> list[Segment]:
+    """A search compiles each candidate, which takes seconds, so it waits to be asked for."""
+    editable = (each.report for each in batch.checked if each.is_editable)
+    if not (number := sum(f.code in FIXABLE for report in editable for f in report.findings)):
+        return []
+    said = f"add --diff to search for a fix for {count(number, 'finding')}, or --fix to write it"
+    return [Segment("fix: ", _STYLES["good"]), Segment(f"{said}\n\n")]
 
 
 def _finding(finding: Finding, quotes: Quoted) -> Iterator[Segment]:

@@ -39,6 +39,11 @@ CODES: dict[str, tuple[Severity, str]] = {
     "occupancy": ("note", "A few bytes less would fit another workgroup"),
 }
 """Each code's usual severity and its meaning."""
+FIXABLE = frozenset(
+    {"race", "missing-wait", "unfenced-barrier", "misaligned", "bank-conflict"}
+    | {"dynamic-size-missing", "dynamic-size-too-small"}
+)
+"""The codes for which a fix is searched."""
 LIKEWISE = "likewise here"
 """The note on each other place that a finding stands for."""
 _HARMLESS_WARNINGS = ("bank-conflict", "unused-buffer", "upstream-miscompile")

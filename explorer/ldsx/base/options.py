@@ -48,7 +48,7 @@ class Options:
     tensors: tuple[Tensor, ...] = field(default=(), repr=False)
     """What a producer has packed into the dynamic array."""
     dynamic_source: str = field(default="option", repr=False)
-    """Who gave `dynamic`: the user, or `ttg.shared`."""
+    """Who gave `dynamic`: the user, `ttg.shared`, or a `launch` in the source."""
     assume: tuple[str, ...] = field(default=(), repr=False)
     """Conditions that the arguments meet, such as `n % 256 == 0`."""
     own_launch: OwnLaunch | None = field(default=None, repr=False)

@@ -38,7 +38,12 @@ def resize_launch(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
         not touched
     )
     if kernel.options.dynamic is not None:
-        yield Advice(title, f"the size comes from {setting('dynamic')} or a comment, not a launch")
+        why = {
+            "option": f"the size comes from {setting('dynamic')} or a comment, not a launch",
+            "launch": "it is the third size in the launch's <<<grid, block, bytes>>>",
+        }
+        source = kernel.options.dynamic_source
+        yield Advice(title, why.get(source, f"the size is the producer's {source}"))
         return
     if launch:
         edits = _in_place(case, launch, size) or _with_new_constant(case, launch, size)

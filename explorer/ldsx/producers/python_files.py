@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -67,8 +68,8 @@ def produce(request: Request) -> Sequence[Build]:
     if not builds:
         raise LdsxError(
             f"{request.name}: nothing in {cache_folder()} was compiled from this file, which ldsx "
-            f"never runs by itself: run `ldsx capture {request.name} --target CHIP`, or capture "
-            "the script that launches its kernels"
+            f"never runs by itself: run `ldsx capture {shlex.quote(request.name)} --target CHIP`, "
+            "or capture the script that launches its kernels"
         )
     peers = [each for each in builds if isinstance(each, SourceBuild)]
     for peer in peers:
@@ -79,7 +80,7 @@ def produce(request: Request) -> Sequence[Build]:
         if chip not in chips:
             raise LdsxError(
                 f"{request.name} was compiled for {', '.join(sorted(map(str, chips)))}: "
-                f"run `ldsx capture {request.name} --target {chip}` first"
+                f"run `ldsx capture {shlex.quote(request.name)} --target {chip}` first"
             )
         builds = [each for each in builds if each.options.target in (chip, None)]
     return builds

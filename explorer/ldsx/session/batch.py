@@ -16,6 +16,7 @@ from ldsx.base.errors import LdsxError, explain_crash
 from ldsx.base.findings import Coverage, Report, combine
 from ldsx.document import nothing_to_pin
 from ldsx.producers.kinds import inputs_in
+from ldsx.session.browsing import is_binary
 from ldsx.session.inputs import Input
 from ldsx.session.session import Session
 from ldsx.session.settings import Settings
@@ -43,6 +44,8 @@ class Checked(Generic[Extra]):
     unknown_pins: frozenset[str] = frozenset()
     stage_of: frozenset[str] = frozenset()
     """The kernels that it holds in a form that ldsx does not check, and a sibling may."""
+    is_editable: bool = False
+    """It is a text of the user's, and no log, cache entry or binary."""
 
     @property
     def why_unread(self) -> str | None:
@@ -179,10 +182,12 @@ def _check_file(
     except Exception as error:
         return replace(result, failure=f"{result.file}: {explain_crash(error)}")
     unchecked = frozenset(each.name for each in report.kernels if not each.checked)
+    is_compiled = bool(session.input.path and is_binary(session.input.path))
     return replace(
         result,
         report=report,
         lines=session.quotes.lines,
+        is_editable=not (session.is_log or session.input.folder_kind or is_compiled),
         unknown_pins=frozenset(session.unknown_pins),
         stage_of=unchecked if unchecked and _is_stage(session) else frozenset(),
     )

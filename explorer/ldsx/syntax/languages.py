@@ -38,7 +38,7 @@ _SOURCES = (
         (".py",),
         r"(?m)^(?:import [\w.]++(?:,| as |\s*?$)|from [\w.]++ import |def \w++\(|@[\w.]+\.jit\b"
         r"|#!.*python)",
-        "run it, and open what its compiler saves, such as the .llir in Triton's cache",
+        "run it with `ldsx capture`, and then open the file that defines its kernels",
     ),
     _Source(
         "OpenCL",

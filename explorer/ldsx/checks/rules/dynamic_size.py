@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
 
 from ldsx.base.findings import Witness
 from ldsx.base.options import Options
@@ -33,21 +32,19 @@ class Need:
     """No other access can reach further."""
 
 
-Giver = Literal["option", "triton", "launch"]
-
-
 class TooLittle(Fact):
     code = "dynamic-size-too-small"
-    giver: Giver
+    giver: str
+    """As `Options.dynamic_source`."""
     given: int
     need: Need
     wave: int
 
     def words(self) -> str:
-        givers = {"option": setting("dynamic"), "triton": "ttg.shared", "launch": "the launch"}
+        giver = {"option": setting("dynamic"), "launch": "the launch"}.get(self.giver, self.giver)
         amount = f"{self.given} bytes of" if self.given > 0 else "no"
         use = f"touches {self.need.size} bytes of it" if self.need.witness else "uses it"
-        return f"{givers[self.giver]} gives {amount} dynamic LDS, but the kernel {use}"
+        return f"{giver} gives {amount} dynamic LDS, but the kernel {use}"
 
     def notes(self) -> Iterable[Note]:
         need = self.need
@@ -119,10 +116,11 @@ def check_dynamic_size(analysis: Analysis) -> Iterator[Problem]:
     kernel = analysis.kernel
     if not analysis.layout.uses_dynamic:
         return
-    if kernel.options.dynamic is not None:
-        yield from _compare(analysis, kernel.op, kernel.options.dynamic, "option")
+    if (given := kernel.options.dynamic) is not None:
+        yield from _compare(analysis, kernel.op, given, kernel.options.dynamic_source)
     elif kernel.triton_bytes is not None:
-        yield from _compare(analysis, kernel.module.op or kernel.op, kernel.triton_bytes, "triton")
+        place = kernel.module.op or kernel.op
+        yield from _compare(analysis, place, kernel.triton_bytes, "ttg.shared")
     elif not kernel.launches:
         yield from _unknown_size(analysis, kernel.op, is_launched=False)
     else:
@@ -148,7 +146,7 @@ def _unknown_size(analysis: Analysis, place: Place, is_launched: bool) -> Iterat
         yield Problem(SizeUnknown(need, is_launched), place)
 
 
-def _compare(analysis: Analysis, place: Place, given: int, giver: Giver) -> Iterator[Problem]:
+def _compare(analysis: Analysis, place: Place, given: int, giver: str) -> Iterator[Problem]:
     need = dynamic_need(analysis)
     if need.op is None or (given >= need.size and given > 0):
         return

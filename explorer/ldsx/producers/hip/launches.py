@@ -79,4 +79,5 @@ def _options(launches: list[_Launch]) -> Options:
     alike = [each for each in launches if block in (None, each.block)]
     grids, sizes = [e.grid for e in alike if e.grid], [e.dynamic for e in alike]
     grid = max(grids, key=math.prod) if len(grids) == len(alike) else None
-    return Options(None, block, grid, None if None in sizes else min(e or 0 for e in sizes))
+    dynamic = None if None in sizes else min(e or 0 for e in sizes)
+    return Options(None, block, grid, dynamic, dynamic_source="launch")
