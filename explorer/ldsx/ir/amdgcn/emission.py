@@ -10,6 +10,7 @@ from ldsx.ir.amdgcn.lifting import Lifter
 from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
 from ldsx.ir.amdgcn.registers import PHI
 from ldsx.ir.amdgcn.rows import ROWS
+from ldsx.ir.amdgcn.votes import simpler_nodes
 from ldsx.ir.dialects import row_of_op
 from ldsx.ir.instr import BasicBlock, Decoded, Decoder, Instr, Variable
 from ldsx.ir.payloads import Branch, Edge, Formulas, OperandAt
@@ -42,7 +43,8 @@ class _Needs:
         self.guards: dict[Node, list[Node]] = {}
         """The conditions on the lanes of an effect."""
         self.conditions: dict[Block, Mask] = {}
-        self.effects: set[Node] = set()
+        self.lanes: dict[Node, Mask] = {}
+        """Those that take part in each effect."""
         self._seen: set[Node] = set()
         self._live: set[Block] = set()
         self._deciders = _control_dependences(blocks)
@@ -50,7 +52,7 @@ class _Needs:
         self._branches: list[Block] = []
         effects = [each for block in blocks.order for each in lifter.effects_in(block)]
         for node, lanes in effects:
-            self.effects.add(node)
+            self.lanes[node] = lanes
             self.guards[node] = self._conjuncts(lanes)
         for node, _ in effects:
             self._keep(node)
@@ -123,7 +125,11 @@ class _Emitter:
         self._needs, self._decoder, self._blocks = needs, decoder, needs.lifter.blocks
         self.root = Instr(function, function.name, row_of_op("llvm.func"), decoder, _NOTHING)
         self._variables: dict[Node, Variable] = {}
-        self._phis = {b: [n for n in nodes if n.row == PHI] for b, nodes in needs.nodes.items()}
+        self._simpler = simpler = simpler_nodes(needs)
+        self._phis = {
+            block: [each for each in nodes if each.row == PHI and each not in simpler]
+            for block, nodes in needs.nodes.items()
+        }
         self._targets: dict[Block, list[tuple[Block, Block | None]]] = {}
         todo = [self._blocks.order[0]]
         while todo:
@@ -158,6 +164,8 @@ class _Emitter:
         return before, target
 
     def _variable(self, node: Node) -> Variable:
+        while node in self._simpler:
+            node = self._simpler[node]
         if (variable := self._variables.get(node)) is None:
             variable = self._variables[node] = Variable(node.name or _register_of(node))
         return variable
@@ -174,14 +182,14 @@ class _Emitter:
     def _block(self, block: Block) -> BasicBlock:
         needs, instrs = self._needs, []
         for node in sorted(needs.nodes.get(block, ()), key=lambda each: each.position):
-            if node.row != PHI:
+            if node.row != PHI and node not in self._simpler:
                 guards = needs.guards.get(node, ())
                 instrs.append(self._guarded(node, [*guards], self._variable(node), self.root))
         arguments = tuple(map(self._variable, self._phis.get(block, ())))
         return BasicBlock(arguments, [*instrs, self._terminator(block)])
 
     def _guarded(self, node: Node, guards: list[Node], result: Variable, parent: Instr) -> Instr:
-        has_result = node not in self._needs.effects or _gives_value(node)
+        has_result = node not in self._needs.lanes or _gives_value(node)
         if not guards:
             operands = tuple(map(self._variable, node.operands))
             instr = self._instr(node.op, node.row, Decoded(node.payload), operands, parent)

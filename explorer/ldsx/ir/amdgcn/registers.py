@@ -315,6 +315,12 @@ class Registers:
                 return False
         return True
 
+    def steady_lanes(self, header: Block, latch: Block) -> tuple[Mask, Mask] | None:
+        """EXEC at the start and at the end of a trip, where it is steady around the loop."""
+        if header not in self._guessed:
+            return None
+        return self.exec(header, 0), self.exec(latch, len(latch.ops))
+
     def occupied(self, block: Block) -> Mask:
         """A mask of which each wave that gets here has a lane, as it has passed a test of EXEC."""
         test = self._last_tests.get(block)

@@ -81,9 +81,9 @@ def _issue(instr: Instr, machine: Machine) -> Run:
         if lanes is not None:
             if not isinstance(lanes, Int):
                 return
-            is_busy = np.logical_or.reduceat(
-                machine.per_thread(lanes.value), machine.threads[::wave]
-            )
+            running = _running(machine, lanes)
+            assert running is not None
+            is_busy = np.logical_or.reduceat(running, machine.threads[::wave])
             idle = ~is_busy[machine.threads // wave]
             if not (active := idle if active is None else idle & active).any():
                 return
