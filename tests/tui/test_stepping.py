@@ -1,5 +1,8 @@
+import itertools
 import shlex
 import stat
+
+from textual import _time
 
 from tests.support import ldsx, llvm_tool
 from tests.tui.support import CASES, NARROW, opened
@@ -123,3 +126,10 @@ async def test_the_copied_command_prints_the_step_in_view():
         assert "--pass-pipeline" in user.app.clipboard
         await user.press("C")
         assert user.app.clipboard == done.stdout
+
+
+async def test_the_steps_are_made_ahead_however_late_the_app_gets_its_turn(monkeypatch):
+    clock, delays = _time.get_time, itertools.count(step=0.002)
+    monkeypatch.setattr(_time, "get_time", lambda: clock() + next(delays))
+    async with opened("two.mlir", pipeline="cse,canonicalize") as user:
+        assert sorted(user.workspace.navigator.summaries) == [0, 1, 2]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
@@ -55,6 +56,10 @@ class Shell(Screen[None], inherit_bindings=False):
     def deliver(self, call: Callable[[], object]) -> None:
         """From any thread: make a call on the app's own."""
         self.post_message(events.Callback(cast(Callable[[], None], call)))
+
+    def after(self, seconds: float, call: Callable[[], object]) -> None:
+        """Textual's `set_timer` never fires if another thread makes it start too late."""
+        asyncio.get_running_loop().call_later(seconds, self.deliver, call)
 
     def say(self, text: str | None, ink: Ink = "text") -> None:
         """Show a message over the footer, until the next key."""

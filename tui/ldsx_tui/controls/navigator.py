@@ -246,7 +246,7 @@ class Navigator:
             # Scrolling through a file passes many kernels, and none of them should be compiled.
             delay = _SETTLE_SECONDS if old and old.opened is not opened else 0.001
             self._settling = True
-            self._shell.set_timer(delay, self._summarize)
+            self._shell.after(delay, self._summarize)
 
     @property
     def settled(self) -> bool:
