@@ -132,7 +132,7 @@ def _verdicts(report: Report) -> Iterator[Segment]:
             "requires" if kernel.verdict in ("faulty", "incomplete") else f"{kernel.verdict} while"
         )
         remarks = [f"{verb} {' and '.join(kernel.requires)}"] * bool(kernel.requires)
-        remarks += kernel.gaps[:_MOST_REASONS] or [f"not proved: {e}" for e in kernel.reasons[:1]]
+        remarks += kernel.gaps[:_MOST_REASONS] or kernel.reasons[:1]
         if more := kernel.gaps[_MOST_REASONS:]:
             remarks.append(f"and {count(len(more), 'more reason')}")
         yield from (Segment(f"{'':{column}}{remark}\n") for remark in remarks)

@@ -10,11 +10,12 @@ TILES = """__shared__ float s[256]; for (int b = 0; b < n; b += 256) {
   sync(); int k = n - b < 256 ? n - b + EXTRA : 256;
   for (int j = 0; j < k; j++) a += s[j];
   sync(); }"""
-LOOPS = [TILES]
+DYNAMIC = """extern __shared__ float s[]; for (int i = T; i < n; i += 256) s[i] = in[i];
+  sync(); for (int i = T; i < n; i += 256) a += s[n - i - 1 + EXTRA];"""
 
 
 @pytest.mark.parametrize("extra", [0, 1])
-@pytest.mark.parametrize("loop", LOOPS, ids=lambda each: each[:20])
+@pytest.mark.parametrize("loop", [TILES, DYNAMIC], ids=["tiles", "dynamic"])
 def test_a_loop_is_proved_exactly_where_it_reads_only_what_it_wrote(loop, extra):
     body = loop.replace("EXTRA", str(extra))
     source = f"KERNEL k(float *in, float *out, int n) {{ float a = 0; {body} out[T] = a; }}"

@@ -58,6 +58,10 @@ BY_DATA = {
     "own datum": ("s[T] = in[T]; if (in[T] > 0 @|| true@) sync(); a = s[T];", "divergent-barrier"),
     "loaded flag": ("s[T] = in[T]; if (ids[B] @|| true@) sync(); a = s[T ^ 64];", "race"),
     "loaded count": (f"ROLLED for (int j = 0; j < ids[B]; ++j) {{ {EXCHANGE} @sync();@ }}", "race"),
+    "loaded row": (
+        f"ROLLED for (int j = ids[B], end = ids[B + 1]; j < end; j += 256) {{ {EXCHANGE} @sync();@ }}",
+        "race",
+    ),
     "loaded index": ("s[T] = in[T]; @sync();@ a = s[ids[T] & 255];", "race"),
     "half cleared": (
         "s[T @% 512@ / (2 @- 1@)] = 0; sync(); a = s[ids[T] & 255];",
@@ -130,6 +134,7 @@ def test_a_64_bit_counter_is_followed_past_32_bits():
     [
         "if (T < ids[0]) s[T] = in[T]; sync(); if (T < ids[0]) a = s[T];",
         "if (in[T] > 0) s[T] = in[T]; sync(); if (in[T] > 0) a = s[T];",
+        "if (ids[T] > 0) s[T] = in[T]; sync(); if (ids[255 - T] > 0) a = s[255 - T];",
         "float x = in[0]; if (x > 0) s[T] = x; if (x < 0) a = s[T ^ 64] * 0;",
         "float x = in[T]; if (x > 1) s[T] = x; sync(); if (x > 2) a = s[T];",
         "__shared__ volatile int f; if (!T) f = 1; sync(); s[T] = in[T]; if (f) sync(); a = s[T ^ 64];",

@@ -56,7 +56,9 @@ class Proof:
             fact = problem.fact
             if self.is_one_run or not is_left_open(fact):
                 return (problem.code, problem.place) not in replaced
-            if isinstance(fact, Bound | SizeUnknown | Capped):
+            if isinstance(fact, SizeUnknown):
+                return not self.holds
+            if isinstance(fact, Bound | Capped):
                 return not self.is_whole
             if isinstance(fact, PerhapsUsed):  # a buffer's later reads are not looked at
                 return not (self.holds or problem.place in shown)

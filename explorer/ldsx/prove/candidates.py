@@ -92,10 +92,19 @@ def _trusted(alarm: Alarm, symbols: _Owned, exploration: Exploration) -> _Owned:
 
 
 def _may_contradict(data: _Owned) -> bool:
-    """Two tests of one float, such as `x > 0` and `x < 0`, cannot be answered freely."""
-    derived = {symbol: None for symbol, _ in data if symbol.symbol.stems}
-    pairs = combinations((each.symbol for each in derived), 2)
-    return any(a.source is not b.source and a.stems & b.stems for a, b in pairs)
+    """Two tests of one float, such as `x > 0` and `x < 0`, cannot be answered freely. Nor can two
+    loads with which threads may read each other's places in one array."""
+    for a, b in combinations({symbol: None for symbol, _ in data}, 2):
+        x, y = a.symbol.address, b.symbol.address
+        if x and y and x is not y and (x.varies or y.varies) and _bases(x) & _bases(y):
+            return True
+        if a.symbol.source is not b.symbol.source and a.symbol.stems & b.symbol.stems:
+            return True
+    return False
+
+
+def _bases(address: Term) -> set[Term]:
+    return {each for each in address.symbols if each.bits == 64 and each.symbol.kind != "trip"}
 
 
 def _realistic(data: _Owned, exploration: Exploration) -> Iterator[Term]:

@@ -63,6 +63,7 @@ class Extents:
         )
         self.sizes: list[Size] = []
         """Where none is given, what the dynamic size must reach."""
+        self._uses: list[Use] = []
         self._seen: set[object] = set()
 
     def are_plain(self, paths: list[Walked]) -> bool:
@@ -104,10 +105,13 @@ class Extents:
                         (use.address,),
                     )
                 )
-        if self.given is None and not alarms:
-            for _, use in sorted(uses, key=lambda each: _furthest_first(each[1])):
-                self._make_room(use)
+        self._uses = [use for _, use in uses]
         return alarms
+
+    def measure(self) -> None:
+        """Once every access is known to stay inside the chip's LDS."""
+        for use in sorted(self._uses, key=_furthest_first) if self.given is None else ():
+            self._make_room(use)
 
     def _is_new(self, use: Use) -> bool:
         access = use.access

@@ -151,6 +151,8 @@ class _Attempt:
         for walked in paths:
             alarms = chain(self._by_the_rules(walked), races.check(walked), unwritten.check(walked))
             self._note(each for each in alarms if self._can_happen(walked))
+        if not self.alarms:
+            self.extents.measure()
 
     def _not_bounds(self) -> Iterator[Alarm]:
         """Where values further past a bound do no harm, those that do are a fault of their own."""
@@ -198,7 +200,7 @@ class _Attempt:
                 yield Alarm(problem.code, (problem.place,), walked.path, [walked.path.table.true])
 
     def _required(self) -> Iterator[Problem]:
-        sizes = self.extents.sizes
+        sizes = [] if self._stopped else self.extents.sizes
         sizing = {name for size in sizes for name, _ in size.slopes}
         for subject, wanted in self.requirements.ranges.items():
             access = wanted.use.access

@@ -221,7 +221,7 @@ class Checker:
         for each in [each for each in verdicts if each.verdict == "tested" and each.reasons][
             :_MOST_LISTED
         ]:
-            yield words(f"@{each.name} is not proved: {'; '.join(each.reasons)}", "muted")
+            yield words(f"@{each.name}: {'; '.join(each.reasons)}", "muted")
         for each in [each for each in verdicts if each.requires][:_MOST_LISTED]:
             yield words(
                 f"@{each.name} is {each.verdict} while {' and '.join(each.requires)}", "muted"

@@ -111,8 +111,18 @@ class Question:
 
     def greatest(self, term: Term, high: int, *more: Term) -> int | None:
         """The greatest value, up to `high`, that it can have."""
-        found = self.least(self._table.sum([(term, -1)]), -high, *more)
-        return None if found is None else -found
+        number = self._table.constant
+        more = (*more, compare("sle", term, number(high)))
+        if not self.can_hold(*more):
+            return None
+        low, high, is_round = self.value(term), min(high, term.high), True
+        while low < high:
+            middle = high - 1 if is_round else _likely_end(low, high)
+            if self.can_hold(*more, compare("sgt", term, number(middle))):
+                low, is_round = self.value(term), False
+            else:
+                high, is_round = middle, not is_round and not middle % 16
+        return low
 
 
 def _likely_end(low: int, high: int) -> int:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
 from ldsx.ir.instr import Instr
 from ldsx.ir.payloads import MemoryAccess
-from ldsx.prove.expressions.algebra import narrowed, substituted
+from ldsx.prove.expressions.algebra import added, narrowed, substituted
 from ldsx.prove.expressions.logic import both, negated
 from ldsx.prove.expressions.terms import (
     BY_THREAD,
@@ -27,6 +28,7 @@ from ldsx.prove.running.symbolic import (
     with_scalars,
 )
 from ldsx.prove.running.unknowns import Result, is_open, unknown_of
+from ldsx.syntax.types import element_of, size_of
 from ldsx.trace.events import Control
 from ldsx.trace.transfer import Run
 from ldsx.trace.values import (
@@ -74,8 +76,11 @@ def access(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
             else None
         )
 
+        offsets = count(0, size_of(element_of(how.moved)) or 1)
+
         def make(bits: int) -> Value:
-            return value_of(machine.loaded(kind, instr, bits, varies, address))
+            own = address and added(address, next(offsets))
+            return value_of(machine.loaded(kind, instr, bits, varies, own))
 
         if isinstance(result, Remote):
             return Remote(value_of(machine.fresh("unknown", instr, 64, varies)))

@@ -54,7 +54,7 @@ class Structure:
                 if callee
                 else _SYNCHRONISES * ("barrier" in (instr.symbol or "barrier"))
             )
-        if row.opcode in ("wait", "fence"):
+        if row.opcode in ("wait", "fence", "issue"):
             return _WAITS * self._has_copies
         barrier = instr.payload_if(payloads.Barrier) if row.opcode == "barrier" else None
         if row.opcode == "schedule" or (barrier and not (barrier.signals or barrier.waits)):
