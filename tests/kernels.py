@@ -52,7 +52,7 @@ def assert_marked(text, *ignored, **options):
         f.message for f in found
     ]
     for finding, (*_, words) in zip(found, expected, strict=True):
-        assert words in finding.message
+        assert words in finding.message, finding.message
 
 
 def mlir_opt(text, *flags):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.sources import judged, llvm_kernel
+from ldsx import Document
+from tests.sources import llvm_kernel
 
 READ = """
   %low = icmp ult i32 %t, 128
@@ -38,4 +39,5 @@ DROP = "%y = select i1 %low, i32 %x, i32 0"
     ],
 )
 def test_a_sample_that_drops_it_proves_nothing(rest, is_proved):
-    assert (judged(llvm_kernel(READ + rest))[0] == "proved") == is_proved
+    (checked,) = Document(llvm_kernel(READ + rest)).check().kernels
+    assert (checked.verdict == "proved") == is_proved

@@ -12,10 +12,13 @@ from benchmarks.inputs import generate
 from tests.support import BIN, EXAMPLES
 
 TRANSPOSE = EXAMPLES / "transpose.mlir"
-# Two workers, however many cores this machine has.
-PROGRAM = (
-    "import os; os.sched_getaffinity = lambda _: {0, 1}; from ldsx_cli.main import main; main()"
-)
+# Two workers, however many cores this machine has. A shell's background job ignores SIGINT.
+PROGRAM = """
+import os, signal
+os.sched_getaffinity = lambda _: {0, 1}
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from ldsx_cli.main import main
+main()"""
 
 
 def children_of(pid):

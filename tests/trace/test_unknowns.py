@@ -1,5 +1,7 @@
 """Samples, unknown values and the cap."""
 
+import pytest
+
 from ldsx import Document, Options
 from tests.kernels import assert_marked, kernel
 
@@ -8,6 +10,10 @@ gpu.barrier
 %w = memref.load %s[%t] : !s
 memref.store %w, %out[%t] : !global
 """
+
+
+def read_back_unwritten(when):
+    return READ_BACK.replace(": !s", f": !s  // ^ warning uninitialized-read {when}")
 
 
 def decided(text, **options):
@@ -41,27 +47,27 @@ scf.for %k = %c0 to %n step %c64 {
 def test_a_loop_up_to_a_sample_gives_a_bound_and_no_error():
     loop = """
 scf.for %i = %t to %n step %c256 {
-  memref.store %v, %s[%i] : !s  // ^ note not-analysed %n must stay below 257
+  memref.store %v, %s[%i] : !s  // ^ note not-analysed %n must be at most 256
 }"""
-    assert_marked(kernel(loop + READ_BACK, arguments="%n: index"))
+    assert_marked(kernel(loop + read_back_unwritten("(with %n = 0)"), arguments="%n: index"))
 
 
 def test_a_guard_by_a_sample_gives_a_bound_and_no_error():
     body = """
 %inside = arith.cmpi ult, %t, %n : index
 scf.if %inside {
-  memref.store %v, %s[%t] : memref<200xf32, #lds>  // ^ note not-analysed %n must stay below 201
+  memref.store %v, %s[%t] : memref<200xf32, #lds>  // ^ note not-analysed %n must be at least 0 and at most 200
 }
 gpu.barrier
-%w = memref.load %s[%c0] : memref<200xf32, #lds>
+%w = memref.load %s[%c0] : memref<200xf32, #lds>  // ^ warning uninitialized-read (with %n = 0)
 memref.store %w, %out[%t] : !global"""
     assert_marked(kernel(body, "%s: memref<200xf32, #lds>", "%n: index"))
 
 
-def test_a_fault_in_a_sampled_loop_is_an_error_that_names_the_sample():
+def test_a_fault_in_a_sampled_loop_is_an_error_that_names_the_least_size_with_two_trips():
     body = """
 scf.for %k = %c0 to %n step %c128 {
-  memref.store %v, %s[%t] : !s  // ^ error race (with %n = 512)
+  memref.store %v, %s[%t] : !s  // ^ error race (with %n = 129)
   gpu.barrier
   %peer = arith.xori %t, %c64 : index
   %w = memref.load %s[%peer] : !s
@@ -77,34 +83,64 @@ scf.for %i = %c0 to %n step %c1 {
     memref.store %v, %s[%t] : !s
   }
 }"""
-    assert_marked(kernel(loops + READ_BACK, arguments="%n: index"))
+    assert decided(kernel(loops + READ_BACK, arguments="%n: index")) == [True, True]
+    assert_marked(kernel(loops + read_back_unwritten("(with %n = 0)"), arguments="%n: index"))
 
 
-def test_a_billion_trips_end_at_the_cap():
-    loop = "scf.for %i = %c0 to %c1000000000 step %c1 {\n  memref.store %v, %s[%t] : !s\n}"
-    report = Document(kernel(loop + READ_BACK)).check()
-    assert not report.errors
+BILLION = "scf.for %i = %c0 to %c1000000000 step %c1 {\n  memref.store %v, %s[%t] : !s\n}"
+
+
+def test_a_billion_trips_need_not_be_run_to_be_proved():
+    report = Document(kernel(BILLION + READ_BACK)).check()
+    assert (report.findings, report.kernels[0].verdict) == ((), "proved")
+
+
+def test_a_billion_trips_that_cannot_be_proved_end_at_the_cap():
+    report = Document(kernel(f'{BILLION}\n"vendor.fill"(%s) : (!s) -> (){READ_BACK}')).check()
+    assert (report.errors, report.kernels[0].verdict) == ((), "incomplete")
     assert "stopped at ldsx's cap" in report.findings[0].message
     assert (report.coverage.accesses, report.coverage.decided) == (2, 1)
 
 
-def test_a_loaded_index_is_undecided_and_may_have_written_anything():
+def test_an_unknown_index_is_undecided_and_may_have_written_anything():
     body = """
-%i = memref.load %order[%t] : memref<256xindex>
-memref.store %v, %s[%i] : !s  // ^ note not-analysed a value loaded from memory"""
-    assert_marked(kernel(body + READ_BACK, arguments="%order: memref<256xindex>"))
+%i = "vendor.pick"(%t) : (index) -> index
+memref.store %v, %s[%i] : !s  // ^ note not-analysed the unknown op 'vendor.pick'"""
+    assert_marked(kernel(body + READ_BACK))
 
 
-def test_an_unknown_guard_turns_an_error_into_a_note():
-    body = """
+def test_loaded_indices_may_meet_leave_the_buffer_and_leave_gaps():
+    body = "%i = memref.load %order[%t] : memref<256xindex>\nmemref.store %v, %s[%i] : !s"
+    report = Document(kernel(body + READ_BACK, arguments="%order: memref<256xindex>")).check()
+    assert [(f.severity, f.code) for f in report.findings if "for some data" in f.message] == [
+        ("warning", "race"),
+        ("warning", "uninitialized-read"),
+    ]
+    assert not report.errors
+    assert any("at least 0 and at most 255" in f.message for f in report.findings)
+
+
+@pytest.mark.parametrize(
+    ("flag", "mark"),
+    [
+        ("memref.load %flags[%t] : memref<256xi1>", "warning out-of-bounds for some data"),
+        (
+            '"vendor.pick"(%t) : (index) -> i1',
+            "note not-analysed unless the result of the unknown op",
+        ),
+    ],
+    ids=["loaded", "unknown"],
+)
+def test_an_overrun_behind_a_guard_that_is_not_known_is_no_error(flag, mark):
+    body = f"""
 memref.store %v, %s[%t] : !s
 gpu.barrier
-%flag = memref.load %flags[%t] : memref<256xi1>
+%flag = {flag}
 %next = arith.addi %t, %c1 : index
-scf.if %flag {
-  %w = memref.load %s[%next] : !s  // ^ note not-analysed unless a value loaded from memory
+scf.if %flag {{
+  %w = memref.load %s[%next] : !s  // ^ {mark}
   memref.store %w, %out[%t] : !global
-}"""
+}}"""
     assert_marked(kernel(body, arguments="%flags: memref<256xi1>"))
 
 
