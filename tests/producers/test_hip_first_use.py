@@ -5,6 +5,7 @@ import pytest
 from ldsx import compare
 from ldsx.base.findings import FIXABLE
 from ldsx.fixes.search import PROPOSERS
+from ldsx.session import Session, Settings, SourceFixes, machine_checks
 from tests.producers.programs import TILED
 from tests.support import ldsx, ldsx_json
 
@@ -61,3 +62,18 @@ def test_a_check_says_how_to_get_a_fix_only_where_one_may_be_had(source):
     assert "fix: add --diff" in ldsx("check", source(TILED)).stdout
     assert "fix:" not in ldsx("check", source(ROWS.format(most=4))).stdout
     assert "fix: add" not in ldsx("check", source(LAUNCHED), "--diff").stderr
+
+
+def test_the_report_after_a_search_for_fixes_checks_no_machine_code_again(source, monkeypatch):
+    checked, check = [], machine_checks.with_machine_code
+    monkeypatch.setattr(
+        machine_checks, "with_machine_code", lambda *given: checked.append(1) or check(*given)
+    )
+    session = Session.open(source(LAUNCHED), Settings(isa=True))
+    SourceFixes(session)
+    assert session.check().errors and len(checked) == 1
+
+
+def test_no_step_names_a_temporary_file(source):
+    steps = ldsx_json("steps", source(TILED))["steps"]
+    assert not [note for step in steps for note in step["notes"] if "kernel.ll" in note]

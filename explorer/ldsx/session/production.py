@@ -41,6 +41,8 @@ class Production:
         self._settings = settings
         self._documents: dict[Build, Document] = {}
         self._placers: dict[Document, Placer] = {}
+        self._reports: dict[tuple[Build, str | None, int | None], Report] = {}
+        """Fixing checks before it searches, and the report that follows is of the same builds."""
 
     @classmethod
     def of(cls, input: Input, settings: Settings, own: Document | None) -> Production:
@@ -115,6 +117,11 @@ class Production:
         is_alone = len(self.builds) == 1
 
         def check(build: Build) -> Report:
+            if (key := (build, wanted, max_lds)) not in self._reports:
+                self._reports[key] = check_anew(build)
+            return self._reports[key]
+
+        def check_anew(build: Build) -> Report:
             document = self.document(build)
             kernels = document.named(wanted)
             checks = list(check_each(document, kernels, max_lds, forking and is_alone))

@@ -41,6 +41,8 @@ from ldsx.toolchain.worker_protocol import PRINTS
 __all__ = ["ISA", "LLVM_IR", "Isa", "Lowering"]
 
 _UNDEFINED = re.compile(r'^declare [^@]*@"?(?!llvm\.|vprintf|__assertfail)([^("]+)', re.MULTILINE)
+_DEBUG_DROPPED = "ignoring invalid debug info"
+"""It names a temporary file, and changes no code: lines are followed without that info."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -320,7 +322,7 @@ class Lowering(Steps):
         done = self._run.assembled(token)
         if index == len(self) - 1:
             step = Step(self, index, ISA, "isa", done.isa, "the back end's assembly", "isa")
-            notes = [warning.message for warning in done.outcome.warnings]
+            notes = [e.message for e in done.outcome.warnings if _DEBUG_DROPPED not in e.message]
             notes += map(undefined_call, _UNDEFINED.findall(done.llvm_ir))
             step.seconds, step.notes = done.outcome.seconds, tuple(dict.fromkeys(notes))
         else:
