@@ -14,6 +14,10 @@ RAGGED = "if (B * 256 + T < n) s[T] = in[T]; sync(); if (B * 256 + T < n) a = s[
     ("body", "requires"),
     [
         (STAGED.format("s"), ["n <= 512"]),
+        (
+            "ROLLED for (int r = 0; r < 4; ++r) ROLLED for (int j = 0; j < n; ++j) { s[j * 256 + T] = in[r]; a += s[T]; }",
+            ["n <= 2"],
+        ),
         (STAGED.format("dynamic"), ["dynamic LDS >= 4 * n"]),
         (f"{FILLED} a = s[T + n];", ["0 <= n <= 256"]),
         (f"{FILLED} a = s[(n - 1) % 512];", ["n >= 1"]),

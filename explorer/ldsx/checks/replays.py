@@ -40,7 +40,7 @@ def _shown(analysis: Analysis, problem: Problem) -> Problem | None:
 def overruns_with(analysis: Analysis, name: str, value: int) -> bool | None:
     """None if the value is not allowed, or its run is too long to tell."""
     run = analysis.under(Options(values=((name, value),)))
-    if not run.scenario.is_as_assumed or run.capped:
+    if analysis.capped or not run.scenario.is_as_assumed or run.capped:
         return None
     return any(each.code == "out-of-bounds" for each in check_bounds(run))
 
