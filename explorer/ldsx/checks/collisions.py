@@ -167,7 +167,9 @@ class Search:
         self.under_way = []
         shadows: dict[Role, Lanes] = {}
         present: set[tuple[object, ...]] = set()
+        token = token_in_force()
         for member in members:
+            token.check()
             access = member.flight.access
             if access.op in self.barriers and not member.role.is_late:
                 self.under_way = [m for m in self.under_way if _outlives_barrier(m, member.flight)]

@@ -146,8 +146,7 @@ class StoredData:
         if (store.access.kind, load.access.kind) != ("store", "load") or instr.row.stored is None:
             return False
         flights = self.analysis.ordering.flights
-        source = instr.operands[instr.row.stored].definer
-        if not (footprint and source and source.row.kind == "load"):
+        if not (footprint and (source := self._load_behind(instr, instr.row.stored))):
             return False
         before = (each for each in reversed(flights) if each.index < store.index)
         read = next(
@@ -162,6 +161,17 @@ class StoredData:
             return False
         was, now = (each.offsets[np.isin(each.threads, threads)] for each in (origin, footprint))
         return np.array_equal(was, now)
+
+    def _load_behind(self, store: Instr, position: int) -> Instr | None:
+        """The load whose whole value it stores."""
+        kernel = self.analysis.kernel
+        twin_of = kernel.with_data.body.twin_of
+        source = (twin_of(store) or store).operands[position].definer
+        if kernel.is_machine_code:  # its data is lifted apart, and each load under its own lanes
+            while source and source.regions:
+                source = source.regions[0][0].instrs[0]
+            source = next((each for each in self._flights if twin_of(each) is source), None)
+        return source if source and source.row.kind == "load" else None
 
     def _is_read_back(self, collision: Collision) -> bool:
         """The reader's own wave has just stored that value there."""

@@ -90,8 +90,8 @@ class Walk:
         self.env.update(zip(variables, values, strict=False))
 
     def _block(self, place: Place, block: BasicBlock) -> list[Value]:
-        self.machine.spend(len(block.instrs))
         for instr in block.instrs:
+            self.machine.spend(1)
             opcode = instr.row.opcode
             if opcode in ("barrier", "assembly") and place.turns:
                 path = np.where(place.threads, place.path, np.uint64(0))

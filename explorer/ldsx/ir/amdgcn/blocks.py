@@ -6,6 +6,7 @@ from bisect import bisect_right
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from ldsx.base.cancel import token_in_force
 from ldsx.ir.amdgcn.spills import Slots
 from ldsx.ir.dominators import immediate_dominators, reverse_postorder
 from ldsx.syntax.amdgcn.instructions import Instruction
@@ -140,6 +141,7 @@ class Blocks:
         self.post_dominators = immediate_dominators(EXIT, backward, forward)
         """By rank. A block from which no path ends is missing."""
         for block in self.order:
+            token_in_force().check()
             _note_writes(block, wave)
         self.slots.add_writes([(b.ops, b.frame, b.writes) for b in self.order])
 

@@ -148,14 +148,22 @@ def stored_data(step: Step, data: tuple[Operand, ...], width: int) -> Node:
         return step.graph.unfollowed
     if width < 4:
         return (words[0] >> 16 * ("_hi" in step.instruction.name)).resized(8 * width)
-    return step.graph.vector(words[: width // 4])
+    words = words[: width // 4]
+    if words[0].row == "vector.extract":
+        whole = words[0].operands[0]
+        is_as_wide = isinstance(whole.payload, MemoryAccess) and whole.payload.width == width
+        if is_as_wide and all(w is step.graph.element(whole, n) for n, w in enumerate(words)):
+            return whole
+    return step.graph.vector(words)
 
 
 def by_engine(step: Step) -> list[Effect]:
     """Of a wait, a barrier, or what only an asynchronous engine has."""
     operands: list[Node] = []
 
-    def value_of(operand: Operand) -> Formula:
+    def value_of(operand: Operand) -> Formula | None:
+        if operand == "":  # one that the instruction lacks
+            return None
         value = step.register(M0) if operand == "m0" else step.word(operand)
         if value.constant is not None:
             return value.constant

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from ldsx.base.cancel import token_in_force
 from ldsx.ir.amdgcn.blocks import EXIT, Block, Blocks
 from ldsx.ir.amdgcn.graph import Node
 from ldsx.ir.amdgcn.lifting import Lifter
@@ -74,6 +75,7 @@ class _Needs:
         return list(map(masks.node, factors))
 
     def _keep(self, wanted: Node) -> None:
+        token_in_force().check()
         seen, todo = self._seen, [(wanted, False)]
         while todo:
             node, is_ready = todo.pop()
@@ -180,9 +182,10 @@ class _Emitter:
         return instr
 
     def _block(self, block: Block) -> BasicBlock:
-        needs, instrs = self._needs, []
+        needs, instrs, token = self._needs, [], token_in_force()
         for node in sorted(needs.nodes.get(block, ()), key=lambda each: each.position):
             if node.row != PHI and node not in self._simpler:
+                token.check()
                 guards = needs.guards.get(node, ())
                 instrs.append(self._guarded(node, [*guards], self._variable(node), self.root))
         arguments = tuple(map(self._variable, self._phis.get(block, ())))

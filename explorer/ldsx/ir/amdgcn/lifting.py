@@ -8,7 +8,6 @@ from __future__ import annotations
 from functools import cached_property, lru_cache, partial
 from typing import Literal
 
-from ldsx.base.cancel import token_in_force
 from ldsx.base.faults import SLIPS
 from ldsx.ir.amdgcn import effects, memory
 from ldsx.ir.amdgcn.blocks import Block, Blocks
@@ -108,7 +107,6 @@ class Lifter:
         return False
 
     def effects_in(self, block: Block) -> list[Effect]:
-        token_in_force().check()
         found: list[Effect] = []
         is_counted = self.has_direct_loads or self.with_data
         for index, op in enumerate(block.ops):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
+from ldsx.base.cancel import token_in_force
 from ldsx.ir.amdgcn.blocks import Block, Blocks
 from ldsx.ir.amdgcn.graph import Graph, Node
 from ldsx.ir.amdgcn.masks import ALL, NONE, Mask, Masks
@@ -45,7 +46,7 @@ class Registers:
         self._at_start, self._written, self._unsteady = at_start, written, unsteady
         self._halves = masks.wave // 32
         self._known: dict[object, Any] = {}
-        self._depth = 0
+        self._depth, self._token = 0, token_in_force()
         self._open: list[Callable[[], None]] = []
         """What fills in the operands of loops' phis."""
         self._sources: dict[tuple[int, Block], tuple[Block, int]] = {}
@@ -58,6 +59,7 @@ class Registers:
         """Ask from outside, so that no chain of instructions is too long for the stack."""
         waiting: list[Callable[[], Any]] = [compute]
         while True:
+            self._token.check()
             self._depth = 0
             try:
                 result: T = waiting[-1]()
