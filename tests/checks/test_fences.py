@@ -100,7 +100,7 @@ def test_tbaa_drops_the_wait_in_mlir_too_but_not_before_llvm_22():
     assert judged(text + '!llvm.ident = !{!11}\n!11 = !{!"clang version 21.1.0"}\n') == CLEAN
 
 
-@pytest.mark.parametrize("shape", ["the second half", "the next trip"])
+@pytest.mark.parametrize("shape", ["the second half", "the next trip", "one arm"])
 def test_a_wait_that_llc_drops_in_spite_of_its_own_scopes_is_a_warning(shape):
     start = "store atomic i32 0, ptr addrspace(3) @other monotonic, align 4\n"
     if shape == "the second half":
@@ -108,6 +108,9 @@ def test_a_wait_that_llc_drops_in_spite_of_its_own_scopes_is_a_warning(shape):
         fetch = FETCH.splitlines()[-1]
         body = f"""{fetch.replace("%base", "@s")}\n{fetch.replace("%base", half)}
 %far = getelementptr inbounds nuw i32, ptr addrspace(3) {half}, i32 %t\n{READ.format("%far")}"""
+    elif shape == "one arm":
+        body = f"""%few = icmp ult i32 %t, 32\nbr i1 %few, label %arm, label %end
+arm:\n{FETCH}\nbr label %end\nend:\n{READ.format("%own")}"""
     else:
         body = f"""br label %start\nstart:\nbr label %loop
 loop:\n%i = phi i32 [0, %start], [%next, %loop]\n{READ.format("%own")}

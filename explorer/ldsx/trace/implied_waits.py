@@ -135,7 +135,6 @@ class ImpliedWaits:
             out.append(Wait(access.instr, access.active, after=access.fed_by))
         if self._tracked:
             self._guard(access, out)
-        self._aliasing.add_access(access)
         access.may_merge = self._region_has_lds
         self._last_known, self._has_hidden = access, False
         self._knows_of_lds = self._region_has_lds = True

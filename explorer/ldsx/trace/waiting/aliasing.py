@@ -8,7 +8,7 @@ with the first. `amdgpu-lower-module-lds` gives scopes where a kernel has severa
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from ldsx.ir.instr import Instr
@@ -33,9 +33,9 @@ _OF_OTHER_ARRAYS = frozenset(["the other arrays"])
 class Aliasing:
     def __init__(self, kernel: Kernel | None) -> None:
         self._kernel = kernel
-        self._seen: set[Instr] = set()
-        self._firsts: dict[Hashable, tuple[Access, frozenset[Instr]]] = {}
-        """The first load of each kind, and the accesses that came before LLVM knew of it."""
+        self._firsts: dict[Hashable, Access] = {}
+        """The first load of each kind."""
+        self._comes_first = cache(_dominates)
         self._overlaps: set[tuple[Instr, Hashable]] = set()
         self._versions: dict[Hashable, tuple[Scopes, ...]] = {}
 
@@ -54,11 +54,7 @@ class Aliasing:
         return frozenset(self._firsts), frozenset(self._overlaps)
 
     def add_load(self, load: Access) -> None:
-        if (kind := self._kind(load)) not in self._firsts:
-            self._firsts[kind] = load, frozenset(self._seen)
-
-    def add_access(self, access: Access) -> None:
-        self._seen.add(access.instr)
+        self._firsts.setdefault(self._kind(load), load)
 
     def waits(self, load: Access, access: Access) -> bool | None:
         """None where that rests on what LLVM can work out about the two pointers."""
@@ -83,9 +79,11 @@ class Aliasing:
 
     def _overlaps_first(self, kind: Hashable, access: Access) -> bool:
         """LLVM takes a load to write one lane's bytes, and may prove an access apart from those."""
-        first, earlier = self._firsts[kind]
+        first = self._firsts[kind]
+        if not self._comes_first(first.instr, access.instr):  # it forgets loads where paths join
+            return False
         own, other = access.footprint, first.footprint
-        if own and other and own.buffer is other.buffer and access.instr not in earlier:
+        if own and other and own.buffer is other.buffer:
             if ((own.offsets <= other.start) & (other.start < own.offsets + own.width)).any():
                 self._overlaps.add((access.instr, kind))
         return (access.instr, kind) in self._overlaps
@@ -120,6 +118,22 @@ def _names_its_array(access: Access) -> bool:
             return bool(definer and definer.row.opcode == "address_of")
         pointers = definer.operands
     return False
+
+
+def _dominates(first: Instr, later: Instr) -> bool:
+    """Every path to the later op passes the first. False for two functions."""
+    inner: Instr | None = later
+    while inner and inner.parent is not first.parent:
+        inner = inner.parent
+    for region in first.parent.regions if inner and first.parent else ():
+        todo = [0] if region else []
+        for block in (region[number] for number in todo):
+            met = next((each for each in block.instrs if each in (first, inner)), None)
+            if met is inner:
+                return False
+            onward = () if met or not block.instrs else block.instrs[-1].successors
+            todo += {each for each in onward if each is not None}.difference(todo)
+    return inner is not None
 
 
 def _declared_apart(load: Scopes, access: Scopes) -> bool:
