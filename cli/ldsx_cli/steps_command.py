@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,6 @@ import click
 
 from ldsx import LdsxError, Lowering, Options
 from ldsx.base.plain import printable
-from ldsx.base.records import record
 from ldsx.session import Session, Settings, read_for_steps
 from ldsx.steps import CONDITIONS, Step, Steps, parse_condition
 from ldsx.toolchain.python_passes import debug_on_terminal
@@ -30,7 +30,7 @@ _CONDITIONS_HELP = "\b\nConditions for --until:\n" + "\n".join(
 )
 
 
-@record()
+@dataclass(frozen=True)
 class _Wanted:
     show: str | None
     diff: str | None

@@ -41,6 +41,7 @@ async def test_a_plain_text_client_gets_no_markdown():
     }
     async with started({"pictures": "svg"}, {"textDocument": plain}) as editor:
         buffer = editor.open(example("pipeline.mlir"))
+        await buffer.diagnostics()  # a hover does not wait long for a worker that is starting
         for place, expected in (
             ("%sta|ges:", "LDS buffer %stages: offset 0 · size 2,048 B"),
             ("amdgpu.memory_counter_w|ait", "vmcnt(2)  global loads"),
