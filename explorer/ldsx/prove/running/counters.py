@@ -70,12 +70,18 @@ class Trip(NamedTuple):
         return {each: table.sum([(each, 1), (step, trips)]) for each, step in steps.items()}
 
 
-def numbers_in(machine: SymbolicMachine, values: Sequence[Value]) -> dict[Place, Term]:
-    found = (
-        ((n, m), term_of(machine.table, each))
-        for n, value in enumerate(values)
-        for m, each in enumerate(scalars(value))
+def _placed(values: Sequence[Value]) -> Iterator[tuple[Place, Value]]:
+    return (
+        ((n, m), each) for n, value in enumerate(values) for m, each in enumerate(scalars(value))
     )
+
+
+def floats_in(values: Sequence[Value]) -> set[Place]:
+    return {place for place, each in _placed(values) if isinstance(each, Real)}
+
+
+def numbers_in(machine: SymbolicMachine, values: Sequence[Value]) -> dict[Place, Term]:
+    found = ((place, term_of(machine.table, each)) for place, each in _placed(values))
     return {place: where(term, machine.guard) for place, term in found if term}
 
 
@@ -112,18 +118,8 @@ class Counters:
         self.machine, self._hints, self._loop = machine, hints, loop
         self.found: dict[Place, Counter] = {}
         old = numbers_in(machine, before)
-        floats = {
-            (n, m)
-            for n, v in enumerate(now)
-            for m, s in enumerate(scalars(v))
-            if isinstance(s, Real)
-        }
-        sums = {
-            (n, m): each.bits
-            for n, value in enumerate(now)
-            for m, each in enumerate(scalars(value))
-            if isinstance(each, Sum)
-        }
+        floats = floats_in(now)
+        sums = {place: each.bits for place, each in _placed(now) if isinstance(each, Sum)}
         for place, term in numbers_in(machine, now).items():
             if (
                 old.get(place, term) is term

@@ -18,14 +18,15 @@ from ldsx.prove.running.counters import (
     Place,
     Trip,
     WrongGuessError,
+    floats_in,
     held_before,
     is_older,
     numbers_in,
     widened,
 )
 from ldsx.prove.running.machine import SymbolicMachine
-from ldsx.prove.running.symbolic import outline, scalars
-from ldsx.trace.values import Real, Value
+from ldsx.prove.running.symbolic import outline
+from ldsx.trace.values import Value
 
 _TRIPS_TO_CYCLE = 34
 """A number that takes longer to come round, or to be shifted away, is given up."""
@@ -105,12 +106,7 @@ class Revisits:
             else:
                 path.preferred.append(compare("eq", trip.number, machine.table.false))
             self.trips.append(trip)
-            floats = {
-                (n, m)
-                for n, v in enumerate(values)
-                for m, s in enumerate(scalars(v))
-                if isinstance(s, Real)
-            }
+            floats = floats_in(values)
             values = counters.general(
                 values, trip, lambda p, t: self._carried(t, p in floats and self._has_changed(p, t))
             )
@@ -144,16 +140,10 @@ class Revisits:
         """A number that is no counter stays as it is, unless it could then never come round."""
         inner = [each.symbol for each in term.symbols if each.symbol.number >= self.starts[0]]
         is_recent = all(each.number >= self.starts[-2] and each.kind != "unknown" for each in inner)
-        if (
-            is_recent
-            and not is_float
-            and (len(self.trips) < _TRIPS_TO_CYCLE or term is self._same(term))
-        ):
+        may_repeat = len(self.trips) < _TRIPS_TO_CYCLE or term in self._last.values()
+        if is_recent and may_repeat and not is_float:
             return term
         return self.machine.fresh("unknown", None, 64, term.varies, widened(term.low, term.high))
-
-    def _same(self, term: Term) -> Term | None:
-        return term if term in self._last.values() else None
 
     def has_been_here(self, values: list[Value], guard: Term) -> bool:
         """Forget the older trips, and note the state that is left."""
