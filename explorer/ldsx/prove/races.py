@@ -29,6 +29,7 @@ from ldsx.trace.events import Access, Barrier, Footprint, WaveBarrier
 from ldsx.trace.ordering import Flight, may_alias
 
 _MOST_PAIRS = 1 << 16
+_PAIRS_PER_STEP = 64
 
 
 def _is_atomic(access: Access) -> bool:
@@ -101,6 +102,7 @@ class Races:
         )
         for use, old in shared.items():
             use.access.footprint = old
+        asked: set[object] = set()
         for earlier, later, why in pairs:
             if _is_atomic(earlier) and _is_atomic(later):
                 continue
@@ -117,12 +119,15 @@ class Races:
                 and (earlier.instr, earlier.footprint) not in repeated
             )
             when: When = "one execution" if is_once else "any time"
-            if (key := (_likeness(a), _likeness(b), when, writes, is_exact)) in self._harmless:
+            key = _likeness(a), _likeness(b), when, writes, is_exact
+            facts = b.context.facts if is_exact else path.facts
+            if key in self._harmless or (question := (key, why, a.guard, b.guard, facts)) in asked:
                 continue
+            asked.add(question)
             conditions = self._meeting(a, b, in_one_wave=False) if is_exact else [path.table.true]
             if not conditions or (writes and self._are_equal(a, b, when, False)):
                 self._harmless.add(key)
-            elif self._can_hold(conditions, b.context.facts if is_exact else path.facts):
+            elif self._can_hold(conditions, facts):
                 hints = conditions if is_exact else self._meeting(a, b, None) or conditions
                 yield Alarm(why, (later.op, earlier.op), path, hints, (a.address, b.address))
 
@@ -197,6 +202,7 @@ class Races:
                     return None
             footprints.append(Footprint(bound.buffer, bound.threads, offsets, use.width))
         met = meetings(self.analysis, footprints[0], footprints[1], in_one_wave)
+        a.address.table.spend(len(met.these) // _PAIRS_PER_STEP)
         return (
             met
             if in_step or len(met.these)
