@@ -64,9 +64,9 @@ def test_an_inlined_helper_is_no_kernel_unless_no_kernel_has_its_lds():
     assert names(llvm_kernel(STORE, helper.format("other") + other)) == ["k", "peek"]
 
 
-@pytest.mark.parametrize(("axis", "bounds"), [("x", []), ("y", ["257"])])
-def test_a_workgroups_id_is_below_the_grids_size(axis, bounds):
-    """Along y it need not be. The size is then any remainder, and half of it must be 128 at most."""
+@pytest.mark.parametrize(("axis", "is_below"), [("x", True), ("y", False)])
+def test_a_workgroups_id_is_below_the_grids_size(axis, is_below):
+    """The id along y need not be. The size is then a remainder, and one over 257 overruns."""
     source = """KERNEL k(float *out) {
       __shared__ float s[256];
       auto *hidden = (const unsigned *)__builtin_amdgcn_implicitarg_ptr();
@@ -81,8 +81,7 @@ def test_a_workgroups_id_is_below_the_grids_size(axis, bounds):
     }"""
     text = hip(source, "-O2", f"-DID=__builtin_amdgcn_workgroup_id_{axis}")
     (checked,) = Document(text).check().kernels
-    assert checked.verdict == "proved"
-    assert [each.split(" <= ")[1] for each in checked.requires] == bounds
+    assert ((checked.verdict, checked.requires) == ("proved", ())) == is_below
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

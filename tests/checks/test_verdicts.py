@@ -66,7 +66,9 @@ def test_an_abstract_stage_is_not_checked(text):
 
 
 GUARDED = """memref.store %v, %s[%t] : !s
-%flag = arith.cmpf ogt, %v, %v : f32
+%first = memref.load %in[%c0] : !global
+%zero = arith.constant 0.0 : f32
+%flag = {}
 scf.if %flag {{
   gpu.barrier
 }}
@@ -75,9 +77,16 @@ scf.if %flag {{
 memref.store %w, %out[%t] : !global"""
 
 
-def test_a_barrier_that_may_be_skipped_is_not_relied_on():
-    assert judged(kernel(GUARDED.format(""))) == INCOMPLETE
-    assert judged(kernel(GUARDED.format("gpu.barrier"))) == CLEAN
+@pytest.mark.parametrize(
+    ("flag", "alone"),
+    [
+        ('"vendor.pick"() : () -> i1', INCOMPLETE),
+        ("arith.cmpf ogt, %first, %zero : f32", faulty("race", "warning")),
+    ],
+)
+def test_a_barrier_that_may_be_skipped_is_not_relied_on(flag, alone):
+    assert judged(kernel(GUARDED.format(flag, ""))) == alone
+    assert judged(kernel(GUARDED.format(flag, "gpu.barrier"))) == CLEAN
 
 
 TWO_BUFFERS = kernel(
