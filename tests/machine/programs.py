@@ -84,7 +84,11 @@ class Program:
     def _statements(self, depth, count, names=_VARIABLES, in_loop=False):
         for _ in range(count):
             c, python = self._expression(2, names)
-            kind = self.random.choice("ssaail" if depth < 4 else "sa") if depth > 1 else self.random.choice("sail")
+            kind = (
+                self.random.choice("ssaail" if depth < 4 else "sa")
+                if depth > 1
+                else self.random.choice("sail")
+            )
             if kind == "a":
                 name = self.random.choice("pq")
                 self._add(depth, f"{name} = {c};", f"{name} = {python}")
@@ -100,7 +104,11 @@ class Program:
             elif kind == "l":
                 self.loops += 1
                 i = f"i{self.loops}"
-                self._add(depth, f"for (u32 {i} = 0, e{i} = {c} % 4; {i} < e{i}; {i}++) {{", f"for {i} in range({python} % 4):")
+                self._add(
+                    depth,
+                    f"for (u32 {i} = 0, e{i} = {c} % 4; {i} < e{i}; {i}++) {{",
+                    f"for {i} in range({python} % 4):",
+                )
                 self._statements(depth + 1, 2, (*names, i), True)
                 self._add(depth, "}", "")
             elif self.calls and self.random.random() < 0.15:
