@@ -13,16 +13,26 @@ define amdgpu_kernel void @k(i32 noundef {} %n) {{
 """
 
 
+def check(attribute):
+    return Document(KERNEL.format(attribute), options=Options(block=(1, 1, 1))).check()
+
+
 @pytest.mark.parametrize(
-    ("attribute", "needs_more"),
+    ("attribute", "requires"),
     [
-        ("range(i32 0, 100)", False),
-        ("range(i32 0, 101)", True),
-        ("range(i32 5, 2)", True),
-        ("", True),
+        ("range(i32 0, 100)", ()),
+        ("range(i32 0, 200)", ("n <= 99",)),
+        ("range(i32 5, 2)", ("0 <= n <= 99",)),
+        ("", ("0 <= n <= 99",)),
     ],
 )
-def test_a_range_that_keeps_an_index_inside_leaves_nothing_to_require(attribute, needs_more):
-    (kernel,) = Document(KERNEL.format(attribute), options=Options(block=(1, 1, 1))).check().kernels
-    assert bool(kernel.requires) == needs_more
-    assert needs_more or kernel.verdict == "proved"
+def test_only_what_a_range_leaves_open_is_required(attribute, requires):
+    (kernel,) = check(attribute).kernels
+    assert (kernel.verdict, kernel.requires) == ("proved", requires)
+
+
+def test_a_range_that_is_one_too_wide_is_a_fault_of_its_last_value():
+    report = check("range(i32 0, 101)")
+    (finding,) = report.findings
+    assert (report.kernels[0].verdict, finding.code) == ("faulty", "out-of-bounds")
+    assert "%n = 100" in finding.message
