@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ldsx import LdsxError
+from ldsx.base.records import record
 from ldsx.session import Session
 
 _OUTSIDE = "it is outside this folder, so its patch needs `git apply --unsafe-paths`"
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Fixes:
     """What fixing did, as plain data. Each title and note names its file."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
@@ -45,7 +44,9 @@ _COMMENT = re.compile(r'^(?:[^";/]|/(?!/)|"[^"]*")*+[;/]')
 def no_such_kernel(file: str, name: str, choices: Iterable[str]) -> LdsxError:
     names = shown = list(dict.fromkeys(choices))
     if len(names) > _MOST_CHOICES:
-        shown = difflib.get_close_matches(name, names, _MOST_CHOICES, 0)
+        from difflib import get_close_matches
+
+        shown = get_close_matches(name, names, _MOST_CHOICES, 0)
     more = f" and {len(names) - len(shown)} more" * (len(shown) < len(names))
     return LdsxError(f"{file}: no kernel '{name}'; choose from {', '.join(shown)}{more}")
 

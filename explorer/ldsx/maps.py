@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ldsx.base.options import Dim3
 from ldsx.base.origins import Origin
+from ldsx.base.records import record
 from ldsx.base.tensors import Tensor, live_together
 from ldsx.hardware.residency import occupancy_with
 from ldsx.hardware.targets import Occupancy
@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # compiling needs these types, and never the evaluator
     from ldsx.trace.sites import Site
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MappedBuffer:
     name: str
     offset: int | None
@@ -39,7 +39,7 @@ class MappedBuffer:
     """Its dimensions, if it is an array."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Dynamic:
     offset: int | None
     bytes: int | None
@@ -50,14 +50,14 @@ class Dynamic:
     origin: Origin | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MappedLaunch:
     line: int
     dynamic_bytes: int | None
     origin: Origin | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MappedView:
     name: str
     offset: int | None
@@ -79,7 +79,7 @@ class MappedView:
     """For a tensor, the first and last line of the TritonGPU IR over which it holds its bytes."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Phase:
     """A largest set of tensors that are live at once."""
 
@@ -92,7 +92,7 @@ class Phase:
     origin: Origin | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MappedTransfer:
     line: int
     bytes_per_lane: int | None
@@ -106,7 +106,7 @@ class MappedTransfer:
     views: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MappedAccess:
     line: int
     kind: Kind
@@ -129,7 +129,7 @@ class MappedAccess:
     """The names of the tensors that it touches."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class KernelMap:
     name: str
     line: int

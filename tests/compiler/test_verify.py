@@ -17,7 +17,7 @@ from tests.support import EXAMPLES, llvm_tool, outside
 def verify(text, opt=None):
     """The same by either route."""
     document = Document(text)
-    found = Verifier(opt).submit(document).result()
+    found = Verifier(opt).submit(document)()
     assert found == Verifier(opt).verify(document)
     return found
 

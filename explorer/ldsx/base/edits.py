@@ -6,13 +6,14 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from ldsx.base.records import record
 
 _CONTEXT = 3
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Edit:
     """Replaces the characters of a text, such as `Document.text`, from `start` up to `end`."""
 
@@ -23,7 +24,7 @@ class Edit:
     """An offset on the line that the new text came from, if that is not `start`'s."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Fix:
     title: str
     edits: tuple[Edit, ...]
@@ -36,7 +37,7 @@ class Fix:
         return Shifts(self.edits).forward(offset)
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Advice:
     """A fix that is only described."""
 
@@ -48,7 +49,7 @@ class Advice:
         return f"{self.title}. Not applied: {self.reason}"
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Remedies:
     """What can be done about one finding, best first."""
 

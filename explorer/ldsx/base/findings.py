@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from ldsx.base.origins import Origin
+from ldsx.base.records import record
 
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["faulty", "proved", "tested", "incomplete"]
@@ -49,7 +50,7 @@ LIKEWISE = "likewise here"
 _HARMLESS_WARNINGS = ("bank-conflict", "unused-buffer", "upstream-miscompile")
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Related:
     line: int
     column: int
@@ -59,7 +60,7 @@ class Related:
     origin: Origin | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Witness:
     """One instance of a fault."""
 
@@ -77,7 +78,7 @@ class Witness:
     """The arguments and workgroup ids that lead to it, by the names that pin them."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Finding:
     """Lines and columns count from 1, in characters; the end column is exclusive."""
 
@@ -103,7 +104,7 @@ class Finding:
         return is_fault(self.code, self.severity)
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class KernelVerdict:
     name: str
     file: str
@@ -138,13 +139,13 @@ def verdict_of(
     return "incomplete" if reasons else "proved" if is_proved else "tested"
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Coverage:
     accesses: int = 0
     decided: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Report:
     findings: tuple[Finding, ...]
     coverage: Coverage

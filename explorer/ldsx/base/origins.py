@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+
+from ldsx.base.records import record
 
 _LIBRARY = (
     r"/(?:site|dist)-packages/(?:triton|flydsl)/|/triton/(?:experimental/gluon/)?language/"
@@ -15,7 +17,7 @@ _LIBRARY = (
 """A producer's own files, whose functions are inlined into the user's."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Origin:
     """From `loc(...)` or `!dbg`. The column is 0 where the producer gave none."""
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine, verdict_of
+from ldsx.base.records import record
 
 Position = tuple[int, int]
 """A line and a column."""
@@ -17,7 +18,7 @@ Extent = tuple[Position, Position]
 _FROM_A_LOST_OP = ("race", "missing-wait", "uninitialized-read", "unused-buffer")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class KernelCheck:
     """One kernel checked by itself. It is plain data, so a forked process can make it."""
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from ldsx.base.errors import LdsxError
+from ldsx.base.records import record
 from ldsx.syntax.types import align_up
 
 _SIMDS_PER_POOL = 4
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Target:
     name: str
     products: str
@@ -203,7 +204,7 @@ def find_target(name: str, place: str = "") -> Target:
     )
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Occupancy:
     """What LDS and the block size allow; registers can lower it."""
 

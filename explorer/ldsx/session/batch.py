@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 from ldsx.base.cores import on_all_cores
 from ldsx.base.errors import LdsxError, explain_crash
 from ldsx.base.findings import Coverage, Report, combine
+from ldsx.base.records import record
 from ldsx.document import nothing_to_pin
 from ldsx.producers.kinds import inputs_in
 from ldsx.session.browsing import is_binary
@@ -28,7 +29,7 @@ Extra = TypeVar("Extra")
 _STAGE_NUMBER = re.compile(r"\d+[-_]")
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Checked(Generic[Extra]):
     """One file's result, as plain data."""
 

@@ -40,7 +40,7 @@ def verify_and_check(
     checks = check_each(document, document.to_check(kernels), max_lds, forking)
     verified = verifier.submit(document)
     done = list(checks)
-    report = document.judge(verified.result()).report(done)
+    report = document.judge(verified()).report(done)
     return combine([report, document.sealed]) if kernels is None else report
 
 

@@ -78,15 +78,15 @@ class Session:
         return cls(Input.read(file, settings.options.target, settings.kernel), settings)
 
     @staticmethod
-    def warm_up(opt: str | None, file: str = "") -> None:
+    def warm_up(opt: str | None, only_to_verify: str = "") -> None:
         """Start loading the compiler. Call it first, so that it loads while ldsx does.
 
-        With `file`, only if that may be MLIR, which alone is verified.
+        A file that is named `only_to_verify` needs it only if it may be MLIR.
         """
         from ldsx.toolchain.compilers import warm_up
 
-        if not file.lower().endswith(_NOT_MLIR):
-            warm_up(opt)
+        if not only_to_verify.lower().endswith(_NOT_MLIR):
+            warm_up(opt, compiles=not only_to_verify)
 
     def changed(self, **settings: Any) -> Session:
         return Session(self.input, replace(self.settings, **settings), self)

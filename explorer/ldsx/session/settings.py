@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from ldsx.base.options import Options
+from ldsx.base.records import record
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Settings:
     options: Options = field(default_factory=Options)
     kernel: str | None = None

@@ -246,11 +246,12 @@ def find_toolchain(opt: str | None = None) -> Toolchain:
     return _external(opt)
 
 
-def warm_up(opt: str | None) -> None:
+def warm_up(opt: str | None, compiles: bool) -> None:
     """Start loading the embedded compiler, if it will be used, while the file is being read."""
     if not named_program(opt) and (embedded := embedded_toolchain()):
         embedded.warm()
-        embedded.warm("layout")
+        if compiles:
+            embedded.warm("layout")
 
 
 def named_program(opt: str | None) -> str | None:

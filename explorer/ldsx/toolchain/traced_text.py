@@ -20,10 +20,8 @@ Origins = Mapping[int, tuple[int, ...]]
 """Line to lines, all from 1."""
 
 _PARENTHESES = parentheses(12)
-_TRAILING_LOCATION = re.compile(
-    rf"{STRING}|//.*|(?<![\w%@#.$])(?<!= )(?<!=)(loc(?=\(){_PARENTHESES})"
-)
-_PRINTED_LOCATION = re.compile(rf" (?<!= )loc(?:\(#loc\d*\)|(?=\(){_PARENTHESES})")
+_TRAILING_LOCATION = rf"{STRING}|//.*|(?<![\w%@#.$])(?<!= )(?<!=)(loc(?=\(){_PARENTHESES})"
+_PRINTED_LOCATION = rf" (?<!= )loc(?:\(#loc\d*\)|(?=\(){_PARENTHESES})"
 _LOCATION_ALIAS = re.compile(r"^(#loc\d*) = (loc\(.*)\n?", re.MULTILINE)
 _PLAIN_ALIAS = re.compile(r'#loc([1-9]\d{0,6}) = loc\("(?:-|<stdin>)":([1-9]\d*):\d+\)$')
 _ALIAS_LINE = re.compile(rf"\n({ALIAS}) = (.*)")
@@ -90,7 +88,7 @@ def without_locations(text: str) -> str:
     """Blank each `loc(...)`, so that a compiler reports places in this very text."""
     if "loc(" not in text:
         return text
-    return _TRAILING_LOCATION.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
+    return re.sub(_TRAILING_LOCATION, lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
 
 
 def from_located(printed: bytes) -> TracedText:
@@ -125,7 +123,9 @@ def _without_aliases(printed: str, kept: set[str]) -> str:
 
 
 def _plain(packed: list[bytes], kept: set[str]) -> str:
-    parts = [_PRINTED_LOCATION.sub("", _without_aliases(part, kept)) for part in _unpacked(packed)]
+    parts = [
+        re.sub(_PRINTED_LOCATION, "", _without_aliases(part, kept)) for part in _unpacked(packed)
+    ]
     last = ""
     while parts and not last:
         last = parts.pop().rstrip("\n")

@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
-from ldsx.base.findings import Finding, Related, Severity
-from ldsx.base.plain import naming_character
-from ldsx.base.records import record
-from ldsx.base.settings import setting
+from ldsx.base.findings import Finding
 from ldsx.document import Document
-from ldsx.ir.decoders.mlir import without_names
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Chunk, Tree
-from ldsx.toolchain import dialects
 from ldsx.toolchain.compilers import (
     CompileRequest,
     Toolchain,
@@ -28,31 +22,14 @@ from ldsx.toolchain.compilers import (
     iree_toolchain,
     named_program,
 )
-from ldsx.toolchain.diagnostics import CompilerLost, Diagnostic, Outcome
-from ldsx.toolchain.drift import is_always_wrong, may_be_drift
+from ldsx.toolchain.diagnostics import CompilerLost
 from ldsx.toolchain.traced_text import without_locations
-from ldsx.verify.units import Member, Unit, UnitPlace, Units, UnitText
 
-_BATCH = 32
-_UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found|unregistered dialect")
-_MISSING_SYMBOL = re.compile(
-    r"does not reference a|must reference a|is undefined|not found in|symbol"
-)
-_PARSER_WORDS = re.compile(r"(?:custom op '[^']*' )?(?:expected|unexpected|unbalanced)")
-_ATTRIBUTE_DIALECT = re.compile(r"[#!](\w+)[.<]")
+if TYPE_CHECKING:
+    from ldsx.verify.chunks import ChunkVerifier, Objection
+    from ldsx.verify.units import Member
+
 _IREE_OP = re.compile(r"(?<![\w%@.$-])(?:hal|stream|flow|util|iree_\w+)\.[a-z]")
-
-
-@record()
-class _Problem:
-    """A finding, placed so that it can be kept while its unit's text is unchanged."""
-
-    code: str
-    message: str
-    place: UnitPlace
-    notes: tuple[tuple[UnitPlace, str], ...] = ()
-    stubs: bool = True
-    """Whether the text that gave it had the unit's stubs."""
 
 
 class Verifier:
@@ -66,7 +43,7 @@ class Verifier:
         self._opt = opt
         self._lock = threading.Lock()
         self._parts: dict[Op, Member] = {}
-        self._verdicts: dict[tuple[object, ...], _Problem | None] = {}
+        self._verdicts: dict[tuple[object, ...], Objection | None] = {}
         self._toolchain: Toolchain | None = None
         try:
             self._toolchain = find_toolchain(opt)
@@ -79,18 +56,25 @@ class Verifier:
         if self._toolchain:
             self._toolchain.warm()
 
-    def submit(self, document: Document) -> Future[list[Finding]]:
-        """`verify_once` in the background, so that the caller can analyse meanwhile."""
-        future: Future[list[Finding]] = Future()
+    def submit(self, document: Document) -> Callable[[], list[Finding]]:
+        """Start `verify_once` in the background. What it returns waits for the findings."""
+        ended: list[list[Finding] | Exception] = []  # a `Future` would import all of `logging`
 
         def work() -> None:
             try:
-                future.set_result(self.verify_once(document))
+                ended.append(self.verify_once(document))
             except Exception as error:
-                future.set_exception(error)
+                ended.append(error)
 
-        threading.Thread(target=work, daemon=True).start()
-        return future
+        def wait() -> list[Finding]:
+            thread.join()
+            if isinstance(ended[0], Exception):
+                raise ended[0]
+            return ended[0]
+
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        return wait
 
     def verify_once(self, document: Document, token: CancelToken | None = None) -> list[Finding]:
         """For a file that will not be edited: one call to the compiler if it is valid."""
@@ -119,11 +103,9 @@ class Verifier:
         found: list[Finding] = []
         with self._lock:
             parts: dict[Op, Member] = {}
-            verdicts: dict[tuple[object, ...], _Problem | None] = {}
+            verdicts: dict[tuple[object, ...], Objection | None] = {}
             for chunk in tree.chunks:
-                checker = _Checker(
-                    tree, chunk, self._for(tree, chunk), self._parts, token or CancelToken()
-                )
+                checker = self._of_chunk(tree, chunk, token or CancelToken())
                 parts |= checker.units.parts
                 try:
                     for unit, problem in checker.check(self._verdicts):
@@ -143,7 +125,7 @@ class Verifier:
             return None
         chunk = tree.chunk_at(tree.offset(op))
         with self._lock:
-            checker = _Checker(tree, chunk, self._for(tree, chunk), self._parts, token)
+            checker = self._of_chunk(tree, chunk, token)
             if not (op in checker.units.parts and checker.units.parts[op].is_definition):
                 return None
             checked = checker.check(self._verdicts, [checker.units.of_function(op)])
@@ -151,15 +133,14 @@ class Verifier:
                 return [checker.finding(document, unit, why) for unit, why in checked if why]
         return None
 
-    def _for(self, tree: Tree, chunk: Chunk) -> Toolchain:
+    def _of_chunk(self, tree: Tree, chunk: Chunk, token: CancelToken) -> ChunkVerifier:
+        from ldsx.verify.chunks import ChunkVerifier
+
         assert self._toolchain
         head = tree.text[chunk.start : min(chunk.end, chunk.start + 20_000)]
         is_iree = not named_program(self._opt) and "hal." in head and _IREE_OP.search(head)
-        return (is_iree and iree_toolchain()) or self._toolchain
-
-
-def _misses_symbol(error: Diagnostic) -> bool:
-    return bool(_MISSING_SYMBOL.search(without_names(error.message)))
+        toolchain = (is_iree and iree_toolchain()) or self._toolchain
+        return ChunkVerifier(tree, chunk, toolchain, self._parts, token)
 
 
 def _not_verified(document: Document, why: str) -> Finding:
@@ -181,152 +162,3 @@ def _said_once(found: list[Finding]) -> list[Finding]:
     if len(notes) > 1:
         notes[0] = replace(notes[0], message=f"{notes[0].message} (and {len(notes) - 1} more)")
     return [each for each in ordered if each.code != "not-verified"] + notes[:1]
-
-
-class _Checker:
-    def __init__(
-        self,
-        tree: Tree,
-        chunk: Chunk,
-        toolchain: Toolchain,
-        parts: dict[Op, Member],
-        token: CancelToken,
-    ) -> None:
-        self._tree, self._chunk, self._toolchain, self._token = tree, chunk, toolchain, token
-        self.units = Units(tree, chunk, parts, toolchain.is_embedded)
-        offsets = (tree.offset(flaw.span) for flaw in tree.flaws)
-        self._flawed = [at for at in offsets if chunk.start <= at < chunk.end]
-
-    def check(
-        self, verdicts: dict[tuple[object, ...], _Problem | None], only: list[Unit] | None = None
-    ) -> Iterator[tuple[Unit, _Problem | None]]:
-        """Fills in the verdicts that are missing."""
-        broken = {op for at in self._flawed for op in self._tree.ops_at(at)}
-        fresh = []
-        for unit in only or self.units:
-            if broken and not broken.isdisjoint(unit.own):
-                continue
-            if unit.key in verdicts:
-                yield unit, verdicts[unit.key]
-            else:
-                fresh.append(unit)
-        for start in range(0, len(fresh), _BATCH):
-            batch = fresh[start : start + _BATCH]
-            valid = len(batch) > 1 and not self._run(self.units.assemble(batch)).errors
-            for unit in batch:
-                verdicts[unit.key] = None if valid else self._examine(unit)
-                yield unit, verdicts[unit.key]
-
-    def _run(self, assembly: UnitText, unregistered: bool = False) -> Outcome:
-        request = CompileRequest(assembly.text, form="none", unregistered=unregistered)
-        return self._toolchain.run(request, self._token)
-
-    def _examine(self, unit: Unit, stubs: bool = True) -> _Problem | None:
-        assembly = self.units.assemble([unit], stubs=stubs)
-        if not (outcome := self._run(assembly)).errors:
-            return None
-        if not outcome.crashed:
-            outcome = self._run(assembly, unregistered=True)
-        own = self._tree.offset(unit.own[0]) if unit.own else self._chunk.start
-        first = UnitPlace(
-            next((n for n, s in enumerate(assembly.segments) if s[0] == own), 0), 0, 0
-        )
-        foreign = sorted(dialects.foreign_dialects(unit.own))
-        if not outcome.errors:
-            spelled = set(_ATTRIBUTE_DIALECT.findall(assembly.text)) - dialects.UPSTREAM
-            lacking = ", ".join(foreign or sorted(spelled))
-            what = f"the {lacking} dialect" if lacking else "one of these ops"
-            return _Problem("not-verified", self._lacks(what), first, stubs=stubs)
-        error = next((each for each in outcome.errors if each.line), outcome.errors[0])
-        if error.line is None:
-            return _Problem("not-verified", f"not verified: {error.message}", first, stubs=stubs)
-        place = assembly.place(error.line, error.column or 1)
-        offset = assembly.offset(self._tree, place)
-        path = self._tree.ops_at(offset)
-        in_stub = not set(path).isdisjoint(set(unit.stubs) - set(unit.own))
-        if in_stub and stubs and "redefinition of symbol" not in error.message:
-            return self._examine(unit, stubs=False)  # that function reports its own fault
-        if _misses_symbol(error) and (self._flawed or not stubs):
-            return None
-        if self._flawed and not any(op.is_function for op in path):
-            return None  # a stray brace has spilt a function's ops into its module
-        code, message = self._classify(error, path, offset, bool(foreign))
-        notes = ((assembly.place(n.line, n.column or 1), n.message) for n in error.notes if n.line)
-        return _Problem(code, message, place, tuple(notes) if code != "not-verified" else (), stubs)
-
-    def _lacks(self, what: str) -> str:
-        remedy = f"{setting('opt')} names a compiler that has it"
-        return f"not verified: {self._toolchain.name} lacks {what}; {remedy}"
-
-    def _classify(
-        self, error: Diagnostic, path: list[Op], offset: int, foreign: bool
-    ) -> tuple[str, str]:
-        tree, message = self._tree, error.message
-        if missing := _UNKNOWN_DIALECT.search(message):
-            dialect = missing[1] or ""
-            if meant := self._misspelt(dialect):
-                return "invalid-ir", f"there is no dialect '{dialect}'; did you mean '{meant}'?"
-            return "not-verified", self._lacks(f"the {dialect} dialect")
-        op = path[-1] if path else None
-        in_function = any(each.is_function for each in path)
-        is_dump = "IR Dump" in tree.text[self._chunk.start : self._chunk.start + 100]
-        lone = is_dump or any(each.name == "gpu.func" for each in path[:1])
-        if (op and not in_function and op.results) or (lone and _misses_symbol(error)):
-            return "not-verified", f"not verified: this is a fragment ({message})"
-        if op and not is_always_wrong(message):
-            spelled = _ATTRIBUTE_DIALECT.findall(self._chunk.aliases.expand(op.body))
-            opaque = set(spelled) - dialects.UPSTREAM
-            if self._toolchain.is_embedded and (opaque := opaque - dialects.FLYDSL):
-                return "not-verified", self._lacks(f"the {min(opaque)} dialect")
-        doubtful = foreign and not is_always_wrong(message) and not self._knows(op)
-        if doubtful or may_be_drift(tree, offset, message):
-            return "not-verified", (
-                f'not verified: {self._toolchain.name} says "{message}", which may be another '
-                f"version's syntax; {setting('opt')} names that version's mlir-opt"
-            )
-        return "syntax" if _PARSER_WORDS.match(message) else "invalid-ir", message
-
-    def _knows(self, op: Op | None) -> bool:
-        """The error is about a plain op, whatever foreign ones stand around it."""
-        return op is not None and dialects.dialect_of(op.name) in (
-            "arith",
-            "math",
-            "memref",
-            "vector",
-        )
-
-    def _misspelt(self, dialect: str) -> str | None:
-        """The upstream dialect that a name used once or twice is a slip for."""
-        known = dialects.UPSTREAM | dialects.FLANG | dialects.TRITON | dialects.FLYDSL
-        if dialect in known or dialects.is_iree(dialect):
-            return None
-        text = self._tree.text
-        close = get_close_matches(dialect, sorted(dialects.UPSTREAM), n=1, cutoff=0.65)
-        uses = len(re.findall(rf"\b{re.escape(dialect)}\.", text))
-        return close[0] if close and uses <= 2 and f"{close[0]}." in text else None
-
-    def finding(self, document: Document, unit: Unit, problem: _Problem) -> Finding:
-        tree, assembly = self._tree, self.units.assemble([unit], stubs=problem.stubs)
-        offset = assembly.offset(tree, problem.place)
-        line, column = tree.position(offset)
-        related = [
-            Related(*tree.position(assembly.offset(tree, at)), note, document.name)
-            for at, note in problem.notes
-        ]
-        token = re.match(r'"?[\w$.%#@^!-]*"?', tree.text[offset : offset + 200])
-        end_column = column + max(1, token.end() if token else 0)
-        functions = [op for op in tree.ops_at(offset) if op.is_function]
-        is_note = problem.code == "not-verified"
-        kernel = functions[0].symbol if functions and not is_note else None
-        severity: Severity = "note" if is_note else "error"
-        return Finding(
-            problem.code,
-            severity,
-            kernel,
-            document.name,
-            line,
-            column,
-            naming_character(problem.message, tree.text[offset : offset + 1]),
-            tuple(related),
-            end_column,
-        )

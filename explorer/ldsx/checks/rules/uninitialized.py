@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from ldsx.checks.cells import Cells
 from ldsx.checks.problems import Fact, Note, Problem
-from ldsx.checks.taint.follower import Fates, follow
 from ldsx.checks.witnesses import steering, witness
 from ldsx.checks.wording import (
     Threads,
@@ -25,6 +24,9 @@ from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Footprint
 from ldsx.trace.ordering import Flight
 from ldsx.trace.values import LOOSELY, SURELY, Mask
+
+if TYPE_CHECKING:
+    from ldsx.checks.taint.follower import Fates
 
 Fate = Literal["leaves", "steers", "likely leaves", "may leave"]
 _ENDINGS: dict[Fate, str] = {
@@ -71,6 +73,10 @@ def check_uninitialized(
     if any(buffer and buffer.kind == "dynamic" for buffer in skipped):
         skipped |= {buffer for buffer in analysis.kernel.buffers if buffer.kind == "dynamic"}
     blanks = _blank_reads(analysis, cells, skipped)
+    if not blanks:
+        return
+    from ldsx.checks.taint.follower import Fates, follow
+
     loads = {access: rows for access, rows in blanks.items() if access.kind == "load"}
     fates = follow(analysis, cells, loads) if loads else Fates({}, {})
     worst: dict[Op, tuple[Fate, Access]] = {}
