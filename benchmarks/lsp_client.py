@@ -112,7 +112,8 @@ class Client:
             "publishDiagnostics": {"versionSupport": True},
             "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
         }
-        params = {"processId": os.getpid(), "rootUri": None}
+        params: Json = {"processId": os.getpid(), "rootUri": None}
+        params["initializationOptions"] = {"clientCommands": True}  # for `ldsx/found`
         reply = self.request("initialize", {**params, "capabilities": {"textDocument": document}})
         if not reply:
             raise ServerError("empty answer")
@@ -128,7 +129,7 @@ class Client:
     def replace(self, line: int, text: str) -> None:
         end = {"line": line, "character": len(self.lines[line])}
         change = {"range": {"start": {"line": line, "character": 0}, "end": end}, "text": text}
-        self.lines[line] = text
+        self.lines[line : line + 1] = text.split("\n")
         self.version += 1
         if self.full_sync:
             change = {"text": "\n".join(self.lines)}
@@ -151,8 +152,11 @@ class Client:
 
     def analysed(self) -> None:
         """Wait until ldsx has finished every check of the current version."""
+        self.reached("ldsx/analysed")
+
+    def reached(self, stage: str) -> None:
         done = {"uri": self.uri, "version": self.version}
-        self.wait(lambda m: m.get("method") == "ldsx/analysed" and m["params"] == done)
+        self.wait(lambda m: m.get("method") == stage and m["params"] == done)
 
     def query(self, name: str, line: int, character: int) -> Any:
         params: Json = {"textDocument": {"uri": self.uri}}

@@ -36,9 +36,10 @@ MOST_MEBIBYTES = 600
 _ARITHMETIC = re.compile(r"(\s*%\w+ = arith\.(?:addf|mulf|subf) )(%\w+, %\w+) : (\w+)\s*$")
 _LDS_LOAD = re.compile(r"\s*%\w+ = (memref\.load) (%\w+)\[(%\w+).*workgroup")
 _AFTER_EDIT = ("hover after an edit", "definition after an edit", "completion after an edit")
+_FIRST_FINDINGS = "edit to every first LDS finding"
 _INPUTS = (
     (10_000, False, {"edit to error": 0.5, "repair to clean": 0.5}, 0.25),
-    (100_000, False, {"edit to error": 0.1, "repair to clean": 0.1}, 0.1),
+    (100_000, False, {"edit to error": 0.1, "repair to clean": 0.1, _FIRST_FINDINGS: 0.5}, 0.1),
     (100_000, True, {"edit to error": 0.5}, 0.5),
 )
 
@@ -66,11 +67,12 @@ class Session:
         yield
         self._samples[name].append(time.perf_counter() - start)
 
-    def edit(self, valid: bool = True) -> None:
+    def edit(self, valid: bool = True, adds_line: bool = False) -> None:
         """Rewrite the line. The number makes the text and the IR of every version new."""
         n = next(self._edit_numbers)
         type = self.scalar if valid else f"vector<{n}x{self.scalar}>"
-        self.client.replace(self.line, f"{self.head}{self.operands} {{edit = {n}}} : {type}")
+        line = f"{self.head}{self.operands} {{edit = {n}}} : {type}"
+        self.client.replace(self.line, line + "\n" * adds_line)
 
     def edit_and_wait(self, valid: bool) -> None:
         self.edit(valid)
@@ -102,12 +104,18 @@ class Session:
 
     def measure_lds(self, repeats: int) -> None:
         """What only ldsx does. Each settled hover is on an access that was not hovered before."""
+        self.edit()
+        self.client.analysed()
+        for adds_line in [False] * repeats + [True] * repeats:
+            time.sleep(SETTLE_SECONDS)
+            what, began = "new line" if adds_line else "edit", time.perf_counter()
+            self.edit(adds_line=adds_line)
+            with self.timed(f"{what} to every first LDS finding", began):
+                self.client.reached("ldsx/found")
+            with self.timed(f"{what} to every verdict", began):
+                self.client.analysed()
         found = [(n, m) for n, text in enumerate(self.client.lines) if (m := _LDS_LOAD.match(text))]
         loads = sorted(found, key=lambda each: abs(each[0] - self.line))[:REPEATS]
-        for _ in range(repeats):
-            with self.timed("edit to every LDS finding and verdict"):
-                self.edit()
-                self.client.analysed()
         for line, load in loads:
             with self.timed("hover on an LDS access"):
                 self.hover_on_access(line, load.start(1))
@@ -143,7 +151,7 @@ def compare(path: Path, label: str, goals: Mapping[str, float], lds: int = 0) ->
         if name in ("hover", "hover on an LDS access"):
             yield Row(f"LSP settled {name}, {label}", time_taken, "ms", SETTLED_HOVER_MS)
         else:
-            beside = peer.milliseconds.get(name)
+            beside = peer.milliseconds.get("edit to error" if "first LDS" in name else name)
             yield Row(f"LSP {name}, {label}", time_taken, "ms", goals.get(name), beside, PEER_NAME)
     yield Row(f"LSP peak memory, all processes, {label}", client.peak_rss, "MiB", MOST_MEBIBYTES)
 

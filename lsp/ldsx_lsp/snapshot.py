@@ -66,6 +66,8 @@ class Snapshot:
         """One more than that of the snapshot against which `tree.change` is measured."""
         self.refusal: LdsxError | None = None
         """Why the text cannot be read at all. The document then holds only its lines."""
+        self.reported: dict[tuple[int, int], Any] = previous.reported if previous else {}
+        """What a worker last sent of the kernel at each place, for as long as its check stands."""
         # A blank in place of a byte order mark keeps every offset.
         text = f" {self.text[1:]}" if self.text.startswith("\ufeff") else self.text
         lender = previous.session if previous else None

@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from ldsx.base.errors import LdsxError
 from ldsx.base.options import Dim3, Options
 from ldsx.base.origins import Origin
 from ldsx.hardware.targets import Target, find_target
@@ -195,15 +196,19 @@ class Kernel:
                 target = self._own_target
         elif target.fixed_wave:
             return target
-        return replace(target, wave=self.attributes.wave or target.wave)
+        wave = self.attributes.wave or target.wave
+        return target if wave == target.wave else replace(target, wave=wave)
 
     @cached_property
     def _own_target(self) -> Target:
         if not self.stated_chip:
             return self.allowed_targets[0]
-        start = self.tree.text.find(self.stated_chip, self.module.chunk.start)
-        line = self.tree.position(start)[0] if start >= 0 else self.tree.line(self.op)
-        return find_target(self.stated_chip, f"{self.file}:{line}: ")
+        try:
+            return find_target(self.stated_chip)
+        except LdsxError:  # only now is it worth searching the text for its place
+            start = self.tree.text.find(self.stated_chip, self.module.chunk.start)
+            line = self.tree.position(start)[0] if start >= 0 else self.tree.line(self.op)
+            return find_target(self.stated_chip, f"{self.file}:{line}: ")
 
     @cached_property
     def stated_block(self) -> Dim3 | None:

@@ -67,14 +67,15 @@ class Module:
         return {function.symbol: function for function in self.functions}
 
     @cached_property
-    def _function_ops(self) -> dict[str | None, Op]:
+    def function_ops(self) -> dict[str | None, Op]:
+        """Declarations too."""
         return {op.symbol: op for op in self.ops if op.is_function}
 
     def only_computes(self, call: Instr) -> bool:
         """Whether its callee has no body here, and is declared to touch no memory."""
         if not call.symbol or call.symbol in self.by_symbol:
             return False
-        declaration = self._function_ops.get(call.symbol)
+        declaration = self.function_ops.get(call.symbol)
         return declared_attributes(call, declaration, self.chunk.aliases).only_computes
 
     @cached_property

@@ -23,7 +23,7 @@ def label_of(kernel: Kernel) -> str:
 
 def arguments_of(kernel: Kernel) -> dict[str, str]:
     """What debug info calls the arguments that LLVM IR only numbers. Neither name has a `%`."""
-    if kernel.op.language != "llvm" or "DILocalVariable" not in kernel.tree.text:
+    if kernel.op.language != "llvm":
         return {}
     numbered = [each.name for each in kernel.parameters if each.name.isdecimal()]
     named = argument_names(kernel.op, kernel.body.aliases) if numbered else {}

@@ -21,7 +21,7 @@ class Kind(NamedTuple):
     `stamp(path) -> Hashable`, which changes when the builds do though the file has not."""
     suffixes: tuple[str, ...] = ()
     sign: str = ""
-    """A pattern that the text must have."""
+    """A pattern that some line of the text must have."""
     markers: tuple[str, ...] = ()
     """It is a folder, which holds files of one name with each of these endings."""
     is_source: bool = False
@@ -62,7 +62,7 @@ _CACHE = Kind("a cache", "caches")
 
 
 def kind_of(name: str, text: str) -> Kind | None:
-    """None for a text that is read as it stands. It is quick enough to ask at every key."""
+    """None for a text that is read as it stands."""
     named = (kind for kind in KINDS if name.lower().endswith(kind.suffixes))
     return next((kind for kind in named if not kind.sign or re.search(kind.sign, text)), None)
 

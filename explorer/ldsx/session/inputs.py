@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ldsx.producers.kinds import KINDS, Kind, inputs_in, kind_of, kind_of_cache, kind_of_folder
+from ldsx.syntax.changes import change_between
 from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import SUFFIXES, display_name, read_bytes
 
@@ -65,6 +66,14 @@ class Input:
     def kind(self) -> Kind | None:
         """None for a text that is read as it stands."""
         return self.folder_kind or (None if self.build else kind_of(self.name, self.text))
+
+    def follow(self, earlier: Input) -> None:
+        """Learn its `kind` from an edit. Searching all of a long text would slow every key."""
+        was_plain = vars(earlier).get("kind", True) is None and not earlier.build
+        if was_plain and earlier.name == self.name and not self.folder_kind:
+            edited = change_between(earlier.text, self.text).lines_in(self.text)
+            if not kind_of(self.name, edited):
+                vars(self)["kind"] = None
 
     @property
     def is_source(self) -> bool:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from ldsx.maps import KernelMap
     from ldsx.producers.builds import Build
     from ldsx.session.production import Production
-    from ldsx.session.survey import Survey
+    from ldsx.session.survey import KeptChecks, Survey
     from ldsx.steps.blame import Blame
     from ldsx.steps.lowering.lowering import Lowering
     from ldsx.steps.model import Step, Steps
@@ -52,6 +52,7 @@ class Session:
         self._lender: Document | None = None
         self._verifier: Verifier | None = None
         self._survey: Survey | None = None
+        self._kept: KeptChecks = {}
         self._judged: tuple[tuple[Finding, ...], Judge] | None = None
         self._steps: Steps | None = None
         self._production: Production | None = None
@@ -60,12 +61,14 @@ class Session:
         self._is_log: bool | None = None
         self._edits_ir = bool(previous and previous._document and previous._is_log is False)
         if previous:
+            input.follow(previous.input)
             same = previous.input is input and previous.settings.options == self.settings.options
             same &= previous.settings.compiler == self.settings.compiler
             same &= previous.settings.isa == self.settings.isa
             self._document = previous._document if same else None
             self._production = previous._production if same else None
             self._survey = previous._survey if same else None
+            self._kept = previous._kept if previous.settings.isa == self.settings.isa else {}
             self._lender = None if self._document else previous._document or previous._lender
             self._verifier = (
                 previous._verifier if previous.settings.opt == self.settings.opt else None
@@ -351,7 +354,7 @@ class Session:
         if self._survey is None and self.is_log:
             self._survey = Survey(self.changed(kernel=None).selected(among_many=True), True)
         elif self._survey is None:
-            self._survey = Survey([(self.document, self.document.kernels)], False)
+            self._survey = Survey([(self.document, self.document.kernels)], False, self._kept)
         return self._survey
 
     def require_as_valid(self, fixed: Document) -> None:

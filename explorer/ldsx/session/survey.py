@@ -11,6 +11,8 @@ from ldsx.base.cancel import Cancelled, token_in_force
 from ldsx.base.findings import Coverage, Finding, Report, combine, verdict_of
 from ldsx.base.verdicts import Judge, KernelCheck
 from ldsx.document import Document
+from ldsx.kernels.bodies import Body
+from ldsx.kernels.footing import Footing, Footings
 from ldsx.kernels.kernel import Kernel
 from ldsx.session.stages import NOTES, QUICK, THOROUGH
 from ldsx.steps.logs.pass_log import PassLog
@@ -19,12 +21,23 @@ from ldsx.steps.model import Step
 _LONGEST_WITH_NOTES = 400_000
 """Characters. A proof for each barrier of a longer kernel takes minutes, and nobody has asked."""
 
+KeptChecks = dict[Body, tuple[Footing, KernelCheck, int]]
+"""Each with its stage."""
+
 
 class Survey:
     """It stops when the token in force is cancelled. Its thorough results are `Session.check`'s."""
 
-    def __init__(self, selected: Iterable[tuple[Document, list[Kernel]]], in_dumps: bool) -> None:
-        """With `in_dumps`, each document is judged by itself: it is a build, or a dump of a log."""
+    def __init__(
+        self,
+        selected: Iterable[tuple[Document, list[Kernel]]],
+        in_dumps: bool,
+        kept: KeptChecks | None = None,
+    ) -> None:
+        """With `in_dumps`, each document is judged by itself: it is a build, or a dump of a log.
+
+        `kept` is shared by the snapshots of one text, so that an edit costs only what it touches.
+        """
         self._in_dumps = in_dumps
         parts = [(document, kernels) for document, kernels in selected if kernels]
         self._documents = {kernel: document for document, kernels in parts for kernel in kernels}
@@ -36,6 +49,16 @@ class Survey:
             tuple[tuple[Finding, ...], Judge, dict[Kernel, tuple[KernelCheck, Report]]] | None
         ) = None
         self.kernels = list(self._documents)
+        self._kept, self._footings = kept, Footings()
+        if kept is not None:
+            self._borrow(kept)
+
+    def _borrow(self, kept: KeptChecks) -> None:
+        for kernel in self.kernels:
+            if (earlier := kept.get(kernel.body)) and earlier[0] == self._footings.of(kernel):
+                _, self._checks[kernel], self._stages[kernel] = earlier
+        for body in set(kept) - {kernel.body for kernel in self._checks}:
+            kept.pop(body, None)
 
     @classmethod
     def of_step(cls, step: Step) -> Survey:
@@ -97,6 +120,8 @@ class Survey:
                 check = self._after_failure(kernel, f"ldsx failed, please report it: {error!r}")
             if not self.has_checked(kernel, stage):  # another thread may have got further
                 self._checks[kernel], self._stages[kernel] = check, stage
+                if self._kept is not None and (footing := self._footings.of(kernel)):
+                    self._kept[kernel.body] = footing, check, stage
         return self._checks[kernel]
 
     def _after_failure(self, kernel: Kernel, why: str) -> KernelCheck:

@@ -15,6 +15,10 @@ class Change(NamedTuple):
     old_end: int
     new_end: int
 
+    def lines_in(self, new: str) -> str:
+        """The whole lines that it touches."""
+        return new[new.rfind("\n", 0, self.start) + 1 : new.find("\n", self.new_end) + 1 or None]
+
 
 def change_between(old: str, new: str) -> Change:
     """The one run that covers every difference, found at the speed of memcmp."""

@@ -89,7 +89,7 @@ class Tree:
         self.language: Language = (
             previous.language if previous and start >= SNIFFED else language_of(text)
         )
-        edited = text[text.rfind("\n", 0, start) + 1 : text.find("\n", new_end) + 1 or None]
+        edited = self.change.lines_in(text)
         is_assembly = self.language == "amdgcn"
         may_split = not previous or previous._parts or "--- " in edited or "split-file" in edited
         self._parts: dict[int, bool] = (

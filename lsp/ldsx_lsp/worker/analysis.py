@@ -21,12 +21,17 @@ def check(task: Task) -> tuple[list[CheckedKernel], int]:
     rest = survey.nearest_first(task.params["focus"])[task.params["done"] :]
     checked = []
     for each in survey.advance(rest, answers.SLICE_SECONDS, task.params["stage"]):
-        report = judge.kernel_report(each)
-        diagnostics = list(map(snapshot.diagnostic, report.findings))
-        rests_on = each.lines if diagnostics else None
-        (own,) = report.kernels
-        verdict = answers.verdict_fields(own), VERDICTS[own.verdict][0]
-        checked.append(CheckedKernel(each.position, rests_on, diagnostics, *verdict))
+        report, known = judge.kernel_report(each), snapshot.reported.get(each.position)
+        if not (known and known[0] is each and known[1] == report):
+            diagnostics = list(map(snapshot.diagnostic, report.findings))
+            rests_on = each.lines if diagnostics else None
+            (own,) = report.kernels
+            verdict = answers.verdict_fields(own), VERDICTS[own.verdict][0]
+            known = each, report, CheckedKernel(each.position, rests_on, diagnostics, *verdict)
+            snapshot.reported[each.position] = known
+        checked.append(known[2])
+    if len(snapshot.reported) > 2 * len(survey.kernels):
+        snapshot.reported.clear()
     return checked, len(survey.kernels)
 
 

@@ -20,11 +20,12 @@ _ENTRY = 1 << 16
 
 def argument_names(function: Op, aliases: Aliases) -> dict[str, str]:
     """By the number of each integer value that holds one whole. The first record is the entry's."""
-    scope = _SUBPROGRAM.search(function.text)
+    if not (scope := _SUBPROGRAM.search(function.text)):
+        return {}
     body = function.piece.text[function.start : function.start + _ENTRY].partition("\n}")[0]
     names: dict[str, str] = {}
     for value, node in _RECORD.findall(body):
         variable = _ARGUMENT.search(aliases.values.get(node, ""))
-        if scope and variable and variable[2] == scope[1] and variable[1] not in names.values():
+        if variable and variable[2] == scope[1] and variable[1] not in names.values():
             names.setdefault(value, variable[1])
     return names
