@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ldsx import LdsxError
-from ldsx.base.records import record
 from ldsx.session import Session
 
 _OUTSIDE = "it is outside this folder, so its patch needs `git apply --unsafe-paths`"
 
 
-@record()
+@dataclass(frozen=True, slots=True)
 class Fixes:
     """What fixing did, as plain data. Each title and note names its file."""
 
