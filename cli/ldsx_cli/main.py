@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -88,6 +89,16 @@ def main() -> None:
     gc.set_threshold(700_000)  # analysis allocates much and makes few cycles
     spell_settings_with(on_command_line)
     guard_streams()
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # the first to be registered is the last to run
+    try:
+        _run()
+    except SystemExit as ending:
+        statuses += [ending.code] if isinstance(ending.code, int) else []
+        raise
+
+
+def _run() -> None:
     try:
         ldsx(prog_name="ldsx")
     except LdsxError as error:
@@ -97,5 +108,11 @@ def main() -> None:
         complain(explain_crash(error))
         sys.exit(2)
     finally:
-        gc.freeze()  # or exiting would walk every op once more
         sys.stdout.flush()
+
+
+def _leave(statuses: list[int]) -> None:
+    """Python would go on to take every module and op apart, for a twentieth of a small command."""
+    for status in statuses:
+        sys.stderr.flush()
+        os._exit(status)

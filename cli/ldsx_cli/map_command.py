@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal
 
 import click
 
 from ldsx import Document, Finding, Kernel, KernelMap, LdsxError, Options
 from ldsx.base.outputs import SVG, require_replaceable, write_output
-from ldsx.draw import Picture, draw_map, stack, to_text
+from ldsx.draw import draw_map, stack, to_text
 from ldsx.session import Session, Settings
 from ldsx_cli.output import complain, console, print_json
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
@@ -49,20 +50,40 @@ def command(
     if svg not in (None, "-"):
         require_replaceable(svg or "", SVG, [file])
     session = Session.open(file, Settings(options, kernel, pipeline=pipeline, opt=opt))
-    maps, broken = read_maps(session, confirm)
-    if svg is not None:
-        _write_svg(maps, svg, theme, file)
-    if as_json:
-        print_json({"kernels": maps})
-    elif svg != "-":
-        print_maps(maps)
-    report_broken_text(broken)
+    save = None if svg is None else partial(_write_svg, out=svg, theme=theme, file=file)
+    show_maps(session, "json" if as_json else None if svg == "-" else "text", confirm, save)
 
 
-def read_maps(session: Session, confirm: bool = False) -> tuple[list[KernelMap], Broken]:
-    maps, broken, doubted = [], Broken(), []
-    for document, kernel, lds in _confirmed(session) if confirm else session.maps(forking=True):
+def show_maps(
+    session: Session,
+    form: Literal["text", "json"] | None,
+    confirm: bool = False,
+    save: Callable[[list[KernelMap]], None] | None = None,
+) -> None:
+    terminal = console() if form == "text" and sys.stdout.isatty() else None
+    width = min(terminal.width, _WIDEST) if terminal else _WIDTH
+    maps, pictures, broken = [], [], Broken()
+    for lds in _read_maps(session, confirm, broken):  # drawn while other cores map the rest
         maps.append(lds)
+        pictures += [draw_map(lds, width)] if form == "text" else []
+    if save:
+        save(maps)
+    if form == "json":
+        print_json({"kernels": maps})
+    elif terminal:
+        from ldsx.draw import to_rich
+
+        terminal.print(to_rich(stack(pictures, ruled=width)), end="", crop=False)
+    elif form:  # a pipe gets plain text, and does not pay for importing Rich
+        text = to_text(stack(pictures, ruled=width))
+        sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))
+    _report_broken_text(broken)
+
+
+def _read_maps(session: Session, confirm: bool, broken: Broken) -> Iterator[KernelMap]:
+    doubted = []
+    for document, kernel, lds in _confirmed(session) if confirm else session.maps(forking=True):
+        yield lds
         if document.syntax_errors:
             broken.setdefault(document, (document.syntax_errors, []))[1].append(kernel)
         elif lds.unknown and not (kernel.abstract or session.is_log):
@@ -71,7 +92,6 @@ def read_maps(session: Session, confirm: bool = False) -> tuple[list[KernelMap],
         found = session.verifier.verify_once(session.document)
         if errors := [each for each in found if each.code == "syntax"]:
             broken[session.document] = errors, doubted
-    return maps, broken
 
 
 def _confirmed(session: Session) -> Iterator[tuple[Document, Kernel, KernelMap]]:
@@ -84,32 +104,18 @@ def _confirmed(session: Session) -> Iterator[tuple[Document, Kernel, KernelMap]]
             yield document, kernel, placer.map(confirmation.map) if placer else confirmation.map
 
 
-def _picture(maps: list[KernelMap], width: int) -> Picture:
-    return stack([draw_map(each, width) for each in maps], ruled=width)
-
-
 def _write_svg(maps: list[KernelMap], out: str, theme: Literal["light", "dark"], file: str) -> None:
     from ldsx.draw import to_svg
 
-    data = to_svg(_picture(maps, _WIDTH), theme).encode(errors="replace")
+    picture = stack([draw_map(each, _WIDTH) for each in maps], ruled=_WIDTH)
+    data = to_svg(picture, theme).encode(errors="replace")
     if out == "-":
         sys.stdout.buffer.write(data)
     else:
         write_output(out, data, SVG, [file])
 
 
-def print_maps(maps: list[KernelMap]) -> None:
-    """In colour on a terminal. A pipe gets plain text, and does not pay for importing Rich."""
-    if sys.stdout.isatty():
-        from ldsx.draw import to_rich
-
-        terminal = console()
-        terminal.print(to_rich(_picture(maps, min(terminal.width, _WIDEST))), end="", crop=False)
-    else:
-        sys.stdout.buffer.write(f"{to_text(_picture(maps, _WIDTH))}\n".encode(errors="replace"))
-
-
-def report_broken_text(broken: Broken) -> None:
+def _report_broken_text(broken: Broken) -> None:
     """Broken text elsewhere is only mentioned. In a kernel that is shown, it is a failure."""
     for document, (errors, shown) in broken.items():
         spans = [document.tree.line_span(each.op) for each in shown]

@@ -12,7 +12,7 @@ import click
 from ldsx import LdsxError, Options
 from ldsx.base.plain import printable
 from ldsx.session import Input, Session, Settings, to_browse
-from ldsx_cli.output import complain, print_json
+from ldsx_cli.output import complain
 from ldsx_cli.shared_options import json_option, kernel_options, pass_file_option, toolchain_options
 
 
@@ -89,14 +89,9 @@ def _take_keyboard() -> bool:
 def _print_source(
     source: Input, kernel: str | None, options: Options, as_json: bool = False
 ) -> None:
-    from ldsx_cli.map_command import print_maps, read_maps, report_broken_text
+    from ldsx_cli.map_command import show_maps
 
-    maps, broken = read_maps(Session(source, Settings(options, kernel)))
-    if as_json:
-        print_json({"kernels": maps})
-    else:
-        print_maps(maps)
-    report_broken_text(broken)
+    show_maps(Session(source, Settings(options, kernel)), "json" if as_json else "text")
 
 
 def _print_folder(files: list[str], kernel: str | None, options: Options) -> None:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _QUERY_SECONDS = 0.0005
 """A completion or hover that comes with an edit goes first."""
-_TYPING_SECONDS, _COMPILING_SECONDS = 0.03, 0.3
+_TYPING_SECONDS, _COMPILING_SECONDS = 0.015, 0.3
 _PROVING_SECONDS, _NOTES_SECONDS = 0.1, 0.5
 """How long typing must pause before those stages start."""
 _GRACE_SECONDS = 0.4

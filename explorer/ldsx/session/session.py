@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -282,9 +283,9 @@ class Session:
             first = document.map(kernels[0])  # which loads the evaluator, once for all processes
             rest = kernels[1:]
             spread = on_all_cores(document.map, rest, KERNELS_WORTH_A_CORE) if forking else None
-            maps = [first, *(spread or map(document.map, rest))]
+            maps: Iterable[KernelMap] = chain([first], spread or map(document.map, rest))
             if placer := self.production and self.production.placer(document):
-                maps = list(map(placer.map, maps))
+                maps = map(placer.map, maps)
             yield from ((document, *each) for each in zip(kernels, maps, strict=True))
 
     def waits(self, document: Document, kernel: Kernel) -> list[CounterWait]:
