@@ -16,6 +16,7 @@ from ldsx.session import Session, Settings
 from ldsx_cli.output import complain, console, print_json
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
+Mapped = Iterator[tuple[Document, Kernel, KernelMap]]
 Broken = dict[Document, tuple[list[Finding], list[Kernel]]]
 """Documents' syntax errors, and those of their kernels that are shown."""
 
@@ -63,7 +64,10 @@ def show_maps(
     terminal = console() if form == "text" and sys.stdout.isatty() else None
     width = min(terminal.width, _WIDEST) if terminal else _WIDTH
     maps, pictures, broken = [], [], Broken()
-    for lds in _read_maps(session, confirm, broken):  # drawn while other cores map the rest
+    found = (
+        _confirmed(session) if confirm else session.maps(forking=True, only_to_draw=form != "json")
+    )
+    for lds in _noting_errors(session, found, broken):  # drawn while other cores map the rest
         maps.append(lds)
         pictures += [draw_map(lds, width)] if form == "text" else []
     if save:
@@ -80,9 +84,9 @@ def show_maps(
     _report_broken_text(broken)
 
 
-def _read_maps(session: Session, confirm: bool, broken: Broken) -> Iterator[KernelMap]:
+def _noting_errors(session: Session, found: Mapped, broken: Broken) -> Iterator[KernelMap]:
     doubted = []
-    for document, kernel, lds in _confirmed(session) if confirm else session.maps(forking=True):
+    for document, kernel, lds in found:
         yield lds
         if document.syntax_errors:
             broken.setdefault(document, (document.syntax_errors, []))[1].append(kernel)
@@ -94,7 +98,7 @@ def _read_maps(session: Session, confirm: bool, broken: Broken) -> Iterator[Kern
             broken[session.document] = errors, doubted
 
 
-def _confirmed(session: Session) -> Iterator[tuple[Document, Kernel, KernelMap]]:
+def _confirmed(session: Session) -> Mapped:
     for document, kernels in session.selected():
         for kernel in kernels:
             confirmation = session.lowering(kernel, document).confirm()

@@ -214,6 +214,13 @@ def map_kernel(analysis: Analysis) -> KernelMap:
     )
 
 
+def map_to_draw(kernel: Kernel) -> KernelMap:
+    """Without its accesses' bank cycles, which a picture of it does not show."""
+    from ldsx.trace.analysis import Analysis
+
+    return map_kernel(Analysis(kernel, counts_cycles=False))
+
+
 def occupancy_of(kernel: Kernel, lds_bytes: int) -> Occupancy:
     """Counting its registers, where they are known."""
     return occupancy_with(kernel.target, lds_bytes, kernel.threads, kernel.options.registers)

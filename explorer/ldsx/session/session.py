@@ -275,15 +275,19 @@ class Session:
 
     # Maps and findings
 
-    def maps(self, *, forking: bool = False) -> Iterator[tuple[Document, Kernel, KernelMap]]:
+    def maps(
+        self, *, forking: bool = False, only_to_draw: bool = False
+    ) -> Iterator[tuple[Document, Kernel, KernelMap]]:
         """Of the `selected` kernels. Only a program without threads may ask for `forking`."""
         from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
+        from ldsx.maps import map_to_draw
 
         for document, kernels in self.selected():
-            first = document.map(kernels[0])  # which loads the evaluator, once for all processes
+            mapped = map_to_draw if only_to_draw else document.map
+            first = mapped(kernels[0])  # which loads the evaluator, once for all processes
             rest = kernels[1:]
-            spread = on_all_cores(document.map, rest, KERNELS_WORTH_A_CORE) if forking else None
-            maps: Iterable[KernelMap] = chain([first], spread or map(document.map, rest))
+            spread = on_all_cores(mapped, rest, KERNELS_WORTH_A_CORE) if forking else None
+            maps: Iterable[KernelMap] = chain([first], spread or map(mapped, rest))
             if placer := self.production and self.production.placer(document):
                 maps = map(placer.map, maps)
             yield from ((document, *each) for each in zip(kernels, maps, strict=True))

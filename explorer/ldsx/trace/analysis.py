@@ -52,12 +52,18 @@ _recent = _RecentTraces()
 class Analysis:
     """Everything is computed on first use, under the cancel token that is then in force."""
 
-    def __init__(self, kernel: Kernel, shared: bool = True, layout: Layout | None = None) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        shared: bool = True,
+        layout: Layout | None = None,
+        counts_cycles: bool = True,
+    ) -> None:
         """`shared` results are kept on the kernel's body. `layout` replaces the predicted one."""
-        self.kernel = kernel
+        self.kernel, self._counts_cycles = kernel, counts_cycles
         self._declared = layout or lay_out(kernel)
         self._results: dict[str, Any] = {}
-        if shared:
+        if shared and counts_cycles:
             body, key = kernel.body, self._inputs()
             if body.analysed is None or body.analysed[0] != key:
                 body.analysed = key, {}
@@ -150,8 +156,8 @@ class Analysis:
 
     @property
     def sites(self) -> dict[Op, Site]:
-        offsets, target = self._declared.offsets, self.kernel.target
-        return self.remember("sites", lambda: summarize(self.trace, offsets, target))
+        given = self._declared.offsets, self.kernel.target, self._counts_cycles
+        return self.remember("sites", lambda: summarize(self.trace, *given))
 
     @property
     def views(self) -> list[NamedView]:

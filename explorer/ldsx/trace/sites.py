@@ -140,19 +140,21 @@ def _wave_runs(accesses: list[Access], bases: dict[Buffer, int], wave: int) -> l
     return [sorted(own) for own in runs]
 
 
-def summarize(trace: Trace, bases: dict[Buffer, int], target: Target) -> dict[Op, Site]:
+def summarize(
+    trace: Trace, bases: dict[Buffer, int], target: Target, counts_cycles: bool = True
+) -> dict[Op, Site]:
     by_op = accesses_by_op(trace)
     services = {instr.op: service_of(instr, kind) for instr, kind in trace.sites.items()}
     wanted = ((a.footprint, services[op]) for op in by_op for a in by_op[op] if a.footprint)
-    costs = costs_of(wanted, bases, target)
-    is_modelled = not any(each.is_instruction for each in services.values())
+    costs = costs_of(wanted if counts_cycles else (), bases, target)
+    is_modelled = counts_cycles and not any(each.is_instruction for each in services.values())
     merged = may_be_merged(trace.events) if is_modelled else set()
     sites = {}
     for instr, kind in trace.sites.items():
         op, accesses = instr.op, by_op[instr.op]
         grows = growth(accesses)
         gap = _gap(accesses, trace, grows)
-        known = not any(access.unknown or access.sampled for access in accesses)
+        known = counts_cycles and not any(access.unknown or access.sampled for access in accesses)
         # An engine that moves whole tiles has no lanes to put in banks.
         known &= not any(a.transfer and a.transfer.engine in ("tensors", "bulk") for a in accesses)
         total = total_cost(accesses if known else [], costs, services[op])
