@@ -93,8 +93,8 @@ def _noting_errors(session: Session, found: Mapped, broken: Broken) -> Iterator[
         elif lds.unknown and not (kernel.abstract or session.is_log):
             doubted.append(kernel)
     if doubted:  # only then is it worth starting a compiler, whose parser knows each dialect
-        found = session.verifier.verify_once(session.document)
-        if errors := [each for each in found if each.code == "syntax"]:
+        said = session.verifier.verify_once(session.document)
+        if errors := [each for each in said if each.code == "syntax"]:
             broken[session.document] = errors, doubted
 
 
