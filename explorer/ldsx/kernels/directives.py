@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import CODES
 from ldsx.base.options import Options, parse_block, parse_grid, parse_value
+from ldsx.base.records import record
 from ldsx.hardware.targets import find_target
 from ldsx.syntax.tree import Tree
 
@@ -17,7 +18,7 @@ _WORD = re.compile(r"(?P<ignore>ignore\b.*)|assume\b(?P<assumed>.*)|\S+")
 _LISTED = re.compile(r"ignore\s*\[([^\]]*)\]")
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class Directives:
     settings: list[tuple[int, Options]] = field(default_factory=list)
     """Each with its comment's offset."""

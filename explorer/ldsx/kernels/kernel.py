@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Dim3, Options
 from ldsx.base.origins import Origin
+from ldsx.base.records import record
 from ldsx.hardware.targets import Target, find_target
 from ldsx.ir.declarations import Attributes, Global
 from ldsx.ir.decode import GLOBALS, decoders_for, meaning_of
@@ -30,7 +31,7 @@ _WRAPPER, _BODY = "_mlir_ciface_", "__clang_ocl_kern_imp_"
 """Prefixes of the functions that a compiler makes beside a kernel, to call it or hold its body."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Parameter:
     name: str
     """Without its `%`."""

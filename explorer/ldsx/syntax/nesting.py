@@ -5,9 +5,10 @@ Folding runs once on each piece, and again on what the pieces leave open.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import islice
 
+from ldsx.base.records import record
 from ldsx.syntax.limits import require_shallow
 from ldsx.syntax.ops import Block, Op, Region, Span
 from ldsx.syntax.statements import Close, Event, Flaw, Label, Open
@@ -15,7 +16,7 @@ from ldsx.syntax.statements import Close, Event, Flaw, Label, Open
 _MOST_SEARCHED = 200
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class Folded:
     events: list[Event] = field(default_factory=list)
     """Whole ops, and the braces and labels that found no partner."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ldsx.base.records import record
 from ldsx.syntax.ops import Op, Span, Typed
 
@@ -50,7 +48,7 @@ class Flaw:
 Event = list[Op] | Open | Close | Label
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class Statements:
     events: list[Event]
     aliases: list[Alias]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
+from ldsx.base.records import record
 from ldsx.ir import flows
 from ldsx.ir.control_flow import Graph
 from ldsx.ir.instr import Blocks, Variable
@@ -18,7 +18,7 @@ from ldsx.trace.values import Int, Mask, Unknown, Value, as_unknown, steer
 UNREAD_BRANCH = Unknown("a branch whose targets ldsx cannot read")
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class _Arrival:
     active: Mask | None
     values: list[Value]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from ldsx.base.records import record
 from ldsx.hardware.banks import WORD, Phases, instructions, phase_costs, phases_for
 from ldsx.hardware.targets import Target
 from ldsx.ir.instr import Instr
@@ -42,7 +42,7 @@ def service_of(instr: Instr, kind: Kind) -> Service:
     return Service(kind == "load", kind == "atomic", transposing, is_instruction, is_paired)
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class Cost:
     """Totals over the waves of one execution."""
 

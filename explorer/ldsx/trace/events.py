@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ class Transfer:
     """Otherwise `size` is only the least that it can be."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class _Event:
     instr: Instr
 
@@ -83,7 +83,7 @@ class _Event:
         return self.instr.op
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Access(_Event):
     """One contiguous run for each thread. An op that moves several runs gives one access each."""
 
@@ -105,7 +105,7 @@ class Access(_Event):
     transfer: Transfer | None = None
     data: tuple[Value, ...] = ()
     """What is stored, or where a transfer reads; known only for the ops being watched."""
-    scopes: Scopes = Scopes()  # noqa: RUF009 - immutable
+    scopes: Scopes = Scopes()
     fed_by: tuple[Instr, ...] = ()
     """The global loads whose data it stores; traced only beside direct loads."""
     flat: bool = False
@@ -119,7 +119,7 @@ class Access(_Event):
         return not (self.sampled or self.steered or self.control.selected or self.control.doubt)
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class GlobalAccess(_Event):
     """Traced only beside direct loads, with which it shares a counter."""
 
@@ -132,14 +132,14 @@ class GlobalAccess(_Event):
     """How many of the latest direct loads the compiler may move it above."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Permute(_Event):
     """An instruction that takes its turn among LDS accesses and touches no byte: `ds_bpermute`."""
 
     active: Mask | None
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Wait(_Event):
     """How many of each kind may stay in flight; None is any number."""
 
@@ -173,7 +173,7 @@ class Wait(_Event):
         return self.memory if engine == "memory" else self.tensors if engine == "tensors" else None
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Fenced(_Event):
     """No hardware does this: `implied_waits` puts the waits that it comes to in its place."""
 
@@ -183,12 +183,12 @@ class Fenced(_Event):
     """The release of LLVM that made the file, where it says."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Boundary(_Event):
     """LLVM's scheduler moves nothing across it. Only `implied_waits` sees it."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Mark(_Event):
     """Closes a group of asynchronous loads."""
 
@@ -197,7 +197,7 @@ class Mark(_Event):
     """On NVIDIA, the engine whose group it closes."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Barrier(_Event):
     active: Mask | None
     expected: Mask | None
@@ -212,14 +212,14 @@ class Barrier(_Event):
     """Stores that were waited for, but that no fence keeps LLVM from moving past it."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class WaveBarrier(_Event):
     """These threads meet the others of their own wave that are among them."""
 
     active: Mask | None
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Handoff(_Event):
     """A step on a barrier that counts its own arrivals: a named one, or one that lies in LDS."""
 
@@ -230,13 +230,13 @@ class Handoff(_Event):
     iteration: tuple[int, ...]
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Setup(Handoff):
     expected: int
     """The arrivals that complete each phase."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Arrival(Handoff):
     count: int = 1
     """For each thread, or for each wave."""
@@ -251,7 +251,7 @@ class Arrival(Handoff):
     """Later phases expect that many fewer."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Await(Handoff):
     parity: int | None = None
     """It passes once the current phase has the other parity. None waits for the phase in which
@@ -260,17 +260,17 @@ class Await(Handoff):
     """The wave only looked, and saw that parity. If it looks again at once, it was not content."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Join(Handoff):
     """On AMD, a wave waits on no named barrier but the one that it joined last."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class ProxyFence(_Event):
     """On NVIDIA, it orders ordinary accesses before later bulk copies."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@record(eq=False, frozen=False)
 class Opaque(_Event):
     """An op that ldsx does not know, which may have written or synchronised these buffers."""
 
@@ -312,7 +312,7 @@ class Promise:
     alignment: int
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class Trace:
     events: list[Event] = field(default_factory=list)
     sites: dict[Instr, Kind] = field(default_factory=dict)

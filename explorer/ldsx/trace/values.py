@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,7 @@ def at_most(marks: Lanes, sureness: int) -> Lanes:
     return np.minimum(marks, marks % PERHAPS + sureness)
 
 
-@dataclass(slots=True, eq=False)
+@record(eq=False, frozen=False)
 class Int:
     """One number for the workgroup, or one for each thread.
 
@@ -94,7 +94,7 @@ class Int:
 ZERO, ONE = Int(0), Int(1)
 
 
-@dataclass(slots=True, eq=False)
+@record(eq=False, frozen=False)
 class GridNumber(Int):
     """A workgroup's id or the grid's size, as it was read. The id is below the size in any run."""
 

@@ -7,14 +7,14 @@ instruction, and never keep one from being complete: they need no place here.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from ldsx.base.records import record
 from ldsx.trace.events import Access
 from ldsx.trace.values import Mask
 from ldsx.trace.waiting.queues import Flight
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class Issued:
     flight: Flight | None
     active: Mask | None

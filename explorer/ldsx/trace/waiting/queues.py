@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ldsx.base.records import record
 from ldsx.ir.integers import Lanes
 from ldsx.trace.events import Access, Await, Barrier
 from ldsx.trace.values import Mask
@@ -18,7 +18,7 @@ MOST_PENDING = 63
 """What a wave's counter can hold. LLVM too takes any older load to be done."""
 
 
-@dataclass(slots=True, eq=False)
+@record(eq=False, frozen=False)
 class Flight:
     access: Access
     index: int
@@ -65,7 +65,7 @@ def members(waves: int) -> Iterator[int]:
     return (wave for wave in range(waves.bit_length()) if waves >> wave & 1)
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class Pending:
     flight: Flight
     ticket: int
@@ -106,7 +106,7 @@ class CopyQueue:
             yield pending.popleft().flight
 
 
-@dataclass(slots=True)
+@record(frozen=False)
 class _Uncommitted:
     flight: Flight
     groups: Lanes
