@@ -65,6 +65,20 @@ def has_value(text: str, name: str) -> bool:
     return any(not _COMMENT.search(before) for before in lines)
 
 
+def _departs_from(launches: Options, kernel: Kernel) -> bool:
+    """The user asks about other values than those that a source's launches pass."""
+    from ldsx.trace.scenario import Scenario
+
+    own = kernel.options
+    is_other_block = launches.block and own.block not in (None, launches.block)
+    if is_other_block or own.grid not in (None, launches.grid):
+        return True
+    assumed = values_named(replace(own, values=()))
+    if not set(assumed).isdisjoint(name for name, _ in launches.values):
+        return True
+    return not Scenario.of(replace(kernel, options=own.over(launches))).is_as_assumed
+
+
 def require_known_pins(file: str, unknown: list[str]) -> None:
     if unknown:
         raise LdsxError(f"{file}: {nothing_to_pin(unknown[0])}")
@@ -136,7 +150,10 @@ class Document:
         if values_named(options) and (names := arguments_of(kernel)):
             options = with_names(options, {name: number for number, name in names.items()})
         if kernel.name in self._known:
-            options = options.over(self._known[kernel.name])
+            known = self._known[kernel.name]
+            if known.assume and _departs_from(known, kernel.with_options(options)):
+                known = replace(known, values=(), assume=())
+            options = options.over(known)
         return kernel if options is kernel.options else replace(kernel, options=options)
 
     def named(self, name: str | None) -> list[Kernel]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Condition: TypeAlias = "int | str | tuple[str, Condition, Condition]"
 """A number, a name without its `%`, or a function or predicate of `ir.integers` and its sides."""
 
-_LONGEST = 500
+LONGEST_ASSUMPTION = 500
 # A `%` starts a name, unless it follows an operand, where it is the remainder.
 _TOKEN = re.compile(
     r"\s*(?:(?P<number>0[xX][\da-fA-F]+|\d+)\b|(?P<name>[^\W\d][\w.$]*)|(?P<sign>&&|\|\||[<>=!]=|<<|>>|\S))"
@@ -50,11 +50,11 @@ def parse_assumption(text: str) -> tuple[Condition, ...]:
     """The conditions that must all hold. The operators are C's, and comparisons may be chained."""
     import ast
 
-    tokens = list(_tokens(text[:_LONGEST]))
+    tokens = list(_tokens(text[:LONGEST_ASSUMPTION]))
     names = [word for word, is_name in tokens if is_name]
     words = (f"v{names.index(w)}" if is_name else _SPELLINGS.get(w, w) for w, is_name in tokens)
     try:
-        if len(text) > _LONGEST or not names:
+        if len(text) > LONGEST_ASSUMPTION or not names:
             raise ValueError
         tree = ast.parse(" ".join(words).replace("/ /", "//"), mode="eval")
         return tuple(_conjuncts(_condition(tree.body, names)))

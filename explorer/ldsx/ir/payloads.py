@@ -214,6 +214,8 @@ class MemoryAccess(NamedTuple):
     bounded: bool = False
     """The hardware drops the lanes that fall outside a buffer resource."""
     scopes: Scopes = Scopes()
+    values: range | None = None
+    """What a load promises to give."""
 
 
 class Copy(NamedTuple):
@@ -242,9 +244,12 @@ class DirectLoad(NamedTuple):
     scopes: Scopes = Scopes()
 
 
+Scope = Literal["thread", "wave", "workgroup", "device"]
+
+
 class Fence(NamedTuple):
     ordering: str
-    scope: Literal["thread", "wave", "workgroup", "device"]
+    scope: Scope
     """The widest set of threads that it orders for; `device` stands for any wider too."""
     spaces: frozenset[str] | None = None
     """`local` or `global`, where it orders only some."""

@@ -22,6 +22,8 @@ def nearest(
     found: dict[str, int] = {}
     for names, conditions in _groups(assumed, pinned):
         constants = [number for each in conditions for number in _numbers(each, pinned)]
+        defined = _definitions(conditions, names)
+        names = [each for each in names if each not in defined]
         count = int(_MOST_TRIED ** (1 / len(names))) if names else 0
         tried = [_candidates(wanted.get(name, _usual(name)), constants, count) for name in names]
         grid = dict(
@@ -30,12 +32,29 @@ def nearest(
         values = {name[1:]: number for name, number in pinned.items()} | grid
         meets = np.ones(int(np.prod([len(each) for each in tried])), bool)
         with np.errstate(all="ignore"):
+            for name, formula in defined.items():
+                values[name] = grid[name] = np.broadcast_to(_evaluate(formula, values), len(meets))
             for condition in conditions:
                 meets &= _evaluate(condition, values) != 0
+            for name in (each for each in grid if each.startswith("grid_dim.")):
+                meets &= grid[name] > pinned.get(f"%{name.replace('grid_dim', 'block_id')}", 0)
         if not meets.any():
             return None
         found |= {name: int(column[meets.argmax()]) for name, column in grid.items()}
     return found
+
+
+def _definitions(conditions: list[Condition], names: list[str]) -> dict[str, Condition]:
+    """The names that equal a formula, and so need no search. Each uses only earlier ones."""
+    defined: dict[str, Condition] = {}
+    used: set[str] = set()
+    for each in conditions:
+        match each:
+            case "eq", str(name), formula if name in names and name not in names_in(formula):
+                if name not in used:
+                    defined[name] = formula
+                    used.update(names_in(each))
+    return defined
 
 
 def _usual(name: str) -> int:

@@ -45,9 +45,9 @@ class Scenario:
         """What the file and the options say."""
         given = (each for text in kernel.options.assume for each in parse_assumption(text))
         assumed = *given, *promised(kernel.body)
-        return cls(
-            kernel.target, kernel.block, kernel.grid, kernel.pinned, assumed=assumed
-        ).sampling({})
+        sizes = {f"%block_dim.{axis}": n for axis, n in zip("xyz", kernel.block, strict=True)}
+        pinned = kernel.pinned | sizes if assumed else kernel.pinned
+        return cls(kernel.target, kernel.block, kernel.grid, pinned, assumed=assumed).sampling({})
 
     @property
     def threads(self) -> int:

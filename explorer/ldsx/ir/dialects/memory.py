@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Literal
 
 from ldsx.ir.dialects.memrefs import alignment
 from ldsx.ir.dialects.shared import (
@@ -16,7 +15,7 @@ from ldsx.ir.dialects.shared import (
     written_out,
 )
 from ldsx.ir.form import Form, UnreadableError, require
-from ldsx.ir.payloads import Atomic, Copy, Fence, Formula, Kind, MemoryAccess, VectorAccess
+from ldsx.ir.payloads import Atomic, Copy, Fence, Formula, Kind, MemoryAccess, Scope, VectorAccess
 from ldsx.ir.rows import Row
 from ldsx.syntax import brackets
 from ldsx.syntax.types import (
@@ -38,7 +37,7 @@ _OPERATIONS = """
     xchg add sub _and nand _or _xor max min umax umin fadd fsub fmax fmin uinc_wrap udec_wrap
     usub_cond usub_sat fmaximum fminimum and or xor
 """.split()
-_SCOPES: dict[str, Literal["thread", "wave", "workgroup", "device"]] = {
+_SCOPES: dict[str, Scope] = {
     "singlethread": "thread",
     "wavefront": "wave",
     **dict.fromkeys(("workgroup", "block"), "workgroup"),
@@ -175,7 +174,11 @@ def _plain(moved: int) -> Decode:
             type = type.pointee
         access, ordering = through_pointer(form, type, pointer), _ordering(form)
         atomic = Atomic(None, ordering) if ordering else None
-        return access._replace(atomic=atomic, assumed_alignment=alignment_of(type))
+        ends = re.fullmatch(r"!?\{ *i\d+ (\d+), i\d+ (\d+) *\}", form.attribute("range") or "")
+        values = range(int(ends[1]), int(ends[2])) if ends else None
+        return access._replace(
+            atomic=atomic, assumed_alignment=alignment_of(type), values=values or None
+        )
 
     return decode
 

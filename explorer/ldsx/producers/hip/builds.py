@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ldsx.base.edits import Remedies
     from ldsx.base.findings import Finding
 
-_LAUNCHES = re.compile(r"<<<|\bhipLaunchKernelGGL\b")
+_MAY_LAUNCH = re.compile(r'<<<|\bhipLaunchKernelGGL\b|#\s*include\s*"')
 _OWN_HEADERS = (
     "ldsx's own HIP headers stand in for ROCm's, which are missing or do not suit this clang"
 )
@@ -67,9 +67,10 @@ class HipBuild(SourceBuild):
 
     @cached_property
     def _launches(self) -> Mapping[str, Options]:
-        if not _LAUNCHES.search(self.cpp.code):
+        if not _MAY_LAUNCH.search(self.cpp.code):
             return {}
-        return launches_in(self.compiler.host_ir(self.request.text) or "")
+        host_ir = self.compiler.host_ir(self.request.text)
+        return launches_in(host_ir, self.compiler.optimised) if host_ir else {}
 
     @cached_property
     def kernel_options(self) -> Mapping[str, Options]:

@@ -43,6 +43,9 @@ _FOR_LDSX = (
     "-w",
     "-fno-color-diagnostics",
 )
+_NO_PASSES = "-Xclang", "-disable-llvm-passes"
+_UNROLLING = "-mllvm", "-unroll-threshold=20000", "-mllvm", "-unroll-full-max-count=12"
+"""A loop over a few sizes then becomes launches with constants."""
 _ERROR = re.compile(r"(?m)^(.+?):(\d+):\d+: (?:fatal )?error: (.*)")
 _IN_RUNTIME = re.compile(r"/hip/|/lib/clang/|/c\+\+/|'(?:hip/\w+|cuda\w*)\.h' file not found")
 _UNLINKED_FENCE = re.compile(r"(?m)^declare .*@__atomic_work_item_fence")
@@ -86,12 +89,21 @@ class Compiler:
         return self._run(text, [*device, "-O3", *self.flags, *_FOR_LDSX])
 
     def host_ir(self, text: str) -> str | None:
-        """Optimised, so that a launch's sizes are constants wherever they can be."""
-        flags = ["--cuda-host-only", *self.flags, "-O2", "-fno-exceptions", *_FOR_LDSX[2:]]
+        """Ready for `optimised`."""
+        flags = ["--cuda-host-only", *self.flags, "-O2", "-fno-exceptions", *_NO_PASSES]
+        flags += _FOR_LDSX[1:]
         done = self._run(text, flags)
         if done.status:
             done = self._run(text, [each for each in flags if each != "-fno-exceptions"])
         return None if done.status else done.output.decode(errors="replace")
+
+    def optimised(self, host_ir: str) -> str:
+        """So that what a launch passes is a constant wherever it can be. Empty if that fails."""
+        flags = "-O2", "-fno-vectorize", "-fno-slp-vectorize", *_UNROLLING, "-w", "-S", "-emit-llvm"
+        command = [self.program, *flags, "-x", "ir", "-", "-o", "-"]
+        deadline = deadline_for(len(host_ir), _PATIENCE)
+        done = run_tool(command, host_ir.encode(errors="replace"), deadline)
+        return "" if done.status else done.output.decode(errors="replace")
 
     def assembly(self, ir: str) -> Exit:
         """The back end alone, so that the source is parsed only once."""
@@ -99,7 +111,7 @@ class Compiler:
         options = (pair for pair in zip(self.flags, self.flags[1:], strict=False))
         asked = [word for pair in options if pair[0] == "-mllvm" for word in pair]
         asked += [each for each in self.flags if re.fullmatch(r"-O\w?|-m(?!llvm)[\w=-]+", each)]
-        as_it_is = "-Xclang", "-disable-llvm-passes", "-w", "-S", "-x", "ir", "-", "-o", "-"
+        as_it_is = *_NO_PASSES, "-w", "-S", "-x", "ir", "-", "-o", "-"
         command = [self.program, *backend, "-O3", *asked, *as_it_is]
         return run_tool(command, ir.encode(errors="replace"), deadline_for(len(ir), _PATIENCE))
 

@@ -5,79 +5,166 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from ldsx.base.assumptions import LONGEST_ASSUMPTION, Condition, spelled
 from ldsx.base.options import MAX_THREADS, Dim3, Options
-from ldsx.syntax import brackets
+from ldsx.producers.hip.host import CONFIGURED, STUB, exposing_launches, listed, parameters_of_stubs
+from ldsx.producers.hip.host_values import HostFunction, written
 
-_PUSH = re.compile(r"@(?:__(?:hip|cuda)PushCallConfiguration|cudaConfigureCall)\((.*)")
-_LAUNCH = re.compile(
-    r'@(?:hipLaunchKernel|cudaLaunch\w*)\(ptr [^@,]*@"?([\w$.]+)|@"?([\w$.]*__device_stub__[\w$.]+)'
-)
-_STUB = re.compile(r"(\d+)?__device_stub__")
-_EDGE = re.compile(r'(?:br i1 \S+,|br|to) label %("[^"]+"|[\w$.-]+)')
-_LABEL = re.compile(r'(?m)^("[^"]+"|[\w$.-]+):')
-_FARTHEST = 16
-"""How many blocks after its configuration a launch is looked for."""
+_CALL = re.compile(rf'({re.escape(CONFIGURED)}|@"?[\w$.]*{STUB}[\w$.]+"?)(\(.*)')
+_STUB = re.compile(rf"(\d+)?{STUB}")
+_INTEGER = re.compile(r"\s*i(?:1|8|16|32|64) ")
+_ASKS_ABOUT_IT = re.compile(r"@\w*(?:RegisterFunction|Func[SG]et|Occupancy)")
+_GRID, _BLOCK = ([f"{name}.{axis}" for axis in "xyz"] for name in ("grid_dim", "block_dim"))
 
 
 class _Launch(NamedTuple):
-    grid: Dim3 | None
-    block: Dim3 | None
-    dynamic: int | None
+    grid: Dim3 | None = None
+    block: Dim3 | None = None
+    dynamic: int | None = None
+    values: tuple[tuple[str, int], ...] = ()
+    conditions: tuple[str, ...] = ()
 
 
-def launches_in(host_ir: str) -> dict[str, Options]:
-    """By kernel: the largest block and grid, and the dynamic size if each launch's is constant."""
+def launches_in(host_ir: str, optimise: Callable[[str], str]) -> dict[str, Options]:
+    """By kernel: the largest block, and what holds in all the launches that have that block."""
+    parameters, ir = parameters_of_stubs(host_ir), optimise(exposing_launches(host_ir))
     found: dict[str, list[_Launch]] = defaultdict(list)
-    for function in host_ir.split("\ndefine ")[1:]:
-        function = function.partition("\n}")[0]
-        pushes = list(_PUSH.finditer(function))
-        labels = {each[1]: each.end() for each in _LABEL.finditer(function)} if pushes else {}
-        for push in pushes:
-            if kernel := _launched(function, push.end(), labels):
-                found[kernel].append(_sizes(push[1]))
-    return {kernel: _options(launches) for kernel, launches in found.items()}
+    functions = [each.partition("\n}")[0] for each in ir.split("\ndefine ")[1:]]
+    for function in (each for each in functions if STUB in each):
+        host = HostFunction(function)
+        for sizes, call in _calls(host):
+            kernel = _STUB.sub(_without_stub, call[1].strip('@"'))
+            names = parameters.get(call[1], [])
+            found[kernel].append(_launch(host, sizes, call, names) if sizes else _Launch())
+    return {
+        kernel: _options(launches, _is_launched_otherwise(kernel, functions))
+        for kernel, launches in found.items()
+    }
 
 
-def _launched(function: str, start: int, labels: dict[str, int]) -> str | None:
-    """A configuration that succeeds takes the first edge of its branch, to the launch."""
-    for _ in range(_FARTHEST):
-        end = _LABEL.search(function, start)
-        block = function[start : end.start() if end else None]
-        if launch := _LAUNCH.search(block):
-            return _STUB.sub(_without_stub, launch[1] or launch[2])
-        edge = _EDGE.search(block)
-        if _PUSH.search(block) or not edge or edge[1] not in labels:
-            return None
-        start = labels[edge[1]]
-    return None
+def _calls(host: HostFunction) -> Iterator[tuple[re.Match[str] | None, re.Match[str]]]:
+    """Each call of a stub, after each configuration that leads to it; or after none."""
+    calls = list(_CALL.finditer(host.text))
+    unconfigured = {each.start(): each for each in calls if each[1] != CONFIGURED}
+    for configuration in (each for each in calls if each[1] == CONFIGURED):
+        todo = [configuration.end()]
+        for start in todo:
+            if not (call := _CALL.search(host.text, start, host.end_of(start))):
+                todo += [each for each in host.successors[host.block_at(start)] if each not in todo]
+            elif call[1] != CONFIGURED:
+                unconfigured.pop(call.start(), None)
+                yield configuration, call
+    yield from ((None, each) for each in unconfigured.values())
 
 
 def _without_stub(found: re.Match[str]) -> str:
-    return str(int(found[1]) - len("__device_stub__")) if found[1] else ""
+    return str(int(found[1]) - len(STUB)) if found[1] else ""
 
 
-def _sizes(arguments: str) -> _Launch:
-    """On x86-64 a `dim3` is passed as x and y in one integer, and then z."""
-    words = [each.split()[-1] for each in brackets.split(arguments) if each.strip()][:5]
-    if not arguments.startswith("i64") or len(words) < 5:
-        return _Launch(None, None, None)
-    numbers = [int(each) if each.isdecimal() else None for each in words]
-
-    def dim3(xy: int | None, z: int | None) -> Dim3 | None:
-        sizes = (xy & 0xFFFFFFFF, xy >> 32, z) if xy and z else None
-        return sizes if sizes and all(sizes) else None
-
-    return _Launch(dim3(*numbers[:2]), dim3(*numbers[2:4]), numbers[4])
+def _is_launched_otherwise(kernel: str, functions: list[str]) -> bool:
+    """Its address is taken, as for `hipLaunchKernel` or a table of kernels."""
+    use = re.compile(rf'(?m)^.*@"?{re.escape(kernel)}\b.*')
+    lines = (line for each in functions if kernel in each for line in use.findall(each))
+    return not all(map(_ASKS_ABOUT_IT.search, lines))
 
 
-def _options(launches: list[_Launch]) -> Options:
-    blocks = [e.block for e in launches if e.block and math.prod(e.block) <= MAX_THREADS]
+def _launch(
+    host: HostFunction, sizes: re.Match[str], call: re.Match[str], names: list[str]
+) -> _Launch:
+    *dimensions, dynamic = (host.formula(each.split()[-1]) for each in listed(sizes[2]))
+    formulas = {
+        name: host.formula(passed.split()[-1])
+        for name, passed in zip(names, listed(call[2]), strict=False)
+        if _INTEGER.match(passed) and name.isidentifier()
+    }
+    grid = _as_dim3([each if isinstance(each, int) else None for each in dimensions[:3]])
+    block = _as_dim3([host.greatest(each) for each in dimensions[3:]])
+    formulas |= zip(_GRID, dimensions[:3], strict=True)
+    sides = zip(_BLOCK, dimensions[3:], strict=True)
+    formulas = {name: each for name, each in sides if not isinstance(each, int)} | formulas
+    return _Launch(
+        grid,
+        block if block and math.prod(block) <= MAX_THREADS else None,
+        dynamic if isinstance(dynamic, int) else None,
+        tuple((name, each) for name, each in formulas.items() if isinstance(each, int)),
+        tuple(dict.fromkeys(_conditions(host, formulas, call.start()))),
+    )
+
+
+def _as_dim3(sizes: Sequence[int | None]) -> Dim3 | None:
+    x, y, z = (each or 0 for each in sizes)
+    return (x, y, z) if min(x, y, z) > 0 else None
+
+
+def _conditions(host: HostFunction, formulas: dict[str, Condition], at: int) -> Iterator[str]:
+    """How the values that are no constants follow from one another, and what the host tested."""
+    names: dict[Condition, str] = {}
+    open_ = [(spelled(name), each) for name, each in formulas.items() if not isinstance(each, int)]
+    for name, formula in sorted(open_, key=lambda each: _size(each[1])):
+        if same := written(formula, names):
+            yield f"{name} == {same}"
+        elif name in _BLOCK and isinstance(formula, tuple) and formula[0] == "min":
+            yield from (f"{each} >= {name}" for each in map(names.get, formula[1:]) if each)
+        elif name not in _BLOCK and (choices := host.choices(formula)):
+            yield " || ".join(f"{name} == {each}" for each in sorted(choices))
+        names.setdefault(formula, name)
+    for test in host.tests_before(at):
+        if not all(isinstance(each, int) for each in test[1:]) and (text := written(test, names)):
+            yield text
+
+
+def _size(formula: Condition) -> int:
+    return 1 + _size(formula[1]) + _size(formula[2]) if isinstance(formula, tuple) else 1
+
+
+def _options(launches: list[_Launch], may_have_others: bool) -> Options:
+    blocks = [each.block for each in launches if each.block]
     block = max(blocks, key=math.prod) if len(blocks) == len(launches) else None
     # A size that goes with another block says nothing about this one.
-    alike = [each for each in launches if block in (None, each.block)]
+    alike = list(dict.fromkeys(each for each in launches if block in (None, each.block)))
     grids, sizes = [e.grid for e in alike if e.grid], [e.dynamic for e in alike]
     grid = max(grids, key=math.prod) if len(grids) == len(alike) else None
     dynamic = None if None in sizes else min(e or 0 for e in sizes)
-    return Options(None, block, grid, dynamic, dynamic_source="launch")
+    if len({(_arguments(each), each.conditions) for each in alike}) > 1:  # nor with other values
+        grid, dynamic = (
+            grid if len(set(grids)) == 1 else None,
+            dynamic if len(set(sizes)) == 1 else None,
+        )
+    alike = [each._replace(values=_arguments(each)) if grid else each for each in alike]
+    values, assume = ((), ()) if may_have_others else _in_all(alike)
+    return Options(None, block, grid, dynamic, values, dynamic_source="launch", assume=assume)
+
+
+def _arguments(launch: _Launch) -> tuple[tuple[str, int], ...]:
+    return tuple(each for each in launch.values if each[0] not in _GRID)
+
+
+def _in_all(launches: list[_Launch]) -> tuple[tuple[tuple[str, int], ...], tuple[str, ...]]:
+    """The constants that they agree on, and the conditions that each of them meets."""
+    values = tuple(v for v in launches[0].values if all(v in each.values for each in launches))
+    common = [c for c in launches[0].conditions if all(c in each.conditions for each in launches)]
+    ways = dict.fromkeys(
+        " && ".join(
+            [f"{spelled(name)} == {n}" for name, n in each.values if (name, n) not in values]
+            + [f"({c})" if "||" in c else c for c in each.conditions if c not in common]
+        )
+        for each in launches
+    )
+    passed = (f"{spelled(name)} == {n}" for name, n in values if name not in _GRID)
+    either = [" || ".join(ways)] * ("" not in ways)
+    if len("".join(either)) > LONGEST_ASSUMPTION:
+        either = list(_each_by_itself(launches))
+    conditions = [*passed, *common, *either]
+    return values, tuple(each for each in conditions if len(each) <= LONGEST_ASSUMPTION)
+
+
+def _each_by_itself(launches: list[_Launch]) -> Iterator[str]:
+    """The range of each argument that is a constant in all of them."""
+    passed = [dict(each.values) for each in launches]
+    for name in (each for each in passed[0] if all(each in values for values in passed)):
+        numbers = [values[name] for values in passed]
+        if min(numbers) < max(numbers):
+            yield f"{min(numbers)} <= {spelled(name)} <= {max(numbers)}"

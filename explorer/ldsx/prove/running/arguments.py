@@ -78,13 +78,12 @@ class Arguments:
         if isinstance(condition, int):
             return self._table.constant(condition)
         if isinstance(condition, str):
+            if (pinned := self._scenario.pinned.get(f"%{condition}")) is not None:
+                return self._table.constant(pinned)
             if not (symbol := loaded.get(condition)):
                 type = self._types.get(condition)
-                value = self.named(
-                    condition, min(type.bits, 64) if isinstance(type, Scalar) else 64
-                )
-                if not (symbol := self.symbols.get(condition)):
-                    return value
+                self.named(condition, min(type.bits, 64) if isinstance(type, Scalar) else 64)
+                symbol = self.symbols[condition]
             return as_written(symbol)
         name, a, b = condition[0], *(self._term(each, loaded) for each in condition[1:])
         return compare(name, a, b) if name in PREDICATES else apply(name, [a, b], 64)

@@ -245,7 +245,7 @@ def _slope(term: Term, number: Term) -> int | None:
 
 
 def _never_met(equality: Term, trip: Trip) -> Term | None:
-    """Two sides that draw nearer by a power of two have not been equal yet."""
+    """Two sides that draw nearer by a fixed step have not been equal yet."""
     table, (a, b) = equality.table, equality.args
     bits = (
         32
@@ -254,16 +254,17 @@ def _never_met(equality: Term, trip: Trip) -> Term | None:
     )
     gap = table.sum([(a, 1), (b, -1)], bits)
     slope = _slope(gap, trip.number)
-    if (
-        not slope
-        or abs(slope).bit_count() != 1
-        or not gap.symbols.isdisjoint(trip.offsets.values())
-    ):
+    if not slope or not gap.symbols.isdisjoint(trip.offsets.values()):
         return None
     (start,) = substituted([gap], {trip.number: table.false})
     distance = table.sum([(start, -1 if slope > 0 else 1)], bits)
     covered = table.sum([(trip.number, abs(slope))])
-    misses = compare("ne", masked(distance, abs(slope) - 1), table.false)
+    rest = (
+        masked(distance, abs(slope) - 1)
+        if abs(slope).bit_count() == 1
+        else apply("urem", [distance, table.constant(abs(slope))], bits)
+    )
+    misses = compare("ne", rest, table.false)
     return (
         either(misses, compare("uge", distance, covered, bits))
         if covered.high <= limits(bits)[1]

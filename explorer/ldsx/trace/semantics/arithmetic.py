@@ -198,7 +198,12 @@ def _result_of(instr: Instr) -> Unknown:
 
 @transfer("compare_float", 2)
 def _compare_float(instr: Instr, machine: Machine) -> Run:
-    predicate = instr.payload(Arithmetic).function
+    predicate, type = instr.payload(Arithmetic)
+    if instr.operands[0] is instr.operands[1]:  # then all that matters is whether it is a NaN
+        usual, nan = (floats.compare(predicate, x, x) for x in np.array([0.0, np.nan]))
+        if usual == nan:
+            result = splat(type, _whole(usual, 1))
+            return lambda *_: result
     return _on_numbers(Real, 2, lambda a, b: _whole(floats.compare(predicate, a, b), 1))
 
 

@@ -1,0 +1,73 @@
+"""What a source's own launches pass. Each expected verdict is worked out from the source."""
+
+import pytest
+
+from ldsx import Document, Options
+from tests.producers.programs import HEAD
+
+# It is right only where each workgroup has a whole tile: `n` is at least 256 times the grid.
+WHOLE_TILES = f"""{HEAD}extern "C" int atoi(const char *);
+__global__ void k(const int *in, int *out, int n) {{
+  __shared__ int s[256];
+  int t = threadIdx.x, i = blockIdx.x * 256 + t;
+  if (i < n) s[t] = in[i];
+  __syncthreads();
+  if (i < n) out[i] = s[255 - t];
+}}
+int *in, *out;
+inline void tiles(int n, int block) {{ k<<<(n + 255) / 256, block>>>(in, out, n); }}
+int main(int, char **words) {{ int n = atoi(words[1]); HOST return 0; }}
+"""
+
+
+def outcome(source, host, **options):
+    report = Document.open(source(WHOLE_TILES.replace("HOST", host)), Options(**options)).check()
+    return report.kernels[0].verdict, {each.severity for each in report.findings if each.is_fault}
+
+
+PROVED, ERROR, WARNING = ("proved", set()), ("faulty", {"error"}), ("faulty", {"warning"})
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "shown"),
+    [
+        ("tiles(1024, 256);", "tiles(1000, 256);", ERROR),
+        ("k<<<n / 256, 256>>>(in, out, n);", "tiles(n, 256);", WARNING),
+        ("if (n % 256) return 1; tiles(n, 256);", "if (n % 128) return 1; tiles(n, 256);", WARNING),
+        (
+            "for (int m = 256; m < 2000; m *= 2) tiles(m, 256);",
+            "for (int m = 256; m < 900; m += 128) tiles(m, 256);",
+            WARNING,
+        ),
+        ("tiles(n ? 512 : 768, 256);", "tiles(512, 256); tiles(n, 256);", WARNING),
+    ],
+)
+def test_a_kernel_is_checked_for_what_its_launches_pass(source, right, wrong, shown):
+    assert (outcome(source, right), outcome(source, wrong)) == (PROVED, shown)
+
+
+def test_the_report_says_what_was_taken_from_the_launches(source):
+    report = Document.open(source(WHOLE_TILES.replace("HOST", "tiles(1024, 256);"))).check()
+    assert any(each.endswith("only where n == 1024") for each in report.assumptions)
+
+
+@pytest.mark.parametrize("own", [{"values": (("n", 1000),)}, {"assume": ("n > 0",)}])
+def test_the_user_s_own_values_replace_them(source, own):
+    assert outcome(source, "tiles(1024, 256);", **own)[0] == "faulty"
+
+
+def test_a_kernel_whose_address_is_taken_may_get_any_values(source):
+    host = "tiles(1024, 256); hipLaunchKernel((void *)k, 4, 256, (void **)words, 0, 0);"
+    assert outcome(source, host)[0] == "faulty"
+
+
+def test_a_dynamic_size_goes_with_its_own_launch_s_arguments(source):
+    text = f"""{HEAD}__global__ void k(int *out, int n) {{
+      extern __shared__ int s[];
+      if (threadIdx.x < n) s[threadIdx.x] = 1;
+      __syncthreads();
+      out[threadIdx.x] = s[n - 1];
+    }}
+    void host(int *out) {{ k<<<1, 256, 64>>>(out, 16); k<<<1, 256, 1024>>>(out, 256); }}"""
+    (kernel,) = Document.open(source(text)).check().kernels
+    assert (kernel.verdict, kernel.requires) == ("proved", ("dynamic LDS >= 1024",))
