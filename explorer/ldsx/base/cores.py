@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from ldsx.base.errors import LdsxError
@@ -15,6 +17,7 @@ Result = TypeVar("Result")
 KERNELS_WORTH_A_CORE = 16
 """Fewer are analysed in less time than it takes to start a process."""
 
+_OBJECTS_WORTH_COLLECTING = 100_000
 _PR_SET_PDEATHSIG = 1
 
 _work: tuple[Callable[[Any], Any], Sequence[Any]]
@@ -30,6 +33,7 @@ def on_all_cores(
     """
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
     workers = min(cores, len(items) // least_each)
+    function = partial(_collecting_before, function)
     if workers < 2:
         return map(function, items)
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -51,6 +55,14 @@ def on_all_cores(
     return started
 
 
+def _collecting_before(function: Callable[[Item], Result], item: Item) -> Result:
+    """Between items, what the last ones made is dead, so one look at each object frees it all."""
+    made, survived, _ = gc.get_count()
+    if made + survived * gc.get_threshold()[0] > _OBJECTS_WORTH_COLLECTING:
+        gc.collect(1)
+    return function(item)
+
+
 def _die_with(parent: int) -> None:
     """Have Linux kill this process when the thread that started it ends, however that happens."""
     import ctypes
@@ -66,6 +78,7 @@ def _start(function: Callable[[Any], Any], items: Sequence[Any], parent: int) ->
 
     global _work
     _work = function, items
+    gc.freeze()  # to look at the parent's objects would copy their pages
     _die_with(parent)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports it
 

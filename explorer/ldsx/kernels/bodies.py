@@ -39,6 +39,8 @@ class Body:
         self.names = {inner.name for inner in self.ops}
         self.analysed: tuple[object, dict[str, Any]] | None = None
         """What `Analysis` has worked out for it, with the inputs that this rests on."""
+        self.numbered: tuple[object, dict[object, Any]] | None = None
+        """What value numbering has, with the callees that this rests on."""
         self._decoders, self._root = decoders_for(op.language), root
 
     def named(self, *names: str) -> list[Op]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from ldsx.base.origins import Origin
 from ldsx.syntax import brackets
@@ -33,7 +32,7 @@ def origin_of(op: Op, aliases: Aliases) -> Origin | None:
     if op.language == "amdgcn":
         return op.origin
     if "!dbg" in op.text and (attached := _DEBUG.search(op.text)):
-        return _chained(list(islice(_debug_frames(attached[1], aliases.values), _MAX_DEPTH)))
+        return aliases.derived(_DebugNodes).origin(attached[1])
     if "dbg_expr" in op.text and (variable := _VARIABLE.search(aliases.expand(op.text))):
         return _debug_variable(variable)
     if "loc(" not in (op.tails[-1].text if op.tails else op.text):
@@ -123,30 +122,44 @@ def _split_at(text: str) -> tuple[str, str]:
     return text, ""
 
 
-def _debug_frames(node: str, nodes: dict[str, str]) -> Iterator[Origin]:
-    """A `DILocation` and those that it was inlined at; or a variable's or function's own place."""
+class _DebugNodes:
+    """LLVM's debug metadata. Thousands of ops share a few nodes, so each is read once."""
 
-    def fields(name: str) -> dict[str, str]:
-        return dict(_FIELD.findall(nodes.get(name, "")))
+    def __init__(self, aliases: Aliases) -> None:
+        self._nodes = aliases.values
+        self._read: dict[str, dict[str, str]] = {}
+        self._origins: dict[str, Origin | None] = {}
 
-    def in_scope(own: dict[str, str], key: str) -> str:
+    def origin(self, node: str) -> Origin | None:
+        if node not in self._origins:
+            self._origins[node] = _chained(list(self._frames(node)))
+        return self._origins[node]
+
+    def _fields(self, node: str) -> dict[str, str]:
+        if node not in self._read:
+            self._read[node] = dict(_FIELD.findall(self._nodes.get(node, "")))
+        return self._read[node]
+
+    def _in_scope(self, own: dict[str, str], key: str) -> str:
         for _ in range(_MAX_DEPTH):
             if key in own or not own:
                 break
-            own = fields(own.get("scope", ""))
+            own = self._fields(own.get("scope", ""))
         return own.get(key, "")
 
-    own = fields(node)
-    own = fields(own["var"]) if "var" in own else own
-    for _ in range(_MAX_DEPTH):
-        file = fields(in_scope(own, "file"))
-        path, folder = (_string(file.get(key, "")) for key in ("filename", "directory"))
-        # Line 0 marks code that the compiler made up, or merged from several lines.
-        if path and own.get("line", "0").isdecimal() and (line := int(own.get("line", "0"))):
-            column = own.get("column", "")
-            name = _string(in_scope(own, "name")) or None
-            yield Origin(
-                _joined(folder, path), line, int(column) if column.isdecimal() else 0, name
-            )
-        if not (own := fields(own.get("inlinedAt", ""))):
-            return
+    def _frames(self, node: str) -> Iterator[Origin]:
+        """A `DILocation` and those that it was inlined at; or a variable's or function's place."""
+        own = self._fields(node)
+        own = self._fields(own["var"]) if "var" in own else own
+        for _ in range(_MAX_DEPTH):
+            file = self._fields(self._in_scope(own, "file"))
+            path, folder = (_string(file.get(key, "")) for key in ("filename", "directory"))
+            # Line 0 marks code that the compiler made up, or merged from several lines.
+            if path and own.get("line", "0").isdecimal() and (line := int(own.get("line", "0"))):
+                column = own.get("column", "")
+                name = _string(self._in_scope(own, "name")) or None
+                yield Origin(
+                    _joined(folder, path), line, int(column) if column.isdecimal() else 0, name
+                )
+            if not (own := self._fields(own.get("inlinedAt", ""))):
+                return

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from typing import Literal
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from ldsx.ir.form import UnreadableError
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import MemoryAccess
-from ldsx.kernels.bodies import Body
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.machine import CappedError, Machine
 from ldsx.trace.slicing import slice_of
@@ -28,7 +26,7 @@ _MOST_PASSES = 40
 """Over the kernel's text, which inlined calls count towards."""
 
 _Written = dict[Instr, list[Value]]
-_numbered: WeakKeyDictionary[Body, tuple[object, dict[object, _Written]]] = WeakKeyDictionary()
+
 
 
 def store_equal_values(
@@ -78,9 +76,9 @@ def _written(analysis: Analysis, without_nans: bool) -> _Written:
     """No value goes into it, so the runs with other values share it."""
     kernel = analysis.kernel
     key = kernel.target.name, kernel.block, kernel.grid, without_nans
-    callees, known = _numbered.get(kernel.body, ((), {}))
-    if callees != kernel.callees or not known:
-        _numbered[kernel.body] = kernel.callees, (known := {})
+    if not kernel.body.numbered or kernel.body.numbered[0] != kernel.callees:
+        kernel.body.numbered = kernel.callees, {}
+    known: dict[object, _Written] = kernel.body.numbered[1]
     if key not in known:
         known[key] = _number(analysis, without_nans)
     return known[key]
