@@ -44,10 +44,10 @@ def candidate_for(
     if _may_contradict(data):
         return None
     question.require(*_realistic(data, exploration))
-    if question.can_hold(*path.preferred):
-        question.require(*path.preferred)
-    elif not question.can_hold():
+    if not question.can_hold():
         return None
+    if path.preferred and question.can_hold(*path.preferred):
+        question.require(*path.preferred)
     chosen: dict[Term, Term] = {}
     for symbol in sorted(_arguments(question), key=lambda each: not is_of_grid(each.symbol.name)):
         least = question.least(symbol, 0)

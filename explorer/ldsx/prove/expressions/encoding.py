@@ -6,16 +6,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import z3
 
 from ldsx.ir.integers import Lanes
+from ldsx.prove.expressions.deciding import Decider, Expression
 from ldsx.prove.expressions.terms import BY_LANE, BY_WAVE, Term, Terms
-
-Expression = Any
 
 _ON_LOW_BITS = {"mul": operator.mul, "and": operator.and_, "or": operator.or_, "xor": operator.xor}
 """The low bits of their results depend only on those of their operands."""
@@ -71,48 +70,41 @@ def _resized(value: Expression, width: int) -> Expression:
 
 class Encoding:
     def __init__(self, table: Terms) -> None:
-        self.table, self.context = table, z3.Context()
+        self.table, self.decider = table, Decider()
+        self.context = self.decider.context
         self._memo: dict[tuple[object, ...], Expression] = {}
-        self._steps = 0
-        # Five to ten times as fast on these questions as z3's own choice.
-        steps = (
-            z3.Tactic(name, self.context) for name in ("simplify", "solve-eqs", "bit-blast", "sat")
-        )
-        self._tactic = z3.Then(*steps, ctx=self.context)
 
-    def solver(self, conditions: Sequence[Term], facts: Sequence[Term], steps: int) -> Any:
-        solver = self._tactic.solver()
-        solver.set("rlimit", steps)
-        self.add(solver, conditions)
-        symbols = self.symbols(conditions, facts)
+    def premises(
+        self, conditions: Sequence[Term], facts: Sequence[Term], symbols: list[tuple[Term, int]]
+    ) -> list[Expression]:
+        """The conditions and the facts, with all that is known of their `symbols`."""
         threads = self._threads(conditions)
-        held = [self.condition(fact, thread) for fact in facts for thread in threads]
-        held += (z3.ULT(self._thread(each), self.table.threads) for each in threads)
+        held = self.conditions(conditions)
+        held += (self.condition(fact, thread) for fact in facts for thread in threads)
+        held += map(self._exists, threads)
         for symbol, thread in symbols:
-            value = self.value_of(symbol, thread, width := _width(symbol))
-            held += (
-                value >= self._number(symbol.low, width),
-                value <= self._number(symbol.high, width),
-            )
-            if symbol.zeros:
-                held.append(z3.Extract(min(symbol.zeros, width) - 1, 0, value) == 0)
+            held.append(self._in_range(symbol, thread))
             if symbol.op == "symbol" and symbol.symbol.axiom:
                 held.append(self.condition(symbol.symbol.axiom, thread))
-        solver.add(*held, *self._agreements(symbols))
-        return solver
+        return [*held, *self._agreements(symbols)]
 
-    def add(self, solver: Any, conditions: Iterable[Term]) -> None:
-        solver.add(*(self.condition(each, 0) for each in conditions))
+    def conditions(self, terms: Iterable[Term]) -> list[Expression]:
+        return [self.condition(each, 0) for each in terms]
 
-    def check(self, solver: Any, more: Sequence[Term]) -> tuple[bool | None, Any, int]:
-        """The answer, a model if there is one, and the steps that it took."""
-        solver.push()
-        self.add(solver, more)
-        answer = solver.check()
-        model = solver.model() if answer == z3.sat else None
-        solver.pop()
-        before, self._steps = self._steps, solver.statistics().get_key_value("rlimit count")
-        return None if answer == z3.unknown else answer == z3.sat, model, self._steps - before
+    def _exists(self, thread: int) -> Expression:
+        if (found := self._memo.get(key := ("exists", thread))) is None:
+            found = self._memo[key] = z3.ULT(self._thread(thread), self.table.threads)
+        return found
+
+    def _in_range(self, symbol: Term, thread: int) -> Expression:
+        if (found := self._memo.get(key := ("in range", symbol, thread))) is None:
+            value = self.value_of(symbol, thread, width := _width(symbol))
+            low, high = (self._number(end, width) for end in (symbol.low, symbol.high))
+            held = [value >= low, value <= high]
+            if symbol.zeros:
+                held.append(z3.Extract(min(symbol.zeros, width) - 1, 0, value) == 0)
+            found = self._memo[key] = z3.And(*held)
+        return found
 
     def value(self, model: Any, term: Term) -> int:
         return int(model.eval(self.value_of(term, 0, 64), True).as_signed_long())
@@ -124,7 +116,7 @@ class Encoding:
 
     def symbols(self, conditions: Sequence[Term], facts: Sequence[Term]) -> list[tuple[Term, int]]:
         """The free values that these rest on, each with the thread that has it."""
-        roots = [(fact, thread) for fact in facts for thread in self._threads(conditions)]
+        roots = list(product(facts, self._threads(conditions)))
         roots += ((each, 0) for each in conditions)
         found = {self._owned(t, thread) for t, thread in self._walk(roots) if self._is_free(t)}
         return sorted(found, key=lambda each: (each[0].serial, each[1]))
@@ -184,7 +176,9 @@ class Encoding:
         return z3.BitVec(f"thread{thread}", 16, self.context)
 
     def _number(self, number: int, width: int) -> Expression:
-        return z3.BitVecVal(number, width, self.context)
+        if (found := self._memo.get(key := ("number", number, width))) is None:
+            found = self._memo[key] = z3.BitVecVal(number, width, self.context)
+        return found
 
     def condition(self, term: Term, thread: int) -> Expression:
         if (found := self._memo.get(key := self._owned(term, thread))) is None:

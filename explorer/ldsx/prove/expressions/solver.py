@@ -11,11 +11,12 @@ from ldsx.prove.expressions.algebra import compare, truth
 from ldsx.prove.expressions.terms import GaveUpError, Term, Terms
 
 if TYPE_CHECKING:
+    from ldsx.prove.expressions.deciding import Answer
     from ldsx.prove.expressions.encoding import Encoding
 
 STEPS_FOR_A_KERNEL = 14_000_000
 _STEPS_FOR_A_QUESTION = 3_000_000
-_STEPS_TO_ASK = 10_000
+_STEPS_TO_ASK = 5_000
 """What putting a question costs, beside answering it."""
 
 
@@ -55,14 +56,15 @@ class Question:
         self._solver, self.conditions, self.facts = solver, conditions, facts
         self._table = conditions[0].table
         self._model: Any = None
+        self._is_hard = False
 
     @cached_property
     def _encoding(self) -> Encoding:
         return self._solver.encoding(self._table)
 
     @cached_property
-    def _state(self) -> Any:
-        return self._encoding.solver(self.conditions, self.facts, _STEPS_FOR_A_QUESTION)
+    def _premises(self) -> list[Any]:
+        return self._encoding.premises(self.conditions, self.facts, self.symbols)
 
     @cached_property
     def symbols(self) -> list[tuple[Term, int]]:
@@ -80,15 +82,26 @@ class Question:
         token_in_force().check()
         if self._solver.steps > self._solver.most_steps:
             raise GaveUpError("the solver used up its budget")
-        answer, model, steps = self._encoding.check(self._state, more)
-        self._solver.steps += steps + _STEPS_TO_ASK
-        if answer is None:
+        answer = self._ask([*self._premises, *self._encoding.conditions(more)])
+        if answer.holds is None:
             raise GaveUpError("the solver could not answer a question within its budget")
-        self._model = self._model if model is None else model
+        self._model = answer.model if answer.holds else self._model
+        return answer.holds
+
+    def _ask(self, conditions: list[Any]) -> Answer:
+        decider = self._encoding.decider
+        if not self._is_hard:
+            answer = decider.quickly(conditions)
+            self._solver.steps += answer.steps + _STEPS_TO_ASK
+            if answer.holds is not None:
+                return answer
+            self._is_hard = True
+        answer = decider.thoroughly(conditions, _STEPS_FOR_A_QUESTION)
+        self._solver.steps += answer.steps + _STEPS_TO_ASK
         return answer
 
     def require(self, *more: Term) -> None:
-        self._encoding.add(self._state, more)
+        self._premises += self._encoding.conditions(more)
 
     def value(self, term: Term) -> int:
         """In the last answer that held."""

@@ -73,8 +73,10 @@ class Path:
         is_bound = any(not atom.symbols.isdisjoint(fact.symbols) for fact in self.facts)
         if is_bound and (ask or forks.count >= _PATHS_WITHOUT_SOLVER):
             # One of the two is always kept, so that a path that cannot happen still ends.
-            possible = (w for w in ways if self._can_hold(holding(atom, w)))
-            ways = list(possible) or ways[:1]
+            if not self._can_hold(holding(atom, False)):
+                ways = [True]
+            elif not self._can_hold(holding(atom)):
+                ways = [False]
         if len(ways) == 2:
             forks.waiting.append((*self.choices, False))
             forks.count += 1
