@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -36,13 +37,22 @@ class ByteSets:
         buffer, waves = footprint.buffer, footprint.threads // self._wave
         # A buffer with no address gets room of its own.
         base = self._bases.setdefault(buffer, _FARTHEST * (len(self._bases) + 1)) if buffer else 0
-        low, high = np.clip([footprint.start, footprint.end], 0, _FARTHEST).tolist()
-        starts, ends = (
-            np.clip(footprint.offsets + n, low, high) - low for n in (0, footprint.width)
-        )
-        for wave in np.unique(waves).tolist():
-            opened, closed = (
-                np.bincount(e[waves == wave], None, high - low + 1) for e in (starts, ends)
-            )
-            bits = np.packbits(np.cumsum(opened - closed) > 0, bitorder="little")
-            yield wave, int.from_bytes(bits.tobytes(), "little") << base + low
+        low, high = (min(max(each, 0), _FARTHEST) for each in (footprint.start, footprint.end))
+        width, size = footprint.width, high - low
+        starts = np.clip(footprint.offsets - low, -width, size) + width
+        # Threads are in order, so each wave's are a slice.
+        cuts = [0, *(np.flatnonzero(waves[1:] != waves[:-1]) + 1).tolist(), len(waves)]
+        for first, end in pairwise(cuts):
+            is_start = np.zeros(width + size + 1, bool)
+            is_start[starts[first:end]] = True
+            bits = int.from_bytes(np.packbits(is_start, bitorder="little").tobytes(), "little")
+            yield waves.item(first), (_spread(bits, width) >> width & (1 << size) - 1) << base + low
+
+
+def _spread(starts: int, width: int) -> int:
+    """Each set bit becomes a run of `width`."""
+    done = 1
+    while done < width:
+        step = min(done, width - done)
+        starts, done = starts | starts << step, done + step
+    return starts

@@ -103,7 +103,7 @@ class _Attempt:
 
     def may_be_too_general(self) -> bool:
         """The first alarm may come only from what the summaries of loops leave out."""
-        if not (self.exploration.has_loops and self.alarms):
+        if not (self.alarms and self.alarms[0].path.has_generalised) or self.exploration.gave_up:
             return False
         path, conditions = self.alarms[0].path, self.alarms[0].conditions
         question = self.requirements.question(conditions, [*path.history, *path.preferred])

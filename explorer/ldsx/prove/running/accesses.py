@@ -141,6 +141,13 @@ def _only(machine: SymbolicMachine, on: Term) -> AbstractContextManager[None]:
 
 def _near_side(offset: Term) -> tuple[Term, Term]:
     """For a choice between an offset and one outside LDS: when it is the first, and that offset."""
+    memo = offset.table.memo
+    if ("is near", offset) not in memo:
+        memo["is near", offset], memo["near", offset] = _find_near_side(offset)
+    return memo["is near", offset], memo["near", offset]
+
+
+def _find_near_side(offset: Term) -> tuple[Term, Term]:
     table = offset.table
     for choice in (each for each in subterms(offset) if each.op == "select"):
         test, *ways = choice.args

@@ -86,7 +86,6 @@ class Exploration:
         self.arguments = Arguments(self.table, kernel, self.analysis.scenario)
         self.paths: list[Walked] = []
         self.gave_up: str | None = None
-        self.has_loops = False
         forks, machine = Forks(self.table, self.solver), _Machine()
         try:
             while forks.waiting:
@@ -95,7 +94,6 @@ class Exploration:
                 self.paths.append(self._walk(machine, forks, forks.waiting.pop(0), loops))
             for visits in loops.visits.values():
                 visits.conclude()
-            self.has_loops = loops.has_generalised
         except GaveUpError as error:
             self.gave_up = str(error)
         except (CappedError, RecursionError):

@@ -33,7 +33,6 @@ class Loops:
     def __init__(self, hints: Hints, patience: int) -> None:
         self.hints, self.patience = hints, patience
         self.visits: dict[Hashable, Visits] = {}
-        self.has_generalised = False
 
     def run(
         self,
@@ -83,7 +82,7 @@ class _Run:
         return not any(each.writes for each in machine.uses[self.first_use :])
 
     def counters(self) -> Counters:
-        self.loops.has_generalised = True
+        self.machine.path.has_generalised = True
         with self.machine.guarded(self.guard):
             return Counters(
                 self.machine, self.loops.hints, self.loop, self.first, self.before, self.values

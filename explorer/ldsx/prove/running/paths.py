@@ -40,6 +40,8 @@ class Path:
         self.settled_on: set[Term] = set()
         """The symbols that its forks have turned into addresses or counts."""
         self.symbols: list[Term] = []
+        self.has_generalised = False
+        """It has run a loop for any trip, and not only trip by trip."""
 
     @property
     def is_retracing(self) -> bool:

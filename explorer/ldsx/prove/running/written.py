@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ldsx.ir.integers import Lanes
 from ldsx.kernels.buffers import Buffer
@@ -16,6 +18,9 @@ from ldsx.trace.values import Mask
 
 Space = Buffer | None
 """None is all the buffers that have an address. Each of the others stands alone."""
+
+_ONES = {size: int.from_bytes(b"\1" * size) for size in (1, 2, 4, 8)}
+"""So many written bytes, read as one number."""
 
 
 class Written:
@@ -49,9 +54,9 @@ class Written:
             self._seen.add((key, guard))
             self.grain |= base | address.ones | use.width
             offsets, mask = np.broadcast_to(address.data, address.table.threads), as_mask(guard)
-            self.surely[space][
-                self._bytes(base + (offsets if mask is None else offsets[mask]), use.width)
-            ] = True
+            starts = base + (offsets if mask is None else offsets[mask])
+            cells, places = self._cells(space, starts, use.width)
+            cells[places] = _ONES[cells.itemsize]
 
     def guard_of(self, key: tuple[Space, int, Term, int], at: int) -> Term:
         """The threads that have made such a write, as far as use number `at` may know."""
@@ -64,7 +69,8 @@ class Written:
         """Every byte of its footprint is surely written."""
         footprint, (space, base) = use.access.footprint, self.place(use.access.buffer)
         if footprint and footprint not in self._seen:
-            if not self.surely[space][self._bytes(base + footprint.offsets, footprint.width)].all():
+            cells, places = self._cells(space, base + footprint.offsets, footprint.width)
+            if (cells[places] != _ONES[cells.itemsize]).any():
                 return False
             self._seen.add(footprint)
         return True
@@ -74,7 +80,12 @@ class Written:
             (space, np.packbits(bits).tobytes()) for space, bits in self.surely.items()
         )
 
-    def _bytes(self, starts: Lanes, width: int) -> Lanes:
-        """Those inside LDS. The others are a fault of their own."""
-        places = ((np.unique(starts) if width > 16 else starts)[:, None] + np.arange(width)).ravel()
-        return places[(places >= 0) & (places < self.limit)]
+    def _cells(self, space: Space, starts: Lanes, width: int) -> tuple[NDArray[Any], Lanes]:
+        """`surely` in the widest cells that these runs fill, and the places of those inside LDS.
+        The others are a fault of their own."""
+        bits = int(np.bitwise_or.reduce(starts)) | width | self.limit | 8
+        cells = self.surely[space].view(f"u{(size := bits & -bits)}")
+        places = (np.unique(starts) if width > 16 else starts) // size
+        if width > size or not width:
+            places = (places[:, None] + np.arange(width // size)).ravel()
+        return cells, places[places.view(np.uint64) < len(cells)]
