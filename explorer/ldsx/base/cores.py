@@ -6,7 +6,6 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
 from ldsx.base.errors import LdsxError
@@ -17,7 +16,7 @@ Result = TypeVar("Result")
 KERNELS_WORTH_A_CORE = 16
 """Fewer are analysed in less time than it takes to start a process."""
 
-_OBJECTS_WORTH_COLLECTING = 100_000
+_OBJECTS_WORTH_COLLECTING = 10_000
 _PR_SET_PDEATHSIG = 1
 
 _work: tuple[Callable[[Any], Any], Sequence[Any]]
@@ -33,7 +32,7 @@ def on_all_cores(
     """
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
     workers = min(cores, len(items) // least_each)
-    function = partial(_collecting_before, function)
+    function = _collecting_between(function)
     if workers < 2:
         return map(function, items)
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -55,12 +54,22 @@ def on_all_cores(
     return started
 
 
-def _collecting_before(function: Callable[[Item], Result], item: Item) -> Result:
-    """Between items, what the last ones made is dead, so one look at each object frees it all."""
-    made, survived, _ = gc.get_count()
-    if made + survived * gc.get_threshold()[0] > _OBJECTS_WORTH_COLLECTING:
-        gc.collect(1)
-    return function(item)
+def _collecting_between(function: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """Between items, what the last one made is dead and still in the processor's cache, so the
+    collector is quickest there. Older objects are looked at whenever they have doubled."""
+    kept = sys.getallocatedblocks()
+
+    def call(item: Item) -> Result:
+        nonlocal kept
+        made, survived, _ = gc.get_count()
+        if survived or made > _OBJECTS_WORTH_COLLECTING:
+            gc.collect(1)
+            if sys.getallocatedblocks() > 2 * kept:
+                gc.collect()
+                kept = sys.getallocatedblocks()
+        return function(item)
+
+    return call
 
 
 def _die_with(parent: int) -> None:

@@ -137,8 +137,11 @@ def check_paths(
         results = list(map(check, files))
     else:
         import_module("ldsx.checks.report")  # once, and not in each forked process
-        spread = on_all_cores(check, files)
-        results = list(track(spread, len(files)) if track else spread)
+        # The largest go first, so that no core ends up alone with one.
+        order = sorted(files, key=lambda file: -_size_of(Path(file[0])))
+        spread = on_all_cores(check, order)
+        done = dict(zip(order, track(spread, len(files)) if track else spread, strict=True))
+        results = [done[file] for file in files]
     batch = Batch(results)
     if batch.checked:
         if settings.kernel and not batch.report.kernels:
@@ -158,6 +161,13 @@ def _files_in(paths: Sequence[str]) -> dict[str, bool]:
         else:
             files[path] = True
     return files
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return sum(each.stat().st_size for each in (path.iterdir() if path.is_dir() else [path]))
+    except (OSError, ValueError):
+        return 0
 
 
 def _check_file(

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from threading import Lock
 from typing import Any, TypeVar
+from weakref import ref
 
 from ldsx.base.cancel import token_in_force
 from ldsx.base.options import Options
@@ -27,13 +28,18 @@ from ldsx.trace.sites import Site, accesses_by_op, summarize
 T = TypeVar("T")
 
 
+class _Results(dict[str, Any]):
+    """Unlike a plain dict, it can be referred to weakly."""
+
+
 class _RecentTraces:
     """Traces are large and quick to redo, so the whole process keeps only the latest few."""
 
     _MOST, _MOST_OPS = 8, 50_000
 
     def __init__(self) -> None:
-        self._owners: deque[tuple[dict[str, Any], int]] = deque()
+        self._owners: deque[tuple[ref[dict[str, Any]], int]] = deque()
+        """Weakly, or each would keep its whole file alive."""
         self._lock = Lock()
 
     def admit(self, results: dict[str, Any], ops: int) -> None:
@@ -42,8 +48,8 @@ class _RecentTraces:
             while len(owners) >= self._MOST or (
                 owners and ops + sum(size for _, size in owners) > self._MOST_OPS
             ):
-                owners.popleft()[0].pop("run", None)
-            owners.append((results, ops))
+                (owners.popleft()[0]() or {}).pop("run", None)
+            owners.append((ref(results), ops))
 
 
 _recent = _RecentTraces()
@@ -62,11 +68,11 @@ class Analysis:
         """`shared` results are kept on the kernel's body. `layout` replaces the predicted one."""
         self.kernel, self._counts_cycles = kernel, counts_cycles
         self._declared = layout or lay_out(kernel)
-        self._results: dict[str, Any] = {}
+        self._results: dict[str, Any] = _Results()
         if shared and counts_cycles:
             body, key = kernel.body, self._inputs()
             if body.analysed is None or body.analysed[0] != key:
-                body.analysed = key, {}
+                body.analysed = key, _Results()
             self._results = body.analysed[1]
 
     @cached_property
