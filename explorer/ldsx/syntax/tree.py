@@ -100,7 +100,7 @@ class Tree:
         self._uncut: bool = is_assembly or (self.language == "llvm" and has_block_comment(text))
         if previous and (previous.language != self.language or previous._parts or self._parts):
             previous = None
-        if previous and (previous._uncut or self._uncut):
+        if previous and (previous._uncut or self._uncut) and text != previous.text:
             previous = None
         self._own_lines: list[int] = []
         self._file_lines: list[int] = []

@@ -24,8 +24,11 @@ from ldsx.trace.run import trace_kernel
 from ldsx.trace.sampling import best_trace
 from ldsx.trace.scenario import Data, Scenario
 from ldsx.trace.sites import Site, accesses_by_op, summarize
+from ldsx.trace.slicing import Slice, slice_of
 
 T = TypeVar("T")
+
+_MOST_SLICES = 4
 
 
 class _Results(dict[str, Any]):
@@ -48,7 +51,9 @@ class _RecentTraces:
             while len(owners) >= self._MOST or (
                 owners and ops + sum(size for _, size in owners) > self._MOST_OPS
             ):
-                (owners.popleft()[0]() or {}).pop("run", None)
+                oldest = owners.popleft()[0]() or {}
+                oldest.pop("run", None)
+                oldest.pop("slices", None)
             owners.append((ref(results), ops))
 
 
@@ -89,6 +94,7 @@ class Analysis:
         """The same kernel in another scenario: on another chip, or with another block or values."""
         other = Analysis(self.kernel.with_options(options), shared=False)
         other.scenario = replace(other.scenario, data=data or self.scenario.data)
+        other._results["slices"] = self._slices
         return other
 
     def of_path(self, trace: Trace, ordering: Ordering) -> Analysis:
@@ -127,7 +133,21 @@ class Analysis:
 
     def _start_run(self) -> _Run:
         _recent.admit(self._results, len(self.kernel.body.ops))
-        return _Run(best_trace(self.kernel, self.scenario, token_in_force(), self._declared))
+        part = self._slice(self.kernel)
+        return _Run(best_trace(self.kernel, self.scenario, token_in_force(), self._declared, part))
+
+    @property
+    def _slices(self) -> dict[object, Slice]:
+        """No value goes into one, so the runs with other values share them."""
+        return self.remember("slices", dict[object, Slice])
+
+    def _slice(self, kernel: Kernel, watched: frozenset[Instr] = frozenset()) -> Slice:
+        slices = self._slices
+        if (found := slices.get(key := (kernel.body, watched))) is None:
+            if len(slices) >= _MOST_SLICES:
+                slices.clear()
+            found = slices[key] = slice_of(kernel, watched)
+        return found
 
     @property
     def trace(self) -> Trace:
@@ -158,7 +178,9 @@ class Analysis:
         twins = frozenset(filter(None, map(kernel.body.twin_of, watched)))
         if len(twins) < len(watched):
             kernel, twins = self.kernel, watched
-        return trace_kernel(kernel, scenario, token, self.layout, twins, observer)
+        return trace_kernel(
+            kernel, scenario, token, self.layout, self._slice(kernel, twins), observer
+        )
 
     @property
     def sites(self) -> dict[Op, Site]:

@@ -17,7 +17,7 @@ from ldsx.trace.implied_waits import with_implied_waits
 from ldsx.trace.machine import ACCESS_WORK, CappedError, Machine, Observer
 from ldsx.trace.scenario import Scenario
 from ldsx.trace.semantics import ids, memrefs
-from ldsx.trace.slicing import slice_of
+from ldsx.trace.slicing import Slice
 from ldsx.trace.tensors import frame
 from ldsx.trace.values import ZERO, Aggregate, Real, Remote, Unknown, Value
 
@@ -30,12 +30,12 @@ def trace_kernel(
     scenario: Scenario,
     token: CancelToken,
     layout: Layout,
-    watched: frozenset[Instr] = frozenset(),
+    part: Slice,
     observer: Observer | None = None,
     cap: int = WORK_CAP,
 ) -> Trace:
-    """Run the kernel. `watched` ops have their data computed, and are shown to the `observer`."""
-    machine = Machine(kernel, scenario, token, layout, slice_of(kernel, watched))
+    """Run a part of the kernel. The ops that it watches are shown to the `observer`."""
+    machine = Machine(kernel, scenario, token, layout, part)
     machine.observer, trace = observer, machine.trace
     machine.cap = cap + 4 * ACCESS_WORK * len(machine.slice.instrs)
     try:

@@ -9,6 +9,7 @@ from ldsx.trace.events import Access, Trace
 from ldsx.trace.run import WORK_CAP, trace_kernel
 from ldsx.trace.scenario import Scenario
 from ldsx.trace.sites import accesses_by_op, growth
+from ldsx.trace.slicing import Slice
 from ldsx.trace.values import SAMPLE
 
 _QUICK_CAP = 40_000
@@ -16,12 +17,14 @@ _SMALLER = (32, 4)
 _LARGER = 4 * SAMPLE
 
 
-def best_trace(kernel: Kernel, scenario: Scenario, token: CancelToken, layout: Layout) -> Trace:
+def best_trace(
+    kernel: Kernel, scenario: Scenario, token: CancelToken, layout: Layout, part: Slice
+) -> Trace:
     def run(value: int, cap: int = WORK_CAP) -> Trace:
         values = {sample.name: value for sample in first.samples if sample.value == SAMPLE}
-        return trace_kernel(kernel, scenario.sampling(values), token, layout, cap=cap)
+        return trace_kernel(kernel, scenario.sampling(values), token, layout, part, cap=cap)
 
-    trace = first = trace_kernel(kernel, scenario, token, layout, cap=_QUICK_CAP)
+    trace = first = trace_kernel(kernel, scenario, token, layout, part, cap=_QUICK_CAP)
     if first.capped:
         # A loop that counts up to a sample in ones shows all that it does in a few trips.
         steered = any(access.control.steered for access in _accesses(first))

@@ -28,7 +28,6 @@ _MOST_PASSES = 40
 _Written = dict[Instr, list[Value]]
 
 
-
 def store_equal_values(
     analysis: Analysis,
     first: tuple[Instr, Lanes],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import cached_property
 
 from ldsx.base.origins import Origin
 from ldsx.syntax.amdgcn.instructions import Instruction
@@ -21,12 +22,10 @@ SOURCE_LINE = re.compile(r"; (\S.*):(\d{1,9})\s*$")
 class Location:
     """A `.loc` line, which holds for the instructions up to the next."""
 
-    __slots__ = ("_files", "_line")
-
     def __init__(self, line: str, files: dict[int, str]) -> None:
         self._line, self._files = line, files
 
-    @property
+    @cached_property
     def origin(self) -> Origin | None:
         if printed := SOURCE_LINE.match(self._line):
             return Origin(printed[1], int(printed[2]), 0) if int(printed[2]) else None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from ldsx.syntax.brackets import STRING, group_end, groups, parentheses, split
@@ -52,6 +54,10 @@ _ASSEMBLY = re.compile(rf"\s*asm\b[a-z\s]*({STRING})\s*,\s*({STRING})")
 _ATTACHMENT = re.compile(r"!([\w.$-]+)\s+(!.*)", re.DOTALL)
 _NESTED = re.compile(r'[\[<{"]|\((?!\d+\))')
 _TYPED = re.compile(rf"[\[<{{%]|{WORD}|target\(")
+_LOCAL = re.compile(r"(%[\w$.-]++)")
+_LONGEST_SHAPE = 1000
+
+Metadata = tuple[tuple[str, str], ...]
 
 
 class Operand(NamedTuple):
@@ -69,13 +75,51 @@ class Instruction(NamedTuple):
     operands: tuple[Operand, ...]
     """Labels have the type `label`; a phi has a value and a label for each predecessor."""
     indices: tuple[int, ...] = ()
-    metadata: tuple[tuple[str, str], ...] = ()
+    metadata: Metadata = ()
     callee: str = ""
     """A value, or `asm` with its two strings."""
 
 
 def read_instruction(opcode: str, text: str) -> Instruction:
-    """`text` follows the opcode. Raises ValueError, with the cause."""
+    """`text` follows the opcode. Raises ValueError, with the cause.
+
+    Most instructions differ from an earlier one only in their values' names and their place.
+    """
+    rest, has_place, place = text.rpartition(", !dbg !")
+    has_place = has_place if place.isdecimal() else ""
+    parts = _LOCAL.split(rest if has_place else text)
+    if len(text) > _LONGEST_SHAPE or not (template := _template(opcode, *parts[::2])):
+        return _read(opcode, text)
+    (_, flags, type, operands, indices, metadata, callee), holes = template
+    if holes:
+        filled = list(operands)
+        for hole, name in zip(holes, parts[1::2], strict=True):
+            filled[hole] = Operand(filled[hole][0], name)
+        operands = tuple(filled)
+    if has_place:
+        metadata = _placed(place, metadata)
+    return Instruction(opcode, flags, type, operands, indices, metadata, callee)
+
+
+@lru_cache(maxsize=1 << 12)
+def _template(opcode: str, *between: str) -> tuple[Instruction, list[int]] | None:
+    """With numbers for the names that go between these texts, and the operands that they are.
+    None if one is something else, such as a type."""
+    names = [f"%{number}" for number in range(len(between) - 1)]
+    try:
+        found = _read(opcode, "".join(chain(*zip(between, [*names, ""], strict=True))))
+    except ValueError:
+        return None
+    holes = [at for at, each in enumerate(found.operands) if each.value[0] == "%"]
+    return (found, holes) if [found.operands[at].value for at in holes] == names else None
+
+
+@lru_cache(maxsize=1 << 10)
+def _placed(node: str, metadata: Metadata) -> Metadata:
+    return ("dbg", f"!{node}"), *metadata
+
+
+def _read(opcode: str, text: str) -> Instruction:
     flags: list[str] = []
     items = split(text) if _NESTED.search(text) else [each.strip() for each in text.split(",")]
     metadata: list[tuple[str, str]] = []
@@ -159,9 +203,7 @@ def _pair(text: str) -> tuple[str, str]:
     return parts[0], parts[1]
 
 
-def _call(
-    opcode: str, flags: list[str], text: str, metadata: tuple[tuple[str, str], ...]
-) -> Instruction:
+def _call(opcode: str, flags: list[str], text: str, metadata: Metadata) -> Instruction:
     type, rest = take_type(text)
     if rest.startswith("("):  # a variadic callee's own type
         rest = rest[group_end(rest, 0) :].lstrip("* ")
