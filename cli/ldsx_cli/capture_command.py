@@ -19,21 +19,37 @@ if TYPE_CHECKING:
 
 _USUAL_CHIP = "gfx942"
 _LONGEST_VALUE = 24
+_NOTHING_RAN = "no kernel ran, so any result or time that the script printed means nothing\n"
 
 
 @click.command("capture", context_settings={"ignore_unknown_options": True})
 @click.argument("script", metavar="SCRIPT")
 @click.argument("arguments", metavar="[ARGS]...", nargs=-1, type=click.UNPROCESSED)
 @click.option("--target", metavar="CHIP", help=f"The GPU to stand in for (default: {_USUAL_CHIP}).")
+@click.option(
+    "--max-configs",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Compile only the first N configs of each Triton autotuner.",
+)
 @json_option
-def command(script: str, arguments: tuple[str, ...], target: str | None, as_json: bool) -> None:
+def command(
+    script: str,
+    arguments: tuple[str, ...],
+    target: str | None,
+    max_configs: int | None,
+    as_json: bool,
+) -> None:
     """Run a Triton, Gluon or FlyDSL script with no GPU, and compile each of its launches.
 
     Then `ldsx check SCRIPT` answers on its lines. After `--`, all arguments are the script's.
     """
     from ldsx.producers.capture import capture
 
-    result = capture(script, arguments, target or _USUAL_CHIP, on_kernel=_show, quiet=as_json)
+    chip = target or _USUAL_CHIP
+    result = capture(
+        script, arguments, chip, on_kernel=_show, quiet=as_json, most_configs=max_configs
+    )
     if as_json:
         print_json(result)
     elif result.kernels:
@@ -70,6 +86,7 @@ def _summarize(result: Capture, is_assumed: bool) -> None:
         Segment(f", {launches} {'launch' if launches == 1 else 'launches'}" * bool(launches)),
         Segment("\n"),
     ]
+    parts += [Segment(_NOTHING_RAN, "dim")] * (not result.failure)
     files = dict.fromkeys(_shortest(each.file or each.entry) for each in kernels)
     parts += [Segment("next: ", "dim"), Segment(f"ldsx check {shlex.join(files)}\n")]
     print_styled(parts, stderr=False)

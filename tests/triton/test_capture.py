@@ -38,6 +38,12 @@ def test_a_script_for_a_gpu_keeps_its_launches_when_its_own_check_fails(tuned):
     ]
 
 
+def test_only_the_first_configs_are_compiled_if_asked(tuned, tmp_path):
+    desk = Desk(tmp_path, tuned[0].python)
+    kernels = desk.json("capture", "tuned.py", "--max-configs", 1)["kernels"]
+    assert [each["constants"]["T"] for each in kernels] == ["32"]
+
+
 def test_a_captured_launch_runs_from_tritons_own_code(tuned, tmp_path):
     desk, done = tuned
     entry = Path(json.loads(done.stdout)["kernels"][1]["entry"])

@@ -62,6 +62,7 @@ def capture(
     *,
     on_kernel: Callable[[CapturedKernel], None] = lambda kernel: None,
     quiet: bool = False,
+    most_configs: int | None = None,
 ) -> Capture:
     """The script has the terminal; with `quiet`, its standard output goes to standard error."""
     if not (target := find_target(chip)).is_amd or target.members:
@@ -72,7 +73,7 @@ def capture(
     result = Capture(script, python.program, target.name)
     with tempfile.TemporaryDirectory(prefix="ldsx-") as folder:
         (events := Path(folder, "events")).touch()
-        job = json.dumps({"events": str(events), **_job(target)})
+        job = json.dumps({"events": str(events), "most_configs": most_configs, **_job(target)})
         command = python.command("capture_main", job, script, *arguments)
         output = sys.stderr if quiet else None
         with events.open("rb") as told, subprocess.Popen(command, stdout=output) as child:

@@ -3,6 +3,7 @@
 import torch
 import triton
 import triton.language as tl
+import triton.profiler as proton
 
 DEVICE = triton.runtime.driver.active.get_active_torch_device()
 
@@ -48,6 +49,12 @@ class Flip(torch.autograd.Function):
 Flip.apply(torch.ones(64, 64, device=DEVICE, requires_grad=True)).sum().backward()
 assert torch.cuda.is_available() and "gfx" in torch.cuda.get_device_properties(0).gcnArchName
 benchmark.run(print_data=True, save_path=".")
+proton.start("speed")
+transposed(torch.ones(64, 64, device=DEVICE))
+proton.finalize()
+import triton.profiler.viewer as viewer  # noqa: E402
+
+viewer.print_tree(*viewer.parse(["time/ms"], "speed.hatchet"))
 x = torch.rand(128, 128, generator=torch.Generator("cuda").manual_seed(0), device="cuda").cuda()
 torch.cuda.synchronize()
 torch.testing.assert_close(transposed(x), 2 * x.T)

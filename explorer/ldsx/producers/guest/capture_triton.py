@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from . import capture_torch
@@ -164,8 +165,8 @@ def _walk_benchmarks(mark: Any, *_: Any, **named: Any) -> None:
                     mark.fn(**case, **bench.args, **passed)
 
 
-def _patch_autotuner(tuner: Any) -> None:
-    bench = tuner._bench
+def _patch_autotuner(tuner: Any, most_configs: int | None) -> None:
+    bench, prune = tuner._bench, tuner.prune_configs
 
     def bench_all_alike(self: Any, *arguments: Any, **named: Any) -> Any:
         """So the first config that fits is chosen."""
@@ -173,6 +174,7 @@ def _patch_autotuner(tuner: Any) -> None:
         return [0.0 if math.isnan(each) else each for each in times]
 
     tuner._bench = bench_all_alike
+    tuner.prune_configs = lambda *arguments: list(prune(*arguments))[:most_configs]
     # A choice that no timing backs must not reach the cache that real runs read.
     tuner.check_disk_cache = lambda _self, _key, _configs, benchmark: benchmark()
 
@@ -191,7 +193,7 @@ def patch(triton: Any, log: Log) -> None:
     for name in [name for name in vars(testing) if name.startswith("do_bench")]:
         setattr(testing, name, capture_torch.call_once)
     testing.Mark.run = _walk_benchmarks
-    _patch_autotuner(triton.runtime.autotuner.Autotuner)
+    _patch_autotuner(triton.runtime.autotuner.Autotuner, log.job["most_configs"])
     if blas := getattr(triton._C.libtriton.amd, "hipblas", None):  # what scripts compare with
         blas.HipblasLt = capture_torch.Idle
 
@@ -199,3 +201,5 @@ def patch(triton: Any, log: Log) -> None:
 def patch_profiler(proton: Any, _: Log) -> None:
     for name in ("start", "activate", "deactivate", "finalize", "scope"):
         setattr(proton, name, capture_torch.Idle)
+    viewer = proton.viewer = sys.modules[f"{proton.__name__}.viewer"] = ModuleType("viewer")
+    vars(viewer).update(parse=lambda *_, **__: (None, []), print_tree=capture_torch.Idle)
