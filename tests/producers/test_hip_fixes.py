@@ -1,5 +1,6 @@
 """Fixes in HIP sources. The machine code, run by the interpreter, says if results stay the same."""
 
+import re
 import struct
 
 import numpy as np
@@ -78,7 +79,28 @@ def test_a_padding_that_would_overflow_is_not_made(source):
     )
     document = Document.open(source(text.replace("tile[x][r]", "tile[x][r] + rest[x]")), BLOCK)
     remedies = document.remedies(document.check().findings[0])
-    assert not remedies.fixes and "lds-overflow" in remedies.advice[0].reason
+    assert not remedies.fixes and "lds-overflow" in remedies.advice[1].reason
+    assert "as tile[row][column ^ (row & 31)] (no conflict, " in remedies.advice[0].title
+
+
+FLAT = TRANSPOSE.replace("[r][x]", "[r * 32 + x]").replace("[x][r]", "[x * 32 + r]")
+
+
+@pytest.mark.parametrize(
+    ("declared", "gain"),
+    [("__shared__ int tile[1024]", "+0 bytes"), ("extern __shared__ int tile[]", "in a replay")],
+)
+def test_the_swizzle_for_a_flat_array_ends_its_conflict(source, declared, gain):
+    text = FLAT.replace("__shared__ int tile[32][32]", declared)
+    options = Options(block=(256, 1, 1), dynamic=4096 if "extern" in declared else None)
+    document = Document.open(source(text), options)
+    (advice,) = document.remedies(document.check().findings[0]).advice
+    assert "no conflict" in advice.title and gain in advice.title
+    formula = re.search(r"as tile\[(.*)\] \(", advice.title)[1]
+    head, body = text.split("// TILE")
+    body = re.sub(r"tile\[(.*?)\]", r"tile[AT((\1))]", body)
+    written = Document.open(source(f"#define AT(index) ({formula})\n{head}{body}"), options)
+    assert not written.check().findings
 
 
 def test_no_barrier_goes_where_only_some_threads_may_come(source):

@@ -19,7 +19,7 @@ from ldsx.checks.problems import Problem
 from ldsx.fixes.candidates import Candidate, Case
 from ldsx.fixes.safety.room import promise_of
 from ldsx.fixes.safety.views import extent_of, views_over
-from ldsx.fixes.swizzling import Table, XorSwizzle, table_of
+from ldsx.fixes.swizzling import BANK_ROW, Table, swizzles_of, table_of
 from ldsx.fixes.tiles import Tile, tile_of, with_columns
 from ldsx.hardware.targets import occupancy
 from ldsx.ir.instr import Instr
@@ -30,8 +30,6 @@ from ldsx.trace.analysis import Analysis
 from ldsx.trace.cycles import Service, costs_of
 from ldsx.trace.events import Footprint
 
-_BANK_ROW = 256
-"""Padding by more than the widest row of banks only repeats a smaller padding."""
 _MOST_PATTERNS = 48
 _TRIED_OF_A_KIND = 3
 _GROUP_BITS = range(8)
@@ -75,6 +73,11 @@ class Traffic:
         """What the sampled patterns would take with no conflict."""
         costs = costs_of(self.sampled, self.bases, self.target)
         return self.total({pattern: costs[pattern].ideal for pattern in self.sampled})
+
+    @cached_property
+    def group_bits(self) -> int | None:
+        """Of the fewest elements that a swizzle must keep together."""
+        return next((low for low in _GROUP_BITS if self.stays_within(1 << low)), None)
 
     def stays_within(self, elements: int) -> bool:
         """No lane's run, and no wave's direct load, was seen to cross a multiple of so many."""
@@ -226,7 +229,7 @@ def _paddings(
     widest = max((footprint.width for footprint, _ in traffic.counts), default=1)
     promises = (promise_of(each.instr) or 1 for each in tile.indexings)
     step = max(1, max(min(16, widest & -widest), *promises) // tile.element)
-    for pad in range(step, _BANK_ROW // tile.element + 1, step)[:32]:
+    for pad in range(step, BANK_ROW // tile.element + 1, step)[:32]:
         title = f"Pad each row of {tile.label} from {columns} to {columns + pad} elements"
         edits = cache(partial(with_columns, case.kernel, tile, columns + pad))
         move = partial(_padded, columns, pad)
@@ -251,20 +254,13 @@ def _swizzles(
             f"group of {1 << low} elements for every input{case.block_hint}"
         )
 
-    columns = table.shape[-1]
-    seen = next((low for low in _GROUP_BITS if traffic.stays_within(1 << low)), None)
-    if seen is None:
+    if (seen := traffic.group_bits) is None:
         return
     for low in {seen, next((low for low in _GROUP_BITS[seen:] if not straddling(low)), seen)}:
         layouts = []
-        for bits in range(1, 7):
-            if columns % (1 << low + bits) or table.element << low + bits > _BANK_ROW:
-                break
-            last = min(columns.bit_length(), 13)
-            for shift in range(4) if len(table.shape) > 1 else range(low + bits, last):
-                swizzle = XorSwizzle(shift, bits, low)
-                title = f"Swizzle {table.label} as {swizzle.formula(len(table.shape))}"
-                move = partial(swizzle.move, table.shape)
-                edits = cache(partial(table.edits, case, swizzle))
-                layouts.append(_Layout(title, move, 0, edits, partial(obstacle, low)))
+        for swizzle in swizzles_of(table.shape, table.element, low):
+            title = f"Swizzle {table.label} as {swizzle.formula(len(table.shape))}"
+            move = partial(swizzle.move, table.shape)
+            edits = cache(partial(table.edits, case, swizzle))
+            layouts.append(_Layout(title, move, 0, edits, partial(obstacle, low)))
         yield layouts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 from ldsx.base.edits import Edit
@@ -17,6 +18,9 @@ from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import VALUE, Op
 from ldsx.syntax.types import size_of
+
+BANK_ROW = 256
+"""The widest row of banks. To pad or swizzle by more only repeats a smaller one."""
 
 
 @record()
@@ -36,9 +40,22 @@ class XorSwizzle:
         return index ^ (row >> self.shift & self.mask) << self.low
 
     def formula(self, rank: int) -> str:
-        column, key = ("column", "row") if rank > 1 else ("index", "index")
+        return self.applied(*("column", "row") if rank > 1 else ("index", "index"))
+
+    def applied(self, column: str, key: str) -> str:
         key = f"({f'{key} >> {self.shift}' if self.shift else key} & {self.mask})"
         return f"{column} ^ {f'({key} << {self.low})' if self.low else key}"
+
+
+def swizzles_of(shape: tuple[int, ...], element: int, low: int) -> Iterator[XorSwizzle]:
+    """Simplest first, those that keep groups of `1 << low` elements together."""
+    columns = shape[-1]
+    for bits in range(1, 7):
+        if columns % (1 << low + bits) or element << low + bits > BANK_ROW:
+            return
+        last = min(columns.bit_length(), 13)
+        for shift in range(4) if len(shape) > 1 else range(low + bits, last):
+            yield XorSwizzle(shift, bits, low)
 
 
 @record()
