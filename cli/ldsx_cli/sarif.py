@@ -34,6 +34,7 @@ _REMEDIES = {
     "upstream-miscompile": "Write the accesses as the message says, or lower them with ldsx.",
     "unused-buffer": "Remove the buffer, or add the read that is missing.",
     "not-analysed": "Give ldsx what the message asks for. Until then, faults here may be missed.",
+    "not-assembled": "Mend the line, or put the LLVM that made the file on PATH.",
     "not-verified": "Name a compiler that knows these dialects.",
     "occupancy": "Save the bytes that the message names, if more waves would help the kernel.",
     "redundant-barrier": "Remove the barrier.",

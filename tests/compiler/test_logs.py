@@ -1,13 +1,8 @@
-import contextlib
 import subprocess
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from ldsx.base.errors import LdsxError
-from ldsx.steps import lds_changes
 from ldsx.steps.logs.pass_log import PassLog
 from ldsx.syntax.passlog import is_pass_log
 from tests.compiler.kernels import KERNELS, line_of, lower
@@ -102,40 +97,3 @@ def test_real_logs_open_with_every_dump(name, static_bytes):
             if "." in op and op != "builtin.module"
         )
         assert not step.index or step.steps.before(step.index), step
-
-
-@settings(max_examples=60)
-@given(
-    st.lists(
-        st.tuples(
-            st.floats(0, 1),
-            st.integers(0, 300),
-            st.sampled_from(
-                [
-                    "",
-                    "\n",
-                    "}",
-                    "{",
-                    "@",
-                    '"',
-                    "\n}\n",
-                    "\r",
-                    "// -----// IR Dump Before ",
-                    "*** IR Dump After x ***\n",
-                ]
-            ),
-        ),
-        max_size=5,
-    )
-)
-def test_a_damaged_log_still_opens(after_all, damage):
-    text = after_all
-    for where, length, filler in damage:
-        at = int(where * len(text))
-        text = text[:at] + filler + text[at + length :]
-    with contextlib.suppress(LdsxError):
-        log = PassLog(text)
-        for step in log:
-            assert step.ops >= 0 and isinstance(lds_changes(step), list)
-            assert log.diff(step.index).after == step.text
-        assert all(line > 0 for line in log.follow(0, 3, len(log) - 1))

@@ -11,7 +11,7 @@ import pytest
 from ldsx import Document, Options, verify_and_check
 from ldsx.base.findings import CODES
 from tests.kernels import kernel
-from tests.support import BIN, EXAMPLES, ROOT
+from tests.support import BIN, EXAMPLES, ROOT, llvm_tool
 
 PAGES = sorted(
     [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "vscode-extension" / "README.md"]
@@ -65,10 +65,13 @@ def test_the_walk_through_quotes_its_kernel_and_its_finding(run):
 @pytest.mark.parametrize("code", CODES)
 def test_each_finding_has_an_example_that_shows_it(code):
     page = (ROOT / "docs" / "findings.md").read_text()
-    example = re.search(rf"### `{code}`\n.*?```mlir\n(.*?)```", page, re.DOTALL)[1]
+    language, example = re.search(
+        rf"### `{code}`\n.*?```(mlir|llvm)\n(.*?)```", page, re.S
+    ).groups()
     globals_, _, body = example.rpartition("\n\n")
     options = Options(redundant_barriers=code == "redundant-barrier")
-    report = verify_and_check(Document(kernel(body, around=globals_), options=options))
+    text = kernel(body, around=globals_) if language == "mlir" else llvm_tool("llvm-as") and example
+    report = verify_and_check(Document(text, options=options))
     assert code in [finding.code for finding in report.findings]
 
 

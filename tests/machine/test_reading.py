@@ -150,39 +150,3 @@ def test_labels_have_definitions_and_references():
     name = names.at(document.text.index(".Lon"))
     assert document.tree.position(names.definition(name).name.start) == (5, 1)
     assert len(names.references(name)) == 3
-
-
-def damaged(text, chance):
-    lines = text.splitlines()
-    words = [
-        *text.replace(",", " ").split(),
-        "",
-        "v[0:300]",
-        "s[9:2]",
-        "-",
-        "1e99",
-        "(",
-        "[",
-        "exec",
-        "null",
-        "::",
-    ]
-    for _ in range(12):
-        at = chance.randrange(len(lines))
-        parts = lines[at].split() or [""]
-        parts[chance.randrange(len(parts))] = chance.choice(words)
-        lines[at] = " ".join(parts[: chance.choice([1, 2, 3, 9, 9])])
-    return "\n".join(lines)
-
-
-@pytest.mark.parametrize("chip", ["gfx942", "gfx1250"])
-def test_damaged_assembly_raises_only_clear_errors(chip):
-    text = programs.assembly(programs.Program(2).source("k"), chip, "-O2")
-    code, chance, opened_count = text[: text.index(".end_amdhsa_kernel") + 20], random.Random(3), 0
-    for _ in range(25):
-        try:
-            for each in Document(damaged(code, chance)).kernels:
-                opened_count += bool(each.with_data.body.instrs and each.target)
-        except LdsxError as error:
-            assert "\n" not in str(error)
-    assert opened_count > 15

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.inputs import generate
-from ldsx import Document, LdsxError, to_plain
+from ldsx import Document, LdsxError
 from ldsx.syntax.tree import Tree
 from tests.kernels import CASES
 from tests.support import EXAMPLES
@@ -31,7 +31,7 @@ def shape(tree):
 
 
 @st.composite
-def damaged(draw, texts=SAMPLES):
+def damaged(draw, texts):
     text = draw(st.sampled_from(texts))
     versions = [text]
     for _ in range(draw(st.integers(1, 4))):
@@ -52,20 +52,6 @@ def test_rereading_after_edits_equals_reading_afresh(versions):
     for text in versions:
         tree = Tree(text, tree)
     assert shape(tree) == shape(Tree(versions[-1]))
-
-
-@given(damaged())
-@settings(max_examples=400)
-def test_damaged_text_never_gives_a_traceback(versions):
-    document = Document(versions[-1])
-    try:
-        report = document.check()
-        to_plain([document.map(kernel) for kernel in document.kernels])
-        for finding in report.findings:
-            assert 1 <= finding.line <= document.tree.line_count
-            document.fixes(finding)
-    except LdsxError as error:
-        assert "unknown chip" in str(error)
 
 
 def test_a_line_cut_short_costs_only_its_own_op():

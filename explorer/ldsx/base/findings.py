@@ -35,6 +35,7 @@ CODES: dict[str, tuple[Severity, str]] = {
     "upstream-miscompile": ("warning", "Upstream MLIR's own lowering gets these accesses wrong"),
     "unused-buffer": ("warning", "A buffer is never used, or never read"),
     "not-analysed": ("note", "ldsx could not decide something, and says why"),
+    "not-assembled": ("note", "LLVM's assembler rejects this text, so nothing is proved"),
     "not-verified": ("note", "No MLIR verifier at hand knows this text"),
     "redundant-barrier": ("note", "A proved kernel stays proved without this barrier"),
     "occupancy": ("note", "A few bytes less would fit another workgroup"),

@@ -61,6 +61,7 @@ class Judge:
         """
         found = sorted(dict.fromkeys(found), key=_position)
         self._errors = [each for each in found if each.severity == "error"]
+        self._doubt = next((each for each in found if each.code == "not-assembled"), None)
         self._strays, self._ignored, self._in_comments = strays, ignored, in_comments
         self.findings = self._heard(found)
         """Those of the text, and of no kernel's checks."""
@@ -85,6 +86,9 @@ class Judge:
             )
         is_proved = check.verdict.verdict == "proved" and not errors
         is_proved &= not any(each.is_fault for each in check.findings)  # silenced, but there
+        if is_proved and self._doubt:
+            is_proved = False
+            unproved = (f"LLVM rejects line {self._doubt.line}, so ldsx may have misread it",)
         findings = self._heard(findings)
         word = verdict_of((*findings, *self._heard(errors)), reasons, is_proved)
         verdict = replace(check.verdict, verdict=word, reasons=reasons or unproved)

@@ -16,18 +16,16 @@ from ldsx.producers.comments import SourceComments
 from ldsx.producers.kinds import MACRO
 from ldsx.syntax.amdgcn.metadata import chip_of_target
 from ldsx.syntax.languages import machine_language
+from ldsx.toolchain.binaries.assembler import TARGET, assembler_flags
 from ldsx.toolchain.binaries.programs import complaint, llvm_programs, not_installed, run_tool
 from ldsx.toolchain.compilers import deadline_for
 from ldsx.toolchain.workers import Exit
 
 _LIKELY_CHIPS = ("gfx942", "gfx950", "gfx90a", "gfx1100", "gfx1201", "gfx1030", "gfx1250", "gfx908")
-_TARGET = re.compile(r'(?m)^[ \t]*+\.amdgcn_target\s+"([^"]*)"')
-_WAVE64 = re.compile(r"\.amdhsa_wavefront_size32\s+0|\.wavefront_size:\s+64")
 _PREPROCESSED = re.compile(r"(?m)^[ \t]*+#[ \t]*+(?:include[ \t]*+[<\"]|define \w|ifn?def \w)")
 _COMMENTS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(?://|;).*|/\*(?s:.*?)(?:\*/|\Z)')
 _CLOSED = re.compile(r"\.(?:amdhsa_kernel|amd_kernel_code_t|amd\w+_metadata)\b")
 """A block that takes only its own lines, up to a directive that starts with `.end_`."""
-_FEATURE = re.compile(r":(\w+)([+-])")
 _RETIRED = re.compile(r"(?<=--)gfx94[01]\b")
 _INSTRUCTION = re.compile(r"(?m)^[ \t]*+(?:s|v|ds)_\w+")
 _SECTION_OR_NUMBER = re.compile(
@@ -136,18 +134,15 @@ def _assembled(request: Request) -> Build:
     if not (assemblers := llvm_programs("llvm-mc")):
         raise LdsxError(not_installed("llvm-mc"))
     text = _RETIRED.sub("gfx942", request.text)
-    comments, stated = SourceComments(text, "//|;"), _TARGET.search(text)
+    comments, stated = SourceComments(text, "//|;"), TARGET.search(text)
     chip = (stated and chip_of_target(stated[1])) or request.options.target or comments.target
     folder = (request.path.parent if request.path else Path()).absolute()
     marked = list(_marked(text))
     source = "".join(f"{line}\n" for _, line in marked).encode(errors="replace")
     source = _preprocessed(source, folder) if _PREPROCESSED.search(text) else source
-    features = [sign + name for name, sign in _FEATURE.findall(stated[1] if stated else "")]
     failures = []
     for program, each in product(assemblers, [chip] if chip else _LIKELY_CHIPS):
-        wide = ["+wavefrontsize64"] * bool(_WAVE64.search(text) and each.startswith("gfx1"))
-        flags = f"-mcpu={each}", f"-mattr={','.join(features + wide)}", f"-I{folder}"
-        command = [program, "-triple=amdgcn-amd-amdhsa", *flags, "-"]
+        command = [program, *assembler_flags(text, each), f"-I{folder}", "-"]
         done = run_tool(command, source, deadline_for(len(source)))
         if not done.status:
             build = _expansion(request, done, comments, each, is_assumed=not chip)
@@ -167,7 +162,7 @@ def _expansion(
     request: Request, done: Exit, comments: SourceComments, chip: str, is_assumed: bool
 ) -> Expansion:
     output = done.output.decode(errors="replace")
-    if not _TARGET.search(output):
+    if not TARGET.search(output):
         output = f'.amdgcn_target "amdgcn-amd-amdhsa--{chip}"\n{output}'
     build = Expansion(request, output, comments)
     build.target_assumed = is_assumed

@@ -36,7 +36,7 @@ class Verifier:
     """Keep one for each open file. Its methods may be called from any thread.
 
     Findings are `syntax`, `invalid-ir`, and at most one `not-verified`. A function in which ldsx's
-    reader already found a syntax error is left out. LLVM IR is held only to `llvm_rules`.
+    reader already found a syntax error is left out. `llvm_tools` has LLVM IR and assembly.
     """
 
     def __init__(self, opt: str | None = None) -> None:
@@ -93,9 +93,12 @@ class Verifier:
         Raises Cancelled after `token.cancel()`; what was verified by then is kept.
         """
         tree = document.tree
-        if tree.language == "llvm":
-            return list(_in_llvm_ir(document))
-        if tree.language != "mlir" or not any(chunk.ops for chunk in tree.chunks):
+        if tree.language != "mlir":
+            from ldsx.verify.llvm_tools import rejections
+
+            own = list(_in_llvm_ir(document)) if tree.language == "llvm" else []
+            return own or list(rejections(document, token or CancelToken()))
+        if not any(chunk.ops for chunk in tree.chunks):
             return []
         if self._toolchain is None:
             why = "no MLIR compiler is installed; name an mlir-opt in LDSX_OPT"
