@@ -30,7 +30,7 @@ _INTRODUCED = {
     20: r"\b(?:samesign|usub_cond|usub_sat)\b|\.num_vgpr\b",
     21: r"\bcaptures\(|\berrnomem:|\bdead_on_return\b|\.amdhsa_inst_pref_size|\batomGroup:",
     22: r"\b(?:nocreateundeforpoison|ptrtoaddr|target_mem\d*)\b|\.num_named_barrier",
-    23: r'\bdenormal_fpenv\(|\bf0x[0-9A-F]|"amdgpu\d|\.prefalign|\.amdgpu_info',
+    23: r'\bdenormal_fpenv\(|\bf0x[0-9A-F]|"amdgpu\d|\.prefalign|\.amdgpu_info|amdhsa-unknown-',
 }
 """Spellings, by the release that first read them."""
 _LINE_OF_IR = re.compile(
@@ -45,6 +45,8 @@ _ALWAYS_WRONG = re.compile(
 )
 # Intrinsics change in every release, and compilers' own output has such ranges.
 _NO_SIGN = re.compile(r"Range types must match|not a recognized processor|Intrinsic has incorrect")
+_HALF_REGISTERS = re.compile(r"\s*v_\w*16|.*\bv\d+\.[lh]\b")
+"""How these are spelt depends on a feature that the text does not state."""
 _NOT_FOR_AN_ASSEMBLER = re.compile(
     r"(?m)>:\s*$|// [0-9A-F]{12}:|^[ \t]*+(?:\.(?:macro|rept|irpc?|if\w*|inc\w+)\b|#)"
 )
@@ -119,11 +121,12 @@ def _complaint(
         line = next((n for n, each in enumerate(lines, 1) if quoted in each), None)
         place = line or document.tree.line(document.kernels[0].op)
         found = [_Complaint(place, 1, unsound[1].rstrip("!"))]
+    if document.tree.language == "amdgcn":
+        found = [each for each in found if not _HALF_REGISTERS.match(lines[each.line - 1])]
     if found and _is_newer(document.text, command[0]):
-        is_assembly = (
-            document.tree.language == "amdgcn"
-        )  # in which only directives are apt to change
-        found = [e for e in found if is_assembly and re.match(r"\s*\w+_\w+\s", lines[e.line - 1])]
+        # Only gfx9's instructions stay the same from release to release.
+        is_settled = any(each.startswith("-mcpu=gfx9") for each in command)
+        found = [e for e in found if is_settled and re.match(r"\s*\w+_\w+\s", lines[e.line - 1])]
     return next(iter(found), None)
 
 
