@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple, TypeAlias
 from ldsx.syntax.types import MemRef, Type
 
 Kind = Literal["load", "store", "atomic", "transfer"]
-Engine = Literal["memory", "copies", "stores", "tensors", "cp.async", "bulk"]
+Engine = Literal["memory", "copies", "stores", "tensors", "cp.async", "bulk", "wgmma", "events"]
 """What carries out a copy, and so what waits for it. On AMD: vmcnt or loadcnt; asynccnt, for loads
-and for stores; and tensorcnt. On NVIDIA: the groups of `cp.async`, and of `cp.async.bulk`."""
+and for stores; and tensorcnt. On NVIDIA: the groups of `cp.async`, of `cp.async.bulk` and of
+`wgmma`. In OpenCL: `wait_group_events`."""
 
 
 class OperandAt:
@@ -223,6 +224,15 @@ class Copy(NamedTuple):
     destination: int
     length: int | None = None
     """Where it is an attribute, and not the third operand."""
+
+
+class Structured(NamedTuple):
+    """It reads all of its first operands, and writes all of the others."""
+
+    inputs: int
+    accumulates: bool
+    """It reads its outputs too, unless it has a body that ignores them."""
+    copies: bool
 
 
 class DirectLoad(NamedTuple):

@@ -19,8 +19,8 @@ Opcode = Literal[
     "mask_pointer", "byte_view", "reinterpret", "subview", "expand", "collapse", "transpose",
     "swizzle", "assume_alignment", "dimension", "metadata", "aligned_pointer", "half_lowered",
     "fortran_component", "fortran_declare", "fortran_designate", "fortran_shape", "fortran_element",
-    "access", "buffer_access", "copy", "direct_load", "barrier", "fence", "wait", "mark",
-    "schedule", "assembly", "engine", "unread", "machine_pointer", "issue",
+    "access", "buffer_access", "copy", "structured", "direct_load", "barrier", "fence", "wait",
+    "mark", "schedule", "assembly", "engine", "unread", "machine_pointer", "issue", "lds_limit",
     "if", "switch", "scope", "masked", "loop", "while", "parallel", "branch", "exit",
     "call", "launch", "assume", "nothing", "unknown",
 ]  # fmt: skip

@@ -23,7 +23,8 @@ from ldsx.syntax.types import FLAT, PRIVATE, WORKGROUP, Scalar, Type, element_of
 from ldsx.trace.branches import Branches
 
 _HOLD_NO_ADDRESS = ("compare", "compare_float", "float", "dimension")
-_IGNORE_THEIR_OPERANDS = ("unknown", "opaque_value", "buffer_access")
+_PASS_NO_ADDRESS = (*_HOLD_NO_ADDRESS, "call", "unknown", "structured")
+_IGNORE_THEIR_OPERANDS = ("unknown", "structured", "opaque_value", "buffer_access")
 
 
 @record()
@@ -149,7 +150,7 @@ class _Slicer:
 
     def _may_pass_address(self, instr: Instr) -> bool:
         """An unknown op or callee that is given one has already made the kernel `incomplete`."""
-        return not instr.regions and instr.row.opcode not in (*_HOLD_NO_ADDRESS, "call", "unknown")
+        return not instr.regions and instr.row.opcode not in _PASS_NO_ADDRESS
 
     def run(self) -> Slice:
         found = self.found
@@ -213,9 +214,10 @@ class _Slicer:
                 self._keep(instr, instr.operands)
         elif row.effect in ("may_synchronise", "may_reach_lds"):
             self._keep(instr, self._pointers(instr))
-        elif row.opcode in ("unknown", "assume_alignment", "launch", "copy"):
+        elif row.opcode in ("unknown", "assume_alignment", "launch", "copy", "structured"):
             if pointers := self._pointers(instr):
-                self._keep(instr, instr.operands if row.opcode == "copy" else pointers)
+                moves_data = row.opcode in ("copy", "structured")
+                self._keep(instr, instr.operands if moves_data else pointers)
 
     def _pointers(self, instr: Instr) -> list[Variable]:
         lds = self.found.may_point_into_lds

@@ -20,7 +20,7 @@ from ldsx.ir.dialects.vectors import MAX_VECTOR
 from ldsx.ir.folding import constant_of
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.integers import Lanes
-from ldsx.ir.payloads import MemoryAccess
+from ldsx.ir.payloads import MemoryAccess, Structured
 from ldsx.syntax.types import PRIVATE, Array, Struct, Vector
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
@@ -122,7 +122,10 @@ class _Follower:
         done, how = self.executions[instr], instr.payload_if(MemoryAccess)
         self.executions[instr] += len(parts)
         twins = self.analysis.accesses.get(instr.op, [])[done : done + len(parts)]
-        if instr.row.opcode == "copy":
+        whole = instr.payload_if(Structured)
+        if whole and not whole.copies:
+            self._compute(machine, twins, operands)
+        elif whole or instr.row.opcode == "copy":
             self._copy(machine, twins, parts[0].data)
         elif how and parts[0].kind == "load":
             self._note(machine, self.fates.steers, _address_marks(instr, how, operands))
@@ -156,13 +159,23 @@ class _Follower:
         stores = [part for part in parts if part.kind == "store"]
         is_local = any(isinstance(each, Slot) for each in destination)
         is_copied = not (stores or is_local)
-        bits = self._read(machine, parts[:1], is_copied) if destination else None
+        loads = [part for part in parts if part.kind == "load"]
+        bits = self._read(machine, loads, is_copied) if loads else None
         if bits is not None and is_local:  # a local variable's contents are not followed
             marks = (bits * in_fields(parts[0], len(bits))[:, None]).max(0)
             self._note(machine, self.fates.leaves, marks, PERHAPS)
-        elif bits is not None and len(parts) == 1:
+        elif bits is not None and not stores:
             self._note(machine, self.fates.leaves, self.padding.leaving(tainted(bits)))
         self._store(machine, stores, tainted(bits))
+
+    def _compute(self, machine: Machine, parts: list[Access], operands: Sequence[Value]) -> None:
+        """Where each element goes is not followed."""
+        self._note(machine, self.fates.leaves, marks_in(operands), PERHAPS)
+        for part in parts:
+            if part.kind == "store":
+                self._store(machine, [part], LOADED)
+            elif (bits := self._read(machine, [part], False)) is not None:
+                self._note(machine, self.fates.leaves, bits.max(0), PERHAPS)
 
     def _load(
         self, machine: Machine, instr: Instr, how: MemoryAccess, parts: list[Access]

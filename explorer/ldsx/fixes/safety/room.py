@@ -36,6 +36,8 @@ def _may_find_lds(kernel: Kernel, instr: Instr) -> bool:
         case "call":
             callee = kernel.module.by_symbol.get(instr.symbol or "")
             return callee not in kernel.bodies and as_known(instr) is instr
+        case "structured":
+            return True
         case "integer_to_pointer":
             return any(map(is_used_as_lds, instr.results))
     return instr.row.opcode == "unknown" and instr.row.effect not in ("pure", "alias", "inert")

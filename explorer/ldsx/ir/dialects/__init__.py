@@ -12,6 +12,7 @@ from ldsx.ir.dialects import (
     control,
     gpu,
     libraries,
+    linalg,
     memory,
     memrefs,
     nvidia,
@@ -23,7 +24,10 @@ from ldsx.ir.rows import Row
 
 __all__ = ["CALLS", "ROWS", "library_row", "row_of_call", "row_of_op"]
 
-_MODULES = (arithmetic, vectors, memrefs, memory, control, gpu, amd, nvidia, producers, libraries)
+_MODULES = (
+    *(arithmetic, vectors, memrefs, memory, linalg, control),
+    *(gpu, amd, nvidia, producers, libraries),
+)
 ROWS = tuple(row for module in _MODULES for row in module.ROWS)
 
 # For an op with no row, its name is all that there is to go by.
