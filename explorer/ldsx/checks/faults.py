@@ -11,7 +11,7 @@ from ldsx.checks.rules.bounds import check_bounds
 from ldsx.checks.rules.capacity import check_capacity
 from ldsx.checks.rules.dynamic_size import check_dynamic_size
 from ldsx.checks.rules.hazards import check_hazards, spin_wait
-from ldsx.checks.rules.transfers import check_transfers
+from ldsx.checks.rules.transfers import check_last_copies, check_transfers
 from ldsx.checks.rules.uninitialized import check_uninitialized
 from ldsx.trace.analysis import Analysis
 
@@ -34,6 +34,8 @@ def find_faults(analysis: Analysis) -> list[Problem]:
         places = {hazard.place, *(place for place, _ in hazard.related[:1])}
         if hazard.code != "race" or blamed.isdisjoint(places):
             found.append(hazard)
+    if all(problem.code != "missing-wait" for problem in found):
+        found += check_last_copies(analysis)
     found += check_aliased(analysis, cells)
     causes = ("race", "missing-wait", "out-of-bounds", "nonuniform-lds-base")
     if spin_wait(analysis):  # which write comes before which read is then unknown

@@ -37,7 +37,8 @@ def sure_values(analysis: Analysis) -> list[Values]:
 def possible_values(analysis: Analysis) -> list[Values]:
     """Runs that may take the other side of a condition around a barrier."""
     bits = 0
-    for _, barrier in analysis.ordering.barriers:
+    barriers = (each for _, each in analysis.ordering.barriers)
+    for barrier in (*barriers, *analysis.trace.cluster_barriers):
         if not barrier.iteration:  # in a loop, the trip count is such a condition, and harmless
             bits |= barrier.control.steered | barrier.control.selected
     runs: list[Values] = [

@@ -50,7 +50,13 @@ def add_load_wait(case: Case, problem: Problem) -> Iterator[Candidate | Advice]:
         title = "Wait on the copy's mbarrier, with the parity of its phase"
         yield Advice(title, "which phase that is depends on how the kernel counts them")
         return
+    if copy.engine == "events":
+        yield Advice("Call wait_group_events", "the kernel must keep the copy's event for it")
+        return
     yield from _tighter_wait(case, problem.barrier or access.op, access, copy.engine)
+    if copy.engine == "wgmma":
+        yield Advice("Wait with wgmma.wait_group", "its results must be tied to that wait")
+        return
     waits = []
     if copy.asynchronous and kernel.target.is_amd and "mark" in kernel.body.opcodes:
         # The loosest wait that is enough keeps the pipeline going.

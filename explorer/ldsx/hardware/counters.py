@@ -134,6 +134,10 @@ def wait_counts(given: Mapping[str, int], target: Target) -> WaitCounts:
 
 def spell_count(engine: Engine, left: int | None, groups: int | None, target: Target) -> str:
     """A wait for copies, by its count or else by its groups, as people write it."""
+    if engine == "wgmma":
+        return f"wgmma.wait_group {groups}"
+    if engine == "events":
+        return "wait_group_events"
     if not target.is_amd:
         return f"cp.async{'.bulk' * (engine == 'bulk')}.wait_group {groups}"
     if left is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -70,6 +71,7 @@ def read_attributes(text: str, never_inlined: bool = False) -> Attributes:
         return tuple(next(filter(None, listed), ())) or ()
 
     wave, threads, laid_out = _WAVE.search(text), _THREADS.search(text), _LDS_SIZE.search(text)
+    most = math.prod(sizes("nvvm.maxntid") or [0])
     shared = attribute_in(text, "ttg.shared") or attribute_in(text, "triton_gpu.shared")
     return Attributes(
         chip_in(text),
@@ -77,7 +79,7 @@ def read_attributes(text: str, never_inlined: bool = False) -> Attributes:
         sizes(*_BLOCK_KEYS),
         sizes("known_grid_size", "gpu.known_grid_size"),
         next(iter(sizes(*_WAVES_KEYS)), None),
-        threads and (int(threads[1]), int(threads[2])),
+        (int(threads[1]), int(threads[2])) if threads else (1, most) if most else None,
         integer_in(shared),
         laid_out and int(laid_out[1]),
         bool(re.search(r"nvvm|nvptx|\bptx_kernel|cuda_proc", text)),

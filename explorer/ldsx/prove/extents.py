@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ldsx.checks.rules.alignment import alignment_of
 from ldsx.checks.rules.bounds import limits_of
-from ldsx.ir.payloads import MemoryAccess
 from ldsx.prove.alarms import Alarm
 from ldsx.prove.expressions.algebra import added, compare, masked
 from ldsx.prove.expressions.logic import both, either
@@ -168,14 +168,9 @@ class Extents:
 
     def _misaligned(self, use: Use) -> Term | None:
         access, table = use.access, use.address.table
-        how, base = access.instr.payload_if(MemoryAccess), self.analysis.base_of(access.buffer)
-        promise = how and (how.alignment or how.assumed_alignment)
-        if (
-            not promise
-            or promise < 2
-            or access.part
-            or (access.buffer and access.buffer.kind == "argument")
-        ):
+        base = self.analysis.base_of(access.buffer)
+        promise = alignment_of(self.analysis, access, use.width)
+        if promise < 2 or access.part or (access.buffer and access.buffer.kind == "argument"):
             return None
         if not (use.address.ones | (base or 0)) % promise:
             return None

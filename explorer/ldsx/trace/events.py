@@ -318,6 +318,8 @@ class Trace:
     sites: dict[Instr, Kind] = field(default_factory=dict)
     """Every op that accesses LDS, reached or not."""
     views: dict[Op, NamedView] = field(default_factory=dict)
+    cluster_barriers: list[Barrier] = field(default_factory=list)
+    """gfx1250's. They order nothing for sure, so they are no events."""
     promises: dict[Op, set[Promise]] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
     unread: dict[Instr, tuple[str, ...]] = field(default_factory=dict)

@@ -171,9 +171,9 @@ class Clock:
             return
         if access.footprint:
             self.flying[access.footprint, engine] = flight
-            if access.kind == "load":
+            if access.kind == "load" and engine != "events":
                 self._meet_stores(flight, access.footprint)
-        if engine in ("cp.async", "bulk"):
+        if engine in ("cp.async", "bulk", "wgmma", "events"):
             self._groups(engine).add(flight)
             return
         for wave in waves:

@@ -156,7 +156,8 @@ def summarize(
         gap = _gap(accesses, trace, grows)
         known = counts_cycles and not any(access.unknown or access.sampled for access in accesses)
         # An engine that moves whole tiles has no lanes to put in banks.
-        known &= not any(a.transfer and a.transfer.engine in ("tensors", "bulk") for a in accesses)
+        engines = {access.transfer.engine for access in accesses if access.transfer}
+        known &= engines.isdisjoint(("tensors", "bulk", "wgmma", "events"))
         total = total_cost(accesses if known else [], costs, services[op])
         transfer = next((access.transfer for access in accesses if access.transfer), None)
         width = next((access.footprint.width for access in accesses if access.footprint), None)

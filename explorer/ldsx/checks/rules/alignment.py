@@ -10,7 +10,8 @@ from ldsx.checks.wording import (
     Threads,
     iteration_phrase,
 )
-from ldsx.ir.payloads import MemoryAccess
+from ldsx.ir.payloads import Assembly, MemoryAccess
+from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
@@ -43,6 +44,22 @@ class UnalignedBase(Fact):
         yield self.access, f"this access assumes {self.alignment}-byte alignment"
 
 
+class LooseBuffer(Fact):
+    code = "misaligned"
+    alignment: int
+    buffer: Buffer
+    other: Buffer
+
+    def words(self) -> str:
+        return (
+            f"this needs {self.alignment}-byte alignment, but {self.buffer.label} is only aligned "
+            f"to {self.buffer.align}, and ptxas may put it right after {self.other.label}"
+        )
+
+    def notes(self) -> Iterable[Note]:
+        yield self.buffer.place, f"align {self.buffer.label} to {self.alignment} bytes here"
+
+
 class BrokenPromise(Fact):
     code = "misaligned"
     alignment: int
@@ -63,18 +80,16 @@ class BrokenPromise(Fact):
 
 def check_alignment(analysis: Analysis) -> Iterator[Problem]:
     yield from check_promises(analysis)
-    base_reported = False
+    base_reported, placed = False, set[Buffer]()
     for op, site in analysis.sites.items():
-        how = site.instr.payload_if(MemoryAccess)
-        stated = how and how.alignment
-        promise = stated or (how.assumed_alignment if how else 1)
-        if "global_smem" in analysis.kernel.body.addressed:
-            # Triton states a whole vector's size, even where its own padding breaks that. The back
-            # end splits such a vector, and no instruction needs more.
-            promise = min(promise, _WIDEST_INSTRUCTION)
-        if not 1 < promise <= 1 << 32:
-            continue
-        for access in analysis.accesses[op]:
+        how, accesses = site.instr.payload_if(MemoryAccess), analysis.accesses[op]
+        stated, promise = how and how.alignment, 1
+        for access in accesses:
+            if not how or access is accesses[0]:
+                width = access.footprint.width if access.footprint else 0
+                promise = alignment_of(analysis, access, width)
+            if how and promise < 2:
+                break
             base, buffer = analysis.base_of(access.buffer), access.buffer
             # A promise covers a vector's start, and an argument's address is unknown.
             if access.part or (buffer and buffer.kind == "argument"):
@@ -91,6 +106,37 @@ def check_alignment(analysis: Analysis) -> Iterator[Problem]:
                 if problem := _broken(analysis, access, base or 0, promise, bool(stated)):
                     yield problem
                     break
+            if buffer and buffer not in placed and (other := _shifter(analysis, buffer, promise)):
+                placed.add(buffer)
+                fact = LooseBuffer(promise, buffer, other)
+                yield Problem(fact, op, "warning", buffer=buffer, amount=promise)
+
+
+def alignment_of(analysis: Analysis, access: Access, width: int) -> int:
+    """What an access of so many bytes promises or needs."""
+    if how := access.instr.payload_if(MemoryAccess):
+        promise = how.alignment or how.assumed_alignment
+        if "global_smem" in analysis.kernel.body.addressed:
+            # Triton states a whole vector's size, even where its own padding breaks that. The back
+            # end splits such a vector, and no instruction needs more.
+            return min(promise, _WIDEST_INSTRUCTION)
+        return promise if 0 < promise <= 1 << 32 else 1
+    if analysis.kernel.target.is_amd or not access.instr.payload_if(Assembly):
+        return 1
+    # Each PTX instruction needs its own width. A bulk copy needs 16 bytes, and a bulk store 8.
+    most = _WIDEST_INSTRUCTION if access.transfer or width <= _WIDEST_INSTRUCTION else 8
+    return min(width & -width, most) or 1
+
+
+def _shifter(analysis: Analysis, buffer: Buffer, promise: int) -> Buffer | None:
+    """A buffer that would misalign this one if ptxas, which picks the order, put it first."""
+    if analysis.kernel.target.is_amd or buffer.kind != "static":
+        return None
+    if not buffer.declared_align or buffer.declared_align >= promise:
+        return None
+    others = (each for each in analysis.layout.offsets if each.kind == "static")
+    ends = ((each, -(-(each.size or 0) // buffer.align) * buffer.align) for each in others)
+    return next((each for each, end in ends if each is not buffer and end % promise), None)
 
 
 def check_promises(analysis: Analysis) -> Iterator[Problem]:

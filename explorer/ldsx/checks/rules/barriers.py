@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ldsx.base.findings import Witness
-from ldsx.checks.problems import Fact, Problem
+from ldsx.checks.problems import Fact, Note, Problem
 from ldsx.checks.witnesses import steering
 from ldsx.checks.wording import (
     Threads,
@@ -42,6 +42,22 @@ class NeverSignalled(Fact):
         return f"every wave waits here{when} for a barrier that none of them has signalled"
 
 
+class SignalledTwice(Fact):
+    code = "divergent-barrier"
+    wave: int
+    iteration: tuple[int, ...]
+    first: Op
+
+    def words(self) -> str:
+        return (
+            f"wave {self.wave} signals this barrier again{iteration_phrase(self.iteration)}, "
+            "though it has not waited for it since its last signal"
+        )
+
+    def notes(self) -> Iterable[Note]:
+        yield self.first, "its last signal"
+
+
 def check_barriers(analysis: Analysis) -> Iterator[Problem]:
     ordering, wave = analysis.ordering, analysis.kernel.target.wave
     # Whole waves may take different hardware barriers, as ping-pong schedules do, if all take as
@@ -49,6 +65,9 @@ def check_barriers(analysis: Analysis) -> Iterator[Problem]:
     balanced = len(set(ordering.arrivals)) == 1 or analysis.capped
     balanced |= any(each.control.doubt and not each.convergent for _, each in ordering.barriers)
     yield from _never_signalled(analysis)
+    yield from _signalled_twice(analysis, analysis.trace.cluster_barriers)
+    if not analysis.opaque:
+        yield from _signalled_twice(analysis, [each for _, each in ordering.barriers])
     reported: set[Op] = set()
     for index, barrier in ordering.barriers:
         if barrier.active is None or barrier.control.doubt or barrier.op in reported:
@@ -79,6 +98,24 @@ def _staggers(analysis: Analysis, index: int, barrier: Barrier) -> bool:
     later = (each for at, each in analysis.ordering.barriers if at > index)
     is_leading = not barrier.iteration and any(each.active is None for each in later)
     return is_leading and not guards_access
+
+
+def _signalled_twice(analysis: Analysis, barriers: list[Barrier]) -> Iterator[Problem]:
+    """The second signal would count for a wave that has not arrived."""
+    if all(each.waits for each in barriers) or any(each.control.doubt for each in barriers):
+        return
+    size, pending = analysis.kernel.target.wave, dict[int, Barrier]()
+    for barrier in barriers:
+        active = barrier.active
+        threads = np.arange(analysis.kernel.threads) if active is None else np.flatnonzero(active)
+        for wave in np.unique(threads // size).tolist():
+            if barrier.signals and wave in pending:
+                fact = SignalledTwice(wave, barrier.iteration, pending[wave].op)
+                yield Problem(fact, barrier.op, values=steering(analysis, barrier.control))
+                return
+            pending[wave] = barrier
+            if barrier.waits:
+                del pending[wave]
 
 
 def _never_signalled(analysis: Analysis) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""`illegal-transfer-size` and `nonuniform-lds-base`: direct loads that the hardware cannot do."""
+"""Copies that the hardware cannot do, or that outlive their workgroup's LDS."""
 
 from __future__ import annotations
 
@@ -16,8 +16,10 @@ from ldsx.hardware.counters import lane_slot
 from ldsx.hardware.targets import TARGETS, Target
 from ldsx.ir.payloads import Engine
 from ldsx.kernels.buffers import Buffer
+from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Transfer
+from ldsx.trace.ordering import NEVER
 
 _NVIDIA: dict[Engine, int] = {"cp.async": 80, "bulk": 90}
 """The first chip that has each engine."""
@@ -73,6 +75,29 @@ class StrayPointer(Fact):
         )
 
 
+class NeverAwaited(Fact):
+    code = "missing-wait"
+    buffer: Buffer | None
+
+    def words(self) -> str:
+        return (
+            f"the kernel may end while this copy still reads {buffer_phrase(self.buffer)}, which "
+            "another workgroup then gets: it must wait for the copy"
+        )
+
+
+def check_last_copies(analysis: Analysis) -> Iterator[Problem]:
+    """AMD's own engines finish before a wave ends."""
+    unwaited: dict[Op, Access] = {}
+    for flight in () if analysis.capped or analysis.opaque else analysis.ordering.flights:
+        access, transfer = flight.access, flight.access.transfer
+        if transfer and transfer.engine in ("bulk", "events") and access.kind == "load":
+            if NEVER in (flight.landed or ()) and not access.control.doubt:
+                unwaited[access.op] = access
+    for op, access in unwaited.items():
+        yield Problem(NeverAwaited(access.buffer), op, "warning", likeness=NeverAwaited)
+
+
 def check_transfers(analysis: Analysis) -> Iterator[Problem]:
     target = analysis.kernel.target
     for op, site in analysis.sites.items():
@@ -94,6 +119,8 @@ def _has(target: Target, engine: Engine) -> bool:
 
 
 def _supports(target: Target, transfer: Transfer) -> bool:
+    if transfer.engine in ("wgmma", "events"):
+        return True
     if transfer.engine in _NVIDIA:
         is_bulk = transfer.engine == "bulk"
         fits = transfer.size % 16 == 0 if is_bulk else transfer.size in target.transfer_sizes

@@ -40,8 +40,8 @@ class NoProxyFence(Pair):
 
     def words(self) -> str:
         return (
-            f"this bulk copy reads {bytes_phrase(self.start, self.end, self.buffer)}, and may miss "
-            f"what {self.earlier.thread} stores there: no fence.proxy.async lies between them"
+            f"this reads {bytes_phrase(self.start, self.end, self.buffer)} asynchronously, and may "
+            f"miss what {self.earlier.thread} stores there: no fence.proxy.async lies between them"
         )
 
     def notes(self) -> Iterable[Note]:

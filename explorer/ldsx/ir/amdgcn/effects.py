@@ -69,7 +69,15 @@ def lds_effects(step: Step) -> list[Effect]:
     else:
         address, data = step.word(sources[0]), sources[1:]
     addresses = [address + step.word(each) for each in form.offsets(instruction.modifiers)]
-    return lds_access(step, form, addresses, data, step.exec)
+    access, *others = lds_access(step, form, addresses, data, step.exec)
+    return [access, *_limit_by_m0(step), *others]
+
+
+def _limit_by_m0(step: Step) -> list[Effect]:
+    """Before gfx9, the hardware drops what lies past the byte count in M0."""
+    if step.context.launch.generation >= 9 or (limit := step.register(M0)).constant == -1:
+        return []
+    return [Effect(effect_of(step, "amdgcn.lds_limit", None, limit), step.exec)]
 
 
 def lds_access(

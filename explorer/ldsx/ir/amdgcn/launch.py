@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ldsx.ir.amdgcn.graph import Graph, Node, integer_type
 from ldsx.ir.payloads import Constant, Produces, Query
 from ldsx.syntax.amdgcn.metadata import Descriptor
-from ldsx.syntax.amdgcn.operands import EXEC, REGISTERS, SCC, TTMP, VGPR, register_name
+from ldsx.syntax.amdgcn.operands import EXEC, M0, REGISTERS, SCC, TTMP, VGPR, register_name
 
 APERTURE = 0x10000
 """Stands in for the high word of a flat pointer into LDS."""
@@ -120,7 +120,7 @@ class Launch:
             return self._scalars[number]
         if number >= REGISTERS:
             return graph.unread("a value loaded from memory")
-        if number >= VGPR or (number < TTMP and self.descriptor.directives):
+        if number >= VGPR or ((number < TTMP or number == M0) and self.descriptor.directives):
             return graph.undefined
         reason = f"what {register_name(number)} holds at the start"
         reason += "" if self.descriptor.directives else ", which only a kernel descriptor tells"

@@ -18,6 +18,7 @@ ROWS = (
     Row("amdgcn.argument", "unread"),
     Row("amdgcn.pointer", "machine_pointer", effect="alias", taint="elementwise"),
     Row("amdgcn.issue", "issue", effect="orders", taint="dropped"),
+    Row("amdgcn.lds_limit", "lds_limit", effect="orders", taint="dropped"),
     Row("amdgcn.engine", "engine", effect="orders", taint="dropped"),
     Row("amdgcn.opaque", "opaque_value", taint="reduced"),
     Row("amdgcn.across_lanes", "opaque_value", taint="lanes"),

@@ -8,7 +8,7 @@ from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
 from ldsx.ir.dialects.memory import access_row, called_atomic, through_pointer
 from ldsx.ir.dialects.shared import Decode, always, computes, converts, operands
 from ldsx.ir.form import Form, require
-from ldsx.ir.payloads import Barrier, Fence, Query, Scope, Vote
+from ldsx.ir.payloads import Assembly, Barrier, Fence, Query, Scope, Vote
 from ldsx.ir.rows import Row
 
 _IDS = {
@@ -94,6 +94,12 @@ def _work_item_fence(form: Form) -> Fence:
     _, ordering, scope = map(int, numbers)
     require(ordering in _ORDERINGS and scope in _SCOPES, "its ordering or its scope is unknown")
     return Fence(_ORDERINGS[ordering], _SCOPES[scope])
+
+
+def _opencl_copy(form: Form) -> Assembly:
+    from ldsx.ir.engines.opencl import decode
+
+    return decode(form)
 
 
 def _integer(function: str, names: list[str], suffix: str, prefix: str, types: str) -> Row:
@@ -182,6 +188,14 @@ ROWS = (
         flags=None,
     ),
     Row("library.__atomic_work_item_fence", "fence", _work_item_fence, "orders", flags=None),
+    Row(
+        _named(_mangled("async_work_group(?:_strided)?_copy|wait_group_events", r"\w+")),
+        "engine",
+        _opencl_copy,
+        "orders",
+        "dropped",
+        None,
+    ),
     Row("library._Z17sub_group_barrierj", "nothing", effect="inert", flags=None),
     Row(
         "library.__ockl_activelane_u32",

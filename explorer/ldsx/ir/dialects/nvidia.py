@@ -98,7 +98,7 @@ ROWS = (
         r" nvvm\.cluster\.(?:arrive|wait).* nvvm\.mbarrier\.(?!pending).*"
         r" nvvm\.cp\.async\.(?!.*prefetch).* nvvm\.(?:ld|st)matrix.* nvvm\.fence\.proxy.*"
         r" nvgpu.ldmatrix nvgpu\.device_async_\w+ nvgpu\.tma\.async\.\w+"
-        r" nvgpu\.mbarrier\.(?:init|arrive|t\w+[._]wait).*",
+        r" nvgpu\.mbarrier\.(?:init|arrive|t\w+[._]wait).* nvvm\.wgmma\.(?:commit|wait).*",
         "engine",
         nvidia_engine,
         "orders",
@@ -109,7 +109,7 @@ ROWS = (
     Row("nvgpu.mbarrier.create", "allocate", _mbarriers, "allocates"),
     Row("nvvm.inline_ptx", "assembly", inline_ptx, "orders", flags=None),
     Row(
-        r"nvvm\.(?:(?:wgmma|tcgen05)\.(?:wait|fence|commit.group).*|fence\.mbarrier.*|setmax.*|.*prefetch.*)"
+        r"nvvm\.(?:wgmma\.fence.*|tcgen05\.(?:wait|fence).*|fence\.mbarrier.*|setmax.*|.*prefetch.*)"
         r" nvgpu\.tma\.(?:prefetch|fence)\.descriptor",
         "nothing",
         effect="inert",

@@ -67,7 +67,7 @@ def _nvvm(form: Form, name: str) -> list[object] | None:
         is_one = name == "nvvm.barrier.arrive" and form.operand_count == 1
         return ptx.barrier_steps(name, [*[0] * is_one, *operands(form, 0)[:2]])
     if re.search(r"\.(?:commit|wait)\.", name):
-        key = "group" if ".bulk" in name else "n"
+        key = "group" if re.search(r"\.bulk|wgmma", name) else "n"
         return [ptx.group_step(name, given(form.arguments(key)[0]) if "wait.group" in name else -1)]
     if "matrix" in name:
         count = form.integer("num") or form.operand_count - 1

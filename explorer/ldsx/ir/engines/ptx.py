@@ -22,7 +22,7 @@ from ldsx.ir.engines.steps import (
     WarpBarrier,
     assemble,
 )
-from ldsx.ir.payloads import Assembly, Barrier, Formula, Kind
+from ldsx.ir.payloads import Assembly, Barrier, Engine, Formula, Kind
 from ldsx.syntax import brackets
 from ldsx.syntax.types import Type
 
@@ -136,12 +136,12 @@ def _steps(
         return barrier_steps(opcode, [registers.value(each) for each in numbers])
     if opcode.startswith("fence.proxy.async"):
         return [ProxyFence()]
-    if re.match(r"cp\.async(?:\.bulk)?\.(?:commit|wait)", opcode):
+    if re.match(r"(?:cp\.async(?:\.bulk)?|wgmma)\.(?:commit|wait)", opcode):
         left = registers.value(operands[0]) if operands else -1
         return None if left is None else [group_step(opcode, left)]
     if name == "wgmma" and "mma_async" in opcode:
         matrices = [registers.value(each) for each in operands[1:3] if not each.startswith("{")]
-        return list(map(matrix_by_descriptor, matrices))
+        return [matrix_by_descriptor(each, "wgmma") for each in matrices]
     if opcode.startswith("tcgen05.mma"):
         matrices = [registers.value(each) for each in operands[1:3] if not each.startswith("[")]
         return list(map(matrix_by_descriptor, matrices))
@@ -166,6 +166,9 @@ def _steps(
         return matrix_steps(opcode, addresses[0])
     if opcode.startswith("tcgen05.alloc"):
         return [Touch("store", addresses[0], 4, lanes=1)]
+    if opcode.startswith("st.bulk"):
+        size = after(1)
+        return [Touch("store", addresses[0], size)] if isinstance(size, int) else None
     is_own = ".shared" in opcode and not re.search(r"cluster|\.async|\.bulk", opcode)
     bits = re.search(r"(?:\.v(\d))?\.b?[bsuf](\d+)(?:x(2))?$", opcode)
     if name in _KINDS and is_own and bits:
@@ -193,7 +196,8 @@ def barrier_steps(name: str, numbers: Sequence[Formula | None]) -> list[object] 
 
 
 def group_step(name: str, left: Formula) -> Groups:
-    return Groups("bulk" if ".bulk" in name else "cp.async", None if "commit" in name else left)
+    engine: Engine = "wgmma" if "wgmma" in name else "bulk" if ".bulk" in name else "cp.async"
+    return Groups(engine, None if "commit" in name else left)
 
 
 def mbarrier_steps(
@@ -228,7 +232,8 @@ def matrix_steps(name: str, address: Address) -> list[object] | None:
     return [Touch(kind, address, _ROW, lanes=rows * int(count[1]))]
 
 
-def matrix_by_descriptor(descriptor: Formula | None) -> Touch:
+def matrix_by_descriptor(descriptor: Formula | None, engine: Engine | None = None) -> Touch:
     """Only its first row's start is plain from the address, which counts 16 bytes in 14 bits."""
     start = combined("<<", combined("&", descriptor, 0x3FFF), 4)
-    return Touch("load", Address(start), _ROW, lanes=1, rest="the layout in a matrix descriptor")
+    rest = "the layout in a matrix descriptor"
+    return Touch("load", Address(start), _ROW, lanes=1, rest=rest, engine=engine)

@@ -44,6 +44,8 @@ class Touch(NamedTuple):
     """Each lane adds `width` times its number."""
     rest: str | None = None
     """What decides the other bytes that it touches."""
+    engine: Engine | None = None
+    """It goes on until the wave waits for this."""
 
 
 class AsyncCopy(NamedTuple):

@@ -151,7 +151,10 @@ def read_instruction(text: str) -> Instruction:
             operands += more
             if named:
                 modifiers = {**modifiers, **dict(named)}
-    return Instruction(mnemonic_of(written), operands, modifiers, dual)
+    form = mnemonic_of(written)
+    if modifiers and form.flow != "next":  # a label may be spelled like a flag, such as `done`
+        operands, modifiers = (*operands, *modifiers), _NO_MODIFIERS
+    return Instruction(form, operands, modifiers, dual)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -10,7 +10,7 @@ from ldsx.ir.integers import where, wrap
 from ldsx.ir.payloads import DirectLoad, Engine, Kind
 from ldsx.trace.events import Access, Control, Transfer
 from ldsx.trace.machine import Machine, control_by
-from ldsx.trace.semantics.addresses import address, switched_on, touch
+from ldsx.trace.semantics.addresses import address, bad_index, switched_on, touch
 from ldsx.trace.semantics.formulas import resolve
 from ldsx.trace.semantics.lanes import first_active
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
@@ -45,7 +45,11 @@ def _direct_load(instr: Instr, machine: Machine) -> Run:
         with machine.under(active, machine.control.joined(control)):
             engine: Engine = "copies" if load.per_lane else "memory"
             access = start_copy(machine, instr, engine, pointer, size, offset, load.asynchronous)
-        access.window = target.window if isinstance(target, View) else None
+        if isinstance(target, View):
+            access.window = target.window
+            if access.footprint and not target.map and len(indices) > 1:
+                access.bad_index = bad_index(target, indices, access.footprint.threads)
+                machine.note_indices(access, target, indices)
         access.data = tuple(each for n, each in enumerate(operands) if n not in load.destination)
         access.scopes = load.scopes
 

@@ -13,7 +13,21 @@ from ldsx.syntax.types import WORKGROUP
 from ldsx.trace.events import Access, GlobalAccess, Permute
 from ldsx.trace.machine import Machine
 from ldsx.trace.transfer import Run, transfer
-from ldsx.trace.values import FAR, ONE, ZERO, Int, Mask, Ptr, Remote, Unknown, Value, constant, plus
+from ldsx.trace.values import (
+    FAR,
+    ONE,
+    UNDEFINED,
+    ZERO,
+    Int,
+    Mask,
+    Ptr,
+    Remote,
+    Unknown,
+    Value,
+    Window,
+    constant,
+    plus,
+)
 
 
 @transfer("unread")
@@ -64,6 +78,23 @@ def _running(machine: Machine, lanes: Value) -> Mask | None:
         return machine.active
     own: Mask = machine.per_thread(lanes.value) != 0
     return own if machine.active is None else own & machine.active
+
+
+@transfer("lds_limit", 1)
+def _lds_limit(instr: Instr, machine: Machine) -> Run:
+    """Bounds the accesses that its instruction has just made."""
+
+    def run(m0: Value) -> None:
+        is_unset = m0 is UNDEFINED
+        limit = 0 if is_unset else constant(m0) % (1 << 32)
+        name = f"the LDS that M0 allows{' (nothing has set M0)' * is_unset}"
+        for event in reversed(machine.trace.events):
+            if not (isinstance(event, Access) and event.op is instr.op) or event.window:
+                break
+            base = machine.bases.get(event.buffer, 0) if event.buffer else 0
+            event.window = Window(name, -base, limit - base)
+
+    return run
 
 
 @transfer("issue", 0, 1)

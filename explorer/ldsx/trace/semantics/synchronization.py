@@ -16,8 +16,8 @@ from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
 from ldsx.trace.values import UNFOLLOWED, Mask, UndecidedError, Unknown, Value, constant, integer
 
-_WHOLE_WORKGROUP = 0xFFFF
-"""-1, in the 16 bits of the field."""
+_WHOLE_WORKGROUP, _CLUSTER = 0xFFFF, 0xFFFD
+"""-1 and -3, in the 16 bits of the field."""
 _MOST_NAMED = 16
 _OTHERS = Unknown("a barrier that other workgroups or a trap handler take part in")
 
@@ -49,12 +49,18 @@ def arrive(machine: Machine, instr: Instr, how: payloads.Barrier, value: Evaluat
         return
     elif number != _WHOLE_WORKGROUP:
         machine.record_opaque(instr, writes=False, why=_OTHERS)
+        if number == _CLUSTER:
+            machine.trace.cluster_barriers.append(_barrier_at(machine, instr, how))
         return
     if how.signals or how.waits:
-        place = machine.active, machine.alive, machine.control, machine.iteration
-        machine.trace.events.append(Barrier(instr, *place, how.signals, how.waits, how.convergent))
+        machine.trace.events.append(_barrier_at(machine, instr, how))
     else:
         machine.trace.events.append(WaveBarrier(instr, machine.active))
+
+
+def _barrier_at(machine: Machine, instr: Instr, how: payloads.Barrier) -> Barrier:
+    place = machine.active, machine.alive, machine.control, machine.iteration
+    return Barrier(instr, *place, how.signals, how.waits, how.convergent)
 
 
 def _named(

@@ -106,6 +106,9 @@ class Program:
                 arrive(machine, instr, step, given.value)
             case steps.Touch():
                 self._touch(step)
+            case steps.AsyncCopy("events"):  # all threads ask for one copy
+                with machine.under(machine.threads == 0, machine.control):
+                    self._copy(step)
             case steps.AsyncCopy():
                 self._copy(step)
             case steps.TensorCopy():
@@ -153,6 +156,18 @@ class Program:
             self._last_lanes = machine.active, count, lanes
         return lanes
 
+    def _giving_addresses(self, step: steps.Touch, pointer: Ptr) -> Mask | None:
+        """On sm_75, `ldmatrix` faults on a bad address even in a lane whose row it does not use."""
+        machine, lanes = self.machine, self._first_lanes(step.lanes or 0)
+        if machine.target.name != "sm_75":
+            return lanes
+        if not isinstance(pointer.offset, Int):
+            return machine.active
+        offsets = machine.per_thread(pointer.offset.value)
+        is_bad: Mask = (offsets % step.width != 0) | (offsets < 0)
+        is_bad |= offsets >= machine.target.limit
+        return lanes | (is_bad if machine.active is None else is_bad & machine.active)
+
     def _touch(self, step: steps.Touch) -> None:
         machine, instr, pointer = self.machine, self.instr, self._given.pointer(step.address)
         if step.by_lane:
@@ -161,10 +176,12 @@ class Program:
         # Lanes that move data together wait for each other, and no one of them owns its bytes.
         together = [events.WaveBarrier(instr, machine.active)] * bool(step.lanes)
         machine.trace.events += together
-        with machine.under(
-            self._first_lanes(step.lanes) if step.lanes else machine.active, machine.control
-        ):
-            touch(machine, instr, step.kind, pointer, step.width).part = step.part
+        active = self._giving_addresses(step, pointer) if step.lanes else machine.active
+        with machine.under(active, machine.control):
+            if step.engine:
+                start_copy(machine, instr, step.engine, pointer, step.width, kind=step.kind)
+            else:
+                touch(machine, instr, step.kind, pointer, step.width).part = step.part
             if step.rest:
                 self._more_bytes(step.kind, pointer, Unknown(step.rest))
         machine.trace.events += together
@@ -186,7 +203,7 @@ class Program:
             size, unsized = (
                 (Int(whole[1]), None) if whole and whole[1] else (Int(_SMALLEST_BOX), _BOX)
             )
-        elif step.engine == "bulk" and not isinstance(size, Int):
+        elif step.engine in ("bulk", "events") and not isinstance(size, Int):
             size, unsized = Int(_SMALLEST_BOX), as_unknown(size)
         offset, sampled = constant(given.value(step.offset)), integer(size).sampled
         barriers = given.barriers(step.barrier) if step.barrier else [(None, (), machine.active)]
