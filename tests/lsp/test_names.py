@@ -96,3 +96,13 @@ def test_a_symbol_may_take_a_name_that_another_module_has():
     names = names_of(Tree(text))
     assert names.clash(names.at(text.index("@f")), "@h") is None
     assert names.clash(names.at(text.index("@f")), "@g").start == text.index("@g")
+
+
+def test_a_search_finds_the_definition_in_a_huge_region():
+    ops = "".join(f"  %v{n + 1} = arith.addi %v{n}, %v{n // 2} : i32\n" for n in range(3000))
+    loop = "  scf.execute_region {\n    %v2500 = arith.constant 1 : i32\n    scf.yield\n  }\n"
+    text = f"func.func @f(%v0: i32) {{\n  // %v2500 = gone\n{loop}{ops}  return\n}}\n"
+    for wanted, place in (("%v2500", "%v2500 = arith.addi"), ("%v0", "%v0: i32")):
+        names = names_of(Tree(text))
+        use = names.at(text.index(f"addi {wanted},") + len("addi %"))
+        assert names.definition(use).name.start == text.index(place)

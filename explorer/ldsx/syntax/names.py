@@ -6,7 +6,7 @@ Nothing is indexed up front: a query reads only the regions around its offset.
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -34,6 +34,7 @@ _VALUES = re.compile(rf"//.*|{STRING}|({VALUE})")
 _QUALIFIERS = re.compile(rf"(?:{SYMBOL}\s*::\s*)+$")
 _CONTEXT = 4096
 """How much of a very long line is read to place a name."""
+_WORTH_A_SEARCH, _MOST_SEARCHES = 2000, 8
 
 
 class Name(NamedTuple):
@@ -73,6 +74,7 @@ class Names:
         self.tree = tree
         self._tops: dict[Chunk, _Scope] = {}
         self._locals: dict[Region, dict[str, Op | Block]] = {}
+        self._searches_left = _MOST_SEARCHES
         self._symbols: dict[Region, dict[str, Op]] = {}
         self._aliases: dict[Chunk, dict[str, Span]] = {}
 
@@ -229,6 +231,19 @@ class Names:
             self._locals[region] = table
         return table
 
+    def _home(self, text: str, scope: _Scope) -> Op | Block | None:
+        """A huge region's table would cost the first query after an edit more than a search."""
+        region, (at, end) = scope.region, scope.extent
+        ops = region[0].ops if len(region) == 1 and not region[0].label else ()
+        while len(ops) > _WORTH_A_SEARCH and self._searches_left and region not in self._locals:
+            self._searches_left -= 1
+            if (at := self.tree.text.find(f"{text} = ", at + 1, end)) < 0:
+                break
+            op = ops[bisect_right(ops, at, key=self.tree.offset) - 1]
+            if text in op.results:
+                return op
+        return self._local_table(region).get(text)
+
     def _local(self, name: Name) -> Definition | None:
         """MLIR forbids shadowing, so an op's head binds each name that is not yet defined."""
         scopes = self._scopes(name.start)
@@ -238,7 +253,7 @@ class Names:
         for scope in scopes:
             owner = scope.owner
             in_head = owner is not None and name.start < self._head_end(scope)
-            if not in_head and (home := self._local_table(scope.region).get(name.text)):
+            if not in_head and (home := self._home(name.text, scope)):
                 found = self._declared(name.text, home, scope)
                 is_later = maybe_bound and found.name >= maybe_bound.name
                 return maybe_bound if is_later and len(scope.region) == 1 else found

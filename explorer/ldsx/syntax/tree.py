@@ -125,24 +125,40 @@ class Tree:
         self.flaws.sort(key=lambda flaw: self.offset(flaw.span))
 
     def _reread(self, old: Tree) -> None:
-        """Cut anew only between the nearest function or chunk lines that are unchanged."""
+        """Cut anew only between the nearest cuts that the edit cannot have moved."""
         start, old_end, new_end = self.change
         first = max(0, bisect_left(old._starts, old.text.rfind("\n", 0, start) + 1) - 1)
+        last = bisect_right(old._starts, old_end)
+        near = first, last
         while old._cuts[first] is _Cut.MILESTONE:
             first -= 1
-        last = bisect_right(old._starts, old_end)
         while last < len(old._cuts) and old._cuts[last] is _Cut.MILESTONE:
             last += 1
+        is_inside = first < near[0] and near[1] < last
+        if is_inside := is_inside and self._stays_long(old, first, last):
+            first, last = near
         later = [each + new_end - old_end for each in old._starts[last:]]
         self._readings, self._starts = old._readings[:first], old._starts[:first]
         self._cuts = old._cuts[:first]
         end = later[0] if later else len(self.text)
-        self._read(old._starts[first], end, old._cuts[first], old._readings[first:last])
+        known = old._readings[first:last]
+        self._read(old._starts[first], end, old._cuts[first], known, is_inside)
         self._readings += old._readings[last:]
         self._starts += later
         self._cuts += old._cuts[last:]
 
-    def _read(self, start: int, end: int, first: _Cut, known: list[_Reading]) -> None:
+    def _stays_long(self, old: Tree, first: int, last: int) -> bool:
+        """The function of these pieces is long after the edit too, which did not split it."""
+        edited = self.change.lines_in(self.text)
+        if ".func" in edited or "// -----" in edited:
+            return False
+        end = old._starts[last] if last < len(old._starts) else len(old.text)
+        return end - old._starts[first] + len(self.text) - len(old.text) > _LONG_PIECE
+
+    def _read(
+        self, start: int, end: int, first: _Cut, known: list[_Reading], is_inside: bool = False
+    ) -> None:
+        """`is_inside` says that all of this text lies within one long function."""
         reader = read_mlir
         if self.language == "llvm":
             from ldsx.syntax.llvm.reader import read_llvm_ir
@@ -155,7 +171,8 @@ class Tree:
         spare: dict[str, list[_Reading]] = {}
         for reading in reversed(known):
             spare.setdefault(reading.piece.text, []).append(reading)
-        for low, high, cut in self._pieces(start, end):
+        between = ((*each, _Cut.MILESTONE) for each in self._cut(start, end, *_MILESTONE))
+        for low, high, cut in between if is_inside else self._pieces(start, end):
             text = self.text[low:high]
             own_reader = reader if self._parts.get(low, True) else _read_prose
             self._readings.append(
@@ -283,6 +300,13 @@ class Tree:
         """The first and last line of an op's whole text."""
         start, end = self.extent(op)
         return self.position(start)[0], self.position(end)[0]
+
+    @property
+    def longest_function(self) -> int:
+        """In characters, with what follows it up to the next."""
+        cuts = zip(self._starts, self._cuts, strict=True)
+        starts = [start for start, cut in cuts if cut is not _Cut.MILESTONE]
+        return max(end - start for start, end in pairwise([*starts, len(self.text)]))
 
     @property
     def line_count(self) -> int:

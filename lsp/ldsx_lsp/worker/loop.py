@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import pickle
 import queue
@@ -159,6 +158,5 @@ def main() -> None:
     purpose = sys.argv[1]
     if purpose == "analysis" and sys.platform != "win32":
         os.nice(_NICENESS)  # the server and the verifier come first
-    gc.set_threshold(10_000, 5, 4)  # by default, a fifth of a large check goes on collecting
     spell_settings_with(in_editor)
     _Loop(purpose).run()

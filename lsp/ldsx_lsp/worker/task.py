@@ -12,6 +12,7 @@ from ldsx.base.settings import spell_settings_with
 from ldsx.session import Session
 from ldsx_lsp.settings import in_editor
 from ldsx_lsp.snapshot import Json, Snapshot, Source
+from ldsx_lsp.worker.collector import suit_collector_to
 
 if TYPE_CHECKING:
     from ldsx import Kernel
@@ -43,6 +44,7 @@ class Task:
             known = self.snapshots.get(self.source.uri)
             if known is None or known.source != self.source:
                 known = self.snapshots[self.source.uri] = Snapshot(self.source, known)
+                suit_collector_to(known)
             spell_settings_with(partial(in_editor, comment=known.comment))
             self._snapshot = known
         return self._snapshot
