@@ -117,7 +117,10 @@ def check_dynamic_size(analysis: Analysis) -> Iterator[Problem]:
     if not analysis.layout.uses_dynamic:
         return
     if (given := kernel.options.dynamic) is not None:
-        yield from _compare(analysis, kernel.op, given, kernel.options.dynamic_source)
+        giver = kernel.options.dynamic_source
+        # A launch in host code has no place in this text, so the access that overruns stands in.
+        overrun = dynamic_need(analysis).op if giver == "launch" else None
+        yield from _compare(analysis, overrun or kernel.op, given, giver)
     elif kernel.triton_bytes is not None:
         place = kernel.module.op or kernel.op
         yield from _compare(analysis, place, kernel.triton_bytes, "ttg.shared")

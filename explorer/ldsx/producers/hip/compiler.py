@@ -25,7 +25,9 @@ from ldsx.toolchain.workers import Exit
 _OWN_HEADERS = f"-isystem{Path(__file__).with_name('include')}"
 _OWN_RUNTIME = "--include=hip/hip_runtime.h"
 """Clang's wrappers of the C++ library need it first."""
-_NEW_PTX = ("--cuda-feature=+ptx85",)
+_PTX = "--cuda-feature=+ptx"
+_FIRST_PTX = {"sm_88": 90, "sm_100": 86, "sm_103": 88, "sm_120": 87}
+_USUAL_PTX = 85
 """With no CUDA to go by, clang assumes a PTX that is too old for most builtins."""
 _WAVE_SIZE = "__AMDGCN_WAVEFRONT_SIZE"
 _MOST_ATTEMPTS = 10
@@ -79,7 +81,10 @@ class Compiler:
 
     def with_own_headers(self) -> Compiler:
         """They come after the user's own folders, and before the system's."""
-        return self.adding(*self.leaving_out, _OWN_HEADERS, *_NEW_PTX * (self.language == "cuda"))
+        version = _FIRST_PTX.get(self.chip.rstrip("af"), _USUAL_PTX)
+        version = max(version, _FIRST_PTX["sm_103"]) if self.chip.endswith("f") else version
+        ptx = [f"{_PTX}{version}"] * (self.language == "cuda")
+        return self.adding(*self.leaving_out, _OWN_HEADERS, *ptx)
 
     def device_ir(self, text: str) -> Exit:
         if self.language == "cl":
@@ -183,7 +188,7 @@ def _next_attempts(
         return
     later = chips[chips.index(compiler.chip) + 1 :]
     if compiler.language == "cuda" and "__builtin_amdgcn_" in errors and later:
-        own = tuple(each for each in flags if each not in (*compiler.leaving_out, *_NEW_PTX))
+        own = tuple(e for e in flags if e not in compiler.leaving_out and not e.startswith(_PTX))
         yield replace(compiler, language="hip", chip=later[0], flags=own).with_own_headers()
     elif "needs target feature" in errors and later and compiler.language != "cuda":
         yield replace(compiler, chip=later[0])
