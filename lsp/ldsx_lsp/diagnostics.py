@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import re
 import sys
@@ -15,6 +16,7 @@ from ldsx.base.errors import PlacedError
 from ldsx.session import NOTES, QUICK, THOROUGH
 from ldsx_lsp.connection import Connection
 from ldsx_lsp.snapshot import Json, Snapshot
+from ldsx_lsp.wire import Encoded
 from ldsx_lsp.worker.messages import CheckedKernel, Position
 from ldsx_lsp.workers import WorkerLostError
 
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 _QUERY_SECONDS = 0.0005
 """A completion or hover that comes with an edit goes first."""
-_TYPING_SECONDS, _COMPILING_SECONDS = 0.015, 0.3
+_TYPING_SECONDS, _COMPILING_SECONDS = 0.01, 0.3
 _PROVING_SECONDS, _NOTES_SECONDS = 0.1, 0.5
 """How long typing must pause before those stages start."""
 _GRACE_SECONDS = 0.4
@@ -46,7 +48,7 @@ class Diagnostics:
         """Of the kernels that have findings, by where each starts."""
         self._shown: tuple[list[Json], int] | None = None
         """The quick diagnostics last sent, and how many LDS ones went with them."""
-        self._sent: list[Json] | None = None
+        self._sent: tuple[list[Json], list[str]] | None = None
         """What the client has for this version."""
         self._verified = self._analysed = self._had_later_findings = False
         self._news = asyncio.Event()
@@ -66,9 +68,9 @@ class Diagnostics:
         """What those were when each kernel was checked, in the order of checking."""
         self._final: set[Position] = set()
         """The kernels whose verdicts will not change."""
-        self._first: list[Json] | None = None
+        self._first: list[str] | None = None
         """The findings of the quick stage, once it is over."""
-        self._failure: list[Json] = []
+        self._failure: list[str] = []
         self._quick, self._sent, self._verified, self._analysed = None, None, False, False
         self._is_done = False
         edited = previous is not None
@@ -92,7 +94,7 @@ class Diagnostics:
             self._timer.cancel()
             self._timer = None
 
-    async def pull(self) -> list[Json]:
+    async def pull(self) -> Encoded:
         """A client that can be told to ask again gets errors early; any other waits for all."""
         loop, can_refresh = asyncio.get_running_loop(), self._server.can_refresh_diagnostics
         deadline = loop.time() + _PULL_SECONDS
@@ -241,7 +243,7 @@ class Diagnostics:
                     retries -= 1
                     continue
                 note = Finding("not-analysed", "warning", None, "", 1, 1, f"not analysed: {error}")
-                self._failure = [snapshot.diagnostic(note)]
+                self._failure = [snapshot.encoded(note)]
                 break
             for each in checked:
                 self._checked[each.position], self._judged_with[each.position] = each, rejections
@@ -269,7 +271,7 @@ class Diagnostics:
             self._timer.cancel()
             self._timer = None
         self._news.set()
-        if self._quick is None or self._quick + self._lds() == self._sent:
+        if self._quick is None or (self._quick, self._lds()) == self._sent:
             return
         if not self._server.pulls_diagnostics:
             params = {"uri": self._uri, "version": self._version}
@@ -280,14 +282,21 @@ class Diagnostics:
             self._sent = None
             self._server.request("workspace/diagnostic/refresh")
 
-    def _lds(self) -> list[Json]:
-        groups = (self._groups[position] for position in sorted(self._groups))
+    def _lds(self) -> list[str]:
+        groups = filter(self._stands, (self._groups[position] for position in sorted(self._groups)))
         return self._failure + [each for group in groups for each in group.diagnostics]
 
-    def _take(self) -> list[Json]:
+    def _stands(self, group: CheckedKernel) -> bool:
+        """The verifier has rejected nothing in it since it was checked."""
+        if self._judged_with.get(group.position, self.rejections) == self.rejections:
+            return True
+        spans, lines = group.rests_on or [(0, sys.maxsize)], [e.line for e in self.rejections]
+        return not any(low <= line <= high for low, high in spans for line in lines)
+
+    def _take(self) -> Encoded:
         quick, lds = self._quick or [], self._lds()
-        self._shown, self._sent = (quick, len(lds)), quick + lds
-        return self._sent
+        self._shown, self._sent = (quick, len(lds)), (quick, lds)
+        return Encoded([*map(json.dumps, quick), *lds])
 
 
 def _log_failure(task: asyncio.Task[None]) -> None:

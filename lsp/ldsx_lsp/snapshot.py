@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -205,6 +206,9 @@ class Snapshot:
 
     def line_range(self, line: int) -> Json:
         return self.range(*self._on_line(line, 1))
+
+    def encoded(self, finding: Finding) -> str:
+        return json.dumps(self.diagnostic(finding))
 
     def diagnostic(self, finding: Finding) -> Json:
         diagnostic = {

@@ -7,9 +7,12 @@ would have to import them.
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import stat
 import sys
+import uuid
+from dataclasses import dataclass
 from typing import Any
 
 from lsprotocol import types
@@ -24,8 +27,16 @@ from pygls.protocol import (
 
 REQUEST_FAILED = types.LSPErrorCodes.RequestFailed.value
 
+_STAND_IN = uuid.uuid4().hex
 _BUFFER_BYTES = 1 << 24
 _LEFT_TO_PYGLS = (types.INITIALIZE, types.SHUTDOWN, types.EXIT, types.CANCEL_REQUEST)
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """An array of JSON texts. Encoding thousands of diagnostics anew would slow every edit."""
+
+    items: list[str]
 
 
 class _InTurn(asyncio.StreamReader):
@@ -93,6 +104,21 @@ class PlainProtocol(LanguageServerProtocol):
         if "id" in data:
             return JsonRPCRequestMessage(data["id"], method, version, data.get("params") or {})
         return JsonRPCNotification(method, version, data.get("params") or {})
+
+    def _send_data(self, data: Any) -> None:
+        arrays: list[Encoded] = []
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Encoded):
+                arrays.append(value)
+                return _STAND_IN
+            return self._serialize_message(value)
+
+        body = json.dumps(data, default=plain)
+        for each in arrays:
+            body = body.replace(f'"{_STAND_IN}"', f"[{','.join(each.items)}]", 1)
+        assert self.writer
+        self.writer.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
 
     def _serialize_message(self, data: Any) -> dict[str, Any]:
         if isinstance(data, JsonRPCResponseMessage):

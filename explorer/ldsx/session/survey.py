@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -52,6 +53,7 @@ class Survey:
         self._kept, self._footings = kept, Footings()
         if kept is not None:
             self._borrow(kept)
+        self._borrowed = set(self._checks)
 
     def _borrow(self, kept: KeptChecks) -> None:
         for kernel in self.kernels:
@@ -71,6 +73,8 @@ class Survey:
 
     def nearest_first(self, line: int) -> list[Kernel]:
         def distance(kernel: Kernel) -> int:
+            if kernel in self._borrowed:
+                return sys.maxsize  # it costs nothing, so its turn does not matter
             first, last = kernel.tree.line_span(kernel.op)
             return max(first - line, line - last, 0)
 

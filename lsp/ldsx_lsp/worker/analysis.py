@@ -23,7 +23,7 @@ def check(task: Task) -> tuple[list[CheckedKernel], int]:
     for each in survey.advance(rest, answers.SLICE_SECONDS, task.params["stage"]):
         report, known = judge.kernel_report(each), snapshot.reported.get(each.position)
         if not (known and known[0] is each and known[1] == report):
-            diagnostics = list(map(snapshot.diagnostic, report.findings))
+            diagnostics = list(map(snapshot.encoded, report.findings))
             rests_on = each.lines if diagnostics else None
             (own,) = report.kernels
             verdict = answers.verdict_fields(own), VERDICTS[own.verdict][0]

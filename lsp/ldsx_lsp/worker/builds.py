@@ -49,7 +49,7 @@ def without_builds(task: Task, error: LdsxError) -> Any:
 def _unchecked(task: Task, line: int, why: str) -> CheckedKernel:
     note = Finding("not-analysed", "note", None, task.source.name, line, 1, f"not analysed: {why}")
     verdict = {"verdict": "incomplete", "requires": (), "reasons": (why,)}
-    return CheckedKernel((line, 0), None, [task.snapshot.diagnostic(note)], verdict, "")
+    return CheckedKernel((line, 0), None, [task.snapshot.encoded(note)], verdict, "")
 
 
 def _notice(task: Task, line: int, why: str) -> Json:
@@ -74,7 +74,7 @@ def check(task: Task, overview: Overview) -> tuple[list[CheckedKernel], int]:
 
 
 def _checked(task: Task, overview: Overview, group: list[PlacedKernel]) -> CheckedKernel:
-    diagnostics = list(map(task.snapshot.diagnostic, overview.findings(group)))
+    diagnostics = list(map(task.snapshot.encoded, overview.findings(group)))
     tally = overview.tally(group)
     said = [VERDICTS[word][0] + f" ({count})" * (len(tally) > 1) for word, count in tally.items()]
     verdict = answers.verdict_fields(overview.report(overview.worst(group)).kernels[0])

@@ -56,7 +56,8 @@ class CheckedKernel(NamedTuple):
     position: Position
     rests_on: list[tuple[int, int]] | None
     """The lines of the functions that its findings depend on; None for any."""
-    diagnostics: list[Json]
+    diagnostics: list[str]
+    """Each as JSON."""
     verdict: Json
     """The fields `verdict`, `requires` and `reasons` of a status."""
     said: str
