@@ -152,7 +152,7 @@ class Document:
         if kernel.name in self._known:
             known = self._known[kernel.name]
             if known.assume and _departs_from(known, kernel.with_options(options)):
-                known = replace(known, values=(), assume=())
+                known = replace(known, values=(), assume=(), derived=())
             options = options.over(known)
         return kernel if options is kernel.options else replace(kernel, options=options)
 

@@ -64,13 +64,15 @@ def test_an_inlined_helper_is_no_kernel_unless_no_kernel_has_its_lds():
     assert names(llvm_kernel(STORE, helper.format("other") + other)) == ["k", "peek"]
 
 
-@pytest.mark.parametrize(("axis", "is_below"), [("x", True), ("y", False)])
-def test_a_workgroups_id_is_below_the_grids_size(axis, is_below):
-    """The id along y need not be. The size is then a remainder, and one over 257 overruns."""
+@pytest.mark.parametrize(
+    ("axis", "otherwise", "verdict"), [("x", 1, "proved"), ("y", 9, "proved"), ("y", 1, None)]
+)
+def test_a_workgroups_id_is_below_the_grids_size(axis, otherwise, verdict):
+    """The id along y need not be. Word 9 is a remainder, which is 0, and word 1 may be any size."""
     source = """KERNEL k(float *out) {
       __shared__ float s[256];
       auto *hidden = (const unsigned *)__builtin_amdgcn_implicitarg_ptr();
-      int size = ((const unsigned short *)hidden)[ID() < hidden[0] ? 6 : 9];
+      int size = ((const unsigned short *)hidden)[ID() < hidden[0] ? 6 : OTHERWISE];
       s[T] = out[T];
       sync();
       for (int width = size / 2; width > 0; width >>= 1) {
@@ -79,9 +81,11 @@ def test_a_workgroups_id_is_below_the_grids_size(axis, is_below):
       }
       out[T] = s[0];
     }"""
-    text = hip(source, "-O2", f"-DID=__builtin_amdgcn_workgroup_id_{axis}")
+    text = hip(
+        source, "-O2", f"-DID=__builtin_amdgcn_workgroup_id_{axis}", f"-DOTHERWISE={otherwise}"
+    )
     (checked,) = Document(text).check().kernels
-    assert ((checked.verdict, checked.requires) == ("proved", ())) == is_below
+    assert (checked.verdict, checked.requires) == (verdict or "incomplete", ())
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

@@ -61,6 +61,32 @@ def test_a_kernel_whose_address_is_taken_may_get_any_values(source):
     assert outcome(source, host)[0] == "faulty"
 
 
+@pytest.mark.parametrize(("first", "verdict"), [(1, "proved"), (0, "faulty")])
+def test_a_loop_s_counter_is_at_least_its_start(source, first, verdict):
+    text = f"""{HEAD}__global__ void k(int *out, int step) {{
+      __shared__ int s[256];
+      s[threadIdx.x] = *out;
+      if (step) __syncthreads();
+      out[threadIdx.x] = s[255 - threadIdx.x];
+    }}
+    void host(int *out, int n) {{ for (int i = {first}; i < n; ++i) k<<<1, 256>>>(out, i); }}"""
+    assert Document.open(source(text)).check().kernels[0].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("steps", "verdict"), [("32 - __builtin_clz(n)", "tested"), ("m", "faulty")]
+)
+def test_no_value_is_blamed_that_the_host_may_never_compute(source, steps, verdict):
+    text = f"""{HEAD}__global__ void k(int *out, int n, int steps) {{
+      __shared__ int s[256];
+      s[threadIdx.x] = *out;
+      if (steps != 40) __syncthreads();
+      out[threadIdx.x] = s[255 - threadIdx.x] + n;
+    }}
+    void host(int *out, int n, int m) {{ k<<<1, 256>>>(out, n, {steps}); }}"""
+    assert Document.open(source(text)).check().kernels[0].verdict == verdict
+
+
 def test_a_dynamic_size_goes_with_its_own_launch_s_arguments(source):
     text = f"""{HEAD}__global__ void k(int *out, int n) {{
       extern __shared__ int s[];
@@ -71,3 +97,45 @@ def test_a_dynamic_size_goes_with_its_own_launch_s_arguments(source):
     void host(int *out) {{ k<<<1, 256, 64>>>(out, 16); k<<<1, 256, 1024>>>(out, 256); }}"""
     (kernel,) = Document.open(source(text)).check().kernels
     assert (kernel.verdict, kernel.requires) == ("proved", ("dynamic LDS >= 1024",))
+
+
+@pytest.mark.parametrize(
+    ("array", "index", "block"),
+    [
+        ("[64]", "[threadIdx.x]", (64, 1, 1)),
+        ("[16][16]", "[threadIdx.y][threadIdx.x]", (16, 16, 1)),
+        ("[512]", "[threadIdx.x]", (512, 1, 1)),
+    ],
+)
+def test_with_no_launch_a_block_that_fits_the_arrays_is_assumed(source, array, index, block):
+    text = f"""{HEAD}__global__ void k(int *out) {{
+      __shared__ int s{array};
+      s{index} = *out; __syncthreads();
+      out[threadIdx.x] = ((int *)s)[sizeof s / 4 - 1 - threadIdx.x];
+    }}"""
+    document = Document.open(source(text))
+    assert (document.map().block, document.map().block_assumed) == (block, True)
+    assert document.check().kernels[0].verdict == "proved"
+
+
+def test_no_block_is_chosen_for_hiding_a_race(source):
+    text = f"""{HEAD}__global__ void k(int *out) {{
+      __shared__ int s[256];
+      s[threadIdx.x] = *out; out[threadIdx.x] = s[blockDim.x - 1 - threadIdx.x];
+    }}"""
+    assert Document.open(source(text)).check().kernels[0].verdict == "faulty"
+
+
+@pytest.mark.parametrize(("scope", "verdict"), [(1, "proved"), (4, "faulty")])
+def test_the_device_library_s_fence_needs_no_library(source, scope, verdict):
+    """Scope 1 is the workgroup, and 4 is only the wave."""
+    text = f"""{HEAD}extern "C" __device__ void __atomic_work_item_fence(unsigned, int, int);
+    __global__ void k(int *out) {{
+      __shared__ int s[256];
+      s[threadIdx.x] = *out;
+      __atomic_work_item_fence(1, 3, {scope});
+      __builtin_amdgcn_s_barrier();
+      __atomic_work_item_fence(1, 2, {scope});
+      out[threadIdx.x] = s[255 - threadIdx.x];
+    }}"""
+    assert Document.open(source(text)).check().kernels[0].verdict == verdict

@@ -52,6 +52,10 @@ class Options:
     assume: tuple[str, ...] = field(default=(), repr=False)
     """Conditions that the arguments meet, such as `n % 256 == 0`."""
     own_launch: OwnLaunch | None = field(default=None, repr=False)
+    derived: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
+    """Arguments that the launches compute from others, so that few of their values ever occur."""
+    likely_block: Dim3 | None = field(default=None, repr=False, kw_only=True)
+    """A producer's guess. It is assumed, where nothing gives a block."""
 
     def __post_init__(self) -> None:
         for name, size in (("block", self.block), ("grid", self.grid)):
@@ -81,6 +85,8 @@ class Options:
             (fallback if self.dynamic is None else self).dynamic_source,
             tuple(dict.fromkeys(fallback.assume + self.assume)),
             self.own_launch or fallback.own_launch,
+            derived=self.derived or fallback.derived,
+            likely_block=self.likely_block or fallback.likely_block,
             redundant_barriers=self.redundant_barriers or fallback.redundant_barriers,
         )
 

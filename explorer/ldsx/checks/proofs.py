@@ -100,17 +100,29 @@ class Required(Fact):
             for end, n in (("least", self.low), ("most", self.high))
             if n is not None
         ]
-        subject = f"%{self.name}" + ", which is loaded from memory," * bool(self.load)
-        return f"{subject} must be {' and '.join(ends)}, or this leaves {room_phrase(self.room)}"
+        subject = f"%{self.name}" + ", which comes from memory," * bool(self.load)
+        return f"{subject} must be {' and '.join(ends)}, or {self._otherwise()}"
+
+    def _otherwise(self) -> str:
+        return f"this leaves {room_phrase(self.room)}"
 
     def notes(self) -> Iterable[Note]:
-        return [(self.load, f"%{self.name} is loaded here")] if self.load else []
+        return [(self.load, f"%{self.name} comes from here")] if self.load else []
 
     def requirement(self) -> str:
         name = spelled(self.name)
         if self.high is None:
             return f"{name} >= {self.low}"
         return f"{self.low} <= " * (self.low is not None) + f"{name} <= {self.high}"
+
+
+class UsualSize(Required):
+    """An argument must not be negative, or huge."""
+
+    fault: str
+
+    def _otherwise(self) -> str:
+        return f"ldsx cannot rule out {_FAULTS.get(self.fault, self.fault)}"
 
 
 class NeedsDynamic(Fact):

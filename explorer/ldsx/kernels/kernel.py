@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Dim3, Options
@@ -26,6 +27,9 @@ from ldsx.syntax.locations import argument_origin, origin_of
 from ldsx.syntax.ops import Op, Span
 from ldsx.syntax.tree import Tree
 from ldsx.syntax.types import Type
+
+if TYPE_CHECKING:
+    from ldsx.ir.demand import Demand
 
 _WRAPPER, _BODY = "_mlir_ciface_", "__clang_ocl_kern_imp_"
 """Prefixes of the functions that a compiler makes beside a kernel, to call it or hold its body."""
@@ -121,6 +125,15 @@ class Kernel:
     def bodies(self) -> list[Body]:
         """Its own body, then its callees'."""
         return [self.body, *self.callees]
+
+    @cached_property
+    def demands(self) -> dict[Instr, Demand]:
+        """Its loads of which some threads may make no use."""
+        from ldsx.ir.demand import demands_in
+
+        bodies = [] if self.is_machine_code else self.bodies
+        regions = (region for body in bodies for region in body.root.regions[:1] if region)
+        return {load: how for each in regions for load, how in demands_in(each).items()}
 
     def body_with(self, op: Op) -> Body:
         """Its own body, or the callee's, that is or holds an op."""
@@ -232,7 +245,8 @@ class Kernel:
 
     @cached_property
     def block(self) -> Dim3:
-        return self._known_block or configuration.assumed_block(self.bodies, self.attributes)
+        likely = self._known_block or self.options.likely_block
+        return likely or configuration.assumed_block(self.bodies, self.attributes)
 
     @property
     def threads(self) -> int:

@@ -21,7 +21,7 @@ from ldsx.prove.running.exploration import Exploration
 from ldsx.syntax.ops import Op
 from ldsx.trace.scenario import Data, Datum
 
-_LARGEST = 1 << 24
+LARGEST_TRIED = 1 << 24
 """A fault that needs a greater value is most likely an overflow, which no run would bear out."""
 _MOST_SMALL_DATA = 4
 
@@ -52,7 +52,7 @@ def candidate_for(
     for symbol in sorted(_arguments(question), key=lambda each: not is_of_grid(each.symbol.name)):
         least = question.least(symbol, 0)
         least = -1 if least is None and symbol.bits == 1 else least
-        if least is None or least > _LARGEST:
+        if least is None or least > LARGEST_TRIED:
             return None
         chosen[symbol] = table.constant(least)
         question.require(compare("eq", symbol, chosen[symbol]))

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 
 from ldsx.checks.problems import Problem
-from ldsx.checks.proofs import COUNTS_ARRIVALS, GaveUp, NeedsDynamic, NotRuledOut, Proof, Required
+from ldsx.checks.proofs import (
+    COUNTS_ARRIVALS,
+    GaveUp,
+    NeedsDynamic,
+    NotRuledOut,
+    Proof,
+    Required,
+    UsualSize,
+)
 from ldsx.checks.replays import overruns_with
 from ldsx.checks.rules.alignment import check_promises
 from ldsx.checks.rules.transfers import check_transfers
@@ -18,37 +26,55 @@ from ldsx.prove.expressions.solver import Solver
 from ldsx.prove.expressions.terms import GaveUpError, Term
 from ldsx.prove.extents import Extents
 from ldsx.prove.races import Races
-from ldsx.prove.requirements import Requirements
+from ldsx.prove.requirements import Range, Requirements, Subject
 from ldsx.prove.running.exploration import Exploration, Walked
 from ldsx.prove.running.paths import Forks, Path
 from ldsx.prove.unwritten import Unwritten
+from ldsx.prove.usual_sizes import ranges_against
 from ldsx.prove.witnesses import findings, on_every_path
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Barrier, Handoff, Opaque
 
 _PATIENCES = 1, 3
+_MOST_NARROWINGS = 3
+_OF_READS = "race", "uninitialized-read"
 _STEPS_AFTER_AN_ALARM = _STEPS_FOR_WITNESSES = 2_000_000
 _STEPS_TO_TRY_AGAIN = 4_000_000
 
 
 def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
     """A second attempt runs more trips of each loop one by one, and remembers more of them."""
-    exploration = Exploration(analysis, Solver())
-    proofs = []
+    solver, proofs = Solver(), []
     for patience in _PATIENCES:
-        exploration.run(patience)
-        attempt = _Attempt(analysis, exploration)
+        attempt = _Attempt(analysis, Exploration(analysis, solver).run(patience))
         proofs.append(proof := attempt.conclude(wants_witnesses))
-        if (
-            not proof.doubts
-            or proof.faults
-            or not proof.is_whole
-            or not attempt.may_be_too_general()
-        ):
+        if not proof.doubts or proof.faults or not proof.is_whole:
             break
-        exploration.solver.allow(_STEPS_TO_TRY_AGAIN)
+        solver.allow(_STEPS_TO_TRY_AGAIN)
+        may_be_too_general = attempt.may_be_too_general()
+        if narrower := _narrower_proof(attempt, patience):
+            return narrower
+        if not may_be_too_general:
+            break
+        solver.allow(_STEPS_TO_TRY_AGAIN)
     return proof if proof.faults or not proof.doubts else proofs[0]
+
+
+def _narrower_proof(attempt: _Attempt, patience: int) -> Proof | None:
+    """Without the reads whose data is dropped, and then without negative and huge sizes."""
+    analysis, exploration = attempt.analysis, attempt.exploration
+    for _ in range(_MOST_NARROWINGS):
+        ops = {op for each in attempt.alarms if each.code in _OF_READS for op in each.ops}
+        if attempt.is_inside and not exploration.on_demand and analysis.with_loads_on_demand(ops):
+            exploration = Exploration(analysis, exploration.solver, on_demand=True).run(patience)
+        elif not attempt.require_usual_sizes():
+            return None
+        attempt = _Attempt(analysis, exploration, attempt.requirements.ranges)
+        if (proof := attempt.conclude(wants_witnesses=False)).holds or not proof.is_whole:
+            return proof if proof.holds else None
+        exploration.solver.allow(_STEPS_AFTER_AN_ALARM)
+    return None
 
 
 def _is_vague(address: Term) -> bool:
@@ -56,9 +82,13 @@ def _is_vague(address: Term) -> bool:
 
 
 class _Attempt:
-    def __init__(self, analysis: Analysis, exploration: Exploration) -> None:
+    def __init__(
+        self, analysis: Analysis, exploration: Exploration, ranges: Mapping[Subject, Range] = {}
+    ) -> None:
+        """`ranges` are required from the start."""
         self.analysis, self.exploration = analysis, exploration
         self.requirements = Requirements(exploration.solver, exploration.arguments.assumed())
+        self.requirements.ranges.update(ranges)
         self.extents = Extents(analysis, self.requirements)
         self.doubts: dict[object, Problem] = {}
         self.alarms: list[Alarm] = []
@@ -93,6 +123,20 @@ class _Attempt:
         vague = {use.access.op for use in uses if _is_vague(use.address)} - settled
         decided = frozenset(analysis.sites.keys() - vague)
         return Proof(faults, list(self._required()), doubts, decided, settled, is_whole=True)
+
+    @property
+    def is_inside(self) -> bool:
+        """Every access stays inside its buffer, and is aligned."""
+        codes = {each.code for each in self.alarms}
+        return self._is_bounded and codes.isdisjoint(("out-of-bounds", "misaligned"))
+
+    def require_usual_sizes(self) -> bool:
+        """Whether that rules out every alarm."""
+        before = dict(self.requirements.ranges)
+        with suppress(GaveUpError):
+            is_enough = ranges_against(self.alarms, self.requirements)
+            return is_enough and before != self.requirements.ranges
+        return False
 
     def _faults(self, is_whole: bool) -> list[Problem]:
         analysis, exploration = self.analysis, self.exploration
@@ -160,7 +204,7 @@ class _Attempt:
         for name, own in list(ranges.items()):
             past = [[own.high + 1, own.high + 2, own.high + 3]] if own.high is not None else []
             past += [[own.low - 1, 0]] if own.low else []
-            for first, *further in past if isinstance(name, str) else ():
+            for first, *further in past if isinstance(name, str) and own.access else ():
                 overruns = partial(overruns_with, self.analysis, own.name)
                 if overruns(first) and False in map(overruns, further):
                     del ranges[name]
@@ -168,7 +212,7 @@ class _Attempt:
                         "eq", self.exploration.arguments.symbols[own.name], table.constant(first)
                     )
                     start = Path(Forks(table, self.exploration.solver), ())
-                    yield Alarm("out-of-bounds", (own.use.access.op,), start, [is_it])
+                    yield Alarm("out-of-bounds", (own.op,), start, [is_it])
                     break
 
     def _note(self, alarms: Iterable[Alarm]) -> None:
@@ -203,7 +247,10 @@ class _Attempt:
         sizes = [] if self._stopped else self.extents.sizes
         sizing = {name for size in sizes for name, _ in size.slopes}
         for subject, wanted in self.requirements.ranges.items():
-            access = wanted.use.access
+            if not (access := wanted.access):
+                fact = UsualSize(None, wanted.name, wanted.low, wanted.high, None, wanted.fault)
+                yield Problem(fact, wanted.op)
+                continue
             # No launch can give more dynamic LDS than the chip has.
             is_implied = subject in sizing and not (
                 access.window or (access.buffer and access.buffer.size)

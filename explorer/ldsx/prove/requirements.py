@@ -11,9 +11,10 @@ from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term, subterms
 from ldsx.prove.running.arguments import as_written
 from ldsx.prove.running.uses import Use
 from ldsx.syntax.ops import Op
+from ldsx.trace.events import Access
 
 Subject = str | Op
-"""An argument by its name, or every value that an op loads from global memory."""
+"""An argument by its name, or every value that an op loads from global memory or converts."""
 Subjects = dict[Subject, list[Term]]
 
 _LARGEST = 1 << 30
@@ -24,10 +25,13 @@ _LARGEST_MINIMUM = 1 << 12
 @dataclass(slots=True)
 class Range:
     name: str
-    use: Use
-    """The access that needs it."""
+    op: Op
+    """The one that needs it."""
+    access: Access | None
+    """The one that it keeps inside its buffer; None if it rules out another fault."""
     low: int | None = None
     high: int | None = None
+    fault: str = "out-of-bounds"
 
 
 def subject_of(symbol: Term) -> Subject | None:
@@ -35,7 +39,8 @@ def subject_of(symbol: Term) -> Subject | None:
     if about and about.kind == "argument":
         return about.name
     source = about.source if about and about.kind == "data" else None
-    return source.op if source and source.row.kind and source.results and symbol.bits > 1 else None
+    is_index = source and (source.row.kind or source.row.opcode == "convert") and symbol.bits > 1
+    return source.op if source and is_index and source.results else None
 
 
 def is_of_grid(subject: Subject | None) -> bool:
@@ -69,7 +74,7 @@ class Requirements:
                 break
             question = self.solver.question(question.conditions, question.facts + more)
         if self.ranges and not question.is_plainly_false:
-            question.require(*_within(subjects_in(question), self.ranges))
+            question.require(*within(subjects_in(question), self.ranges))
         return question
 
     def can_hold(self, conditions: list[Term], facts: tuple[Term, ...]) -> bool:
@@ -84,17 +89,20 @@ class Requirements:
         if _rests_on_unknowns(overrun, use):
             return False
         search = _Search(overrun, use)
-        for low, high in search.common_ranges():
-            if (ranges := search.loosened(low, high)) and self._leaves_launches(
-                search.subjects, ranges
-            ):
-                for subject, new in ranges.items():
-                    old = self.ranges.setdefault(subject, new)
-                    if new.high is not None and (old.high is None or new.high < old.high):
-                        old.high, old.use = new.high, new.use
-                    old.low = max((n for n in (old.low, new.low) if n is not None), default=None)
-                return True
-        return False
+        loosened = (search.loosened(low, high) for low, high in search.common_ranges())
+        return any(self.add(search.subjects, each) for each in loosened if each)
+
+    def add(self, subjects: Subjects, ranges: dict[Subject, Range]) -> bool:
+        """Unless no launch would be left."""
+        ranges = {s: each for s, each in ranges.items() if (each.low, each.high) != (None, None)}
+        if not self._leaves_launches(subjects, ranges):
+            return False
+        for subject, new in ranges.items():
+            old = self.ranges.get(subject, new)
+            is_tighter = new.high is not None and (old.high is None or new.high < old.high)
+            low = max((n for n in (old.low, new.low) if n is not None), default=None)
+            self.ranges[subject] = replace(new if is_tighter else old, low=low)
+        return True
 
     def _leaves_launches(self, subjects: Subjects, ranges: dict[Subject, Range]) -> bool:
         """A requirement that only empty launches meet, or none, would prove anything."""
@@ -104,7 +112,7 @@ class Requirements:
         sizes = [
             compare("sgt", value, value.table.false) for values in own.values() for value in values
         ]
-        return self.question([*sizes, *_within(own, ranges)], self._assumed).can_hold()
+        return self.question([*sizes, *within(own, ranges)], self._assumed).can_hold()
 
 
 def _rests_on_unknowns(overrun: Question, use: Use) -> bool:
@@ -158,10 +166,11 @@ class _Search:
 
     def loosened(self, low: int, high: int) -> dict[Subject, Range] | None:
         subjects, overrun = self.subjects, self.overrun
-        ranges = {each: Range(self._name(each), self.use, low, high) for each in subjects}
+        access = self.use.access
+        ranges = {each: Range(self._name(each), access.op, access, low, high) for each in subjects}
 
         def others(subject: Subject) -> list[Term]:
-            return _within(subjects, {s: each for s, each in ranges.items() if s != subject})
+            return within(subjects, {s: each for s, each in ranges.items() if s != subject})
 
         # What the address is made of is the most telling, so the rest is let go first.
         telling = {subject_of(each) for each in self.use.address.symbols}
@@ -172,7 +181,7 @@ class _Search:
             safe = (
                 r
                 for r in looser
-                if not overrun.can_hold(*others(subject), *_within(subjects, {subject: r}))
+                if not overrun.can_hold(*others(subject), *within(subjects, {subject: r}))
             )
             ranges[subject] = next(safe, ranges[subject])
         for subject in reversed(order):
@@ -180,7 +189,7 @@ class _Search:
             if own.high is not None and (len(subjects) > 1 or own.low != low):
                 own.high = self._highest(values, own.low, *others(subject))
             if own.high == _LARGEST and overrun.can_hold(
-                *others(subject), *_within(subjects, {subject: replace(own, high=None)})
+                *others(subject), *within(subjects, {subject: replace(own, high=None)})
             ):
                 return None
             own.high = None if own.high == _LARGEST else own.high
@@ -214,7 +223,7 @@ def _bounds(value: Term, low: int | None, high: int | None) -> Iterator[Term]:
             yield compare(order, value, value.table.constant(end))
 
 
-def _within(subjects: Subjects, ranges: dict[Subject, Range]) -> list[Term]:
+def within(subjects: Subjects, ranges: dict[Subject, Range]) -> list[Term]:
     known = (
         (value, ranges[s]) for s, values in subjects.items() if s in ranges for value in values
     )

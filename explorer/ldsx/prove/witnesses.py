@@ -44,7 +44,12 @@ def findings(
     # An alarm does not say which values skip a wait, or make two stores differ.
     if not replays.found and (hazards := [each for each in alarms if each.code in HAZARDS]):
         any(replays.shows(each, hazards) for each in _small_values(analysis, requirements))
-    return list(replays.found.values())
+    derived = set(analysis.kernel.options.derived)
+    return [
+        each
+        for each in replays.found.values()
+        if each.is_error or derived.isdisjoint(value.name for value in each.values)
+    ]
 
 
 def _small_values(analysis: Analysis, requirements: Requirements) -> Iterator[Candidate]:

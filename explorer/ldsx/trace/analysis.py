@@ -97,6 +97,14 @@ class Analysis:
         other._results["slices"] = self._slices
         return other
 
+    def with_loads_on_demand(self, ops: set[Op]) -> Analysis | None:
+        """Without the reads whose data is dropped. None if these ops have none of them."""
+        if self.scenario.loads_on_demand or not {e.op for e in self.kernel.demands} & ops:
+            return None
+        other = Analysis(self.kernel, shared=False, layout=self._declared)
+        other.scenario = replace(self.scenario, loads_on_demand=True)
+        return other
+
     def of_path(self, trace: Trace, ordering: Ordering) -> Analysis:
         """The same kernel, with a path of a proof as its run."""
         other, run = Analysis(self.kernel, shared=False, layout=self.layout), _Run(trace)
@@ -142,11 +150,11 @@ class Analysis:
         return self.remember("slices", dict[object, Slice])
 
     def _slice(self, kernel: Kernel, watched: frozenset[Instr] = frozenset()) -> Slice:
-        slices = self._slices
-        if (found := slices.get(key := (kernel.body, watched))) is None:
+        slices, on_demand = self._slices, self.scenario.loads_on_demand
+        if (found := slices.get(key := (kernel.body, watched, on_demand))) is None:
             if len(slices) >= _MOST_SLICES:
                 slices.clear()
-            found = slices[key] = slice_of(kernel, watched)
+            found = slices[key] = slice_of(kernel, watched, on_demand=on_demand)
         return found
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -21,6 +22,10 @@ def nearest(
     """A value for each name that is not pinned, near the wanted one. None if none is found."""
     found: dict[str, int] = {}
     for names, conditions in _groups(assumed, pinned):
+        first = {name: wanted.get(name, _usual(name)) for name in names}
+        if _are_met(conditions, first, pinned):
+            found |= first
+            continue
         constants = [number for each in conditions for number in _numbers(each, pinned)]
         defined = _definitions(conditions, names)
         names = [each for each in names if each not in defined]
@@ -29,19 +34,29 @@ def nearest(
         grid = dict(
             zip(names, (each.ravel() for each in np.meshgrid(*tried, indexing="ij")), strict=True)
         )
-        values = {name[1:]: number for name, number in pinned.items()} | grid
-        meets = np.ones(int(np.prod([len(each) for each in tried])), bool)
+        size = math.prod(map(len, tried))
         with np.errstate(all="ignore"):
             for name, formula in defined.items():
-                values[name] = grid[name] = np.broadcast_to(_evaluate(formula, values), len(meets))
-            for condition in conditions:
-                meets &= _evaluate(condition, values) != 0
-            for name in (each for each in grid if each.startswith("grid_dim.")):
-                meets &= grid[name] > pinned.get(f"%{name.replace('grid_dim', 'block_id')}", 0)
-        if not meets.any():
+                grid[name] = np.broadcast_to(_evaluate(formula, _by_name(pinned) | grid), size)
+        if not (meets := np.broadcast_to(_are_met(conditions, grid, pinned), size)).any():
             return None
         found |= {name: int(column[meets.argmax()]) for name, column in grid.items()}
     return found
+
+
+def _by_name(pinned: Mapping[str, int]) -> dict[str, Any]:
+    return {name[1:]: number for name, number in pinned.items()}
+
+
+def _are_met(conditions: list[Condition], tried: dict[str, Any], pinned: Mapping[str, int]) -> Any:
+    """For each set of values. A grid must hold the workgroup that is run."""
+    values, meets = _by_name(pinned) | tried, np.True_
+    with np.errstate(all="ignore"):
+        for condition in conditions:
+            meets = meets & (_evaluate(condition, values) != 0)
+    for name in (each for each in tried if each.startswith("grid_dim.")):
+        meets = meets & (tried[name] > values.get(name.replace("grid_dim", "block_id"), 0))
+    return meets
 
 
 def _definitions(conditions: list[Condition], names: list[str]) -> dict[str, Condition]:

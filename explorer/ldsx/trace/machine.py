@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, repeat
 from typing import Protocol
 
@@ -234,9 +235,39 @@ class Machine:
         else:
             run = lambda *_: Int(pinned)  # noqa: E731
         self.note_flags(instr)
+        if instr in self.slice.demands:
+            run = self._on_demand(instr, run)
         if instr in self.slice.watched:
             run = self._watching(instr, run)
         return instr, run, instr.operands, instr.results
+
+    def _on_demand(self, load: Instr, run: Run) -> Run:
+        tests, early = self.slice.demands[load]
+
+        def run_for_users(*operands: Value) -> Value | list[Value] | None:
+            made = [each for instr in early.instrs for each in instr.results]
+            earlier = {each: self.env[each] for each in made if each in self.env}
+            self.run_block(early)
+            flags = [(self.env.get(flag, _MISSING), holds) for flag, holds in tests]
+            self.env.update(earlier)
+            return self.load_where(flags, operands[load.row.pointer], partial(run, *operands))
+
+        return run_for_users
+
+    def load_where(
+        self,
+        flags: list[tuple[Value, bool]],
+        pointer: Value,
+        load: Callable[[], Value | list[Value] | None],
+    ) -> Value | list[Value] | None:
+        """For those of the active threads in which no flag is known to be otherwise."""
+        users = np.ones(len(self.threads), bool) if self.active is None else self.active
+        for flag, holds in flags if isinstance(pointer, Ptr | View) else ():
+            users = users & ((flag.value != 0) == holds) if isinstance(flag, Int) else users
+        if not users.any():
+            return LOADED
+        with self.under(None if users.all() else users, self.control):
+            return load()
 
     def _supplying(
         self, instr: Instr, run: Run, data: Sequence[Datum], always: bool = False

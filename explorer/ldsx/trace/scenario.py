@@ -39,6 +39,8 @@ class Scenario:
     data: Data = field(default_factory=dict)
     assumed: tuple[Condition, ...] = ()
     """What the samples must meet."""
+    loads_on_demand: bool = False
+    """A load is made only by the threads that may use what it gives."""
 
     @classmethod
     def of(cls, kernel: Kernel) -> Scenario:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from ldsx.base.records import record
 from ldsx.ir import flows
@@ -21,6 +22,9 @@ from ldsx.kernels.bodies import Body
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.types import FLAT, PRIVATE, WORKGROUP, Scalar, Type, element_of
 from ldsx.trace.branches import Branches
+
+if TYPE_CHECKING:
+    from ldsx.ir.demand import Demand
 
 _HOLD_NO_ADDRESS = ("compare", "compare_float", "float", "dimension")
 _PASS_NO_ADDRESS = (*_HOLD_NO_ADDRESS, "call", "unknown", "structured")
@@ -43,20 +47,31 @@ class Slice:
     needed: set[Variable]
     library_ops: dict[Instr, Instr]
     """For a call of a library's function, the op that it is run as."""
+    demands: Mapping[Instr, Demand]
+    """The loads that are made only by the threads that may use them."""
 
 
 def slice_of(
-    kernel: Kernel, watched: frozenset[Instr] = frozenset(), to_prove: bool = False
+    kernel: Kernel,
+    watched: frozenset[Instr] = frozenset(),
+    to_prove: bool = False,
+    on_demand: bool = False,
 ) -> Slice:
     """`watched` ops are kept, with all that their operands need.
 
     A proof also needs what the kernel assumes, and the address of each value that it loads.
     """
-    return _Slicer(kernel, watched, to_prove).run()
+    return _Slicer(kernel, watched, to_prove, kernel.demands if on_demand else {}).run()
 
 
 class _Slicer:
-    def __init__(self, kernel: Kernel, watched: frozenset[Instr], to_prove: bool) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        watched: frozenset[Instr],
+        to_prove: bool,
+        demands: Mapping[Instr, Demand],
+    ) -> None:
         self.kernel, self.bodies, self.to_prove = kernel, kernel.bodies, to_prove
         self.branches: list[Branches] = []
         self.homes: dict[Instr | Variable, tuple[Branches, int]] = {}
@@ -82,7 +97,7 @@ class _Slicer:
         )
         traffic &= not kernel.is_machine_code  # where "issue" ops count each instruction
         lds = self._reach(*self._lds_pointers())
-        self.found = Slice(set(), {}, set(), lds, traffic, watched, {}, set(), {})
+        self.found = Slice(set(), {}, set(), lds, traffic, watched, {}, set(), {}, demands)
 
     def _connect(self, pairs: Iterable[tuple[Variable, Variable]]) -> None:
         for source, destination in pairs:
@@ -161,6 +176,8 @@ class _Slicer:
                     self._keep(instr, instr.operands)
                 if instr.row.effect != "pure":
                     self._consider(instr)
+        for load in (each for each in found.demands if each in found.instrs):
+            self.todo += (flag for flag, _ in found.demands[load].tests)
         needed = found.needed
         while self.todo:
             if (variable := self.todo.pop()) not in needed:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from ldsx.checks.cells import Cells
 from ldsx.checks.collisions import Collision, Search
 from ldsx.checks.hazard_facts import (
+    Doubted,
+    Race,
     SearchStopped,
     UnfinishedStore,
 )
@@ -25,13 +27,29 @@ from ldsx.checks.problems import Place, Problem
 from ldsx.checks.rules.lane_stores import check_lane_stores
 from ldsx.checks.stored_data import StoredData
 from ldsx.ir.payloads import MemoryAccess
+from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.values import Unknown
 
 _MOST_HAZARDS = 100
 
 
-def check_hazards(analysis: Analysis, cells: Cells) -> Iterator[Problem]:
+def check_hazards(analysis: Analysis, cells: Cells) -> list[Problem]:
+    """A read that races does no harm in a thread that drops its data."""
+    hazards = list(_one_for_each_place(analysis, cells))
+    races = [each for each in hazards if isinstance(each.fact, Race | Doubted)]
+    places = (place for each in races for place in (each.place, *dict(each.related)))
+    ops = {each for each in places if isinstance(each, Op)}
+    if not (ops and (other := analysis.with_loads_on_demand(ops))):
+        return hazards
+    left = list(_one_for_each_place(other, Cells(other)))
+    if {each.place for each in left} >= {each.place for each in races}:
+        return hazards
+    analysis.leniencies.update(ops)
+    return left
+
+
+def _one_for_each_place(analysis: Analysis, cells: Cells) -> Iterator[Problem]:
     search, data = Search(analysis, cells), StoredData(analysis, cells)
     reported: set[tuple[str, Place]] = set()
     for problem in _problems(analysis, search, data):

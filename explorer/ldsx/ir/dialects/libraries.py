@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
 from ldsx.ir.dialects.memory import access_row, called_atomic, through_pointer
 from ldsx.ir.dialects.shared import Decode, always, computes, converts, operands
-from ldsx.ir.form import Form, require
-from ldsx.ir.payloads import Assembly, Barrier, Fence, Query, Scope, Vote
+from ldsx.ir.form import Form
+from ldsx.ir.payloads import Assembly, Barrier, Query, Vote
 from ldsx.ir.rows import Row
 
 _IDS = {
@@ -56,8 +54,6 @@ _ATOMICS = {
     "cmpxchg": "cmpxchg",
     "update": "(?:fetch_)?(?:add|sub|inc|dec|min|max|and|or|xor)",
 }
-_ORDERINGS = {2: "acquire", 3: "release", 4: "acq_rel", 5: "seq_cst"}
-_SCOPES: dict[int, Scope] = {0: "thread", 1: "workgroup", 2: "device", 3: "device", 4: "wave"}
 _VECTOR = r"(?:Dv\d+_)?"
 _MATH = (
     r"(?:native_|half_|fast_)?(?:a?(?:sin|cos|tan)(?:h|pi)?|atan2(?:pi)?|exp(?:2|10|m1)?"
@@ -85,15 +81,6 @@ def _mangled(name: str, types: str) -> str:
 
 def _id(what: str) -> Decode:
     return lambda form: Query(what, operands(form, 0, 1)[0])
-
-
-def _work_item_fence(form: Form) -> Fence:
-    """It takes OpenCL's flags, and then clang's numbers for an ordering and for a scope."""
-    numbers = re.findall(r"i32 (?:noundef )?(\d)[,)]", form.text)
-    require(len(numbers) == 3, "its ordering or its scope is not a constant")
-    _, ordering, scope = map(int, numbers)
-    require(ordering in _ORDERINGS and scope in _SCOPES, "its ordering or its scope is unknown")
-    return Fence(_ORDERINGS[ordering], _SCOPES[scope])
 
 
 def _opencl_copy(form: Form) -> Assembly:
@@ -187,7 +174,6 @@ ROWS = (
         "orders",
         flags=None,
     ),
-    Row("library.__atomic_work_item_fence", "fence", _work_item_fence, "orders", flags=None),
     Row(
         _named(_mangled("async_work_group(?:_strided)?_copy|wait_group_events", r"\w+")),
         "engine",

@@ -15,6 +15,7 @@ from ldsx.hardware.code_objects import read_assembly_metadata
 from ldsx.producers.builds import Build, Request, Spot
 from ldsx.producers.comments import Comment, SourceComments
 from ldsx.producers.hip.compiler import Compiled, compile_source
+from ldsx.producers.hip.fences import with_fences
 from ldsx.producers.hip.launches import launches_in
 from ldsx.producers.hip.sources import SourceBuild
 
@@ -34,6 +35,7 @@ class HipBuild(SourceBuild):
 
     def __init__(self, request: Request, compiled: Compiled, comments: SourceComments) -> None:
         super().__init__(request, "LLVM IR")
+        compiled = replace(compiled, ir=with_fences(compiled.ir))
         self.compiler, self._compiled, self._comments = compiled.compiler, compiled, comments
         self._carried: dict[int, int] = {}
         """The source line of each comment that was put in the text, by its line there."""
@@ -67,10 +69,18 @@ class HipBuild(SourceBuild):
 
     @cached_property
     def _launches(self) -> Mapping[str, Options]:
-        if not _MAY_LAUNCH.search(self.cpp.code):
-            return {}
-        host_ir = self.compiler.host_ir(self.request.text)
-        return launches_in(host_ir, self.compiler.optimised) if host_ir else {}
+        host_ir = _MAY_LAUNCH.search(self.cpp.code) and self.compiler.host_ir(self.request.text)
+        known = launches_in(host_ir, self.compiler.optimised) if host_ir else {}
+        names = re.findall(r'(?m)^define [^@\n]*_kernel [^@\n]*@"?([\w$.]+)', self.text)
+        if self.request.options.block or all(known.get(each, Options()).block for each in names):
+            return known
+        from ldsx.producers.hip.blocks import likely_block
+
+        for kernel in Document(self.text, self.name, known=known).kernels:
+            if kernel.block_assumed and kernel.buffers and not kernel.is_broken:
+                guess = Options(likely_block=likely_block(kernel))
+                known[kernel.name] = guess.over(known.get(kernel.name, Options()))
+        return known
 
     @cached_property
     def kernel_options(self) -> Mapping[str, Options]:

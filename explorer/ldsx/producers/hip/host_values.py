@@ -22,6 +22,10 @@ _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _EXTREME = re.compile(r"call .*@llvm\.[su](min|max)\.i\d+\(.*?([^\s,]+), .*?([^\s,]+)\)")
 _SELECT = re.compile(r"select i1 \S+ i\d+ (\S+), i\d+ ([^\s,]+)")
+_INCOMING = re.compile(r"\[ (\S+),")
+_FROM_OUTSIDE = re.compile(r"^load|\bptr\b|\(\)")
+_VALUE = re.compile(r"%[\w$.-]+(?![\w$.-]| \])")
+"""Not the labels of a phi."""
 _SIGNS = {
     **{"add": "+", "sub": "-", "mul": "*", "sdiv": "/", "udiv": "/", "srem": "%", "urem": "%"},
     **{"shl": "<<", "ashr": ">>", "lshr": ">>", "and": "&", "or": "|"},
@@ -116,13 +120,39 @@ class HostFunction:
             return {formula} if isinstance(formula, int) else None
         text = self._definitions.get(formula, "") if depth else ""
         chosen = _SELECT.match(text)
-        ways = chosen.groups() if chosen else re.findall(r"\[ (\S+),", text) * (text[:4] == "phi ")
+        ways = chosen.groups() if chosen else _INCOMING.findall(text) * (text[:4] == "phi ")
         found: set[int] = set()
         for way in dict.fromkeys(ways):
             if not (more := self.choices(self.formula(way), depth // 2)):
                 return None
             found |= more
         return found if 0 < len(found) <= _MOST_CHOICES else None
+
+    def inputs(self, formula: Condition) -> set[str]:
+        """The values that it is computed from, in whatever way, and that only a run would know."""
+        if not isinstance(formula, str):
+            return (
+                set() if isinstance(formula, int) else set().union(*map(self.inputs, formula[1:]))
+            )
+        found, seen = set[str](), set(todo := [formula])
+        for name in todo:
+            text = self._definitions.get(name, "load")
+            if _FROM_OUTSIDE.search(text):
+                found.add(name)
+            else:
+                used = (each for each in _VALUE.findall(text) if each not in seen)
+                todo += (new := list(dict.fromkeys(used)))
+                seen.update(new)
+        return found
+
+    def least(self, formula: Condition) -> int | None:
+        """Where it counts up from a constant."""
+        text = self._definitions.get(formula, "") if isinstance(formula, str) else ""
+        ways = [self.formula(each) for each in _INCOMING.findall(text) if text.startswith("phi ")]
+        starts = [each for each in ways if isinstance(each, int)]
+        steps = [w[2] for w in ways if isinstance(w, tuple) and w[:2] == ("+", formula)]
+        rises = all(isinstance(each, int) and each > 0 for each in steps)
+        return min(starts) if starts and rises and len(starts) + len(steps) == len(ways) else None
 
     def greatest(self, formula: Condition) -> int | None:
         """Where a constant caps it."""

@@ -6,6 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ldsx.base.assumptions import LONGEST_ASSUMPTION, Condition, spelled
@@ -26,6 +27,9 @@ class _Launch(NamedTuple):
     dynamic: int | None = None
     values: tuple[tuple[str, int], ...] = ()
     conditions: tuple[str, ...] = ()
+    derived: frozenset[str] = frozenset()
+    column: Dim3 | None = None
+    """The block with 1 for its width, which is often all that is not a constant."""
 
 
 def launches_in(host_ir: str, optimise: Callable[[str], str]) -> dict[str, Options]:
@@ -85,12 +89,15 @@ def _launch(
     formulas |= zip(_GRID, dimensions[:3], strict=True)
     sides = zip(_BLOCK, dimensions[3:], strict=True)
     formulas = {name: each for name, each in sides if not isinstance(each, int)} | formulas
+    conditions = tuple(dict.fromkeys(_conditions(host, formulas, call.start())))
     return _Launch(
         grid,
         block if block and math.prod(block) <= MAX_THREADS else None,
         dynamic if isinstance(dynamic, int) else None,
         tuple((name, each) for name, each in formulas.items() if isinstance(each, int)),
-        tuple(dict.fromkeys(_conditions(host, formulas, call.start()))),
+        conditions,
+        frozenset(_derived(host, formulas, conditions)),
+        _as_dim3([1, *map(host.greatest, dimensions[4:])]),
     )
 
 
@@ -110,10 +117,24 @@ def _conditions(host: HostFunction, formulas: dict[str, Condition], at: int) -> 
             yield from (f"{each} >= {name}" for each in map(names.get, formula[1:]) if each)
         elif name not in _BLOCK and (choices := host.choices(formula)):
             yield " || ".join(f"{name} == {each}" for each in sorted(choices))
+        elif name not in _BLOCK and (least := host.least(formula)) is not None:
+            yield f"{name} >= {least}"
         names.setdefault(formula, name)
     for test in host.tests_before(at):
         if not all(isinstance(each, int) for each in test[1:]) and (text := written(test, names)):
             yield text
+
+
+def _derived(
+    host: HostFunction, formulas: dict[str, Condition], conditions: tuple[str, ...]
+) -> Iterator[str]:
+    """The arguments that are tied to other values in a way that no condition says."""
+    inputs = {name: host.inputs(formula) for name, formula in formulas.items()}
+    for name in formulas.keys() - {*_GRID, *_BLOCK}:
+        is_stated = any(each.startswith(f"{spelled(name)} ==") for each in conditions)
+        is_tied = any(inputs[name] & own for other, own in inputs.items() if other != name)
+        if is_tied and not is_stated and formulas[name] not in inputs[name]:
+            yield name
 
 
 def _size(formula: Condition) -> int:
@@ -135,7 +156,12 @@ def _options(launches: list[_Launch], may_have_others: bool) -> Options:
         )
     alike = [each._replace(values=_arguments(each)) if grid else each for each in alike]
     values, assume = ((), ()) if may_have_others else _in_all(alike)
-    return Options(None, block, grid, dynamic, values, dynamic_source="launch", assume=assume)
+    known = Options(None, block, grid, dynamic, values, dynamic_source="launch", assume=assume)
+    known = replace(
+        known, derived=tuple(sorted(frozenset.intersection(*(e.derived for e in alike))))
+    )
+    is_shaped = not block and len({each.column for each in launches}) == 1
+    return replace(known, likely_block=launches[0].column) if is_shaped else known
 
 
 def _arguments(launch: _Launch) -> tuple[tuple[str, int], ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import count
 
@@ -29,7 +28,6 @@ from ldsx.prove.running.symbolic import (
 )
 from ldsx.prove.running.unknowns import Result, is_open, unknown_of
 from ldsx.syntax.types import element_of, size_of
-from ldsx.trace.events import Control
 from ldsx.trace.transfer import Run
 from ldsx.trace.values import (
     FAR,
@@ -51,7 +49,11 @@ def access(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
         return run
 
     def symbolic(*operands: Value) -> Result:
-        result, target = run(*operands), operands[position]
+        target = operands[position]
+        if instr.row.kind == "load" and len(operands) == 1 and (choice := _two_places(target)):
+            test, one, other = choice
+            return machine.merge(test, *(_as_value(symbolic(each)) for each in (one, other)))
+        result = run(*operands)
         is_loaded = isinstance(result, Remote) or (isinstance(result, Unknown) and is_open(result))
         if isinstance(target, Slot) and not (target.memory.is_constant and is_loaded):
             return result
@@ -78,15 +80,32 @@ def access(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
 
         offsets = count(0, size_of(element_of(how.moved)) or 1)
 
+        span = (how.values[0], how.values[-1], -1) if how.values else None
+
         def make(bits: int) -> Value:
             own = address and added(address, next(offsets))
-            return value_of(machine.loaded(kind, instr, bits, varies, own))
+            return value_of(machine.loaded(kind, instr, bits, varies, own, span))
 
         if isinstance(result, Remote):
             return Remote(value_of(machine.fresh("unknown", instr, 64, varies)))
         return (is_loaded and unknown_of(how.moved, make)) or result
 
     return symbolic
+
+
+def _two_places(pointer: Value) -> tuple[Expression, Slot, Slot] | None:
+    """A condition, and where in a local variable it points if that holds and if it fails."""
+    if isinstance(pointer, Slot) and isinstance(pointer.offset, Expression):
+        if (offset := pointer.offset.term).op == "select":
+            test, *ways = offset.args
+            one, other = (replace(pointer, offset=value_of(each)) for each in ways)
+            return Expression(test), one, other
+    return None
+
+
+def _as_value(result: Result) -> Value:
+    assert result and not isinstance(result, list)
+    return result
 
 
 def on_settled(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
@@ -112,7 +131,7 @@ def on_settled(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
             placed(v) if x in machine.slice.needed else plain(v)
             for x, v in zip(instr.operands, operands, strict=False)
         ]
-        with _only(machine, on):
+        with machine.only(on):
             return run(*given)
 
     return symbolic
@@ -127,16 +146,10 @@ def _without_far_lanes(machine: SymbolicMachine, run: Run, position: int) -> Run
             return run(*operands)
         on, offset = _near_side(pointer.offset.term)
         near = replace(pointer, offset=value_of(offset))
-        with _only(machine, on):
+        with machine.only(on):
             return run(*operands[:position], near, *operands[position + 1 :])
 
     return symbolic
-
-
-def _only(machine: SymbolicMachine, on: Term) -> AbstractContextManager[None]:
-    """Every lane issues the op, but only these touch LDS."""
-    doubt = None if on is machine.table.true else Expression(on)
-    return machine.under(machine.active, machine.control.joined(Control(doubt=doubt)))
 
 
 def _near_side(offset: Term) -> tuple[Term, Term]:

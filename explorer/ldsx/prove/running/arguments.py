@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 from ldsx.base.assumptions import Condition, names_in, parse_assumption
 from ldsx.ir.integers import PREDICATES, wrap
+from ldsx.ir.rows import Opcode
 from ldsx.kernels.kernel import Kernel
 from ldsx.prove.expressions.algebra import apply, compare, narrowed, truth, zero_extended
 from ldsx.prove.expressions.logic import both
@@ -15,6 +17,18 @@ from ldsx.trace.scenario import Scenario
 
 _MOST_THREADS = (1 << 31) - 1
 """Along one axis of the grid."""
+_OF_DATA: tuple[Opcode, ...] = "access", "convert"
+_MOST_ALTERNATIVES = 12
+
+
+def _choices(condition: Condition, name: str) -> list[int]:
+    """The constants that a condition sets a name equal to."""
+    match condition:
+        case "eq", own, int(number) if own == name:
+            return [number]
+        case "and" | "or" | "ne", a, b:
+            return list(dict.fromkeys(_choices(a, name) + _choices(b, name)))
+    return []
 
 
 def as_written(symbol: Term) -> Term:
@@ -24,7 +38,8 @@ def as_written(symbol: Term) -> Term:
 
 
 class Arguments:
-    def __init__(self, table: Terms, kernel: Kernel, scenario: Scenario) -> None:
+    def __init__(self, table: Terms, kernel: Kernel, scenario: Scenario, needed: set[str]) -> None:
+        """`needed` names the values that bear on LDS."""
         self._table, self._scenario = table, scenario
         parameters = (kernel.host or kernel.body).signature.parameters
         assumed = [each for text in kernel.options.assume for each in parse_assumption(text)]
@@ -33,12 +48,25 @@ class Arguments:
         self.asked: set[str] = set()
         """Those that the kernel reads."""
         loaded = (
-            {v.name[1:] for b in kernel.bodies for i in b.having("access") for v in i.results}
+            {
+                v.name[1:]
+                for b in kernel.bodies
+                for op in _OF_DATA
+                for i in b.having(op)
+                for v in i.results
+            }
             if assumed
             else set()
         )
         self._of_data = [each for each in assumed if loaded.intersection(names_in(each))]
         self._of_launch = [each for each in assumed if each not in self._of_data]
+        self.alternatives: dict[str, list[int]] = {}
+        """The few constants that an argument is assumed to be one of. Each gets its own paths."""
+        for each in self._of_launch:
+            named = {name: _choices(each, name) for name in names_in(each) if name in needed}
+            ways = max((len(numbers) for numbers in named.values()), default=1)
+            if ways * math.prod(map(len, self.alternatives.values())) <= _MOST_ALTERNATIVES:
+                self.alternatives |= {name: own for name, own in named.items() if len(own) > 1}
 
     def named(self, name: str, bits: int = 64) -> Term:
         if (pinned := self._scenario.pinned.get(f"%{name}")) is not None:

@@ -66,24 +66,30 @@ class _Machine(SymbolicMachine):
 
 
 class Exploration:
-    def __init__(self, analysis: Analysis, solver: Solver) -> None:
+    def __init__(self, analysis: Analysis, solver: Solver, on_demand: bool = False) -> None:
         self.analysis, self.solver, kernel = analysis, solver, analysis.kernel
-        self._slice = slice_of(kernel, to_prove=True)
+        self._slice = slice_of(kernel, to_prove=True, on_demand=on_demand)
+        self.on_demand = on_demand
+        """A load is made only by the threads that may use what it gives."""
         self._structure = Structure(kernel, self._slice)
         self._work = WORK_FOR_A_KERNEL + 8 * ACCESS_WORK * len(self._slice.instrs)
         self._footprints: dict[object, Footprint] = {}
 
-    def run(self, patience: int) -> None:
+    def run(self, patience: int) -> Exploration:
         """It leaves its `paths`, and `gave_up` says why if they are not all that there are."""
         hints: Hints = {}
         while True:
             with suppress(WrongGuessError), np.errstate(all="ignore"):
-                return self._attempt(Loops(hints, patience))
+                self._attempt(Loops(hints, patience))
+                return self
 
     def _attempt(self, loops: Loops) -> None:
         kernel = self.analysis.kernel
         self.table = Terms(kernel.threads, kernel.target.wave)
-        self.arguments = Arguments(self.table, kernel, self.analysis.scenario)
+        needed = {
+            each.name[1:] for each in kernel.body.root.arguments() if each in self._slice.needed
+        }
+        self.arguments = Arguments(self.table, kernel, self.analysis.scenario, needed)
         self.paths: list[Walked] = []
         self.gave_up: str | None = None
         forks, machine = Forks(self.table, self.solver), _Machine()

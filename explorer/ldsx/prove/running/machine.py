@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from ldsx.prove.running.symbolic import Expression, term_of, value_of
 from ldsx.prove.running.uses import Context, Use
 from ldsx.prove.running.written import Written
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Access, Barrier, Event, Footprint, WaveBarrier
+from ldsx.trace.events import Access, Barrier, Control, Event, Footprint, WaveBarrier
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.addresses import touch
 from ldsx.trace.slicing import Slice
@@ -69,7 +69,31 @@ class SymbolicMachine(Machine):
 
     def sample(self, name: str, value: int = SAMPLE, bits: int = 64) -> Int | Unknown:
         self.arguments.asked.add(name)
-        return value_of(self.arguments.named(name, bits))
+        symbol = self.arguments.named(name, bits)
+        for number in self.arguments.alternatives.get(name, ()):
+            chosen = narrowed(self.table.constant(number), bits)
+            if self.path.decided(compare("eq", symbol, chosen), ask=True) is self.table.true:
+                return value_of(chosen)
+        return value_of(symbol)
+
+    def load_where(
+        self,
+        flags: list[tuple[Value, bool]],
+        pointer: Value,
+        load: Callable[[], Value | list[Value] | None],
+    ) -> Value | list[Value] | None:
+        buffer = pointer.buffer if isinstance(pointer, Ptr) else None
+        if not buffer or buffer.kind == "dynamic":  # every lane counts for the size that it needs
+            return load()
+        terms = ((term_of(self.table, flag), holds) for flag, holds in flags)
+        tests = (truth(term) if holds else negated(truth(term)) for term, holds in terms if term)
+        with self.only(both(self.table.true, *tests)):
+            return load()
+
+    def only(self, on: Term) -> AbstractContextManager[None]:
+        """Every lane issues the op, but only these touch LDS."""
+        doubt = None if on is self.table.true else Expression(on)
+        return self.under(self.active, self.control.joined(Control(doubt=doubt)))
 
     @property
     def doubt(self) -> Unknown | None:
@@ -87,9 +111,15 @@ class SymbolicMachine(Machine):
         return narrowed(self.path.fresh(about, bits, varies, span), bits)
 
     def loaded(
-        self, kind: Source, load: Instr, bits: int, varies: int, address: Term | None
+        self,
+        kind: Source,
+        load: Instr,
+        bits: int,
+        varies: int,
+        address: Term | None,
+        span: Span | None,
     ) -> Term:
-        term = self.fresh(kind, load, bits, varies)
+        term = self.fresh(kind, load, bits, varies, span)
         symbol = self.path.symbols[-1]
         symbol.symbol.address = address
         symbol.symbol.axiom = self.arguments.assumed_of(load.results[0].name[1:], symbol)

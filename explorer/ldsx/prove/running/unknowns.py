@@ -95,7 +95,9 @@ def lane_by_lane(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
 
         def make(bits: int) -> Value:
             made = machine.fresh(kind, instr, bits, varies)
-            machine.path.symbols[-1].symbol.stems = stems
+            symbol = machine.path.symbols[-1]
+            symbol.symbol.stems = stems
+            symbol.symbol.axiom = machine.arguments.assumed_of(instr.results[0].name[1:], symbol)
             return value_of(made)
 
         if type and isinstance(result, Vec):  # some of its elements may be known
