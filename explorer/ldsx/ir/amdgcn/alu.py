@@ -149,7 +149,7 @@ WORD = _table({
     "add3_u32": lambda a, b, c: a + b + c,
     "mul_i32 mulk_i32 mul_lo_u32 mul_lo_i32": Node.__mul__,
     "mad_u32": lambda a, b, c: a * b + c,
-    "mul_hi_u32": _named("umulhi"),
+    "mul_hi_u32": floats.high_product,
     "mul_hi_i32": _named("smulhi"),
     "mul_u32_u24": _product24(False),
     "mul_i32_i24": _product24(True),

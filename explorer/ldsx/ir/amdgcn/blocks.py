@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from ldsx.base.cancel import token_in_force
 from ldsx.ir.amdgcn.spills import Slots
+from ldsx.ir.dialects import library_row
 from ldsx.ir.dominators import immediate_dominators, reverse_postorder
+from ldsx.ir.rows import Row
 from ldsx.syntax.amdgcn.instructions import Instruction
-from ldsx.syntax.amdgcn.operands import AGPR, EXEC, VCC, VGPR, Register
+from ldsx.syntax.amdgcn.operands import AGPR, EXEC, REGISTERS, VCC, VGPR, Register
 from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
 
 EXIT = -1
@@ -21,8 +23,10 @@ _DEEPEST_CALL, _MOST_INLINED = 16, 200_000
 _WIDEST_INDEXED = 32
 """The most registers that the compiler indexes through M0."""
 _ALL_BUT_EXEC = EVERYTHING & ~(3 << EXEC)
-_CALLERS_OWN = 3 << EXEC | (1 << 76) - 1 << 30
-"""What the calling convention has a callee leave as it was: EXEC, and s30 to s105."""
+_CALLERS_OWN = 3 << EXEC | (1 << 76) - 1 << 30 | sum(255 << VGPR + n for n in range(40, 256, 16))
+"""What the calling convention has a callee leave as it was: EXEC, s30 to s105, and every other
+eight vector registers from v40 on."""
+_ONLY_COMPUTE = ("query", "integer", "float", "convert", "opaque_value", "fence", "nothing")
 
 
 class _Place(NamedTuple):
@@ -213,7 +217,7 @@ def _reachable(kernel: FunctionOp) -> list[Block]:
                 # A call at a function's very end never returns.
                 following = [_Place(*last.landing, (*returns, *following))]
             else:
-                block.is_lost = True
+                block.is_lost = not library_row_of(last)
         elif None in edges and last.landing:
             following.insert(0, _Place(*last.landing, returns))
         elif None in edges and flow == "indirect" and returns and not last.target:
@@ -242,6 +246,16 @@ def _note_writes(block: Block, wave: int) -> None:
     if block.is_lost and block.ops[-1].instruction.flow == "call":
         writes[-1] = EVERYTHING & ~_CALLERS_OWN
         block.unfollowed.add(len(writes) - 1)
+    elif writes and library_row_of(block.ops[-1]):
+        writes[-1] = (1 << REGISTERS) - 1 & ~_CALLERS_OWN
+
+
+def library_row_of(op: InstructionOp) -> Row | None:
+    """For a call of a device library's function that the text lacks, if that reaches no memory."""
+    if op.landing or not op.target or op.instruction.flow != "call":
+        return None
+    _, row = library_row(op.target) or (None, None)
+    return row if row and row.opcode in _ONLY_COMPUTE else None
 
 
 def _has_unread_destination(instruction: Instruction) -> bool:

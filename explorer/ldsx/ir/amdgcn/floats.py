@@ -6,6 +6,7 @@ The hardware's reciprocal may be off in its last bit, which the steps after it p
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import permutations
 
 from ldsx.ir.amdgcn.graph import Node, integer_type
 from ldsx.ir.payloads import Arithmetic, Conversion
@@ -13,6 +14,7 @@ from ldsx.syntax.types import Scalar
 
 Function = Callable[..., Node]
 
+_ALMOST_2_TO_32 = 0x4F7FFFFE
 _F32 = Scalar("f32", 32)
 _TO_FLOAT, _TO_BITS = Conversion(integer_type(32), _F32), Conversion(_F32, integer_type(32))
 
@@ -71,6 +73,33 @@ def _multiply_then_add(a: Node, b: Node, c: Node) -> Node:
 
 def _from_byte(byte: int) -> Function:
     return lambda a: _from_integer(a >> 8 * byte & 255, False)
+
+
+def high_product(a: Node, b: Node) -> Node:
+    """LLVM divides by multiplying with a reciprocal, and then puts the estimate right. With the
+    true quotient in its place, those steps fall away, and a proof sees a division."""
+    for dividend, reciprocal in ((a, b), (b, a)):
+        if divisor := _inverted_by(reciprocal):
+            return dividend.apply("udiv", divisor)
+    return a.apply("umulhi", b)
+
+
+def _inverted_by(value: Node) -> Node | None:
+    """The `y` of which it is `2**32 / y`: a float's guess `z`, plus `umulhi(z, -y * z)`."""
+    for guess, step in permutations(value.operands) if value.function == "add" else ():
+        if guess.row == "llvm.fptosi" and step.function == "umulhi" and guess in step.operands:
+            product = step.operands[step.operands[0] is guess]
+            if product.function == "mul" and guess in product.operands:
+                negated = product.operands[product.operands[0] is guess]
+                if negated.function == "sub" and negated.operands[0].constant == 0:
+                    divisor = negated.operands[1]
+                    return divisor if guess in _guesses_for(divisor) else None
+    return None
+
+
+def _guesses_for(divisor: Node) -> list[Node]:
+    factors = divisor.graph.number(_ALMOST_2_TO_32), _reciprocal(_from_integer(divisor, False))
+    return [_to_integer(False)(float_function("fmul", *each)) for each in permutations(factors)]
 
 
 ROWS: dict[str, Function] = {

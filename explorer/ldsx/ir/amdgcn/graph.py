@@ -189,6 +189,10 @@ class Graph:
         by, every = b.constant, (1 << a.bits) - 1
         if a is b and function in ("and", "or", "xor", "sub"):
             return a if function in ("and", "or") else self.number(0, a.bits)
+        if function == "sub" and b.function == "mul":
+            for quotient, divisor in (b.operands, b.operands[::-1]):
+                if quotient.function == "udiv" and quotient.operands == (a, divisor):
+                    return self.integer("urem", a, divisor)
         if by is None:
             return None
         if not by and function in ("add", "sub", "or", "xor", "shl", "lshr", "ashr"):
@@ -245,6 +249,10 @@ class Graph:
     def compare(self, predicate: str, a: Node, b: Node) -> Node:
         if a is b or (a.constant is not None and b.constant is not None):
             return self.number(PREDICATES[predicate](a.constant or 0, b.constant or 0, a.bits), 1)
+        for rest, divisor, holds, fails in ((a, b, "ult", "uge"), (b, a, "ugt", "ule")):
+            if predicate in (holds, fails) and rest.function == "urem":
+                if rest.operands[1] is divisor:
+                    return self.number(predicate == holds, 1)
         return self.node("llvm.icmp", Arithmetic(predicate, integer_type(a.bits)), (a, b), 1)
 
     def select(self, condition: Node, a: Node, b: Node) -> Node:
@@ -271,6 +279,8 @@ def _possible_ones(function: str, a: Node, b: Node) -> int:
         return a.ones & b.ones if function == "and" else a.ones | b.ones
     if function in ("add", "mul"):
         return (1 << (a.ones + b.ones if function == "add" else a.ones * b.ones).bit_length()) - 1
+    if function in ("udiv", "urem"):
+        return (1 << a.ones.bit_length()) - 1
     if function == "lshr":
         return (1 << a.ones.bit_length()) - 1 if by is None else a.ones >> by
     return a.ones << by if function == "shl" and by is not None else -1
