@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -10,7 +11,6 @@ from ldsx.base.cancel import token_in_force
 from ldsx.ir.amdgcn.spills import Slots
 from ldsx.ir.dialects import library_row
 from ldsx.ir.dominators import immediate_dominators, reverse_postorder
-from ldsx.ir.rows import Row
 from ldsx.syntax.amdgcn.instructions import Instruction
 from ldsx.syntax.amdgcn.operands import AGPR, EXEC, REGISTERS, VCC, VGPR, Register
 from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
@@ -23,10 +23,15 @@ _DEEPEST_CALL, _MOST_INLINED = 16, 200_000
 _WIDEST_INDEXED = 32
 """The most registers that the compiler indexes through M0."""
 _ALL_BUT_EXEC = EVERYTHING & ~(3 << EXEC)
-_CALLERS_OWN = 3 << EXEC | (1 << 76) - 1 << 30 | sum(255 << VGPR + n for n in range(40, 256, 16))
-"""What the calling convention has a callee leave as it was: EXEC, s30 to s105, and every other
-eight vector registers from v40 on."""
-_ONLY_COMPUTE = ("query", "integer", "float", "convert", "opaque_value", "fence", "nothing")
+_CALLERS_OWN = (
+    3 << EXEC
+    | (1 << 106) - (1 << 30)
+    | sum(255 << VGPR + first for first in range(40, 256, 16))
+    | (1 << REGISTERS) - (1 << AGPR + 32)
+)
+"""What the calling convention has a callee leave as it was: EXEC, s30 to s105, every other eight
+vector registers from v40 on, and the accumulation registers from a32 on."""
+_FOLLOWED_CALL = re.compile(r"__ocml_\w+_2?f\d+|__ockl_mul(?:24|_hi)_[iu]32")
 
 
 class _Place(NamedTuple):
@@ -217,7 +222,7 @@ def _reachable(kernel: FunctionOp) -> list[Block]:
                 # A call at a function's very end never returns.
                 following = [_Place(*last.landing, (*returns, *following))]
             else:
-                block.is_lost = not library_row_of(last)
+                block.is_lost = not calls_library(last)
         elif None in edges and last.landing:
             following.insert(0, _Place(*last.landing, returns))
         elif None in edges and flow == "indirect" and returns and not last.target:
@@ -246,16 +251,18 @@ def _note_writes(block: Block, wave: int) -> None:
     if block.is_lost and block.ops[-1].instruction.flow == "call":
         writes[-1] = EVERYTHING & ~_CALLERS_OWN
         block.unfollowed.add(len(writes) - 1)
-    elif writes and library_row_of(block.ops[-1]):
+    elif writes and calls_library(block.ops[-1]):
         writes[-1] = (1 << REGISTERS) - 1 & ~_CALLERS_OWN
 
 
-def library_row_of(op: InstructionOp) -> Row | None:
-    """For a call of a device library's function that the text lacks, if that reaches no memory."""
+def calls_library(op: InstructionOp) -> bool:
+    """It calls a function of the device libraries that reaches no memory, and the text lacks."""
     if op.landing or not op.target or op.instruction.flow != "call":
-        return None
+        return False
     _, row = library_row(op.target) or (None, None)
-    return row if row and row.opcode in _ONLY_COMPUTE else None
+    if row and row.opcode in ("query", "fence"):
+        return True
+    return bool(row and row.taint == "elementwise" and _FOLLOWED_CALL.fullmatch(op.target))
 
 
 def _has_unread_destination(instruction: Instruction) -> bool:

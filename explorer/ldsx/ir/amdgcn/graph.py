@@ -6,6 +6,7 @@ A node belongs where its last operand does, so what no trip of a loop changes li
 from __future__ import annotations
 
 from functools import cache
+from itertools import permutations
 
 from ldsx.ir.integers import FUNCTIONS, PREDICATES, wrap
 from ldsx.ir.payloads import Arithmetic, Constant, Conversion, Position, Produces
@@ -189,10 +190,8 @@ class Graph:
         by, every = b.constant, (1 << a.bits) - 1
         if a is b and function in ("and", "or", "xor", "sub"):
             return a if function in ("and", "or") else self.number(0, a.bits)
-        if function == "sub" and b.function == "mul":
-            for quotient, divisor in (b.operands, b.operands[::-1]):
-                if quotient.function == "udiv" and quotient.operands == (a, divisor):
-                    return self.integer("urem", a, divisor)
+        if function in ("sub", "smax") and (whole := _put_together(function, a, b)):
+            return whole
         if by is None:
             return None
         if not by and function in ("add", "sub", "or", "xor", "shl", "lshr", "ashr"):
@@ -271,6 +270,34 @@ class Graph:
 
     def element(self, vector: Node, index: int) -> Node:
         return self.node("vector.extract", Position((index,)), (vector,))
+
+
+def _put_together(function: str, a: Node, b: Node) -> Node | None:
+    """An absolute value, a remainder or a signed division, from the steps that LLVM makes of it."""
+    if function == "smax":
+        pairs = ((a, b), (b, a))
+        return next((x.apply("abs") for x, other in pairs if _is_negative_of(other, x)), None)
+    for quotient, divisor in permutations(b.operands) if b.function == "mul" else ():
+        if quotient.function in ("udiv", "sdiv") and quotient.operands == (a, divisor):
+            return a.apply(f"{quotient.function[0]}rem", divisor)
+    if a.function != "xor" or b not in a.operands:
+        return None
+    unsigned = a.operands[a.operands[0] is b]
+    if unsigned.function not in ("udiv", "urem"):
+        return None
+    if any(each.function != "abs" for each in unsigned.operands):
+        return None
+    x, y = (each.operands[0] for each in unsigned.operands)
+    signs = [x.ashr(x.bits - 1)]
+    if unsigned.function == "udiv":
+        pairs = ((x, y), (y, x))
+        signs = [(p ^ q).ashr(x.bits - 1) for p, q in pairs]
+        signs += (p.ashr(x.bits - 1) ^ q.ashr(x.bits - 1) for p, q in pairs)
+    return x.apply(f"s{unsigned.function[1:]}", y) if b in signs else None
+
+
+def _is_negative_of(value: Node, other: Node) -> bool:
+    return value.function == "sub" and value.operands == (other.graph.number(0, other.bits), other)
 
 
 def _possible_ones(function: str, a: Node, b: Node) -> int:

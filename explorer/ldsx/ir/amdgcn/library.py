@@ -8,16 +8,22 @@ from __future__ import annotations
 import re
 
 from ldsx.ir.amdgcn import alu
-from ldsx.ir.amdgcn.blocks import library_row_of
 from ldsx.ir.amdgcn.effects import Effect, by_engine
-from ldsx.ir.amdgcn.graph import Node
+from ldsx.ir.amdgcn.graph import Node, words_type
 from ldsx.ir.amdgcn.steps import Step
 from ldsx.ir.dialects.libraries import _IDS as IDS
+from ldsx.ir.payloads import Arithmetic
 from ldsx.syntax.amdgcn.instructions import read_instruction
 from ldsx.syntax.amdgcn.operands import VGPR
 
 _ID = re.compile(r"__ockl_get_(\w+)|_Z\d+get_(\w+)j")
 _PRODUCT = re.compile(r"__ockl_mul(24|_hi)_([iu])32")
+_MATH = re.compile(r"__ocml_(\w+?)_2?f(16|32|64)")
+_OF_THREE = re.compile(r"fma(?!x)|mad")
+_OF_TWO = re.compile(
+    r"atan2|pow|r?hypot|f(?:mod|min|max|dim)|m(?:in|ax)|copysign|remainder|nextafter|add|sub|mul|div"
+)
+_WITH_AN_INTEGER = ("ldexp", "scalbn", "pown", "rootn")
 _BITS = {"thread_id": 10, "block_dim": 11}
 
 
@@ -28,22 +34,39 @@ def call_effects(step: Step) -> list[Effect]:
 
 
 def returned(step: Step, register: int) -> Node:
-    row, name, launch = library_row_of(step.op), step.op.target or "", step.context.launch
-    if register == VGPR and (product := _PRODUCT.fullmatch(name)):
+    name, word = step.op.target or "", register - VGPR
+    found = None
+    if word == 0 and (product := _PRODUCT.fullmatch(name)):
         size, sign = product.groups()
         key = f"mul_{sign}32_{sign}24" if size == "24" else f"mul_hi_{sign}32"
-        return alu.WORD[key](step.register(VGPR), step.register(VGPR + 1))
-    if register == VGPR and name == "__ockl_lane_u32":
-        return step.masks.lane
-    asked = _ID.fullmatch(name) if row and row.opcode == "query" else None
-    if asked and register in (VGPR, VGPR + 1) and (what := IDS.get(asked[1] or asked[2])):
-        if (axis := step.register(VGPR).constant) in (0, 1, 2):
-            if register > VGPR:
-                return step.graph.number(0)
-            thread, size = (launch.query(each, axis, bits) for each, bits in _BITS.items())
-            if what == "global_id":
-                return launch.query("block_id", axis) * size + thread
-            return launch.query(what, axis, _BITS.get(what, 32))
-    unknown = step.graph.unread(f"the result of '{name}'")
-    unknown.position = step.position
-    return unknown
+        found = alu.WORD[key](step.register(VGPR), step.register(VGPR + 1))
+    elif word == 0 and name == "__ockl_lane_u32":
+        found = step.masks.lane
+    elif word in (0, 1) and (asked := _ID.fullmatch(name)):
+        found = _id(step, IDS.get(asked[1] or asked[2]), word)
+    elif word in (0, 1) and step.context.with_data and (math := _MATH.fullmatch(name)):
+        given = tuple(step.register(VGPR + n) for n in range(_words_passed(*math.groups())))
+        found = step.graph.node("amdgcn.opaque", Arithmetic(f"{name} {word}", words_type(1)), given)
+    if not found:
+        found = step.graph.unread(f"the result of '{name}'")
+        found.position = step.position
+    return found
+
+
+def _id(step: Step, what: str | None, word: int) -> Node | None:
+    query, axis = step.context.launch.query, step.register(VGPR).constant
+    if not what or axis not in (0, 1, 2):
+        return None
+    if word:
+        return step.graph.number(0)
+    if what == "global_id":
+        thread, size = (query(each, axis, bits) for each, bits in _BITS.items())
+        return query("block_id", axis) * size + thread
+    return query(what, axis, _BITS.get(what, 32))
+
+
+def _words_passed(function: str, bits: str) -> int:
+    function, words = re.sub("^(?:native|half|fast)_", "", function), 2 if bits == "64" else 1
+    if function in _WITH_AN_INTEGER:
+        return words + 1
+    return words * (3 if _OF_THREE.match(function) else 2 if _OF_TWO.match(function) else 1)

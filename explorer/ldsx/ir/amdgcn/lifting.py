@@ -10,7 +10,7 @@ from typing import Literal
 
 from ldsx.base.faults import SLIPS
 from ldsx.ir.amdgcn import effects, library, memory
-from ldsx.ir.amdgcn.blocks import Block, Blocks, library_row_of
+from ldsx.ir.amdgcn.blocks import Block, Blocks, calls_library
 from ldsx.ir.amdgcn.effects import Effect
 from ldsx.ir.amdgcn.graph import Graph, Node
 from ldsx.ir.amdgcn.launch import Launch
@@ -115,7 +115,7 @@ class Lifter:
                 found += self.registers.settled(partial(self._effects_at, block, index))
         if block.is_lost:
             found += effects.unfollowed(Step(self, block, len(block.ops) - 1))
-        elif block.ops and library_row_of(block.ops[-1]):
+        elif block.ops and calls_library(block.ops[-1]):
             found += library.call_effects(Step(self, block, len(block.ops) - 1))
         return found
 
@@ -143,7 +143,7 @@ class Lifter:
 
     def _result(self, step: Step, register: int) -> Node:
         name = step.instruction.name
-        if library_row_of(step.op):
+        if calls_library(step.op):
             return library.returned(step, register)
         if role_of(name) in ("lds", "flat"):
             for access, _ in self._effects_at(step.block, step.index)[:1]:
