@@ -11,7 +11,7 @@ from ldsx.ir.amdgcn import alu
 from ldsx.ir.amdgcn.effects import Effect, by_engine
 from ldsx.ir.amdgcn.graph import Node, words_type
 from ldsx.ir.amdgcn.steps import Step
-from ldsx.ir.dialects.libraries import _IDS as IDS
+from ldsx.ir.dialects.libraries import IDS
 from ldsx.ir.payloads import Arithmetic
 from ldsx.syntax.amdgcn.instructions import read_instruction
 from ldsx.syntax.amdgcn.operands import VGPR

@@ -9,7 +9,7 @@ from ldsx.ir.form import Form
 from ldsx.ir.payloads import Assembly, Barrier, Query, Vote
 from ldsx.ir.rows import Row
 
-_IDS = {
+IDS = {
     "local_id": "thread_id",
     "local_size": "block_dim",
     "enqueued_local_size": "block_dim",
@@ -149,7 +149,7 @@ ROWS = (
             _id(what),
             flags=None,
         )
-        for name, what in _IDS.items()
+        for name, what in IDS.items()
     ),
     *(
         Row(
