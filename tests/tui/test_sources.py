@@ -1,9 +1,11 @@
 """Sources, machine code and LLVM's passes in the app."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from ldsx.session import listing_of
 from tests.lsp.sources import copied, run_script
 from tests.support import BIN, EXAMPLES, llvm_tool
 from tests.tui.support import opened
@@ -67,6 +69,8 @@ async def test_a_script_opens_on_its_faulty_config(tmp_path, monkeypatch, with_t
         assert "gl.store(" in user.cursor and "missing-wait" in user.code
         await user.press("N")
         assert "ds_read" in user.cursor and "gl.store(" in marked(source_pane(user))
+    listed = listing_of(tmp_path / "cache")
+    assert [name for name, _ in listed.values()] == ["stage"] * 2 and all(map(Path.is_dir, listed))
 
 
 async def test_a_code_object_shows_its_listing(tmp_path):

@@ -52,6 +52,6 @@ async def test_a_fix_in_a_compilers_cache_is_only_described(tmp_path):
     file = written(tmp_path, text, ".triton/cache/0A/k.mlir")
     async with opened(file) as user:
         await user.press("f")
-        assert "compiler's cache" in user.workspace.message[0]
+        assert "What to write" in user.screen and "compiler's cache" in user.screen
         await user.press("enter")
     assert file.read_text() == text

@@ -16,7 +16,7 @@ from ldsx.draw.timeline import draw_timeline, interval_of, shows_bytes
 from ldsx.draw.touched import OpLines, bytes_touched, own_lines
 from ldsx.ir.instr import Instr
 from ldsx.kernels.kernel import Kernel
-from ldsx.kernels.naming import label_of
+from ldsx.kernels.naming import arguments_of, label_of
 from ldsx.maps import KernelMap, MappedAccess, MappedBuffer, MappedView
 from ldsx.producers.builds import Build
 from ldsx.producers.placing import Placer
@@ -99,7 +99,7 @@ class PlacedKernel:
 
     def name_in_text(self, name: str) -> str:
         """Of an argument that a finding names as the user does."""
-        names = self.build.names if self.build else {}
+        names = {**arguments_of(self.kernel), **(self.build.names if self.build else {})}
         return next((raw for raw, own in names.items() if own == name), name)
 
     def showing(self, finding: Finding | None) -> PlacedKernel:

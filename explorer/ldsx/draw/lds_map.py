@@ -122,7 +122,10 @@ def totals(lds: KernelMap) -> Iterator[list[Run]]:
             yield [words(f"{count(fit.waves_per_simd, 'wave')} per SIMD")]
         if lds.registers:
             yield [words(f"{lds.registers} VGPRs", "muted")]
-    yield [words("✔ confirmed", "good") if lds.confirmed else words("predicted", "muted")]
+    if lds.confirmed:
+        yield [words("✔ confirmed", "good")]
+    elif lds.buffers or not lds.phases:  # no rule of ldsx's places a producer's tensors
+        yield [words("predicted", "muted")]
 
 
 def relative_regions(lds: KernelMap) -> Iterator[Region]:
@@ -170,7 +173,7 @@ def top_rows(
 ) -> Iterator[Row]:
     """The ruler, and under it the buffers, or the tensors over time."""
     phases = [] if base else phase_rows(lds, scale, most, lit)
-    corner = "zoomed" if is_zoomed and not base else "lines" * bool(phases)
+    corner = "zoomed" if is_zoomed and not base else "bytes" * bool(phases)
     yield scale.ruler(gutter(corner), "+" if base and scale.start >= 0 else "")
     if not phases or len(regions) > 1:
         yield bar(regions, scale, gutter("relative" if base else "LDS"), lit)

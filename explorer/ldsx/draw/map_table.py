@@ -229,6 +229,8 @@ def _accesses(lds: KernelMap, width: int) -> Iterator[Row]:
         return
     decided = sum(each.decided for each in lds.accesses)
     phrases = [f"{decided:,} of {count(len(lds.accesses), 'access', 'accesses')} decided"]
+    if decided < len(lds.accesses):  # a proof, which `check` counts, may yet decide the rest
+        phrases[0] += " in the run that is drawn"
     if lds.touched_bytes is not None:
         phrases.append(f"all within the first {lds.touched_bytes:,} B")
     yield from flowed(([words(phrase, "muted")] for phrase in phrases), width)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ldsx.draw.picture import Row, Run, box, gutter, placed, shorten, words
+from ldsx.draw.picture import GUTTER, Row, Run, box, gutter, placed, shorten, words
 from ldsx.draw.regions import buffer_inks
 from ldsx.draw.scale import Scale
 from ldsx.maps import KernelMap, MappedView
@@ -97,7 +97,9 @@ def phase_rows(lds: KernelMap, scale: Scale, most: int, lit: str | None = None) 
                 )
                 runs.append((cells.start, run))
         if runs:
-            rows.append((lit in phase.views, placed(runs, gutter(phase.label.rpartition(" ")[2]))))
+            lines = phase.label.rpartition(" ")[2]
+            label = f"L{lines}" if len(lines) < GUTTER - 1 else lines
+            rows.append((lit in phase.views, placed(runs, gutter(label))))
     kept = sorted(sorted(range(len(rows)), key=lambda at: not rows[at][0])[:most])
     more = [(*gutter(), words(f"… and {len(rows) - most:,} more rows", "muted"))]
     return [rows[at][1] for at in kept] + more * (len(rows) > most)

@@ -31,6 +31,7 @@ from ldsx.draw.scale import Scale
 from ldsx.draw.stages import edges_of, stages_of
 from ldsx.draw.touched import FARTHEST, OpLines, merged, own_lines
 from ldsx.draw.wave_rows import FAULT, FLYING, KINDS, Cells, WaveRows, key_of
+from ldsx.kernels.naming import arguments_of
 from ldsx.maps import KernelMap
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Footprint
@@ -241,7 +242,8 @@ def _caveats(analysis: Analysis, painter: _Painter, later: int, by_stage: bool) 
         listed = first_few(sorted(painter.left_out), 8)
         yield f"Not drawn, as the address is unknown or counts from another base: line {listed}."
     if analysis.samples:
-        values = [f"%{each.name} = {each.value}" for each in analysis.samples]
+        names = arguments_of(analysis.kernel)
+        values = [f"{names.get(e.name, f'%{e.name}')} = {e.value}" for e in analysis.samples]
         yield f"Traced with sample values: {first_few(values, 6)}."
     if analysis.capped:
         yield "The trace stops early, at ldsx's cap on work."

@@ -22,7 +22,10 @@ def label_of(kernel: Kernel) -> str:
 
 
 def arguments_of(kernel: Kernel) -> dict[str, str]:
-    """What debug info calls the arguments that LLVM IR only numbers. Neither name has a `%`."""
+    """What a producer or debug info calls the arguments that are only numbered, with no `%`."""
+    if (own := kernel.options.own_launch) and own.names and kernel.op.language != "mlir":
+        pairs = zip((each.name for each in kernel.parameters), own.names, strict=False)
+        return {number: name for number, name in pairs if re.fullmatch(r"(?:arg)?\d+", number)}
     if kernel.op.language != "llvm":
         return {}
     numbered = [each.name for each in kernel.parameters if each.name.isdecimal()]

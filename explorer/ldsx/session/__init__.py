@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ldsx.session.assembly import isa_in, producers_assembly
     from ldsx.session.batch import Batch, Checked, check_paths
     from ldsx.session.bookmarks import Bookmark, Follower, Place, lines_of, telling_line
-    from ldsx.session.browsing import is_binary, to_browse
+    from ldsx.session.browsing import is_binary, listing_of, to_browse
     from ldsx.session.comparison import Table
     from ldsx.session.examination import examine_all
     from ldsx.session.fixing import Fixing
@@ -31,7 +31,7 @@ else:
             "assembly": "isa_in producers_assembly",
             "batch": "Batch Checked check_paths",
             "bookmarks": "Bookmark Follower Place lines_of telling_line",
-            "browsing": "is_binary to_browse",
+            "browsing": "is_binary listing_of to_browse",
             "comparison": "Table",
             "examination": "examine_all",
             "fixing": "Fixing",
@@ -71,6 +71,7 @@ __all__ = [
     "is_binary",
     "isa_in",
     "lines_of",
+    "listing_of",
     "producers_assembly",
     "read_for_steps",
     "telling_line",

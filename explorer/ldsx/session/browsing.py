@@ -16,6 +16,25 @@ def to_browse(file: str | Path, target: str | None = None, kernel: str | None = 
     return Input.read(builds[0].siblings.get("ttgir") or builds[0].file) if builds else found
 
 
+def listing_of(folder: Path) -> dict[Path, tuple[str, str]]:
+    """A name and a detail for each input. Cache entries come last, by kernel and config."""
+    from ldsx.producers.captured import titles
+    from ldsx.producers.triton.entries import Entry
+
+    listed, compiles = {}, dict[str, list[Entry]]()
+    for file in Input.files_in(folder):
+        if llir := None if file.suffix else next(file.glob("*.llir"), None):
+            compiles.setdefault(llir.stem, []).append(Entry(llir))
+        else:
+            listed[file] = str(file.relative_to(folder)), ""
+    for name, entries in sorted(compiles.items()):
+        titled = zip(entries, titles([each.config for each in entries]), strict=True)
+        for entry, title in sorted(titled, key=lambda each: each[1] or ""):
+            own = entry.llir.parent
+            listed[own] = f"{name} {title or ''}".strip(), own.name[:8]
+    return listed
+
+
 def is_binary(path: Path) -> bool:
     """What ldsx shows of it is a listing, which no editor could change."""
     try:

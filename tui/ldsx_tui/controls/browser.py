@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ldsx.base.plurals import count
 from ldsx.draw.picture import width_of
-from ldsx.session import Input, to_browse
+from ldsx.session import Input, listing_of, to_browse
 from ldsx_tui.controls.checker import Checker
 from ldsx_tui.controls.dock import Dock
 from ldsx_tui.controls.jumps import Jumps
@@ -161,20 +161,13 @@ class Browser:
             read = chosen or self._navigator.open
             shell.background.start("files", "open", lambda: to_browse(file), read)
 
-        def offer(files: list[Path]) -> Picker:
-            choices = [_file_choice(file, folder) for file in files]
-            at = files.index(path) if path in files else 0
+        def offer(listed: dict[Path, tuple[str, str]]) -> Picker:
+            files, choices = list(listed), [Choice(*each) for each in listed.values()]
+            at = next((n for n, e in enumerate(files) if path and e in (path, path.parent)), 0)
             title = f"Files in {folder}"
             return Picker(title, choices, lambda i: open_file(files[i]), at=at)
 
-        shell.ask_when_ready("Listing files", "folders", lambda: Input.files_in(folder), offer)
-
-
-def _file_choice(file: Path, folder: Path) -> Choice:
-    """A cache entry's folder is named by a hash, so its kernel's name comes first."""
-    name = str(file.relative_to(folder))
-    inside = next(file.glob("*.llir"), None) if not file.suffix else None
-    return Choice(f"{inside.stem} {name[:8]}", "cache entry") if inside else Choice(name)
+        shell.ask_when_ready("Listing files", "folders", lambda: listing_of(folder), offer)
 
 
 def _rows_with(listing: CodeListing, pattern: re.Pattern[str]) -> list[int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,6 +26,7 @@ class _Offer(NamedTuple):
     fix: Fix
     diff: list[str]
     caveat: str | None
+    advice: tuple[Advice, ...]
 
 
 class Fixer:
@@ -44,23 +46,22 @@ class Fixer:
             shell.say("This kernel has no finding to fix.")
             return
 
-        def work() -> list[_Offer] | str:
+        def work() -> list[_Offer] | list[Advice]:
             fixing, advice = _fixing(page.opened.session), list[Advice]()
             for found in map(fixing.remedies, findings):
                 if found.fixes:
                     return [
-                        _Offer(f, Lines(fixing.diff(f))[2:], fixing.caveat(f)) for f in found.fixes
+                        _Offer(f, Lines(fixing.diff(f))[2:], fixing.caveat(f), found.advice)
+                        for f in found.fixes
                     ]
                 advice += found.advice
-            return (
-                str(advice[0])
-                if advice
-                else f"ldsx has no fix that it can vouch for: {findings[0].code}."
-            )
+            return advice
 
-        def preview(found: list[_Offer] | str) -> Reader | str:
-            if isinstance(found, str):
-                return found
+        def preview(made: list[_Offer] | list[Advice]) -> Reader | str:
+            if advice := [each for each in made if isinstance(each, Advice)]:
+                return Reader("What to write", [partial(_described, advice)])
+            if not (found := [each for each in made if isinstance(each, _Offer)]):
+                return f"ldsx has no fix that it can vouch for: {findings[0].code}."
             verb = f"write {source.path.name}" if source.path else "apply to the text in memory"
             pages = [partial(_preview, each) for each in found]
             return Reader(
@@ -113,4 +114,12 @@ def _preview(offer: _Offer, width: int) -> list[Row]:
         if ink != "muted":
             rest = range(width, len(line), width - 4)
             rows += ((words(f"{line[0]} ↪ {line[at : at + width - 4]}", ink),) for at in rest)
-    return rows
+    return [*rows, (), *_described(offer.advice[:1], width)] if offer.advice else rows
+
+
+def _described(advice: Sequence[Advice], width: int) -> list[Row]:
+    rows: list[Row] = []
+    for each in dict.fromkeys(advice):
+        why = wrapped(f"Not applied: {each.reason}", width, "muted", "  ")
+        rows += ((), *wrapped(each.title, width), *why)
+    return rows[1:]

@@ -33,6 +33,8 @@ class Picker(Dialog):
         self.title, self._choices, self._chosen, self._typed = title, choices, chosen, typed
         self.hints = [("↑↓", "select"), ("enter", "choose"), *[("tab", "complete")] * bool(typed)]
         self.field = Field(hint=hint)
+        longest = max((len(label) + len(detail) for label, detail in choices), default=0)
+        self.widest = max(self.widest, longest + 10)
         self._lowered = [choice.label.lower() for choice in choices]
         self.matches: Sequence[int] = range(len(choices))
         self._at, self._top = at, 0

@@ -37,7 +37,11 @@ def lineage_of(page: Page, line: int) -> Lineage:
     isa = steps.ready(len(steps) - 1)
     if isa and isa.language == "isa" and isa is not page.step:
         own = set(opened.follower.follow(place, isa.index))
-        became.update(name for n, name in (lds_instructions(isa) if own else ()) if n in own)
+        made = [(n, name) for n, name in (lds_instructions(isa) if own else ()) if n in own]
+        became.update(name for _, name in made)
+        # Merged accesses lose their lines, and each is then taken to come from all of them.
+        if made and len(steps.file_lines(isa.index, made[0][0])) > 1:
+            became = Counter(dict.fromkeys(became, 1))
     partners = opened.follower.follow(place, page.base or 0) if page.listing.loose else []
     ranked = sorted(became.items(), key=lambda each: each[0].startswith("s_wait"))
     counted = (f"{count} × {name}" if count > 1 else name for name, count in ranked)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from ldsx.base.origins import Origin
 from ldsx.base.tensors import Tensor
@@ -127,12 +128,18 @@ class _Describer:
         return Origin(INPUT, *self._module.name_position(op), callers=calls)
 
     def _during(self, ops: list[Op]) -> str:
-        """In the kernel's own function, or with no locations in the IR."""
-        origins = filter(None, map(self._module.origin, ops))
-        lines = [(each.callers or (each,))[-1].line for each in origins]
-        lines = lines or list(map(self._module.tree.line, ops))
+        """In the innermost function of the kernel's file that has them all, or else in the IR."""
+        chains = [_lines_inwards(each) for each in map(self._module.origin, ops) if each]
+        while chains and all(len(each) > 1 and each[0] == chains[0][0] for each in chains):
+            chains = [each[1:] for each in chains]
+        lines = [each[0] for each in chains] or list(map(self._module.tree.line, ops))
         first, last = min(lines), max(lines)
         return f"line {first}" if first == last else f"lines {first}-{last}"
+
+
+def _lines_inwards(origin: Origin) -> list[int]:
+    frames = (*reversed(origin.callers), origin)
+    return [each.line for each in takewhile(lambda each: each.file == frames[0].file, frames)]
 
 
 def _variable(origin: Origin | None) -> str | None:
