@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,14 +12,13 @@ import click
 
 from ldsx import LdsxError, Options
 from ldsx.base.plain import printable, to_plain
-from ldsx.base.progress import listening
 from ldsx.session import Session, Settings
 from ldsx_cli.check_fixes import Fixes, fix_file
-from ldsx_cli.output import complain, console, print_json
+from ldsx_cli.output import complain, print_json, showing_progress
 from ldsx_cli.shared_options import json_option, kernel_options, opt_option
 
 if TYPE_CHECKING:
-    from ldsx.session import Batch, Checked
+    from ldsx.session import Batch
 
 
 @click.command("check")
@@ -63,13 +61,8 @@ def command(
     prepare = partial(fix_file, write=fix, diff=diff) if fix or diff else None
     options = replace(options, redundant_barriers=redundant_barriers)
     settings = Settings(options, kernel, opt=opt, max_lds=max_lds, isa=isa)
-    is_watched = sys.stderr.isatty()
-    with listening(_show_stage if is_watched and len(paths) == 1 else lambda _: None):
-        try:
-            batch = check_paths(paths, settings, prepare, _with_progress if is_watched else None)
-        finally:
-            if is_watched and prepare:
-                _show_stage("")
+    with showing_progress():
+        batch = check_paths(paths, settings, prepare)
     each_file = [each.extra for each in batch.files if each.extra]
     fixes = Fixes(
         tuple(title for each in each_file for title in each.titles),
@@ -104,14 +97,3 @@ def _plain(batch: Batch[Fixes]) -> dict[str, Any]:
     """It is the API's report; a list of unread files is added only if there are any."""
     unread = [{"file": each.file, "reason": each.why_unread} for each in batch.unread]
     return {**to_plain(batch.report), **({"unread": unread} if unread else {})}
-
-
-def _show_stage(stage: str) -> None:
-    """On one line, which the next stage or the report replaces."""
-    print(f"\r\x1b[K{printable(stage)[:78]}", end="", file=sys.stderr, flush=True)
-
-
-def _with_progress(results: Iterator[Checked[Fixes]], total: int) -> Iterable[Checked[Fixes]]:
-    from rich.progress import track
-
-    return track(results, "Checking", total, console=console(stderr=True), transient=True)

@@ -14,7 +14,7 @@ from ldsx import Comparison, LdsxError, Options, compare
 from ldsx.base.plain import to_plain
 from ldsx.session import Session, Settings, Table
 from ldsx.steps import Divergence
-from ldsx_cli.output import Segment, cell_len, complain, print_json, print_styled
+from ldsx_cli.output import Segment, cell_len, complain, print_json, print_styled, showing_progress
 from ldsx_cli.shared_options import (
     json_option,
     kernel_options,
@@ -63,9 +63,9 @@ def command(
     given = {"pipeline": against_pipeline, "opt": against_opt, "llc": against_llc}
     other: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     Session.warm_up(settings.opt)
-    result = compare(
-        paths, settings=settings, against=replace(settings, **other) if other else None
-    )
+    with showing_progress():
+        against = replace(settings, **other) if other else None
+        result = compare(paths, settings=settings, against=against)
     worse = result.regressions()
     if as_json:
         print_json(_plain(result) | {"regressions": worse})

@@ -13,7 +13,7 @@ from ldsx import Document, Finding, Kernel, KernelMap, LdsxError, Options
 from ldsx.base.outputs import SVG, require_replaceable, write_output
 from ldsx.draw import draw_map, stack, to_text
 from ldsx.session import Session, Settings
-from ldsx_cli.output import complain, console, print_json
+from ldsx_cli.output import complain, console, print_json, showing_progress
 from ldsx_cli.shared_options import file_argument, json_option, kernel_options, toolchain_options
 
 Mapped = Iterator[tuple[Document, Kernel, KernelMap]]
@@ -67,9 +67,10 @@ def show_maps(
     found = (
         _confirmed(session) if confirm else session.maps(forking=True, only_to_draw=form != "json")
     )
-    for lds in _noting_errors(session, found, broken):  # drawn while other cores map the rest
-        maps.append(lds)
-        pictures += [draw_map(lds, width)] if form == "text" else []
+    with showing_progress():
+        for lds in _noting_errors(session, found, broken):  # drawn while other cores map the rest
+            maps.append(lds)
+            pictures += [draw_map(lds, width)] if form == "text" else []
     if save:
         save(maps)
     if form == "json":

@@ -6,16 +6,19 @@ import io
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from ldsx.base.errors import cannot_write
 from ldsx.base.plain import printable, to_plain
+from ldsx.base.progress import listening
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _PIPE_WIDTH = 100
+_stage = ""
 
 
 class _Stream(io.FileIO):
@@ -90,6 +93,23 @@ def print_json(value: Any) -> None:
     print(json.dumps(to_plain(value), indent=2 if sys.stdout.isatty() else None))
 
 
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """On one line of a terminal, which the next stage, a complaint or the result replaces."""
+    with listening(_show_stage if sys.stderr.isatty() else lambda _: None):
+        try:
+            yield
+        finally:
+            _show_stage("")
+
+
+def _show_stage(stage: str) -> None:
+    global _stage
+    if stage or _stage:
+        print(f"\r\x1b[K{printable(_stage := stage)[:78]}", end="", file=sys.stderr, flush=True)
+
+
 def complain(message: str) -> None:
+    _show_stage("")
     sys.stdout.flush()  # the two may share a file
     print(f"ldsx: {printable(message)}", file=sys.stderr)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ldsx.base.errors import LdsxError
+from ldsx.base.progress import stop_listening
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -88,6 +89,7 @@ def _start(function: Callable[[Any], Any], items: Sequence[Any], parent: int) ->
     global _work
     _work = function, items
     gc.freeze()  # to look at the parent's objects would copy their pages
+    stop_listening()
     _die_with(parent)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports it
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 from ldsx.base.cores import on_all_cores
 from ldsx.base.errors import LdsxError, explain_crash
 from ldsx.base.findings import Coverage, Report, combine
+from ldsx.base.progress import counted
 from ldsx.base.records import record
 from ldsx.document import nothing_to_pin
 from ldsx.producers.kinds import inputs_in
@@ -120,11 +121,10 @@ def check_paths(
     paths: Sequence[str],
     settings: Settings,
     prepare: Callable[[Session, str], tuple[Session, Extra]] | None = None,
-    track: Callable[[Iterator[Checked[Extra]], int], Iterable[Checked[Extra]]] | None = None,
 ) -> Batch[Extra]:
     """On all cores, so only for a program without threads. Raises for a misspelt kernel or value.
 
-    `prepare` may change each session, given its path, before it is checked; `track` shows progress.
+    `prepare` may change each session, given its path, before it is checked.
     """
     files = list(_files_in(paths).items())
     is_alone = len(files) == 1
@@ -140,7 +140,7 @@ def check_paths(
         # The largest go first, so that no core ends up alone with one.
         order = sorted(files, key=lambda file: -_size_of(Path(file[0])))
         spread = on_all_cores(check, order)
-        done = dict(zip(order, track(spread, len(files)) if track else spread, strict=True))
+        done = dict(zip(order, counted(spread, len(files), "inputs checked"), strict=True))
         results = [done[file] for file in files]
     batch = Batch(results)
     if batch.checked:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ldsx.base.cores import KERNELS_WORTH_A_CORE, on_all_cores
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Report, combine
+from ldsx.base.progress import counted
 from ldsx.base.verdicts import KernelCheck
 from ldsx.document import Document
 from ldsx.kernels.kernel import Kernel
@@ -49,7 +50,8 @@ def check_each(
 ) -> Iterable[KernelCheck]:
     import_module("ldsx.checks.report")  # once, and not in each forked process
     check = partial(document.check_alone, max_lds=max_lds)
-    return on_all_cores(check, kernels, KERNELS_WORTH_A_CORE) if forking else map(check, kernels)
+    checks = on_all_cores(check, kernels, KERNELS_WORTH_A_CORE) if forking else map(check, kernels)
+    return counted(checks, len(kernels), "kernels checked")
 
 
 def check_machine_code(

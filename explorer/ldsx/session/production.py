@@ -13,6 +13,7 @@ from ldsx.base.cores import on_all_cores
 from ldsx.base.edits import Advice, Remedies
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Coverage, Finding, Report, combine
+from ldsx.base.progress import counted
 from ldsx.base.renaming import values_named
 from ldsx.document import BOM, Document, no_such_kernel, require_known_pins
 from ldsx.kernels.kernel import Kernel
@@ -84,7 +85,7 @@ class Production:
         if not among_many:
             require_known_pins(self.name, self.unknown_pins)
         found = False
-        for document in map(self.document, self.builds):
+        for document in counted(map(self.document, self.builds), len(self.builds), "compiles read"):
             if kernels := document.named(wanted):
                 found = True
                 yield document, kernels
@@ -134,7 +135,8 @@ class Production:
             return replace(report, kernels=report.kernels + missed)
 
         import_module("ldsx.checks.report")  # once, and not in each forked process
-        reports = list(on_all_cores(check, self.builds) if forking else map(check, self.builds))
+        spread = on_all_cores(check, self.builds) if forking else map(check, self.builds)
+        reports = list(counted(spread, len(self.builds), "compiles checked"))
         if not any(each.kernels or each.findings for each in reports) and not among_many:
             list(self.selected(wanted, among_many=False))  # raises, with the cause
         findings = for_all_builds(reports)

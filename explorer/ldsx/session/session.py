@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ldsx.base.cancel import CancelToken
 from ldsx.base.errors import LdsxError
 from ldsx.base.findings import Coverage, Finding, KernelVerdict, Report, combine
+from ldsx.base.progress import counted
 from ldsx.base.renaming import values_named
 from ldsx.base.settings import Setting, setting
 from ldsx.base.verdicts import Judge
@@ -290,6 +291,7 @@ class Session:
             maps: Iterable[KernelMap] = chain([first], spread or map(mapped, rest))
             if placer := self.production and self.production.placer(document):
                 maps = map(placer.map, maps)
+            maps = counted(maps, len(kernels), "kernels mapped")
             yield from ((document, *each) for each in zip(kernels, maps, strict=True))
 
     def waits(self, document: Document, kernel: Kernel) -> list[CounterWait]:

@@ -8,6 +8,8 @@ MAX_BYTES = 256 << 20
 MAX_LINES = 4_000_000
 MAX_CODE_BYTES = 16 << 20
 """Of the machine code that is disassembled at once: about three million instructions."""
+MAX_FILES = 100_000
+"""In a folder, of the kinds that are read. An entry of Triton's cache has four."""
 MAX_BUNDLE_BYTES = 2 << 30
 MAX_REGION_DEPTH = 200
 MAX_BRACKET_DEPTH = 1000

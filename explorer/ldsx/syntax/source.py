@@ -8,12 +8,13 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from ldsx.base.errors import LdsxError
 from ldsx.base.outputs import CODE_OBJECT_START
 from ldsx.syntax.languages import SNIFFED, machine_language
-from ldsx.syntax.limits import MAX_BYTES
+from ldsx.syntax.limits import MAX_BYTES, MAX_FILES
 from ldsx.syntax.pasted import cleaned, decoration_of
 
 STDIN_NAME = "<stdin>"
@@ -40,8 +41,11 @@ def ir_files_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path
 
     A folder that cannot be listed is among them, so that reading it says why.
     """
-    if found := sorted(_walk(folder, suffixes)):
-        return found
+    found = list(islice(_walk(folder, suffixes), MAX_FILES + 1))
+    if len(found) > MAX_FILES:
+        raise LdsxError(f"{folder}: it has over {MAX_FILES:,} files to read; name a part of it")
+    if found:
+        return sorted(found)
     raise LdsxError(f"{folder}: no file in this folder ends in {', '.join(suffixes)}")
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from ldsx.base.errors import LdsxError
 from ldsx.base.mangling import answers_to
 from ldsx.base.plurals import count
+from ldsx.base.progress import counted
 from ldsx.base.settings import setting
 from ldsx.syntax.limits import MAX_CODE_BYTES
 from ldsx.toolchain.binaries.bundles import Data, code_objects_in
@@ -33,7 +34,7 @@ def disassemble(data: Data, target: str | None, kernel: str | None) -> str:
     with ThreadPoolExecutor(min(len(objects), os.cpu_count() or 1)) as pool:
         jobs = [pool.submit(contextvars.copy_context().run, _listing, o, programs) for o in objects]
         try:
-            listings = [job.result() for job in jobs]
+            listings = list(counted((each.result() for each in jobs), len(jobs), "objects read"))
         finally:
             pool.shutdown(cancel_futures=True)
     if len(listings) == 1:
