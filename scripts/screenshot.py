@@ -1,4 +1,4 @@
-"""Makes the pictures in docs/images from the real app: `python scripts/screenshot.py`.
+"""Makes the pictures in docs/images from the real app: `python scripts/screenshot.py [NAME...]`.
 
 It needs a Triton that ldsx finds.
 """
@@ -28,7 +28,8 @@ ROOT = Path(__file__).parent.parent
 SHOTS = {
     "tui": ("examples/pipeline.mlir", (136, 42), ["}"]),
     "banks": ("examples/transpose.mlir", (160, 44), ["b"]),
-    "source": ("tests/triton/kernels/gemm.py", (160, 44), ["N", "t"]),
+    "gemm": ("examples/gemm.py", (136, 42), ["m"]),
+    "source": ("examples/gemm.py", (136, 42), ["N", "}"]),
 }
 """For each picture: a file, the terminal's size, and the keys to press."""
 
@@ -118,11 +119,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TRITON_CACHE_DIR"] = cache
         ldsx = Path(sys.executable).with_name("ldsx")
-        subprocess.run(
-            [ldsx, "capture", SHOTS["source"][0], "raw", "--target", "gfx950"], check=True
-        )
-        for name, shot in SHOTS.items():
-            Path(f"docs/images/{name}.svg").write_text(asyncio.run(shoot(*shot)), encoding="utf-8")
+        subprocess.run([ldsx, "capture", SHOTS["gemm"][0], "--target", "gfx950"], check=True)
+        for name in sys.argv[1:] or SHOTS:
+            picture = asyncio.run(shoot(*SHOTS[name]))
+            Path(f"docs/images/{name}.svg").write_text(picture, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -143,7 +143,8 @@ def test_abstract_lds_is_never_zero_bytes():
 @pytest.mark.parametrize("width", [60, 100])
 def test_no_map_is_wider_than_asked(width):
     files = [
-        *EXAMPLES.glob("*.*"),
+        *EXAMPLES.glob("*.mlir"),
+        *EXAMPLES.glob("*.ll"),
         *FAULTS.glob("*.mlir"),
         *outside("real/*.mlir"),
         *outside("seeds/*.mlir"),

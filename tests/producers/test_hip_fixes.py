@@ -10,7 +10,7 @@ from ldsx import Document, Options, fix_all
 from ldsx.gpu import compile_kernel
 from tests.gpu import interpreter
 from tests.producers.programs import HEAD, RACY, TILED, TRANSPOSE, faults, line_of
-from tests.support import ldsx, ldsx_json
+from tests.support import EXAMPLES, ldsx, ldsx_json
 
 BLOCK = Options(block=(256, 1, 1))
 INPUT = np.arange(1024, dtype="i4")
@@ -31,6 +31,13 @@ def test_the_tiled_gemm_has_no_conflict_once_it_is_fixed(source):
     padded = TILED.replace("[BK + PAD]", "[BK + PAD + 4]")
     assert path.read_bytes() == ("\ufeff" + padded.replace("\n", "\r\n")).encode()
     assert not ldsx_json("check", path, "--isa")["findings"]
+
+
+def test_the_example_s_new_barrier_does_not_split_the_filling_of_its_tiles(source):
+    path = source(text := (EXAMPLES / "tiled.hip").read_text())
+    assert ldsx("check", path, "--fix").returncode == 0
+    text = text.replace("Bs[TILE][TILE]", "Bs[TILE][TILE + 1]")
+    assert path.read_text() == text.replace("    As[y][x]", "    __syncthreads();\n    As[y][x]")
 
 
 def test_a_barrier_and_a_padding_make_the_transpose_right(source):

@@ -8,7 +8,8 @@ from ldsx.syntax.tree import Tree
 from tests.kernels import CASES
 from tests.support import EXAMPLES
 
-SAMPLES = [path.read_text() for path in sorted([*EXAMPLES.glob("*.*"), *CASES.glob("meanings/*")])]
+FILES = [*EXAMPLES.glob("*.mlir"), *EXAMPLES.glob("*.ll"), *CASES.glob("meanings/*")]
+SAMPLES = [path.read_text() for path in sorted(FILES)]
 PIECES = [
     *'{}()[]<>"%@^#!:,= \n',
     "->",

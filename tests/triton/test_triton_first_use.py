@@ -2,6 +2,7 @@
 
 import shutil
 
+from tests.support import EXAMPLES
 from tests.triton.support import Desk, faults
 
 MATMUL = """
@@ -32,6 +33,15 @@ def lone_ttgir(desk, element):
     (desk.folder / "product.py").write_text(MATMUL)
     [entry] = desk.capture("product.py", element)
     return shutil.copy(entry / "product.ttgir", desk.folder / "lone.ttgir")
+
+
+def test_the_example_is_proved_once_it_is_fixed(desk):
+    shutil.copy(EXAMPLES / "gemm.py", desk.folder / "example.py")
+    desk.capture("example.py")
+    assert desk.ldsx("check", "example.py", "--fix").stdout.count("fixed example.py") == 2
+    desk.capture("example.py")
+    report = desk.check("example.py")
+    assert not faults(report) and [each["verdict"] for each in report["kernels"]] == ["proved"]
 
 
 def test_a_name_that_assembly_escapes_gives_the_plain_name_s_findings(desk):

@@ -35,6 +35,7 @@ class Dock:
         self._navigator, self._jumps = navigator, jumps
         self.mapped: Callable[[PageMap], None] = lambda page_map: None
         self.own_findings: Callable[[], list[Finding]] = list
+        self.findings_changed: Callable[[], None] = lambda: None
         self.listers: dict[str, Callable[[], None]] = {}
         """What fills the pane in the tabs that show no picture."""
         self.finding_clicked: Callable[[int, Run | None], None] = lambda row, run: None
@@ -47,6 +48,7 @@ class Dock:
         self.lineage = Lineage()
         self.window: Range | None = None
         self.buffer: str | None = None
+        self._told: list[Finding] = []
         self._wave: int | None = None
         self._turn: int | None = None
         self._tab_before_failure: str | None = None
@@ -86,6 +88,7 @@ class Dock:
             )
         self.redraw()
         self.mapped(page_map)
+        self._tell_of_findings()
         self._shell.redraw()
 
     def cursor_moved(self, *, along_line: bool) -> None:
@@ -154,6 +157,12 @@ class Dock:
         shell.background.forget("fix panel")
         if request := self.request(pane.inner_width, pane.size.height):
             self._start("analysis", "panel", request)
+        self._tell_of_findings()
+
+    def _tell_of_findings(self) -> None:
+        if (own := self.own_findings()) != self._told:
+            self._told = own
+            self.findings_changed()
 
     def _start(self, lane: Lane, name: str, request: PanelRequest) -> None:
         shell = self._shell

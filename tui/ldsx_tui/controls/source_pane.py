@@ -29,7 +29,7 @@ class SourcePane:
         self._file, self._is_current, self._is_wanted = "", False, True
         self._chosen: tuple[object, SourceLine] | None = None
         """Where the user's choice of a line put the cursor. That op may come from others too."""
-        dock.traced = self._follow
+        dock.traced, dock.findings_changed = self._follow, self._redraw
         self.pane.clicked, self.pane.resized = lambda row, _: self._go([row + 1]), self._centre
 
     def toggle(self) -> None:
@@ -37,6 +37,7 @@ class SourcePane:
             self._shell.say("This text names no source file that is on this machine.", "warning")
         self._is_wanted = not (self._is_wanted and self.shown)
         self._redraw()
+        self._centre()
 
     def move(self, direction: int) -> None:
         """To the next line of the source that left something in the page."""
@@ -73,6 +74,7 @@ class SourcePane:
         self.shown = source or (self.shown if file == self._file else None)
         self._file, self._is_current = file, source is not None
         self._redraw()
+        self._centre()
 
     def _redraw(self) -> None:
         shown, page = self.shown, self._navigator.page
@@ -98,7 +100,6 @@ class SourcePane:
         name += [words(" · saved since it was compiled", "warning")] * shown.is_newer
         self.title.show(name, [words("J K next line  e edit  S hide ", "muted")])
         self.pane.show(len(shown.lines), row, shown.line - 1 if self._is_current else None)
-        self._centre()
 
     def _centre(self) -> None:
         if self.shown and self._is_current:

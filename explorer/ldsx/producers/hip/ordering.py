@@ -17,6 +17,7 @@ from ldsx.fixes.safety.structure import Structure
 from ldsx.ir.rows import Opcode
 from ldsx.producers.hip.text import CppText
 from ldsx.producers.hip.trials import Subject, Version
+from ldsx.trace.events import Access
 
 _MOST_COMPILED = 12
 ORDERING = ("race", "missing-wait", "unfenced-barrier")
@@ -107,9 +108,29 @@ def _new_barriers(subject: Subject) -> Iterator[_Candidate]:
     """Before each statement around the later access, outermost first: the least often run."""
     cpp, call = subject.now.build.cpp, _barrier_call(subject)
     for at in reversed(_places(subject.now, subject.finding)[0]):
-        for start in cpp.statements_around(at):
-            title = f"Insert {_shown(call)} before line {cpp.line(start)}"
-            yield _Candidate(title, _before(cpp, start, f"{call};"), adds_barrier=True)
+        for own in cpp.statements_around(at):
+            for start in (_start_of_stores(subject, own), own):
+                title = f"Insert {_shown(call)} before line {cpp.line(start)}"
+                yield _Candidate(title, _before(cpp, start, f"{call};"), adds_barrier=True)
+
+
+def _start_of_stores(subject: Subject, start: int) -> int:
+    """Of the run of statements that only fill LDS and end with this one: no barrier splits them."""
+    now, analysis = subject.now, subject.analysis
+    kinds = {each.op: each.kind for each in analysis.trace.events if isinstance(each, Access)}
+    if kinds.get(subject.op_at(subject.finding.line, subject.finding.column)) == "load":
+        return start
+    places: list[tuple[int, str]] = [
+        (at, kind) for op, kind in kinds.items() for at in now.offsets(analysis.kernel, op)
+    ]
+    places += [(at, "barrier") for at in _calls(subject, "barrier")]
+
+    def fills(first: int, end: int) -> bool:
+        return {kind for at, kind in places if first <= at < end} in ({"store"}, {"transfer"})
+
+    while (before := now.build.cpp.statement_before(start)) is not None and fills(before, start):
+        start = before
+    return start
 
 
 def _barrier_call(subject: Subject) -> str:

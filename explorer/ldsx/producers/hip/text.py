@@ -114,6 +114,12 @@ class CppText:
             if not _NAMESPACE.search(self.code[max(0, start - 200) : start]):
                 yield self._statement_in(start, offset)
 
+    def statement_before(self, start: int) -> int | None:
+        """The start of the one before a statement, in the same block."""
+        brace, _ = self.braces_around(start)[-1]
+        end = max(self.code.rfind(each, brace, start) for each in ";}")
+        return self._statement_in(brace, end) if end > brace else None
+
     def _statement_in(self, brace: int, offset: int) -> int:
         start = at = brace + 1
         while (mark := _PUNCTUATION.search(self.code, at, offset)) is not None:
