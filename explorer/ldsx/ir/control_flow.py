@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from ldsx.base.records import record
 from ldsx.ir import flows
+from ldsx.ir.dispatch import role_load
 from ldsx.ir.dominators import immediate_dominators, reverse_postorder
 from ldsx.ir.instr import Blocks, Variable
 
@@ -54,7 +55,15 @@ def graph_of(region: Blocks, shortcuts: Mapping[int, int] = {}) -> Graph:
         for block in loops[header]:
             nest[block].append(header)
     # What the search visits first comes last, so it must visit a loop's exits first.
-    outward = {b: sorted(successors[b], key=lambda t: (len(nest[t]), -t)) for b in order}
+    # Before even those come the workers that wait for other waves to tell them what to do.
+    workers = [header for header in loops if role_load(region[header])]
+    for block in workers:
+        only_lead_here = (b for b in predecessors[block] if successors[b] == [block])
+        workers += (b for b in only_lead_here if b not in workers and not nest[b])
+    outward = {
+        block: sorted(successors[block], key=lambda t: (t not in workers, len(nest[t]), -t))
+        for block in order
+    }
     rank = {block: float(i) for i, block in enumerate(reverse_postorder(0, outward))}
     latches = {h: max(map(rank.__getitem__, loops[h])) + 1 / (1 + len(nest[h])) for h in loops}
     returns = {b for b in order if not exits[b] and len(region[b].instrs) <= 1} - shortcuts.keys()

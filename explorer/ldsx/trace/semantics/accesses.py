@@ -284,7 +284,11 @@ def count_global(machine: Machine, instr: Instr, width: int, stores: bool) -> No
 
 @transfer("access", 1, ANY_NUMBER)
 def _access(instr: Instr, machine: Machine) -> Run:
-    run = _Site(instr, machine).run
+    run: Run = _Site(instr, machine).run
+    if instr in machine.slice.handed_loads and not machine.flow:
+        from ldsx.trace.waiting.handed_values import with_handed_value
+
+        run = with_handed_value(instr, machine, run)
     if machine.target.per_lane_transfers:  # such a chip also keeps barriers in plain words of LDS
         from ldsx.trace.waiting.polls import with_barrier_words
 
