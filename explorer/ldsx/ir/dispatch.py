@@ -6,7 +6,6 @@ worker branches on its byte and loads those values.
 
 from __future__ import annotations
 
-from functools import lru_cache
 from itertools import takewhile
 
 from ldsx.ir import flows
@@ -33,7 +32,6 @@ def _is_barrier(instr: Instr) -> bool:
     return instr.row.opcode in ("barrier", "engine", "assembly")
 
 
-@lru_cache(maxsize=4)
 def handed_loads(region: Blocks) -> frozenset[Instr]:
     """Each worker's load of its role, and its loads up to the next barrier."""
     found: set[Instr] = set()

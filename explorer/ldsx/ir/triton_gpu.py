@@ -27,6 +27,8 @@ _LOCATION = re.compile(
 )
 _VIEWS = ("ttg.memdesc_", "arith.select")
 """Ops whose result lies in their operand's bytes."""
+FORK = "ttg.warp_specialize"
+_NO_ACCESS = (*_VIEWS, "ttg.local_dealloc", FORK, "scf.", "cf.")
 _MAY_NEED_SCRATCH = re.compile(
     r"convert_layout|atomic|^tt\.(?:reduce|scan|gather|histogram|call)$|warp_specialize$"
 )
@@ -175,7 +177,7 @@ class TritonModule:
     def _flows(self, instr: Instr) -> Iterator[tuple[Variable, Variable]]:
         if instr.name.startswith(_VIEWS):
             yield from ((each, made) for each in instr.operands for made in instr.results)
-        elif instr.name == "ttg.warp_specialize":
+        elif instr.name == FORK:
             for holder in (instr, *instr.nested()):
                 for region in range(len(holder.regions)) if "warp_spec" in holder.name else ():
                     yield from zip(instr.operands, holder.arguments(region), strict=False)
@@ -196,7 +198,7 @@ class TritonModule:
             home = owner or (alias.definer and alias.definer.parent)
             for user in alias.users:
                 lines.append(self._last_need(user, home))
-                if not (user.name.startswith((*_VIEWS, "ttg.local_dealloc", "scf.", "cf."))):
+                if not user.name.startswith(_NO_ACCESS):
                     users.add(user)
         is_recast = any(
             each.definer and "reinterpret" in each.definer.name for each in aliases

@@ -9,6 +9,7 @@ from ldsx.checks.problems import Problem
 from ldsx.checks.proofs import COUNTS_ARRIVALS, GaveUp, Proof
 from ldsx.checks.replays import with_smallest_values
 from ldsx.checks.report import problems_of
+from ldsx.prove.short_runs import with_short_runs
 from ldsx.trace.analysis import Analysis
 
 
@@ -30,14 +31,17 @@ def _prove(analysis: Analysis, wants_witnesses: bool) -> Proof:
 def _for_all_values(analysis: Analysis, wants_witnesses: bool) -> Proof:
     if _is_the_only_run(analysis):
         return Proof(is_whole=True, is_one_run=True)
-    why = COUNTS_ARRIVALS
-    if not analysis.ordering.schedule:
-        from ldsx.prove.proof import attempt_proof  # with it comes all that is symbolic
+    if analysis.ordering.schedule:
+        return with_short_runs(analysis, _no_proof(analysis, COUNTS_ARRIVALS))
+    from ldsx.prove.proof import attempt_proof  # with it comes all that is symbolic
 
-        try:
-            return attempt_proof(analysis, wants_witnesses)
-        except SLIPS as error:
-            why = f"of a fault of ldsx's own ({error!r})"
+    try:
+        return attempt_proof(analysis, wants_witnesses)
+    except SLIPS as error:
+        return _no_proof(analysis, f"of a fault of ldsx's own ({error!r})")
+
+
+def _no_proof(analysis: Analysis, why: str) -> Proof:
     return Proof(doubts=[Problem(GaveUp(why), analysis.kernel.op)])
 
 

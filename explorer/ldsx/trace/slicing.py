@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ldsx.base.records import record
 from ldsx.ir import flows
 from ldsx.ir.control_flow import Graph
+from ldsx.ir.dispatch import handed_loads, is_at_fixed_place
 from ldsx.ir.instr import Blocks, Instr, Variable
 from ldsx.ir.payloads import (
     Allocation,
@@ -49,6 +50,8 @@ class Slice:
     """For a call of a library's function, the op that it is run as."""
     demands: Mapping[Instr, Demand]
     """The loads that are made only by the threads that may use them."""
+    handed_loads: frozenset[Instr]
+    """Those by which the workers of a warp-specialised kernel get their values."""
 
 
 def slice_of(
@@ -97,7 +100,9 @@ class _Slicer:
         )
         traffic &= not kernel.is_machine_code  # where "issue" ops count each instruction
         lds = self._reach(*self._lds_pointers())
-        self.found = Slice(set(), {}, set(), lds, traffic, watched, {}, set(), {}, demands)
+        is_ir = not (to_prove or kernel.is_machine_code)
+        handed = handed_loads(kernel.body.root.regions[0]) if is_ir else frozenset()
+        self.found = Slice(set(), {}, set(), lds, traffic, watched, {}, set(), {}, demands, handed)
 
     def _connect(self, pairs: Iterable[tuple[Variable, Variable]]) -> None:
         for source, destination in pairs:
@@ -249,7 +254,8 @@ class _Slicer:
         assert row.kind
         if space == WORKGROUP:
             found.sites[instr] = row.kind
-            self._keep(instr, [*instr.operands[row.pointer :], *self._pointers(instr)])
+            first = 0 if found.handed_loads and is_at_fixed_place(instr) else row.pointer
+            self._keep(instr, [*instr.operands[first:], *self._pointers(instr)])
         elif space in (None, FLAT) and not found.may_point_into_lds.isdisjoint(pointer):
             found.may_access.add(instr)
             self._keep(instr, instr.operands)

@@ -1,4 +1,4 @@
-"""Compiles a Triton or Gluon kernel for AMD with no GPU and no torch."""
+"""Compiles a Triton or Gluon kernel with no GPU and no torch."""
 
 import triton
 from triton.backends.compiler import GPUTarget
@@ -14,4 +14,6 @@ def build(kernel, signature, constants, chip="gfx950", **options):
     }
     kind = GluonASTSource if kernel.is_gluon() else ASTSource
     source = kind(kernel, signature | dict.fromkeys(constants, "constexpr"), constants, hints)
+    if chip.startswith("sm_"):
+        return triton.compile(source, GPUTarget("cuda", int(chip[3:]), 32), options)
     return triton.compile(source, GPUTarget("hip", chip, 64 if chip[3] == "9" else 32), options)

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from ldsx.base.origins import Origin
 from ldsx.base.tensors import Tensor
-from ldsx.ir.triton_gpu import Allocation, TritonModule
+from ldsx.ir.triton_gpu import FORK, Allocation, TritonModule
 from ldsx.producers.triton.compiler import INPUT
 from ldsx.syntax.ops import Op
 from ldsx.syntax.tree import Tree
@@ -119,7 +119,8 @@ class _Describer:
             during=self._during([op]),
             line=line,
             origin=place,
-            users=(place,) if place else (),
+            # A fork also touches its workers' role bytes, which lie past every tensor.
+            users=(place,) if place and op.name != FORK else (),
         )
 
     def _place(self, op: Op, calls: tuple[Origin, ...]) -> Origin | None:

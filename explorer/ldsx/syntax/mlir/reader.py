@@ -42,7 +42,9 @@ _LAST_OPERAND = re.compile(rf"{VALUE}[ \t\r]*\n")
 _SURELY_NEXT = re.compile(
     rf"{_DEFINITION.pattern}|{_DOTTED}\s+[%@^]|\"?\w+\.func\b|{_QUOTED}|return\b|\Z"
 )
-_TAIL_GOES_ON = re.compile(r"[:,)=]|->|\{(?!-#)|(?:else|do|loc|case|default|attributes)\b")
+_TAIL_GOES_ON = re.compile(
+    r"[:,)=]|->|\{(?!-#)|(?:else|do|loc|case|default|attributes|partition\d+)\b"
+)
 # The keyword, and not the end of a name such as `@no.attributes`.
 _AFTER_ATTRIBUTES = re.compile(r"(?<=(?<![\w$.@%^#!-])attributes)")
 _DICTIONARY = re.compile(rf"{_GAP}{_KEY}\s*[=,]")

@@ -285,7 +285,7 @@ def count_global(machine: Machine, instr: Instr, width: int, stores: bool) -> No
 @transfer("access", 1, ANY_NUMBER)
 def _access(instr: Instr, machine: Machine) -> Run:
     run: Run = _Site(instr, machine).run
-    if instr in machine.slice.handed_loads and not machine.flow:
+    if instr in machine.slice.handed_loads:
         from ldsx.trace.waiting.handed_values import with_handed_value
 
         run = with_handed_value(instr, machine, run)

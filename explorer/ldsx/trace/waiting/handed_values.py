@@ -52,7 +52,9 @@ def _stores_for(machine: Machine, read: Access) -> list[Access] | None:
         elif isinstance(event, Opaque):
             writes.append((-1, event))
         elif isinstance(event, Access) and event.kind != "load" and _meets(event, read.footprint):
-            writes.append((int(passed[0 if event.active is None else event.active.argmax()]), event))
+            writes.append(
+                (int(passed[0 if event.active is None else event.active.argmax()]), event)
+            )
     last = passed[read.footprint.threads[0]] - 1
     found = [event for interval, event in writes if interval in (last, -1)]
     stores = [each for each in found if isinstance(each, Access) and _is_plain(each)]
