@@ -146,8 +146,8 @@ class Machine:
 
     def spend(self, work: int) -> None:
         self.trace.work += work
-        if self.trace.work > self.cap or self._token.cancelled:
-            self._token.check()
+        self._token.check()
+        if self.trace.work > self.cap:
             raise CappedError
 
     @contextmanager
