@@ -28,6 +28,13 @@ async def test_the_kernel_picker_is_fuzzy_and_the_cursor_picks_kernels_too():
         assert "%tile" in user.pane
 
 
+async def test_a_search_that_stays_on_a_line_shows_its_access():
+    async with opened("two.mlir") as user:
+        await user.type("/%seen")
+        await user.type(" = \n")
+        assert "line 20 reads" in user.pane
+
+
 async def test_search_wraps_and_escape_goes_back():
     async with opened("two.mlir") as user:
         await user.type("/THREAD_ID")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from textual.app import App
@@ -29,6 +30,8 @@ class LdsxApp(App[LdsxError]):
         theme: str | None = None,
     ) -> None:
         look = first_look(theme)
+        if look is not COLOURLESS:
+            os.environ.pop("NO_COLOR", None)  # Textual would take even an empty one as set
         super().__init__(ansi_color=look is COLOURLESS)
         for each in LOOKS.values():
             self.register_theme(theme_of(each))

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from ldsx import LdsxError
-from ldsx.base.cancel import Cancelled, CancelToken
+from ldsx.base.cancel import Cancelled, give_way, pause_thread_with
 
 T = TypeVar("T")
 Lane = Literal[
@@ -27,7 +27,9 @@ Lane = Literal[
     "comparison",
 ]
 
-_HUSH_SECONDS = 0.04
+_UNASKED: tuple[Lane, ...] = ("survey", "fixes", "compiler", "verifier", "comparison")
+"""Lanes whose work no key is waiting for."""
+_LONGEST_HUSH_SECONDS, _NAP_SECONDS = 0.1, 0.003
 
 
 class Background:
@@ -47,6 +49,7 @@ class Background:
         self._latest: dict[str, object] = {}
         self._closed = False
         self._hushed_until = 0.0
+        self._begun: dict[Lane, float] = {}
 
     @property
     def idle(self) -> bool:
@@ -90,12 +93,18 @@ class Background:
 
     def hush(self) -> None:
         """A key has come, and its answer should have the interpreter to itself."""
-        self._hushed_until = time.monotonic() + _HUSH_SECONDS
+        self._hushed_until = time.monotonic() + _LONGEST_HUSH_SECONDS
 
-    def give_way(self) -> None:
-        """For work that nobody is waiting for: sleep while keys are being answered."""
-        while (left := self._hushed_until - time.monotonic()) > 0:
-            time.sleep(left)
+    def resume(self) -> None:
+        """The key's answer is painted."""
+        self._hushed_until = min(self._hushed_until, time.monotonic() + _NAP_SECONDS)
+
+    def _give_way(self, lane: Lane) -> None:
+        """A task that a key asked for is part of that key's answer."""
+        while time.monotonic() < self._hushed_until and (
+            lane in _UNASKED or self._begun[lane] < self._hushed_until - _LONGEST_HUSH_SECONDS
+        ):
+            time.sleep(_NAP_SECONDS)
 
     def forget(self, *names: str) -> None:
         for name in names:
@@ -109,26 +118,17 @@ class Background:
 
     def _serve(self, lane: Lane) -> None:
         waiting = self._waiting[lane]
+        pause_thread_with(partial(self._give_way, lane))
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: waiting or self._closed)
                 if self._closed:
                     return
                 task = waiting.pop(next(iter(waiting)))
+            self._begun[lane] = time.monotonic()
+            give_way()
             task()
             del task  # it holds a whole document
-
-
-class PoliteToken(CancelToken):
-    """Wherever its work could be cancelled, it also gives way to the keys."""
-
-    def __init__(self, background: Background) -> None:
-        super().__init__()
-        self._background = background
-
-    def check(self) -> None:
-        self._background.give_way()
-        super().check()
 
 
 def _in_words(error: Exception) -> str:

@@ -129,6 +129,7 @@ class Workspace(Desk, inherit_bindings=False):
         self.collector.note()
         self.background.hush()
         self.press(event.character if event.is_printable and event.character else event.key)
+        self.call_after_refresh(self.background.resume)
 
     def on_mouse_down(self) -> None:
         self.is_untouched = False

@@ -1,4 +1,4 @@
-"""Stopping work that nobody waits for any more."""
+"""Stopping work that nobody waits for any more, and pausing it for what is more urgent."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ class CancelToken:
                 callback()
 
     def check(self) -> None:
+        give_way()
         if self.cancelled:
             raise Cancelled
 
@@ -61,3 +62,17 @@ _in_force: ContextVar[CancelToken | None] = ContextVar("token", default=None)
 
 def token_in_force() -> CancelToken:
     return _in_force.get() or CancelToken()
+
+
+_pause: ContextVar[Callable[[], object] | None] = ContextVar("pause", default=None)
+
+
+def pause_thread_with(pause: Callable[[], object]) -> None:
+    """From now on this thread calls `pause` wherever it can give way. Threads share one lock on
+    the interpreter, so only sleeping lets another run at full speed."""
+    _pause.set(pause)
+
+
+def give_way() -> None:
+    if pause := _pause.get():
+        pause()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from ldsx.base.cancel import give_way
 from ldsx.base.findings import CODES, LIKEWISE, Finding, Related, Witness
 from ldsx.base.origins import Origin
 from ldsx.checks.problems import Place, Problem
@@ -29,6 +30,7 @@ def findings_of(analysis: Analysis, problems: Iterable[Problem]) -> tuple[Findin
     by_line: dict[object, list[Problem]] = {}
     unplaced = []
     for problem in problems:
+        give_way()
         is_alike_note = problem.code == "not-analysed" and problem.likeness is not None
         if is_alike_note or not (line := _line_of(kernel, problem)):
             unplaced.append(problem)
@@ -105,6 +107,7 @@ def _reason(kernel: Kernel, problem: Problem, *alike: Problem) -> str:
 
 
 def _finding(analysis: Analysis, group: list[Problem]) -> Finding:
+    give_way()
     kernel = analysis.kernel
     conflicts = [each.fact for each in group if isinstance(each.fact, Conflict)]
     has_source = bool(_line_of(kernel, group[0]))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from ldsx.base.cancel import give_way
 from ldsx.base.errors import LdsxError
 from ldsx.base.options import Dim3, Options
 from ldsx.base.origins import Origin
@@ -312,6 +313,7 @@ def find_kernels(tree: Tree, file: str, options: Options, comments: Directives) 
             if any(body.calls_indirectly for body in module.bodies):
                 called |= {function.symbol or "" for function in module.address_taken}
             for function in (each for each in module.functions if each not in wrappers):
+                give_way()
                 name = function.symbol or "unnamed"
                 own = tuple(each for at, each in launches[name] if _reaches(at, each, module))
                 is_stub = name in on_device and function.attributes.is_host_stub

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from ldsx.base.cancel import give_way
 from ldsx.base.errors import LdsxError, PlacedError
 from ldsx.base.records import record
 from ldsx.syntax.aliases import Aliases
@@ -173,6 +174,7 @@ class Tree:
             spare.setdefault(reading.piece.text, []).append(reading)
         between = ((*each, _Cut.MILESTONE) for each in self._cut(start, end, *_MILESTONE))
         for low, high, cut in between if is_inside else self._pieces(start, end):
+            give_way()
             text = self.text[low:high]
             own_reader = reader if self._parts.get(low, True) else _read_prose
             self._readings.append(

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, AnyStr
 
+from ldsx.base.cancel import give_way
 from ldsx.base.edits import Edit
 from ldsx.syntax.aliases import Aliases
 from ldsx.syntax.brackets import STRING, parentheses
@@ -109,13 +110,16 @@ def _runs(
     """Runs of whole lines. Any one call on a huge text would hold the GIL, and stall the TUI."""
     end = len(text) if end is None else end
     while start < end:
+        give_way()
         stop = text.find(newline, start + (1 << 16), end) + 1 or end
         yield start, stop
         start = stop
 
 
 def _unpacked(packed: list[bytes]) -> Iterator[str]:
-    return (zlib.decompress(part).decode(errors="replace") for part in packed)
+    for part in packed:
+        give_way()
+        yield zlib.decompress(part).decode(errors="replace")
 
 
 def _without_aliases(printed: str, kept: set[str]) -> str:

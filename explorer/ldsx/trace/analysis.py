@@ -10,7 +10,7 @@ from threading import Lock
 from typing import Any, TypeVar
 from weakref import ref
 
-from ldsx.base.cancel import token_in_force
+from ldsx.base.cancel import give_way, token_in_force
 from ldsx.base.options import Options
 from ldsx.ir.instr import Instr
 from ldsx.kernels.buffers import Buffer
@@ -128,6 +128,7 @@ class Analysis:
         """A result that later snapshots reuse while this kernel's inputs are unchanged."""
         result: T | None = self._results.get(name)
         if result is None:
+            give_way()
             result = self._results[name] = compute()
         return result
 

@@ -18,7 +18,7 @@ from importlib import import_module
 from typing import Any
 
 from ldsx import LdsxError
-from ldsx.base.cancel import Cancelled, CancelToken
+from ldsx.base.cancel import Cancelled, pause_thread_with
 from ldsx.base.progress import listening
 from ldsx.base.settings import spell_settings_with
 from ldsx_lsp.settings import in_editor
@@ -31,19 +31,17 @@ _NICENESS = 10
 _GIVE_WAY_SECONDS = 0.05
 
 
-class _PoliteToken(CancelToken):
-    """It never waits long, since the urgent job may need a result that this one is making."""
+class _Courtesy:
+    """It never waits long, since the urgent job may need a result that this thread is making."""
 
     def __init__(self, urgent: threading.Event) -> None:
-        super().__init__()
         self._urgent, self._next = urgent, 0.0
 
-    def check(self) -> None:
+    def __call__(self) -> None:
         if self._urgent.is_set() and (now := time.monotonic()) > self._next:
             while self._urgent.is_set() and time.monotonic() < now + _GIVE_WAY_SECONDS:
                 time.sleep(_GIVE_WAY_SECONDS / 10)
             self._next = time.monotonic() + _GIVE_WAY_SECONDS / 2
-        super().check()
 
 
 class _Loop:
@@ -78,7 +76,9 @@ class _Loop:
                 with contextlib.suppress(Exception):  # the job meets it again, and reports it
                     _ = item.snapshot  # here, so that snapshots are made in order
                 if lane not in self._lanes:
-                    self._lanes[lane] = ThreadPoolExecutor(1)
+                    self._lanes[lane] = ThreadPoolExecutor(
+                        1, initializer=pause_thread_with, initargs=(_Courtesy(self._urgent),)
+                    )
                 self._lanes[lane].submit(self._do, job, item)
             else:
                 self._do(job, item)
@@ -141,8 +141,6 @@ class _Loop:
                 source = replace(source, text=text)
             number, report = message.number, partial(self._report, message.number)
             task = Task(number, message.job, message.params, source, self._snapshots, report)
-            if message.params.get("lane"):
-                task.token = _PoliteToken(self._urgent)
             self._tasks[number] = task
             self._queue.put(task)
 

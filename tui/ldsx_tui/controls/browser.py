@@ -120,7 +120,8 @@ class Browser:
                 self._shell.say("No match.", "warning")
                 return
             onward = (row for row in rows[::direction] if direction * (row - after) > 0)
-            code.go(row := next(chain(onward, rows[::direction])))
+            if (row := next(chain(onward, rows[::direction]))) != code.row:
+                code.go(row)  # a move within a line would select the buffer there
             if found := pattern.search(text := shown(listing.cell(row).text)):
                 code.reveal_columns(*(width_of(text[:at]) for at in found.span()))
             where = f"{rows.index(row) + 1:,} of {count(len(rows), 'line')}"

@@ -9,7 +9,6 @@ from ldsx.base.cancel import CancelToken
 from ldsx.base.plurals import count
 from ldsx.draw.picture import MARKS, SEVERITY_INKS, Row, Run, words, wrapped
 from ldsx.session import QUICK, Input, Session, Settings, Survey
-from ldsx_tui.background import PoliteToken
 from ldsx_tui.controls.dock import Dock
 from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.model.findings import FindingIndex, indexed
@@ -89,7 +88,7 @@ class Checker:
             if self._work is not self._of_file:
                 self._work.token.cancel()
             is_kept = document is self._of_file.document
-            self._work = self._of_file if is_kept else _Work(document, self._new_token())
+            self._work = self._of_file if is_kept else _Work(document, CancelToken())
         if document and document is opened.document is not self._of_file.document:
             self._of_file.token.cancel()
             self._of_file = self._work
@@ -98,9 +97,6 @@ class Checker:
         self._check_log(opened.session)
         self._decorate()
         self._continue()
-
-    def _new_token(self) -> CancelToken:
-        return PoliteToken(self._shell.background)
 
     def _verify(self, session: Session, work: _Work) -> None:
         def done(findings: Sequence[Finding]) -> None:
@@ -126,7 +122,7 @@ class Checker:
             return
         self._log_token.cancel()
         self._shell.background.forget("log")
-        self._log, self.of_log, token = log, None, self._new_token()
+        self._log, self.of_log, token = log, None, CancelToken()
         self._log_token = token
 
         def work() -> Report:

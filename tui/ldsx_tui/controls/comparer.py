@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from ldsx.base.cancel import CancelToken
 from ldsx.draw.picture import Row, wrapped
 from ldsx.session import Input, Settings
-from ldsx_tui.background import PoliteToken
 from ldsx_tui.controls.dock import Dock
 from ldsx_tui.controls.navigator import Navigator
 from ldsx_tui.model.comparisons import Contest, comparison_rows
@@ -65,7 +64,7 @@ class Comparer:
         if contest == self._contest:
             return
         self._token.cancel()
-        token = self._token = PoliteToken(self._shell.background)
+        token = self._token = CancelToken()
         self._contest, self._result = contest, None
 
         def work() -> Comparison:

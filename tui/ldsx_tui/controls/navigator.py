@@ -273,7 +273,6 @@ class Navigator:
                 if step is None or step.index != index or (found and time.monotonic() > deadline):
                     break
                 if index not in known:
-                    self._shell.background.give_way()
                     found[index] = summarize(step, in_log, with_lds)
             return found
 

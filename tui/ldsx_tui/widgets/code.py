@@ -84,8 +84,24 @@ class Code(Scrolling):
         old, self.decor = self.decor, replace(self.decor, **changes)
         if self.decor.notes != old.notes:
             self._lay_out(self._y_of(self.row) - self.scroll_offset.y)
-        elif self.decor != old:
+        elif replace(self.decor, marks=old.marks, lit=old.lit) != old:
             self.redraw()
+        else:
+            self._redraw_where_marked_otherwise(old)
+
+    def _redraw_where_marked_otherwise(self, old: Decor) -> None:
+        """Each slice of checking brings new marks, nearly all for lines that are out of view."""
+        new, top, kept = self.decor, self.scroll_offset.y, {}
+        for y in range(top, top + self.size.height):
+            row, note = self._at(y)
+            if note or row >= len(self.listing):
+                continue
+            line, key = self.listing.cell(row).number or 0, (row, row == self.row)
+            if (old.marks.get(line), line in old.lit) != (new.marks.get(line), line in new.lit):
+                self.refresh_line(y)
+            elif key in self._strips:
+                kept[key] = self._strips[key]
+        self._strips = kept
 
     def redraw(self) -> None:
         self._strips.clear()

@@ -85,6 +85,7 @@ class Rows(Scrolling):
         self.clicked: Callable[[int, Run | None], object] = lambda row, run: None
         self.resized: Callable[[], object] = lambda: None
         self._row: Callable[[int], Row] = lambda _: ()
+        self._painted: dict[int, Row] = {}
 
     @property
     def inner_width(self) -> int:
@@ -98,16 +99,22 @@ class Rows(Scrolling):
         self.scroll_now(y=self.scroll_y)
         if moved and selected is not None:
             self.reveal(selected, 1)
-        self.refresh()
+        top = self.scroll_offset.y
+        for y in range(top, top + self.size.height):  # painting a row costs more than making it
+            if self._painted.get(y - top) != self._whole_row(y):
+                self.refresh_line(y)
+
+    def _whole_row(self, y: int) -> Row:
+        lead = Run("▶" if y == self.selected else " ", "blue")
+        return (lead, *self._row(y)) if y < self.count else ()
 
     def show_rows(self, rows: Sequence[Row], selected: int | None = None) -> None:
         self.show(len(rows), rows.__getitem__, selected)
 
     def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
-        look, wash = look_of(self), CURSOR if y == self.selected else PAPER
-        lead = Run("▶" if y == self.selected else " ", "blue")
-        row = (lead, *self._row(y)) if y < self.count else ()
+        at = y + self.scroll_offset.y
+        look, wash = look_of(self), CURSOR if at == self.selected else PAPER
+        row = self._painted[y] = self._whole_row(at)
         strip = look.ended(look.strip(row, wash), self.inner_width + 1, wash)
         return look.fitted(strip, self.size.width, wash)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import count
 
+from ldsx.base.cancel import give_way
 from ldsx.ir.decoders.decoding import decode_form
 from ldsx.ir.decoders.mlir_forms import CustomForm, GenericForm
 from ldsx.ir.dialects import CALLS, row_of_call, row_of_op
@@ -90,6 +91,7 @@ class _Scopes:
         return tuple(self._region(parent, index) for index in range(len(parent.op.regions)))
 
     def _region(self, parent: Instr, index: int) -> Blocks:
+        give_way()
         region, visible = parent.op.regions[index], self._visible
         labels = {block.label: number for number, block in enumerate(region)}
         # A block may use what a later one defines, so all of a CFG's names exist from the start.
