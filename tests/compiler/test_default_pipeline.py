@@ -129,10 +129,12 @@ ALIASING = module(
 
 def test_the_linkage_repair_keeps_accesses_that_upstream_loses():
     repaired = lower_text(ALIASING)
-    upstream = repaired.with_pipeline(repaired.pipeline.replace("ldsx-external-dynamic-lds,", ""))
+    upstream = lower_text(
+        ALIASING, pipeline=repaired.pipeline.replace("ldsx-external-dynamic-lds,", "")
+    )
     assert "ds_read" in repaired.isa().text
     assert "ds_read" not in upstream.isa().text
-    assert repaired.with_pipeline(repaired.pipeline).isa().text == repaired.isa().text
+    assert lower_text(ALIASING, pipeline=repaired.pipeline).isa().text == repaired.isa().text
 
 
 def test_tanh_is_linked_in():

@@ -45,7 +45,7 @@ def test_a_hostile_input_is_a_failed_step(path, monkeypatch):
 )
 def test_a_missing_pass_is_named_with_the_op_it_would_lower(left_out, op, source):
     default = lower("matmul")
-    lowering = default.with_pipeline(re.sub(rf"{left_out}(\{{.*?\}})?,", "", default.pipeline))
+    lowering = lower("matmul", re.sub(rf"{left_out}(\{{.*?\}})?,", "", default.pipeline))
     failed = lowering.step(-1)
     assert left_out in failed.error.message and op in failed.error.message
     lines = (KERNELS / "matmul.mlir").read_text().split("\n")

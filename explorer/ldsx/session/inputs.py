@@ -7,15 +7,11 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ldsx.producers.kinds import KINDS, Kind, inputs_in, kind_of, kind_of_cache, kind_of_folder
 from ldsx.syntax.changes import change_between
 from ldsx.syntax.passlog import is_pass_log
 from ldsx.syntax.source import SUFFIXES, display_name, read_bytes
-
-if TYPE_CHECKING:
-    from ldsx.producers.builds import Build
 
 Stamp = tuple[int, int, int]
 
@@ -27,8 +23,6 @@ class Input:
     path: Path | None = None
     """None for what cannot be read twice, such as standard input."""
     stamp: Stamp | None = None
-    build: Build | None = None
-    """The build of another input whose text this is."""
     folder_kind: Kind | None = None
 
     @classmethod
@@ -65,11 +59,11 @@ class Input:
     @cached_property
     def kind(self) -> Kind | None:
         """None for a text that is read as it stands."""
-        return self.folder_kind or (None if self.build else kind_of(self.name, self.text))
+        return self.folder_kind or kind_of(self.name, self.text)
 
     def follow(self, earlier: Input) -> None:
         """Learn its `kind` from an edit. Searching all of a long text would slow every key."""
-        was_plain = vars(earlier).get("kind", True) is None and not earlier.build
+        was_plain = vars(earlier).get("kind", True) is None
         if was_plain and earlier.name == self.name and not self.folder_kind:
             edited = change_between(earlier.text, self.text).lines_in(self.text)
             if not kind_of(self.name, edited):

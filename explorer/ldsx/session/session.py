@@ -142,11 +142,6 @@ class Session:
     def builds(self) -> Sequence[Build]:
         return self.production.builds if self.production else ()
 
-    def of_build(self, build: Build) -> Session:
-        """Of the text of a build, or of its `machine_code`, on that text's own lines."""
-        path = next((each for each in build.siblings.values() if str(each) == build.name), None)
-        return Session(Input(build.name, build.text, path, build=build), self.settings)
-
     def placed(self, document: Document, report: Report) -> Report:
         """A report on one of the `selected` documents, on the lines of what the user named."""
         placer = self.production and self.production.placer(document)
@@ -165,11 +160,9 @@ class Session:
         if self._document is None:
             from ldsx.document import Document
 
-            options, build = self.settings.options, self.input.build
-            if build:
-                self._document = build.document(options, self._lender)
-            else:
-                self._document = Document(self.input.text, self.name, options, self._lender)
+            self._document = Document(
+                self.input.text, self.name, self.settings.options, self._lender
+            )
             self._lender = None
         return self._document
 

@@ -86,7 +86,7 @@ class Lowering(Steps):
         kernel = None if kernel is None else document.kernel(kernel)
         self._to_file: Renumbering = int
         self._to_document: Renumbering = int
-        self._given, self._llc = (kernel, opt, pass_files), llc
+        self._llc = llc
         self.kernel = kernel or next(iter(document.kernels), None)
         self.toolchain = choose_toolchain(opt, self.kernel)
         self._runner = PassRunner(self.toolchain, pass_files)
@@ -156,15 +156,8 @@ class Lowering(Steps):
 
     @property
     def pipeline(self) -> str:
-        """The passes as text, for a user to edit and give to `with_pipeline`."""
+        """The passes as text, for a user to edit and give back as a `pipeline`."""
         return self.plan.as_text()
-
-    def with_pipeline(self, pipeline: str | None) -> Lowering:
-        """The same kernel and toolchain with other passes; None gives the default ones."""
-        kernel, opt, pass_files = self._given
-        return Lowering(
-            self.document, kernel, pipeline=pipeline, opt=opt, llc=self._llc, pass_files=pass_files
-        )
 
     def pass_names(self) -> list[str]:
         """Every pass that a pipeline may name, for completion."""
