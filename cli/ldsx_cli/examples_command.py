@@ -25,11 +25,11 @@ def _packaged() -> Path:
 def command(folder: Path) -> None:
     """Copy the example kernels into FOLDER. Files that are already there are kept."""
     source = _packaged()
-    for example in sorted(path for path in source.rglob("*") if path.is_file()):
-        copy = folder / example.relative_to(source)
+    for example in sorted(filter(Path.is_file, source.iterdir())):  # pip adds a __pycache__
+        copy = folder / example.name
         if os.path.lexists(copy):
             print(printable(f"{copy} (kept)"))
         else:
-            make_folder(copy.parent)
+            make_folder(folder)
             replace_content(copy, example.read_bytes())
             print(printable(str(copy)))

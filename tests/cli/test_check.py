@@ -98,7 +98,9 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path):
 def test_examples_are_copied_and_never_overwritten(tmp_path):
     (tmp_path / "transpose.mlir").write_text("mine")
     assert ldsx("examples", tmp_path).returncode == 0
-    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in EXAMPLES.iterdir()}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        path.name for path in EXAMPLES.glob("*.*")
+    }
     assert (tmp_path / "transpose.mlir").read_text() == "mine"
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import EXAMPLES, ROOT
 
 COMPILERS = ("flydsl", "iree")
 
@@ -45,7 +45,6 @@ def installed(tmp_path_factory):
             "install",
             "--no-deps",
             "--no-index",
-            "--no-compile",
             *folder.glob("*.whl"),
         ],
         check=True,
@@ -73,6 +72,13 @@ def installed(tmp_path_factory):
     run.folder = folder
     assert run("ldsx", "examples").returncode == 0
     return run
+
+
+def test_the_examples_are_all_there_and_say_what_they_need(installed):
+    names = {path.name for path in (installed.folder / "ldsx-examples").iterdir()}
+    assert names == {path.name for path in EXAMPLES.iterdir() if path.is_file()}
+    done = installed("ldsx", "capture", "ldsx-examples/gemm.py")
+    assert done.returncode == 2 and "ldsx[triton]" in done.stderr, done.stderr
 
 
 def test_map_and_check_need_no_compiler(installed):
