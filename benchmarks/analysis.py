@@ -26,15 +26,15 @@ ENDLESS = """gpu.func @k(%v: f32) workgroup(%s: memref<256xf32, 3>) kernel {
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        for lines, one_kernel, goal in (
-            (100, False, None),
-            (10_000, False, 0.5),
-            (10_000, True, 0.5),
+        for lines, one_kernel, goals in (
+            (100, False, {"map": None, "check": 2.5}),
+            (10_000, False, {"map": 0.2, "check": 0.5}),
+            (10_000, True, {"map": 0.5, "check": 0.5}),
         ):
             file = generated_file(Path(scratch), lines, one_kernel, seed=7)
             peer = run_command([llvm_tool("mlir-opt"), file, TO_ISA], 5).seconds
             what = f"{lines:,} lines" + ", one kernel" * one_kernel
-            for command in ("map", "check"):
+            for command, goal in goals.items():
                 ours = run_command([BIN / "ldsx", command, file], 5)
                 yield Row(
                     f"Cold `ldsx {command}`, {what}",
@@ -44,7 +44,7 @@ def rows() -> Iterator[Row]:
                     peer,
                     "mlir-opt to ISA",
                 )
-                if goal and not one_kernel:
+                if lines > 100 and not one_kernel:
                     yield Row(
                         "Its peak memory", ours.mebibytes, "MiB", 200 if command == "map" else None
                     )
