@@ -40,6 +40,8 @@ PROVED, ERROR, WARNING = ("proved", set()), ("faulty", {"error"}), ("faulty", {"
             WARNING,
         ),
         ("tiles(n ? 512 : 768, 256);", "tiles(512, 256); tiles(n, 256);", WARNING),
+        ("tiles(n * 256, 256);", "tiles(n * 128, 256);", WARNING),
+        ("tiles((n + 255) / 256 * 256, 256);", "tiles((n + 63) / 64 * 64, 256);", WARNING),
     ],
 )
 def test_a_kernel_is_checked_for_what_its_launches_pass(source, right, wrong, shown):
@@ -105,6 +107,7 @@ def test_a_dynamic_size_goes_with_its_own_launch_s_arguments(source):
         ("[64]", "[threadIdx.x]", (64, 1, 1)),
         ("[16][16]", "[threadIdx.y][threadIdx.x]", (16, 16, 1)),
         ("[512]", "[threadIdx.x]", (512, 1, 1)),
+        ("[4][8][8]", "[threadIdx.z][threadIdx.y][threadIdx.x]", (8, 8, 4)),
     ],
 )
 def test_with_no_launch_a_block_that_fits_the_arrays_is_assumed(source, array, index, block):

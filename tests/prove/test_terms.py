@@ -102,6 +102,11 @@ class Expressions:
             value = wrap(FUNCTIONS[name][1](pair[1], number, 32), 32)
             return apply(name, [pair[0], self.table.constant(number)], 32), value
 
+        divisor, y = self.leaf()
+        if self.random.random() < 0.3 and (y > 0).all():
+            quotient = apply(name := self.random.choice(["udiv", "sdiv"]), [a, divisor], 32)
+            whole = apply("mul", [quotient, divisor], 32)
+            return apply("sub", [a, whole], 32), wrap(x - FUNCTIONS[name][1](x, y, 32) * y, 32)
         rounded = a, x
         for name, number in self.random.choice(ROUNDINGS):
             rounded = step(name, rounded, number)

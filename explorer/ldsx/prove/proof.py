@@ -49,9 +49,13 @@ def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
     for patience in _PATIENCES:
         attempt = _Attempt(analysis, Exploration(analysis, solver).run(patience))
         proofs.append(proof := attempt.conclude(wants_witnesses))
-        if not proof.doubts or proof.faults or not proof.is_whole:
+        if not proof.doubts or proof.faults:
             break
         solver.allow(_STEPS_TO_TRY_AGAIN)
+        if not proof.is_whole:
+            if attempt.exploration.has_cut_loops:
+                continue
+            break
         may_be_too_general = attempt.may_be_too_general()
         if narrower := _narrower_proof(attempt, patience):
             return narrower

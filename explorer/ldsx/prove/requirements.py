@@ -88,7 +88,7 @@ class Requirements:
         """Require the least that keeps an overrun from happening, if bounds can."""
         if _rests_on_unknowns(overrun, use):
             return False
-        search = _Search(overrun, use)
+        search = _Search(overrun, use, self.ranges)
         loosened = (search.loosened(low, high) for low, high in search.common_ranges())
         return any(self.add(search.subjects, each) for each in loosened if each)
 
@@ -137,7 +137,8 @@ def _rests_on_unknowns(overrun: Question, use: Use) -> bool:
 class _Search:
     """For the widest ranges in which one overrun cannot happen."""
 
-    def __init__(self, overrun: Question, use: Use) -> None:
+    def __init__(self, overrun: Question, use: Use, required: dict[Subject, Range]) -> None:
+        self.required = required
         self.overrun, self.use, self.table = overrun, use, use.address.table
         self.subjects = subjects_in(overrun)
         if any(str(each).startswith("block_id.") for each in self.subjects):
@@ -197,6 +198,7 @@ class _Search:
                 own.high is not None
                 and own.high < _LARGEST >> 2
                 and not self._goes_on(values, own.high, others(subject))
+                and not self._reaches_bound(subject, own.high, others(subject))
             ):
                 return None
         return {s: each for s, each in ranges.items() if (each.low, each.high) != (None, None)}
@@ -209,6 +211,14 @@ class _Search:
         return any(
             self.overrun.can_hold(*rest, compare("eq", v, n)) for n in rounder for v in values
         )
+
+    def _reaches_bound(self, subject: Subject, high: int, rest: list[Term]) -> bool:
+        """It goes on up to a bound just above, as the remainder of an unrolled loop does."""
+        old = self.required[subject].high if subject in self.required else None
+        if old is None or not high < old <= high + high // 16:
+            return False
+        ends = (compare("eq", v, self.table.constant(old)) for v in self.subjects[subject])
+        return any(self.overrun.can_hold(*rest, each) for each in ends)
 
     def _name(self, subject: Subject) -> str:
         sources = (s.symbol.source for s, _ in self.overrun.symbols if subject_of(s) is subject)

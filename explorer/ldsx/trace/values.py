@@ -121,6 +121,9 @@ class Ptr:
     offset: Int | Unknown
     masks: bool = False
     """Some lanes may point far out of range on purpose, to turn themselves off."""
+    partly: tuple[Int | Unknown, Ptr] | None = field(default=None, init=False)
+    """For a choice between LDS and global memory: the threads that chose LDS, and where they point.
+    A copy loses it, so an op that knows nothing of it makes only an unknown pointer."""
 
 
 class Memory:
@@ -324,6 +327,11 @@ def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) 
             return Real(value, *bits, a.stands_in or b.stands_in)
         case Code(), Code() if a.symbol == b.symbol:
             return a
+        case Ptr() | Remote(), Ptr() | Remote() if ways := _partly_inside(a, b):
+            (x, one), (y, other) = ways
+            inside = merge(choice, one, other, bases)
+            assert isinstance(inside, Ptr)
+            return partly_inside(number(x, y), inside)
         case Ptr(), Ptr() if a.buffer is b.buffer or _is_off(a) or _is_off(b):
             return Ptr(a.buffer or b.buffer, number(a.offset, b.offset), a.masks or b.masks)
         case Ptr(), Ptr():
@@ -356,7 +364,7 @@ def merge(choice: Mask | Unknown, a: Value, b: Value, bases: dict[Buffer, int]) 
             )
             return Aggregate({k: merge(choice, x, y, bases) for k, x, y in pairs_of})
         case (Ptr() | View(), _) | (_, Ptr() | View()):
-            return Ptr(None, Unknown("a pointer that may or may not be into LDS"))
+            return Ptr(None, _PERHAPS_INSIDE)
         case (Tainted(), _) | (_, Tainted()):
             return _merge_taint(choice, a, b)
     for slot in (each for each in (a, b) if isinstance(each, Slot)):
@@ -374,6 +382,24 @@ def _merge_taint(choice: Mask | Unknown, a: Value, b: Value) -> Tainted:
     return Tainted(LOADED.reason, np.where(choice, x, y))
 
 
+_PERHAPS_INSIDE = Unknown("a pointer that may or may not be into LDS")
+
+
+def partly_inside(threads: Int | Unknown, inside: Ptr) -> Ptr:
+    pointer = Ptr(None, _PERHAPS_INSIDE)
+    pointer.partly = threads, inside
+    return pointer
+
+
+def _partly_inside(*pointers: Ptr | Remote) -> list[tuple[Int | Unknown, Ptr]]:
+    """The `partly` of each, if some threads point into LDS and some do not."""
+    inside = [each for each in pointers if isinstance(each, Ptr)]
+    if not inside or (len(inside) == len(pointers) and not any(each.partly for each in inside)):
+        return []
+    ways = {each: each.partly or (Int(-1), each) for each in inside}
+    return [ways[e] if isinstance(e, Ptr) else (ZERO, ways[inside[0]][1]) for e in pointers]
+
+
 def _is_off(pointer: Ptr) -> bool:
     return pointer.masks and pointer.buffer is None
 
@@ -388,6 +414,10 @@ def steer(value: Value, samples: int) -> Value:
         return replace(value, steered=value.steered | samples)
     if isinstance(value, Vec):
         return Vec(value.shape, tuple(steer(each, samples) for each in value.elements))
+    if isinstance(value, Ptr) and value.partly:
+        threads, inside = (steer(each, samples) for each in value.partly)
+        assert isinstance(threads, Int | Unknown) and isinstance(inside, Ptr)
+        return partly_inside(threads, inside)
     if isinstance(value, Ptr | View | Slot) and isinstance(offset := value.offset, Int):
         return replace(value, offset=Int(offset.value, offset.sampled, offset.steered | samples))
     return value

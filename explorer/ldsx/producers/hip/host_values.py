@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
@@ -118,12 +119,9 @@ class HostFunction:
         """Its values, where branches choose among a few constants."""
         if not isinstance(formula, str):
             return {formula} if isinstance(formula, int) else None
-        text = self._definitions.get(formula, "") if depth else ""
-        chosen = _SELECT.match(text)
-        ways = chosen.groups() if chosen else _INCOMING.findall(text) * (text[:4] == "phi ")
         found: set[int] = set()
-        for way in dict.fromkeys(ways):
-            if not (more := self.choices(self.formula(way), depth // 2)):
+        for way in self._ways(formula) if depth else ():
+            if not (more := self.choices(way, depth // 2)):
                 return None
             found |= more
         return found if 0 < len(found) <= _MOST_CHOICES else None
@@ -144,6 +142,40 @@ class HostFunction:
                 todo += (new := list(dict.fromkeys(used)))
                 seen.update(new)
         return found
+
+    def is_followed(self, formula: Condition, depth: int = _DEEPEST) -> bool:
+        """It is plain arithmetic on values from outside. What a loop or a library's function makes
+        of those may keep to a rule that no formula shows."""
+        if not isinstance(formula, str):
+            return isinstance(formula, int) or all(self.is_followed(e, depth) for e in formula[1:])
+        if _FROM_OUTSIDE.search(self._definitions.get(formula, "load")):
+            return True
+        ways = [each for each in self._ways(formula) if not isinstance(each, int)] if depth else []
+        return bool(ways) and all(self.is_followed(each, depth // 2) for each in ways)
+
+    def factor(self, formula: Condition, depth: int = _DEEPEST) -> int:
+        """A number that surely divides it."""
+        if isinstance(formula, int):
+            return abs(formula)
+        if isinstance(formula, str):
+            ways = self._ways(formula) if depth else []
+            return math.gcd(*(self.factor(each, depth // 2) for each in ways)) if ways else 1
+        sign, a, b = formula
+        x, y = self.factor(a, depth), self.factor(b, depth)
+        if sign == "-" and isinstance(b, tuple) and b[:2] == ("%", a) and isinstance(b[2], int):
+            return abs(b[2])
+        if sign == "<<":
+            return x << b if isinstance(b, int) and 0 <= b < 32 else x
+        if sign == "&":
+            return max(x & -x, y & -y)
+        return x * y if sign == "*" else math.gcd(x, y) if sign in ("+", "-", "min", "max") else 1
+
+    def _ways(self, value: str) -> list[Condition]:
+        """What a `select` or a `phi` chooses among."""
+        text = self._definitions.get(value, "")
+        chosen = _SELECT.match(text)
+        ways = chosen.groups() if chosen else _INCOMING.findall(text) * (text[:4] == "phi ")
+        return [self.formula(each) for each in dict.fromkeys(ways)]
 
     def least(self, formula: Condition) -> int | None:
         """Where it counts up from a constant."""

@@ -19,6 +19,7 @@ _STUB = re.compile(rf"(\d+)?{STUB}")
 _INTEGER = re.compile(r"\s*i(?:1|8|16|32|64) ")
 _ASKS_ABOUT_IT = re.compile(r"@\w*(?:RegisterFunction|Func[SG]et|Occupancy)")
 _GRID, _BLOCK = ([f"{name}.{axis}" for axis in "xyz"] for name in ("grid_dim", "block_dim"))
+_LARGEST_FACTOR = 1 << 20
 
 
 class _Launch(NamedTuple):
@@ -119,6 +120,9 @@ def _conditions(host: HostFunction, formulas: dict[str, Condition], at: int) -> 
             yield " || ".join(f"{name} == {each}" for each in sorted(choices))
         elif name not in _BLOCK and (least := host.least(formula)) is not None:
             yield f"{name} >= {least}"
+        if not (same or name in (*_GRID, *_BLOCK) or host.choices(formula)):
+            if 1 < (factor := host.factor(formula)) <= _LARGEST_FACTOR:
+                yield f"{name} % {factor} == 0"
         names.setdefault(formula, name)
     for test in host.tests_before(at):
         if not all(isinstance(each, int) for each in test[1:]) and (text := written(test, names)):
@@ -128,12 +132,13 @@ def _conditions(host: HostFunction, formulas: dict[str, Condition], at: int) -> 
 def _derived(
     host: HostFunction, formulas: dict[str, Condition], conditions: tuple[str, ...]
 ) -> Iterator[str]:
-    """The arguments that are tied to other values in a way that no condition says."""
-    inputs = {name: host.inputs(formula) for name, formula in formulas.items()}
-    for name in formulas.keys() - {*_GRID, *_BLOCK}:
-        is_stated = any(each.startswith(f"{spelled(name)} ==") for each in conditions)
+    """The arguments that are computed, or tied to other values, in a way that no condition says."""
+    stated = {each.partition(" == ")[0] for each in conditions if " == " in each}
+    inputs = {n: host.inputs(each) for n, each in formulas.items() if spelled(n) not in stated}
+    for name in inputs.keys() - {*_GRID, *_BLOCK}:
         is_tied = any(inputs[name] & own for other, own in inputs.items() if other != name)
-        if is_tied and not is_stated and formulas[name] not in inputs[name]:
+        is_open = host.is_followed(formulas[name]) or host.least(formulas[name]) is not None
+        if (is_tied or not is_open) and formulas[name] not in inputs[name]:
             yield name
 
 

@@ -176,7 +176,22 @@ def _add(function: str, a: Term, b: Term, bits: int) -> Term:
     for term, weight in total.parts() if total.op == "sum" else ():
         if term.op in _ROUNDING and term.args[1].is_number:
             total = _with_remainder(total, term, weight, bits) or total
+        elif term.op == "mul" and term.bits >= bits:
+            total = _with_open_remainder(total, term, weight, bits) or total
     return total
+
+
+def _with_open_remainder(total: Term, product: Term, weight: int, bits: int) -> Term | None:
+    """The same as `_with_remainder`, for a divisor that is no number. That is taken not to be 0."""
+    for quotient, divisor in (product.args, product.args[::-1]):
+        is_quotient = quotient.op in ("udiv", "sdiv") and quotient.args[1] is divisor
+        if is_quotient and quotient.bits >= bits:
+            remainder = apply(_ROUNDING[quotient.op], quotient.args, quotient.bits)
+            parts = (total, 1), (product, -weight), (quotient.args[0], weight), (remainder, -weight)
+            new = total.table.sum(parts, bits)
+            if len(new.args) < len(total.args) + (new.op != "sum"):
+                return new
+    return None
 
 
 _ROUNDING = {"udiv": "urem", "sdiv": "srem", "lshr": "and", "ashr": "and", "and": "and"}

@@ -14,6 +14,7 @@ import z3
 
 from ldsx.ir.integers import Lanes
 from ldsx.prove.expressions.deciding import Decider, Expression
+from ldsx.prove.expressions.products import FACTS, Products
 from ldsx.prove.expressions.terms import BY_LANE, BY_WAVE, Term, Terms
 
 _ON_LOW_BITS = {"mul": operator.mul, "and": operator.and_, "or": operator.or_, "xor": operator.xor}
@@ -70,7 +71,7 @@ def _resized(value: Expression, width: int) -> Expression:
 
 class Encoding:
     def __init__(self, table: Terms) -> None:
-        self.table, self.decider = table, Decider()
+        self.table, self.decider, self.products = table, Decider(), Products()
         self.context = self.decider.context
         self._memo: dict[tuple[object, ...], Expression] = {}
 
@@ -224,7 +225,7 @@ class Encoding:
         if op == "sum" or op in _ON_LOW_BITS:
             values = [self.value_of(each, thread, width) for each in args]
             if op != "sum":
-                whole = _ON_LOW_BITS[op](*values)
+                whole = self._noted(term, values, _ON_LOW_BITS[op](*values))
             else:
                 whole = sum(
                     (
@@ -238,10 +239,18 @@ class Encoding:
             is_shift = op[-3:] in ("shl", "shr") and args[1].high >= 16
             is_small = min(each.low for each in args) >= 0 and not (is_shift or op.endswith("hi"))
             bits = min(term.bits, _width(term, *args)) if is_small else term.bits
-            whole = _ON_WHOLE_VALUES[op](*(self.value_of(each, thread, bits) for each in args))
-            return _resized(whole, width)
+            values = [self.value_of(each, thread, bits) for each in args]
+            return _resized(self._noted(term, values, _ON_WHOLE_VALUES[op](*values)), width)
         _, owner = self._owned(term, thread)
         return _resized(z3.BitVec(f"v{term.serial}.{owner}", _width(term), self.context), width)
+
+    def _noted(self, term: Term, operands: list[Expression], result: Expression) -> Expression:
+        if term.op in FACTS and not term.args[1].is_constant:
+            facts = FACTS[term.op](operands[0], operands[1], result)
+            if result.size() == _width(term) <= term.bits:
+                facts += result >= term.low, result <= term.high
+            self.products.note(result, facts)
+        return result
 
     def _lookup(self, values: Lanes, index: Expression, width: int) -> Expression:
         """`values[index]`. Where one half is the other plus a number, or with some bits flipped,

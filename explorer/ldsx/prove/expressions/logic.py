@@ -99,12 +99,25 @@ def given(condition: Term, care: Term) -> Term:
     return found
 
 
+class Known(dict[Term, bool]):
+    """Whether each comparison holds."""
+
+    wholes: tuple[Term, ...] = ()
+    """Conditions that hold, though none of their comparisons is known."""
+
+
 def knowing(condition: Term, known: Mapping[Term, bool]) -> Term:
-    """The condition, with the comparisons that are known put in."""
+    """The condition, with what is known put in."""
     for atom in atoms_of(condition) if known else ():
         if atom in known:
             condition = given(condition, holding(atom, known[atom]))
+    for whole in bearing_on(condition, known) if isinstance(known, Known) else ():
+        condition = given(condition, whole)
     return condition
+
+
+def bearing_on(condition: Term, known: Known) -> list[Term]:
+    return [each for each in known.wholes if not each.symbols.isdisjoint(condition.symbols)]
 
 
 def _nodes(condition: Term) -> Iterator[Term]:

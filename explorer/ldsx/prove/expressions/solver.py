@@ -88,15 +88,28 @@ class Question:
         self._model = answer.model if answer.holds else self._model
         return answer.holds
 
-    def _ask(self, conditions: list[Any]) -> Answer:
-        decider = self._encoding.decider
+    def may_hold(self) -> bool:
+        """Only False is sure, and little is spent on it."""
+        if self.is_plainly_false or self._solver.steps > self._solver.most_steps:
+            return not self.is_plainly_false
+        token_in_force().check()
+        return self._ask(self._premises, is_exact=False).holds is not False
+
+    def _ask(self, conditions: list[Any], is_exact: bool = True) -> Answer:
         if not self._is_hard:
-            answer = decider.quickly(conditions)
+            answer = self._encoding.decider.quickly(conditions)
             self._solver.steps += answer.steps + _STEPS_TO_ASK
             if answer.holds is not None:
                 return answer
             self._is_hard = True
-        answer = decider.thoroughly(conditions, _STEPS_FOR_A_QUESTION)
+        if loose := self._encoding.products.loosened(conditions):
+            answer = self._thoroughly(loose)
+            if answer.holds is False or not is_exact:
+                return answer
+        return self._thoroughly(conditions)
+
+    def _thoroughly(self, conditions: list[Any]) -> Answer:
+        answer = self._encoding.decider.thoroughly(conditions, _STEPS_FOR_A_QUESTION)
         self._solver.steps += answer.steps + _STEPS_TO_ASK
         return answer
 

@@ -93,6 +93,13 @@ def access(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
     return symbolic
 
 
+def copied(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
+    """A struct is copied whole, to or from an address that may be a symbol."""
+    return lambda *operands: run(
+        *(each if isinstance(each, Ptr) and not each.masks else plain(each) for each in operands)
+    )
+
+
 def _two_places(pointer: Value) -> tuple[Expression, Slot, Slot] | None:
     """A condition, and where in a local variable it points if that holds and if it fails."""
     if isinstance(pointer, Slot) and isinstance(pointer.offset, Expression):

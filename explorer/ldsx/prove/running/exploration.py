@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ldsx.ir.instr import Instr
-from ldsx.prove.expressions.logic import atoms_of, holding, knowing
+from ldsx.prove.expressions.logic import atoms_of, bearing_on, holding, knowing
 from ldsx.prove.expressions.solver import Solver
 from ldsx.prove.expressions.terms import GaveUpError, Terms
 from ldsx.prove.running.arguments import Arguments
@@ -80,7 +80,8 @@ class Exploration:
         hints: Hints = {}
         while True:
             with suppress(WrongGuessError), np.errstate(all="ignore"):
-                self._attempt(Loops(hints, patience))
+                self._attempt(loops := Loops(hints, patience))
+                self.has_cut_loops = loops.were_cut
                 return self
 
     def _attempt(self, loops: Loops) -> None:
@@ -128,7 +129,8 @@ class Exploration:
         for use in machine.uses:
             if (guard := knowing(use.guard, path.known)) is not use.guard:
                 later = (holding(a, path.known[a]) for a in atoms_of(use.guard) if a in path.known)
-                use.context = use.context._replace(facts=(*use.context.facts, *later))
+                facts = *use.context.facts, *later, *bearing_on(use.guard, path.known)
+                use.context = use.context._replace(facts=facts)
                 use.guard = guard
         return Walked(path, trace, replay.finish(), machine.uses, machine.contexts)
 

@@ -33,6 +33,10 @@ class Loops:
     def __init__(self, hints: Hints, patience: int) -> None:
         self.hints, self.patience = hints, patience
         self.visits: dict[Hashable, Visits] = {}
+        self.are_long: dict[Hashable, bool] = {}
+        """A path that retraces another does less work, and must still go the same way."""
+        self.were_cut = False
+        """A loop of known length was treated as one of any."""
 
     def run(
         self,
@@ -63,6 +67,7 @@ class _Run:
         self.guard = machine.table.true
         """The threads that are still in the loop."""
         self.left: Arrivals = {}
+        self.trips_run = 0
         self.outer, self.work = machine.iteration, machine.trace.work
         self.first = len(machine.path.symbols)
         machine.flush()
@@ -71,7 +76,12 @@ class _Run:
 
     @property
     def is_long(self) -> bool:
-        return self.machine.trace.work - self.work > _LONG * self.loops.patience**2
+        machine, path = self.machine, self.machine.path
+        key = path.choices, len(path.symbols), len(machine.trace.events), self.loop, self.trips_run
+        is_long = machine.trace.work - self.work > _LONG * self.loops.patience**2
+        is_long = self.loops.are_long.setdefault((key, self.outer), is_long)
+        self.loops.were_cut |= is_long
+        return is_long
 
     def only_reads(self, number: int) -> bool:
         """A summary of such a loop loses little, and every path would run all of its trips."""
@@ -91,7 +101,7 @@ class _Run:
     def step(self, number: int) -> tuple[Term, bool]:
         """Run a trip. Gives those of its threads that go on, and whether a symbol could end it."""
         machine = self.machine
-        machine.iteration = (*self.outer, number)
+        machine.iteration, self.trips_run = (*self.outer, number), number + 1
         with machine.guarded(self.guard):
             sent = self.trip(self.values)
         going, values = sent.pop(AGAIN, (machine.table.false, self.values))

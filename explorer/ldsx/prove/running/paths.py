@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from ldsx.prove.expressions.algebra import compare, substituted
-from ldsx.prove.expressions.logic import atoms_of, holding, knowing, negated
+from ldsx.prove.expressions.logic import Known, atoms_of, holding, knowing, negated
 from ldsx.prove.expressions.solver import Solver, in_thread
 from ldsx.prove.expressions.terms import Span, Symbol, Term, Terms
 
 _PATHS_WITHOUT_SOLVER = 8
 """Up to this many, it costs less to follow a path that cannot happen than to ask."""
 _FEW_VALUES = 8
+_FEW_COMPARISONS = 3
 
 Choices = tuple[bool, ...]
 
@@ -30,7 +31,7 @@ class Path:
     def __init__(self, forks: Forks, choices: Choices, assumed: Sequence[Term] = ()) -> None:
         self.forks, self.table, self._planned = forks, forks.table, choices
         self.choices: Choices = ()
-        self.known: dict[Term, bool] = {}
+        self.known = Known()
         self.facts = tuple(assumed)
         """What a proof may rest on from here. A loop forgets what concerns its earlier trips."""
         self.history = list(assumed)
@@ -64,33 +65,40 @@ class Path:
     def decide(self, atom: Term, ask: bool = False) -> bool:
         """Take one way at a comparison that all threads agree on, and leave the other for later."""
         if atom not in self.known:
-            holds = self._planned[len(self.choices)] if self.is_retracing else self._fork(atom, ask)
-            self.choices += (holds,)
-            self.known[atom] = holds
-            self.learn(holding(atom, holds))
+            self.known[atom] = self._choose(holding(atom), ask)
         return self.known[atom]
 
-    def _fork(self, atom: Term, ask: bool) -> bool:
+    def _choose(self, test: Term, ask: bool) -> bool:
+        holds = self._planned[len(self.choices)] if self.is_retracing else self._fork(test, ask)
+        self.choices += (holds,)
+        self.learn(test if holds else negated(test))
+        return holds
+
+    def _fork(self, test: Term, ask: bool) -> bool:
         forks, ways = self.forks, [True, False]
-        is_bound = any(not atom.symbols.isdisjoint(fact.symbols) for fact in self.facts)
+        is_bound = any(not test.symbols.isdisjoint(fact.symbols) for fact in self.facts)
         if is_bound and (ask or forks.count >= _PATHS_WITHOUT_SOLVER):
             # One of the two is always kept, so that a path that cannot happen still ends.
-            if not self._can_hold(holding(atom, False)):
+            if not self._may_hold(negated(test)):
                 ways = [True]
-            elif not self._can_hold(holding(atom)):
+            elif not self._may_hold(test):
                 ways = [False]
         if len(ways) == 2:
             forks.waiting.append((*self.choices, False))
             forks.count += 1
         return ways[0]
 
-    def _can_hold(self, *conditions: Term) -> bool:
-        return self.forks.solver.question(conditions, self.facts).can_hold()
+    def _may_hold(self, *conditions: Term) -> bool:
+        return self.forks.solver.question(conditions, self.facts).may_hold()
 
     def decided(self, condition: Term, thoroughly: bool = False, ask: bool = False) -> Term:
         """The condition, after a fork at each comparison that all threads agree on. `thoroughly`
         asks the solver about those where that does not show."""
         condition = knowing(condition, self.known)
+        if _is_a_long_test_of_data(condition):
+            holds = self._choose(condition, ask)
+            self.known.wholes += (condition if holds else negated(condition),)
+            return self.table.true if holds else self.table.false
         for atom in atoms_of(condition):
             if atom in atoms_of(condition) and (
                 not atom.varies or (thoroughly and self._is_agreed(atom))
@@ -101,7 +109,7 @@ class Path:
     def _is_agreed(self, atom: Term) -> bool:
         agreed, key = self.forks.agreed, (atom, self.choices)
         if key not in agreed:
-            agreed[key] = not self._can_hold(holding(atom), in_thread(negated(holding(atom)), 1))
+            agreed[key] = not self._may_hold(holding(atom), in_thread(negated(holding(atom)), 1))
         return agreed[key]
 
     def settled(self, term: Term, with_data: bool) -> Term:
@@ -120,6 +128,12 @@ class Path:
             n for n in others if self.decided(compare("eq", term, table.constant(n)), ask=True).data
         )
         return table.constant(next(tests, last))
+
+
+def _is_a_long_test_of_data(condition: Term) -> bool:
+    """If all threads agree on it, it is worth two paths, and not some for each comparison."""
+    is_of_data = any(each.symbol.kind == "data" for each in condition.symbols)
+    return is_of_data and not condition.varies and len(atoms_of(condition)) > _FEW_COMPARISONS
 
 
 def _values(term: Term) -> range:

@@ -137,7 +137,7 @@ def outline(value: Value) -> object:
                 value.swizzle,
             )
         case Ptr(buffer, _, masks):
-            return Ptr, buffer, masks
+            return Ptr, buffer, masks, value.partly and value
         case Slot(memory):
             return Slot, memory
         case Remote(_, struct):

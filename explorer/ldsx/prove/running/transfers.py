@@ -17,7 +17,7 @@ from ldsx.prove.expressions.terms import (
     Symbol,
     Term,
 )
-from ldsx.prove.running.accesses import access, on_settled
+from ldsx.prove.running.accesses import access, copied, on_settled
 from ldsx.prove.running.lanes import issued, shuffled, voted
 from ldsx.prove.running.machine import SymbolicMachine
 from ldsx.prove.running.symbolic import (
@@ -245,6 +245,7 @@ _ADAPTERS: dict[str, _Adapter] = {
     "pointer_to_integer": _to_integer,
     "select": _select,
     "access": access,
+    "copy": copied,
     "shuffle": shuffled,
     "ballot": voted,
     "address_of": _address_of,

@@ -143,6 +143,8 @@ class _Site:
             starts = range(0, width, size_of(how.moved.element) or 1)
             pointers = [Ptr(pointer.buffer, plus(pointer.offset, Int(at))) for at in starts]
             self._masked(pointers or [pointer], operands, contiguous=True)
+        elif pointer.partly and not self.machine.slice.counts_global_traffic:
+            self._run_of([pointer.partly[1]], [pointer.partly[0]], width, contiguous=False)
         else:
             touch(self.machine, self.instr, self.kind, pointer, width)
 

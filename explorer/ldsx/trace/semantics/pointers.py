@@ -41,6 +41,7 @@ from ldsx.trace.values import (
     Value,
     absolute,
     constant,
+    partly_inside,
     plus,
     times,
 )
@@ -50,7 +51,9 @@ _UNPLACED = Unknown("an address outside LDS")
 
 def advanced(pointer: Value, by: Int | Unknown) -> Value:
     if isinstance(pointer, Ptr):
-        return Ptr(pointer.buffer, plus(pointer.offset, by), pointer.masks)
+        threads, inside = pointer.partly or (None, pointer)
+        moved = Ptr(inside.buffer, plus(inside.offset, by), inside.masks)
+        return moved if threads is None else partly_inside(threads, moved)
     if isinstance(pointer, Slot | Remote):
         return replace(pointer, offset=plus(pointer.offset, by))
     return pointer
