@@ -109,3 +109,27 @@ def test_a_wave_may_read_back_a_value_that_every_wave_stores(body, expected):
 def test_a_wave_may_store_back_what_it_has_just_loaded(between, value, expected):
     copy = f"s[T] = in[T]; sync(); float v = s[T % 64]; {between} s[T] = {value}; out[256 + T] = s[T % 64 ^ 1];"
     assert outcome(copy) == expected
+
+
+@pytest.mark.parametrize(
+    ("guard", "are_equal"),
+    [
+        ("v == n", True),
+        ("v == n && in[T + 256] > 0", True),
+        ("v != n", False),
+        ("v == n || in[T + 256] > 0", False),
+        ("v == n + T", False),
+    ],
+)
+def test_a_test_for_equality_makes_stores_equal(guard, are_equal):
+    body = f"""if (T == 0) s[0] = 0; sync();
+      int v = ((const int *)in)[T];
+      if ({guard}) ((volatile int *)s)[0] = v;"""
+    assert (outcome(body, read="s[0]", level="-O1") == []) == are_equal
+
+
+def test_data_that_was_tested_is_not_free_when_it_is_loaded_again():
+    body = """if (T == 0) s[0] = 0; sync();
+      const volatile int *p = (const int *)in + T;
+      if (*p == n) ((int *)s)[0] = *p;"""
+    assert outcome(body, read="s[0]") in ([], "incomplete")

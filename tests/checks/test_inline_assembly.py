@@ -40,6 +40,7 @@ extern "C" __attribute__((global, launch_bounds(160))) void k(float *in, float *
 
 def cuda(body):
     flags = "-x cuda --cuda-device-only --offload-arch=sm_90 -nogpuinc -nogpulib -O2 -S -emit-llvm"
+    flags += " --cuda-feature=+ptx80"
     source = f"{CUDA}{body}\nout[t] = sum; }}"
     return "; ldsx: block=160\n" + piped("clang", source, *flags.split(), "-o", "-", "-")
 
@@ -98,6 +99,14 @@ HEARD = (
     + COPY
     + " {} await(full, 0); sum = s[1][t ^ 64]; }}"
 )
+ARMS = 'if (t < 64) s[0][t] = in[t]; if (t < {0}) PTX("{1} 1, 64; // low", "n"(0)); else if (t < 64) PTX("{1} 1, 64;", "n"(0)); if (t < 64) sum = s[0][t];'
+PACKED = """if (t < 32) {{
+  bool keep = ((int *)in)[t] != 0;
+  unsigned all = __nvvm_vote_ballot_sync(-1, keep);
+  if (keep) s[0][__builtin_popcount(all & ((1u << t) - 1))] = t;
+  {}
+  if (t < __builtin_popcount(all)) sum = s[0][t];
+}}"""
 MASKED = 'PTX("{{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.shared.v2.f32 [%1], {{%2, %2}}; }}", "r"((int)(t < {})), "r"(at(s[0] + 2 * t)), "f"(1.f)); __syncthreads(); sum = s[0][t & 127];'
 
 
@@ -112,6 +121,12 @@ MASKED = 'PTX("{{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.shared.v2.f32 [%1], 
         (HAND.format(2, 'PTX("bar.sync 1, 160;", "n"(0));'), faulty("divergent-barrier")),
         (HEARD.format('PTX("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", "r"(at(full)));'), CLEAN),
         (HEARD.format("arrive(full);"), MISSING),
+        (ARMS.format(32, "bar.sync"), CLEAN),
+        (ARMS.format(16, "bar.sync"), faulty("divergent-barrier")),
+        (ARMS.format(16, "barrier.sync.aligned"), faulty("divergent-barrier")),
+        (ARMS.format(16, "barrier.sync"), INCOMPLETE),
+        (PACKED.format(""), faulty("race", "warning")),
+        (PACKED.format("__nvvm_bar_warp_sync(-1);"), INCOMPLETE),
         (f"if (t < 128) {{ {COPY} if (t % 32 == 0) __nvvm_cp_async_wait_all(); }} __syncthreads(); sum = s[1][t & 127];", MISSING),
         (MASKED.format(64), CLEAN),
         (MASKED.format(129), faulty("out-of-bounds")),

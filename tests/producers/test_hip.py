@@ -149,6 +149,7 @@ def test_cuda_and_opencl(source, name, text, chip):
     document = Document.open(source(text, name), BLOCK)
     assert faults(document.check()) == [("race", line_of(text, "READ"))]
     assert (document.map().target, document.map().buffers[0].label) == (chip, "tile")
+    assert document.map().buffers[0].origin.line == line_of(text, "int tile[")
 
 
 def test_a_source_s_kernel_is_lowered_and_its_registers_count(source):

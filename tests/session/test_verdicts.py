@@ -57,7 +57,7 @@ CASES = {
     "racy": (RACY, ["faulty"], ["race"]),
     "the race is ignored": (ignoring(RACY, "%w = ", "[race]"), ["tested"], []),
     "another code is ignored": (ignoring(RACY, "%w = ", "[misaligned]"), ["faulty"], ["race"]),
-    "an address is any number": (FROM_DATA, ["faulty"], []),
+    "an address needs a bound": (FROM_DATA, ["proved"], []),
     "an address is unknown": (UNKNOWN, ["incomplete"], []),
     "that is ignored": (ignoring(UNKNOWN, "%w = ", ""), ["incomplete"], []),
     "the verifier rejects it": (SLIP, ["faulty"], ["invalid-ir"]),

@@ -174,6 +174,6 @@ def combine(reports: list[Report]) -> Report:
     )
 
 
-def _order(finding: Finding) -> tuple[str, bool, int, int, int]:
+def _order(finding: Finding) -> tuple[str, bool, int, int, int, bool]:
     lost = (finding.lost_cycles or 0) if finding.origin else 0
-    return finding.file, bool(lost), -lost, finding.line, finding.column
+    return finding.file, bool(lost), -lost, finding.line, finding.column, not finding.is_fault

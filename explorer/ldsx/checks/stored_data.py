@@ -229,9 +229,19 @@ class StoredData:
 
         return stored_sources(self.analysis)
 
+    def _is_reloaded(self, store: Instr) -> bool:
+        """This run was given what another load found at the address that the data comes from."""
+        given, position = self.analysis.scenario.data, store.row.stored
+        load = self._load_behind(store, position) if given and position is not None else None
+        others = (each for each in self.analysis.kernel.body.instrs if each.op in given)
+        return load is not None and any(
+            e is not load and e.operands == load.operands for e in others
+        )
+
     def _different_sources(self, a: Access, b: Access, met: Meetings) -> Mask:
         x, y = (self._sources.get(each) for each in (a, b))
-        if x is None or y is None or not met.are_aligned or a.part or b.part:
+        is_free = met.are_aligned and not (a.part or b.part or self._is_reloaded(a.instr))
+        if x is None or y is None or not is_free:
             return np.zeros(len(met.these), bool)
         x, y = x[met.these], y[met.those]
         differs: Mask = (x != y) & (x != 0) & (y != 0)

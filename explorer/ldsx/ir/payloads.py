@@ -278,6 +278,8 @@ class Barrier(NamedTuple):
     """-1 is the whole workgroup's; None is one whose number is unknown."""
     threads: Formula | None = None
     """How many threads one of NVIDIA's named barriers waits for; -1 is all."""
+    aligned: bool = False
+    """The lanes of a warp must reach this very op together."""
 
 
 class Wait(NamedTuple):

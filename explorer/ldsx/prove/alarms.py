@@ -20,3 +20,12 @@ class Alarm(NamedTuple):
     """What holds where it happens."""
     addresses: tuple[Term, ...] = ()
     """Those that decide whether it does."""
+
+    @property
+    def is_vague(self) -> bool:
+        return any(map(is_vague, self.addresses))
+
+
+def is_vague(address: Term) -> bool:
+    """It rests on a value that is not followed."""
+    return any(each.symbol.kind == "unknown" for each in address.symbols)

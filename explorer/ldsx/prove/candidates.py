@@ -10,6 +10,7 @@ import numpy as np
 
 from ldsx.checks.other_runs import Values
 from ldsx.ir.instr import Instr, Variable
+from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import Constant
 from ldsx.prove.alarms import HAZARDS, Alarm
 from ldsx.prove.expressions.algebra import compare, narrowed, substituted
@@ -64,6 +65,20 @@ def candidate_for(
     named = ((str(symbol.symbol.name), abs(number.data)) for symbol, number in chosen.items())
     values = tuple(each for each in named if each[0] in exploration.arguments.asked)
     return Candidate(values, dict(_data(question, alarm, data, chosen)))
+
+
+def mixed_data(alarm: Alarm) -> Data:
+    """Neighbours load 0 and 1 in turn, for addresses that no solver can steer, like a ballot's."""
+    loaded = [e for e in alarm.path.symbols if e.symbol.kind == "data" and e.symbol.address]
+    firsts = {each.symbol.source: each for each in reversed(loaded) if each.varies & BY_LANE}
+    if not firsts or _may_contradict([(each, 0) for each in firsts.values()]):
+        return {}
+    data: dict[Op, list[Datum]] = {}
+    for source, symbol in firsts.items():
+        ranks = np.unique(_classes(symbol, {}), return_inverse=True)[1]
+        assert source
+        data[source.op] = [Datum(1, dict.fromkeys(np.flatnonzero(ranks % 2).tolist(), 0))]
+    return data
 
 
 def _arguments(question: Question) -> list[Term]:
@@ -179,6 +194,11 @@ def _data(
 
 def _sharing(symbol: Term, thread: int, arguments: dict[Term, Term]) -> list[int]:
     """The threads that must have the same value as this one."""
+    classes = _classes(symbol, arguments)
+    return [int(each) for each in np.flatnonzero(classes == classes[thread])]
+
+
+def _classes(symbol: Term, arguments: dict[Term, Term]) -> Lanes:
     table, address = symbol.table, symbol.symbol.address
     lanes = table.wave - 1
     classes = np.arange(table.threads) & (
@@ -188,4 +208,4 @@ def _sharing(symbol: Term, thread: int, arguments: dict[Term, Term]) -> list[int
         (place,) = substituted([address], dict.fromkeys(address.symbols, table.false) | arguments)
         if place.is_constant and not any(each.varies for each in address.symbols):
             classes = np.broadcast_to(place.data, table.threads)
-    return [int(each) for each in np.flatnonzero(classes == classes[thread])]
+    return classes

@@ -20,10 +20,10 @@ from ldsx.checks.proofs import (
 from ldsx.checks.replays import overruns_with
 from ldsx.checks.rules.alignment import check_promises
 from ldsx.checks.rules.transfers import check_transfers
-from ldsx.prove.alarms import Alarm
+from ldsx.prove.alarms import Alarm, is_vague
 from ldsx.prove.expressions.algebra import compare
 from ldsx.prove.expressions.solver import Solver
-from ldsx.prove.expressions.terms import GaveUpError, Term
+from ldsx.prove.expressions.terms import GaveUpError
 from ldsx.prove.extents import Extents
 from ldsx.prove.races import Races
 from ldsx.prove.requirements import Range, Requirements, Subject
@@ -81,10 +81,6 @@ def _narrower_proof(attempt: _Attempt, patience: int) -> Proof | None:
     return None
 
 
-def _is_vague(address: Term) -> bool:
-    return any(each.symbol.kind == "unknown" for each in address.symbols)
-
-
 class _Attempt:
     def __init__(
         self, analysis: Analysis, exploration: Exploration, ranges: Mapping[Subject, Range] = {}
@@ -124,7 +120,7 @@ class _Attempt:
         alarmed = {op for alarm in self.alarms for op in alarm.ops}
         settled = frozenset(() if self._stopped else analysis.sites.keys() - alarmed)
         uses = (use for walked in exploration.paths for use in walked.uses)
-        vague = {use.access.op for use in uses if _is_vague(use.address)} - settled
+        vague = {use.access.op for use in uses if is_vague(use.address)} - settled
         decided = frozenset(analysis.sites.keys() - vague)
         return Proof(faults, list(self._required()), doubts, decided, settled, is_whole=True)
 

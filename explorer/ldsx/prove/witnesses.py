@@ -12,7 +12,7 @@ from ldsx.checks.hazard_facts import Race
 from ldsx.checks.problems import Place, Problem
 from ldsx.checks.replays import faults_in, is_a_matter_of_trips
 from ldsx.prove.alarms import HAZARDS, Alarm
-from ldsx.prove.candidates import Candidate, candidate_for
+from ldsx.prove.candidates import Candidate, candidate_for, mixed_data
 from ldsx.prove.expressions.terms import GaveUpError
 from ldsx.prove.requirements import Requirements, is_of_grid
 from ldsx.prove.running.exploration import Exploration, Walked
@@ -44,6 +44,10 @@ def findings(
     # An alarm does not say which values skip a wait, or make two stores differ.
     if not replays.found and (hazards := [each for each in alarms if each.code in HAZARDS]):
         any(replays.shows(each, hazards) for each in _small_values(analysis, requirements))
+        blind = [each for each in hazards if each.is_vague]
+        if not replays.found and blind and (mixed := mixed_data(blind[0])):
+            values = tuple((each.name, each.value) for each in analysis.samples)
+            replays.shows(Candidate(values, mixed), blind, between_writes=False)
     derived = set(analysis.kernel.options.derived)
     return [
         each
@@ -70,13 +74,14 @@ class _Replays:
         is_shown = any(_is_about(each, alarm) for each in self.found.values())
         return self.work < _WORK_TO_REPLAY and not is_shown
 
-    def shows(self, candidate: Candidate, alarms: list[Alarm]) -> bool:
+    def shows(self, candidate: Candidate, alarms: list[Alarm], between_writes: bool = True) -> bool:
         run = self.analysis.under(Options(values=candidate.values), candidate.data)
         if self.work >= _WORK_TO_REPLAY or not run.scenario.is_as_assumed:
             return False
         self.work += run.trace.work + _WORK_OF_ANY_REPLAY
         faults = faults_in(run, candidate.values)
         shown = [each for each in faults if any(_is_about(each, alarm) for alarm in alarms)]
+        shown = [each for each in shown if between_writes or not _is_between_writes(each)]
         for problem in shown:
             if (key := (problem.code, problem.place)) not in self.found:
                 self.found[key] = self._judged(problem, candidate, run.trace.work)

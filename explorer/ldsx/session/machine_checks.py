@@ -47,7 +47,9 @@ def with_machine_code(
     gaps, is_followed = made.kernels[0].gaps, made.kernels[0].checked
     news = [each for each in made.findings if settings.isa or each.severity != "note"]
     is_settled = is_followed and (verdict.gaps or not gaps) and not any(f.is_fault for f in news)
-    findings = _merged(kernel, sure if is_settled else own.findings, news, is_followed and not gaps)
+    found = {(each.code, _source_of(kernel, each)) for each in news}
+    open_ = (f for f in own.findings if f in sure or (f.code, _source_of(kernel, f)) not in found)
+    findings = _merged(kernel, sure if is_settled else tuple(open_), news, is_followed and not gaps)
     reasons = verdict.gaps + gaps * settings.isa
     word = verdict_of(findings, reasons, verdict.verdict == "proved")
     unasked = f"the verdict on @{kernel.name} is its IR's, as not all its machine code was followed"

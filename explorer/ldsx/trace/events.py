@@ -249,6 +249,8 @@ class Arrival(Handoff):
     """It happens only once the wave's earlier copies on this engine are done."""
     leaves: bool = False
     """Later phases expect that many fewer."""
+    absent: Mask | None = None
+    """Lanes of its waves that had to come along, and did not."""
 
 
 @record(eq=False, frozen=False)

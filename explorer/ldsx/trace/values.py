@@ -387,7 +387,7 @@ _PERHAPS_INSIDE = Unknown("a pointer that may or may not be into LDS")
 
 def partly_inside(threads: Int | Unknown, inside: Ptr) -> Ptr:
     pointer = Ptr(None, _PERHAPS_INSIDE)
-    pointer.partly = threads, inside
+    object.__setattr__(pointer, "partly", (threads, inside))
     return pointer
 
 

@@ -40,8 +40,8 @@ def lineage_of(page: Page, line: int) -> Lineage:
         made = [(n, name) for n, name in (lds_instructions(isa) if own else ()) if n in own]
         became.update(name for _, name in made)
         # Merged accesses lose their lines, and each is then taken to come from all of them.
-        if made and len(steps.file_lines(isa.index, made[0][0])) > 1:
-            became = Counter(dict.fromkeys(became, 1))
+        for name, first in {name: n for n, name in reversed(made)}.items():
+            became[name] = 1 if len(steps.file_lines(isa.index, first)) > 1 else became[name]
     partners = opened.follower.follow(place, page.base or 0) if page.listing.loose else []
     ranked = sorted(became.items(), key=lambda each: each[0].startswith("s_wait"))
     counted = (f"{count} × {name}" if count > 1 else name for name, count in ranked)

@@ -27,7 +27,7 @@ from ldsx.checks.numbering.terms import (
     seed_of,
     term,
 )
-from ldsx.ir.instr import BasicBlock
+from ldsx.ir.instr import BasicBlock, Variable
 from ldsx.trace.values import UNDEFINED, Aggregate, Int, Mask, Value, Vec
 
 _ONE_CLASS: Numbers = np.zeros(1, np.uint64)
@@ -46,6 +46,7 @@ def fork(
     flag: Value,
     cases: Sequence[int] | None = None,
     until: BasicBlock | None = None,
+    tested: Variable | None = None,
 ) -> list[Place | None]:
     """The place behind each edge: true and false, or a switch's default and its cases."""
     masks = [place.threads] * (2 if cases is None else 1 + len(cases))
@@ -54,8 +55,13 @@ def fork(
         rest = ~reduce(np.logical_or, tests, np.False_)
         tests.insert(1 if cases is None else 0, rest)
         masks = [place.threads & test for test in tests]
-    turns = ({**place.turns, Turn(branch, edge, until): flag} for edge in range(len(masks)))
-    return [place.narrowed(m, t) if m.any() else None for m, t in zip(masks, turns, strict=True)]
+
+    def behind(edge: int) -> Place:
+        learnt = {(tested, edge == 0)} if tested and cases is None else set()
+        turns = {**place.turns, Turn(branch, edge, until): flag}
+        return place.narrowed(masks[edge], turns, place.holds | learnt)
+
+    return [behind(edge) if mask.any() else None for edge, mask in enumerate(masks)]
 
 
 def join(site: Hashable, ways: Sequence[Way]) -> Way:
@@ -64,7 +70,8 @@ def join(site: Hashable, ways: Sequence[Way]) -> Way:
         return ways[0]
     turns = {key: flag for way in ways for key, flag in way.place.turns.items()}
     masks = [way.place.threads for way in ways]
-    place = ways[0].place.narrowed(reduce(np.logical_or, masks), turns)
+    holds = frozenset.intersection(*(way.place.holds for way in ways))
+    place = ways[0].place.narrowed(reduce(np.logical_or, masks), turns, holds)
     edges = Counter(turn.branch for turn in turns)
     deciders = applied(place.seed(site), *(f for t, f in turns.items() if edges[t.branch] > 1))
 

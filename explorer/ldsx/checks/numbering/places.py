@@ -18,7 +18,7 @@ from ldsx.checks.numbering.terms import (
     seed_of,
     term,
 )
-from ldsx.ir.instr import BasicBlock
+from ldsx.ir.instr import BasicBlock, Variable
 from ldsx.trace.values import Mask, Value
 
 
@@ -33,6 +33,9 @@ Turns = Mapping[Turn, Value]
 """Those that threads may have come by, each with its branch's condition."""
 
 
+Flags = frozenset[tuple[Variable, bool]]
+
+
 class Frame:
     """One call of a function."""
 
@@ -43,16 +46,20 @@ class Frame:
 
 
 class Place:
-    def __init__(self, frame: Frame, depth: int, threads: Mask, turns: Turns) -> None:
+    def __init__(
+        self, frame: Frame, depth: int, threads: Mask, turns: Turns, holds: Flags = frozenset()
+    ) -> None:
         self.frame = frame
         self.depth = depth
         """How many loops are around it."""
         self.threads = threads
         """Those that may come here."""
         self.turns = turns
+        self.holds = holds
+        """Conditions that every way here has tested, with their outcomes."""
 
-    def narrowed(self, threads: Mask, turns: Turns) -> Place:
-        return Place(self.frame, self.depth, threads, turns)
+    def narrowed(self, threads: Mask, turns: Turns, holds: Flags = frozenset()) -> Place:
+        return Place(self.frame, self.depth, threads, turns, holds)
 
     def seed(self, site: Hashable) -> Numbers:
         return self.frame.seeds[site]

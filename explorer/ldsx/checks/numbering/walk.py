@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -12,13 +12,22 @@ from ldsx.checks.numbering.across_lanes import by_wave
 from ldsx.checks.numbering.joins import Guesses, Trip, Way, fork, join
 from ldsx.checks.numbering.operations import Operations, of_launch
 from ldsx.checks.numbering.places import Frame, Place, Turn
-from ldsx.checks.numbering.terms import applied, is_known, seed_of, term
+from ldsx.checks.numbering.terms import Term, applied, depth_of, is_known, numbers_of, seed_of, term
 from ldsx.ir import flows
 from ldsx.ir.control_flow import Graph, graph_of
 from ldsx.ir.dialects import library_row
 from ldsx.ir.form import require
 from ldsx.ir.instr import BasicBlock, Blocks, Instr, Variable
-from ldsx.ir.payloads import DirectLoad, Formula, Formulas, Loop, OperandAt, Parallel, Switch
+from ldsx.ir.payloads import (
+    Arithmetic,
+    DirectLoad,
+    Formula,
+    Formulas,
+    Loop,
+    OperandAt,
+    Parallel,
+    Switch,
+)
 from ldsx.kernels.bodies import Body
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics import ids
@@ -109,12 +118,21 @@ class Walk:
         given = self._values(_written_from(instr))
         is_value = instr.row.stored is not None and len(given) == 1
         self.written[instr].append(
-            given[0]
+            self._most_shared(place, given[0])
             if is_value
             else self.operations.fetched(place, instr, given)
             if given
             else place.own()
         )
+
+    def _most_shared(self, place: Place, stored: Value) -> Value:
+        """Behind `if (x == key)`, a store of `x` is one of `key`."""
+        pairs = (self._values(pair) for flag in place.holds for pair in _equalities(*flag))
+        for pair in pairs if isinstance(stored, Term) else ():
+            many, few = sorted(map(numbers_of, pair), key=lambda each: -len(np.unique(each)))
+            if (many == numbers_of(stored)).all() and len(np.unique(few)) == 1:
+                return term(few, depth_of(pair))
+        return stored
 
     def _nested(self, place: Place, instr: Instr) -> list[Value]:
         operands, opcode = self._values(instr.operands), instr.row.opcode
@@ -123,7 +141,8 @@ class Walk:
             return self._call(place, instr, operands)
         if opcode == "if":
             (condition,) = instr.payload(Formulas).results
-            sides = fork(place, instr, self._formula(condition, operands))
+            flag = instr.operands[condition.position] if isinstance(condition, OperandAt) else None
+            sides = fork(place, instr, self._formula(condition, operands), tested=flag)
             return self._one_of(instr, list(enumerate(sides)))
         if opcode == "switch":
             cases, default = instr.payload(Switch)
@@ -242,7 +261,7 @@ class Walk:
             nest, way = graph.nest[block], join(region[block], arrivals)
             require(nest[depth:] in ([], [block]), "a loop has a second entry")
             turns = {t: flag for t, flag in way.place.turns.items() if t.until is not region[block]}
-            way = Way(way.place.narrowed(way.place.threads, turns), way.values)
+            way = Way(way.place.narrowed(way.place.threads, turns, way.place.holds), way.values)
             if block not in graph.loops:
                 self._leave(region, graph, block, way, ways)
                 continue
@@ -274,10 +293,23 @@ class Walk:
             until = region[after] if after >= 0 else None
             (flag,) = self._values(terminator.operands[:1])
             cases = [jump.case for jump in jumps if jump.case is not None]
-            places = fork(way.place, terminator, flag, cases or None, until)
+            places = fork(way.place, terminator, flag, cases or None, until, terminator.operands[0])
         for jump, place in zip(jumps, places, strict=True):
             if place:
                 ways[jump.target].append(Way(place, self._values(jump.passed)))
+
+
+def _equalities(flag: Variable, outcome: bool, depth: int = 4) -> Iterator[Sequence[Variable]]:
+    """The integers that are equal where a condition has this outcome."""
+    instr = flag.definer
+    if not (instr and depth and (named := instr.payload_if(Arithmetic))):
+        return
+    kind = instr.row.opcode, named.function
+    if kind == ("compare", "eq" if outcome else "ne"):
+        yield instr.operands
+    elif kind == ("integer", "and" if outcome else "or"):
+        for each in instr.operands:
+            yield from _equalities(each, outcome, depth - 1)
 
 
 def _written_from(instr: Instr) -> tuple[Variable, ...]:

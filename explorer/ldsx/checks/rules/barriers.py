@@ -15,7 +15,8 @@ from ldsx.checks.wording import (
 )
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Barrier
+from ldsx.trace.events import Arrival, Barrier
+from ldsx.trace.values import Mask
 
 
 class Divergent(Fact):
@@ -69,6 +70,12 @@ def check_barriers(analysis: Analysis) -> Iterator[Problem]:
     if not analysis.opaque:
         yield from _signalled_twice(analysis, [each for _, each in ordering.barriers])
     reported: set[Op] = set()
+    for each in analysis.trace.events if ordering.schedule else ():
+        if not isinstance(each, Arrival) or each.active is None or each.absent is None:
+            continue
+        if not each.control.doubt and each.op not in reported:
+            reported.add(each.op)
+            yield _divergent(analysis, each, each.active, each.absent)
     for index, barrier in ordering.barriers:
         if barrier.active is None or barrier.control.doubt or barrier.op in reported:
             continue
@@ -79,15 +86,22 @@ def check_barriers(analysis: Analysis) -> Iterator[Problem]:
         if not len(missing) or (is_by_wave and (balanced or _staggers(analysis, index, barrier))):
             continue
         reported.add(barrier.op)
-        thread = int(missing[0])
-        yield Problem(
-            Divergent(len(present), Threads.of(missing), barrier.iteration),
-            barrier.op,
-            "warning" if barrier.control.selected else "error",
-            Witness((thread,), (thread // wave,), 0, 0, None, barrier.iteration),
-            likeness=True,
-            values=steering(analysis, barrier.control),
-        )
+        yield _divergent(analysis, barrier, barrier.active, absent)
+
+
+def _divergent(
+    analysis: Analysis, barrier: Barrier | Arrival, present: Mask, absent: Mask
+) -> Problem:
+    missing, wave = np.flatnonzero(absent), analysis.kernel.target.wave
+    thread = int(missing[0])
+    return Problem(
+        Divergent(int(present.sum()), Threads.of(missing), barrier.iteration),
+        barrier.op,
+        "warning" if barrier.control.selected else "error",
+        Witness((thread,), (thread // wave,), 0, 0, None, barrier.iteration),
+        likeness=True,
+        values=steering(analysis, barrier.control),
+    )
 
 
 def _staggers(analysis: Analysis, index: int, barrier: Barrier) -> bool:

@@ -7,7 +7,7 @@ import re
 from ldsx.ir.dialects.assembly import inline_ptx, nvidia_engine
 from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
 from ldsx.ir.dialects.memory import access_row, called_atomic
-from ldsx.ir.dialects.shared import ballot, computes, operands, query
+from ldsx.ir.dialects.shared import ballot, computes, is_aligned_barrier, operands, query
 from ldsx.ir.form import Form, UnreadableError
 from ldsx.ir.payloads import Allocation, Barrier, Shuffle, Vote
 from ldsx.ir.rows import Row
@@ -35,12 +35,12 @@ _INTEGERS = {"mul24.i": "smul24", "mul24.ui": "umul24", "mulhi.i": "smulhi", "mu
 def _barrier(form: Form) -> Barrier:
     """Only `__syncthreads` and its kin must be reached by all threads at one place."""
     reduces = "reduction" in form.text or bool(re.search(r"\.(?:red\.|and$|or$|popc$)", form.name))
-    count = form.operand_count - reduces
+    count, aligned = form.operand_count - reduces, is_aligned_barrier(form.name)
     if form.has("number_of_threads") or count > 1:
         first, *rest = operands(form, 0, max(count, 1))
-        return Barrier(WORKGROUP_FENCE, id=first if rest else 0, threads=(first, *rest)[-1])
-    is_aligned = not re.match(r"nvvm\.barrier\.(?:sync|cta\.(?!.*aligned))", form.name)
-    return Barrier(WORKGROUP_FENCE, convergent=is_aligned)
+        id, threads = first if rest else 0, (first, *rest)[-1]
+        return Barrier(WORKGROUP_FENCE, id=id, threads=threads, aligned=aligned)
+    return Barrier(WORKGROUP_FENCE, convergent=aligned)
 
 
 def _mbarriers(form: Form) -> Allocation:

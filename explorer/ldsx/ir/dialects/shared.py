@@ -132,3 +132,8 @@ def _formula(expression: Expression, variables: dict[str, OperandAt]) -> Formula
         return variables[expression]
     operator, left, right = expression
     return operator, _formula(left, variables), _formula(right, variables)
+
+
+def is_aligned_barrier(name: str) -> bool:
+    """Of a barrier in PTX, or its intrinsic. `bar` is short for `barrier.aligned`."""
+    return "aligned" in name or not re.search(r"barrier\.(?:sync|arrive|red|cta)", name)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from ldsx.ir.dialects.gpu import WORKGROUP_FENCE
+from ldsx.ir.dialects.shared import is_aligned_barrier
 from ldsx.ir.engines.registers import Registers, combined
 from ldsx.ir.engines.steps import (
     BY_TENSOR_MAP,
@@ -190,9 +191,8 @@ def barrier_steps(name: str, numbers: Sequence[Formula | None]) -> list[object] 
     if len(numbers) < 2:
         return [Barrier(WORKGROUP_FENCE)] if waits else None
     id, threads = numbers[:2]
-    return [
-        Barrier(WORKGROUP_FENCE, True, waits, id=None if threads is None else id, threads=threads)
-    ]
+    id, aligned = None if threads is None else id, is_aligned_barrier(name)
+    return [Barrier(WORKGROUP_FENCE, True, waits, id=id, threads=threads, aligned=aligned)]
 
 
 def group_step(name: str, left: Formula) -> Groups:

@@ -24,9 +24,7 @@ if TYPE_CHECKING:
     from ldsx.base.findings import Finding
 
 _MAY_LAUNCH = re.compile(r'<<<|\bhipLaunchKernelGGL\b|#\s*include\s*"')
-_OWN_HEADERS = (
-    "ldsx's own HIP headers stand in for ROCm's, which are missing or do not suit this clang"
-)
+_OWN_HEADERS = "ldsx's own {} headers stand in for {}, which are missing or do not suit this clang"
 _UNLINKED = re.compile(r"(?m)^declare .*@__oc[km]l_")
 
 
@@ -44,7 +42,9 @@ class HipBuild(SourceBuild):
         self.target_assumed = compiled.chip_assumed
         chip = f"the chip is {self.compiler.chip} where the source gives none ({setting('target')})"
         stands_in = self.compiler.has_own_headers and "hip/include/hip/" in compiled.ir
-        self.notes = (*compiled.notes, *[chip] * compiled.chip_assumed, *[_OWN_HEADERS] * stands_in)
+        whose = ("CUDA", "NVIDIA's") if self.compiler.language == "cuda" else ("HIP", "ROCm's")
+        headers = _OWN_HEADERS.format(*whose)
+        self.notes = (*compiled.notes, *[chip] * compiled.chip_assumed, *[headers] * stands_in)
         self.text = self._with_comments(compiled.ir) if comments.to_carry else compiled.ir
 
     def recompiled(self, text: str) -> HipBuild | None:

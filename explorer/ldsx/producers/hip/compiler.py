@@ -91,6 +91,8 @@ class Compiler:
             device = ["--target=amdgcn-amd-amdhsa", f"-mcpu={self.chip}"]
         else:
             device = ["--cuda-device-only", f"--offload-arch={self.chip}"]
+            # It leaves the IR optimised. Without it, CUDA's variables get no debug info.
+            device += ["--cuda-noopt-device-debug"] * (self.language == "cuda")
         return self._run(text, [*device, "-O3", *self.flags, *_FOR_LDSX])
 
     def host_ir(self, text: str) -> str | None:

@@ -19,6 +19,7 @@ from ldsx.trace.values import UNFOLLOWED, Mask, UndecidedError, Unknown, Value, 
 _WHOLE_WORKGROUP, _CLUSTER = 0xFFFF, 0xFFFD
 """-1 and -3, in the 16 bits of the field."""
 _MOST_NAMED = 16
+_APART = Unknown("lanes of one warp that come to a barrier apart")
 _OTHERS = Unknown("a barrier that other workgroups or a trap handler take part in")
 
 Evaluate = Callable[["payloads.Formula | None"], Value]
@@ -68,11 +69,25 @@ def _named(
 ) -> None:
     for (number,), active in alike_threads(machine, [id]):
         place = machine.control, machine.iteration
+        absent = None if machine.target.is_amd else _left_behind(machine, active)
+        if absent is not None and not how.aligned:
+            raise UndecidedError(_APART)
         if how.signals:
-            machine.trace.events.append(Arrival(instr, active, number, *place, 1, True, waves))
+            arrival = Arrival(instr, active, number, *place, 1, True, waves, absent=absent)
+            machine.trace.events.append(arrival)
         if how.waits:  # on AMD, for the one that the wave has joined
             barrier = None if machine.target.is_amd else number
             machine.trace.events.append(Await(instr, active, barrier, *place))
+
+
+def _left_behind(machine: Machine, active: Mask | None) -> Mask | None:
+    """The lanes that are still running, in the waves of which only others are here."""
+    if active is None:
+        return None
+    waves = np.arange(len(active)) // machine.target.wave
+    absent: Mask = np.isin(waves, waves[active]) & ~active
+    absent = absent if machine.alive is None else absent & machine.alive
+    return absent if absent.any() else None
 
 
 def alike_threads(
