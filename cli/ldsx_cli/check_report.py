@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ldsx import Origin
-from ldsx.base.findings import FIXABLE, LIKEWISE, Finding, Report
+from ldsx.base.findings import FIXABLE, LIKEWISE, Finding, Related, Report
 from ldsx.base.plurals import count
 from ldsx.session import Batch
 from ldsx_cli.output import Segment, cell_len, print_styled
@@ -60,20 +60,27 @@ def _finding(finding: Finding, quotes: Quoted) -> Iterator[Segment]:
     text = quotes.get((finding.file, finding.line), "")
     yield from _quote(text, finding.line, finding.column, finding.end_column, style)
     yield from _origin(finding.origin, finding.file, finding.line, quotes)
-    quoted = {finding.line}
+    quoted = {_place(finding)}
     for related in (each for each in finding.related if each.message != LIKEWISE):
         file = related.file or finding.file
         yield Segment(f"{file}:{related.line}:{related.column}: ")
         yield Segment("note: ", _STYLES["note"])
         yield Segment(f"{related.message}\n")
-        if (file, related.line) in quotes and related.line not in quoted and len(quoted) < 4:
-            quoted.add(related.line)
-            yield from _quote(quotes[file, related.line], related.line, related.column)
+        if (file, related.line) in quotes and _place(related) not in quoted and len(quoted) < 4:
+            quoted.add(_place(related))
+            if related.line != finding.line:
+                yield from _quote(quotes[file, related.line], related.line, related.column)
             yield from _origin(related.origin, file, related.line, quotes)
-    if alike := sorted({each.line for each in finding.related if each.message == LIKEWISE}):
+    lines = {each.line for each in finding.related if each.message == LIKEWISE}
+    if alike := sorted(lines - {finding.line}):
         listed = ", ".join(map(str, alike[:_MOST_LINES])) + ", …" * (len(alike) > _MOST_LINES)
         yield Segment(f"      = likewise on line{'s' * (len(alike) > 1)} {listed}\n", _DIM)
     yield Segment("\n")
+
+
+def _place(each: Finding | Related) -> tuple[int, int | None]:
+    """All of a kernel in an included file is on one line of the file that was named."""
+    return each.line, each.origin and each.origin.line
 
 
 def _origin(origin: Origin | None, file: str, line: int, quotes: Quoted) -> Iterator[Segment]:

@@ -172,3 +172,21 @@ def test_numbered_arguments_go_by_their_debug_names(tmp_path):
     assert error.code == "out-of-bounds" and " of s" in error.message
     (overrun,) = Document(ir, options=Options(block=(64, 1, 1))).check().findings
     assert list(overrun.witness.values) == ["count"]
+
+
+@pytest.mark.parametrize("through", ["kernel.h", "all.h"])
+def test_a_kernel_in_a_header_is_placed_at_its_include(source, through):
+    header = source(RACY, "kernel.h")
+    source('#include "kernel.h"\n', "all.h")
+    text = f'// #include "kernel.h"\n\n  #include "{through}" // HERE\n'
+    report = Document.open(source(text), BLOCK).check()
+    (race,) = report.errors
+    assert (race.line, race.column, report.kernels[0].line) == (3, 3, 3)
+    assert race.origin.is_in(header) and race.origin.line == line_of(RACY, "READ")
+
+
+def test_a_reason_names_the_header_s_line(source):
+    text = RACY.replace("// READ", 'asm volatile("ds_made_up v0" ::: "memory"); // ODD')
+    source(text, "kernel.h")
+    (kernel,) = Document.open(source('#include "kernel.h"\n'), BLOCK).check().kernels
+    assert kernel.reasons[0].startswith(f"kernel.h:{line_of(text, 'ODD')}: ")

@@ -124,6 +124,10 @@ class Build:
         """Where a place in the text lies in `file`. With None, its kernel's place is taken."""
         return spot
 
+    def included_at(self, origin: Origin) -> Spot | None:
+        """Where `file` takes in another, for a kernel that lies wholly in that one."""
+        return None
+
     def remedies(self, document: Document, finding: Finding) -> Remedies | None:
         """For a finding in `document`'s own lines. Edits are of the text that the user named.
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
 from itertools import chain
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from ldsx.base.findings import (
@@ -140,7 +141,14 @@ class Placer:
         return Spot(line, 1, None, self.document.origin_at(line))
 
     def _with_lines(self, text: str) -> str:
-        return _LINE.sub(lambda found: f"line {self.line(int(found[1]))}", text)
+        return _LINE.sub(lambda found: self._in_words(int(found[1])), text)
+
+    def _in_words(self, line: int) -> str:
+        spot = self._locate(self._spot_at(line))
+        origin = spot.origin and spot.origin.in_users_code()
+        if origin and not self.build.locate(spot) and self.build.included_at(origin):
+            return f"{PurePath(origin.file).name}:{origin.line}"
+        return f"line {spot.line}"
 
     def _finding(self, finding: Finding) -> Finding:
         spot = self._locate(Spot(finding.line, finding.column, finding.end_column, finding.origin))
@@ -195,4 +203,6 @@ class Placer:
             own = Spot(tree.line(each.op), 1, None, each.origin_of(each.op))
             if found := self.build.locate(own):
                 return found._replace(end_column=None, origin=spot.origin or found.origin)
+            if own.origin and (found := self.build.included_at(own.origin)):
+                return found._replace(origin=(spot.origin or own.origin).in_users_code())
         return Spot(1, 1, None, spot.origin)

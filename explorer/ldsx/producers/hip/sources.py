@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from pathlib import PurePath
 
 from ldsx.base.origins import Origin
 from ldsx.producers.builds import Build, Request, Spot
 from ldsx.producers.hip.text import CppText
+
+_INCLUDE = re.compile(r'(?m)^[ \t]*(#)[ \t]*include[ \t]*([<"])([^">\n]+)[">]')
 
 
 class SourceBuild(Build):
@@ -24,6 +27,15 @@ class SourceBuild(Build):
 
     def has(self, frame: Origin) -> bool:
         return frame.is_in(self.source) if self.source else frame.file.endswith("/source")
+
+    def included_at(self, origin: Origin) -> Spot | None:
+        """The `#include` that names its file. One that is included in turn goes to the last."""
+        lines = [e for e in _INCLUDE.finditer(self.cpp.text) if self.cpp.code[e.start(1)] == "#"]
+        named = [e for e in lines if PurePath(e[3]).name == PurePath(origin.file).name]
+        for found in (named or [each for each in lines if each[2] == '"'] or lines)[-1:]:
+            column = found.start(1) - found.start() + 1
+            return Spot(self.cpp.line(found.start()), column, len(found[0]) + 1, origin)
+        return None
 
     def locate(self, spot: Spot) -> Spot | None:
         if not (spot.origin and (frame := self.frame_in_source(spot.origin))):
