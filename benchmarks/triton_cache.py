@@ -17,22 +17,23 @@ from ldsx.producers.triton.compiler import tritons
 from ldsx.session import Session
 
 ROOT = Path(__file__).parent.parent
-_SEED = "1"
+_SEEDS = 2, 3, 4
+"""Several, since one kernel that takes Triton half a minute would flatter ldsx."""
 
 
-def _compile(python: str, module: str, cache: Path, count: int) -> str:
+def _compile(python: str, module: str, cache: Path, seed: int, count: int) -> str:
     """Runs a module of `benchmarks.sweep`, and gives what it prints."""
     with tempfile.TemporaryDirectory() as copies:
-        command = [python, "-m", f"benchmarks.sweep.{module}", copies, _SEED, str(count)]
+        command = [python, "-m", f"benchmarks.sweep.{module}", copies, str(seed), str(count)]
         variables = {**os.environ, "TRITON_CACHE_DIR": str(cache)}
         return subprocess.run(
             command, cwd=ROOT, env=variables, capture_output=True, text=True, check=True
         ).stdout
 
 
-def accuracy(python: str, cache: Path, count: int) -> Iterator[Row]:
+def accuracy(python: str, cache: Path, seed: int, count: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as other:
-        truth = _compile(python, "triton_offsets", Path(other), count).splitlines()
+        truth = _compile(python, "triton_offsets", Path(other), seed, count).splitlines()
     entries = sorted(cache.glob("*/*.llir"), key=lambda each: each.stat().st_mtime_ns)
     tensors = wrong = accesses = homeless = unnamed = 0
     for entry, offsets in zip(entries, map(json.loads, truth), strict=True):
@@ -68,14 +69,18 @@ def rows(count: int) -> Iterator[Row]:
     if not (triton := next(tritons(), None)):
         raise SystemExit("this benchmark needs Triton")
     with tempfile.TemporaryDirectory() as scratch:
-        cache, start = Path(scratch, "timed"), time.perf_counter()
-        _compile(triton.python.program, "from_triton", cache, count)
-        filled, start = time.perf_counter() - start, time.perf_counter()
-        subprocess.run([BIN / "ldsx", "check", cache], capture_output=True)
-        name = f"`ldsx check` on a cache of {len(list(cache.glob('*/*.llir')))} kernels"
-        yield Row(name, time.perf_counter() - start, "s", 0.5, filled, f"{triton.name} filling it")
+        for seed in _SEEDS:
+            cache, start = Path(scratch, str(seed)), time.perf_counter()
+            _compile(triton.python.program, "from_triton", cache, seed, count)
+            filled, start = time.perf_counter() - start, time.perf_counter()
+            done = subprocess.run([BIN / "ldsx", "check", cache], capture_output=True, text=True)
+            checked = time.perf_counter() - start
+            if done.returncode > 1:
+                raise SystemExit(done.stderr)
+            name = f"`ldsx check` on a cache of {count} kernels, seed {seed}"
+            yield Row(name, checked, "s", 0.5, filled, f"{triton.name} filling it")
         yield _search(Path(scratch))
-        yield from accuracy(triton.python.program, cache, count)
+        yield from accuracy(triton.python.program, cache, seed, count)
 
 
 if __name__ == "__main__":

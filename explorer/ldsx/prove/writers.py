@@ -32,6 +32,8 @@ class Writers(NamedTuple):
     has: Lanes
     threads: Lanes
     trips: dict[Term, Lanes]
+    known: dict[bytes, Term | None]
+    """What `covering` has answered. Every path asks the same."""
 
     def missing(self, byte: Term, thread: int) -> list[Term]:
         """The conditions for a byte to be left unwritten. `thread` is a number for its writer."""
@@ -50,6 +52,11 @@ class Writers(NamedTuple):
     def covering(self, bytes: Lanes) -> Term | None:
         """Given a byte for each thread, the condition that it is written; None if that cannot be
         said without a second thread."""
+        if (key := bytes.tobytes()) not in self.known:
+            self.known[key] = self._covering(bytes)
+        return self.known[key]
+
+    def _covering(self, bytes: Lanes) -> Term | None:
         table, cells = self.guard.table, (bytes - self.first) // self.unit
         is_inside = (cells >= 0) & (cells < len(self.has))
         cells = cells * is_inside
@@ -149,4 +156,4 @@ def writers_of(write: Use, guard: Term, size: int) -> Writers | ByResidue | None
     has[cell], who[cell] = 1, threads[rows[kept]]
     for column, numbers in zip(when, trips, strict=True):
         column[cell] = numbers[kept]
-    return Writers(guard, base, first, unit, has, who, dict(zip(slopes, when, strict=True)))
+    return Writers(guard, base, first, unit, has, who, dict(zip(slopes, when, strict=True)), {})
