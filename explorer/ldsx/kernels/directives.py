@@ -29,7 +29,7 @@ class Directives:
 
 def read_directives(tree: Tree) -> Directives:
     found = Directives()
-    for comment in _DIRECTIVE.finditer(tree.text):
+    for comment in _DIRECTIVE.finditer(tree.text) if tree.has_directives else ():
         line, column = tree.position(comment.start())
         before = tree.text[comment.start() - min(column - 1, 10_000) : comment.start()].rstrip()
         if not before.endswith(_COMMENT_MARKS[tree.language]):

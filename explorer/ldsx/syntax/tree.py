@@ -32,6 +32,7 @@ _LLVM_FUNCTION = (re.compile("define "), re.compile("define "))
 _MILESTONE = (re.compile("00 = "), re.compile(r"[ \t]*%[\w$.]*00 = \"?[a-z]\w*\.\w"))
 _LONG_PIECE = 1 << 15
 _LONGEST_KEYSTROKE = 100
+_DIRECTIVE = re.compile("ldsx:")
 _LONE_RETURN = re.compile(r"\r(?!\n)")
 
 
@@ -91,6 +92,10 @@ class Tree:
             previous.language if previous and start >= SNIFFED else language_of(text)
         )
         edited = self.change.lines_in(text)
+        self.has_directives: bool = (
+            _DIRECTIVE.search(edited if previous and not previous.has_directives else text)
+            is not None
+        )
         is_assembly = self.language == "amdgcn"
         may_split = not previous or previous._parts or "--- " in edited or "split-file" in edited
         self._parts: dict[int, bool] = (

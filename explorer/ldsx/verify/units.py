@@ -58,7 +58,6 @@ class Scope:
             for inner in ops
             if inner.name in _SCOPES and inner.regions
         }
-        self.symbols: dict[str | None, list[Op]] = defaultdict(list)
 
     def walk(self) -> Iterator[Scope]:
         yield self
@@ -135,7 +134,14 @@ class Units:
                     if part is None or part.aliases is not chunk.aliases:
                         part = Member(op, tree, chunk)
                     self.parts[op], self._homes[op] = part, scope
-                    scope.symbols[part.symbol].append(op)
+
+    @cached_property
+    def _symbols(self) -> dict[tuple[Scope, str | None], list[Op]]:
+        """Most edits are to a function that names nothing."""
+        found = defaultdict(list)
+        for op, part in self.parts.items():
+            found[self._homes[op], part.symbol].append(op)
+        return found
 
     def __iter__(self) -> Iterator[Unit]:
         outside: list[Op] = []
@@ -144,14 +150,7 @@ class Units:
                 yield self.of_function(op)
             else:
                 outside.append(op)
-        tables = [scope.symbols for scope in self._root.walk()]
-        twins = [
-            op
-            for table in tables
-            for name, ops in table.items()
-            if name and len(ops) > 1
-            for op in ops
-        ]
+        twins = [op for (_, name), ops in self._symbols.items() if name and ops[1:] for op in ops]
         stubs = tuple(dict.fromkeys([*twins, *(s for op in outside for s in self._named_by(op))]))
         skeleton = (
             tuple(scope.header for scope in self._root.walk()),
@@ -179,7 +178,7 @@ class Units:
             if part.is_definition and user is not op:  # a function's stub names nothing
                 return []
             scopes, names = self._homes[user].reached_by(part.named), sorted(part.named)
-            return [each for s in scopes for name in names for each in s.symbols.get(name, ())]
+            return [e for s in scopes for name in names for e in self._symbols.get((s, name), ())]
 
         return tuple(reachable([op], named)[1:])
 
