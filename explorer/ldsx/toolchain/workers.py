@@ -21,6 +21,8 @@ from ldsx.base.records import record
 MAX_CHILD_BYTES = 4 << 30
 RETIRE_ABOVE_BYTES = 1 << 30  # MLIR never frees constants, so a worker only grows
 MAX_IDLE = 2
+_SECONDS_FOR_A_BUSY_ONE = 0.15
+"""A new worker would take as long to start, and holds 100 MiB."""
 
 _lifelines: set[int] = set()
 """Our end of a pipe to each child, which is killed when that end closes, however we end."""
@@ -111,8 +113,9 @@ class Pool:
 
     def __init__(self, command: Sequence[str]) -> None:
         self._command = command
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._idle: list[_Worker] = []
+        self._busy = 0
         self._owner = os.getpid()
         atexit.register(self.close)
 
@@ -140,16 +143,22 @@ class Pool:
     def _take(self) -> _Worker:
         with self._lock:
             if self._owner != os.getpid():  # a fork must not share its parent's pipes
-                self._owner, self._idle = os.getpid(), []
+                self._owner, self._idle, self._busy = os.getpid(), [], 0
+            self._lock.wait_for(lambda: self._idle or not self._busy, _SECONDS_FOR_A_BUSY_ONE)
             while self._idle:
                 worker = self._idle.pop()
                 if worker.alive:
-                    return worker
+                    break
                 worker.close()
-        return _Worker(self._command)
+            else:
+                worker = _Worker(self._command)
+            self._busy += 1
+            return worker
 
     def _give_back(self, worker: _Worker) -> None:
         with self._lock:
+            self._busy -= 1
+            self._lock.notify_all()
             if worker.reusable and len(self._idle) < MAX_IDLE:
                 self._idle.append(worker)
                 return
