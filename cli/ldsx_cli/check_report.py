@@ -80,7 +80,7 @@ def _finding(finding: Finding, quotes: Quoted) -> Iterator[Segment]:
 
 def _place(each: Finding | Related) -> tuple[int, int | None]:
     """All of a kernel in an included file is on one line of the file that was named."""
-    return each.line, each.origin and each.origin.line
+    return each.line, each.origin.line if each.origin else None
 
 
 def _origin(origin: Origin | None, file: str, line: int, quotes: Quoted) -> Iterator[Segment]:

@@ -166,3 +166,16 @@ def test_a_long_chain_of_instructions_needs_no_deep_stack():
         "v_xor_b32 v0, 3, v0\nv_add_u32 v0, 4, v0\n" * 1000 + "ds_read_u8 v1, v0", threads=64
     )
     assert addresses(document) == [{lane: lane + 4000 for lane in range(64)}]
+
+
+@pytest.mark.parametrize("conditions", [15, 16, 17])
+def test_a_loop_that_writes_some_lanes_under_many_conditions_is_lifted(conditions):
+    skipped = range(0, 3 * conditions, 3)
+    tests = "".join(f"v_cmp_ne_u32 vcc, {n}, v0\ns_and_b64 s[4:5], s[4:5], vcc\n" for n in skipped)
+    code = f"""v_mov_b32 v1, v0\ns_mov_b64 s[4:5], exec\n{tests}s_mov_b32 s6, 100
+    again:
+      s_and_saveexec_b64 s[8:9], s[4:5]\nv_mov_b32 v1, s6\ns_mov_b64 exec, s[8:9]
+      s_add_u32 s6, s6, 1\ns_cmp_lt_u32 s6, 103\ns_cbranch_scc1 again
+    v_cmp_lt_u32 vcc, 4, v0\ns_and_saveexec_b64 s[8:9], vcc\nds_read_u8 v2, v1"""
+    expected = {lane: lane if lane in skipped else 102 for lane in range(5, 64)}
+    assert addresses(opened(code, threads=64)) == [expected]

@@ -5,6 +5,7 @@ So only the instructions that LDS depends on are ever looked at, and phis are ma
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -21,6 +22,8 @@ T = TypeVar("T")
 PHI = "phi"
 """The row of a node whose operands come from its block's predecessors, in their order."""
 _DEEPEST = 40
+_MOST_PHIS = 8
+"""For one register at one block, each right in other lanes. A loop can ask for ever new lanes."""
 _FROM_LANE = Shuffle("lane", 0, (OperandAt(0), OperandAt(1)))
 
 
@@ -54,6 +57,7 @@ class Registers:
         self._last_tests = _last_tests_of_exec(blocks)
         self._guessed: dict[Block, Mask] = {}
         self._phi_places: dict[Node, tuple[Block, int]] = {}
+        self._cares: dict[tuple[int, Block], set[Mask]] = defaultdict(set)
 
     def settled(self, compute: Callable[[], T]) -> T:
         """Ask from outside, so that no chain of instructions is too long for the stack."""
@@ -169,6 +173,9 @@ class Registers:
         masks = self.masks
         outer = masks.widened(care, partial(self._is_settled_before, block))
         is_running = masks.within(care, self.exec(block, 0))
+        if len(cares := self._cares[register, block]) < _MOST_PHIS:
+            cares.add(outer)
+        outer = outer if outer in cares else ALL
         return self._once(self._vector_phi, register, block, outer, is_running)
 
     def _vector_phi(self, register: int, block: Block, care: Mask, is_running: bool) -> Node:
