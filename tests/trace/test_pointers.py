@@ -24,11 +24,18 @@ def test_an_integer_keeps_the_bounds_of_its_buffer(level):
     assert judged(hip(source, level)) == faulty("out-of-bounds")
 
 
+@pytest.mark.parametrize(("level", "racy"), [("-O0", INCOMPLETE), ("-O2", faulty("race", "warning"))])  # fmt: skip
+def test_a_pointer_that_data_chooses_needs_its_barrier(level, racy):
+    source = """KERNEL k(float *o) { __shared__ float s[260];
+      float *p = o[0] > 0 ? s : o; p[T] = 1; sync(); o[T] = p[255 - T]; }"""
+    assert judged(hip(source, level)) == CLEAN
+    assert judged(hip(source.replace("sync();", ""), level)) == racy
+
+
 LOST = {
     "through LDS": "__shared__ float *p; if (!T) p = s; sync(); p[T] = 1; o[T] = p[255 - T];",
     "through global memory": "*(float *volatile *)o = s; (*(float *volatile *)o)[T] = 1; o[T] = s[0];",
     "plus a loaded integer": "((float *)((unsigned long)s + ((int *)o)[T]))[0] = 1; o[T] = s[T];",
-    "chosen by data": "float *p = o[0] > 0 ? s : o; p[T] = 1; o[T] = p[255 - T];",
     "in a table at a loaded index": "float *p[3] = {s, o, s + 1}; p[((int *)o)[0]][T] = 1; o[T] = s[T];",
     "inside a struct that is passed on": "Box box{s}; fill(&box); sync(); o[T] = s[T];",
     "as an integer that is passed on": "poke((unsigned long)s); sync(); o[T] = s[T];",
