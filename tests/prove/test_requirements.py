@@ -38,6 +38,35 @@ def test_an_overrun_past_a_bound_is_a_requirement(body, requires):
         assert (kernel.verdict, loaded, faults) == ("proved", requires, [])
 
 
+FORMS = ["-emit-llvm", "-S"]
+ROWS = 'LOOP for (unsigned t = 0; t < n; ++t) ((volatile float *){0})[t * 256 + T + {1}] = in[t];'  # fmt: skip
+UNROLLED = ROWS.replace("LOOP", '_Pragma("unroll 4")')
+NESTED = "ROLLED for (int r = 0; r < 4; ++r) " + ROWS.replace("LOOP", "ROLLED")
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("loop", [UNROLLED, NESTED], ids=["unrolled", "nested"])
+def test_a_later_trip_that_overruns_is_no_error_however_the_loop_is_compiled(loop, form):
+    kernel, faults = checked(compiled(loop.format("s", 0), form))
+    assert not faults
+    if kernel.verdict == "proved" or form == "-emit-llvm":
+        bounds = [each.rpartition(" <= ")[2] for each in kernel.requires]
+        assert (kernel.verdict, bounds) == ("proved", ["2"])
+    for dynamic in (None, 2048):
+        assert checked(compiled(loop.format("dynamic", 0), form), dynamic=dynamic)[1] == []
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("loop", [UNROLLED, NESTED], ids=["unrolled", "nested"])
+def test_a_first_trip_that_overruns_is_an_error_however_the_loop_is_compiled(loop, form):
+    _, faults = checked(compiled(loop.format("s", 257), form), block=(256, 1, 1))
+    assert ("error", "out-of-bounds") in {(each.severity, each.code) for each in faults}
+    _, faults = checked(
+        compiled(loop.format("dynamic", 257), form), block=(256, 1, 1), dynamic=2048
+    )
+    assert "error" in {each.severity for each in faults}
+
+
 @pytest.mark.parametrize("body", [STAGED.format("s"), f"{FILLED} a = s[T + n] + s[ids[T]];"])
 def test_assuming_the_requirements_leaves_none(body):
     requires = checked(text := compiled(body))[0].requires

@@ -198,6 +198,8 @@ class Extents:
             if most > self._total:
                 raise GaveUpError("ldsx finds no formula for the dynamic LDS that it needs")
             size = Size(most, slopes, use, added(growth, most))
+        elif self.requirements.ranges and not self._ask(use).can_hold():
+            return
         self.sizes = [
             *(
                 each

@@ -18,6 +18,7 @@ Subject = str | Op
 Subjects = dict[Subject, list[Term]]
 
 _LARGEST = 1 << 30
+_MOST_UNROLLED = 32
 _LARGEST_MINIMUM = 1 << 12
 """An overrun that goes on beyond this is not one of sizes that are too small."""
 
@@ -198,7 +199,7 @@ class _Search:
                 own.high is not None
                 and own.high < _LARGEST >> 2
                 and not self._goes_on(values, own.high, others(subject))
-                and not self._reaches_bound(subject, own.high, others(subject))
+                and not self._reaches_bound(subject, own.low or 0, own.high, others(subject))
             ):
                 return None
         return {s: each for s, each in ranges.items() if (each.low, each.high) != (None, None)}
@@ -212,13 +213,19 @@ class _Search:
             self.overrun.can_hold(*rest, compare("eq", v, n)) for n in rounder for v in values
         )
 
-    def _reaches_bound(self, subject: Subject, high: int, rest: list[Term]) -> bool:
+    def _reaches_bound(self, subject: Subject, low: int, high: int, rest: list[Term]) -> bool:
         """It goes on up to a bound just above, as the remainder of an unrolled loop does."""
         old = self.required[subject].high if subject in self.required else None
-        if old is None or not high < old <= high + high // 16:
+        # A minimum with a maximum just above it would only step around ragged sizes.
+        if old is None or not high < old <= high + max(high // 16, _MOST_UNROLLED * (low <= 1)):
             return False
-        ends = (compare("eq", v, self.table.constant(old)) for v in self.subjects[subject])
-        return any(self.overrun.can_hold(*rest, each) for each in ends)
+
+        def overruns_at(number: int) -> bool:
+            ends = (compare("eq", v, self.table.constant(number)) for v in self.subjects[subject])
+            return any(self.overrun.can_hold(*rest, each) for each in ends)
+
+        is_near = old <= high + high // 16
+        return all(map(overruns_at, [old] if is_near else range(old, high, -1)))
 
     def _name(self, subject: Subject) -> str:
         sources = (s.symbol.source for s, _ in self.overrun.symbols if subject_of(s) is subject)

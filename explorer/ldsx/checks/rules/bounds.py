@@ -9,6 +9,7 @@ import numpy as np
 
 from ldsx.base.assumptions import spelled
 from ldsx.checks.problems import Fact, Note, Place, Problem
+from ldsx.checks.reach import sure_accesses
 from ldsx.checks.rules.coverage import Unfollowed
 from ldsx.checks.witnesses import steering, witness
 from ldsx.checks.wording import (
@@ -22,7 +23,7 @@ from ldsx.ir.payloads import Kind
 from ldsx.kernels.buffers import Buffer
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access, Sample
-from ldsx.trace.sites import accesses_by_op, ranges_of
+from ldsx.trace.sites import accesses_by_op
 from ldsx.trace.values import Int, Unknown, Window
 
 _UNBOUNDED = 1 << 62
@@ -111,34 +112,16 @@ class MayLeave(Unfollowed):
 def check_bounds(analysis: Analysis) -> Iterator[Problem]:
     total = analysis.total_bytes
     unproved: dict[Sample | Unknown | None, list[Access]] = {}
-    for op, site in analysis.sites.items():
-        accesses = analysis.accesses[op]
-        outside = [access for access in accesses if _is_outside(access, total)]
+    for op in analysis.sites:
+        outside = [access for access in analysis.accesses[op] if _is_outside(access, total)]
         if not outside:
             continue
-        # In a loop that runs up to a sample, only the first trip is sure to happen.
-        sure = (
-            a for a in outside if a.proves_address and (not site.open_ended or a is accesses[0])
-        )
-        if (proof := next(sure, None)) and not _grows_with_samples(analysis, proof):
+        if proof := next((a for a in sure_accesses(analysis, op) if _is_outside(a, total)), None):
             yield _error(analysis, proof, total)
         else:
             unproved.setdefault(_cause(analysis, outside[0]), []).append(outside[0])
     for cause, accesses in unproved.items():
         yield from _conditions(analysis, cause, accesses, total)
-
-
-def _grows_with_samples(analysis: Analysis, access: Access) -> bool:
-    """An inner loop that runs up to a sample reaches no further on the outer one's later trips."""
-    samples = analysis.trace.samples_in(access.control.steered)
-    if not (samples and any(access.iteration[1:])):
-        return False
-    halved = analysis.remember(
-        f"halved {access.control.steered}",
-        lambda: accesses_by_op(analysis.retrace(samples={s.name: s.value // 2 for s in samples})),
-    )
-    less = ranges_of(halved.get(access.op, []))
-    return bool(less) and less != ranges_of(analysis.accesses[access.op])
 
 
 def limits_of(access: Access, total: int | None) -> tuple[int, int, bool]:

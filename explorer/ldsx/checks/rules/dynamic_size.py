@@ -10,6 +10,7 @@ from ldsx.base.records import record
 from ldsx.base.settings import setting
 from ldsx.checks.other_runs import passed_values
 from ldsx.checks.problems import Fact, Note, Place, Problem
+from ldsx.checks.reach import sure_accesses
 from ldsx.checks.witnesses import witness
 from ldsx.checks.wording import (
     Thread,
@@ -91,14 +92,16 @@ def _measure(analysis: Analysis) -> Need:
             exact &= site.executions > 0 and None not in site.buffers
             continue
         user, exact = user or op, exact and not site.gap
-        for access in analysis.accesses[op][: 1 if site.open_ended else None]:
+        sure = set(sure_accesses(analysis, op))
+        for access in analysis.accesses[op]:
             footprint = access.footprint
             if not (footprint and access.buffer and access.buffer.kind == "dynamic"):
                 continue
             # Bytes past a view are out of bounds, which a larger launch would not put right.
             end = min(footprint.end, access.window.end) if access.window else footprint.end
-            if not access.proves_address:
-                exact &= end <= furthest[0] or not access.control.doubt
+            if access not in sure:
+                is_guessed = access.proves_address or access.control.doubt
+                exact &= end <= furthest[0] or not is_guessed
             elif end > furthest[0]:
                 furthest = end, access
     for opaque in analysis.opaque:
