@@ -199,8 +199,10 @@ class _Search:
                 own.high is not None
                 and own.high < _LARGEST >> 2
                 and not self._goes_on(values, own.high, others(subject))
-                and not self._reaches_bound(subject, own.low or 0, own.high, others(subject))
+                and not self._reaches_bound(subject, own.high, others(subject))
             ):
+                return None
+            if (own.low or 0) > 1 and not self._goes_on_below(values, low, others(subject)):
                 return None
         return {s: each for s, each in ranges.items() if (each.low, each.high) != (None, None)}
 
@@ -213,11 +215,14 @@ class _Search:
             self.overrun.can_hold(*rest, compare("eq", v, n)) for n in rounder for v in values
         )
 
-    def _reaches_bound(self, subject: Subject, low: int, high: int, rest: list[Term]) -> bool:
+    def _goes_on_below(self, values: list[Term], low: int, rest: list[Term]) -> bool:
+        """A minimum must not merely step over a ragged size."""
+        return any(self.overrun.can_hold(*rest, *_bounds(v, 0, low // 2)) for v in values)
+
+    def _reaches_bound(self, subject: Subject, high: int, rest: list[Term]) -> bool:
         """It goes on up to a bound just above, as the remainder of an unrolled loop does."""
         old = self.required[subject].high if subject in self.required else None
-        # A minimum with a maximum just above it would only step around ragged sizes.
-        if old is None or not high < old <= high + max(high // 16, _MOST_UNROLLED * (low <= 1)):
+        if old is None or not high < old <= high + max(high // 16, _MOST_UNROLLED):
             return False
 
         def overruns_at(number: int) -> bool:

@@ -91,11 +91,12 @@ class Masks:
             tests, self._steps_left = self._tests, self._steps_left - 1
             if self._steps_left < 0:
                 raise _TooComplexError
-            first = min(tests[test][0], tests[a][0], tests[b][0])
-            holds, fails = (
-                self._choose(*(tests[m][side] if tests[m][0] == first else m for m in (test, a, b)))
-                for side in (1, 2)
-            )
+            x, y, z = tests[test], tests[a], tests[b]
+            first = min(x[0], y[0], z[0])
+            _, test_1, test_0 = x if x[0] == first else (first, test, test)
+            _, a_1, a_0 = y if y[0] == first else (first, a, a)
+            _, b_1, b_0 = z if z[0] == first else (first, b, b)
+            holds, fails = self._choose(test_1, a_1, b_1), self._choose(test_0, a_0, b_0)
             mask = self._choices[test, a, b] = self._test(first, holds, fails)
         return mask
 

@@ -8,7 +8,6 @@ the very condition that they started with.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import reduce
 
 import numpy as np
 
@@ -35,8 +34,11 @@ def _decide(atom: Term, yes: Term, no: Term) -> Term:
 
 
 def _first_atom(*conditions: Term) -> Term | None:
-    atoms = (each.args[0] for each in conditions if each.op == "decide")
-    return max(atoms, key=lambda each: each.serial, default=None)
+    first = None
+    for each in conditions:
+        if each.op == "decide" and (first is None or each.args[0].serial > first.serial):
+            first = each.args[0]
+    return first
 
 
 def _side(condition: Term, atom: Term, side: int) -> Term:
@@ -52,8 +54,9 @@ def choose(test: Term, yes: Term, no: Term) -> Term:
     if not (found := table.memo.get(key := ("choose", test, yes, no))):
         table.spend(1)
         if atom := _first_atom(test, yes, no):
-            ways = (choose(*(_side(each, atom, n) for each in (test, yes, no))) for n in (1, 2))
-            found = _decide(atom, *ways)
+            holds = choose(_side(test, atom, 1), _side(yes, atom, 1), _side(no, atom, 1))
+            fails = choose(_side(test, atom, 2), _side(yes, atom, 2), _side(no, atom, 2))
+            found = _decide(atom, holds, fails)
         else:
             found = table.constant(np.where(test.data, yes.data, no.data))
         table.memo[key] = found
@@ -61,11 +64,15 @@ def choose(test: Term, yes: Term, no: Term) -> Term:
 
 
 def both(first: Term, *others: Term) -> Term:
-    return reduce(lambda a, b: choose(a, b, a.table.false), others, first)
+    for other in others:
+        first = choose(first, other, first.table.false)
+    return first
 
 
 def either(first: Term, *others: Term) -> Term:
-    return reduce(lambda a, b: choose(a, a.table.true, b), others, first)
+    for other in others:
+        first = choose(first, first.table.true, other)
+    return first
 
 
 def negated(condition: Term) -> Term:

@@ -19,7 +19,8 @@ UNIFORM, BY_LANE, BY_WAVE, BY_THREAD = range(4)
 """What a value may differ by. The last is both of the others."""
 
 
-_MOST_WORK = 400_000
+MOST_WORK = 400_000
+_BYTES_FOR_A_TERM = 1024
 
 
 class GaveUpError(Exception):
@@ -145,7 +146,7 @@ class Terms:
 
     def spend(self, work: int) -> None:
         self.work += work
-        if self.work > _MOST_WORK:
+        if self.work > MOST_WORK:
             raise GaveUpError("its expressions grow too large")
 
     def count(self) -> int:
@@ -163,7 +164,9 @@ class Terms:
             found = self.constant(low)
         else:
             span = low, high, int(np.bitwise_or.reduce(number))
-            found = Term(self, "constant", (), number, 64, span)
+            self.spend(number.nbytes // _BYTES_FOR_A_TERM)
+            assert isinstance(key, bytes)  # they double as the array's, which halves the memory
+            found = Term(self, "constant", (), np.frombuffer(key, number.dtype), 64, span)
             found.varies = variation(number, self.wave)
         self.memo[key] = found
         return found

@@ -10,7 +10,7 @@ import numpy as np
 from ldsx.ir.instr import Instr
 from ldsx.prove.expressions.logic import atoms_of, bearing_on, holding, knowing
 from ldsx.prove.expressions.solver import Solver
-from ldsx.prove.expressions.terms import GaveUpError, Terms
+from ldsx.prove.expressions.terms import MOST_WORK, GaveUpError, Terms
 from ldsx.prove.running.arguments import Arguments
 from ldsx.prove.running.counters import Hints, WrongGuessError
 from ldsx.prove.running.flow import Structure, SymbolicFlow
@@ -78,11 +78,16 @@ class Exploration:
     def run(self, patience: int) -> Exploration:
         """It leaves its `paths`, and `gave_up` says why if they are not all that there are."""
         hints: Hints = {}
-        while True:
+        wasted = 0
+        while wasted < MOST_WORK:
             with suppress(WrongGuessError), np.errstate(all="ignore"):
                 self._attempt(loops := Loops(hints, patience))
                 self.has_cut_loops = loops.were_cut
                 return self
+            wasted += self.table.work
+        self.paths, self.has_cut_loops = [], False
+        self.gave_up = "finding what its loops count used up the budget"
+        return self
 
     def _attempt(self, loops: Loops) -> None:
         kernel = self.analysis.kernel
