@@ -39,13 +39,19 @@ def _is_a_later_trip_unrolled(analysis: Analysis, accesses: list[Access]) -> boo
     start, then = _address(analysis, first), _address(analysis, second)
     if start is None or then is None or start == then:
         return False
+
+    def comes_just_before(access: Access) -> bool:
+        at = _address(analysis, access) if access.kind == first.kind else None
+        return at is not None and 0 < (start - at) / (then - start) <= 1
+
+    if not any(comes_just_before(own[0]) for own in analysis.accesses.values() if own):
+        return False
     samples = analysis.trace.samples_in(first.control.steered)
     for few in _FEW_TRIPS:
         run = _run_with(analysis, {each.name: min(each.value, few) for each in samples})
         if run.get(first.op):
             return False
-        alike = (_address(analysis, a) for own in run.values() for a in own if a.kind == first.kind)
-        if any(at is not None and 0 < (start - at) / (then - start) <= 1 for at in alike):
+        if any(comes_just_before(each) for own in run.values() for each in own):
             return True
     return False
 

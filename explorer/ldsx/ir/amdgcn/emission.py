@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import count
 
 from ldsx.base.cancel import token_in_force
 from ldsx.ir.amdgcn.blocks import EXIT, Block, Blocks
@@ -27,11 +28,12 @@ _MOST_NESTED, _MOST_GUESSES = 4, 8
 
 def lift(function: FunctionOp, chip: str, wave: int, with_data: bool, decoder: Decoder) -> Instr:
     blocks, unsteady = Blocks(function, wave), set[Block]()
-    while True:
+    for guesses in count():
         needs = _Needs(Lifter(function, blocks, chip, wave, with_data, unsteady))
-        if not (wrong := needs.lifter.registers.wrong_guess()):
-            return _Emitter(function, needs, decoder).root
-        unsteady |= {wrong} if len(unsteady) < _MOST_GUESSES else set(blocks.order)
+        if not (wrong := needs.lifter.registers.wrong_guesses()):
+            break
+        unsteady |= wrong if guesses < _MOST_GUESSES else set(blocks.order)
+    return _Emitter(function, needs, decoder).root
 
 
 class _Needs:

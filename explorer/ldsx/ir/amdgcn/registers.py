@@ -296,22 +296,22 @@ class Registers:
         return most if masks.within(most, least) else masks.choose(joined(), most, least)
 
     def _steady_exec(self, header: Block) -> Mask:
-        """A guess, which `wrong_guess` tests: all lanes that came in, less those that are done."""
+        """A guess, which `wrong_guesses` tests: all lanes that came in, less those that are done."""
         assert header.dominator
         lanes = self._guessed[header] = self.exec(header.dominator, len(header.dominator.ops))
         if (finished := _gathers_finished(header)) is None:
             return lanes
         return self.masks.without(lanes, self._once(self._mask_phi, finished, header, ALL))
 
-    def wrong_guess(self) -> Block | None:
-        """The last header around whose loop EXEC turns out not to be steady."""
+    def wrong_guesses(self) -> set[Block]:
+        """The innermost headers around whose loops EXEC turns out not to be steady."""
         tested: dict[Block, bool] = {}
         while untested := [header for header in self._guessed if header not in tested]:
             for header in untested:
                 tested[header] = self.settled(partial(self._is_steady, header))
             self.close_loops()
-        wrong = [header for header, is_steady in tested.items() if not is_steady]
-        return max(wrong, key=lambda header: header.rank, default=None)
+        wrong = {header for header, is_steady in tested.items() if not is_steady}
+        return {a for a in wrong if all(b.rank <= a.rank for b in wrong & a.since_dominator)}
 
     def _is_steady(self, header: Block) -> bool:
         masks, entered, finished = self.masks, self._guessed[header], _gathers_finished(header)
