@@ -296,7 +296,7 @@ class Registers:
         return most if masks.within(most, least) else masks.choose(joined(), most, least)
 
     def _steady_exec(self, header: Block) -> Mask:
-        """A guess, which `wrong_guesses` tests: all lanes that came in, less those that are done."""
+        """A guess, which is tested later: all lanes that came in, less those that are done."""
         assert header.dominator
         lanes = self._guessed[header] = self.exec(header.dominator, len(header.dominator.ops))
         if (finished := _gathers_finished(header)) is None:
