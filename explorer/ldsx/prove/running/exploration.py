@@ -74,6 +74,8 @@ class Exploration:
         self._structure = Structure(kernel, self._slice)
         self._work = WORK_FOR_A_KERNEL + 8 * ACCESS_WORK * len(self._slice.instrs)
         self._footprints: dict[object, Footprint] = {}
+        self.paths: list[Walked] = []
+        self.gave_up: str | None = None
 
     def run(self, patience: int) -> Exploration:
         """It leaves its `paths`, and `gave_up` says why if they are not all that there are."""
@@ -96,8 +98,7 @@ class Exploration:
             each.name[1:] for each in kernel.body.root.arguments() if each in self._slice.needed
         }
         self.arguments = Arguments(self.table, kernel, self.analysis.scenario, needed)
-        self.paths: list[Walked] = []
-        self.gave_up: str | None = None
+        self.paths, self.gave_up = [], None
         forks, machine = Forks(self.table, self.solver), _Machine()
         try:
             while forks.waiting:
