@@ -27,6 +27,7 @@ TRULY_RACY = {
     1: ("triton076_attention_gfx942",),
     2: ("triton131_attention_gfx942",),
     4: ("triton117_attention_gfx950",),
+    12: ("triton020_attention_gfx950",),
 }
 
 
