@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -43,9 +44,12 @@ def on_all_cores(
 
     def collect() -> Iterator[Any]:
         try:
-            results = pool.map(_do, range(len(items)), chunksize=max(1, least_each // 2))
+            # `pool.map` cancels from this thread, on which Python 3.11's broken pool crashes.
+            size = max(1, least_each // 2)
+            shares = deque(pool.submit(_do, n, n + size) for n in range(0, len(items), size))
             yield
-            yield from results
+            while shares:
+                yield from shares.popleft().result()
         except BrokenExecutor:
             raise LdsxError("a worker process was killed, perhaps for lack of memory") from None
         finally:
@@ -94,6 +98,6 @@ def _start(function: Callable[[Any], Any], items: Sequence[Any], parent: int) ->
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports it
 
 
-def _do(index: int) -> Any:
+def _do(start: int, end: int) -> list[Any]:
     function, items = _work
-    return function(items[index])
+    return [function(item) for item in items[start:end]]
