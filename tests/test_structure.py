@@ -17,6 +17,14 @@ def test_no_import_circle_even_for_types():
     assert len(list(TopologicalSorter(imports).static_order())) == len(imports) > 100
 
 
+def test_no_front_end_imports_over_18_core_modules():
+    graph = grimp.build_graph(*PACKAGES, cache_dir=None)
+    core = {"ldsx", *graph.find_descendants("ldsx")}
+    for package in PACKAGES[1:]:
+        imports = map(graph.find_modules_directly_imported_by, graph.find_descendants(package))
+        assert 0 < len(core & set().union(*imports)) <= 18, package
+
+
 def test_no_folder_of_code_has_over_24_files():
     tops = ("explorer", "cli", "lsp", "tui", "tests", "benchmarks")
     folders = {path.parent for top in tops for path in (ROOT / top).rglob("*.py")}
