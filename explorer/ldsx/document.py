@@ -207,7 +207,7 @@ class Document:
             return f"{self.name}:{kernel.line}: @{kernel.name} is not read: {kernel.reasons[0]}"
         if not self.text.strip():
             return f"{self.name}: the file is empty"
-        if not any(chunk.ops for chunk in self.tree.chunks):
+        if not self.tree.has_ops:
             prose = [op for chunk in self.tree.chunks for op in chunk.prose]
             place = f":{self.tree.line(prose[0])}" if prose else ""
             return f"{self.name}{place}: found no MLIR or LLVM IR here"

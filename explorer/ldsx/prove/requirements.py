@@ -210,10 +210,12 @@ class _Search:
         """An overrun that only ragged or odd values show is no matter of a bound."""
         most = max(each.high for each in values)
         larger = 1 << high.bit_length(), (high | 255) + 1, (high | 63) + 1, 2 << high.bit_length()
-        rounder = (self.table.constant(n) for n in dict.fromkeys(min(most, n) for n in larger))
-        return any(
-            self.overrun.can_hold(*rest, compare("eq", v, n)) for n in rounder for v in values
-        )
+        rounder = dict.fromkeys(min(most, n) for n in larger)
+        return any(self._overruns_at(values, n, rest) for n in rounder)
+
+    def _overruns_at(self, values: list[Term], number: int, rest: list[Term]) -> bool:
+        wanted = self.table.constant(number)
+        return any(self.overrun.can_hold(*rest, compare("eq", v, wanted)) for v in values)
 
     def _goes_on_below(self, values: list[Term], low: int, rest: list[Term]) -> bool:
         """A minimum must not merely step over a ragged size."""
@@ -224,13 +226,8 @@ class _Search:
         old = self.required[subject].high if subject in self.required else None
         if old is None or not high < old <= high + max(high // 16, _MOST_UNROLLED):
             return False
-
-        def overruns_at(number: int) -> bool:
-            ends = (compare("eq", v, self.table.constant(number)) for v in self.subjects[subject])
-            return any(self.overrun.can_hold(*rest, each) for each in ends)
-
-        is_near = old <= high + high // 16
-        return all(map(overruns_at, [old] if is_near else range(old, high, -1)))
+        tried = [old] if old <= high + high // 16 else range(old, high, -1)
+        return all(self._overruns_at(self.subjects[subject], n, rest) for n in tried)
 
     def _name(self, subject: Subject) -> str:
         sources = (s.symbol.source for s, _ in self.overrun.symbols if subject_of(s) is subject)

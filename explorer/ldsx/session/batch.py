@@ -213,9 +213,8 @@ def _require_ir(session: Session, is_named: bool) -> None:
     """In a folder, only a file of comments and blanks may hold none."""
     if not session.is_log and not session.production:
         document = session.document
-        chunks = document.tree.chunks
-        if not document.syntax_errors and not any(chunk.ops for chunk in chunks):
-            if is_named or any(chunk.prose for chunk in chunks):
+        if not document.syntax_errors and not document.tree.has_ops:
+            if is_named or any(chunk.prose for chunk in document.tree.chunks):
                 document.select()  # raises, with the cause
 
 

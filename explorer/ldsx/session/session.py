@@ -323,7 +323,7 @@ class Session:
             return combine([*reports, Report((), Coverage(), (), tuple(missed))])
         verifier, document = self.verifier, self.document
         document.check_further = further
-        has_ir = document.syntax_errors or any(chunk.ops for chunk in document.tree.chunks)
+        has_ir = document.syntax_errors or document.tree.has_ops
         needs_kernel = not among_many and (
             wanted or values_named(self.settings.options) or not has_ir
         )
@@ -385,7 +385,7 @@ class Session:
                 from ldsx.session.stepping import with_reproducer
 
                 settings = with_reproducer(self.document, settings)
-                has_ops = any(chunk.ops for chunk in self.document.tree.chunks)
+                has_ops = self.document.tree.has_ops
                 whole = settings.pipeline is not None and settings.kernel is None and has_ops
                 self._steps = self._lowering_of(
                     self.document, None if whole else self.kernel(), settings

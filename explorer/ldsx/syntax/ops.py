@@ -256,6 +256,20 @@ class Op:
         return found
 
 
+class PlainOp(Op):
+    """Of a language with no generic form, and with no comments or locations in an op's text."""
+
+    __slots__ = ()
+
+    @property
+    def generic(self) -> bool:
+        return False
+
+    @property
+    def body(self) -> str:
+        return self.text[self.after_name :].strip()
+
+
 def values_in(text: str) -> list[str]:
     return _USE.findall(_STRING.sub("", text) if '"' in text else text)
 

@@ -331,6 +331,10 @@ class Tree:
     def line_text(self, line: int) -> str:
         return self.text[self.line_start(line) : self.line_start(line + 1)].rstrip("\r\n")
 
+    @property
+    def has_ops(self) -> bool:
+        return any(chunk.ops for chunk in self.chunks)
+
     def chunk_at(self, offset: int) -> Chunk:
         return self.chunks[bisect_right(self.chunks, offset, key=lambda chunk: chunk.start) - 1]
 

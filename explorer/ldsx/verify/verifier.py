@@ -98,7 +98,7 @@ class Verifier:
 
             own = list(_in_llvm_ir(document)) if tree.language == "llvm" else []
             return own or list(rejections(document, token or CancelToken()))
-        if not any(chunk.ops for chunk in tree.chunks):
+        if not tree.has_ops:
             return []
         if self._toolchain is None:
             why = "no MLIR compiler is installed; name an mlir-opt in LDSX_OPT"

@@ -9,7 +9,7 @@ from functools import cached_property
 from ldsx.base.origins import Origin
 from ldsx.syntax.amdgcn.instructions import Instruction
 from ldsx.syntax.amdgcn.metadata import Descriptor
-from ldsx.syntax.ops import Op
+from ldsx.syntax.ops import PlainOp
 
 FUNCTION = "amdgcn.func"
 
@@ -43,19 +43,11 @@ class Location:
         return replace(frames[0], callers=tuple(frames[1:])) if frames else None
 
 
-class _AssemblyOp(Op):
+class _AssemblyOp(PlainOp):
     __slots__ = ("source",)
 
     language = "amdgcn"
     source: Location | None
-
-    @property
-    def generic(self) -> bool:
-        return False
-
-    @property
-    def body(self) -> str:
-        return self.text[self.after_name :].strip()
 
     @property
     def operands(self) -> tuple[str, ...]:

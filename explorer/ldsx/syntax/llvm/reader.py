@@ -10,7 +10,7 @@ from ldsx.syntax.brackets import STRING, group_end, marks, split
 from ldsx.syntax.llvm.instructions import OPCODES, TERMINATORS, Instruction, read_instruction
 from ldsx.syntax.llvm.spelling import blanked, is_untidy, tidied
 from ldsx.syntax.llvm.types import NAME, take_type
-from ldsx.syntax.ops import Block, Op, Piece, Span, Typed
+from ldsx.syntax.ops import Block, Op, Piece, PlainOp, Span, Typed
 from ldsx.syntax.statements import Alias, Flaw, Statements
 
 FUNCTION, GLOBAL = "llvm.func", "llvm.mlir.global"
@@ -54,21 +54,13 @@ _CROWDED = re.compile(
 """A statement that begins after another on its line."""
 
 
-class LlvmOp(Op):
+class LlvmOp(PlainOp):
     """An instruction, a function or a global. Its text has no comments."""
 
     __slots__ = ("instruction",)
 
     language = "llvm"
     instruction: Instruction | None
-
-    @property
-    def generic(self) -> bool:
-        return False
-
-    @property
-    def body(self) -> str:
-        return self.text[self.after_name :].strip()
 
     @property
     def operands(self) -> tuple[str, ...]:
