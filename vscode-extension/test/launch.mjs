@@ -12,6 +12,7 @@ export const ROOT = path.resolve(import.meta.dirname, "..");
 export const TRITON_PYTHON =
   process.env.LDSX_PYTHON ?? path.resolve(ROOT, "../.tools/triton/bin/python");
 export const TIMEOUT_MS = 60_000;
+const NEVER_MS = 3_600_000;
 
 const USER_SETTINGS = {
   "chat.disableAIFeatures": true,
@@ -30,6 +31,9 @@ const USER_SETTINGS = {
   "telemetry.telemetryLevel": "off",
   "workbench.colorTheme": "Dark 2026",
   "workbench.enableExperiments": false,
+  // The pointer rests where it last clicked, and a tooltip there would cover the next row.
+  "workbench.hover.delay": NEVER_MS,
+  "workbench.hover.reducedDelay": NEVER_MS,
   "workbench.preferredDarkColorTheme": "Dark 2026",
   "workbench.preferredLightColorTheme": "Light 2026",
   "workbench.reduceMotion": "on",
