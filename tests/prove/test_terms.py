@@ -87,6 +87,9 @@ class Expressions:
             return zero_extended(narrowed(a, 8), 8), x & 255
         if kind < 0.35:
             return self.remainder(a, x)
+        if kind < 0.42:
+            name = self.random.choice(["ctpop", "ctlz", "cttz", "ffs"])
+            return apply(name, [a], 32), FUNCTIONS[name][1](x, 32)
         name = self.random.choice(OPERATIONS)
         if name in ("shl", "lshr", "ashr"):
             b, y = apply("and", [b, self.table.constant(31)], 32), y & 31

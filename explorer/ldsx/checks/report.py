@@ -81,7 +81,7 @@ def check_kernel(
     )
     coverage = Coverage(
         len(sites) + unknown_ops,
-        sum(site.gap is None or site.op in proof.decided for site in sites),
+        sum(site.gap is None or proof.holds or site.op in proof.decided for site in sites),
     )
     problems = proof.applied_to(problems_of(analysis))
     if max_lds is not None and not any(p.code == "lds-overflow" and p.is_error for p in problems):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ldsx.checks.rules.alignment import alignment_of
@@ -11,20 +12,45 @@ from ldsx.checks.rules.bounds import limits_of
 from ldsx.prove.alarms import Alarm
 from ldsx.prove.expressions.algebra import added, compare, masked
 from ldsx.prove.expressions.logic import both, either
-from ldsx.prove.expressions.solver import Question
+from ldsx.prove.expressions.solver import Question, UnansweredError
 from ldsx.prove.expressions.terms import GaveUpError, Term
-from ldsx.prove.requirements import Requirements, subjects_in
+from ldsx.prove.requirements import Requirements, is_lost, rests_on_unknowns, subjects_in
 from ldsx.prove.running.exploration import Walked
 from ldsx.prove.running.uses import Use
+from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 
 _AT_ONCE = 32
+_SEARCHES = 3
+"""For a requirement that may fail for one op, before its other executions are left alone."""
+_ALARMS_FOR_AN_OP = 4
+_STEPS_TO_SORT_OUT = 3_000_000
 
 
-class _Overrun(NamedTuple):
+class _Risk(NamedTuple):
     walked: Walked
     use: Use
-    outside: Term
+    wrong: Term
+
+    @property
+    def op(self) -> Op:
+        return self.use.access.op
+
+    def alarm(self, code: str) -> Alarm:
+        walked, use, wrong = self
+        return Alarm(code, (self.op,), walked.path, [use.guard, wrong], (use.address,))
+
+
+_Group = list[_Risk]
+
+
+def _is_lost(use: Use) -> bool:
+    return any(map(is_lost, use.address.symbols))
+
+
+def _shown(question: Question, group: _Group) -> _Group:
+    """Those that go wrong in its last answer."""
+    return [each for each in group if question.value(each.wrong)] or group[:1]
 
 
 class Size(NamedTuple):
@@ -63,6 +89,8 @@ class Extents:
         )
         self.sizes: list[Size] = []
         """Where none is given, what the dynamic size must reach."""
+        self.unanswered: dict[Op, str] = {}
+        """The ops that could not be held against their buffers, and why."""
         self._uses: list[Use] = []
         self._seen: set[object] = set()
 
@@ -72,41 +100,72 @@ class Extents:
 
     def check(self, paths: list[Walked]) -> list[Alarm]:
         uses = [(walked, use) for walked in paths for use in walked.uses if self._is_new(use)]
-        groups: dict[object, list[_Overrun]] = defaultdict(list)
-        for walked, use in uses:
-            if outside := self._outside(use):
-                groups[use.guard, use.context.facts, use.access.buffer].append(
-                    _Overrun(walked, use, outside)
-                )
-        left = [
+        self._uses = [use for _, use in uses]
+        left = self._grouped(
+            _Risk(walked, use, wrong) for walked, use in uses if (wrong := self._outside(use))
+        )
+        for _ in range(2):  # what others require may leave an overrun that a bound rules out
+            before = dict(self.requirements.ranges)
+            if not (left := self._not_required(left)) or before == self.requirements.ranges:
+                break
+        if left and self.requirements.solver.is_spent:
+            self.requirements.solver.allow(_STEPS_TO_SORT_OUT)
+        askew = self._grouped(
+            _Risk(walked, use, wrong) for walked, use in uses if (wrong := self._misaligned(use))
+        )
+        return [*self._alarms("out-of-bounds", left), *self._alarms("misaligned", askew)]
+
+    def _grouped(self, risks: Iterable[_Risk]) -> list[_Group]:
+        """An unrolled loop has many accesses under one guard, and one question does for all."""
+        groups: dict[object, _Group] = defaultdict(list)
+        for risk in risks:
+            use = risk.use
+            groups[use.guard, use.context.facts, use.access.buffer, _is_lost(use)].append(risk)
+        return [
             each[n : n + _AT_ONCE]
             for each in groups.values()
             for n in range(0, len(each), _AT_ONCE)
         ]
-        left, tried = [group for group in left if not self._stay_inside(group)], len(left)
-        if len(left) < tried:  # what others require may leave an overrun that a bound rules out
-            left = [group for group in left if not self._stay_inside(group)]
-        alarms = [
-            Alarm(
-                "out-of-bounds", (use.access.op,), walked.path, [use.guard, outside], (use.address,)
-            )
-            for group in left
-            for walked, use, outside in group
-            if self._ask(use, outside).can_hold()
-        ]
-        for walked, use in uses:
-            if (wrong := self._misaligned(use)) and self._ask(use, wrong).can_hold():
-                alarms.append(
-                    Alarm(
-                        "misaligned",
-                        (use.access.op,),
-                        walked.path,
-                        [use.guard, wrong],
-                        (use.address,),
-                    )
-                )
-        self._uses = [use for _, use in uses]
-        return alarms
+
+    def _not_required(self, groups: list[_Group]) -> list[_Group]:
+        """Require what keeps them inside. Gives those for which that was not done."""
+        left, failures = [], Counter[Op]()
+        for group in groups:
+            ops = {each.op for each in group}
+            if not _is_lost(group[0].use) and any(failures[op] < _SEARCHES for op in ops):
+                with suppress(UnansweredError):
+                    self.requirements.solver.require_steps()
+                    if rests_on_unknowns(overrun := self._ask_any(group), group[0].use):
+                        ops.clear()
+                    elif not overrun.can_hold() or self.requirements.rule_out(
+                        overrun, _shown(overrun, group)[0].use
+                    ):
+                        continue
+                failures.update(ops)
+            left.append(group)
+        return left
+
+    def _alarms(self, code: str, groups: list[_Group]) -> Iterator[Alarm]:
+        """An op that has an alarm gets more only after every op has had its turn."""
+        raised, later = Counter[Op](), []
+        for most in (1, _ALARMS_FOR_AN_OP):
+            for group in groups:
+                try:
+                    while open_ := [each for each in group if raised[each.op] < most]:
+                        self.requirements.solver.require_steps()
+                        is_shown = (question := self._ask_any(open_)).can_hold()
+                        answered = _shown(question, open_) if is_shown else open_
+                        group = [each for each in group if each not in answered]
+                        for risk in answered if is_shown else ():
+                            raised[risk.op] += 1
+                            if raised[risk.op] <= most:
+                                yield risk.alarm(code)
+                except UnansweredError as error:
+                    if ops := {each.op for each in group if not raised[each.op]}:
+                        self.unanswered.update(dict.fromkeys(ops, str(error)))
+                else:
+                    later += [group] * bool(group)
+            groups, later = later, []
 
     def measure(self) -> None:
         """Once every access is known to stay inside the chip's LDS."""
@@ -130,6 +189,9 @@ class Extents:
 
     def _ask(self, use: Use, *conditions: Term) -> Question:
         return self.requirements.question([use.guard, *conditions], use.context.facts)
+
+    def _ask_any(self, group: _Group) -> Question:
+        return self._ask(group[0].use, either(*(each.wrong for each in group)))
 
     def _start_of_dynamic(self, use: Use) -> int | None:
         """In the terms of its address; None if it cannot reach there."""
@@ -157,14 +219,6 @@ class Extents:
                 compare("sgt", use.address, last),
             )
         return None if both(use.guard, wrong) is table.false else wrong
-
-    def _stay_inside(self, group: list[_Overrun]) -> bool:
-        """An unrolled loop has many accesses under one guard, and one question does for all."""
-        overrun = self._ask(group[0].use, either(*(each.outside for each in group)))
-        if not overrun.can_hold():
-            return True
-        use = next((each.use for each in group if overrun.value(each.outside)), group[0].use)
-        return self.requirements.rule_out(overrun, use)
 
     def _misaligned(self, use: Use) -> Term | None:
         access, table = use.access, use.address.table

@@ -22,7 +22,7 @@ from ldsx.checks.rules.alignment import check_promises
 from ldsx.checks.rules.transfers import check_transfers
 from ldsx.prove.alarms import Alarm, is_vague
 from ldsx.prove.expressions.algebra import compare
-from ldsx.prove.expressions.solver import Solver
+from ldsx.prove.expressions.solver import Solver, UnansweredError
 from ldsx.prove.expressions.terms import GaveUpError
 from ldsx.prove.extents import Extents
 from ldsx.prove.races import Races
@@ -93,7 +93,8 @@ class _Attempt:
         self.doubts: dict[object, Problem] = {}
         self.alarms: list[Alarm] = []
         self._is_bounded = False
-        """Every address has been held against its buffer."""
+        """Every address has been held against its buffer, but for those that are unanswered."""
+        self._unsettled: set[Op] = set(analysis.sites)
         self._stopped: Problem | None = None
         self._copies: set[object] = set()
         self._possible: dict[Walked, bool] = {}
@@ -109,7 +110,7 @@ class _Attempt:
         try:
             self._raise_alarms()
         except GaveUpError as error:
-            self._stopped = Problem(GaveUp(str(error)), analysis.kernel.op)
+            self._stop(str(error))
         for code, ops, *_ in self.alarms:
             doubt = Problem(NotRuledOut(code), ops[0], likeness=code)
             self.doubts.setdefault((code, ops[0]), doubt)
@@ -117,18 +118,24 @@ class _Attempt:
         faults = self._faults(is_whole) if wants_witnesses and self.alarms else []
         if not (is_whole and self._is_bounded):
             return Proof(faults, doubts=doubts)
-        alarmed = {op for alarm in self.alarms for op in alarm.ops}
-        settled = frozenset(() if self._stopped else analysis.sites.keys() - alarmed)
-        uses = (use for walked in exploration.paths for use in walked.uses)
-        vague = {use.access.op for use in uses if is_vague(use.address)} - settled
-        decided = frozenset(analysis.sites.keys() - vague)
+        settled = frozenset(analysis.sites.keys() - self._unsettled)
+        undecided = (self._vague() - settled) | self.extents.unanswered.keys()
+        decided = frozenset(analysis.sites.keys() - undecided)
         return Proof(faults, list(self._required()), doubts, decided, settled, is_whole=True)
+
+    def _vague(self) -> set[Op]:
+        uses = (use for walked in self.exploration.paths for use in walked.uses)
+        return {use.access.op for use in uses if is_vague(use.address)}
+
+    def _stop(self, why: str) -> None:
+        self._stopped = self._stopped or Problem(GaveUp(why), self.analysis.kernel.op)
 
     @property
     def is_inside(self) -> bool:
         """Every access stays inside its buffer, and is aligned."""
         codes = {each.code for each in self.alarms}
-        return self._is_bounded and codes.isdisjoint(("out-of-bounds", "misaligned"))
+        is_answered = self._is_bounded and not self.extents.unanswered
+        return is_answered and codes.isdisjoint(("out-of-bounds", "misaligned"))
 
     def require_usual_sizes(self) -> bool:
         """Whether that rules out every alarm."""
@@ -190,13 +197,29 @@ class _Attempt:
         self._note(self.extents.check(paths))
         self._note(self._not_bounds())
         self._is_bounded = True
-        races = Races(analysis, self.requirements)
-        unwritten = Unwritten(analysis, self.requirements)
+        for why in self.extents.unanswered.values():
+            self._stop(why)
+        self._settle(paths)
+        if not (self.alarms or self._stopped):
+            self.extents.measure()
+
+    def _settle(self, paths: list[Walked]) -> None:
+        """Once the solver has given up, it goes on only for accesses that nothing else decides."""
+        races = Races(self.analysis, self.requirements)
+        unwritten = Unwritten(self.analysis, self.requirements)
+        unsettled = {*self.extents.unanswered, *(op for each in self.alarms for op in each.ops)}
+        at_stake = self._vague() - unsettled
         for walked in paths:
             alarms = chain(self._by_the_rules(walked), races.check(walked), unwritten.check(walked))
-            self._note(each for each in alarms if self._can_happen(walked))
-        if not self.alarms:
-            self.extents.measure()
+            for alarm in (each for each in alarms if self._can_happen(walked)):
+                unsettled.update(alarm.ops)
+                if why := self.requirements.unanswered:
+                    self._stop(why)
+                    if at_stake <= unsettled:
+                        return
+                else:
+                    self._note([alarm])
+        self._unsettled = unsettled | races.passed_over | unwritten.passed_over
 
     def _not_bounds(self) -> Iterator[Alarm]:
         """Where values further past a bound do no harm, those that do are a fault of their own."""
@@ -225,10 +248,10 @@ class _Attempt:
     def _can_happen(self, walked: Walked) -> bool:
         """Paths are followed without asking, for as long as they are few."""
         if walked not in self._possible:
-            question = self.requirements.solver.question(
-                [walked.path.table.true], walked.path.facts
-            )
-            self._possible[walked] = not walked.path.choices or question.can_hold()
+            path, self._possible[walked] = walked.path, True
+            question = self.requirements.solver.question([path.table.true], path.facts)
+            with suppress(UnansweredError):
+                self._possible[walked] = not path.choices or question.can_hold()
         return self._possible[walked]
 
     def _by_the_rules(self, walked: Walked) -> Iterator[Alarm]:

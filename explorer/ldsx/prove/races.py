@@ -18,7 +18,7 @@ from ldsx.prove.alarms import Alarm
 from ldsx.prove.expressions.algebra import added, compare
 from ldsx.prove.expressions.logic import both, either, knowing, negated
 from ldsx.prove.expressions.solver import in_thread
-from ldsx.prove.expressions.terms import Term
+from ldsx.prove.expressions.terms import Term, Terms
 from ldsx.prove.requirements import Requirements
 from ldsx.prove.running.exploration import Walked
 from ldsx.prove.running.uses import Use
@@ -61,11 +61,16 @@ class Races:
         self._sets = ByteSets(analysis.kernel.target.wave, analysis.layout.offsets)
         self._harmless: set[object] = set()
         """Pairs that cannot meet, or that write the same, on whichever path."""
+        self._meetings: dict[object, Meetings] = {}
+        self.passed_over: set[Op] = set()
+        """The accesses of paths whose barriers may not order them."""
 
     def check(self, walked: Walked) -> Iterator[Alarm]:
         divergent = list(self._barriers(walked))
         yield from divergent
-        if not divergent:
+        if divergent:
+            self.passed_over.update(use.access.op for use in walked.uses)
+        else:
             yield from self._pairs(walked)
             yield from self._lanes(walked)
             if not self.analysis.kernel.target.is_amd:
@@ -201,13 +206,20 @@ class Races:
                 ):
                     return None
             footprints.append(Footprint(bound.buffer, bound.threads, offsets, use.width))
-        met = meetings(self.analysis, footprints[0], footprints[1], in_one_wave)
-        a.address.table.spend(len(met.these) // _PAIRS_PER_STEP)
-        return (
-            met
-            if in_step or len(met.these)
-            else meetings(self.analysis, footprints[1], footprints[0], True)
-        )
+        x, y = footprints
+        met = self._sharing(a.address.table, x, y, in_one_wave)
+        return met if in_step or len(met.these) else self._sharing(a.address.table, y, x, True)
+
+    def _sharing(self, table: Terms, a: Footprint, b: Footprint, in_one_wave: bool) -> Meetings:
+        """Unrolled code repeats a few patterns, further and further along."""
+        origin = self.analysis.base_of(a.buffer) or 0
+        gap = (self.analysis.base_of(b.buffer) or 0) - origin
+        parts = a.threads, a.offsets - a.start, b.threads, b.offsets + gap - a.start
+        key = in_one_wave, a.width, b.width, *(each.tobytes() for each in parts)
+        if key not in self._meetings:
+            self._meetings[key] = met = meetings(self.analysis, a, b, in_one_wave)
+            table.spend(len(met.these) // _PAIRS_PER_STEP)
+        return self._meetings[key]
 
     def _meeting(
         self, a: Use, b: Use, in_one_wave: bool | None, in_step: bool = True

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ldsx.prove.expressions.algebra import COMPARISONS, compare
-from ldsx.prove.expressions.solver import Question, Solver, in_thread
+from ldsx.prove.expressions.solver import Question, Solver, UnansweredError, in_thread
 from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term, subterms
 from ldsx.prove.running.arguments import as_written
 from ldsx.prove.running.uses import Use
@@ -62,6 +62,8 @@ class Requirements:
         self.solver, self._assumed = solver, assumed
         self.ranges: dict[Subject, Range] = {}
         self._answers: dict[object, bool] = {}
+        self.unanswered: str | None = None
+        """Why some question was taken to hold, with no answer."""
 
     def question(self, conditions: Iterable[Term], facts: Iterable[Term]) -> Question:
         """Of launches that meet the requirements."""
@@ -79,16 +81,24 @@ class Requirements:
         return question
 
     def can_hold(self, conditions: list[Term], facts: tuple[Term, ...]) -> bool:
-        """Paths share most of their questions. The requirements must no longer change."""
+        """Only False is sure. Paths share most questions, so the requirements must be final."""
         if (key := (*conditions, facts)) not in self._answers:
             is_plain = not facts and all(each is each.table.true for each in conditions)
-            self._answers[key] = is_plain or self.question(conditions, facts).can_hold()
+            self._answers[key] = is_plain or self._may_hold(conditions, facts)
         return self._answers[key]
+
+    def _may_hold(self, conditions: list[Term], facts: tuple[Term, ...]) -> bool:
+        if conditions[0].table.false in conditions:
+            return False
+        try:
+            self.solver.require_steps()
+            return self.question(conditions, facts).can_hold()
+        except UnansweredError as error:
+            self.unanswered = self.unanswered or str(error)
+            return True
 
     def rule_out(self, overrun: Question, use: Use) -> bool:
         """Require the least that keeps an overrun from happening, if bounds can."""
-        if _rests_on_unknowns(overrun, use):
-            return False
         search = _Search(overrun, use, self.ranges)
         loosened = (search.loosened(low, high) for low, high in search.common_ranges())
         return any(self.add(search.subjects, each) for each in loosened if each)
@@ -116,12 +126,14 @@ class Requirements:
         return self.question([*sizes, *within(own, ranges)], self._assumed).can_hold()
 
 
-def _rests_on_unknowns(overrun: Question, use: Use) -> bool:
+def is_lost(symbol: Term) -> bool:
+    return symbol.symbol.kind in ("unknown", "shared")
+
+
+def rests_on_unknowns(overrun: Question, use: Use) -> bool:
     """It may be there only for what ldsx lost track of, and no caller should be held to that."""
     symbols = [each for each, _ in overrun.symbols if each.op == "symbol"]
-    lost = {each for each in symbols if each.symbol.kind in ("unknown", "shared")}
-    if not lost.isdisjoint(use.address.symbols):
-        return True
+    lost = set(filter(is_lost, symbols))
     axioms = filter(None, (each.symbol.axiom for each in symbols))
     tests = (t for t in subterms(use.guard, *overrun.facts, *axioms) if t.op in COMPARISONS)
     # A test of data against other data only decides whether the access happens at all.

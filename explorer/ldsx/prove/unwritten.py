@@ -19,6 +19,7 @@ from ldsx.prove.running.exploration import Walked
 from ldsx.prove.running.uses import Use
 from ldsx.prove.running.written import Written
 from ldsx.prove.writers import ByResidue, Writers, looked_up, writers_of
+from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 
 _MOST_WRITES = 48
@@ -38,18 +39,23 @@ class Unwritten:
     def __init__(self, analysis: Analysis, requirements: Requirements) -> None:
         self.analysis, self.requirements = analysis, requirements
         self._given = written_by_caller(analysis.kernel)
+        self.passed_over: set[Op] = set()
+        """Reads of a buffer that already has its alarm."""
         self._writers: dict[object, Writers | ByResidue | None] = {}
 
     def check(self, walked: Walked) -> Iterator[Alarm]:
         """One for each buffer at most."""
         written = Written(self.analysis.layout.offsets, self.analysis.kernel.target.limit)
-        skipped: set[object] = {*self._given}
+        alarmed: set[object] = set()
         for use, guard in _in_order(walked):
             access = use.access
-            if reads_bytes(access) and access.buffer not in skipped and not written.covers(use):
-                blank = self._blank(written, use, guard)
-                if self.requirements.can_hold(blank, use.context.facts):
-                    skipped.add(access.buffer)
+            if reads_bytes(access) and access.buffer not in self._given and not written.covers(use):
+                if access.buffer in alarmed:
+                    self.passed_over.add(access.op)
+                elif self.requirements.can_hold(
+                    blank := self._blank(written, use, guard), use.context.facts
+                ):
+                    alarmed.add(access.buffer)
                     yield Alarm(
                         "uninitialized-read", (access.op,), walked.path, blank, (use.address,)
                     )

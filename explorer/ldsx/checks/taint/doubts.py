@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ldsx.checks.taint.marks import marks_in
+from ldsx.ir import flows
 from ldsx.ir.instr import Instr
+from ldsx.ir.payloads import MemoryAccess
 from ldsx.trace.events import Trace
 from ldsx.trace.machine import Machine
 from ldsx.trace.values import Aggregate, Int, Ptr, Real, Remote, Slot, Value, Vec, View
@@ -13,11 +15,14 @@ from ldsx.trace.values import Aggregate, Int, Ptr, Real, Remote, Slot, Value, Ve
 
 class Doubts:
     """Samples may have a say elsewhere in the run, as long as the data is dropped out of their
-    reach: by pure ops that ran, with no sample in their operands or in their way."""
+    reach: by pure ops and stores that ran, with no sample in their operands or in their way."""
 
-    def __init__(self) -> None:
-        self._is_swayed = False
-        self._ran: set[Instr] = set()
+    def __init__(self, lds_is_fixed: bool) -> None:
+        """`lds_is_fixed` says that every run makes the same accesses to LDS."""
+        self._lds_is_fixed = lds_is_fixed
+        self._is_swayed = self._is_in_a_loop = self._has_open_loop = False
+        self._followed: set[Instr] = set()
+        """The ops that have run, and that send data nowhere unseen."""
         self._users: set[Instr] = set()
         """Those of every value that has held the data."""
         self._last: Instr | None = None
@@ -28,19 +33,37 @@ class Doubts:
         for result in self._last.results if self._last else ():
             if result not in machine.env or _is_tainted([machine.env[result]]):
                 self._users.update(result.users)
-        is_tainted = _is_tainted(operands)
+        is_tainted, target = _is_tainted(operands), _plain_target(instr, operands)
         self._last = instr if is_tainted or reads else None
-        self._ran.add(instr)
-        if is_tainted:
-            self._is_swayed |= any(machine.control) or _has_samples(operands)
+        is_pure = instr.row.effect in ("pure", "alias")
+        if (
+            is_pure
+            or isinstance(target, Remote)
+            or (isinstance(target, Ptr) and self._lds_is_fixed)
+        ):
+            self._followed.add(instr)
+        if machine.iteration:
+            self._is_in_a_loop |= is_tainted
+            self._has_open_loop |= _has_samples(machine.values(flows.control_operands(instr)))
+        if is_tainted:  # where in global memory it would go makes no difference
+            others = (each for each in operands if each is not target or isinstance(each, Ptr))
+            self._is_swayed |= any(machine.control) or _has_samples(others)
 
     def are_none(self, trace: Trace) -> bool:
         if trace.capped or self._is_swayed:
             return False
-        is_contained = all(
-            each in self._ran and each.row.effect in ("pure", "alias") for each in self._users
-        )
+        may_run_again = self._is_in_a_loop and self._has_open_loop
+        is_contained = self._users <= self._followed and not may_run_again
         return is_contained or not (trace.steering or trace.is_one_of_many)
+
+
+def _plain_target(instr: Instr, operands: Sequence[Value]) -> Ptr | Remote | None:
+    """Where a store goes, if every active lane makes it."""
+    how = instr.payload_if(MemoryAccess) if instr.row.kind == "store" else None
+    if not how or how.atomic or how.bounded or how.mask is not None or how.vector:
+        return None
+    target = operands[instr.row.pointer]
+    return target if isinstance(target, Ptr | Remote) else None
 
 
 def _is_tainted(values: Iterable[Value]) -> bool:

@@ -67,7 +67,7 @@ class _Follower:
         self.fates = Fates({}, {})
         self.memory = np.zeros((cells.count, 8 * cells.width), np.int64)
         """The taint that is parked in each bit of each cell."""
-        self.padding, self.doubts = Padding(), Doubts()
+        self.padding, self.doubts = Padding(), Doubts(not analysis.trace.is_one_of_many)
         self.executions: Counter[Instr] = Counter()
 
     def observe(

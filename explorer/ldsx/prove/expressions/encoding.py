@@ -34,6 +34,22 @@ def _high_half(extend: Callable[[int, Any], Any], a: Any, b: Any) -> Any:
     return z3.Extract(2 * bits - 1, bits, extend(bits, a) * extend(bits, b))
 
 
+def _first_one(a: Any, downwards: bool = False) -> Any:
+    """How many zeros come before it."""
+    size = a.size()
+    count = z3.BitVecVal(size, size, a.ctx)
+    for n in reversed(range(size)):
+        bit = size - 1 - n if downwards else n
+        count = z3.If(z3.Extract(bit, bit, a) == 1, n, count)
+    return count
+
+
+_BIT_COUNTS: dict[str, Callable[[Any], Any]] = {
+    "ctpop": lambda a: sum(z3.LShR(a, n) & 1 for n in range(a.size())),
+    "ctlz": partial(_first_one, downwards=True),
+    "cttz": _first_one,
+    "ffs": lambda a: z3.If(a == 0, a, _first_one(a) + 1),
+}
 _ON_WHOLE_VALUES: dict[str, Callable[..., Any]] = {
     "udiv": _dividing(z3.UDiv),
     "urem": _dividing(z3.URem),
@@ -52,6 +68,7 @@ _ON_WHOLE_VALUES: dict[str, Callable[..., Any]] = {
     "umulhi": partial(_high_half, z3.ZeroExt),
     "smulhi": partial(_high_half, z3.SignExt),
     "abs": lambda a: z3.If(a < 0, -a, a),
+    **_BIT_COUNTS,
 }
 _COMPARISONS = {"eq": operator.eq, "slt": operator.lt, "ult": z3.ULT}
 
@@ -237,7 +254,8 @@ class Encoding:
             return _resized(_resized(whole, min(term.bits, width)), width)
         if op in _ON_WHOLE_VALUES:
             is_shift = op[-3:] in ("shl", "shr") and args[1].high >= 16
-            is_small = min(each.low for each in args) >= 0 and not (is_shift or op.endswith("hi"))
+            needs_width = is_shift or op.endswith("hi") or op in _BIT_COUNTS
+            is_small = min(each.low for each in args) >= 0 and not needs_width
             bits = min(term.bits, _width(term, *args)) if is_small else term.bits
             values = [self.value_of(each, thread, bits) for each in args]
             return _resized(self._noted(term, values, _ON_WHOLE_VALUES[op](*values)), width)

@@ -20,6 +20,10 @@ _STEPS_TO_ASK = 5_000
 """What putting a question costs, beside answering it."""
 
 
+class UnansweredError(GaveUpError):
+    """The solver cannot tell. What needs no solver can still be shown."""
+
+
 def in_thread(term: Term, thread: int) -> Term:
     """A term as another thread has it. Terms are otherwise those of thread number 0, which is
     any thread."""
@@ -38,6 +42,14 @@ class Solver:
 
     def allow(self, steps: int) -> None:
         self.most_steps = self.steps + steps
+
+    @property
+    def is_spent(self) -> bool:
+        return self.steps > self.most_steps
+
+    def require_steps(self) -> None:
+        if self.is_spent:
+            raise UnansweredError("the solver used up its budget")
 
     def encoding(self, table: Terms) -> Encoding:
         from ldsx.prove.expressions.encoding import Encoding
@@ -80,17 +92,16 @@ class Question:
         if self.is_plainly_false or self._table.false in more:
             return False
         token_in_force().check()
-        if self._solver.steps > self._solver.most_steps:
-            raise GaveUpError("the solver used up its budget")
+        self._solver.require_steps()
         answer = self._ask([*self._premises, *self._encoding.conditions(more)])
         if answer.holds is None:
-            raise GaveUpError("the solver could not answer a question within its budget")
+            raise UnansweredError("the solver could not answer a question within its budget")
         self._model = answer.model if answer.holds else self._model
         return answer.holds
 
     def may_hold(self) -> bool:
         """Only False is sure, and little is spent on it."""
-        if self.is_plainly_false or self._solver.steps > self._solver.most_steps:
+        if self.is_plainly_false or self._solver.is_spent:
             return not self.is_plainly_false
         token_in_force().check()
         return self._ask(self._premises, is_exact=False).holds is not False

@@ -137,7 +137,7 @@ class Exploration:
                 later = (holding(a, path.known[a]) for a in atoms_of(use.guard) if a in path.known)
                 facts = *use.context.facts, *later, *bearing_on(use.guard, path.known)
                 use.context = use.context._replace(facts=facts)
-                use.guard = guard
+                use.guard, use.is_narrowed = guard, True
         return Walked(path, trace, replay.finish(), machine.uses, machine.contexts)
 
     def _give_addresses(self, machine: SymbolicMachine) -> None:

@@ -44,10 +44,13 @@ class Use:
     """From this use on, a loop has forgotten the trip that it was in."""
     outlasts_loop: bool = True
     """Its terms mean the same even then."""
+    is_narrowed: bool = False
+    """Its path learned later that fewer threads make it than its footprint has."""
 
     @property
     def is_concrete(self) -> bool:
-        return self.guard.is_constant and self.address.is_constant
+        """Its footprint says all that there is to say."""
+        return self.guard.is_constant and self.address.is_constant and not self.is_narrowed
 
     @property
     def bound(self) -> Footprint:
