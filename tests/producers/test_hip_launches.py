@@ -106,6 +106,8 @@ def test_a_dynamic_size_goes_with_its_own_launch_s_arguments(source):
     [
         ("[64]", "[threadIdx.x]", (64, 1, 1)),
         ("[16][16]", "[threadIdx.y][threadIdx.x]", (16, 16, 1)),
+        ("[8][32]", "[threadIdx.y][threadIdx.x]", (32, 8, 1)),
+        ("[4][64]", "[threadIdx.y][threadIdx.x]", (64, 4, 1)),
         ("[512]", "[threadIdx.x]", (512, 1, 1)),
         ("[4][8][8]", "[threadIdx.z][threadIdx.y][threadIdx.x]", (8, 8, 4)),
     ],
@@ -119,6 +121,29 @@ def test_with_no_launch_a_block_that_fits_the_arrays_is_assumed(source, array, i
     document = Document.open(source(text))
     assert (document.map().block, document.map().block_assumed) == (block, True)
     assert document.check().kernels[0].verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("body", "block"),
+    [
+        # Samples are equal, so they pass this by.
+        ("__shared__ int s[64]; if (a < b) { s[x] = *out; __syncthreads(); out[x] = s[63 - x]; }", (64, 1, 1)),
+        # Rows of 16 would overlap.
+        ("__shared__ int s[160]; s[y * 8 + x] = x; __syncthreads(); out[x] = s[y * 8 + 7];", (8, 16, 1)),
+    ],
+)  # fmt: skip
+def test_a_block_fits_all_the_code_and_the_width_of_rows(source, body, block):
+    ids = "int x = threadIdx.x, y = threadIdx.y;"
+    text = f"{HEAD}__global__ void k(int *out, int a, int b) {{ {ids} {body} }}"
+    document = Document.open(source(text))
+    assert document.map().block == block
+    assert document.check().kernels[0].verdict == "proved"
+
+
+def test_no_shape_is_chosen_for_hiding_rival_writes(source):
+    body = "__shared__ int s[32]; s[threadIdx.x] = threadIdx.y; __syncthreads(); *out = s[3];"
+    report = Document.open(source(f"{HEAD}__global__ void k(int *out) {{ {body} }}")).check()
+    assert {each.code for each in report.findings if each.is_fault} == {"race"}
 
 
 def test_no_block_is_chosen_for_hiding_a_race(source):

@@ -7,6 +7,7 @@ import pytest
 import z3
 
 from ldsx.prove.expressions.products import FACTS
+from ldsx.prove.requirements import Requirements
 from tests.prove.kernels import checked, compiled
 
 BITS = 5
@@ -86,3 +87,24 @@ def test_a_long_test_of_data_costs_two_paths(barrier, expected):
     tests = " | ".join(f"(ids[B + {n}] > {n}) & (ids[B + {n + 20}] != m)" for n in range(10))
     body = f"if ({tests}) return; s[T] = in[T]; {barrier} a = s[255 - T];"
     assert verdict(body) == expected
+
+
+@pytest.mark.parametrize(
+    ("count", "least"),
+    [("__builtin_ctz(n << 7 | 1 << 30)", 7), ("__builtin_clz(n & 255 | 1)", 24), ("__builtin_popcount(n | 7)", 3)],
+)  # fmt: skip
+def test_a_bit_count_is_known_exactly(count, least):
+    def verdict(less):
+        return checked(compiled(f"s[T] = in[T]; sync(); a = s[{count} - {less}];"))[0]
+
+    assert (verdict(least).verdict, verdict(least).requires) == ("proved", ())
+    assert verdict(least + 1).verdict != "proved" or verdict(least + 1).requires
+
+
+def test_an_overrun_by_loaded_indices_is_no_finding_where_no_bound_is_found(monkeypatch):
+    monkeypatch.setattr(Requirements, "rule_out", lambda *_: False)
+    filled = "s[T] = s[T + 256] = in[T]; sync();"
+    kernel, faults = checked(compiled(f"{filled} a = s[ids[T]];"))
+    assert kernel.verdict != "proved" and not faults
+    _, faults = checked(compiled(f"{filled} a = s[ids[T] ? T + 257 : T];"))
+    assert [each.code for each in faults] == ["out-of-bounds"]

@@ -162,3 +162,25 @@ gpu.module @m [#rocdl.target<chip = "gfx942">] {
     report = Document(text).check()
     assert report.kernels[0].requires or "out-of-bounds" in [each.code for each in report.findings]
     assert not Document("// ldsx: assume n >= 256" + text).check().kernels[0].requires
+
+
+@pytest.mark.parametrize("form", ["-emit-llvm", "-S"])
+@pytest.mark.parametrize("update", ["add", "or", "max"])
+def test_a_histogram_must_be_zeroed(form, update):
+    counting = f"""sync();
+      ROLLED for (int i = T; i < n; i += 256) __atomic_fetch_{update}(&h[ids[i] & 255], i, 0);
+      sync(); a = h[T];"""
+    assert (
+        checked(compiled(f"__shared__ int h[256]; h[T] = 0; {counting}", form))[0].verdict
+        == "proved"
+    )
+    _, faults = checked(compiled(f"__shared__ int h[256]; {counting}", form))
+    assert [(each.severity, each.code) for each in faults] == [("error", "uninitialized-read")]
+
+
+def test_an_access_that_its_path_turns_out_not_to_make_is_in_no_race():
+    body = """s[T] = in[T]; sync();
+      if (n == 3) a = s[255 - T];
+      if (n == LATER) { s[T] = 1; sync(); a += s[T ^ 1]; }"""
+    assert checked(compiled(body.replace("n == LATER", "m == 1 && n != 3")))[0].verdict == "proved"
+    assert checked(compiled(body.replace("n == LATER", "m == 1 && n != 4")))[0].verdict == "faulty"

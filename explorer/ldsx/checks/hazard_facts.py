@@ -44,6 +44,10 @@ class Race(Pair):
     agreement: Agreement
     """Of two writes' values."""
 
+    @property
+    def is_between_writes(self) -> bool:
+        return "load" not in (self.earlier.kind, self.later.kind)
+
     def words(self) -> str:
         _, other, kind, iteration = self.earlier
         data = "from another source" if kind == "transfer" else "with another value"

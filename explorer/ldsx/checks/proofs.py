@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import field, replace
 
 from ldsx.base.assumptions import spelled
 from ldsx.base.records import record
@@ -40,6 +40,8 @@ class Proof:
     """The accesses that are right for all values."""
     is_whole: bool = False
     """Every path was followed."""
+    is_ordered: bool = False
+    """Every access was also held against all others."""
     is_one_run: bool = False
     """All values give the run that was checked."""
 
@@ -65,7 +67,14 @@ class Proof:
             answered = self.decided if isinstance(fact, Undecided) else self.settled
             return not (self.holds or problem.place in answered or problem.place in shown)
 
-        return [*filter(stands, problems), *self.faults, *self.requirements]
+        unordered = [
+            replace(each, fact=OnlyBounded(each.fact.kind, each.fact.gap))
+            for each in problems
+            if isinstance(each.fact, Undecided) and each.fact.is_gap and not stands(each)
+            if not (self.is_ordered or each.place in self.settled or each.place in shown)
+            if each.fact.gap.cause not in ("sampled", "capped")  # a run has ordered those
+        ]
+        return [*filter(stands, problems), *unordered, *self.faults, *self.requirements]
 
 
 def is_left_open(fact: Fact) -> bool:
@@ -82,6 +91,11 @@ def is_left_open(fact: Fact) -> bool:
         | PerhapsUsed
         | SizeUnknown,
     )
+
+
+class OnlyBounded(Undecided):
+    def words(self) -> str:
+        return f"this {self.kind} is checked for overruns, but not for races: {self.gap.words()}"
 
 
 class Required(Fact):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from ldsx.checks.rules.alignment import alignment_of
@@ -42,10 +41,6 @@ class _Risk(NamedTuple):
 
 
 _Group = list[_Risk]
-
-
-def _is_lost(use: Use) -> bool:
-    return any(map(is_lost, use.address.symbols))
 
 
 def _shown(question: Question, group: _Group) -> _Group:
@@ -91,6 +86,8 @@ class Extents:
         """Where none is given, what the dynamic size must reach."""
         self.unanswered: dict[Op, str] = {}
         """The ops that could not be held against their buffers, and why."""
+        self.may_have_bounds: set[Op] = set()
+        """The search for a requirement was cut short, so that an overrun need be no fault."""
         self._uses: list[Use] = []
         self._seen: set[object] = set()
 
@@ -120,7 +117,9 @@ class Extents:
         groups: dict[object, _Group] = defaultdict(list)
         for risk in risks:
             use = risk.use
-            groups[use.guard, use.context.facts, use.access.buffer, _is_lost(use)].append(risk)
+            groups[use.guard, use.context.facts, use.access.buffer, is_lost(use.address)].append(
+                risk
+            )
         return [
             each[n : n + _AT_ONCE]
             for each in groups.values()
@@ -131,23 +130,29 @@ class Extents:
         """Require what keeps them inside. Gives those for which that was not done."""
         left, failures = [], Counter[Op]()
         for group in groups:
-            ops = {each.op for each in group}
-            if not _is_lost(group[0].use) and any(failures[op] < _SEARCHES for op in ops):
-                with suppress(UnansweredError):
+            ops, use = {each.op for each in group}, group[0].use
+            if not is_lost(use.address) and any(failures[op] < _SEARCHES for op in ops):
+                try:
                     self.requirements.solver.require_steps()
-                    if rests_on_unknowns(overrun := self._ask_any(group), group[0].use):
-                        ops.clear()
-                    elif not overrun.can_hold() or self.requirements.rule_out(
-                        overrun, _shown(overrun, group)[0].use
-                    ):
-                        continue
-                failures.update(ops)
+                    if not rests_on_unknowns(overrun := self._ask_any(group), use):
+                        if self._is_ruled_out(overrun, group):
+                            continue
+                        failures.update(ops)
+                except UnansweredError:
+                    self.may_have_bounds |= ops
+                    failures.update(ops)
             left.append(group)
         return left
+
+    def _is_ruled_out(self, overrun: Question, group: _Group) -> bool:
+        if not overrun.can_hold():
+            return True
+        return self.requirements.rule_out(overrun, _shown(overrun, group)[0].use)
 
     def _alarms(self, code: str, groups: list[_Group]) -> Iterator[Alarm]:
         """An op that has an alarm gets more only after every op has had its turn."""
         raised, later = Counter[Op](), []
+        groups = sorted(groups, key=lambda each: is_lost(each[0].use.address))
         for most in (1, _ALARMS_FOR_AN_OP):
             for group in groups:
                 try:

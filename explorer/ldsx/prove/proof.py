@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -26,7 +27,7 @@ from ldsx.prove.expressions.solver import Solver, UnansweredError
 from ldsx.prove.expressions.terms import GaveUpError
 from ldsx.prove.extents import Extents
 from ldsx.prove.races import Races
-from ldsx.prove.requirements import Range, Requirements, Subject
+from ldsx.prove.requirements import Range, Requirements, Subject, is_lost
 from ldsx.prove.running.exploration import Exploration, Walked
 from ldsx.prove.running.paths import Forks, Path
 from ldsx.prove.unwritten import Unwritten
@@ -62,7 +63,23 @@ def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
         if not may_be_too_general:
             break
         solver.allow(_STEPS_TO_TRY_AGAIN)
-    return proof if proof.faults or not proof.doubts else proofs[0]
+    proof = proof if proof.faults or not proof.doubts else proofs[0]
+    if wants_witnesses and not (proof.faults or proof.is_whole or proof.decided):
+        return _with_addresses(proof, attempt)
+    return proof
+
+
+def _with_addresses(proof: Proof, last: _Attempt) -> Proof:
+    """Where the paths are too many, one pass still holds each access against its buffer."""
+    analysis, solver = last.analysis, last.exploration.solver
+    if not any(site.gap for site in analysis.sites.values()):
+        return proof
+    solver.allow(_STEPS_TO_TRY_AGAIN)
+    exploration = Exploration(analysis, solver, keeps_order=False).run(_PATIENCES[0])
+    if exploration.gave_up:
+        return proof
+    attempt = _Attempt(analysis, exploration, last.requirements.ranges)
+    return replace(attempt.conclude(wants_witnesses=True), doubts=proof.doubts)
 
 
 def _narrower_proof(attempt: _Attempt, patience: int) -> Proof | None:
@@ -106,7 +123,7 @@ class _Attempt:
         for walked in exploration.paths:
             for why, op in self._unfollowed(walked):
                 self._give_up(why, op)
-        is_whole = not self.doubts
+        is_whole = exploration.keeps_order and not self.doubts
         try:
             self._raise_alarms()
         except GaveUpError as error:
@@ -116,12 +133,21 @@ class _Attempt:
             self.doubts.setdefault((code, ops[0]), doubt)
         doubts = [*self.doubts.values()] or [*filter(None, [self._stopped])]
         faults = self._faults(is_whole) if wants_witnesses and self.alarms else []
-        if not (is_whole and self._is_bounded):
+        events = [event for walked in exploration.paths for event in walked.contexts]
+        if (
+            exploration.gave_up
+            or not self._is_bounded
+            or any(isinstance(e, Opaque) for e in events)
+        ):
             return Proof(faults, doubts=doubts)
-        settled = frozenset(analysis.sites.keys() - self._unsettled)
-        undecided = (self._vague() - settled) | self.extents.unanswered.keys()
-        decided = frozenset(analysis.sites.keys() - undecided)
-        return Proof(faults, list(self._required()), doubts, decided, settled, is_whole=True)
+        settled = frozenset(analysis.sites.keys() - self._unsettled if is_whole else ())
+        unplaced = {each.op for each in events if isinstance(each, Access) and each.unknown}
+        overruns = (each for each in self.alarms if each.code == "out-of-bounds")
+        unbounded = {each.ops[0] for each in overruns if any(map(is_lost, each.addresses))}
+        undecided = ((self._vague() | unbounded) - settled) | self.extents.unanswered.keys()
+        decided = frozenset(analysis.sites.keys() - undecided - unplaced)
+        is_ordered = is_whole and not self._stopped
+        return Proof(faults, [*self._required()], doubts, decided, settled, is_whole, is_ordered)
 
     def _vague(self) -> set[Op]:
         uses = (use for walked in self.exploration.paths for use in walked.uses)
@@ -148,7 +174,9 @@ class _Attempt:
     def _faults(self, is_whole: bool) -> list[Problem]:
         analysis, exploration = self.analysis, self.exploration
         exploration.solver.allow(_STEPS_FOR_WITNESSES)
-        faults = findings(analysis, self.requirements, self.alarms, exploration)
+        open_ = {("out-of-bounds", (op,)) for op in self.extents.may_have_bounds}
+        alarms = [each for each in self.alarms if (each.code, each.ops) not in open_]
+        faults = findings(analysis, self.requirements, alarms, exploration)
         is_hidden = analysis.capped and is_whole and not faults
         return on_every_path(analysis, exploration.paths) if is_hidden else faults
 
@@ -199,6 +227,8 @@ class _Attempt:
         self._is_bounded = True
         for why in self.extents.unanswered.values():
             self._stop(why)
+        if not self.exploration.keeps_order:
+            return
         self._settle(paths)
         if not (self.alarms or self._stopped):
             self.extents.measure()
@@ -215,11 +245,12 @@ class _Attempt:
                 unsettled.update(alarm.ops)
                 if why := self.requirements.unanswered:
                     self._stop(why)
+                    races.passed_over = unsettled
                     if at_stake <= unsettled:
                         return
                 else:
                     self._note([alarm])
-        self._unsettled = unsettled | races.passed_over | unwritten.passed_over
+        self._unsettled = unsettled | races.unordered | unwritten.passed_over
 
     def _not_bounds(self) -> Iterator[Alarm]:
         """Where values further past a bound do no harm, those that do are a fault of their own."""

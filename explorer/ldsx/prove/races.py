@@ -62,14 +62,16 @@ class Races:
         self._harmless: set[object] = set()
         """Pairs that cannot meet, or that write the same, on whichever path."""
         self._meetings: dict[object, Meetings] = {}
-        self.passed_over: set[Op] = set()
+        self.unordered: set[Op] = set()
         """The accesses of paths whose barriers may not order them."""
+        self.passed_over: set[Op] = set()
+        """No more is asked about two of these."""
 
     def check(self, walked: Walked) -> Iterator[Alarm]:
         divergent = list(self._barriers(walked))
         yield from divergent
         if divergent:
-            self.passed_over.update(use.access.op for use in walked.uses)
+            self.unordered.update(use.access.op for use in walked.uses)
         else:
             yield from self._pairs(walked)
             yield from self._lanes(walked)
@@ -110,6 +112,8 @@ class Races:
         asked: set[object] = set()
         for earlier, later, why in pairs:
             if _is_atomic(earlier) and _is_atomic(later):
+                continue
+            if earlier.op in self.passed_over and later.op in self.passed_over:
                 continue
             a, b = sorted((uses[earlier], uses[later]), key=lambda each: each.number)
             is_exact = (

@@ -126,8 +126,9 @@ class Requirements:
         return self.question([*sizes, *within(own, ranges)], self._assumed).can_hold()
 
 
-def is_lost(symbol: Term) -> bool:
-    return symbol.symbol.kind in ("unknown", "shared")
+def is_lost(term: Term) -> bool:
+    """It rests on a value that ldsx does not trace back to the kernel's inputs."""
+    return any(each.symbol.kind in ("unknown", "shared") for each in term.symbols)
 
 
 def rests_on_unknowns(overrun: Question, use: Use) -> bool:

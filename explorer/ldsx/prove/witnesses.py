@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse
 
 from ldsx.base.options import Options
 from ldsx.checks.faults import find_faults
@@ -14,7 +15,7 @@ from ldsx.checks.replays import faults_in, is_a_matter_of_trips
 from ldsx.prove.alarms import HAZARDS, Alarm
 from ldsx.prove.candidates import Candidate, candidate_for, mixed_data
 from ldsx.prove.expressions.terms import GaveUpError
-from ldsx.prove.requirements import Requirements, is_of_grid
+from ldsx.prove.requirements import Requirements, is_of_grid, subject_of
 from ldsx.prove.running.exploration import Exploration, Walked
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Control
@@ -30,7 +31,7 @@ def findings(
     analysis: Analysis, requirements: Requirements, alarms: list[Alarm], exploration: Exploration
 ) -> list[Problem]:
     groups: dict[object, list[Alarm]] = {}
-    for alarm in alarms:
+    for alarm in filterfalse(_is_a_matter_of_indices, alarms):
         groups.setdefault((alarm.code, alarm.ops), []).append(alarm)
     replays = _Replays(analysis)
     for alike in groups.values():
@@ -54,6 +55,19 @@ def findings(
         for each in replays.found.values()
         if each.is_error or derived.isdisjoint(value.name for value in each.values)
     ]
+
+
+def _is_a_matter_of_indices(alarm: Alarm) -> bool:
+    """Some loaded index overruns any buffer. That calls for a requirement, even where none is
+    found."""
+    parts = list(alarm.addresses) if alarm.code == "out-of-bounds" and not alarm.is_vague else []
+    seen = set(parts)
+    while parts:
+        if subject_of(part := parts.pop()) and part.symbol.kind == "data":
+            return True
+        parts += (new := [each for each in part.args if each.op != "decide" and each not in seen])
+        seen.update(new)
+    return False
 
 
 def _small_values(analysis: Analysis, requirements: Requirements) -> Iterator[Candidate]:
@@ -114,8 +128,7 @@ def on_every_path(analysis: Analysis, paths: list[Walked]) -> list[Problem]:
 
 def _is_between_writes(problem: Problem) -> bool:
     """Their values would have to be compared in a run."""
-    fact = problem.fact
-    return isinstance(fact, Race) and "load" not in (fact.earlier.kind, fact.later.kind)
+    return isinstance(problem.fact, Race) and problem.fact.is_between_writes
 
 
 def _is_about(problem: Problem, alarm: Alarm) -> bool:

@@ -151,9 +151,9 @@ def _maybe_written(analysis: Analysis) -> set[Buffer | None]:
     unknown = {buffer for each in analysis.opaque if each.writes for buffer in each.buffers}
     unknown |= written_by_caller(analysis.kernel)
     for op, site in analysis.sites.items():
-        if site.kind == "load":
-            continue
         accesses = analysis.accesses[op]
+        if site.kind == "load" or (accesses and reads_bytes(accesses[0])):
+            continue
         if not accesses and analysis.trace.is_one_of_many:
             unknown.add(None)
         if site.gap or any(a.control.selected and a.active is not None for a in accesses):

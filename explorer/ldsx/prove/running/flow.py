@@ -29,14 +29,16 @@ _NOT_AT_ALL, _WAITS, _SYNCHRONISES = range(3)
 class Structure:
     """What every path asks about the kernel's code."""
 
-    def __init__(self, kernel: Kernel, part: Slice) -> None:
-        self._kernel, self._slice = kernel, part
+    def __init__(self, kernel: Kernel, part: Slice, keeps_order: bool) -> None:
+        self._kernel, self._slice, self._keeps_order = kernel, part, keeps_order
         self._has_copies = "transfer" in part.sites.values()
         self._found: dict[Hashable, int] = {}
         self._escaping: dict[Hashable, list[Variable]] = {}
 
     def ordering(self, key: Hashable, instrs: Iterable[Instr]) -> int:
         """How much the order of these ops' events matters."""
+        if not self._keeps_order:
+            return _NOT_AT_ALL
         if key not in self._found:
             self._found[key] = _NOT_AT_ALL  # ends a recursion
             kept = (each for each in instrs if each in self._slice.instrs)
