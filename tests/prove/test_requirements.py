@@ -155,3 +155,17 @@ def test_two_dynamic_arrays_take_one_size():
 
 def test_an_assumption_that_no_argument_can_meet_proves_nothing():
     assert checked(compiled(RAGGED), assume=("n >= 4294967296",))[0].verdict != "proved"
+
+
+@pytest.mark.parametrize("form", ["-emit-llvm", "-S"])
+def test_a_size_that_must_be_the_blocks_is_a_requirement(form):
+    reverse = "__shared__ float r[256]; r[T] = in[T]; sync(); a = r[n - 1 - T];"
+    kernel, faults = checked(compiled(reverse, form))
+    assert (kernel.verdict, kernel.requires, faults) == ("proved", ("n == 256",), [])
+
+
+def test_a_size_that_must_be_a_multiple_of_the_blocks_is_not():
+    _, faults = checked(
+        compiled("__shared__ float r[256]; r[T] = in[T]; sync(); a = r[T + (n & 255)];")
+    )
+    assert [(each.severity, each.code) for each in faults] == [("warning", "out-of-bounds")]

@@ -114,6 +114,7 @@ class Required(Fact):
             for end, n in (("least", self.low), ("most", self.high))
             if n is not None
         ]
+        ends = [str(self.low)] if self.low == self.high else ends
         subject = f"%{self.name}" + ", which comes from memory," * bool(self.load)
         return f"{subject} must be {' and '.join(ends)}, or {self._otherwise()}"
 
@@ -125,6 +126,8 @@ class Required(Fact):
 
     def requirement(self) -> str:
         name = spelled(self.name)
+        if self.low == self.high:
+            return f"{name} == {self.low}"
         if self.high is None:
             return f"{name} >= {self.low}"
         return f"{self.low} <= " * (self.low is not None) + f"{name} <= {self.high}"

@@ -166,6 +166,15 @@ class _Search:
             low = self._lowest(values, _LARGEST_MINIMUM) if least is None else least
             if low is not None and low < (high := self._highest(values, low)):
                 yield low, high
+        if len(values) == 1 and isinstance(next(iter(self.subjects)), str):
+            yield from self._around_block(values)
+
+    def _around_block(self, values: list[Term]) -> Iterator[tuple[int, int]]:
+        """A size that must be about the block's. A ragged one would do at twice that too."""
+        size = self.table.threads
+        if self._overruns_at(values, 2 * size, []) and not self._overruns_at(values, size, []):
+            if low := self._lowest(values, size, *_bounds(values[0], None, size)):
+                yield low, self._highest(values, low)
 
     def _highest(self, values: list[Term], low: int | None, *more: Term) -> int:
         above = (each for value in values for each in _bounds(value, low, None))

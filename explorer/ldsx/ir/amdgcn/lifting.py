@@ -18,7 +18,7 @@ from ldsx.ir.amdgcn.masks import Mask, Masks
 from ldsx.ir.amdgcn.memory import outside_form
 from ldsx.ir.amdgcn.registers import PHI, Registers
 from ldsx.ir.amdgcn.results import result_of
-from ldsx.ir.amdgcn.steps import Step
+from ldsx.ir.amdgcn.steps import IN_PROGRAM, Step
 from ldsx.ir.form import UnreadableError
 from ldsx.syntax.amdgcn.operands import EXEC, SCC, VCC
 from ldsx.syntax.amdgcn.ops import FunctionOp
@@ -94,11 +94,8 @@ class Lifter:
         todo, seen = [high] if self._takes_aperture else [], {high}
         for node in todo:
             is_open = node.row == PHI and not node.operands
-            if (
-                is_open
-                or node is self.launch.aperture
-                or node.row in ("llvm.load", "amdgcn.unread")
-            ):
+            is_unknown = node.row in ("llvm.load", "amdgcn.unread") and node.payload != IN_PROGRAM
+            if is_open or is_unknown or node is self.launch.aperture:
                 return True
             # A carry or a condition brings none of its operands' bits along.
             fresh = [each for each in node.operands if each not in seen and each.bits > 1]

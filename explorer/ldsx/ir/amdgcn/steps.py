@@ -15,6 +15,10 @@ from ldsx.ir.amdgcn.registers import Registers
 from ldsx.syntax.amdgcn.instructions import Instruction
 from ldsx.syntax.amdgcn.operands import EXEC, SCC, VCC, Operand, Register
 
+IN_PROGRAM = "where the program is loaded"
+"""What the program counter and the distances to symbols depend on."""
+
+_RELATIVE = re.compile("@(?:gotpc)?rel")
 _SIGN = 1 << 31
 _PARTS = {f"BYTE_{n}": (8 * n, 8) for n in range(4)} | {"WORD_0": (0, 16), "WORD_1": (16, 16)}
 
@@ -91,7 +95,8 @@ class Step:
         if flag := re.fullmatch("(?:src_)?(vcc|exec)z", name):
             lanes = self.registers.mask(VCC if flag[1] == "vcc" else EXEC, self.block, self.index)
             return self.masks.node(self.masks.invert(self.masks.any_lane(lanes))).resized(32)
-        return self.graph.unread(f"the symbol '{name}'", uniform=True)
+        reason = IN_PROGRAM if _RELATIVE.search(name) else f"the symbol '{name}'"
+        return self.graph.unread(reason, uniform=True)
 
     def wide(self, operand: Operand) -> Node:
         return self.word(operand).below(self.word(operand, 1))
@@ -120,7 +125,9 @@ class Step:
         ]
 
     def unknown(self, bits: int = 32) -> Node:
-        node = self.graph.unread(f"the result of '{self.op.name}'", bits)
+        is_counter = self.op.name in ("s_getpc_b64", "s_get_pc_i64")
+        reason = IN_PROGRAM if is_counter else f"the result of '{self.op.name}'"
+        node = self.graph.unread(reason, bits)
         node.position = self.position
         return node
 
