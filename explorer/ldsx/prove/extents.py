@@ -105,8 +105,7 @@ class Extents:
             before = dict(self.requirements.ranges)
             if not (left := self._not_required(left)) or before == self.requirements.ranges:
                 break
-        if left and self.requirements.solver.is_spent:
-            self.requirements.solver.allow(_STEPS_TO_SORT_OUT)
+        self.requirements.solver.allow_at_least(_STEPS_TO_SORT_OUT)
         askew = self._grouped(
             _Risk(walked, use, wrong) for walked, use in uses if (wrong := self._misaligned(use))
         )

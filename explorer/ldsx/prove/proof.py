@@ -41,7 +41,7 @@ _PATIENCES = 1, 3
 _MOST_NARROWINGS = 3
 _OF_READS = "race", "uninitialized-read"
 _STEPS_AFTER_AN_ALARM = _STEPS_FOR_WITNESSES = 2_000_000
-_STEPS_TO_TRY_AGAIN = 4_000_000
+_STEPS_TO_TRY_AGAIN = _STEPS_TO_MEASURE = 4_000_000
 
 
 def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
@@ -114,7 +114,7 @@ class _Attempt:
         self._unsettled: set[Op] = set(analysis.sites)
         self._stopped: Problem | None = None
         self._copies: set[object] = set()
-        self._possible: dict[Walked, bool] = {}
+        self._possible: dict[tuple[Walked, bool], bool] = {}
 
     def conclude(self, wants_witnesses: bool) -> Proof:
         analysis, exploration = self.analysis, self.exploration
@@ -221,7 +221,7 @@ class _Attempt:
         if not analysis.scenario.is_as_assumed or self.exploration.table.false in assumed:
             raise GaveUpError("ldsx finds no values that meet what is assumed")
         if not self.extents.are_plain(paths):
-            paths = list(filter(self._can_happen, paths))
+            paths = [each for each in paths if self._can_happen(each, is_exact=False)]
         self._note(self.extents.check(paths))
         self._note(self._not_bounds())
         self._is_bounded = True
@@ -231,6 +231,7 @@ class _Attempt:
             return
         self._settle(paths)
         if not (self.alarms or self._stopped):
+            self.exploration.solver.allow_at_least(_STEPS_TO_MEASURE)
             self.extents.measure()
 
     def _settle(self, paths: list[Walked]) -> None:
@@ -276,14 +277,15 @@ class _Attempt:
                 solver.allow(min(_STEPS_AFTER_AN_ALARM, solver.most_steps - solver.steps))
             self.alarms.append(alarm)
 
-    def _can_happen(self, walked: Walked) -> bool:
+    def _can_happen(self, walked: Walked, is_exact: bool = True) -> bool:
         """Paths are followed without asking, for as long as they are few."""
-        if walked not in self._possible:
-            path, self._possible[walked] = walked.path, True
+        if (key := (walked, is_exact)) not in self._possible:
+            path, self._possible[key] = walked.path, True
             question = self.requirements.solver.question([path.table.true], path.facts)
             with suppress(UnansweredError):
-                self._possible[walked] = not path.choices or question.can_hold()
-        return self._possible[walked]
+                ask = question.can_hold if is_exact else question.may_hold
+                self._possible[key] = not path.choices or ask()
+        return self._possible[key]
 
     def _by_the_rules(self, walked: Walked) -> Iterator[Alarm]:
         """What needs no more than a path's concrete part."""

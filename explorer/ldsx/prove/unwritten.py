@@ -17,7 +17,7 @@ from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term
 from ldsx.prove.requirements import Requirements
 from ldsx.prove.running.exploration import Walked
 from ldsx.prove.running.uses import Use
-from ldsx.prove.running.written import Written
+from ldsx.prove.running.written import Alike, Written, guard_among
 from ldsx.prove.writers import ByResidue, Writers, looked_up, writers_of
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
@@ -103,11 +103,19 @@ class Unwritten:
                 base + use.bound.start < end and start < base + use.bound.end
             )
             if own_space is space and is_near and is_in_reach:
-                if (guard := written.guard_of(key, read.number)) is not address.table.false:
-                    has_ended = set(use.context.trips).isdisjoint(read.context.trips)
-                    yield _Write(
-                        use, guard, base, self._writers_of(use, guard) if has_ended else None
-                    )
+                yield from self._writes_among(alike, base, read)
+
+    def _writes_among(self, alike: Alike, base: int, read: Use) -> Iterator[_Write]:
+        """In the read's own trip, only its own thread is known to have written. Trips before that
+        one count for every thread."""
+        trips = set(read.context.trips)
+        ended = [each for each in alike if trips.isdisjoint(each[0].context.trips)]
+        for some in (alike, ended) if len(ended) < len(alike) else (ended,):
+            if some and (guard := guard_among(some, read.number)) is not guard.table.false:
+                use = some[-1][0]
+                yield _Write(
+                    use, guard, base, self._writers_of(use, guard) if some is ended else None
+                )
 
     def _writers_of(self, use: Use, guard: Term) -> Writers | ByResidue | None:
         buffer = use.access.buffer

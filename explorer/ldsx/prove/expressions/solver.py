@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 STEPS_FOR_A_KERNEL = 14_000_000
 _STEPS_FOR_A_QUESTION = 3_000_000
+_STEPS_FOR_A_GUESS, _STEPS_FOR_ALL_GUESSES = 400_000, 5_000_000
+"""For questions that only save work, so that enough is left for those that a proof needs."""
 _STEPS_TO_ASK = 5_000
 """What putting a question costs, beside answering it."""
 
@@ -38,10 +40,15 @@ class Solver:
 
     def __init__(self) -> None:
         self.steps, self.most_steps = 0, STEPS_FOR_A_KERNEL
+        self.guessing = 0
+        """The steps of `may_hold` that saved no work."""
         self._encodings: dict[Terms, Encoding] = {}
 
     def allow(self, steps: int) -> None:
         self.most_steps = self.steps + steps
+
+    def allow_at_least(self, steps: int) -> None:
+        self.allow(max(steps, self.most_steps - self.steps))
 
     @property
     def is_spent(self) -> bool:
@@ -101,10 +108,13 @@ class Question:
 
     def may_hold(self) -> bool:
         """Only False is sure, and little is spent on it."""
-        if self.is_plainly_false or self._solver.is_spent:
+        solver, before = self._solver, self._solver.steps
+        if self.is_plainly_false or solver.is_spent or solver.guessing > _STEPS_FOR_ALL_GUESSES:
             return not self.is_plainly_false
         token_in_force().check()
-        return self._ask(self._premises, is_exact=False).holds is not False
+        holds = self._ask(self._premises, is_exact=False).holds
+        solver.guessing += (solver.steps - before) * (holds is not False)
+        return holds is not False
 
     def _ask(self, conditions: list[Any], is_exact: bool = True) -> Answer:
         if not self._is_hard:
@@ -113,14 +123,15 @@ class Question:
             if answer.holds is not None:
                 return answer
             self._is_hard = True
+        steps = _STEPS_FOR_A_QUESTION if is_exact else _STEPS_FOR_A_GUESS
         if loose := self._encoding.products.loosened(conditions):
-            answer = self._thoroughly(loose)
+            answer = self._thoroughly(loose, steps)
             if answer.holds is False or not is_exact:
                 return answer
-        return self._thoroughly(conditions)
+        return self._thoroughly(conditions, steps)
 
-    def _thoroughly(self, conditions: list[Any]) -> Answer:
-        answer = self._encoding.decider.thoroughly(conditions, _STEPS_FOR_A_QUESTION)
+    def _thoroughly(self, conditions: list[Any], steps: int) -> Answer:
+        answer = self._encoding.decider.thoroughly(conditions, steps)
         self._solver.steps += answer.steps + _STEPS_TO_ASK
         return answer
 

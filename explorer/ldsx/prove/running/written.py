@@ -22,13 +22,22 @@ Space = Buffer | None
 _ONES = {size: int.from_bytes(b"\1" * size) for size in (1, 2, 4, 8)}
 """So many written bytes, read as one number."""
 
+Alike = list[tuple[Use, Term]]
+"""Writes to one address, each with its guard."""
+
+
+def guard_among(writes: Alike, at: int) -> Term:
+    """The threads that have made one of these, as far as use number `at` may know."""
+    known = (guard for use, guard in writes if at < use.stale_at or use.outlasts_loop)
+    return either(writes[0][1].table.false, *dict.fromkeys(known))
+
 
 class Written:
     def __init__(self, bases: Mapping[Buffer, int], limit: int) -> None:
         self._bases, self.limit = bases, limit
         self.surely: dict[Space, Mask] = defaultdict(lambda: np.zeros(limit, bool))
-        self.perhaps: dict[tuple[Space, int, Term, int], list[tuple[Use, Term]]] = defaultdict(list)
-        """Writes with their guards, by their space, base, address and width."""
+        self.perhaps: dict[tuple[Space, int, Term, int], Alike] = defaultdict(list)
+        """By their space, base, address and width."""
         self.grain = 0
         """The OR of where each run of surely written bytes starts and ends."""
         self._seen: set[Hashable] = set()
@@ -59,11 +68,7 @@ class Written:
             cells[places] = _ONES[cells.itemsize]
 
     def guard_of(self, key: tuple[Space, int, Term, int], at: int) -> Term:
-        """The threads that have made such a write, as far as use number `at` may know."""
-        known = (
-            g for use, g in self.perhaps.get(key, ()) if at < use.stale_at or use.outlasts_loop
-        )
-        return either(key[2].table.false, *dict.fromkeys(known))
+        return guard_among(self.perhaps[key], at) if key in self.perhaps else key[2].table.false
 
     def covers(self, use: Use) -> bool:
         """Every byte of its footprint is surely written."""
