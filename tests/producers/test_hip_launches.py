@@ -167,3 +167,9 @@ def test_the_device_library_s_fence_needs_no_library(source, scope, verdict):
       out[threadIdx.x] = s[255 - threadIdx.x];
     }}"""
     assert Document.open(source(text)).check().kernels[0].verdict == verdict
+
+
+def test_no_block_is_chosen_for_hiding_unwritten_bytes(source):
+    body = "__shared__ int c; if (!threadIdx.x) atomicExch(&c, 0); *out = atomicAdd(&c, 1);"
+    report = Document.open(source(f"{HEAD}__global__ void k(int *out) {{ {body} }}")).check()
+    assert {each.code for each in report.findings if each.is_fault} == {"uninitialized-read"}

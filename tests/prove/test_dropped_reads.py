@@ -112,3 +112,23 @@ def test_no_float_is_greater_than_itself(predicate, verdict):
       a:\n{FENCED}\nbr label %b
       b:\nstore i32 %t, ptr addrspace(3) %own"""
     assert checked(llvm_kernel(body))[0].verdict == verdict
+
+
+@pytest.mark.parametrize("form", ["-emit-llvm", "-S"])
+def test_the_value_that_keeps_a_dropped_read_is_named(form):
+    body = 's[T] = in[T]; sync(); float v = s[T + 128]; asm volatile("" ::: "memory"); a = T < 128 || n == 77 ? v : 0;'
+    _, (fault,) = checked(compiled(body, form))
+    assert (fault.code, dict(fault.witness.values)) == ("uninitialized-read", {"n": 77})
+
+
+@pytest.mark.parametrize(("writer", "verdict"), [(0, "proved"), (70, "faulty")])
+def test_machine_code_may_hoist_a_read_that_one_thread_keeps(writer, verdict):
+    body = f"""s[T] = in[T]; sync();
+      ROLLED for (int i = 0; i < n; ++i) {{
+        if (T == {writer} && i == 40) s[0] = i;
+        float v = s[0]; asm volatile("" ::: "memory");
+        a += T == 0 ? v : 0; sync();
+      }}"""
+    text = compiled(body, "-S")
+    assert "v_cndmask" in text
+    assert checked(text)[0].verdict == verdict

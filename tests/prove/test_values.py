@@ -184,3 +184,12 @@ def test_an_access_that_its_path_turns_out_not_to_make_is_in_no_race():
       if (n == LATER) { s[T] = 1; sync(); a += s[T ^ 1]; }"""
     assert checked(compiled(body.replace("n == LATER", "m == 1 && n != 3")))[0].verdict == "proved"
     assert checked(compiled(body.replace("n == LATER", "m == 1 && n != 4")))[0].verdict == "faulty"
+
+
+@pytest.mark.parametrize(("first", "verdict"), [("1", "proved"), ("T != 9", "faulty")])
+def test_a_loops_first_trip_writes_for_the_other_lanes_of_later_ones(first, verdict):
+    body = f"""ROLLED for (int i = 0; i < n; ++i) {{
+      if ({first}) ((volatile float *)s)[T] = in[i];
+      a += ((volatile float *)s)[T ^ 1];
+    }}"""
+    assert checked(compiled(body))[0].verdict == verdict

@@ -39,15 +39,17 @@ class Demand(NamedTuple):
 def demands_in(region: Blocks) -> dict[Instr, Demand]:
     """For those of a function's plain loads that not every thread may use."""
     flow = _Flow(region)
-    loads = [
-        instr
+    loaded = {
+        instr: value
         for number in flow.graph.rank
-        for instr in region[number].instrs
+        for top in region[number].instrs
+        for instr in (top, *top.nested())
         if instr.row.kind == "load" and len(instr.results) == 1
+        if (value := flows.handed_out(instr.results[0])).definer is top
         if (how := instr.payload_if(MemoryAccess)) and not (how.atomic or how.volatile)
-    ]
-    needs = flow.needs([each.results[0] for each in loads])
-    found = {each: flow.demand(each, needs.get(each.results[0]) or frozenset()) for each in loads}
+    }
+    needs = flow.needs([*loaded.values()])
+    found = {e: flow.demand(e, needs.get(value) or frozenset()) for e, value in loaded.items()}
     return {load: demand for load, demand in found.items() if demand.tests}
 
 

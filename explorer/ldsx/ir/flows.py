@@ -22,6 +22,18 @@ def yielded(block: BasicBlock) -> tuple[Variable, ...]:
     return last.operands if last and last.row.opcode == "exit" else ()
 
 
+def handed_out(result: Variable) -> Variable:
+    """What it becomes outside the `if`s that do nothing with it but yield it."""
+    while len(result.users) == 1 and (user := result.users[0]).row.opcode == "exit":
+        around = user.parent
+        if not (around and around.row.opcode == "if" and len(around.results) == 1):
+            break
+        if not result.definer or result.definer.parent is not around:
+            break
+        result = around.results[0]
+    return result
+
+
 def is_followed(terminator: Instr) -> bool:
     """Its edges are all known. Otherwise any successor may come next, with unknown arguments."""
     branch = terminator.payload_if(Branch)

@@ -97,6 +97,11 @@ class Body:
         return instr
 
     @property
+    def addresses_as_numbers(self) -> set[str]:
+        """The arguments of machine code that point into global memory."""
+        return set()
+
+    @property
     def declares_dynamic(self) -> bool:
         """Machine code says that it has dynamic LDS."""
         return False

@@ -132,7 +132,7 @@ class Kernel:
         """Its loads of which some threads may make no use."""
         from ldsx.ir.demand import demands_in
 
-        bodies = [] if self.is_machine_code else self.bodies
+        bodies = [each for each in self.bodies if each.with_data is each]
         regions = (region for body in bodies for region in body.root.regions[:1] if region)
         return {load: how for each in regions for load, how in demands_in(each).items()}
 

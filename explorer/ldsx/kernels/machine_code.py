@@ -71,6 +71,10 @@ class MachineBody(Body):
         return by_op | {each.op: each for each in sorted(effects, key=lambda i: bool(i.row.kind))}
 
     @property
+    def addresses_as_numbers(self) -> set[str]:
+        return {each.name for each in arguments_of(self.descriptor) if each.kind == "global_buffer"}
+
+    @property
     def declares_dynamic(self) -> bool:
         """Only some compilers say so, and only of some kernels."""
         return any(

@@ -13,7 +13,14 @@ from ldsx.prove.expressions.algebra import added, compare, masked
 from ldsx.prove.expressions.logic import both, either
 from ldsx.prove.expressions.solver import Question, UnansweredError
 from ldsx.prove.expressions.terms import GaveUpError, Term
-from ldsx.prove.requirements import Requirements, is_lost, rests_on_unknowns, subjects_in
+from ldsx.prove.requirements import (
+    Range,
+    Requirements,
+    Subject,
+    is_lost,
+    rests_on_unknowns,
+    subjects_in,
+)
 from ldsx.prove.running.exploration import Walked
 from ldsx.prove.running.uses import Use
 from ldsx.syntax.ops import Op
@@ -175,6 +182,15 @@ class Extents:
         """Once every access is known to stay inside the chip's LDS."""
         for use in sorted(self._uses, key=_furthest_first) if self.given is None else ():
             self._make_room(use)
+
+    def excludes(self, subject: Subject, allowed: Range) -> bool:
+        """Past its upper bound, the size that is asked for is more than the chip has."""
+        return allowed.high is not None and any(
+            size.constant + by * (allowed.high + 1) > self._total - self._static
+            for size in self.sizes
+            for name, by in size.slopes
+            if name == subject
+        )
 
     def _is_new(self, use: Use) -> bool:
         access = use.access

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ldsx.checks.atomics import is_atomic
 from ldsx.checks.byte_sets import ByteSets
 from ldsx.checks.numbering.stores import When, store_equal_values
 from ldsx.checks.rules.barriers import check_barriers
 from ldsx.checks.stored_data import Meetings, meetings
 from ldsx.checks.unordered import unordered_pairs
-from ldsx.ir.payloads import MemoryAccess
 from ldsx.prove.alarms import Alarm
 from ldsx.prove.expressions.algebra import added, compare
 from ldsx.prove.expressions.logic import both, either, knowing, negated
@@ -25,16 +25,11 @@ from ldsx.prove.running.uses import Use
 from ldsx.prove.skipped_waits import allow_for_skipped_waits
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Access, Barrier, Footprint, WaveBarrier
+from ldsx.trace.events import Barrier, Footprint, WaveBarrier
 from ldsx.trace.ordering import Flight, may_alias
 
 _MOST_PAIRS = 1 << 16
 _PAIRS_PER_STEP = 64
-
-
-def _is_atomic(access: Access) -> bool:
-    how = access.instr.payload_if(MemoryAccess)
-    return bool(how and how.atomic)
 
 
 def _is_shared(term: Term, in_one_trip: bool) -> bool:
@@ -47,7 +42,7 @@ def _may_clash(a: Use, b: Use) -> bool:
     is_apart = x.footprint.end <= y.footprint.start or y.footprint.end <= x.footprint.start
     if not may_alias(x, y) or (x.buffer is y.buffer and is_apart):
         return False
-    return (a.writes or b.writes) and not (_is_atomic(x) and _is_atomic(y))
+    return (a.writes or b.writes) and not (is_atomic(x.instr) and is_atomic(y.instr))
 
 
 def _likeness(use: Use) -> object:
@@ -111,7 +106,7 @@ class Races:
             use.access.footprint = old
         asked: set[object] = set()
         for earlier, later, why in pairs:
-            if _is_atomic(earlier) and _is_atomic(later):
+            if is_atomic(earlier.instr) and is_atomic(later.instr):
                 continue
             if earlier.op in self.passed_over and later.op in self.passed_over:
                 continue
@@ -142,7 +137,7 @@ class Races:
 
     def _lanes(self, walked: Walked) -> Iterator[Alarm]:
         for use in (each for each in walked.uses if each.access.kind == "store"):
-            if (key := _likeness(use)) in self._harmless or _is_atomic(use.access):
+            if (key := _likeness(use)) in self._harmless or is_atomic(use.access.instr):
                 continue
             conditions = self._meeting(use, use, in_one_wave=True)
             if not conditions or self._are_equal(use, use, "one execution", True):

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldsx.checks.rules.uninitialized import reads_bytes, written_by_caller
+from ldsx.checks.atomics import is_atomic, reads_bytes, sets_atomically
+from ldsx.checks.rules.uninitialized import written_by_caller
+from ldsx.checks.stored_data import meetings
 from ldsx.prove.alarms import Alarm
 from ldsx.prove.expressions.algebra import added, compare, truth
 from ldsx.prove.expressions.logic import both, either, implies, negated, of_mask
@@ -47,9 +49,10 @@ class Unwritten:
         """One for each buffer at most."""
         written = Written(self.analysis.layout.offsets, self.analysis.kernel.target.limit)
         alarmed: set[object] = set()
-        for use, guard in _in_order(walked):
+        for use, guard in _in_order(self.analysis, walked):
             access = use.access
-            if reads_bytes(access) and access.buffer not in self._given and not written.covers(use):
+            reads = reads_bytes(self.analysis.kernel, access.instr, access.kind)
+            if reads and access.buffer not in self._given and not written.covers(use):
                 if access.buffer in alarmed:
                     self.passed_over.add(access.op)
                 elif self.requirements.can_hold(
@@ -149,7 +152,7 @@ def _by_thread(written: Written, read: Use, writes: list[_Write]) -> Term | None
     return blank
 
 
-def _in_order(walked: Walked) -> list[tuple[Use, Term]]:
+def _in_order(analysis: Analysis, walked: Walked) -> list[tuple[Use, Term]]:
     """By barrier interval, which is not the order of the text where some waves run ahead."""
     table, firsts = walked.path.table, {f.access: f.first for f in walked.ordering.flights}
     waves = np.arange(table.threads) // table.wave
@@ -159,4 +162,17 @@ def _in_order(walked: Walked) -> list[tuple[Use, Term]]:
         for interval in intervals:
             among = None if len(intervals) == 1 else (np.array(first) == interval)[waves]
             timed.append((interval, use.number, use, both(use.guard, of_mask(table, among))))
-    return [each[2:] for each in sorted(timed, key=lambda each: each[:2])]
+    atomics = [each for each in timed if is_atomic(each[2].access.instr)]
+    overtaken = {
+        (interval, use)
+        for interval, _, use, _ in atomics
+        if sets_atomically(use.access.instr)
+        and any(
+            at == interval
+            and reads_bytes(analysis.kernel, other.access.instr, other.access.kind)
+            and len(meetings(analysis, use.bound, other.bound).these)
+            for at, _, other, _ in atomics
+        )
+    }
+    timed.sort(key=lambda each: (each[0], (each[0], each[2]) in overtaken, each[1]))
+    return [each[2:] for each in timed]

@@ -99,9 +99,11 @@ class Analysis:
 
     def with_loads_on_demand(self, ops: set[Op]) -> Analysis | None:
         """Without the reads whose data is dropped. None if these ops have none of them."""
-        if self.scenario.loads_on_demand or not {e.op for e in self.kernel.demands} & ops:
+        if self.scenario.loads_on_demand or not ops:
             return None
-        other = Analysis(self.kernel, shared=False, layout=self._declared)
+        if ops.isdisjoint(each.op for each in self.kernel.with_data.demands):
+            return None
+        other = Analysis(self.kernel.with_data, shared=False, layout=self._declared)
         other.scenario = replace(self.scenario, loads_on_demand=True)
         return other
 

@@ -125,6 +125,8 @@ class Operations:
         if row.effect not in ("pure", "alias", "inert") or row.opcode == "unknown":
             return place.own()
         seed, named = place.seed(instr), instr.payload_if(Arithmetic)
+        if row.opcode == "count_lanes":
+            return applied(seed, *operands, Int(machine.threads % machine.target.wave))
         if named and _SYMMETRIC.fullmatch(named.function):
             ordered = np.sort(np.broadcast_arrays(*map(numbers_of, operands)), axis=0)
             return term(mix(seed, ordered), depth_of(operands))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from ldsx.checks.atomics import is_update, reads_bytes, sets_atomically
 from ldsx.checks.cells import Cells
 from ldsx.checks.problems import Fact, Note, Problem
 from ldsx.checks.witnesses import steering, witness
@@ -16,7 +18,7 @@ from ldsx.checks.wording import (
     bytes_phrase,
     iteration_phrase,
 )
-from ldsx.ir.payloads import Kind, MemoryAccess
+from ldsx.ir.payloads import Kind
 from ldsx.kernels.buffers import Buffer
 from ldsx.kernels.kernel import Kernel
 from ldsx.syntax.ops import Op
@@ -77,7 +79,7 @@ def check_uninitialized(
         return
     from ldsx.checks.taint.follower import Fates, follow
 
-    loads = {access: rows for access, rows in blanks.items() if access.kind == "load"}
+    loads = {access: rows for access, rows in blanks.items() if not is_update(access.instr)}
     fates = follow(analysis, cells, loads) if loads else Fates({}, {})
     worst: dict[Op, tuple[Fate, Access]] = {}
     ranks = list(_ENDINGS)
@@ -95,7 +97,7 @@ def check_uninitialized(
 
 def _fate(fates: Fates, access: Access) -> Fate | None:
     leaves, steers = fates.leaves.get(access, 0), fates.steers.get(access, 0)
-    if access.kind == "atomic" or leaves == SURELY:
+    if is_update(access.instr) or leaves == SURELY:
         return "leaves"
     if steers == SURELY:
         return "steers"
@@ -109,31 +111,38 @@ def _blank_reads(
     written = np.zeros(cells.count, bool)
     covered: set[Footprint] = set()
     blanks: dict[Access, Mask] = {}
-    for flight in sorted(analysis.ordering.flights, key=_soonest_write_latest_read):
-        access, footprint = flight.access, flight.access.footprint
-        if footprint is None or footprint in covered or access.buffer in skipped:
-            continue
-        touch = cells.of(footprint)
-        if reads_bytes(access) and not (done := written[touch.cells]).all():
-            past_a_sample = analysis.sites[access.op].open_ended and any(access.iteration)
-            if access.proves_address and not past_a_sample:
-                blanks[access] = ~done
-            if access.kind == "load":
+    flights = sorted(analysis.ordering.flights, key=_soonest_write_latest_read)
+    for _, together in groupby(flights, _soonest_write_latest_read):
+        setters = None  # for each cell, a bit for each wave that has set it atomically
+        for access in (flight.access for flight in together):
+            footprint = access.footprint
+            if footprint is None or footprint in covered or access.buffer in skipped:
                 continue
-        written[touch.cells] = True
-        covered.add(footprint)
+            touch = cells.of(footprint)
+            if reads_bytes(analysis.kernel, access.instr, access.kind):
+                done = written[touch.cells]
+                if setters is not None:
+                    done = done | (setters[touch.cells] >> touch.waves & 1 != 0)
+                past_a_sample = analysis.sites[access.op].open_ended and any(access.iteration)
+                if not done.all() and access.proves_address and not past_a_sample:
+                    blanks[access] = ~done
+                if access.kind == "load" and not written[touch.cells].all():
+                    continue
+            if sets_atomically(access.instr) and not analysis.ordering.schedule:
+                setters = np.zeros(cells.count, np.int64) if setters is None else setters
+                np.bitwise_or.at(setters, touch.cells, 1 << touch.waves)
+                continue
+            if sets_atomically(access.instr) and not written[touch.cells].all():
+                analysis.leniencies.add(access.op)
+            written[touch.cells] = True
+            covered.add(footprint)
+        if setters is not None:
+            written |= setters != 0
     return blanks
 
 
 def _soonest_write_latest_read(flight: Flight) -> int:
     return max(flight.first) if flight.access.kind == "load" else min(flight.first)
-
-
-def reads_bytes(access: Access) -> bool:
-    if access.kind == "atomic":
-        how = access.instr.payload_if(MemoryAccess)
-        return not (how and how.atomic and how.atomic.operation == "xchg")
-    return access.kind == "load"
 
 
 def written_by_caller(kernel: Kernel) -> set[Buffer]:
@@ -151,9 +160,9 @@ def _maybe_written(analysis: Analysis) -> set[Buffer | None]:
     unknown = {buffer for each in analysis.opaque if each.writes for buffer in each.buffers}
     unknown |= written_by_caller(analysis.kernel)
     for op, site in analysis.sites.items():
-        accesses = analysis.accesses[op]
-        if site.kind == "load" or (accesses and reads_bytes(accesses[0])):
+        if site.kind == "load" or is_update(site.instr):
             continue
+        accesses = analysis.accesses[op]
         if not accesses and analysis.trace.is_one_of_many:
             unknown.add(None)
         if site.gap or any(a.control.selected and a.active is not None for a in accesses):

@@ -48,6 +48,8 @@ class Doubts:
         if is_tainted:  # where in global memory it would go makes no difference
             others = (each for each in operands if each is not target or isinstance(each, Ptr))
             self._is_swayed |= any(machine.control) or _has_samples(others)
+            # What a local variable holds is forgotten at the first store that is not followed.
+            self._is_swayed |= any(isinstance(each, Slot) for each in operands)
 
     def are_none(self, trace: Trace) -> bool:
         if trace.capped or self._is_swayed:

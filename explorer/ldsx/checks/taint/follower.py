@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldsx.checks.atomics import is_update
 from ldsx.checks.cells import Cells
 from ldsx.checks.taint.doubts import Doubts
-from ldsx.checks.taint.marks import elements_of, marks_by_bit, marks_in, marks_of, tainted
+from ldsx.checks.taint.marks import elements_of, marks_by_bit, marks_in, marks_of, mixed, tainted
 from ldsx.checks.taint.padding import Padding, in_fields, is_only_stored
 from ldsx.checks.taint.propagation import across_lanes, propagate
 from ldsx.ir import flows
@@ -53,7 +54,10 @@ def follow(analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> Fate
 
 
 def _stored_value(instr: Instr, operands: Sequence[Value]) -> Value:
+    """For an atomic, all that decides it."""
     position = instr.row.stored
+    if instr.row.kind == "atomic":
+        return mixed(*(each for n, each in enumerate(operands) if n != instr.row.pointer))
     return LOADED if position is None or position >= len(operands) else operands[position]
 
 
@@ -127,12 +131,29 @@ class _Follower:
             self._compute(machine, twins, operands)
         elif whole or instr.row.opcode == "copy":
             self._copy(machine, twins, parts[0].data)
-        elif how and parts[0].kind == "load":
-            self._note(machine, self.fates.steers, _address_marks(instr, how, operands))
-            return self._load(machine, instr, how, twins)
+        elif not how:
+            self._note(machine, self.fates.leaves, marks_in(operands), PERHAPS)
+            self._store(machine, twins, LOADED)
         else:
-            self._store(machine, twins, _stored_value(instr, operands))
+            self._note_operands(machine, instr, how, operands)
+            old = self._load(machine, instr, how, twins) if parts[0].kind != "store" else None
+            if parts[0].kind != "load":
+                self._store(machine, twins, _stored_value(instr, operands))
+            return old
         return None
+
+    def _note_operands(
+        self, machine: Machine, instr: Instr, how: MemoryAccess, operands: Sequence[Value]
+    ) -> None:
+        """All but what it stores. What a mask or a lane's fallback does is not followed."""
+        row = instr.row
+        if row.kind:
+            address = [operands[row.pointer], *resolve(how.indices, operands)]
+            self._note(machine, self.fates.steers, marks_in(address))
+        if row.kind != "atomic":
+            stored = _stored_value(instr, operands)
+            others = marks_in(each for each in operands if each is not stored)
+            self._note(machine, self.fates.steers, others, PERHAPS)
 
     def _read(self, machine: Machine, parts: list[Access], is_copied: bool) -> Lanes | None:
         """The taint in what each thread reads, a row for each bit."""
@@ -201,7 +222,7 @@ class _Follower:
         for part in parts:
             if part.footprint:
                 touch, count = self.cells.of(part.footprint), 8 * part.footprint.width
-                if part.kind != "atomic":
+                if not is_update(part.instr):
                     self.memory[touch.cells] = 0
                 if bits is not None:
                     writers = touch.threads[:: part.footprint.width // self.cells.width]
@@ -213,11 +234,12 @@ class _Follower:
 
     def _outside_lds(self, machine: Machine, instr: Instr, operands: Sequence[Value]) -> None:
         row, how = instr.row, instr.payload_if(MemoryAccess)
-        if not how or (row.kind and isinstance(operands[row.pointer], Slot)):
+        if not how:
+            self._note(machine, self.fates.leaves, marks_in(operands), PERHAPS)
             return
-        if row.kind:
-            self._note(machine, self.fates.steers, _address_marks(instr, how, operands))
-        if row.kind == "load" or (not row.kind and instr.results and not how.atomic):
+        self._note_operands(machine, instr, how, operands)
+        is_load = row.kind == "load" or (not row.kind and instr.results and not how.atomic)
+        if is_load or (row.kind and isinstance(operands[row.pointer], Slot)):
             return
         value, sureness = _stored_value(instr, operands), SURELY
         mask = machine.vector_mask if how.mask is None else operands[how.mask]
@@ -231,10 +253,6 @@ class _Follower:
             marks, clipped = _inside_resource(machine, instr, how, operands, marks)
             sureness = PERHAPS if clipped else sureness
         self._note(machine, self.fates.leaves, marks, sureness)
-
-
-def _address_marks(instr: Instr, how: MemoryAccess, operands: Sequence[Value]) -> Lanes | None:
-    return marks_in([operands[instr.row.pointer], *resolve(how.indices, operands)])
 
 
 def _where_stored(element: Value, on: Value) -> Value:

@@ -14,6 +14,7 @@ from ldsx.trace.values import (
     Aggregate,
     Ptr,
     Remote,
+    Slot,
     Tainted,
     Value,
     Vec,
@@ -32,7 +33,7 @@ def marks_of(value: Value) -> Lanes | None:
             return marks_in(elements)
         case Aggregate(fields):
             return marks_in(fields.values())
-        case Remote(offset=offset) | Ptr(offset=offset):
+        case Remote(offset=offset) | Ptr(offset=offset) | Slot(offset=offset):
             return marks_of(offset)
     return None
 

@@ -23,6 +23,7 @@ from ldsx.ir.amdgcn.graph import Node
 from ldsx.ir.amdgcn.launch import APERTURE
 from ldsx.ir.amdgcn.lds import LdsForm
 from ldsx.ir.amdgcn.masks import ALL
+from ldsx.ir.amdgcn.spills import Spill
 from ldsx.ir.amdgcn.steps import Step
 from ldsx.ir.payloads import DirectLoad, Kind, MemoryAccess
 from ldsx.syntax.amdgcn.operands import M0, Operand, Register
@@ -63,8 +64,10 @@ def outside_effects(step: Step, form: Outside) -> list[Effect]:
     if step.context.has_direct_loads and _takes_a_turn(step, form):
         queue = "load" if instruction.destinations else "store"
         effects.append(Effect(effect_of(step, "amdgcn.issue", queue)))
-    if step.context.with_data and form.kind in ("store", "atomic") and not _is_private(step, form):
-        effects.append(_leaving(step, form))
+    if step.context.with_data and form.kind in ("store", "atomic"):
+        spill = _spill(step, form)
+        if not (spill and step.registers.blocks.slots.is_only_reloaded(spill)):
+            effects.append(_leaving(step, form))
     return effects
 
 
@@ -77,7 +80,7 @@ def _takes_a_turn(step: Step, form: Outside) -> bool:
 
 
 def _leaving(step: Step, form: Outside) -> Effect:
-    """A store to global memory, for a run that follows where data goes."""
+    """A store to global or private memory, for a run that follows where data goes."""
     (parts, data), modifiers = _addressing(step, form), step.instruction.modifiers
     lanes, masks = step.exec, step.masks
     if "buffer" in form.family and len(parts) == 3 and "idxen" not in modifiers:
@@ -88,8 +91,9 @@ def _leaving(step: Step, form: Outside) -> Effect:
         lanes = masks.both(lanes, masks.where(offset.compare("ult", limit)))
     words = sum(each.count for each in data if isinstance(each, Register))
     size = form.size if form.size < 4 else 4 * max(1, words)
-    pointer = pointer_into(step, GLOBAL, _address(step, form, parts))
-    access = MemoryAccess(moved_type(size), size, GLOBAL)
+    space = PRIVATE if _is_private(step, form) else GLOBAL
+    pointer = pointer_into(step, space, _address(step, form, parts))
+    access = MemoryAccess(moved_type(size), size, space)
     return Effect(
         effect_of(step, "llvm.store", access, stored_data(step, data, size), pointer), lanes
     )
@@ -116,9 +120,7 @@ def _flat(step: Step, form: Outside) -> list[Effect]:
 def outside_word(step: Step, form: Outside, register: int, loads: dict[int, Node]) -> Node:
     """What it leaves in a register or a spill slot. `loads` has those so far, by position."""
     destination = step.instruction.operands[0]
-    spill = step.registers.blocks.slots.spills.get((step.op, step.block.frame))
-    is_private = _is_private(step, form)
-    if spill and is_private:
+    if spill := _spill(step, form):
         if register in spill.slots:
             return step.word(spill.data, spill.slots.index(register))
         return step.register(spill.slots[register - spill.data.first])
@@ -131,7 +133,7 @@ def outside_word(step: Step, form: Outside, register: int, loads: dict[int, Node
             return known if form.size >= 4 else loaded_word(step, register, known)
     if step.position not in loads:
         size = form.size if form.size < 4 else 4 * destination.count
-        space = PRIVATE if is_private else GLOBAL
+        space = PRIVATE if _is_private(step, form) else GLOBAL
         row = "llvm.load" if form.kind == "load" else "amdgcn.returned"
         access, pointer = (
             MemoryAccess(moved_type(size), size, space),
@@ -170,6 +172,11 @@ def _address(step: Step, form: Outside, parts: tuple[Operand, ...]) -> Node:
         else:
             total += step.wide(each) * (scale if count == 1 else 1)
     return total
+
+
+def _spill(step: Step, form: Outside) -> Spill | None:
+    spill = step.registers.blocks.slots.spills.get((step.op, step.block.frame))
+    return spill if spill and _is_private(step, form) else None
 
 
 def _is_private(step: Step, form: Outside) -> bool:

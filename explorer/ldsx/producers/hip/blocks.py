@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import filterfalse
 
 from ldsx.base.options import MAX_THREADS, Dim3, Options
 from ldsx.checks.faults import find_faults
@@ -26,7 +27,9 @@ def likely_block(kernel: Kernel) -> Dim3:
     """The first that its arrays fit. A race has no say in its size, or one wave would be chosen."""
     runs = (Analysis(kernel.with_options(Options(block=e)), shared=False) for e in _blocks(kernel))
     allowed = [each for each in runs if each.scenario.is_as_assumed]
-    fitting = (run for run in allowed if not any(each.code in _OF_SIZE for each in _errors(run)))
+    if allowed and _misfits(allowed[0]) == {"uninitialized-read"}:  # fewer would only hide it
+        allowed = [each for each in allowed if each.kernel.threads >= allowed[0].kernel.threads]
+    fitting = filterfalse(_misfits, allowed)
     if not (first := next(fitting, None)):
         return allowed[0].kernel.block if allowed else kernel.block
     if _overruns_elsewhere(first):
@@ -49,6 +52,10 @@ def _blocks(kernel: Kernel) -> list[Dim3]:
 
 def _errors(run: Analysis) -> list[Problem]:
     return run.remember("errors", lambda: [each for each in find_faults(run) if each.is_error])
+
+
+def _misfits(run: Analysis) -> set[str]:
+    return {each.code for each in _errors(run) if each.code in _OF_SIZE}
 
 
 def _overruns_elsewhere(run: Analysis) -> bool:

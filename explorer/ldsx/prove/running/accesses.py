@@ -27,7 +27,7 @@ from ldsx.prove.running.symbolic import (
     with_scalars,
 )
 from ldsx.prove.running.unknowns import Result, is_open, unknown_of
-from ldsx.syntax.types import element_of, size_of
+from ldsx.syntax.types import PRIVATE, element_of, size_of
 from ldsx.trace.transfer import Run
 from ldsx.trace.values import (
     FAR,
@@ -57,8 +57,10 @@ def access(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
         is_loaded = isinstance(result, Remote) or (isinstance(result, Unknown) and is_open(result))
         if isinstance(target, Slot) and not (target.memory.is_constant and is_loaded):
             return result
-        is_global = isinstance(target, Remote) and (
-            target.struct or isinstance(target.offset, Expression)
+        is_global = (
+            isinstance(target, Remote)
+            and how.space != PRIVATE  # each thread has its own, and has filled it itself
+            and (target.struct or isinstance(target.offset, Expression))
         )
         is_lds = isinstance(target, Ptr | View)
         is_plain = instr.row.kind == "load" and not how.atomic and (is_lds or not how.volatile)

@@ -17,6 +17,8 @@ from ldsx.trace.scenario import Scenario
 
 _MOST_THREADS = (1 << 31) - 1
 """Along one axis of the grid."""
+_LAST_ADDRESS = (1 << 47) - 1
+"""Of a process. The window onto LDS lies above it."""
 _OF_DATA: tuple[Opcode, ...] = "access", "convert"
 _MOST_ALTERNATIVES = 12
 
@@ -44,6 +46,7 @@ class Arguments:
         parameters = (kernel.host or kernel.body).signature.parameters
         assumed = [each for text in kernel.options.assume for each in parse_assumption(text)]
         self._types = {each.name[1:]: each.type for each in parameters}
+        self._pointers = kernel.body.addresses_as_numbers
         self.symbols: dict[str, Term] = {}
         self.asked: set[str] = set()
         """Those that the kernel reads."""
@@ -89,6 +92,8 @@ class Arguments:
             low, high = (0, size - 1) if what == "block_id" else (1, size)
         elif isinstance(self._types.get(what), MemRef):
             low = 0
+        elif name in self._pointers:
+            low, high = 0, _LAST_ADDRESS
         symbol = self._table.symbol(name, about, bits, UNIFORM, (low, high, -1))
         if is_grid and what == "block_id" and not self._scenario.grid:
             symbol.symbol.axiom = compare("slt", symbol, self.named(f"grid_dim.{axis}"))

@@ -66,13 +66,9 @@ class _Machine(SymbolicMachine):
 
 
 class Exploration:
-    def __init__(
-        self, analysis: Analysis, solver: Solver, on_demand: bool = False, keeps_order: bool = True
-    ) -> None:
+    def __init__(self, analysis: Analysis, solver: Solver, keeps_order: bool = True) -> None:
         self.analysis, self.solver, kernel = analysis, solver, analysis.kernel
-        self._slice = slice_of(kernel, to_prove=True, on_demand=on_demand)
-        self.on_demand = on_demand
-        """A load is made only by the threads that may use what it gives."""
+        self._slice = slice_of(kernel, to_prove=True, on_demand=analysis.scenario.loads_on_demand)
         self.keeps_order = keeps_order
         """Without that, no path forks at a barrier, and only addresses can be judged."""
         self._structure = Structure(kernel, self._slice, keeps_order)

@@ -7,8 +7,8 @@ from functools import partial
 
 from ldsx.ir.instr import Instr
 from ldsx.ir.payloads import Shuffle, Vote
-from ldsx.prove.expressions.algebra import substituted
-from ldsx.prove.expressions.logic import both, either, possibly
+from ldsx.prove.expressions.algebra import apply, substituted
+from ldsx.prove.expressions.logic import both, either, implies, possibly
 from ldsx.prove.expressions.terms import (
     BY_LANE,
     BY_THREAD,
@@ -26,6 +26,7 @@ from ldsx.prove.running.symbolic import (
 )
 from ldsx.prove.running.unknowns import Result
 from ldsx.syntax.types import width_of
+from ldsx.trace.semantics.lanes import idle_lanes_give_zero, lanes_below
 from ldsx.trace.transfer import Run
 from ldsx.trace.values import (
     LOADED,
@@ -51,8 +52,19 @@ def shuffled(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
         assert isinstance(results, list)
         return results[0]
 
+    def may_read_idle_lanes(operands: Sequence[Value]) -> bool:
+        if not (machine.guard.varies & BY_LANE and idle_lanes_give_zero(machine, shuffle)):
+            return False
+        found = term_of(table, moved(operands, Int(-1))) if machine.guard.is_constant else None
+        return not (found and found.is_constant and implies(machine.guard, found))
+
     def scalar(operands: Sequence[Value], value: Value) -> Value:
         term = term_of(table, value)
+        if term and may_read_idle_lanes(operands):
+            if term.is_constant and machine.guard.is_constant:
+                return moved(operands, value)
+            span = min(term.low, 0), max(term.high, 0), term.ones
+            return value_of(machine.fresh("unknown", instr, 64, BY_THREAD, span))
         if term and not term.varies & BY_LANE:
             return value
         if term and machine.guard.is_constant and not any(each.varies for each in term.symbols):
@@ -111,6 +123,17 @@ def voted(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
         if not varies or members:
             return value_of(others)
         return value_of(either(vote, others) if what == "any" else both(vote, others))
+
+    return symbolic
+
+
+def counted(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
+    table = machine.table
+
+    def symbolic(*operands: Value) -> Value:
+        mask, base = (term_of(table, e) or machine.fresh("unknown", instr, 32) for e in operands)
+        bits = apply("and", [mask, table.constant(lanes_below(instr, machine))], 32)
+        return value_of(apply("add", [apply("ctpop", [bits], 32), base], 32))
 
     return symbolic
 

@@ -18,7 +18,7 @@ from ldsx.prove.expressions.terms import (
     Term,
 )
 from ldsx.prove.running.accesses import access, copied, on_settled
-from ldsx.prove.running.lanes import issued, shuffled, voted
+from ldsx.prove.running.lanes import counted, issued, shuffled, voted
 from ldsx.prove.running.machine import SymbolicMachine
 from ldsx.prove.running.symbolic import (
     Expression,
@@ -248,6 +248,7 @@ _ADAPTERS: dict[str, _Adapter] = {
     "copy": copied,
     "shuffle": shuffled,
     "ballot": voted,
+    "count_lanes": counted,
     "address_of": _address_of,
     "allocate": _allocate,
     "dimension": _dimension,

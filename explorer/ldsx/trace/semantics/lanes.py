@@ -176,7 +176,7 @@ _ROUTES: dict[str, Callable[[Machine, Lanes, Sequence[Value]], _Route]] = {
 @transfer("shuffle", 1, ANY_NUMBER)
 def _shuffle(instr: Instr, machine: Machine) -> Run:
     shuffle, lanes = instr.payload(Shuffle), machine.threads % machine.target.wave
-    is_swap = shuffle.mode.startswith("swap")
+    is_swap, gives_zero = shuffle.mode.startswith("swap"), idle_lanes_give_zero(machine, shuffle)
     require(len(instr.operands) > max(shuffle.value, is_swap), "an operand is missing")
 
     def swap(first: Value, second: Value, *_: Value) -> Value:
@@ -194,17 +194,36 @@ def _shuffle(instr: Instr, machine: Machine) -> Run:
             operands[shuffle.value],
             _ROUTES[shuffle.mode](machine, lanes, given),
         )
-        result = _from_lanes(
-            machine, value, source if valid is None else np.where(valid, source, lanes)
-        )
+        taken = source if valid is None else np.where(valid, source, lanes)
+        result = _from_lanes(machine, value, taken)
         if shuffle.mode == "dpp":
             result = _under_dpp_masks(machine, result, source, valid, given)
+        elif gives_zero and machine.active is not None:
+            if not (has_source := _is_active(machine, taken))[machine.active].all():
+                result = machine.merge(has_source, result, _zero_like(result))
         for each in given:
             if isinstance(each, Int) and each is not value:
                 result = steer(result, each.sampled | each.steered)
         return [result, Int(-1 if valid is None else wrap(valid, 1))]
 
     return swap if is_swap else run
+
+
+def idle_lanes_give_zero(machine: Machine, shuffle: Shuffle) -> bool:
+    """AMD's `ds_bpermute` and `ds_swizzle` do, and `gpu.shuffle` becomes one of them."""
+    return machine.target.is_amd and shuffle.mode in ("byte", "swizzle", "xor", "up", "down", "idx")
+
+
+def _is_active(machine: Machine, lanes: Lanes) -> Mask:
+    active = Int(1 if machine.active is None else machine.active.astype(np.int64))
+    found: Mask = machine.per_thread(integer(_from_lanes(machine, active, lanes)).value) != 0
+    return found
+
+
+def _zero_like(value: Value) -> Value:
+    if isinstance(value, Vec):
+        return Vec(value.shape, tuple(map(_zero_like, value.elements)))
+    return ZERO if isinstance(value, Int) else Real(np.float64(0))
 
 
 def _under_dpp_masks(
@@ -214,20 +233,24 @@ def _under_dpp_masks(
     unless `bound_ctrl` gives it 0."""
     old, lanes = given[0], machine.threads % machine.target.wave
     rows, banks, gives_zero = map(constant, given[3:])
-    active = Int(1 if machine.active is None else machine.active.astype(np.int64))
-    has_source = machine.per_thread(integer(_from_lanes(machine, active, source)).value) != 0
+    has_source = _is_active(machine, source)
     has_source &= True if valid is None else valid
     enabled: Mask = rows >> (lanes >> 4) & banks >> (lanes >> 2 & 3) & 1 != 0
-    zero = ZERO if isinstance(moved, Int) else Real(np.float64(0))
     if not has_source.all():
-        moved = machine.merge(has_source, moved, zero if gives_zero else old)
+        moved = machine.merge(has_source, moved, _zero_like(moved) if gives_zero else old)
     return moved if enabled.all() else machine.merge(enabled, moved, old)
+
+
+def lanes_below(instr: Instr, machine: Machine) -> Lanes:
+    """For each thread, the bits of a mask's half that `mbcnt` counts."""
+    first = 32 * (instr.payload(Query).axis == 1)
+    below: Lanes = (1 << np.clip(machine.threads % machine.target.wave - first, 0, 32)) - 1
+    return below
 
 
 @transfer("count_lanes", 2)
 def _count_lower_lanes(instr: Instr, machine: Machine) -> Run:
-    first = 32 * (instr.payload(Query).axis == 1)
-    below = (1 << np.clip(machine.threads % machine.target.wave - first, 0, 32)) - 1
+    below = lanes_below(instr, machine)
 
     def run(mask: Value, base: Value) -> Value:
         bits = integer(mask)
