@@ -7,7 +7,6 @@ import pytest
 import z3
 
 from ldsx.prove.expressions.products import FACTS
-from ldsx.prove.requirements import Requirements
 from tests.prove.kernels import checked, compiled
 
 BITS = 5
@@ -101,10 +100,10 @@ def test_a_bit_count_is_known_exactly(count, least):
     assert verdict(least + 1).verdict != "proved" or verdict(least + 1).requires
 
 
-def test_an_overrun_by_loaded_indices_is_no_finding_where_no_bound_is_found(monkeypatch):
-    monkeypatch.setattr(Requirements, "rule_out", lambda *_: False)
+def test_loaded_indices_that_must_fit_each_other_are_no_finding():
     filled = "s[T] = s[T + 256] = in[T]; sync();"
-    kernel, faults = checked(compiled(f"{filled} a = s[ids[T]];"))
+    kernel, faults = checked(compiled(f"{filled} a = s[T - ids[T] * ids[T + 256]];"))
     assert kernel.verdict != "proved" and not faults
-    _, faults = checked(compiled(f"{filled} a = s[ids[T] ? T + 257 : T];"))
-    assert [each.code for each in faults] == ["out-of-bounds"]
+    for index in ("ids[T] ? T + 257 : T", "2 * T + 1 + ids[T]"):
+        _, faults = checked(compiled(f"{filled} a = s[{index}];"))
+        assert [each.code for each in faults] == ["out-of-bounds"]

@@ -17,6 +17,7 @@ from ldsx.prove.candidates import Candidate, candidate_for, mixed_data
 from ldsx.prove.expressions.terms import GaveUpError
 from ldsx.prove.requirements import Requirements, is_of_grid, subject_of
 from ldsx.prove.running.exploration import Exploration, Walked
+from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Control
 from ldsx.trace.values import Unknown
@@ -58,16 +59,13 @@ def findings(
 
 
 def _is_a_matter_of_indices(alarm: Alarm) -> bool:
-    """Some loaded index overruns any buffer. That calls for a requirement, even where none is
-    found."""
+    """Loaded indices that go into one address must fit each other, which no bound can say."""
     parts = list(alarm.addresses) if alarm.code == "out-of-bounds" and not alarm.is_vague else []
     seen = set(parts)
-    while parts:
-        if subject_of(part := parts.pop()) and part.symbol.kind == "data":
-            return True
+    for part in parts:
         parts += (new := [each for each in part.args if each.op != "decide" and each not in seen])
         seen.update(new)
-    return False
+    return sum(isinstance(each, Op) for each in set(map(subject_of, parts))) > 1
 
 
 def _small_values(analysis: Analysis, requirements: Requirements) -> Iterator[Candidate]:
