@@ -27,6 +27,7 @@ USES = {
     "a local array's index": SCRATCH + "l[v & 63] = 1; a = l[2];",
     "a local array": SCRATCH + "l[n & 63] = v; a = l[m & 63];",
     "a local array's fixed place": SCRATCH + "l[7] = v; a = l[m & 63];",
+    "a local array, past another store": SCRATCH + "l[7] = v; l[m & 63] = 0; a = l[7];",
 }
 PAIRS = {
     **{name: (BLANK + use, "PAST", "1", "0") for name, use in USES.items()},

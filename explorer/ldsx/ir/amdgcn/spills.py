@@ -40,12 +40,12 @@ class Slots:
         """The set of slots behind each buffer resource, by its first register."""
         self.spills: dict[tuple[InstructionOp, object], Spill] = {}
         """By instruction and call frame."""
-        self._read_elsewhere: set[int | None] = set()
-        """The resources that something reads other than at a fixed offset."""
+        self._used_elsewhere: set[int | None] = set()
+        """The resources that something reads or writes other than at a fixed offset."""
 
     def is_only_reloaded(self, spill: Spill) -> bool:
-        """No load but a reload can get what it stores."""
-        return (spill.resource.first if spill.resource else None) not in self._read_elsewhere
+        """What it stores goes to its reloads, and nowhere else."""
+        return (spill.resource.first if spill.resource else None) not in self._used_elsewhere
 
     def add_writes(self, blocks: list[tuple[list[InstructionOp], object, list[int]]]) -> None:
         """Each block has its instructions, its call frame and their sets of written registers."""
@@ -58,7 +58,7 @@ class Slots:
             for op in ops
             if op.instruction.is_symbolic
         )
-        self._read_elsewhere.update((None, 0) if leaked else ())
+        self._used_elsewhere.update((None, 0) if leaked else ())
         for ops, frame, writes in blocks:
             setters: dict[int, Instruction] = {}
             for index, op in enumerate(ops):
@@ -72,10 +72,9 @@ class Slots:
                     if spill:
                         self.spills[op, frame] = spill
                         writes[index] |= sum(1 << slot for slot in spill.slots) * kind[1]
-                    elif kind[1]:
-                        elsewhere.append((writes, index, space))
                     else:
-                        self._read_elsewhere.add(space)
+                        self._used_elsewhere.add(space)
+                        elsewhere += [(writes, index, space)] * kind[1]
                 elif leaked and op.instruction.name.startswith(("flat_store", "flat_atomic")):
                     elsewhere += ((writes, index, space) for space in (None, 0))
         for writes, index, space in elsewhere:  # such a store may land on any of them
