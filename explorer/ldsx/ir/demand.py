@@ -81,7 +81,8 @@ class _Flow:
         return frozenset(_implied(last.operands[0], not edge) if is_a_choice else ())
 
     def needs(self, loaded: list[Variable]) -> dict[Variable, _Tests]:
-        """What holds wherever a value has an effect. One that has none is left out."""
+        """What holds wherever a value has an effect. It is left out if it has none, or if other
+        lanes may get it."""
         routes: dict[Variable | None, list[tuple[Variable, _Tests]]] = defaultdict(list)
         seen = set(todo := list(loaded))
         while todo:
@@ -101,6 +102,10 @@ class _Flow:
                 if common != found.get(variable):
                     found[variable] = common
                     changed.append(variable)
+        shared = [each for each in seen if any(map(_reads_idle_lanes, each.users))]
+        while shared:
+            if found.pop(variable := shared.pop(), None) is not None:
+                shared += (source for source, _ in routes[variable])
         return found
 
     def _uses(self, variable: Variable) -> Iterator[tuple[_Tests, Variable | None]]:
@@ -161,6 +166,10 @@ class _Flow:
         while block and block != first[0]:
             block = self.dominators[block]
         return block == first[0] and (block != second[0] or first[1] < second[1])
+
+
+def _reads_idle_lanes(instr: Instr) -> bool:
+    return instr.row.opcode == "shuffle" or instr.row.taint in ("lanes", "matrix")
 
 
 def _implied(flag: Variable, holds: bool, depth: int = _DEEPEST) -> Iterator[Test]:

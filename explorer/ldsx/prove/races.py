@@ -25,7 +25,7 @@ from ldsx.prove.running.uses import Use
 from ldsx.prove.skipped_waits import allow_for_skipped_waits
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Barrier, Footprint, WaveBarrier
+from ldsx.trace.events import Barrier, Footprint, joins_all_lanes
 from ldsx.trace.ordering import Flight, may_alias
 
 _MOST_PAIRS = 1 << 16
@@ -151,7 +151,7 @@ class Races:
         flights = {each.index: each for each in walked.ordering.flights if each.access in uses}
         under_way: dict[object, Flight] = {}
         for index, event in enumerate(walked.trace.events):
-            if isinstance(event, Barrier | WaveBarrier) and event in walked.contexts:
+            if joins_all_lanes(event) and event in walked.contexts:
                 guard, ended, *_ = walked.contexts[event]
                 if knowing(either(guard, ended), path.known) is path.table.true:
                     under_way = {
@@ -261,9 +261,10 @@ class Races:
                 and not (a.address.ones | b.address.ones) % a.width
                 and a.width.bit_count() == 1
             )
-            met = Meetings(
-                np.full(len(threads), threads[0]), threads, is_whole and x.buffer is y.buffer
-            )
+            # All write the same if the first thread of each agrees with every thread of the other.
+            first = np.full(len(threads), threads[0])
+            pairs = np.concatenate([first, threads]), np.concatenate([threads, first])
+            met = Meetings(*pairs, is_whole and x.buffer is y.buffer)
         are_aligned = met.are_aligned and x.part == y.part and (x.instr is y.instr or not x.part)
         return store_equal_values(
             self.analysis, (x.instr, met.these), (y.instr, met.those), when, are_aligned

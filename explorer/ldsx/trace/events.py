@@ -217,6 +217,16 @@ class WaveBarrier(_Event):
     """These threads meet the others of their own wave that are among them."""
 
     active: Mask | None
+    lanes: Lanes | None = None
+    """For each thread, a bit for each lane that it waits for, unless that is all."""
+    is_sure: bool = True
+    """Otherwise those lanes are unknown."""
+
+
+def joins_all_lanes(event: object) -> bool:
+    """Of the threads that reach it, within each wave."""
+    is_whole = isinstance(event, WaveBarrier) and event.is_sure and event.lanes is None
+    return is_whole or isinstance(event, Barrier)
 
 
 @record(eq=False, frozen=False)

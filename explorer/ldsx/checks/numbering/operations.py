@@ -38,7 +38,7 @@ from ldsx.ir.payloads import (
     Vote,
 )
 from ldsx.ir.rows import Opcode
-from ldsx.syntax.types import PRIVATE, Scalar, Type, Vector, element_of, width_of
+from ldsx.syntax.types import PRIVATE, WORKGROUP, Scalar, Type, Vector, element_of, width_of
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics import memories
 from ldsx.trace.semantics.layouts import bits_in, regrouped
@@ -258,7 +258,8 @@ class Operations:
 
     def _load(self, place: Place, instr: Instr, operands: Sequence[Value]) -> Value:
         how = instr.payload(MemoryAccess)
-        if how.atomic or how.space == PRIVATE or instr.row.kind not in ("load", None):
+        may_change = how.atomic or (how.volatile and how.space != WORKGROUP)
+        if may_change or how.space == PRIVATE or instr.row.kind not in ("load", None):
             return place.own()
         if operands and isinstance(table := operands[0], Slot) and not how.memref:
             if is_known(held := memories.load(self.machine, table, how.moved)):

@@ -100,7 +100,11 @@ def _is_barriers_own(flight: Flight) -> bool:
 def _likeness(moment: Flight | Barrier | WaveBarrier | Await) -> object:
     if isinstance(moment, Flight):
         return moment.access.instr, moment.access.footprint
-    return moment.active is None or moment.active.tobytes()
+    return tuple(each is None or each.tobytes() for each in (moment.active, _lanes_of(moment)))
+
+
+def _lanes_of(barrier: Barrier | WaveBarrier | Await) -> Lanes | None:
+    return barrier.lanes if isinstance(barrier, WaveBarrier) else None
 
 
 def _stretches(moments: list[_Moment]) -> Iterator[list[_Moment]]:
@@ -111,7 +115,7 @@ def _stretches(moments: list[_Moment]) -> Iterator[list[_Moment]]:
         if isinstance(moment[1], Flight):
             repeats[key := _likeness(moment[1])] += 1
             stretch += [moment] * (repeats[key] <= 2)
-        elif moment[1].active is None:
+        elif moment[1].active is None and _lanes_of(moment[1]) is None:
             yield stretch
             stretch, repeats = [], Counter()
         else:
@@ -125,15 +129,19 @@ class _Shadow:
     def __init__(self, cells: Cells, threads: int) -> None:
         self.cells = cells
         self.threads, self.steps = np.zeros((2, 3, cells.count), np.int32)
-        self.met = np.zeros(threads, np.int32)
-        """The step at which each thread last passed a barrier."""
+        self.met = np.zeros((threads, 32), np.int32)
+        """The step at which each thread last passed a barrier that waited for each lane."""
         self.flights: list[Flight | None] = [None]
 
     def scan(self, stretch: list[_Moment]) -> Iterator[Collision]:
         self.met[:] = len(self.flights)
         for _, moment in stretch:
             if not isinstance(moment, Flight):
-                self.met[moment.active] = len(self.flights)
+                waits = np.ones(self.met.shape, bool)
+                if (lanes := _lanes_of(moment)) is not None:
+                    waits = lanes[:, None] >> np.arange(32) & 1 != 0
+                waits &= True if moment.active is None else moment.active[:, None]
+                self.met[waits] = len(self.flights)
                 continue
             assert moment.access.footprint
             cells, threads, _ = self.cells.of(moment.access.footprint)
@@ -162,7 +170,7 @@ class _Shadow:
         hits = (others != threads) & (others >> 5 == threads >> 5)
         if not hits.any():
             return None
-        hits &= steps >= np.minimum(self.met[others], self.met[threads])
+        hits &= steps >= np.minimum(self.met[others, threads & 31], self.met[threads, others & 31])
         for step in np.unique(steps[hits]).tolist():
             earlier = self.flights[step]
             if not (earlier and earlier.access.footprint and _may_meet(earlier, later)):

@@ -13,7 +13,7 @@ from ldsx.checks.atomics import is_update
 from ldsx.checks.cells import Cells
 from ldsx.checks.taint.doubts import Doubts
 from ldsx.checks.taint.marks import elements_of, marks_by_bit, marks_in, marks_of, mixed, tainted
-from ldsx.checks.taint.padding import Padding, in_fields, is_only_stored
+from ldsx.checks.taint.padding import Padding, fields_of, in_fields, is_only_stored
 from ldsx.checks.taint.propagation import across_lanes, propagate
 from ldsx.ir import flows
 from ldsx.ir.dialects import library_row
@@ -22,15 +22,27 @@ from ldsx.ir.folding import constant_of
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import MemoryAccess, Structured
-from ldsx.syntax.types import PRIVATE, Array, Struct, Vector
+from ldsx.syntax.types import PRIVATE, Array, Struct, Vector, size_of
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.events import Access
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import resolve
-from ldsx.trace.values import LOADED, PERHAPS, SURELY, Int, Mask, Slot, Value, Vec, at_most
+from ldsx.trace.semantics.layouts import leaves
+from ldsx.trace.values import (
+    LOADED,
+    PERHAPS,
+    SURELY,
+    Aggregate,
+    Int,
+    Mask,
+    Slot,
+    Value,
+    Vec,
+    at_most,
+)
 
 _WIDEST_BY_BIT = 1024
-"""A copy of more bytes is tainted only if all of it is, which bounds the memory for marks."""
+"""A copy of more bytes has one mark for each thread, which bounds the memory for marks."""
 _WHOLE_RANGE = 0x7FFF0000
 """A buffer resource of so many bytes clips only the lanes that are sent far away on purpose."""
 
@@ -50,7 +62,8 @@ def follow(analysis: Analysis, cells: Cells, blanks: dict[Access, Mask]) -> Fate
     follower = _Follower(analysis, cells, blanks)
     every = frozenset(instr for body in analysis.kernel.with_data.bodies for instr in body.instrs)
     trace = analysis.retrace(every, observer=follower.observe)
-    return follower.fates._replace(are_final=follower.doubts.are_none(trace))
+    are_final = follower.doubts.are_none(trace) and not follower.padding.is_guessed
+    return follower.fates._replace(are_final=are_final)
 
 
 def _stored_value(instr: Instr, operands: Sequence[Value]) -> Value:
@@ -59,6 +72,25 @@ def _stored_value(instr: Instr, operands: Sequence[Value]) -> Value:
     if instr.row.kind == "atomic":
         return mixed(*(each for n, each in enumerate(operands) if n != instr.row.pointer))
     return LOADED if position is None or position >= len(operands) else operands[position]
+
+
+def _as_a_whole(bits: Lanes) -> Lanes:
+    """One mark for each thread. It is sure only where every bit has one."""
+    marks: Lanes = np.maximum(bits.min(0), at_most(bits.max(0), PERHAPS))
+    return marks
+
+
+def _in_fields(load: Instr, type: Struct | Array, bits: Lanes) -> Value:
+    """Only a value that is at once taken apart keeps its fields' marks apart."""
+    is_taken_apart = all(user.row.opcode == "extract_field" for user in load.results[0].users)
+    if not is_taken_apart or size_of(type) != len(bits) // 8:
+        return tainted(_as_a_whole(bits[fields_of(type, len(bits))]))
+    return Aggregate(
+        {
+            path: tainted(_as_a_whole(bits[8 * start : 8 * (start + (size_of(leaf) or 1))]))
+            for path, start, leaf in leaves(type)
+        }
+    )
 
 
 class _Follower:
@@ -168,7 +200,7 @@ class _Follower:
             count = part.footprint.width // self.cells.width
             marks = marks.reshape(-1, 8 * part.footprint.width)
             if part.footprint.width > _WIDEST_BY_BIT:
-                marks = marks.min(1, keepdims=True)
+                marks = _as_a_whole(marks.T)[:, None]
             runs.append(np.zeros((marks.shape[1], len(machine.threads)), np.int64))
             runs[-1][:, touch.threads[::count]] = marks.T
         if not any(run.any() for run in runs):
@@ -204,11 +236,13 @@ class _Follower:
         bits, type = self._read(machine, parts, is_only_stored(instr)), how.moved
         if bits is None:
             return None
+        if isinstance(type, Struct | Array):
+            return _in_fields(instr, type, bits)
         if not isinstance(type, Vector):
-            return tainted(bits.min(0) if isinstance(type, Struct | Array) else bits)
+            return tainted(bits)
         count = math.prod(type.shape)
         if not 0 < count <= MAX_VECTOR or len(bits) % count:
-            return tainted(bits.min(0))
+            return tainted(_as_a_whole(bits))
         made = Vec(type.shape, tuple(map(tainted, np.split(bits, count))))
         # A transposing load hands each lane's bytes to other lanes.
         return across_lanes(machine, [made]) if how.transposing else made

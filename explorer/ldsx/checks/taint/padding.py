@@ -17,12 +17,15 @@ class Padding:
     def __init__(self) -> None:
         self._reads: set[int] = set()
         """The numbers of the reads whose unwritten bits may be padding."""
+        self.is_guessed = False
+        """Bits were taken for padding where no declared type says that they are."""
 
     def read(self, access: Access, bits: Lanes, readers: Lanes, is_copied: bool) -> Lanes:
         """The marks that a read gives, by bit and thread. Copying padding is no use of it."""
         if _may_have_padding(access):
             partly = ~bits.all(0)
             if is_copied and _is_regular(bits[:, readers]):
+                self.is_guessed |= bool(bits[in_fields(access, len(bits))][:, partly].any())
                 bits[:, partly] = 0
             self._reads.update((np.unique(bits[:, partly]) % PERHAPS).tolist())
         return bits
@@ -43,7 +46,10 @@ class Padding:
 
 def in_fields(access: Access, count: int) -> Mask:
     """Which of the bits that an access reads are not known to be padding."""
-    type = _declared_element(access)
+    return fields_of(_declared_element(access), count)
+
+
+def fields_of(type: Type | None, count: int) -> Mask:
     if not isinstance(type, Struct) or size_of(type) != count // 8:
         return np.ones(count, bool)
     inside = np.zeros(count, bool)

@@ -29,7 +29,7 @@ from ldsx.prove.running.symbolic import Expression, term_of, value_of
 from ldsx.prove.running.uses import Context, Use
 from ldsx.prove.running.written import Written
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Access, Barrier, Control, Event, Footprint, WaveBarrier
+from ldsx.trace.events import Access, Barrier, Control, Event, Footprint, joins_all_lanes
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.addresses import touch
 from ldsx.trace.slicing import Slice
@@ -222,7 +222,7 @@ class SymbolicMachine(Machine):
                 self._add_use(event, event.footprint, context)
                 if not self.target.is_amd:
                     self._since_wave_barrier.add((event.instr, event.footprint))
-            elif isinstance(event, Barrier | WaveBarrier) and self.guard is self.table.true:
+            elif joins_all_lanes(event) and self.guard is self.table.true:
                 self._since_wave_barrier = set()
 
     def catch_up(self) -> Replay:

@@ -47,6 +47,10 @@ _MULTICAST = Unknown("a copy to other blocks of its cluster")
 _SMALLEST_BOX = 16
 _BARRIER_BYTES = 8
 _NAMED_BARRIER_BYTES = _MOST_NAMED = 16
+_WHOLE_WARP = (1 << 32) - 1
+_MAY_WRITE = steps.AsyncCopy, steps.TensorCopy, steps.Guarded
+_ALWAYS_ORDER = payloads.Wait, steps.Groups, steps.WarpBarrier, steps.ProxyFence, steps.Counted
+"""Their events cannot say that they may not have happened."""
 
 
 class Program:
@@ -69,7 +73,8 @@ class Program:
             try:
                 self._step(step)
             except UndecidedError as error:
-                is_copy = isinstance(step, steps.AsyncCopy | steps.TensorCopy | steps.Guarded)
+                own = step.step if isinstance(step, steps.Guarded) else step
+                is_copy = isinstance(step, _MAY_WRITE) and not isinstance(own, _ALWAYS_ORDER)
                 machine.record_opaque(self.instr, writes=is_copy, why=error.args[0])
                 if payload.kind:
                     machine.record(self.instr, payload.kind, None, None)
@@ -118,7 +123,7 @@ class Program:
             case steps.Groups(engine, left):
                 emit(events.Wait(instr, active, groups=constant(given.value(left)), engine=engine))
             case steps.WarpBarrier():
-                emit(events.WaveBarrier(instr, active))
+                emit(self._warp_barrier(given.value(step.lanes)))
             case steps.ProxyFence():
                 emit(events.ProxyFence(instr))
             case steps.Counted("lds"):
@@ -136,10 +141,21 @@ class Program:
             case _:
                 self._hand_off(step)
 
+    def _warp_barrier(self, lanes: Value) -> events.WaveBarrier:
+        machine = self.machine
+        if not isinstance(lanes, Int):
+            machine.trace.is_one_of_many = True
+            return events.WaveBarrier(self.instr, machine.active, is_sure=False)
+        bits = machine.per_thread(lanes.value) & _WHOLE_WARP
+        is_whole = (bits == _WHOLE_WARP).all()
+        return events.WaveBarrier(self.instr, machine.active, None if is_whole else bits)
+
     def _guarded(self, condition: Value, step: object) -> None:
         machine = self.machine
         if isinstance(condition, Int):
             active, control = machine.split(condition)[0], control_by(condition)
+        elif isinstance(step, _ALWAYS_ORDER):
+            raise UndecidedError(as_unknown(condition))
         else:
             active, control = machine.active, Control(doubt=as_unknown(condition))
         if not isinstance(active, bool):
