@@ -40,8 +40,8 @@ class Proof:
     """The accesses that are right for all values."""
     is_whole: bool = False
     """Every path was followed."""
-    is_ordered: bool = False
-    """Every access was also held against all others."""
+    only_bounds: bool = False
+    """A decided access may not have been held against the others."""
     is_one_run: bool = False
     """All values give the run that was checked."""
 
@@ -71,7 +71,7 @@ class Proof:
             replace(each, fact=OnlyBounded(each.fact.kind, each.fact.gap))
             for each in problems
             if isinstance(each.fact, Undecided) and each.fact.is_gap and not stands(each)
-            if not (self.is_ordered or each.place in self.settled or each.place in shown)
+            if self.only_bounds and each.place not in self.settled and each.place not in shown
             if each.fact.gap.cause not in ("sampled", "capped")  # a run has ordered those
         ]
         return [*filter(stands, problems), *unordered, *self.faults, *self.requirements]

@@ -82,8 +82,8 @@ class Attempt:
             return Proof(faults, doubts=doubts)
         settled = frozenset(analysis.sites.keys() - self._unsettled if is_whole else ())
         decided = frozenset(analysis.sites.keys() - self._undecided(settled))
-        is_ordered = is_whole and not self._stopped
-        return Proof(faults, [*self._required()], doubts, decided, settled, is_whole, is_ordered)
+        only_bounds = not is_whole or bool(self._stopped)
+        return Proof(faults, [*self._required()], doubts, decided, settled, is_whole, only_bounds)
 
     def _events(self) -> Iterator[Event]:
         return (event for walked in self.exploration.paths for event in walked.contexts)
