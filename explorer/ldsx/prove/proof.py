@@ -8,7 +8,7 @@ from ldsx.checks.proofs import (
     Proof,
 )
 from ldsx.prove.attempt import STEPS_AFTER_AN_ALARM, Attempt
-from ldsx.prove.expressions.solver import Solver
+from ldsx.prove.expressions.solver import STEPS_FOR_A_KERNEL, Solver
 from ldsx.prove.running.exploration import Exploration
 from ldsx.trace.analysis import Analysis
 
@@ -48,7 +48,7 @@ def _with_addresses(proof: Proof, last: Attempt) -> Proof:
     analysis, solver = last.analysis, last.exploration.solver
     if not any(site.gap for site in analysis.sites.values()):
         return proof
-    solver.allow(_STEPS_TO_TRY_AGAIN)
+    solver.allow(STEPS_FOR_A_KERNEL)
     exploration = Exploration(analysis, solver, keeps_order=False).run(_PATIENCES[0])
     if exploration.gave_up:
         return proof

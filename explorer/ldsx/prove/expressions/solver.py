@@ -41,7 +41,7 @@ class Solver:
     def __init__(self) -> None:
         self.steps, self.most_steps = 0, STEPS_FOR_A_KERNEL
         self.guessing = 0
-        """The steps of `may_hold` that saved no work."""
+        """The steps of hard questions to `may_hold` that saved no work."""
         self._encodings: dict[Terms, Encoding] = {}
 
     def allow(self, steps: int) -> None:
@@ -113,7 +113,7 @@ class Question:
             return not self.is_plainly_false
         token_in_force().check()
         holds = self._ask(self._premises, is_exact=False).holds
-        solver.guessing += (solver.steps - before) * (holds is not False)
+        solver.guessing += (solver.steps - before) * (self._is_hard and holds is not False)
         return holds is not False
 
     def _ask(self, conditions: list[Any], is_exact: bool = True) -> Answer:
