@@ -28,7 +28,10 @@ TRULY_RACY = {
     2: ("triton131_attention_gfx942",),
     4: ("triton117_attention_gfx950",),
     12: ("triton020_attention_gfx950",),
+    13: ("triton033_attention_gfx950",),
 }
+# Triton pads rows by 8 bytes, yet stores masked-off zeros as 16-byte vectors with `align 16`.
+TRULY_MISALIGNED = {13: ("triton087_masked_matmul_gfx1250",)}
 
 
 def produce(folder: Path, seed: int) -> None:
@@ -90,6 +93,8 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
             errors = {finding.code for finding in report.errors}
             errors -= {"missing-wait"} if "race" in expected else set()  # one cause gives both
             warnings = {f.code for f in report.findings if f.is_fault and f.severity == "warning"}
+            if path.stem in TRULY_MISALIGNED.get(seed, ()):
+                expected, errors, warnings = {"misaligned"}, errors | warnings, set()
             unproved = [each for each in report.kernels if each.verdict != "proved"]
             if not expected:
                 counts.update(correct=1, proved=not unproved, warned=bool(warnings))
