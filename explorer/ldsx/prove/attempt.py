@@ -23,10 +23,10 @@ from ldsx.checks.rules.transfers import check_transfers
 from ldsx.prove.alarms import Alarm, is_vague
 from ldsx.prove.expressions.algebra import compare
 from ldsx.prove.expressions.solver import UnansweredError
-from ldsx.prove.expressions.terms import GaveUpError
+from ldsx.prove.expressions.terms import GaveUpError, is_lost
 from ldsx.prove.extents import Extents
 from ldsx.prove.races import Races
-from ldsx.prove.requirements import Range, Requirements, Subject, is_lost
+from ldsx.prove.requirements import Range, Requirements, Subject
 from ldsx.prove.running.exploration import Exploration, Walked
 from ldsx.prove.running.paths import Forks, Path
 from ldsx.prove.unwritten import Unwritten

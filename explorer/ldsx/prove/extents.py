@@ -12,15 +12,8 @@ from ldsx.prove.alarms import Alarm
 from ldsx.prove.expressions.algebra import added, compare, masked
 from ldsx.prove.expressions.logic import both, either
 from ldsx.prove.expressions.solver import Question, UnansweredError
-from ldsx.prove.expressions.terms import GaveUpError, Term
-from ldsx.prove.requirements import (
-    Range,
-    Requirements,
-    Subject,
-    is_lost,
-    rests_on_unknowns,
-    subjects_in,
-)
+from ldsx.prove.expressions.terms import GaveUpError, Term, is_lost
+from ldsx.prove.requirements import Range, Requirements, Subject, rests_on_unknowns, subjects_in
 from ldsx.prove.running.exploration import Walked
 from ldsx.prove.running.uses import Use
 from ldsx.syntax.ops import Op

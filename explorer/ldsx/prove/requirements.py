@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ldsx.prove.expressions.algebra import COMPARISONS, compare
 from ldsx.prove.expressions.solver import Question, Solver, UnansweredError, in_thread
-from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term, subterms
+from ldsx.prove.expressions.terms import UNIFORM, Symbol, Term, is_lost, subterms
 from ldsx.prove.running.arguments import as_written
 from ldsx.prove.running.uses import Use
 from ldsx.syntax.ops import Op
@@ -124,11 +124,6 @@ class Requirements:
             compare("sgt", value, value.table.false) for values in own.values() for value in values
         ]
         return self.question([*sizes, *within(own, ranges)], self._assumed).can_hold()
-
-
-def is_lost(term: Term) -> bool:
-    """It rests on a value that ldsx does not trace back to the kernel's inputs."""
-    return any(each.symbol.kind in ("unknown", "shared") for each in term.symbols)
 
 
 def rests_on_unknowns(overrun: Question, use: Use) -> bool:

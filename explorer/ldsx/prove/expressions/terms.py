@@ -222,6 +222,11 @@ class Terms:
         return self.node("sum", terms, bits, span, weighting)
 
 
+def is_lost(term: Term) -> bool:
+    """It rests on a value that ldsx does not trace back to the kernel's inputs."""
+    return any(each.symbol.kind in ("unknown", "shared") for each in term.symbols)
+
+
 def subterms(*roots: Term) -> Iterator[Term]:
     """Each once, after its arguments."""
     seen: set[Term] = set()

@@ -14,6 +14,7 @@ from ldsx.prove.expressions.terms import (
     BY_THREAD,
     BY_WAVE,
     Source,
+    is_lost,
     subterms,
 )
 from ldsx.prove.running.machine import SymbolicMachine
@@ -133,7 +134,10 @@ def counted(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
     def symbolic(*operands: Value) -> Value:
         mask, base = (term_of(table, e) or machine.fresh("unknown", instr, 32) for e in operands)
         bits = apply("and", [mask, table.constant(lanes_below(instr, machine))], 32)
-        return value_of(apply("add", [apply("ctpop", [bits], 32), base], 32))
+        count = apply("ctpop", [bits], 32)
+        if is_lost(mask):  # such as a ballot, whose circuit would cost much and tell nothing
+            count = machine.fresh("unknown", instr, 32, BY_THREAD, (0, 32, -1))
+        return value_of(apply("add", [count, base], 32))
 
     return symbolic
 
