@@ -176,7 +176,11 @@ class GaveUp(Fact):
 class NotRuledOut(Fact):
     code, is_gap = "not-analysed", True
     fault: str
+    unset: str | None = None
+    """A register that it rests on, and that may not have been written."""
 
     def words(self) -> str:
-        fault = _FAULTS.get(self.fault, self.fault)
-        return f"not proved: ldsx could not rule out {fault}, and found no values that show it"
+        words = f"not proved: ldsx could not rule out {_FAULTS.get(self.fault, self.fault)}"
+        if self.unset:
+            return f"{words}, as {self.unset} may be used where nothing has set it"
+        return f"{words}, and found no values that show it"

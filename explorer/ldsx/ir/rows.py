@@ -20,7 +20,8 @@ Opcode = Literal[
     "swizzle", "assume_alignment", "dimension", "metadata", "aligned_pointer", "half_lowered",
     "fortran_component", "fortran_declare", "fortran_designate", "fortran_shape", "fortran_element",
     "access", "buffer_access", "copy", "structured", "direct_load", "barrier", "fence", "wait",
-    "mark", "schedule", "assembly", "engine", "unread", "machine_pointer", "issue", "lds_limit",
+    "mark", "schedule", "assembly", "engine", "unread", "unset", "machine_pointer", "issue",
+    "lds_limit",
     "if", "switch", "scope", "masked", "loop", "while", "parallel", "branch", "exit",
     "call", "launch", "assume", "nothing", "unknown",
 ]  # fmt: skip

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ldsx.ir.amdgcn.rows import Unset
 from ldsx.prove.expressions.terms import Term
 from ldsx.prove.running.paths import Path
+from ldsx.syntax.amdgcn.operands import register_name
 from ldsx.syntax.ops import Op
 
 HAZARDS = "race", "missing-wait", "unfenced-barrier"
@@ -24,6 +26,14 @@ class Alarm(NamedTuple):
     @property
     def is_vague(self) -> bool:
         return any(map(is_vague, self.addresses))
+
+    @property
+    def unset(self) -> str | None:
+        """In machine code, a register that it rests on and that nothing may have written."""
+        terms = (*self.addresses, *self.conditions)
+        sources = {each.symbol.source for term in terms for each in term.symbols}
+        found = (each.payload_if(Unset) for each in sources if each)
+        return min((register_name(each.register) for each in found if each), default=None)
 
 
 def is_vague(address: Term) -> bool:

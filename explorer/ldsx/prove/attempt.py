@@ -70,9 +70,9 @@ class Attempt:
             self._raise_alarms()
         except GaveUpError as error:
             self._stop(str(error))
-        for code, ops, *_ in self.alarms:
-            doubt = Problem(NotRuledOut(code), ops[0], likeness=code)
-            self.doubts.setdefault((code, ops[0]), doubt)
+        for alarm in self.alarms:
+            doubt = Problem(NotRuledOut(alarm.code, alarm.unset), alarm.ops[0], likeness=alarm.code)
+            self.doubts.setdefault((alarm.code, alarm.ops[0]), doubt)
         doubts = [*self.doubts.values()] or [*filter(None, [self._stopped])]
         faults = self.faults_in(analysis) if wants_witnesses else []
         if wants_witnesses and self.alarms and analysis.capped and is_whole and not faults:

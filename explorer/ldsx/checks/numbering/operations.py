@@ -69,6 +69,7 @@ class Operations:
         self._runs: dict[Instr, Run] = {}
         self._rules: dict[Opcode, Callable[[Place, Instr, Sequence[Value]], _Results | None]] = {
             "constant": self._constant,
+            "unset": lambda place, instr, operands: place.own(),
             "query": self._query,
             "identity": lambda place, instr, operands: list(operands),
             "select": self._select,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ldsx.checks.problems import Fact, Note, Problem
 from ldsx.checks.rules.coverage import Unfollowed
+from ldsx.checks.rules.unseen_registers import check_spare_lanes, check_unseen_uses
 from ldsx.hardware.counters import spell_wait
 from ldsx.syntax.amdgcn.operands import VGPR, register_name
 from ldsx.syntax.amdgcn.ops import InstructionOp
@@ -66,7 +67,10 @@ class TooManyUses(Unfollowed):
 def check_registers(analysis: Analysis) -> Iterator[Problem]:
     kernel = analysis.kernel
     for function in functions_of(kernel):
-        yield from _problems(InFlight(function, kernel.target))
+        yield from _problems(flow := InFlight(function, kernel.target))
+        yield from check_unseen_uses(flow)
+        if analysis.sites:
+            yield from check_spare_lanes(function, kernel)
 
 
 def _problems(flow: InFlight) -> Iterator[Problem]:

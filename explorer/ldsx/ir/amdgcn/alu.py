@@ -79,7 +79,9 @@ def _lanes_below(half: int) -> Function:
 
 def _permuted_bytes(a: Node, b: Node, selectors: Node) -> Node:
     if selectors.constant is None:
-        return a.graph.unread("a permutation of bytes that differs between threads")
+        return a.graph.unread(
+            "a permutation of bytes that differs between threads", inputs=(a, b, selectors)
+        )
     parts = []
     for byte in range(4):
         selector = selectors.ones >> 8 * byte & 255

@@ -8,11 +8,12 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ldsx.base.cancel import token_in_force
+from ldsx.ir.amdgcn.parts import indexed_among, indexed_registers
 from ldsx.ir.amdgcn.spills import Slots
 from ldsx.ir.dialects import library_row
 from ldsx.ir.dominators import immediate_dominators, reverse_postorder
-from ldsx.syntax.amdgcn.instructions import Instruction
-from ldsx.syntax.amdgcn.operands import AGPR, EXEC, REGISTERS, VCC, VGPR, Register
+from ldsx.syntax.amdgcn.instructions import IMPLIED_VCC, Instruction
+from ldsx.syntax.amdgcn.operands import AGPR, EXEC, REGISTERS, VCC, VGPR
 from ldsx.syntax.amdgcn.ops import FunctionOp, InstructionOp
 
 EXIT = -1
@@ -20,8 +21,7 @@ EVERYTHING = -1
 """The set of all registers and spill slots."""
 
 _DEEPEST_CALL, _MOST_INLINED = 16, 200_000
-_WIDEST_INDEXED = 32
-"""The most registers that the compiler indexes through M0."""
+_MOST_LISTED = 64
 _ALL_BUT_EXEC = EVERYTHING & ~(3 << EXEC)
 _CALLERS_OWN = (
     3 << EXEC
@@ -58,6 +58,8 @@ class Block:
         """What each instruction writes, as a set of registers and spill slots."""
         self.unfollowed: set[int] = set()
         """The instructions whose results cannot be told from their operands."""
+        self.indexed: dict[int, int] = {}
+        """For those whose registers M0 picks: all that it may pick."""
 
     @cached_property
     def is_header(self) -> bool:
@@ -114,7 +116,7 @@ class Block:
 
 @lru_cache(maxsize=1 << 12)
 def _members(bits: int) -> tuple[int, ...]:
-    if bits < 0 or bits.bit_count() > 2 * _WIDEST_INDEXED:
+    if bits < 0 or bits.bit_count() > _MOST_LISTED:
         return (EVERYTHING,)
     found = []
     while bits:
@@ -126,7 +128,7 @@ def _members(bits: int) -> tuple[int, ...]:
 class Blocks:
     """In reverse postorder. The first is empty, so that no branch leads to it."""
 
-    def __init__(self, kernel: FunctionOp, wave: int) -> None:
+    def __init__(self, kernel: FunctionOp, wave: int, generation: int) -> None:
         self.slots = Slots()
         found = _reachable(kernel)
         self.order = _in_order(found)
@@ -151,7 +153,8 @@ class Blocks:
         """By rank. A block from which no path ends is missing."""
         for block in self.order:
             token_in_force().check()
-            _note_writes(block, wave)
+            _note_writes(block, wave, generation)
+        _note_indexing(self.order)
         self.slots.add_writes([(b.ops, b.frame, b.writes) for b in self.order])
 
     def at(self, position: int) -> Block:
@@ -233,17 +236,16 @@ def _reachable(kernel: FunctionOp) -> list[Block]:
     return [entry, *blocks.values()]
 
 
-def _note_writes(block: Block, wave: int) -> None:
+def _note_writes(block: Block, wave: int, generation: int) -> None:
     block.writes = writes = [op.instruction.writes for op in block.ops]
-    indexing = False
     for index, op in enumerate(block.ops):
         instruction = op.instruction
         if not instruction.form.is_known:
             writes[index] = _ALL_BUT_EXEC
             block.unfollowed.add(index)
-        elif indexing or instruction.form.is_indexed:
-            indexing = _note_indexing(block, index, instruction, indexing)
-        elif wave == 64 and writes[index] >> VCC & 3 == 1 and instruction.name[:5] == "v_cmp":
+        elif generation < 10 and not instruction.destinations and instruction.name[:6] == "v_cmpx":
+            writes[index] |= 3 << VCC
+        elif wave == 64 and IMPLIED_VCC in instruction.operands[: instruction.destinations]:
             writes[index] |= 2 << VCC
         elif instruction.is_symbolic and _has_unread_destination(instruction):
             writes[index] = _ALL_BUT_EXEC
@@ -270,14 +272,16 @@ def _has_unread_destination(instruction: Instruction) -> bool:
     return any(isinstance(each, str) and each not in ("null", "off") for each in written)
 
 
-def _note_indexing(block: Block, index: int, instruction: Instruction, indexing: bool) -> bool:
-    """M0 picks the registers, which ldsx does not follow. Gives whether that goes on."""
-    name, first = instruction.name, (*instruction.operands, None)[0]
-    if name.startswith("s_set_gpr_idx"):
-        return name != "s_set_gpr_idx_off"
-    if (name[0] == "v" or not indexing) and isinstance(first, Register):
-        block.unfollowed.add(index)
-        if indexing or "movreld" in name or "movrelsd" in name:
-            end = min(first.first + _WIDEST_INDEXED, AGPR if first.first >= VGPR else VCC)
-            block.writes[index] |= (1 << max(0, end - first.first)) - 1 << first.first
-    return indexing
+def _note_indexing(order: list[Block]) -> None:
+    """M0 picks some instructions' registers, which ldsx does not follow."""
+    todo = [(b, False) for b in order if any(op.instruction.form.is_indexed for op in b.ops)]
+    seen = set(todo)
+    for block, is_on in todo:
+        indices, stays_on = indexed_among(block.ops, is_on)
+        for index in indices:
+            read, written = indexed_registers(block.ops[index].instruction)
+            block.unfollowed.add(index)
+            block.indexed[index] = read | written
+            block.writes[index] |= written
+        todo += (onward := {(each, True) for each in block.successors if stays_on} - seen)
+        seen |= onward

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ldsx.ir.amdgcn.crossing import under_dpp
 from ldsx.ir.amdgcn.floats import compare_floats
 from ldsx.ir.amdgcn.graph import Node
 from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
@@ -11,7 +12,7 @@ from ldsx.ir.amdgcn.opaque import opaque_result
 from ldsx.ir.amdgcn.sources import extended, source_word
 from ldsx.ir.amdgcn.steps import Step
 from ldsx.ir.payloads import Query
-from ldsx.syntax.amdgcn.operands import EXEC, SCC, Register
+from ldsx.syntax.amdgcn.operands import SCC, Register
 
 _COMPARISON = re.compile(r"[sv]_cmp[xk]?_(\w+)_([iuf])(16|32|64)")
 _FLOAT_PREDICATES = {"o": "ord", "u": "uno", "neq": "une", "nlg": "ueq", "lg": "one"}
@@ -20,12 +21,12 @@ _FLOAT_PREDICATES |= {"nlt": "uge", "nle": "ugt", "ngt": "ule", "nge": "ult"}
 
 def compared(step: Step, register: int) -> Node:
     instruction, masks = step.instruction, step.masks
-    holds = masks.where(_condition(step))
+    holds = masks.where(under_dpp(step, _condition(step), lambda: step.unknown(1)))
     if register == SCC:
         return masks.node(holds)
     first = instruction.operands[0] if instruction.destinations else None
     is_named = isinstance(first, Register) and first.first <= register < first.first + 2
-    half = register - (first.first if isinstance(first, Register) and is_named else EXEC)
+    half = register - first.first if isinstance(first, Register) and is_named else register & 1
     lanes: Mask = masks.both(holds, step.exec)
     return masks.word(lanes, half) if 32 * half < masks.wave else step.graph.number(0)
 

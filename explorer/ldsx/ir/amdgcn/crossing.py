@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from ldsx.ir.amdgcn.graph import Node
@@ -29,13 +30,11 @@ def result_of(step: Step, position: int, offset: int) -> Node | None:
     registers, graph, lane = step.registers, step.graph, step.masks.lane
     match name, operands:
         case "v_readfirstlane_b32", (_, source):
-            if (value := step.word(source)).uniform:
-                return value
-            if step.exec == ALL:
-                return graph.node("rocdl.readlane", Shuffle("first", 0), (value,), uniform=True)
-            return graph.node(
-                "rocdl.readlane", _FIRST_OF, (value, step.masks.node(step.exec)), uniform=True
-            )
+            first = _from_first(step, step.word(source))
+            if (is_busy := step.any_lane(step.exec)) == ALL:
+                return first
+            idle = registers.from_lane(step.word(source, care=ALL), graph.number(0))
+            return step.masks.select(is_busy, first, idle)
         case "v_readlane_b32", (_, Register() as source, int() as number):
             return registers.lane(source.first, number % step.masks.wave, step.block, step.index)
         case "v_readlane_b32", (_, source, number):
@@ -52,7 +51,9 @@ def result_of(step: Step, position: int, offset: int) -> Node | None:
             return moves.choose(
                 registers.from_lane(words[1 - position], lane ^ size), words[position]
             )
-        case "v_permlane64_b32", (_, source):
+        case "v_permlane64_b32", (old, source):
+            if step.masks.wave == 32:
+                return step.word(old)
             return registers.from_lane(step.word(source, care=ALL), lane ^ 32)
         case "v_permlane16_b32" | "v_permlanex16_b32", (_, source, low, high):
             selectors = (lane & 8).compare("eq", 0).choose(step.word(low), step.word(high))
@@ -77,7 +78,19 @@ def result_of(step: Step, position: int, offset: int) -> Node | None:
         case "ds_swizzle_b32", (_, source):
             if (wanted_lane := _swizzled(step)) is not None:
                 return _from_running(step, step.word(source), wanted_lane)
+        case _ if "swap" in name:
+            return step.unknown()
     return None
+
+
+def _from_first(step: Step, value: Node) -> Node:
+    graph = step.graph
+    if value.uniform:
+        return value
+    if step.exec == ALL:
+        return graph.node("rocdl.readlane", Shuffle("first", 0), (value,), uniform=True)
+    lanes = step.masks.node(step.exec)
+    return graph.node("rocdl.readlane", _FIRST_OF, (value, lanes), uniform=True)
 
 
 def _from_running(step: Step, value: Node, lane: Node, keeps_old: bool = False) -> Node:
@@ -169,8 +182,8 @@ def through_dpp(step: Step, value: Node) -> Node:
     return _has_source(step).compare("ne", 0).choose(moved, step.graph.number(0))
 
 
-def under_dpp(step: Step, result: Node, register: int) -> Node:
-    """A masked lane keeps its old value. So does one with no source, but for `bound_ctrl`."""
+def under_dpp(step: Step, result: Node, otherwise: Callable[[], Node]) -> Node:
+    """A masked lane gets no result. Nor does one with no source, but for `bound_ctrl`."""
     modifiers = step.instruction.modifiers
     if _ROUTES.isdisjoint(modifiers) or "dpp8" in modifiers:
         return result
@@ -179,4 +192,4 @@ def under_dpp(step: Step, result: Node, register: int) -> Node:
         writes = _dpp(step, writes, _OWN_LANE, masked=True)
     if writes.constant:
         return result
-    return writes.compare("ne", 0).choose(result, step.register(register))
+    return writes.compare("ne", 0).choose(result, otherwise())

@@ -14,11 +14,13 @@ from ldsx.ir.amdgcn.sources import with_rest
 from ldsx.ir.amdgcn.steps import Step
 from ldsx.ir.engines.amdgcn import steps_of
 from ldsx.ir.engines.steps import assemble
-from ldsx.ir.payloads import Atomic, Formula, Kind, MemoryAccess, OperandAt, Produces
+from ldsx.ir.payloads import Arithmetic, Atomic, Formula, Kind, MemoryAccess, OperandAt, Produces
 from ldsx.syntax.amdgcn.operands import M0, Operand, Register
 from ldsx.syntax.types import WORKGROUP, Pointer, Type, Vector
 
-_SIZE = re.compile(r"_(?:([us]?)(byte|short)|dword(?:x(\d+))?|([biu])(\d+))(?:_d16(?:_hi)?)?$")
+_SIZE = re.compile(
+    r"_(?:([us]?)(byte|short)|dword(?:x(\d+))?|([biu]|f(?=64))(\d+))(?:_d16(?:_hi)?)?$"
+)
 _ROWS: dict[Kind, str] = {"load": "llvm.load", "store": "llvm.store", "atomic": "llvm.atomicrmw"}
 _ABOUT_LDS = re.compile("waitcnt|lgkmcnt|dscnt")
 _OUTSIDE_ANY_LDS, _OFF = 1 << 20, 1 << 30
@@ -57,7 +59,9 @@ def unfollowed(step: Step, row: str = "amdgcn.unfollowed") -> list[Effect]:
 def lds_effects(step: Step) -> list[Effect]:
     """Of a `ds_` instruction. The access, if there is one, comes first."""
     instruction = step.instruction
-    if moves_between_lanes(instruction.name) or "gds" in instruction.modifiers:
+    if "gds" in instruction.modifiers:  # it may overtake an access of LDS, so it takes no turn
+        return []
+    if moves_between_lanes(instruction.name):
         return [Effect(effect_of(step, "amdgcn.issue", "lds"))]
     form, sources = lds_form(instruction.name), instruction.sources
     if "barrier_arrive" in instruction.name:
@@ -156,7 +160,9 @@ def stored_data(step: Step, data: tuple[Operand, ...], width: int) -> Node:
         return step.graph.unfollowed
     if width < 4:
         return (words[0] >> 16 * ("_hi" in step.instruction.name)).resized(8 * width)
-    words = words[: width // 4]
+    if len(words) > width // 4:  # an atomic with two operands
+        both = Arithmetic(step.instruction.name, words_type(width // 4))
+        return step.graph.node("amdgcn.opaque", both, tuple(words))
     if words[0].row == "vector.extract":
         whole = words[0].operands[0]
         is_as_wide = isinstance(whole.payload, MemoryAccess) and whole.payload.width == width

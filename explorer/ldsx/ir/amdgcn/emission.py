@@ -7,10 +7,10 @@ from itertools import count
 
 from ldsx.base.cancel import token_in_force
 from ldsx.ir.amdgcn.blocks import EXIT, Block, Blocks
-from ldsx.ir.amdgcn.graph import Node
+from ldsx.ir.amdgcn.graph import PHI, Node
+from ldsx.ir.amdgcn.launch import generation_of
 from ldsx.ir.amdgcn.lifting import Lifter
 from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
-from ldsx.ir.amdgcn.registers import PHI
 from ldsx.ir.amdgcn.rows import ROWS
 from ldsx.ir.amdgcn.votes import simpler_nodes
 from ldsx.ir.dialects import row_of_op
@@ -27,12 +27,16 @@ _MOST_NESTED, _MOST_GUESSES = 4, 8
 
 
 def lift(function: FunctionOp, chip: str, wave: int, with_data: bool, decoder: Decoder) -> Instr:
-    blocks, unsteady = Blocks(function, wave), set[Block]()
+    blocks = Blocks(function, wave, generation_of(chip))
+    unsteady, uncorrected = set[Block](), set[Op]()
     for guesses in count():
-        needs = _Needs(Lifter(function, blocks, chip, wave, with_data, unsteady))
-        if not (wrong := needs.lifter.registers.wrong_guesses()):
+        needs = _Needs(Lifter(function, blocks, chip, wave, with_data, unsteady, uncorrected))
+        if wrong := needs.lifter.registers.wrong_guesses():
+            unsteady |= wrong if guesses < _MOST_GUESSES else set(blocks.order)
+        elif estimates := needs.lifter.graph.wrong_estimates():
+            uncorrected |= estimates
+        else:
             break
-        unsteady |= wrong if guesses < _MOST_GUESSES else set(blocks.order)
     return _Emitter(function, needs, decoder).root
 
 

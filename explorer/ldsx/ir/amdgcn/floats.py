@@ -44,17 +44,16 @@ def _from_integer(value: Node, signed: bool) -> Node:
 
 
 def _to_integer(signed: bool) -> Function:
-    """It saturates. These are the floats nearest to the ends of each range."""
-    low, high = (0xCF000000, 0x4EFFFFFF) if signed else (0, 0x4F7FFFFF)
+    """It saturates, and a NaN gives 0. The floats are those nearest to the ends of each range."""
+    low, high, most = (0xCF000000, 0x4EFFFFFF, 0x7FFFFFFF) if signed else (0, 0x4F7FFFFF, -1)
 
     def convert(word: Node) -> Node:
-        graph = word.graph
-        word = float_function(
-            "minnum", float_function("maxnum", word, graph.number(low)), graph.number(high)
-        )
-        return graph.node(
-            "llvm.fptosi", Conversion(_F32, integer_type(32), signed), (_as_float(word),)
-        )
+        number = word.graph.number
+        held = float_function("minnum", float_function("maxnum", word, number(low)), number(high))
+        conversion = Conversion(_F32, integer_type(32), signed)
+        inside = word.graph.node("llvm.fptosi", conversion, (_as_float(held),))
+        outside = compare_floats("ogt", word, number(high)).choose(number(most), number(0))
+        return compare_floats("ole", word, number(high)).choose(inside, outside)
 
     return convert
 
@@ -79,7 +78,8 @@ def high_product(a: Node, b: Node) -> Node:
     """LLVM divides by multiplying with a reciprocal, and then puts the estimate right. With the
     true quotient in its place, those steps fall away, and a proof sees a division."""
     for dividend, reciprocal in ((a, b), (b, a)):
-        if divisor := _inverted_by(reciprocal):
+        if (divisor := _inverted_by(reciprocal)) and a.graph.op not in a.graph.uncorrected:
+            a.graph.estimates[a.graph.op] = dividend.apply("urem", divisor)
             return dividend.apply("udiv", divisor)
     return a.apply("umulhi", b)
 
@@ -87,7 +87,7 @@ def high_product(a: Node, b: Node) -> Node:
 def _inverted_by(value: Node) -> Node | None:
     """The `y` of which it is `2**32 / y`: a float's guess `z`, plus `umulhi(z, -y * z)`."""
     for guess, step in permutations(value.operands) if value.function == "add" else ():
-        if guess.row == "llvm.fptosi" and step.function == "umulhi" and guess in step.operands:
+        if step.function == "umulhi" and guess in step.operands:
             product = step.operands[step.operands[0] is guess]
             if product.function == "mul" and guess in product.operands:
                 negated = product.operands[product.operands[0] is guess]

@@ -5,14 +5,20 @@ A node belongs where its last operand does, so what no trip of a loop changes li
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 from itertools import permutations
 
+from ldsx.ir.amdgcn.rows import Unset
 from ldsx.ir.integers import FUNCTIONS, PREDICATES, wrap
 from ldsx.ir.payloads import Arithmetic, Constant, Conversion, Position, Produces
+from ldsx.syntax.amdgcn.operands import VGPR
 from ldsx.syntax.ops import Op
 from ldsx.syntax.types import Scalar, Vector
 
+PHI = "phi"
+"""The row of a node whose operands come from its block's predecessors, in their order."""
 WORD_ONES = (1 << 32) - 1
 _COMMUTING = frozenset("add mul and or xor smin smax umin umax smulhi umulhi".split())
 _ROW_NAMES = {name: f"llvm.{name}" for name in "add sub mul and or xor shl lshr ashr".split()}
@@ -129,9 +135,15 @@ class Node:
 
 
 class Graph:
-    def __init__(self, op: Op) -> None:
+    def __init__(self, op: Op, uncorrected: set[Op]) -> None:
+        """The `uncorrected` instructions estimate a quotient that nothing puts right."""
+        self.uncorrected = uncorrected
         self.op = op
         """The instruction that is being lifted."""
+        self.estimates: dict[Op, Node] = {}
+        """The remainder of each division whose estimate was taken for the quotient."""
+        self._corrections: dict[Node, set[Op]] = defaultdict(set)
+        """The instructions that hold a remainder against its divisor."""
         self._nodes: dict[object, Node] = {}
         self.undefined = self.node("llvm.mlir.undef", None, (), 32)
         self.unfollowed = self.unread("data that ldsx does not follow")
@@ -161,13 +173,32 @@ class Graph:
             found.constant, found.ones = value, value & found.ones
         return found
 
-    def unread(self, reason: str, bits: int = 32, uniform: bool = False) -> Node:
-        """A value of which nothing is known. `reason` is a noun phrase."""
-        node = Node(self, "amdgcn.unread", reason, (), bits)
+    def unread(
+        self, reason: str, bits: int = 32, uniform: bool = False, inputs: Iterable[Node] = ()
+    ) -> Node:
+        """A value of which nothing is known but its inputs. `reason` is a noun phrase."""
+        inputs = tuple(each for each in inputs if each.operands or each.row == PHI)
+        node = Node(self, "amdgcn.unread", reason, inputs, bits)
         node.uniform = uniform
         return node
 
+    def unset(self, register: int, is_zero: bool = False) -> Node:
+        """What a register holds before anything has written it."""
+        return self.node("amdgcn.unset", Unset(register, is_zero), uniform=register < VGPR)
+
+    def as_bits(self, word: Node) -> Node:
+        """A word to compute with, although it may be unset."""
+        unset = word.payload
+        return self.unset(unset.register, True) if isinstance(unset, Unset) else word
+
+    def wrong_estimates(self) -> set[Op]:
+        """An estimate may be 2 short, so it takes two corrections."""
+        return {op for op, rest in self.estimates.items() if len(self._corrections[rest]) < 2}
+
     def integer(self, function: str, *operands: Node) -> Node:
+        if function == "umin" and (rest := _remainder_among(*operands)):
+            self._corrections[rest].add(self.op)
+            return rest
         if (found := self._nodes.get((function, operands))) is None:
             found = self._nodes[function, operands] = self._integer(function, operands)
         return found
@@ -251,6 +282,7 @@ class Graph:
         for rest, divisor, holds, fails in ((a, b, "ult", "uge"), (b, a, "ugt", "ule")):
             if predicate in (holds, fails) and rest.function == "urem":
                 if rest.operands[1] is divisor:
+                    self._corrections[rest].add(self.op)
                     return self.number(predicate == holds, 1)
         return self.node("llvm.icmp", Arithmetic(predicate, integer_type(a.bits)), (a, b), 1)
 
@@ -294,6 +326,14 @@ def _put_together(function: str, a: Node, b: Node) -> Node | None:
         signs = [(p ^ q).ashr(x.bits - 1) for p, q in pairs]
         signs += (p.ashr(x.bits - 1) ^ q.ashr(x.bits - 1) for p, q in pairs)
     return x.apply(f"s{unsigned.function[1:]}", y) if b in signs else None
+
+
+def _remainder_among(a: Node, b: Node) -> Node | None:
+    """If the other is that remainder less its divisor."""
+    for rest, less in ((a, b), (b, a)):
+        if (rest.function, less.function) == ("urem", "sub"):
+            return rest if less.operands == (rest, rest.operands[1]) else None
+    return None
 
 
 def _is_negative_of(value: Node, other: Node) -> bool:

@@ -9,7 +9,8 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from ldsx.ir.amdgcn.graph import Graph, Node, integer_type
+from ldsx.ir.amdgcn.graph import Node, integer_type
+from ldsx.ir.amdgcn.masks import Masks
 from ldsx.ir.payloads import Constant, Produces, Query
 from ldsx.syntax.amdgcn.metadata import Descriptor
 from ldsx.syntax.amdgcn.operands import EXEC, M0, REGISTERS, SCC, TTMP, VGPR, register_name
@@ -66,8 +67,9 @@ def wave_of(descriptor: Descriptor) -> int | None:
 
 
 class Launch:
-    def __init__(self, graph: Graph, descriptor: Descriptor, chip: str) -> None:
-        self.graph, self.descriptor, self.chip = graph, descriptor, chip
+    def __init__(self, masks: Masks, descriptor: Descriptor, chip: str) -> None:
+        self.graph = graph = masks.graph
+        self._masks, self.descriptor, self.chip = masks, descriptor, chip
         self.generation = generation_of(chip)
         self.arguments = arguments_of(descriptor)
         self.aperture = graph.node("llvm.mlir.constant", Constant(integer_type(32), (APERTURE,)))
@@ -97,9 +99,8 @@ class Launch:
         first = descriptor.number("user_sgpr_kernarg_preload_offset") or 0
         count = min(32, descriptor.number("user_sgpr_kernarg_preload_length") or 0)
         found += (self._argument_word(4 * (first + n)) for n in range(count))
-        found += [self.graph.undefined] * (
-            min(32, descriptor.number("user_sgpr_count") or 0) - len(found)
-        )
+        user_count = min(32, descriptor.number("user_sgpr_count") or 0)
+        found += map(self.graph.unset, range(len(found), user_count))
         for axis in range(3) if self.generation < 12 else ():
             if self._is_enabled(f"system_sgpr_workgroup_id_{'xyz'[axis]}", not axis):
                 found.append(self.query("block_id", axis))
@@ -111,7 +112,7 @@ class Launch:
     def register(self, number: int) -> Node:
         graph = self.graph
         if number & ~1 == EXEC:
-            return graph.number(-1)
+            return self._masks.launched(number - EXEC)
         if VGPR <= number < VGPR + 3 and (id := self._thread_ids(number - VGPR)):
             return id
         if self.generation >= 12 and (id := self._architected(number - TTMP)):
@@ -121,7 +122,7 @@ class Launch:
         if number >= REGISTERS:
             return graph.unread("a value loaded from memory")
         if number >= VGPR or ((number < TTMP or number == M0) and self.descriptor.directives):
-            return graph.undefined
+            return graph.unset(number)
         reason = f"what {register_name(number)} holds at the start"
         reason += "" if self.descriptor.directives else ", which only a kernel descriptor tells"
         return graph.unread(reason, 1 if number == SCC else 32, uniform=True)

@@ -12,31 +12,46 @@ from ldsx.base.faults import SLIPS
 from ldsx.ir.amdgcn import effects, library, memory
 from ldsx.ir.amdgcn.blocks import Block, Blocks, calls_library
 from ldsx.ir.amdgcn.effects import Effect
-from ldsx.ir.amdgcn.graph import Graph, Node
+from ldsx.ir.amdgcn.graph import PHI, Graph, Node
 from ldsx.ir.amdgcn.launch import Launch
 from ldsx.ir.amdgcn.masks import Mask, Masks
 from ldsx.ir.amdgcn.memory import outside_form
-from ldsx.ir.amdgcn.registers import PHI, Registers
+from ldsx.ir.amdgcn.registers import Registers
 from ldsx.ir.amdgcn.results import result_of
 from ldsx.ir.amdgcn.steps import IN_PROGRAM, Step
 from ldsx.ir.form import UnreadableError
+from ldsx.syntax.amdgcn.instructions import Instruction
 from ldsx.syntax.amdgcn.operands import EXEC, SCC, VCC
 from ldsx.syntax.amdgcn.ops import FunctionOp
+from ldsx.syntax.ops import Op
 
 _FAILURES: tuple[type[Exception], ...] = (UnreadableError, *SLIPS)
-_Role = Literal["lds", "copy", "flat", "outside", "orders"]
+_UNFOLLOWED = ("ds_param", "ds_direct", "lds_", "v_interp_p1_f32", "v_interp_mov", "s_setvskip")
+"""These read LDS with no address, or make a wave skip instructions."""
+_Role = Literal["lds", "copy", "flat", "outside", "orders", "unfollowed"]
 
 
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> _Role | None:
     """What an instruction has to do with LDS or with the order of waves, by its name."""
+    if name.startswith(_UNFOLLOWED):
+        return "unfollowed"
     if name.startswith("ds_"):
-        return None if name.startswith(("ds_nop", "ds_param", "ds_direct")) else "lds"
+        return None if name == "ds_nop" else "lds"
     if name.startswith(("s_barrier", "s_wait", "tensor_")):
         return None if name.startswith(("s_wait_alu", "s_waitcnt_depctr")) else "orders"
     if form := outside_form(name):
         return "copy" if "_lds" in name else "flat" if form.family == "flat" else "outside"
     return None
+
+
+def _is_foreign(instruction: Instruction) -> bool:
+    """It may be a macro, or one of its operands is a word of LDS."""
+    if instruction.is_symbolic and not {"lds_direct", "src_lds_direct"}.isdisjoint(
+        instruction.operands
+    ):
+        return True
+    return not instruction.form.is_known
 
 
 def _effects_of(step: Step) -> list[Effect]:
@@ -60,11 +75,12 @@ class Lifter:
         wave: int,
         with_data: bool,
         unsteady: set[Block],
+        uncorrected: set[Op],
     ) -> None:
         self.blocks, self.with_data = blocks, with_data
-        self.graph = Graph(function)
+        self.graph = Graph(function, uncorrected)
         self.masks = Masks(self.graph, wave)
-        self.launch = Launch(self.graph, function.descriptor, chip)
+        self.launch = Launch(self.masks, function.descriptor, chip)
         self.registers = Registers(
             blocks, self.masks, self.launch.register, self._written, unsteady
         )
@@ -108,7 +124,7 @@ class Lifter:
         is_counted = self.has_direct_loads or self.with_data
         for index, op in enumerate(block.ops):
             role = role_of(op.instruction.name)
-            if (role and (is_counted or role != "outside")) or not op.instruction.form.is_known:
+            if (role and (is_counted or role != "outside")) or _is_foreign(op.instruction):
                 found += self.registers.settled(partial(self._effects_at, block, index))
         if block.is_lost:
             found += effects.unfollowed(Step(self, block, len(block.ops) - 1))
@@ -136,7 +152,7 @@ class Lifter:
             value = None
         self.graph.op = outer
         bits = 1 if register == SCC else 32
-        return value if value and value.bits == bits else step.unknown(bits)
+        return value if value and value.bits == bits else step.unknown(bits, register)
 
     def _result(self, step: Step, register: int) -> Node:
         name = step.instruction.name

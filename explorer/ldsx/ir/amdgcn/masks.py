@@ -189,14 +189,19 @@ class Masks:
 
     def word(self, mask: Mask, half: int = 0) -> Node:
         """What a scalar register holds of it: a bit for each of 32 lanes."""
-        graph, votes = self.graph, self.node(mask)
-        if votes.uniform:
-            word = self.select(mask, graph.number(-1), graph.number(0))
-        else:
-            vote = Vote("ballot", integer_type(self.wave))
-            ballot = graph.node("rocdl.ballot", vote, (votes,), self.wave, uniform=True)
-            word = ballot.half(half) if self.wave == 64 else ballot
-            word.lanes = mask, half
+        if self.node(mask).uniform:
+            return self.select(mask, self.launched(half), self.graph.number(0))
+        return self._ballot(mask, half)
+
+    def launched(self, half: int) -> Node:
+        """EXEC at the start. A block's last wave may be a partial one."""
+        return self._ballot(ALL, half) if 32 * half < self.wave else self.graph.number(0)
+
+    def _ballot(self, mask: Mask, half: int) -> Node:
+        vote = Vote("ballot", integer_type(self.wave))
+        ballot = self.graph.node("rocdl.ballot", vote, (self.node(mask),), self.wave, uniform=True)
+        word = ballot.half(half) if self.wave == 64 else ballot
+        word.lanes = mask, half
         return word
 
     def any_lane(self, mask: Mask, filled: Mask = ALL) -> Mask:

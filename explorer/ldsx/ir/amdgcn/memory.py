@@ -31,6 +31,7 @@ from ldsx.syntax.types import GLOBAL, PRIVATE
 
 _KINDS: dict[str, Kind] = {"load": "load", "store": "store", "atomic": "atomic"}
 _OUTSIDE = re.compile(r"(s_buffer|s|t?buffer|global|flat|scratch|image|cluster)_([a-z0-9]+)")
+_WIDE_SCOPES = ("SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS")
 _WIDEST_RANGE = 0x7FFF0000
 """Kernels send a lane past this offset to turn it off."""
 
@@ -123,7 +124,8 @@ def outside_word(step: Step, form: Outside, register: int, loads: dict[int, Node
     if spill := _spill(step, form):
         if register in spill.slots:
             return step.word(spill.data, spill.slots.index(register))
-        return step.register(spill.slots[register - spill.data.first])
+        if form.kind == "load":
+            return step.register(spill.slots[register - spill.data.first])
     if not isinstance(destination, Register) or not destination.bits >> register & 1:
         return step.graph.unread("a value loaded from memory")
     address = _address(step, form, _addressing(step, form)[0])
@@ -136,12 +138,19 @@ def outside_word(step: Step, form: Outside, register: int, loads: dict[int, Node
         space = PRIVATE if _is_private(step, form) else GLOBAL
         row = "llvm.load" if form.kind == "load" else "amdgcn.returned"
         access, pointer = (
-            MemoryAccess(moved_type(size), size, space),
+            MemoryAccess(moved_type(size), size, space, volatile=_sees_other_writers(step, space)),
             pointer_into(step, space, address),
         )
         loads[step.position] = effect_of(step, row, access, pointer, bits=min(32, 8 * size))
         loads[step.position].uniform = form.family in ("s", "s_buffer")
     return loaded_word(step, register, loads[step.position])
+
+
+def _sees_other_writers(step: Step, space: int) -> bool:
+    """It passes the nearest cache by, as an atomic or volatile load does."""
+    modifiers = step.instruction.modifiers
+    is_coherent = "glc" in modifiers or "sc1" in modifiers or modifiers.get("scope") in _WIDE_SCOPES
+    return space == GLOBAL and is_coherent
 
 
 def _addressing(step: Step, form: Outside) -> tuple[tuple[Operand, ...], tuple[Operand, ...]]:
@@ -162,11 +171,12 @@ def _address(step: Step, form: Outside, parts: tuple[Operand, ...]) -> Node:
     """64 bits. For a buffer, they stand for all that chooses the bytes."""
     modifiers, graph = step.instruction.modifiers, step.graph
     scale = form.size if "scale_offset" in modifiers else 1
-    total = graph.number(0, 64)
+    total = (step.masks.lane * (4 * ("addtid" in step.instruction.name))).resized(64)
     for each in (*parts, modifiers.get("offset", 0)):
         count = each.count if isinstance(each, Register) else 2
         if (isinstance(each, Register) and each.is_vector and "idxen" in modifiers) or count > 4:
-            return graph.unread("an address that ldsx does not follow", 64)
+            inputs = (w for part in parts for w in step.words(part) if step.context.with_data)
+            return graph.unread("an address that ldsx does not follow", 64, inputs=inputs)
         if count == 4:
             total += step.word(each).below(step.word(each, 1) & 0xFFFF)
         else:

@@ -13,7 +13,7 @@ from ldsx.syntax.types import Scalar, Vector
 
 _MATRIX = re.compile(r"v_(mfma|wmma)_(?:scale\d*_)?([a-z]+)(\d+)_(\d+)x(\d+)x")
 _NOT_A_FUNCTION = re.compile(r"s_(?:get|mem|sendmsg|barrier|alloc|swappc|call)|v_(?:prng|interp)")
-_CROSSES_LANES = re.compile("mma|mfma|lane")
+_CROSSES_LANES = re.compile("mma|mfma|lane|permute|swizzle")
 _MORE_THAN_A_HALF = re.compile("pk|pack|mfma|wmma|dot|mix")
 
 
@@ -36,6 +36,7 @@ def opaque_result(step: Step, destination: Register | None, offset: int = 0) -> 
         product = _matrix_product(step, matrix, count)
         whole = graph.node("amdgcn.matrix", product, sources, uniform=False, name=function)
     elif _CROSSES_LANES.search(name):
+        sources += (step.masks.node(step.exec).resized(32),)
         whole = graph.node("amdgcn.across_lanes", None, sources, bits, False, function)
     else:
         whole = graph.node("amdgcn.opaque", Arithmetic(function, words_type(count)), sources, bits)

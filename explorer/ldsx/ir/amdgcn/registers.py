@@ -12,15 +12,13 @@ from typing import Any, TypeVar
 
 from ldsx.base.cancel import token_in_force
 from ldsx.ir.amdgcn.blocks import Block, Blocks
-from ldsx.ir.amdgcn.graph import Graph, Node
+from ldsx.ir.amdgcn.graph import PHI, Graph, Node
 from ldsx.ir.amdgcn.masks import ALL, NONE, Mask, Masks
 from ldsx.ir.payloads import OperandAt, Shuffle
 from ldsx.syntax.amdgcn.operands import EXEC, SCC, VGPR, Register
 
 T = TypeVar("T")
 
-PHI = "phi"
-"""The row of a node whose operands come from its block's predecessors, in their order."""
 _DEEPEST = 40
 _MOST_PHIS = 8
 """For one register at one block, each right in other lanes. A loop can ask for ever new lanes."""
@@ -253,7 +251,7 @@ class Registers:
         block, register = self._phi_places.get(word, (None, 0))
         if block and register % self._halves == half:
             return self._once(self._mask_on_entry, register - half, block)
-        return masks.where((word >> masks.lane & 1).compare("ne", 0))
+        return masks.where((self.graph.as_bits(word) >> masks.lane & 1).compare("ne", 0))
 
     def _mask_on_entry(self, first: int, block: Block) -> Mask:
         """The lanes that ran on the way here are kept apart: the others often hold leftovers."""

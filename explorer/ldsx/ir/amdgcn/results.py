@@ -13,7 +13,8 @@ from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
 from ldsx.ir.amdgcn.opaque import has_half_result, opaque_result
 from ldsx.ir.amdgcn.sources import PLAIN_MODIFIERS, extended, source_word, source_words, with_rest
 from ldsx.ir.amdgcn.steps import Step
-from ldsx.syntax.amdgcn.operands import EXEC, SCC, Register
+from ldsx.syntax.amdgcn.instructions import IMPLIED_VCC
+from ldsx.syntax.amdgcn.operands import EXEC, SCC, VCC, Register
 
 _SAVES_EXEC = re.compile(r"s_(\w+)_(save|wr)exec_(b\d+)")
 _SETS_SCC_IF_NOT_ZERO = re.compile(r"s_(?:and|or|x|n|lshl_|lshr|ashr|bfe|abs|bcnt|wqm|quadmask)")
@@ -34,7 +35,8 @@ def result_of(step: Step, register: int) -> Node:
     if register == SCC:
         return _condition_code(step)
     for position, operand in enumerate(instruction.operands[: instruction.destinations]):
-        if isinstance(operand, Register) and operand.bits >> register & 1:
+        is_implied = operand is IMPLIED_VCC and register == VCC + 1
+        if isinstance(operand, Register) and (operand.bits >> register & 1 or is_implied):
             offset = register - operand.first
             if moved := crossing.result_of(step, position, offset):
                 return moved
@@ -42,7 +44,8 @@ def result_of(step: Step, register: int) -> Node:
                 return _carry_out(step, offset)
             if _is_mask_logic(step, operand):
                 return step.masks.word(_as_mask(step, operand), offset)
-            return crossing.under_dpp(step, _computed(step, operand, offset), register)
+            result = _computed(step, operand, offset)
+            return crossing.under_dpp(step, result, lambda: step.register(register))
     return step.unknown()
 
 

@@ -13,8 +13,20 @@ class Pointing(NamedTuple):
     """Some lanes are sent far outside LDS, to turn them off."""
 
 
+class Unset(NamedTuple):
+    """A register that nothing has written. A proof lets it hold anything.
+
+    A single run takes whatever the other side of a choice has, or with `is_zero` 0. Both are values
+    that it can hold, and compilers leave registers unset wherever their bits do not matter.
+    """
+
+    register: int
+    is_zero: bool
+
+
 ROWS = (
     Row("amdgcn.unread", "unread", effect="unknown"),
+    Row("amdgcn.unset", "unset"),
     Row("amdgcn.argument", "unread"),
     Row("amdgcn.pointer", "machine_pointer", effect="alias", taint="elementwise"),
     Row("amdgcn.issue", "issue", effect="orders", taint="dropped"),

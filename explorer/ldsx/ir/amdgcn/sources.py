@@ -57,4 +57,4 @@ def extended(value: Node, key: str) -> Node:
 def with_rest(step: Step, register: int, value: Node, field: int) -> Node:
     """The bits of a field, and the register's old ones around them."""
     old = step.register(register)
-    return value if old is step.graph.undefined else old & ~field | value
+    return value if old is step.graph.undefined else step.graph.as_bits(old) & ~field | value

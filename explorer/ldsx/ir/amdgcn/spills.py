@@ -38,6 +38,7 @@ class Slots:
         self._numbers: dict[tuple[object, ...], int] = {}
         self._spaces: dict[int | None, int] = {}
         """The set of slots behind each buffer resource, by its first register."""
+        self._by_base: dict[object, int] = {}
         self.spills: dict[tuple[InstructionOp, object], Spill] = {}
         """By instruction and call frame."""
         self._used_elsewhere: set[int | None] = set()
@@ -79,6 +80,20 @@ class Slots:
                     elsewhere += ((writes, index, space) for space in (None, 0))
         for writes, index, space in elsewhere:  # such a store may land on any of them
             writes[index] |= self._spaces.get(space, 0)
+        for _, frame, writes in blocks:
+            self._add_aliases(frame, writes)
+
+    def _add_aliases(self, frame: object, writes: list[int]) -> None:
+        """A slot behind a stack pointer is another once that moves, and may be a fixed one."""
+        behind = {each: self._by_base.get((frame, each), 0) for each in _STACK_POINTERS}
+        if not (floating := sum(behind.values())):
+            return
+        fixed = 0 if frame else sum(v for k, v in self._by_base.items() if isinstance(k, int))
+        self._used_elsewhere.update(self._spaces if fixed else ())
+        for index, written in enumerate(writes):
+            moved = sum(slots for pointer, slots in behind.items() if written >> pointer & 1)
+            writes[index] |= moved | fixed * bool(written & floating)
+            writes[index] |= floating * bool(written & fixed)
 
     def _spill(
         self,
@@ -102,6 +117,7 @@ class Slots:
         keys = [(space, base, offset + 4 * word) for word in range(data.count)]
         slots = tuple(self._numbers.setdefault(k, REGISTERS + len(self._numbers)) for k in keys)
         self._spaces[space] = self._spaces.get(space, 0) | sum(1 << slot for slot in slots)
+        self._by_base[base] = self._by_base.get(base, 0) | sum(1 << slot for slot in slots)
         return Spill(data, slots, resource), space
 
 

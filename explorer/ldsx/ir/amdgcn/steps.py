@@ -8,10 +8,11 @@ from contextlib import suppress
 from typing import Protocol
 
 from ldsx.ir.amdgcn.blocks import Block
-from ldsx.ir.amdgcn.graph import Node
+from ldsx.ir.amdgcn.graph import WORD_ONES, Node
 from ldsx.ir.amdgcn.launch import Launch
 from ldsx.ir.amdgcn.masks import ALL, Mask
 from ldsx.ir.amdgcn.registers import Registers
+from ldsx.ir.integers import wrap
 from ldsx.syntax.amdgcn.instructions import Instruction
 from ldsx.syntax.amdgcn.operands import EXEC, SCC, VCC, Operand, Register
 
@@ -19,6 +20,7 @@ IN_PROGRAM = "where the program is loaded"
 """What the program counter and the distances to symbols depend on."""
 
 _RELATIVE = re.compile("@(?:gotpc)?rel")
+_OF_64_BITS = re.compile(r"[sv]_(?!\w*(?:load|store|atomic))\w*_([biu])64\w*")
 _SIGN = 1 << 31
 _PARTS = {f"BYTE_{n}": (8 * n, 8) for n in range(4)} | {"WORD_0": (0, 16), "WORD_1": (16, 16)}
 
@@ -78,11 +80,20 @@ class Step:
                 value = value ^ sign if "neg" in operand.modifier else value
             return value
         if isinstance(operand, int):
-            return graph.number(operand >> 32 * offset)
+            return graph.number(self._literal(operand) >> 32 * offset)
         if isinstance(operand, float):
             with suppress(OverflowError):
                 return graph.number(_float_bits(operand, self.instruction.name) >> 32 * offset)
         return self._named(str(operand), offset)
+
+    def _literal(self, number: int) -> int:
+        """Before gfx1250 one has 32 bits, and the instruction's type says how they are extended."""
+        found = _OF_64_BITS.fullmatch(self.instruction.name) if not -16 <= number <= 64 else None
+        if not found or self.context.launch.chip.startswith("gfx125"):
+            return number
+        if -16 <= wrap(number, 64) <= 64:
+            return number
+        return int(wrap(number, 32)) if found[1] == "i" else number & WORD_ONES
 
     def _named(self, name: str, offset: int) -> Node:
         if name in ("null", "off"):
@@ -124,12 +135,22 @@ class Step:
             int(n) for n in re.findall(r"\d{1,9}", str(self.instruction.modifiers.get(key, "")))
         ]
 
-    def unknown(self, bits: int = 32) -> Node:
+    def unknown(self, bits: int = 32, register: int | None = None) -> Node:
+        """`register` gets it, and may instead stay as it was if M0 picks another."""
         is_counter = self.op.name in ("s_getpc_b64", "s_get_pc_i64")
         reason = IN_PROGRAM if is_counter else f"the result of '{self.op.name}'"
-        node = self.graph.unread(reason, bits)
+        node = self.graph.unread(reason, bits, inputs=self._inputs(register))
         node.position = self.position
         return node
+
+    def _inputs(self, register: int | None) -> list[Node]:
+        """All that a result may come from, for a run that follows where data goes."""
+        if not self.context.with_data:
+            return []
+        read = self.instruction.reads
+        if indexed := self.block.indexed.get(self.index):
+            read |= indexed | (0 if register is None else 1 << register)
+        return [self.register(n) for n in range(read.bit_length()) if read >> n & 1]
 
 
 def _float_bits(number: float, name: str) -> int:

@@ -11,10 +11,9 @@ from functools import cached_property
 from typing import Protocol
 
 from ldsx.ir.amdgcn.blocks import Block
-from ldsx.ir.amdgcn.graph import Node
+from ldsx.ir.amdgcn.graph import PHI, Node
 from ldsx.ir.amdgcn.lifting import Lifter
 from ldsx.ir.amdgcn.masks import Mask
-from ldsx.ir.amdgcn.registers import PHI
 from ldsx.ir.payloads import Arithmetic, Conversion, Vote
 
 _OF_ONE_LANE = ("amdgcn.pointer", "vector.from_elements", "vector.extract")

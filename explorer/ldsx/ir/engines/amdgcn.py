@@ -163,7 +163,8 @@ def _barrier(name: str, operands: tuple[Operand, ...], value_of: ValueOf) -> lis
     id = value_of(operands[0]) if operands else None
     in_m0 = any(str(each) == "m0" for each in operands)
     # M0 has a named barrier's number, and from bit 16 how many waves it waits for.
-    members = combined("&", combined(">>", value_of("m0"), 16), 0x7F)
+    has_count = in_m0 or name == "s_barrier_init"
+    members = combined("&", combined(">>", value_of("m0"), 16), 0x7F) if has_count else None
     barrier = Named(combined("&", id, 31))
     if name == "s_barrier_init":
         return [SetUp(barrier, members, in_lds=False)]

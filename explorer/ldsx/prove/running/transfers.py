@@ -7,12 +7,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from ldsx.ir.amdgcn.rows import Unset
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import FUNCTIONS
 from ldsx.ir.payloads import Arithmetic, Conversion
 from ldsx.prove.expressions.algebra import apply, compare, narrowed, zero_extended
 from ldsx.prove.expressions.logic import either, negated
 from ldsx.prove.expressions.terms import (
+    BY_THREAD,
+    BY_WAVE,
     UNIFORM,
     Symbol,
     Term,
@@ -27,6 +30,7 @@ from ldsx.prove.running.symbolic import (
     value_of,
 )
 from ldsx.prove.running.unknowns import Result, blind, is_open, lane_by_lane, unknown_of
+from ldsx.syntax.amdgcn.operands import VGPR
 from ldsx.syntax.types import Pointer, Scalar, Type, element_of, width_of
 from ldsx.trace.semantics.layouts import elementwise
 from ldsx.trace.transfer import Run
@@ -237,7 +241,15 @@ def _assume(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
     return symbolic
 
 
+def _unset(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
+    register = instr.payload(Unset).register
+    varies, about = BY_THREAD if register >= VGPR else BY_WAVE, Symbol("unknown", source=instr)
+    value = Expression(machine.table.symbol(("unset", register), about, 32, varies))
+    return lambda: value
+
+
 _ADAPTERS: dict[str, _Adapter] = {
+    "unset": _unset,
     "integer": _integer,
     "compare": _compare,
     "convert": _convert,

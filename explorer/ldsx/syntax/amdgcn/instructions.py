@@ -8,12 +8,14 @@ from functools import lru_cache
 from ldsx.syntax.amdgcn.mnemonics import Flow, Mnemonic, mnemonic_of
 from ldsx.syntax.amdgcn.operands import AGPR, M0, VCC, VGPR, Operand, Register, read_items
 
-_IMPLIED_VCC = Register(VCC)
+IMPLIED_VCC = Register(VCC)
+"""With 64 lanes, it stands for both its words."""
 _NO_MODIFIERS: dict[str, int | str] = {}
 _RETURNS = ("glc", "sc0")
 _WITH_CARRY = ("v_add_u32", "v_sub_u32", "v_subrev_u32", "v_add_i32", "v_sub_i32", "v_subrev_i32")
 _IRREGULAR = re.compile(
-    r"v_cmp|v_cndmask|\w+_atomic|(?:t?buffer|global|scratch)_load|" + "|".join(_WITH_CARRY)
+    r"v_cmp|v_cndmask|v_\w+_co_|\w+_atomic|(?:t?buffer|global|scratch)_load|"
+    + "|".join(_WITH_CARRY)
 )
 _COUNTER = re.compile(r"s_wait(?:cnt)?_(\w+cnt)$")
 _PLAIN_WORDS = frozenset(("off", "null"))
@@ -77,9 +79,13 @@ class Instruction:
         if name.startswith("v_cmpx"):
             self.destinations = len(operands) - 2
         elif name.startswith("v_cmp"):
-            self.operands = (_IMPLIED_VCC, *operands)[-3:]
+            self.operands = (IMPLIED_VCC, *operands)[-3:]
         elif name.startswith("v_cndmask"):
-            self.operands = (*operands, _IMPLIED_VCC)[:4]
+            self.operands = (*operands, IMPLIED_VCC)[:4]
+        elif "_co_" in name and name[0] == "v":
+            if len(operands) == 3:
+                carry = [IMPLIED_VCC] * name.startswith(("v_addc", "v_subb"))
+                self.operands = (operands[0], IMPLIED_VCC, *operands[1:], *carry)
         elif name in _WITH_CARRY:
             self.destinations += len(operands) == 4  # as before gfx9
         elif "_atomic" not in name:

@@ -117,6 +117,6 @@ def mnemonic_of(written: str) -> Mnemonic:
         reads,
         writes,
         next((flow for pattern, flow in _FLOWS if pattern.match(name)), "next"),
-        "movrel" in name or name.startswith("s_set_gpr_idx"),
+        "movrel" in name or name.startswith(("s_set_gpr_idx", "v_swaprel")),
         is_known,
     )

@@ -75,7 +75,11 @@ def counts_of(instruction: Instruction, target: Target) -> dict[str, int | None]
 def functions_of(kernel: Kernel) -> list[FunctionOp]:
     """The kernel and what it calls; nothing for IR."""
     ops = (kernel.op, *(callee.op for callee in kernel.callees))
-    return [op for op in ops if isinstance(op, FunctionOp)]
+    found = [op for op in ops if isinstance(op, FunctionOp)]
+    for function in found:
+        landings = (block[-1].landing for block in function.blocks)
+        found += dict.fromkeys(to[0] for to in landings if to and to[0] not in found)
+    return found
 
 
 class _Effect(NamedTuple):
@@ -87,8 +91,9 @@ class _Effect(NamedTuple):
 
 @lru_cache(maxsize=1 << 14)
 def _effect_of(instruction: Instruction, target: Target) -> _Effect:
+    name = "ds_gws" if "gds" in instruction.modifiers else instruction.name  # one of its queue
     return _Effect(
-        queues_of(instruction.name, target.generation, instruction.destinations > 0),
+        queues_of(name, target.generation, instruction.destinations > 0),
         {counter: count or 0 for counter, count in counts_of(instruction, target).items()},
         instruction.flow == "call" or not instruction.form.is_known,
     )

@@ -80,9 +80,8 @@ class _Known:
         if (found := _COMPARISON.fullmatch(name)) and len(sources) == 2:
             flag = self._compare(*sources, _HOLDS[found[1]], found[2])
         elif re.match(r"s_and(n2)?_b", name) and written >> VCC & 1 and len(sources) == 2:
-            # How compilers branch on a uniform mask.
             if isinstance(sources[0], Register) and sources[0].first == EXEC:
-                flag = self._compare(sources[1], 0, "=" if "n2" in name else "<>", "u")
+                flag = self._has_lane(sources[1], "n2" in name)
         value = self._value(sources[0]) if re.match(r"s_movk?_[bi]", name) and sources else None
         self.constants = {k: v for k, v in self.constants.items() if not k & written}
         self.outcomes = {test for test in self.outcomes if not test.registers & written}
@@ -102,6 +101,14 @@ class _Known:
             self.changes_lanes = not is_wider and (
                 self.changes_lanes or not _KEEPS_SOME_LANES.match(name)
             )
+
+    def _has_lane(self, mask: Operand, is_inverted: bool) -> _Test | bool | None:
+        """Whether a lane that runs is in a mask. One may be in it, and another in its inverse."""
+        if (value := self._value(mask)) in (0, -1):
+            return bool(value) != is_inverted
+        if not isinstance(mask, Register):
+            return None
+        return _Test((mask.bits, 3 << EXEC, "outside" if is_inverted else "in"), frozenset("<>"))
 
     def inputs_of(self, registers: int) -> int:
         return reduce(or_, (v for k, v in self.inputs.items() if k & registers), registers)

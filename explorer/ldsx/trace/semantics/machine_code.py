@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldsx.ir.amdgcn.rows import Pointing
+from ldsx.ir.amdgcn.rows import Pointing, Unset
 from ldsx.ir.instr import Instr
 from ldsx.syntax.types import WORKGROUP
 from ldsx.trace.events import Access, GlobalAccess, Permute
 from ldsx.trace.machine import Machine
-from ldsx.trace.transfer import Run, transfer
+from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
 from ldsx.trace.values import (
     FAR,
     ONE,
@@ -30,9 +30,16 @@ from ldsx.trace.values import (
 )
 
 
-@transfer("unread")
+@transfer("unread", most=ANY_NUMBER)
 def _unread(instr: Instr, machine: Machine) -> Run:
     value = Unknown(instr.payload(str))
+    return lambda *_: value
+
+
+@transfer("unset")
+def _unset(instr: Instr, machine: Machine) -> Run:
+    machine.trace.is_one_of_many = True
+    value = ZERO if instr.payload(Unset).is_zero else UNDEFINED
     return lambda: value
 
 
