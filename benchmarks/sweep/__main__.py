@@ -14,12 +14,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import Row, print_rows
-from benchmarks.sweep import from_iree
+from benchmarks.sweep import from_iree, hip_programs
 from ldsx import Document, Options
 from ldsx.hardware.targets import TARGETS
 from ldsx.toolchain.linker import toolkit_folder
 
-TRITON, IREE, FLYDSL = 182, 91, 12
+TRITON, IREE, FLYDSL, HIP = 182, 91, 12, 91
 # By seed. Triton's ping-pong schedule holds waves 4 to 7 one barrier back (a conditional s_barrier
 # before the loop in the ISA), yet the loop converts a layout through LDS between all eight waves.
 # In the interpreter, the results of each depend on which waves run first.
@@ -41,6 +41,7 @@ def produce(folder: Path, seed: int) -> None:
         [*python, "benchmarks.sweep.from_triton", folder, str(seed), str(TRITON)], check=True
     )
     from_iree.produce(folder, seed, IREE)
+    hip_programs.produce(folder, seed, HIP)
     for index in range(FLYDSL):
         if not any(folder.glob(f"flydsl{index:03}_*.json")):
             command = [*python, "benchmarks.sweep.from_flydsl", folder, str(seed), str(index)]
@@ -58,9 +59,9 @@ def kernels_in(folder: Path) -> Iterator[tuple[dict, list[Path]]]:
 def options_for(truth: dict, path: Path) -> Options:
     """Only what this form of the kernel cannot say itself."""
     is_lossy = path.suffix == ".ll" or path.name.endswith(".memref.mlir")
-    return (
-        Options(target=truth["target"], dynamic=truth["dynamic"] or None) if is_lossy else Options()
-    )
+    block = tuple(truth["block"]) if "block" in truth else None
+    stated = Options(target=truth["target"], block=block, dynamic=truth["dynamic"] or None)
+    return stated if is_lossy else Options()
 
 
 def rows(folder: Path, seed: int) -> Iterator[Row]:
