@@ -12,6 +12,7 @@ from ldsx.ir.amdgcn.launch import generation_of
 from ldsx.ir.amdgcn.lifting import Lifter
 from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
 from ldsx.ir.amdgcn.rows import ROWS
+from ldsx.ir.amdgcn.skips import own_conditions
 from ldsx.ir.amdgcn.votes import simpler_nodes
 from ldsx.ir.dialects import row_of_op
 from ldsx.ir.instr import BasicBlock, Decoded, Decoder, Instr, Variable
@@ -63,6 +64,14 @@ class _Needs:
             self.guards[node] = self._conjuncts(lanes)
         for node, _ in effects:
             self._keep(node)
+        self._keep_all()
+        for branch, taken in list(own_conditions(self)):
+            self.conditions[branch] = taken
+            self._keep(lifter.masks.node(taken))
+        self._keep_all()
+
+    def _keep_all(self) -> None:
+        lifter = self.lifter
         while self._phis or self._branches:
             lifter.registers.close_loops()
             if self._phis:

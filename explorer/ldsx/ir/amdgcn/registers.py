@@ -182,7 +182,7 @@ class Registers:
         def incoming(before: Block) -> Node:
             masks, end = self.masks, len(before.ops)
             own = masks.both(care, self.exec(before, end)) if is_running else care
-            if _is_idle(before, block):
+            if is_idle(before, block):
                 own = masks.without(own, self.exec(before, end))
             return self.word(register, before, end, own)
 
@@ -272,7 +272,7 @@ class Registers:
 
         def incoming(before: Block) -> Mask | None:
             end = len(before.ops)
-            if _is_idle(before, block) and masks.within(care, self.exec(before, end)):
+            if is_idle(before, block) and masks.within(care, self.exec(before, end)):
                 return None
             return masks.both(self.mask(first, before, end), care)
 
@@ -340,7 +340,7 @@ def _last_tests_of_exec(blocks: Blocks) -> dict[Block, Block | None]:
     for block in blocks.order:
         if before := block.dominator:
             passes = len(block.predecessors) == 1 and _tests_exec(before)
-            found[block] = before if passes and not _is_idle(before, block) else found.get(before)
+            found[block] = before if passes and not is_idle(before, block) else found.get(before)
     return found
 
 
@@ -349,7 +349,7 @@ def _tests_exec(block: Block) -> bool:
     return is_branch and block.ops[-1].instruction.name.startswith("s_cbranch_exec")
 
 
-def _is_idle(before: Block, after: Block) -> bool:
+def is_idle(before: Block, after: Block) -> bool:
     """A wave takes this edge only with no lane in EXEC."""
     if not _tests_exec(before):
         return False

@@ -74,6 +74,8 @@ def _computed(step: Step, destination: Register, offset: int) -> Node:
     is_half = key in alu.HALF or (key.endswith("_b16") and not key.startswith("pack"))
     if key.startswith("pk_") and "clamp" not in instruction.modifiers:
         value = _packed(step, offset)
+    elif name == "s_getreg_b32":
+        value = step.context.launch.hardware_register(str(instruction.modifiers.get("hwreg")))
     elif not PLAIN_MODIFIERS.issuperset(instruction.modifiers):
         value = _saturated(step)
     elif (function := alu.BITWISE.get(key)) and _arity(function) == len(sources):
@@ -93,8 +95,6 @@ def _computed(step: Step, destination: Register, offset: int) -> Node:
     elif key in ("bitset0_b32", "bitset1_b32") and sources:
         bit, old = step.graph.number(1) << step.word(sources[0]), step.word(destination)
         value = old | bit if key[6] == "1" else old & ~bit
-    elif name == "s_getreg_b32":
-        value = step.context.launch.hardware_register(str(instruction.modifiers.get("hwreg")))
     if value is None:
         value, is_half = opaque_result(step, destination, offset), has_half_result(name)
     return _placed(step, destination, value, is_half)

@@ -16,7 +16,10 @@ from ldsx.ir.amdgcn.lifting import Lifter
 from ldsx.ir.amdgcn.masks import Mask
 from ldsx.ir.payloads import Arithmetic, Conversion, Vote
 
-_OF_ONE_LANE = ("amdgcn.pointer", "vector.from_elements", "vector.extract")
+_OF_ONE_LANE = (
+    *("amdgcn.pointer", "vector.from_elements", "vector.extract"),
+    *("llvm.load", "amdgcn.returned", "rocdl.mbcnt.lo"),
+)
 _FOR_THE_WAVE = ("rocdl.s.waitcnt", "amdgcn.issue")
 """Effects that are the same whichever of a wave's threads have them."""
 
@@ -41,6 +44,16 @@ def simpler_nodes(kept: Kept) -> dict[Node, Node]:
             if header.rank <= latch.rank:
                 found.update(loops.left_by_each_lane(header, latch))
     return found
+
+
+def is_of_lanes(kept: Kept, node: Node, lanes: Mask) -> bool:
+    """It comes out the same for these lanes if only they run it."""
+    masks = kept.lifter.masks
+    if node in kept.lanes:
+        return node.row in _FOR_THE_WAVE or masks.within(kept.lanes[node], lanes)
+    if isinstance(node.payload, Vote):
+        return masks.within(masks.where(node.operands[0]), lanes)
+    return _computes(node) or node.row in _OF_ONE_LANE or not node.operands
 
 
 def _is_any(node: Node) -> bool:
@@ -100,14 +113,8 @@ class _Loops:
 
     def _is_private(self, node: Node, running: Mask, inside: set[Block]) -> bool:
         """The lanes that have left neither affect it nor see it."""
-        masks = self._masks
-        if not inside.issuperset(self._used_in.get(node, ())):
-            return False
-        if node in self._kept.lanes:
-            return node.row in _FOR_THE_WAVE or masks.within(self._kept.lanes[node], running)
-        if _is_any(node):
-            return masks.within(masks.where(node.operands[0]), running)
-        return _computes(node) or node.row in _OF_ONE_LANE or not node.operands
+        is_inside = inside.issuperset(self._used_in.get(node, ()))
+        return is_inside and is_of_lanes(self._kept, node, running)
 
     def _never_set(self, header: Block, latch: Block, going: Mask) -> Iterator[tuple[Node, Node]]:
         """The flags, such as "done", that are clear in each lane that starts a trip."""
