@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
+from ldsx.ir.engines.steps import touches_of
 from ldsx.ir.flows import handed_out
 from ldsx.ir.instr import Instr
-from ldsx.ir.payloads import MemoryAccess
+from ldsx.ir.payloads import Assembly, Atomic, MemoryAccess
 from ldsx.kernels.kernel import Kernel
 
 
+def atomic_of(instr: Instr) -> Atomic | None:
+    """Of inline assembly, only if all its accesses are the same atomic."""
+    payload = instr.decoded.payload
+    if isinstance(payload, Assembly):
+        found = {each.atomic for each in touches_of(payload)}
+        return found.pop() if len(found) == 1 else None
+    return payload.atomic if isinstance(payload, MemoryAccess) else None
+
+
 def is_atomic(instr: Instr) -> bool:
-    how = instr.payload_if(MemoryAccess)
-    return bool(how and how.atomic)
+    return atomic_of(instr) is not None
 
 
 def is_update(instr: Instr) -> bool:
     """What it writes depends on what was there."""
-    how = instr.payload_if(MemoryAccess)
-    is_exchange = how and how.atomic and how.atomic.operation == "xchg"
-    return instr.row.kind == "atomic" and not is_exchange
+    operation = atomic.operation if (atomic := atomic_of(instr)) else None
+    return operation != "xchg" and (instr.row.kind == "atomic" or operation is not None)
 
 
 def sets_atomically(instr: Instr) -> bool:
     """Another wave's atomic may come before it, and find nothing written."""
-    return instr.row.kind != "load" and is_atomic(instr) and not is_update(instr)
+    program = instr.payload_if(Assembly)
+    kind = program.kind if program else instr.row.kind
+    return kind != "load" and is_atomic(instr) and not is_update(instr)
 
 
 def reads_bytes(kernel: Kernel, instr: Instr, kind: str) -> bool:

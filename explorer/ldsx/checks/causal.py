@@ -13,7 +13,7 @@ from ldsx.ir.payloads import Engine, Kind
 from ldsx.kernels.buffers import Buffer
 from ldsx.trace.events import Footprint
 from ldsx.trace.ordering import Ordering
-from ldsx.trace.waiting.queues import Schedule, Turn
+from ldsx.trace.waiting.queues import IN_ORDER, Schedule, Turn
 
 _Key = tuple[Footprint, int, Kind, Engine | None]
 
@@ -52,17 +52,16 @@ def meetings(
         for earlier in filter(None, map(latest.get, rivals[key])):
             if not is_done(schedule, earlier, turn):
                 yield Meeting(earlier, turn, False)
-            elif earlier.wave != turn.wave and earlier.flight.lingers:
+            elif earlier.wave != turn.wave and (earlier.flight.lingers or earlier.flight.passed):
                 if signals.lingering(earlier) >= turn.knows.get(earlier.wave, -1):
                     yield Meeting(earlier, turn, True)
         latest[key] = turn
 
 
 def _may_race(a: _Key, b: _Key) -> bool:
-    """A wave's own accesses keep their order, as do its copies on one engine."""
-    return conflict(a[2], b[2]) and (
-        a[1] != b[1] or a[3] != b[3] or (a[2] != b[2] and a[3] == "bulk")
-    )
+    """A wave's own accesses keep their order, as do its copies on some engines."""
+    is_in_order = a[1] == b[1] and a[3] == b[3] and (a[3] is None or a[3] in IN_ORDER)
+    return conflict(a[2], b[2]) and not is_in_order
 
 
 def is_done(schedule: Schedule, earlier: Turn, later: Turn) -> bool:
@@ -90,6 +89,6 @@ class _Signals:
     def lingering(self, turn: Turn) -> int:
         """The last barrier that a wave passes with an access in flight; -1 for none."""
         flight, places = turn.flight, self._places[turn.wave]
-        assert flight.lingers
-        passed = flight.lingers[turn.wave] - flight.last[turn.wave]
-        return places[bisect_left(places, flight.index) + passed - 1] if passed > 0 else -1
+        passed = (flight.lingers or flight.last)[turn.wave] - flight.last[turn.wave]
+        last = places[bisect_left(places, flight.index) + passed - 1] if passed > 0 else -1
+        return max(last, (flight.passed or {}).get(turn.wave, -1))

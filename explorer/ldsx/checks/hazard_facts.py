@@ -158,8 +158,9 @@ class UnfinishedStore(Pair):
 
     def words(self) -> str:
         span = bytes_phrase(self.start, self.end, self.buffer)
+        moved = f"{span} out of LDS" if self.later.kind == "load" else f"into {span}"
         return (
-            f"wave {self.later.thread.wave} copies {span} out of LDS"
+            f"wave {self.later.thread.wave} copies {moved}"
             f"{iteration_phrase(self.later.iteration)}, and may overtake its own store to them: it "
             "must wait for the store first"
         )

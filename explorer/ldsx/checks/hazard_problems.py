@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ldsx.checks.atomics import is_atomic
 from ldsx.checks.cells import Cells
 from ldsx.checks.collisions import Collision
 from ldsx.checks.hazard_facts import (
@@ -24,7 +25,6 @@ from ldsx.checks.stored_data import Agreement, StoredData
 from ldsx.checks.witnesses import steering, witness
 from ldsx.checks.wording import Thread
 from ldsx.hardware.counters import spell_count
-from ldsx.ir.payloads import MemoryAccess
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
@@ -123,12 +123,14 @@ def unfenced(analysis: Analysis, cells: Cells, collision: Collision) -> Problem:
     lanes = slice(
         start := collision.earlier_thread // target.wave * target.wave, start + target.wave
     )
-    barrier = next(
+    passed = (
         each.op
         for index, each in analysis.ordering.barriers
         if index > flight.index and each.signals
         if each.convergent or each.active is None or each.active[lanes].any()
     )
+    named = (flight.passed or {}).get(start // target.wave)
+    barrier = analysis.trace.events[named].op if named else next(passed)
     is_hidden = flight.access.instr.row.opcode == "assembly"
     fact = Unfenced(*pair_of(analysis, cells, collision), target.name, flight.movable, is_hidden)
     instance = problem_of(analysis, collision, fact).witness
@@ -159,5 +161,4 @@ def doubted(problem: Problem, place: Op, doubt: Unknown) -> Problem:
 
 
 def are_atomic(*accesses: Access) -> bool:
-    payloads = (each.instr.payload_if(MemoryAccess) for each in accesses)
-    return all(how and how.atomic for how in payloads)
+    return all(is_atomic(each.instr) for each in accesses)

@@ -280,6 +280,8 @@ class Barrier(NamedTuple):
     """How many threads one of NVIDIA's named barriers waits for; -1 is all."""
     aligned: bool = False
     """The lanes of a warp must reach this very op together."""
+    number: Formula | None = 0
+    """Which of NVIDIA's barriers it is, where it waits for all threads."""
 
 
 class Wait(NamedTuple):
@@ -307,8 +309,9 @@ class Assembly(NamedTuple):
     """The positions of the operands that its steps and results need."""
     shares_counter: bool
     """It has a direct load that is counted with ordinary global accesses."""
-    unwaited: str | None = None
-    """`load` or `ds`: the counter of a load into one of its results that it does not wait for."""
+    unwaited: tuple[str, int] | None = None
+    """Of the oldest load into one of its results that it does not wait for: the queue, `load` or
+    `lds`, and how many later instructions have joined that."""
 
 
 class Edge(NamedTuple):

@@ -29,8 +29,9 @@ def _prove(analysis: Analysis, wants_witnesses: bool) -> Proof:
 
 
 def _for_all_values(analysis: Analysis, wants_witnesses: bool) -> Proof:
+    guesses = [Problem(GaveUp(why), op) for op, why in analysis.trace.guesses.items()]
     if _is_the_only_run(analysis):
-        return Proof(is_whole=True, is_one_run=True)
+        return Proof(doubts=guesses, is_whole=True, is_one_run=True)
     if analysis.ordering.schedule:
         return with_short_runs(analysis, _no_proof(analysis, COUNTS_ARRIVALS))
     from ldsx.prove.proof import attempt_proof  # with it comes all that is symbolic

@@ -154,6 +154,7 @@ class Attempt:
                 yield f"this address depends on {event.unknown.reason}", event.op
             elif isinstance(event, Barrier) and event.control.doubt:
                 yield f"this barrier depends on {event.control.doubt.reason}", event.op
+        yield from ((why, op) for op, why in walked.trace.guesses.items())
         for instr in walked.trace.unread:
             yield "ldsx does not know all of this op's flags", instr.op
         buffers = dict.fromkeys(use.access.buffer for use in walked.uses)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ldsx.base.records import record
+from ldsx.ir.engines.steps import touches_of
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import Lanes
-from ldsx.ir.payloads import Engine, Fence, Kind, Scopes
+from ldsx.ir.payloads import Assembly, Engine, Fence, Kind, Scopes
 from ldsx.kernels.buffers import Buffer
 from ldsx.syntax.ops import Op
 from ldsx.trace.values import Mask, Unknown, Value, Window
@@ -117,6 +118,12 @@ class Access(_Event):
     def proves_address(self) -> bool:
         """No sample chose its address or its threads, and no unknown condition guards it."""
         return not (self.sampled or self.steered or self.control.selected or self.control.doubt)
+
+
+def is_barriers_own(access: Access) -> bool:
+    """It touches the bytes of a barrier in LDS, to arrive or to wait."""
+    program = access.instr.payload_if(Assembly) if access.kind == "atomic" else None
+    return bool(program and not touches_of(program))
 
 
 @record(eq=False, frozen=False)
@@ -281,6 +288,8 @@ class Join(Handoff):
 class ProxyFence(_Event):
     """On NVIDIA, it orders ordinary accesses before later bulk copies."""
 
+    active: Mask | None
+
 
 @record(eq=False, frozen=False)
 class Opaque(_Event):
@@ -342,6 +351,8 @@ class Trace:
     """The samples that decided any branch, as bits."""
     is_one_of_many: bool = False
     """It used a sample, or guessed at a condition, so another launch may run otherwise."""
+    guesses: dict[Op, str] = field(default_factory=dict)
+    """What the run took for granted at an op, as a clause. No proof may rest on that."""
     capped: bool = False
     work: int = 0
 

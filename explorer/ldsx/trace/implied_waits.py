@@ -45,6 +45,8 @@ class ImpliedWaits:
         self._last_known: Access | None = None
         self._has_hidden = False
         """Inline assembly has accessed LDS since the last access that LLVM knows of."""
+        self._hidden_load: Access | None = None
+        """A direct load of inline assembly, if LLVM knows of no later access of global memory."""
         self._reads: list[Access] = []
         """Since the last barrier."""
         self._unused: list[Unused] = []
@@ -73,6 +75,7 @@ class ImpliedWaits:
             tuple(dict.fromkeys(each.likeness for each in self._unused)),
             *(self._region and self._region.state(), self._region_has_lds, self._has_direct_loads),
             *(self._has_hidden, latest(filter(None, [self._last_known])), self._aliasing.state()),
+            latest(filter(None, [self._hidden_load])),
             *(tuple(self._loads), tuple(each.place for each in self._unused_loads)),
         )
 
@@ -85,6 +88,8 @@ class ImpliedWaits:
                 self._pin_accesses()
                 self._has_direct_loads |= event.kind == "transfer"
                 self._has_hidden |= not event.transfer
+                if event.transfer and event.transfer.engine == "memory":
+                    self._hidden_load = event
         elif isinstance(event, Fenced):
             if self._is_amd:
                 self._fence(event, out)
@@ -97,7 +102,7 @@ class ImpliedWaits:
         elif isinstance(event, Wait) and self._is_amd:
             self._wait(event)
         elif isinstance(event, GlobalAccess) and event.instr.row.opcode != "assembly":
-            self._knows_of_loads = True
+            self._knows_of_loads, self._hidden_load = True, None
             event = self._scheduled().compiled(event)
             if self._has_direct_loads and event.instructions and not event.stores:
                 self._loads.pop(event.instr, None)
@@ -122,6 +127,7 @@ class ImpliedWaits:
         if transfer := access.transfer:
             if transfer.engine == "memory":
                 self._knows_of_loads = self._has_direct_loads = True
+                self._hidden_load = None
                 self._scheduled().add_direct_load()
             if not transfer.asynchronous:
                 threads = None if access.active is None else access.active.tobytes()
@@ -172,6 +178,8 @@ class ImpliedWaits:
         wait = Wait(
             at.instr, at.active, 0 if memory and self._knows_of_loads else None, after=loads
         )
+        if wait.memory is not None and self._hidden_load:  # it may have waited for its own already
+            wait.memory, wait.likely_after = None, (self._hidden_load,)
         if waits_for_lds and self._has_hidden and self._last_known:
             wait.after += (self._last_known,)  # LLVM may have waited for that one already
         elif waits_for_lds:
@@ -198,7 +206,7 @@ class ImpliedWaits:
         memory = waits_for_memory(fence, self.target)
         wait = self._drain(event, lds, memory, releases and is_recent)
         wait.fence = event if releases and not memory else None
-        if wait.fence or wait.after or wait.lds is not None or wait.memory is not None:
+        if wait.fence or wait.after or wait.likely_after or {wait.lds, wait.memory} != {None}:
             out.append(wait)
 
     def _barrier(self, barrier: Barrier, out: list[Event]) -> Barrier:

@@ -33,6 +33,7 @@ from ldsx.trace.events import (
 from ldsx.trace.values import Mask
 from ldsx.trace.waiting.lds_queue import Issued, LdsQueue
 from ldsx.trace.waiting.queues import (
+    IN_ORDER,
     MOST_PENDING,
     NEVER,
     CopyQueue,
@@ -110,6 +111,14 @@ class Clock:
             self.lds.pending.append(Issued(None, event.active))
         elif isinstance(event, Arrival | Await):
             self.has_handoffs = True
+            if isinstance(event, Arrival) and event.per_wave:
+                self._pass_named(event)
+
+    def _pass_named(self, arrival: Arrival) -> None:
+        for issued in self.lds.pending:
+            if (flight := issued.flight) and flight.access.kind != "load":
+                waves = members(self.lds.waiting_for(issued) & self.waves_in(arrival.active))
+                flight.passed = (flight.passed or {}) | dict.fromkeys(waves, self._index)
 
     def finish(self, events: Sequence[Event]) -> Ordering:
         """`events` are all that were fed. What was never waited for lasts to the end."""
@@ -124,9 +133,9 @@ class Clock:
         found = max(self.signalled) + 1, self.barriers, self.signalled, list(self._early.values())
         if not self.has_handoffs:
             return Ordering(self.flights, *found, None, self._assumes_release)
-        from ldsx.trace.waiting.handoffs import schedule
+        from ldsx.trace.waiting.handoffs import Player
 
-        played = schedule(events, self.flights, self.waves_in, self.target.wave, self.threads)
+        played = Player(self.flights, self.target.wave, self.threads).play(events, self.waves_in)
         # A write counts from its first turn, and a read from its last.
         places: dict[Flight, int] = {}
         for place, (flight, _, _) in enumerate(played.turns):
@@ -171,7 +180,7 @@ class Clock:
             return
         if access.footprint:
             self.flying[access.footprint, engine] = flight
-            if access.kind == "load" and engine != "events":
+            if engine in ("copies", "stores", "tensors"):
                 self._meet_stores(flight, access.footprint)
         if engine in ("cp.async", "bulk", "wgmma", "events"):
             self._groups(engine).add(flight)
@@ -203,9 +212,9 @@ class Clock:
         for (other, engine), copy in self.flying.items():
             if own.buffer is other.buffer and (own.end <= other.start or other.end <= own.start):
                 continue
-            if access.kind == copy.access.kind or not may_alias(copy.access, access):
+            if access.kind == copy.access.kind == "load" or not may_alias(copy.access, access):
                 continue
-            if access.transfer and access.transfer.engine == engine == "tensors":  # kept in order
+            if access.transfer and access.transfer.engine == engine and engine in IN_ORDER:
                 continue
             assert copy.landed
             for wave in members(self.waves_in(access.active)):
@@ -213,7 +222,7 @@ class Clock:
                     self._early.setdefault((access.instr, own, other, wave), (copy, flight, wave))
 
     def _meet_stores(self, copy: Flight, own: Footprint) -> None:
-        """A copy out of LDS does not take its turn behind the wave's own stores."""
+        """An asynchronous copy does not take its turn behind the wave's own stores."""
         for issued in self.lds.pending[-MOST_PENDING:]:
             store = issued.flight
             if store and store.access.kind != "load" and may_alias(store.access, copy.access):

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from ldsx.base.findings import Witness
 from ldsx.checks.causal import Meeting, meetings
+from ldsx.checks.hazard_facts import Pair, Race
 from ldsx.checks.hazard_problems import (
     are_atomic,
     collision_of,
@@ -19,14 +22,23 @@ from ldsx.checks.problems import Fact, Problem
 from ldsx.checks.rules.coverage import Unfollowed
 from ldsx.checks.stored_data import StoredData
 from ldsx.checks.witnesses import steering
-from ldsx.checks.wording import iteration_phrase
+from ldsx.checks.wording import VERBS, bytes_phrase, iteration_phrase
 from ldsx.syntax.ops import Op
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Await, Barrier, Handoff
-from ldsx.trace.values import Unknown
-from ldsx.trace.waiting.queues import NEVER, Schedule
+from ldsx.trace.events import Arrival, Await, Barrier, Handoff
+from ldsx.trace.ordering import Clock
+from ldsx.trace.values import Mask, Unknown
+from ldsx.trace.waiting.lane_handoffs import LanePlayer
+from ldsx.trace.waiting.queues import NEVER, Schedule, Unsettled
 
 _UNFOLLOWED = Unknown("an op that ldsx does not follow")
+_MAY_FAIL = Unknown("a failure of this wait")
+_UNSETTLED: dict[Unsettled, str] = {
+    "phase": "may get here while the barrier's earlier phase is still open, and count for that",
+    "overrun": "may get here after the barrier has ended one more phase, and so miss its own",
+    "count": "gives this barrier another count than the waves that may have come before it",
+    "set-up": "may get here before the barrier is set up",
+}
 _CAPPED = Unknown("what comes after the run's cap")
 
 
@@ -50,6 +62,26 @@ class UnsureWait(Unfollowed):
         return f"unless {self.doubt.reason} ends it, {self.wait.words()}; nothing later is checked"
 
 
+class OneOrder(Unfollowed):
+    wave: int
+    how: Unsettled
+
+    def words(self) -> str:
+        return f"wave {self.wave} {_UNSETTLED[self.how]}; only the order without that is checked"
+
+
+class OneLaneOnly(Race):
+    def words(self) -> str:
+        later, earlier = self.later, self.earlier
+        return (
+            f"wave {later.thread.wave} {VERBS[later.kind]} "
+            f"{bytes_phrase(self.start, self.end, self.buffer)}"
+            f"{iteration_phrase(later.iteration)}, which wave {earlier.thread.wave} "
+            f"{VERBS[earlier.kind]}{iteration_phrase(earlier.iteration)}; only some of a warp's "
+            "lanes arrive or wait between them, with no __syncwarp for the rest"
+        )
+
+
 def check_handoffs(
     analysis: Analysis, schedule: Schedule, data: StoredData, doubt: Unknown | None
 ) -> Iterator[Problem]:
@@ -59,6 +91,7 @@ def check_handoffs(
     doubt = doubt or (_UNFOLLOWED if analysis.opaque else None)
     blamed: set[Op] = set()
     excused: set[tuple[Op, Op]] = set()
+    overlaps: list[Problem] = []  # of one wave's copies, which most other hazards bring along
     wave, bases = analysis.kernel.target.wave, analysis.layout.offsets
     for meeting in meetings(analysis.ordering, schedule, wave, bases):
         a, b = meeting.earlier.flight.access, meeting.later.flight.access
@@ -70,11 +103,56 @@ def check_handoffs(
             blamed |= {a.op, b.op}
         else:
             excused.add((a.op, b.op))
-        if problem:
+        if problem and a.kind == b.kind and problem.code == "missing-wait":
+            overlaps += [problem] * (not unsure)
+        elif problem:
             alike = replace(problem, likeness=(a.kind, b.kind, b.buffer))
             yield doubted(problem, b.op, unsure) if unsure else alike
-    if schedule.stuck and not blamed:
-        yield _endless(analysis, *schedule.stuck, doubt or (_CAPPED if analysis.capped else None))
+    if blamed:
+        return
+    yield from overlaps
+    if schedule.stuck:
+        doubt = doubt or (_CAPPED if analysis.capped else None)
+        doubt = doubt or (_MAY_FAIL if schedule.stuck[0].op in analysis.trace.guesses else None)
+        yield _endless(analysis, *schedule.stuck, doubt)
+    elif not doubt:
+        for op, (number, how) in schedule.unsettled.items():
+            if how != "overrun" or not analysis.capped:
+                yield Problem(OneOrder(number, how), op, likeness=how)
+        yield from _between_lanes(analysis, data, excused)
+
+
+def _between_lanes(
+    analysis: Analysis, data: StoredData, excused: set[tuple[Op, Op]]
+) -> Iterator[Problem]:
+    """The hazards that are left if a lane arrives and waits for itself alone, as NVIDIA's do."""
+    kernel, events, ordering = analysis.kernel, analysis.trace.events, analysis.ordering
+    wave = kernel.target.wave
+    masks = {id(e.active): e.active for e in events if isinstance(e, Arrival | Await)}.values()
+    if kernel.target.is_amd or not any(_splits_a_wave(each, wave) for each in masks):
+        return
+    waves_in = Clock(kernel.target, kernel.threads).waves_in
+    strict = LanePlayer(ordering.flights, wave, kernel.threads).play(events, waves_in)
+    for meeting in meetings(ordering, strict, wave, analysis.layout.offsets):
+        a, b = meeting.earlier.flight.access, meeting.later.flight.access
+        if (a.op, b.op) in excused or are_atomic(a, b) or a.control.doubt or b.control.doubt:
+            continue
+        excused.add((a.op, b.op))
+        problem = _problem(analysis, meeting, data)
+        if problem and problem.is_fault and isinstance(pair := problem.fact, Pair):
+            fact = OneLaneOnly(
+                pair.earlier, pair.later, pair.start, pair.end, pair.buffer, "unknown"
+            )
+            yield replace(problem, fact=fact, severity="warning", likeness=OneLaneOnly)
+
+
+def _splits_a_wave(active: Mask | None, wave: int) -> bool:
+    if active is None:
+        return False
+    starts = np.arange(0, len(active), wave)
+    return bool(
+        (np.logical_or.reduceat(active, starts) != np.logical_and.reduceat(active, starts)).any()
+    )
 
 
 def _problem(analysis: Analysis, meeting: Meeting, data: StoredData) -> Problem | None:
@@ -92,6 +170,8 @@ def _problem(analysis: Analysis, meeting: Meeting, data: StoredData) -> Problem 
         return (
             None if earlier.access.op is later.access.op else unfenced(analysis, cells, collision)
         )
+    if earlier.landed and wave == other and earlier.access.kind == later.access.kind:
+        return replace(missing_wait(analysis, cells, collision), severity="warning")
     if earlier.landed and earlier.access.kind != later.access.kind:
         has_begun = wave == other or earlier.index < knows.get(wave, -1)
         if has_begun or earlier.landed[wave] == NEVER:

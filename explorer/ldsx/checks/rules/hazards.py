@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ldsx.checks.atomics import atomic_of
 from ldsx.checks.cells import Cells
 from ldsx.checks.collisions import Collision, Search
 from ldsx.checks.hazard_facts import (
@@ -132,12 +133,11 @@ def spin_wait(analysis: Analysis) -> Unknown | None:
 
     def find() -> list[Unknown]:
         for op, site in analysis.sites.items():
-            how = site.instr.payload_if(MemoryAccess) if site.kind != "store" else None
-            acquires = (
-                how and how.atomic and how.atomic.ordering in ("acquire", "acq_rel", "seq_cst")
-            )
+            how, atomic = site.instr.payload_if(MemoryAccess), atomic_of(site.instr)
+            acquires = atomic and atomic.ordering in ("acquire", "acq_rel", "seq_cst")
+            is_flag = (acquires or (how and how.volatile)) and not (how and how.memref)
             polls = (each.control.doubt and each.iteration for each in analysis.accesses[op])
-            if how and (acquires or how.volatile) and not how.memref and any(polls):
+            if is_flag and site.kind != "store" and any(polls):
                 return [Unknown("the flag that a wave waits for")]
         return []
 
@@ -169,6 +169,9 @@ def _own_waves(analysis: Analysis, search: Search) -> Iterator[Problem]:
                 fact = UnfinishedStore(*pair_of(analysis, search.cells, collision))
                 yield replace(problem_of(analysis, collision, fact), severity="warning")
                 continue
-            yield (problem := missing_wait(analysis, search.cells, collision))
+            problem = missing_wait(analysis, search.cells, collision)
+            if source.kind == access.kind:  # the two may bring the same data
+                problem = replace(problem, severity="warning")
+            yield problem
             alike = (each for each, _, _ in analysis.ordering.early if each.first == load.first)
             search.landed |= set(alike) if problem.is_error else {load}

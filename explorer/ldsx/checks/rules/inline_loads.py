@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from ldsx.checks.problems import Fact, Note, Problem
 from ldsx.hardware.counters import spell_wait, wait_counts
 from ldsx.hardware.targets import Target
+from ldsx.ir.engines.amdgcn import queue_of
+from ldsx.ir.folding import constant_in
 from ldsx.ir.instr import Instr
-from ldsx.ir.payloads import Assembly, Wait
+from ldsx.ir.payloads import Assembly, Formula, MemoryAccess, Wait
 from ldsx.syntax.ops import Op
+from ldsx.syntax.types import WORKGROUP
 from ldsx.trace.analysis import Analysis
 from ldsx.trace.waiting.first_uses import early_use
 
@@ -30,31 +34,37 @@ class UnwaitedValue(Fact):
 
 
 def check_inline_loads(analysis: Analysis) -> Iterator[Problem]:
-    """Any wait on the load's counter is taken to be enough: only machine code shows the count."""
     target = analysis.kernel.target
     for instr in (each for body in analysis.kernel.bodies for each in body.having("assembly")):
-        if (program := instr.payload_if(Assembly)) and (counter := program.unwaited):
-            if use := _early_use(instr, counter == "ds", target):
-                usual = "lgkmcnt" if counter == "ds" else "vmcnt"
-                wait = spell_wait(f"{counter}cnt" if target.generation >= 12 else usual, 0)
-                fact = UnwaitedValue(instr.op, wait)
+        if (program := instr.payload_if(Assembly)) and program.unwaited:
+            queue, age = program.unwaited
+            if use := early_use(instr, age, partial(_aged, queue, target)):
+                counters = ("lgkmcnt", "dscnt") if queue == "lds" else ("vmcnt", "loadcnt")
+                fact = UnwaitedValue(instr.op, spell_wait(counters[target.generation >= 12], 0))
                 # A wait that LLVM adds for another load may happen to cover it.
                 yield Problem(fact, use.op, "warning", likeness=UnwaitedValue)
 
 
-def _early_use(load: Instr, is_lds: bool, target: Target) -> Instr | None:
-    def waits(instr: Instr) -> bool:
-        if instr.row.effect != "orders":
-            return instr.row.opcode == "call"
-        payload = instr.decoded.payload
-        if isinstance(payload, Assembly) and payload.reaches_lds:
-            return True
-        for step in payload.steps if isinstance(payload, Assembly) else [payload]:
-            if isinstance(step, Wait):
-                given = {name: n if isinstance(n, int) else 0 for name, n in step.counts}
-                counts = wait_counts(given, target)
-                if (counts.lds if is_lds else counts.memory) is not None:
-                    return True
-        return bool(instr.decoded.unreadable)
+def _aged(queue: str, target: Target, instr: Instr, age: int) -> int | None:
+    """Each 4 bytes of an ordinary access count as one: only machine code has the true count."""
+    payload = instr.decoded.payload
+    if instr.row.opcode == "call" or (instr.row.effect == "orders" and instr.decoded.unreadable):
+        return None
+    if isinstance(payload, MemoryAccess):
+        is_alike = (payload.space == WORKGROUP) == (queue == "lds")
+        return age + is_alike * max(1, payload.width // 4)
+    if isinstance(payload, Assembly) and payload.reaches_lds:
+        return None
+    for step in payload.steps if isinstance(payload, Assembly) else [payload]:
+        if isinstance(step, Wait):
+            counts = wait_counts({name: _count(instr, n) for name, n in step.counts}, target)
+            if (count := counts.lds if queue == "lds" else counts.memory) is not None:
+                if count <= age:
+                    return None
+        age += queue_of(step) == queue
+    return age + (instr.row.opcode == ("shuffle" if queue == "lds" else "direct_load"))
 
-    return early_use(load, waits)
+
+def _count(wait: Instr, count: Formula) -> int:
+    """One that is not a constant is taken to do."""
+    return (None if isinstance(count, tuple) else constant_in(wait, count)) or 0

@@ -20,10 +20,21 @@ from ldsx.checks.problems import Note, Problem
 from ldsx.checks.wording import VERBS, bytes_phrase, iteration_phrase
 from ldsx.ir.integers import Lanes
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Await, Barrier, Event, Footprint, ProxyFence, WaveBarrier
+from ldsx.trace.events import (
+    Arrival,
+    Await,
+    Barrier,
+    Event,
+    Footprint,
+    ProxyFence,
+    WaveBarrier,
+    is_barriers_own,
+    joins_all_lanes,
+)
 from ldsx.trace.ordering import NEVER, Flight, Ordering
 
-_Moment = tuple[int, Flight | Barrier | WaveBarrier | Await]
+_Meeting = Barrier | WaveBarrier | Arrival | Await
+_Moment = tuple[int, Flight | _Meeting]
 
 
 class LaneRace(Race):
@@ -69,41 +80,35 @@ def lane_collisions(
 ) -> Iterator[Collision]:
     """Two ops by different lanes of one warp, with no barrier that both lanes passed between."""
     moments: list[_Moment] = [
-        (index, each)
-        for index, each in enumerate(events)
-        if isinstance(each, Barrier | WaveBarrier | Await)
+        (index, each) for index, each in enumerate(events) if isinstance(each, _Meeting)
     ]
     for flight in ordering.flights:
         access = flight.access
-        if not access.footprint or access.sampled or _is_barriers_own(flight):
+        if not access.footprint or access.sampled or is_barriers_own(access):
             continue
-        if not access.transfer:
-            moments.append((flight.index, flight))
-        elif access.transfer.engine == "cp.async" and max(flight.landed or [NEVER]) != NEVER:
-            moments.append((max(flight.landed or ()), flight))  # it is its thread's to wait for
+        moments.append((flight.index, flight))
+        if access.transfer and access.transfer.engine == "cp.async":
+            if (landed := max(flight.landed or [NEVER])) != NEVER:
+                moments.append((landed, flight))  # it is its thread's to wait for
     seen: set[object] = set()
     shadow = _Shadow(cells, threads)
     for stretch in _stretches(sorted(moments, key=lambda each: each[0])):
         flights = [each for _, each in stretch if isinstance(each, Flight)]
         if len(flights) > 1 and any(each.access.kind != "load" for each in flights):
-            if (key := tuple(_likeness(each) for _, each in stretch)) not in seen:
+            if (key := tuple(map(_likeness, stretch))) not in seen:
                 seen.add(key)
                 token_in_force().check()
                 yield from shadow.scan(stretch)
 
 
-def _is_barriers_own(flight: Flight) -> bool:
-    access = flight.access
-    return access.kind == "atomic" and access.instr.row.opcode in ("engine", "assembly")
+def _likeness(moment: _Moment) -> object:
+    index, what = moment
+    if isinstance(what, Flight):
+        return what.access.instr, what.access.footprint, index == what.index
+    return type(what), *(each is None or each.tobytes() for each in (what.active, _lanes_of(what)))
 
 
-def _likeness(moment: Flight | Barrier | WaveBarrier | Await) -> object:
-    if isinstance(moment, Flight):
-        return moment.access.instr, moment.access.footprint
-    return tuple(each is None or each.tobytes() for each in (moment.active, _lanes_of(moment)))
-
-
-def _lanes_of(barrier: Barrier | WaveBarrier | Await) -> Lanes | None:
+def _lanes_of(barrier: _Meeting) -> Lanes | None:
     return barrier.lanes if isinstance(barrier, WaveBarrier) else None
 
 
@@ -113,9 +118,9 @@ def _stretches(moments: list[_Moment]) -> Iterator[list[_Moment]]:
     repeats = Counter[object]()
     for moment in moments:
         if isinstance(moment[1], Flight):
-            repeats[key := _likeness(moment[1])] += 1
+            repeats[key := _likeness(moment)] += 1
             stretch += [moment] * (repeats[key] <= 2)
-        elif moment[1].active is None and _lanes_of(moment[1]) is None:
+        elif joins_all_lanes(moment[1]) and moment[1].active is None:
             yield stretch
             stretch, repeats = [], Counter()
         else:
@@ -131,17 +136,15 @@ class _Shadow:
         self.threads, self.steps = np.zeros((2, 3, cells.count), np.int32)
         self.met = np.zeros((threads, 32), np.int32)
         """The step at which each thread last passed a barrier that waited for each lane."""
+        self.arrived, self.heard = np.zeros(-(-threads // 32) * 32, np.int32), self.met.copy()
+        """The step at which each thread last arrived; and each lane's, as of its last wait."""
         self.flights: list[Flight | None] = [None]
 
     def scan(self, stretch: list[_Moment]) -> Iterator[Collision]:
         self.met[:] = len(self.flights)
-        for _, moment in stretch:
+        for index, moment in stretch:
             if not isinstance(moment, Flight):
-                waits = np.ones(self.met.shape, bool)
-                if (lanes := _lanes_of(moment)) is not None:
-                    waits = lanes[:, None] >> np.arange(32) & 1 != 0
-                waits &= True if moment.active is None else moment.active[:, None]
-                self.met[waits] = len(self.flights)
+                self._pass(moment)
                 continue
             assert moment.access.footprint
             cells, threads, _ = self.cells.of(moment.access.footprint)
@@ -150,8 +153,22 @@ class _Shadow:
             if collision := next(filter(None, rivals), None):
                 yield collision
                 self.met[:] = len(self.flights)  # one missing barrier is one finding
-            self._mark(cells, threads, is_read)
-            self.flights.append(moment)
+            if not moment.access.transfer or index != moment.index:  # its end has its own wait
+                self._mark(cells, threads, is_read)
+                self.flights.append(moment)
+
+    def _pass(self, meeting: _Meeting) -> None:
+        threads = np.arange(len(self.met))
+        here = threads if meeting.active is None else threads[meeting.active]
+        if isinstance(meeting, Arrival):
+            self.arrived[here] = len(self.flights)
+        elif isinstance(meeting, Await):
+            self.heard[here] = self.arrived.reshape(-1, 32)[here >> 5]
+        elif (lanes := _lanes_of(meeting)) is None:
+            self.met[here] = len(self.flights)
+        else:
+            waits = lanes[here, None] >> np.arange(32) & 1 != 0
+            self.met[here] = np.where(waits, len(self.flights), self.met[here])
 
     def _mark(self, cells: Lanes, threads: Lanes, is_read: bool) -> None:
         step = len(self.flights)
@@ -171,6 +188,7 @@ class _Shadow:
         if not hits.any():
             return None
         hits &= steps >= np.minimum(self.met[others, threads & 31], self.met[threads, others & 31])
+        hits &= steps >= self.heard[threads, others & 31]
         for step in np.unique(steps[hits]).tolist():
             earlier = self.flights[step]
             if not (earlier and earlier.access.footprint and _may_meet(earlier, later)):
@@ -198,13 +216,21 @@ def _unfenced_copies(ordering: Ordering, events: list[Event], cells: Cells) -> I
         return
     flights = {each.index: each for each in ordering.flights}
     stores: dict[Footprint, Flight] = {}
+    met = -1
     for index, event in enumerate(events):
-        if isinstance(event, ProxyFence):
-            stores.clear()
+        if isinstance(event, _Meeting):
+            met = index
+        elif isinstance(event, ProxyFence):  # it covers its own threads, and those that it has met
+            fenced = event.active
+            stores = {
+                each: store
+                for each, store in stores.items()
+                if not (fenced is None or store.index < met or fenced[each.threads].all())
+            }
         elif (flight := flights.get(index)) and (footprint := flight.access.footprint):
             if flight.access.control.doubt:
                 continue
-            if flight.access.kind == "store":
+            if flight.access.kind in ("store", "atomic") and not is_barriers_own(flight.access):
                 stores[footprint] = flight
             elif flight.access.transfer and flight.access.kind == "load":
                 if found := next(

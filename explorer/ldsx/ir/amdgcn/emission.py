@@ -11,9 +11,9 @@ from ldsx.ir.amdgcn.graph import PHI, Node
 from ldsx.ir.amdgcn.launch import generation_of
 from ldsx.ir.amdgcn.lifting import Lifter
 from ldsx.ir.amdgcn.masks import ALL, NONE, Mask
+from ldsx.ir.amdgcn.own_ways.skips import own_conditions
+from ldsx.ir.amdgcn.own_ways.votes import simpler_nodes
 from ldsx.ir.amdgcn.rows import ROWS
-from ldsx.ir.amdgcn.skips import own_conditions
-from ldsx.ir.amdgcn.votes import simpler_nodes
 from ldsx.ir.dialects import row_of_op
 from ldsx.ir.instr import BasicBlock, Decoded, Decoder, Instr, Variable
 from ldsx.ir.payloads import Branch, Edge, Formulas, OperandAt

@@ -21,6 +21,7 @@ from ldsx.ir.dialects.shared import (
     segment_sizes,
 )
 from ldsx.ir.form import Form, UnreadableError, require
+from ldsx.ir.hints import read_hint
 from ldsx.ir.payloads import (
     Atomic,
     Barrier,
@@ -213,6 +214,7 @@ _INTEGERS = {
     "alignbit": "fshr",
 }
 
+
 ROWS = (
     *(
         Row(rf"rocdl\.{name}\.[xyz]", "query", query(what))
@@ -328,6 +330,7 @@ ROWS = (
     Row(
         r"rocdl\.(?:sched\..*|iglp\.opt|s\.setprio) amdgpu.sched_barrier",
         "schedule",
+        read_hint,
         effect="orders",
         flags=None,
     ),

@@ -40,7 +40,8 @@ def _barrier(form: Form) -> Barrier:
         first, *rest = operands(form, 0, max(count, 1))
         id, threads = first if rest else 0, (first, *rest)[-1]
         return Barrier(WORKGROUP_FENCE, id=id, threads=threads, aligned=aligned)
-    return Barrier(WORKGROUP_FENCE, convergent=aligned)
+    number = operands(form, 0, 1)[0] if count == 1 else 0
+    return Barrier(WORKGROUP_FENCE, convergent=aligned, aligned=aligned, number=number)
 
 
 def _mbarriers(form: Form) -> Allocation:

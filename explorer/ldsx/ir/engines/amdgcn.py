@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from ldsx.ir.amdgcn.lds import lds_form, moves_between_lanes
 from ldsx.ir.engines.registers import Registers, combined
@@ -14,8 +14,10 @@ from ldsx.ir.engines.steps import (
     AsyncCopy,
     Counted,
     Guarded,
+    Guess,
     Join,
     Named,
+    SetExec,
     SetM0,
     SetUp,
     TensorCopy,
@@ -23,7 +25,7 @@ from ldsx.ir.engines.steps import (
     assemble,
 )
 from ldsx.ir.form import UnreadableError
-from ldsx.ir.payloads import Assembly, Barrier, Formula, Wait
+from ldsx.ir.payloads import Assembly, Atomic, Barrier, Formula, Wait
 from ldsx.syntax.amdgcn.instructions import Instruction, read_instruction
 from ldsx.syntax.amdgcn.operands import EXEC, Operand, Register
 from ldsx.syntax.types import Type
@@ -60,7 +62,7 @@ def read_amdgcn(code: str, registers: Registers, result_type: Type | None) -> As
 
     steps: list[object] = []
     is_whole, reaches_lds, masks_lanes = True, False, False
-    unwaited: str | None = None
+    loads, exec_writes = _Loads(), list[Instruction]()
     for instruction in instructions:
         if (found := steps_of(instruction, value_of)) is None:
             is_whole &= bool(_ALU.match(instruction.name))
@@ -69,12 +71,9 @@ def read_amdgcn(code: str, registers: Registers, result_type: Type | None) -> As
             is_masked = masks_lanes and isinstance(step, Touch | AsyncCopy | Arrive)
             is_whole &= not (isinstance(step, Counted) and instruction.name.startswith("flat_"))
             steps.append(Guarded(None, step) if is_masked else step)
-            counters = (name for name, _ in step.counts) if isinstance(step, Wait) else ()
-            if any(name == "waitcnt" or f"{unwaited}cnt" in name for name in counters):
-                unwaited = None
-        if found and instruction.destinations and str(instruction.operands[0]) in registers.outputs:
-            unwaited = "ds" if instruction.name.startswith("ds_") else "load"
-        masks_lanes |= bool(instruction.writes >> EXEC & 3)
+        steps += loads.run(instruction, found or (), registers.outputs)
+        exec_writes += [instruction] * bool(instruction.writes >> EXEC & 3)
+        masks_lanes = bool(exec_writes)
         value = _computed(instruction, value_of)
         for position, written in enumerate(instruction.operands[: instruction.destinations]):
             registers.set(str(written), None if position or masks_lanes else value)
@@ -85,8 +84,47 @@ def read_amdgcn(code: str, registers: Registers, result_type: Type | None) -> As
                     registers.set(str(Register(each)), None)
     if (m0 := registers.value("m0")) is not M0:
         steps.append(SetM0(m0))
+    if exec_writes:  # a second write is taken to undo the first
+        is_reset = exec_writes[-1].name.startswith("s_mov") and exec_writes[-1].sources == (-1,)
+        steps += [SetExec(is_reset)] * (is_reset or len(exec_writes) == 1)
     made = assemble(steps, registers.results, result_type, is_whole, reaches_lds, not is_harmless)
-    return made._replace(unwaited=unwaited)
+    return made._replace(unwaited=next(iter(loads.pending.values()), None))
+
+
+def queue_of(step: object) -> str | None:
+    """The counter's queue in which it takes a turn: `lds` or `load`."""
+    step = step.step if isinstance(step, Guarded) else step
+    if isinstance(step, Touch):
+        return None if step.part else "lds"
+    if isinstance(step, AsyncCopy):
+        return "load" if step.engine == "memory" else None
+    return step.queue.replace("store", "load") if isinstance(step, Counted) else None
+
+
+class _Loads:
+    """Those of one statement that fill its outputs, until it waits for them."""
+
+    def __init__(self) -> None:
+        self.pending: dict[str, tuple[str, int]] = {}
+        """By output, the oldest first: as in `Assembly.unwaited`."""
+
+    def run(
+        self, instruction: Instruction, steps: Sequence[object], outputs: list[str]
+    ) -> Iterator[Guess]:
+        if not self.pending.keys().isdisjoint(map(str, instruction.sources)):
+            yield Guess("this assembly uses a register that it may still be loading")
+        for step in steps:
+            for output, (queue, age) in list(self.pending.items()):
+                self.pending[output] = queue, age + (queue_of(step) == queue)
+                for name, count in step.counts if isinstance(step, Wait) else ():
+                    if name == "waitcnt" or ("dscnt" if queue == "lds" else "loadcnt") in name:
+                        if name not in ("dscnt", "loadcnt") or not isinstance(count, int):
+                            count = 0  # packed, or an operand: it is taken to do
+                        if count <= age:
+                            self.pending.pop(output, None)
+        if steps and instruction.destinations and str(instruction.operands[0]) in outputs:
+            queue = "lds" if instruction.name.startswith("ds_") else "load"
+            self.pending[str(instruction.operands[0])] = queue, 0
 
 
 def _computed(instruction: Instruction, value_of: ValueOf) -> Formula | None:
@@ -116,9 +154,11 @@ def steps_of(instruction: Instruction, value_of: ValueOf) -> list[object] | None
             each if isinstance(each, int) else combined("*", value_of(each), form.stride or 1)
             for each in form.offsets(instruction.modifiers)
         )
+        atomic = Atomic(form.operation, "monotonic") if form.operation else None
+        places = (Address(combined("+", base, run)) for run in runs)
         return [
-            Touch(form.kind, Address(combined("+", base, run)), form.width, n, by_lane=form.by_lane)
-            for n, run in enumerate(runs)
+            Touch(form.kind, place, form.width, n, by_lane=form.by_lane, atomic=atomic)
+            for n, place in enumerate(places)
         ]
     if "barrier_arrive" in name:
         barrier = Address(combined("+", first, offset))

@@ -55,12 +55,14 @@ def _nvvm(form: Form, name: str) -> list[object] | None:
         return Address(operands(form, position, 1)[0])
 
     if "fence.proxy" in name:
-        return [ProxyFence()] * ("async" in name or "async" in form.text)
+        kind = f"{name} {form.text}"
+        return [ProxyFence()] * ("async" in kind and not re.search(r"async.global", kind))
     if "mbarrier" in name:
         count = form.operand_count - _has_predicate(form, name)
         # MLIR's one op takes a token or a parity, and tells them apart by their types.
         by_type = name.endswith(".wait") and form.type(1) == Scalar("i32", 32)
         name += ".parity" * by_type + ".noinc" * (form.attribute("noinc") == "true")
+        name += ".relaxed" * (form.attribute("relaxed") == "true")
         numbers = operands(form, 1, 1) if count > 1 else ()
         return ptx.mbarrier_steps(name, at(0), numbers, not form.result_count)
     if re.search(r"\.bar(?:rier)?\.|cluster\.(?:arrive|wait)", name):

@@ -17,13 +17,15 @@ from ldsx.ir.engines.steps import (
     AwaitPhase,
     Groups,
     Guarded,
+    Guess,
+    Invalidate,
     ProxyFence,
     SetUp,
     Touch,
     WarpBarrier,
     assemble,
 )
-from ldsx.ir.payloads import Assembly, Barrier, Engine, Formula, Kind
+from ldsx.ir.payloads import Assembly, Atomic, Barrier, Engine, Formula, Kind
 from ldsx.syntax import brackets
 from ldsx.syntax.types import Type
 
@@ -40,7 +42,7 @@ _NO_ADDRESS = re.compile(
     r"(?:\.|(?!ld|st\b|atom|red\b|cp\b|call|wmma|multimem|tex|su|tensormap|mapa|tcgen05\.cp)).*"
     r"|.*\.(?:global|param|const)\b.*|.*(?:prefetch|pending_count).*"
 )
-_QUIET = re.compile(r"mbarrier\.(?:inval|pending)|.*prefetch|fence|cvta|isspacep")
+_QUIET = re.compile(r"mbarrier\.pending|.*prefetch|fence|cvta|isspacep")
 _OPERATORS = {"add": "+", "sub": "-", "and": "&", "shl": "<<", "mul": "*"}
 _KINDS: dict[str, Kind] = {"ld": "load", "st": "store", "atom": "atomic", "red": "atomic"}
 
@@ -52,6 +54,8 @@ def read_ptx(code: str, registers: Registers, result_type: Type | None) -> Assem
     """For each label that is ahead, the condition for not jumping to it."""
     passed: set[str] = set()
     is_whole, reaches_lds = True, False
+    jumps = re.finditer(r"\bbra(?:\.uni)?\s+([\w$]+)", code)
+    loops = any(re.search(rf"{re.escape(each[1])}\s*:", code[: each.start()]) for each in jumps)
     for text in code.split(";"):
         while lead := _LEAD.match(text):
             passed.add(lead[1])
@@ -75,7 +79,9 @@ def read_ptx(code: str, registers: Registers, result_type: Type | None) -> Assem
             label = rest.strip()
             skips[label] = _both(skips.get(label, 1), combined("==", guard, 0))
             continue
-        if (made := _steps(opcode, operands, registers, "bra" in code)) is None:
+        if opcode == "exit":
+            return assemble((), is_whole=False, reaches_lds=True)
+        if (made := _steps(opcode, operands, registers, loops)) is None:
             is_quiet = bool(_QUIET.match(opcode))
             reaches_lds |= bool(_SHARED.search(opcode)) and not is_quiet
             is_whole &= is_quiet or bool(_NO_ADDRESS.fullmatch(opcode))
@@ -88,6 +94,11 @@ def read_ptx(code: str, registers: Registers, result_type: Type | None) -> Assem
 
 def _both(a: Formula | None, b: Formula | None) -> Formula | None:
     return 0 if 0 in (a, b) else b if a == 1 else a if b == 1 else combined("&", a, b)
+
+
+def _low_bits(value: Formula | None, bits: int) -> Formula | None:
+    mask = (1 << bits) - 1 if bits < 64 else -1
+    return value & mask if isinstance(value, int) else combined("&", value, mask)
 
 
 def _assign(opcode: str, operands: list[str], registers: Registers, guard: Formula | None) -> None:
@@ -109,6 +120,8 @@ def _assign(opcode: str, operands: list[str], registers: Registers, guard: Formu
     elif name in ("mov", "cvt", "cvta") and is_integer and not re.search(r"[bsu](?:8|16)", opcode):
         value = a if name != "cvta" or "to" in suffixes else None
     elif name == "setp" and is_integer and suffixes[0] in ("eq", "ne") and len(operands) == 3:
+        bits = int((re.findall(r"\d+", suffixes[-1]) or [64])[0])
+        a, b = (_low_bits(each, bits) for each in (a, b))
         value = combined("==" if suffixes[0] == "eq" else "!=", a, b)
     elif name == "selp" and is_integer:
         chosen = combined("*", combined("!=", c, 0), a), combined("*", combined("==", c, 0), b)
@@ -136,7 +149,7 @@ def _steps(
         numbers = operands[1:-1] if ".red" in opcode else operands[:2]
         return barrier_steps(opcode, [registers.value(each) for each in numbers])
     if opcode.startswith("fence.proxy.async"):
-        return [ProxyFence()]
+        return [ProxyFence()] * (".global" not in opcode)
     if re.match(r"(?:cp\.async(?:\.bulk)?|wgmma)\.(?:commit|wait)", opcode):
         left = registers.value(operands[0]) if operands else -1
         return None if left is None else [group_step(opcode, left)]
@@ -174,11 +187,15 @@ def _steps(
     bits = re.search(r"(?:\.v(\d))?\.b?[bsuf](\d+)(?:x(2))?$", opcode)
     if name in _KINDS and is_own and bits:
         width = int(bits[1] or 1) * int(bits[2]) * int(bits[3] or 1) // 8
-        is_atomic = re.search(r"\.(?:acquire|release|relaxed)", opcode)
-        return [
-            Touch("atomic" if is_atomic and name == "ld" else _KINDS[name], addresses[0], width)
-        ]
+        return [Touch(_KINDS[name], addresses[0], width, atomic=_atomic(opcode))]
     return None
+
+
+def _atomic(opcode: str) -> Atomic | None:
+    ordering = re.search(r"\.(acquire|release|acq_rel|relaxed)", opcode)
+    if opcode.startswith(("atom", "red")):
+        return Atomic("xchg" if ".exch" in opcode else "update", ordering[1] if ordering else "")
+    return Atomic(None, ordering[1]) if ordering else None
 
 
 def barrier_steps(name: str, numbers: Sequence[Formula | None]) -> list[object] | None:
@@ -187,12 +204,19 @@ def barrier_steps(name: str, numbers: Sequence[Formula | None]) -> list[object] 
         return [WarpBarrier(*numbers[:1])]
     waits, signals = ".arrive" not in name, ".wait" not in name
     if ".cluster" in name:
-        return [Barrier(WORKGROUP_FENCE, signals, waits, id=CLUSTER, threads=-1)]
+        return [
+            *_if_relaxed(name),
+            Barrier(WORKGROUP_FENCE, signals, waits, id=CLUSTER, threads=-1),
+        ]
     if len(numbers) < 2:
-        return [Barrier(WORKGROUP_FENCE)] if waits else None
+        return [Barrier(WORKGROUP_FENCE, number=(*numbers, 0)[0])] if waits else None
     id, threads = numbers[:2]
     id, aligned = None if threads is None else id, is_aligned_barrier(name)
     return [Barrier(WORKGROUP_FENCE, True, waits, id=id, threads=threads, aligned=aligned)]
+
+
+def _if_relaxed(name: str) -> list[object]:
+    return [Guess("a relaxed barrier is taken to order accesses")] * (".relaxed" in name)
 
 
 def group_step(name: str, left: Formula) -> Groups:
@@ -208,9 +232,8 @@ def mbarrier_steps(
     if ".init" in name:
         return [SetUp(barrier, number)]
     if ".wait" in name:
-        return [
-            AwaitPhase(barrier, number if ".parity" in name else 0, ".parity" not in name, blocks)
-        ]
+        parity, by_token = number if ".parity" in name else 0, ".parity" not in name
+        return [*_if_relaxed(name), AwaitPhase(barrier, parity, by_token, blocks)]
     if name.startswith("cp.async"):  # without `noinc`, it adds one arrival and later makes it
         return [Arrive(barrier, int("noinc" in name), behind="cp.async")]
     if ".complete.tx" in name:
@@ -218,8 +241,8 @@ def mbarrier_steps(
     if ".expect.tx" in name:
         return [Arrive(barrier, int(".arrive" in name), number, leaves=".drop" in name)]
     if "arrive" in name:
-        return [Arrive(barrier, number, leaves=".drop" in name)]
-    return [] if ".inval" in name else None
+        return [*_if_relaxed(name), Arrive(barrier, number, leaves=".drop" in name)]
+    return [Invalidate(barrier)] if ".inval" in name else None
 
 
 def matrix_steps(name: str, address: Address) -> list[object] | None:

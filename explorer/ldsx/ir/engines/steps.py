@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ldsx.ir.payloads import Assembly, Engine, Formula, Kind, OperandAt
+from ldsx.ir.payloads import Assembly, Atomic, Engine, Formula, Kind, OperandAt
 from ldsx.syntax.types import Type
 
 M0, ELECTED = OperandAt(-2), OperandAt(-1)
@@ -46,6 +46,7 @@ class Touch(NamedTuple):
     """What decides the other bytes that it touches."""
     engine: Engine | None = None
     """It goes on until the wave waits for this."""
+    atomic: Atomic | None = None
 
 
 class AsyncCopy(NamedTuple):
@@ -83,6 +84,10 @@ class SetUp(NamedTuple):
     barrier: Address | Named
     expected: Formula | None
     in_lds: bool = True
+
+
+class Invalidate(NamedTuple):
+    barrier: Address
 
 
 class Arrive(NamedTuple):
@@ -144,6 +149,16 @@ class SetM0(NamedTuple):
     value: Formula | None
 
 
+class SetExec(NamedTuple):
+    is_whole: bool
+    """Otherwise the statements that follow run in lanes that ldsx does not know."""
+
+
+class Guess(NamedTuple):
+    why: str
+    """What is taken for granted here, as a clause."""
+
+
 class Guarded(NamedTuple):
     condition: Formula | None
     step: object
@@ -168,13 +183,18 @@ def assemble(
     )
 
 
+def touches_of(program: Assembly) -> list[Touch]:
+    bare = (each.step if isinstance(each, Guarded) else each for each in program.steps)
+    return [each for each in bare if isinstance(each, Touch)]
+
+
 def _kind(step: object) -> Kind | None:
     match step:
         case Touch():
             return step.kind
         case AsyncCopy() | TensorCopy():
             return "load" if step.outgoing else "transfer"
-        case SetUp(in_lds=True):
+        case SetUp(in_lds=True) | Invalidate():
             return "store"
         case Arrive(in_lds=True) | AwaitPhase() | Poll():
             return "atomic"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ldsx.hardware.counters import lane_slot
-from ldsx.ir.instr import Instr
+from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.integers import where, wrap
 from ldsx.ir.payloads import DirectLoad, Engine, Kind
 from ldsx.trace.events import Access, Control, Transfer
@@ -16,6 +16,8 @@ from ldsx.trace.semantics.lanes import first_active
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
 from ldsx.trace.values import FAR, Int, Mask, Ptr, Unknown, Value, View, constant, plus
 
+INLINE_M0 = Variable("m0")
+"""Kept from one statement of inline assembly to the next, as its writers expect."""
 _FAR_IF_UNSIZED = 1 << 20
 _NO_BASE = Unknown("a pointer that ldsx cannot follow")
 
@@ -25,6 +27,7 @@ def _direct_load(instr: Instr, machine: Machine) -> Run:
     load = instr.payload(DirectLoad)
 
     def run(*operands: Value) -> None:
+        machine.env.pop(INLINE_M0, None)  # LLVM puts the load's own base there
         size, offset = map(constant, resolve((load.size, load.offset), operands))
         if load.offset_bits:
             offset &= (1 << load.offset_bits) - 1  # the field wraps silently

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from ldsx.hardware.counters import wait_counts
-from ldsx.ir import payloads
+from ldsx.ir import hints, payloads
+from ldsx.ir.folding import constant_in
 from ldsx.ir.instr import Instr
 from ldsx.ir.releases import llvm_release
+from ldsx.kernels.bodies import Body
 from ldsx.trace.events import Arrival, Await, Barrier, Boundary, Fenced, Mark, Wait, WaveBarrier
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import evaluate
@@ -20,6 +23,7 @@ _WHOLE_WORKGROUP, _CLUSTER = 0xFFFF, 0xFFFD
 """-1 and -3, in the 16 bits of the field."""
 _MOST_NAMED = 16
 _APART = Unknown("lanes of one warp that come to a barrier apart")
+_NO_SUCH_BARRIER = Unknown("a barrier's number above 15, or a count that is not of whole warps")
 _OTHERS = Unknown("a barrier that other workgroups or a trap handler take part in")
 
 Evaluate = Callable[["payloads.Formula | None"], Value]
@@ -38,11 +42,8 @@ def arrive(machine: Machine, instr: Instr, how: payloads.Barrier, value: Evaluat
     if how.fence:
         _fence_with(machine, instr, how.fence)
     id = value(how.id)
-    if how.threads is not None:
-        threads, everyone = constant(value(how.threads)), len(machine.threads)
-        threads = everyone if threads < 0 else threads
-        if not (how.signals and how.waits and threads == everyone and machine.active is None):
-            _named(machine, instr, how, id, -(-threads // machine.target.wave))
+    if not machine.target.is_amd and (how.threads is not None or how.fence):
+        if _is_named(machine, instr, how, value):
             return
     elif (number := constant(id) & _WHOLE_WORKGROUP) <= _MOST_NAMED:
         if number:  # 0 is no barrier
@@ -59,6 +60,35 @@ def arrive(machine: Machine, instr: Instr, how: payloads.Barrier, value: Evaluat
         machine.trace.events.append(WaveBarrier(instr, machine.active))
 
 
+def _is_named(machine: Machine, instr: Instr, how: payloads.Barrier, value: Evaluate) -> bool:
+    """Runs one of NVIDIA's barriers, unless it is plainly the whole block's."""
+    everyone, wave = len(machine.threads), machine.target.wave
+    threads = -1 if how.threads is None else constant(value(how.threads))
+    id = value(how.number if how.threads is None else how.id)
+    numbers = {number for (number,), _ in alike_threads(machine, [id])}
+    is_cluster = how.threads == -1
+    if (threads > 0 and threads % wave) or not (is_cluster or numbers <= set(range(_MOST_NAMED))):
+        raise UndecidedError(_NO_SUCH_BARRIER)
+    if how.signals and how.waits and threads in (-1, everyone) and len(numbers) == 1:
+        is_usual = how.threads is None and numbers == {0}
+        if machine.active is None or (is_usual and not _counts_on_the_first(machine.kernel.body)):
+            return False
+    _named(machine, instr, how, id, -(-(everyone if threads < 0 else threads) // wave))
+    return True
+
+
+@lru_cache(maxsize=4)
+def _counts_on_the_first(body: Body) -> bool:
+    """Some op gives barrier 0 a count of threads, so that those with none may pair with it."""
+    for instr in (each for each in body.instrs if each.row.effect == "orders"):
+        payload = instr.decoded.payload
+        for step in payload.steps if isinstance(payload, payloads.Assembly) else [payload]:
+            if isinstance(step, payloads.Barrier) and step.threads is not None:
+                if not isinstance(step.id, tuple) and constant_in(instr, step.id) == 0:
+                    return True
+    return False
+
+
 def _barrier_at(machine: Machine, instr: Instr, how: payloads.Barrier) -> Barrier:
     place = machine.active, machine.alive, machine.control, machine.iteration
     return Barrier(instr, *place, how.signals, how.waits, how.convergent)
@@ -69,7 +99,7 @@ def _named(
 ) -> None:
     for (number,), active in alike_threads(machine, [id]):
         place = machine.control, machine.iteration
-        absent = None if machine.target.is_amd else _left_behind(machine, active)
+        absent = None if machine.target.is_amd else left_behind(machine, active)
         if absent is not None and not how.aligned:
             raise UndecidedError(_APART)
         if how.signals:
@@ -80,7 +110,7 @@ def _named(
             machine.trace.events.append(Await(instr, active, barrier, *place))
 
 
-def _left_behind(machine: Machine, active: Mask | None) -> Mask | None:
+def left_behind(machine: Machine, active: Mask | None) -> Mask | None:
     """The lanes that are still running, in the waves of which only others are here."""
     if active is None:
         return None
@@ -132,8 +162,8 @@ def _fence(instr: Instr, machine: Machine) -> Run:
 
 @transfer("schedule", most=ANY_NUMBER)
 def _schedule(instr: Instr, machine: Machine) -> Run:
-    boundary = Boundary(instr)
-    return lambda *_: machine.trace.events.append(boundary)
+    boundaries = [Boundary(instr)] * hints.pins(instr, hints.ACCESSES)
+    return lambda *_: machine.trace.events.extend(boundaries)
 
 
 @transfer("wait", most=2)

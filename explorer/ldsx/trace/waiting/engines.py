@@ -10,18 +10,18 @@ import numpy as np
 from ldsx.ir import payloads
 from ldsx.ir.engines import steps
 from ldsx.ir.instr import Instr, Variable
-from ldsx.ir.integers import wrap
+from ldsx.ir.integers import Lanes, wrap
 from ldsx.syntax.types import Pointer, Scalar, size_of
 from ldsx.trace import events
 from ldsx.trace.events import Control
 from ldsx.trace.machine import Machine, control_by
 from ldsx.trace.semantics.addresses import touch
 from ldsx.trace.semantics.copies import run_in
-from ldsx.trace.semantics.direct_loads import start_copy
+from ldsx.trace.semantics.direct_loads import INLINE_M0, start_copy
 from ldsx.trace.semantics.formulas import resolve
 from ldsx.trace.semantics.lanes import first_active
 from ldsx.trace.semantics.pointers import advanced
-from ldsx.trace.semantics.synchronization import alike_threads, arrive, wait_for
+from ldsx.trace.semantics.synchronization import alike_threads, arrive, left_behind, wait_for
 from ldsx.trace.values import (
     Aggregate,
     Int,
@@ -36,11 +36,12 @@ from ldsx.trace.values import (
     integer,
 )
 from ldsx.trace.waiting import polls
+from ldsx.trace.waiting.first_uses import is_spun_on
 from ldsx.trace.waiting.places import UNREAD, Operands, pointer_to
 from ldsx.trace.waiting.tensor_copies import start_tensor_copy
 
-_M0 = Variable("m0")
-"""Kept from one statement of inline assembly to the next, as its writers expect."""
+_NARROWED = Variable("exec")
+"""Set while a statement of inline assembly has left EXEC changed."""
 _RESULT = Unknown("the result of inline assembly")
 _BOX = Unknown("the box of a tensor map, which the host sets")
 _MULTICAST = Unknown("a copy to other blocks of its cluster")
@@ -67,9 +68,11 @@ class Program:
         elected: Value = UNREAD
         if steps.ELECTED.position in payload.uses:
             elected = Int((machine.threads == first_active(machine, machine.active)) * -1)
-        self._given = Operands(machine, [*operands, machine.env.get(_M0, UNREAD), elected])
+        self._given = Operands(machine, [*operands, machine.env.get(INLINE_M0, UNREAD), elected])
         self._returned = None
         for step in payload.steps:
+            if isinstance(step, steps.Touch | steps.AsyncCopy) and _NARROWED in machine.env:
+                step = steps.Guarded(None, step)
             try:
                 self._step(step)
             except UndecidedError as error:
@@ -125,14 +128,22 @@ class Program:
             case steps.WarpBarrier():
                 emit(self._warp_barrier(given.value(step.lanes)))
             case steps.ProxyFence():
-                emit(events.ProxyFence(instr))
+                emit(events.ProxyFence(instr, active))
+            case steps.Guess(why):
+                machine.trace.guesses[instr.op] = why
+            case steps.SetExec(True):
+                machine.env.pop(_NARROWED, None)
+            case steps.SetExec():
+                machine.env[_NARROWED] = UNREAD
+            case steps.Invalidate():
+                self._touch_barrier(step.barrier, "store")
             case steps.Counted("lds"):
                 emit(events.Permute(instr, active))
             case steps.Counted(queue):
                 emit(events.GlobalAccess(instr, active, int(queue != "flat"), queue == "store"))
             case steps.SetM0():
-                new, old = given.number(given.value(step.value)), machine.env.get(_M0)
-                machine.env[_M0] = (
+                new, old = given.number(given.value(step.value)), machine.env.get(INLINE_M0)
+                machine.env[INLINE_M0] = (
                     new if active is None or not old else machine.merge(active, new, old)
                 )
             case steps.Poll():
@@ -147,8 +158,21 @@ class Program:
             machine.trace.is_one_of_many = True
             return events.WaveBarrier(self.instr, machine.active, is_sure=False)
         bits = machine.per_thread(lanes.value) & _WHOLE_WARP
+        self._require_together(bits)
         is_whole = (bits == _WHOLE_WARP).all()
         return events.WaveBarrier(self.instr, machine.active, None if is_whole else bits)
+
+    def _require_together(self, bits: Lanes) -> None:
+        """Each lane must be among those that it waits for, and they must all come."""
+        machine = self.machine
+        lanes, here = machine.threads % 32, machine.active
+        absent = left_behind(machine, here)
+        is_wrong = bits >> lanes & 1 == 0
+        if absent is not None:
+            missing = np.add.reduceat(absent << lanes, machine.threads[::32])
+            is_wrong |= bits & missing[machine.threads >> 5] != 0
+        if (is_wrong if here is None else is_wrong & here).any():
+            machine.trace.guesses[self.instr.op] = "the lanes that come here are not those named"
 
     def _guarded(self, condition: Value, step: object) -> None:
         machine = self.machine
@@ -192,6 +216,8 @@ class Program:
         # Lanes that move data together wait for each other, and no one of them owns its bytes.
         together = [events.WaveBarrier(instr, machine.active)] * bool(step.lanes)
         machine.trace.events += together
+        if step.lanes and step.lanes > 1:
+            self._require_together(machine.per_thread(_WHOLE_WARP))
         active = self._giving_addresses(step, pointer) if step.lanes else machine.active
         with machine.under(active, machine.control):
             if step.engine:
@@ -289,6 +315,8 @@ class Program:
                 for key, _, active in given.barriers(barrier):
                     emit(events.Join(instr, active, key, *place))
             case steps.AwaitPhase() if step.blocks or any(each.users for each in instr.results):
+                if not (step.blocks or is_spun_on(instr)):
+                    machine.trace.guesses[instr.op] = "this wait may fail, and is taken to succeed"
                 for key, (parity,), active in given.barriers(barrier, step.parity):
                     emit(
                         events.Await(

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ldsx.ir import flows
+from ldsx.ir import flows, hints
 from ldsx.ir.instr import BasicBlock, Instr, Variable
 from ldsx.ir.payloads import Assembly, Barrier
 from ldsx.trace.events import Access, GlobalAccess
@@ -21,6 +21,7 @@ _MOVES = frozenset(
     extract_field""".split()
 )
 """These only give registers other names."""
+_OF_A_FLAG = "constant", "compare", "convert", "integer", "extract_field"
 
 
 class Place(NamedTuple):
@@ -104,7 +105,7 @@ def _follow(start: Place, barrier: Instr) -> Place | None:
                 opcode == "call" and _function(barrier) is not _function(instr)
             ):
                 return Place(instr, held, computed)
-            if (opcode == "schedule" and computed) or _signals(instr):
+            if (computed and hints.pins(instr, hints.ARITHMETIC)) or _signals(instr):
                 break
             if is_needed and opcode in _MOVES and computed.isdisjoint(operands):
                 held = held.union(instr.results)
@@ -151,19 +152,48 @@ def _onward(
     return _after(owner, held, none) * is_skipped + inside * enters
 
 
-def early_use(load: Instr, waits: Callable[[Instr], bool]) -> Instr | None:
-    """An op that some path brings a load's value to, with no op between that `waits` accepts."""
-    todo, seen = _after(load, frozenset(load.results), frozenset()), set[object]()
+@lru_cache(maxsize=256)
+def is_spun_on(test: Instr) -> bool:
+    """Its block is a loop that does nothing else, and that only its result can end."""
+    if not test.parent or test not in _places_in(test.parent):
+        return False
+    region, block, _ = _places_in(test.parent)[test]
+    *body, last = block.instrs
+    if last.successors:
+        targets = [test.parent.regions[region][each.target] for each in flows.jumps(block)]
+        others = [*body] if block in targets else None
+    else:
+        is_loop = test.parent.row.opcode == "while"
+        others = [e for e in test.parent.nested() if e.row.opcode != "exit"] if is_loop else None
+    if others is None or any(e.row.effect not in ("pure", "alias") for e in {*others} - {test}):
+        return False
+    todo = [*flows.control_operands(last)]
+    for variable in todo:
+        if (definer := variable.definer) is not test:
+            if not definer or definer.row.opcode not in _OF_A_FLAG:
+                return False
+            todo += definer.operands
+    return True
+
+
+def early_use(load: Instr, age: int, aged: Callable[[Instr, int], int | None]) -> Instr | None:
+    """An op that some path brings a load's value to while it is in flight.
+
+    `aged` gives how many younger loads there are after an op, or None if that completes it.
+    """
+    todo = [(each, age) for each in _after(load, frozenset(load.results), frozenset())]
+    seen: dict[object, int] = {}
     while todo:
-        parent, region, block, position, held, _ = todo.pop()
-        if (block, position) in seen:
+        (parent, region, block, position, held, _), age = todo.pop()
+        if seen.get((block, position), age + 1) <= age:
             continue
-        seen.add((block, position))
+        seen[block, position] = age
         for instr in block.instrs[position:]:
-            if instr is load or waits(instr):
+            if instr is load or (older := aged(instr, age)) is None:
                 break
+            age = older
             if instr.regions or instr.successors or instr.row.opcode == "exit":
-                todo += _onward(instr, parent, region, block, held)
+                todo += ((each, age) for each in _onward(instr, parent, region, block, held))
                 break
             if not held.isdisjoint(instr.operands):
                 # An empty statement only ties the value to a place in the schedule.
@@ -173,5 +203,5 @@ def early_use(load: Instr, waits: Callable[[Instr], bool]) -> Instr | None:
                     return instr
                 held = held.union(instr.results)
         else:
-            todo += _onward(None, parent, region, block, held)
+            todo += ((each, age) for each in _onward(None, parent, region, block, held))
     return None

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ldsx.ir import flows
 from ldsx.ir.instr import Instr, Variable
-from ldsx.ir.payloads import Arithmetic, Constant, MemoryAccess, Offset, Query
+from ldsx.ir.payloads import Arithmetic, Constant, MemoryAccess, Offset, Query, Shuffle
 from ldsx.trace.events import GlobalAccess
 from ldsx.trace.waiting.queues import MOST_PENDING
 
@@ -120,9 +120,11 @@ def _values_of(root: Instr) -> tuple[set[Variable], set[Variable]]:
             pairs = [(given, made) for given in instr.operands for made in instr.results]
             is_load = row.kind == "load" or (row.opcode == "buffer_access" and instr.results)
             needed += () if row.effect in ("pure", "alias") or is_load else instr.operands
+        shuffle = instr.payload_if(Shuffle) if row.opcode == "shuffle" else None
+        is_uniform = row.opcode == "ballot" or (shuffle and shuffle.mode in ("first", "lane"))
         for given, made in pairs:
             sources[made].append(given)
-            sinks[given].append(made)
+            sinks[given] += [made] * (not is_uniform)
     return _closure(needed, sources), _closure(varying, sinks)
 
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ldsx.base.records import record
 from ldsx.ir.integers import Lanes
+from ldsx.syntax.ops import Op
 from ldsx.trace.events import Access, Await, Barrier
 from ldsx.trace.values import Mask
 
 NEVER = 1 << 62
+IN_ORDER = "memory", "copies", "stores", "tensors", "events"
+"""The engines that run one wave's copies in turn."""
 MOST_PENDING = 63
 """What a wave's counter can hold. LLVM too takes any older load to be done."""
 
@@ -36,6 +39,8 @@ class Flight:
     """For an LDS instruction that a barrier was passed with, `last` as the hardware has it."""
     movable: bool = False
     """It lingers only because LLVM may move it."""
+    passed: dict[int, int] | None = None
+    """For a store, where each wave last signalled a named barrier with it in flight."""
 
 
 Knowledge = dict[Hashable, int]
@@ -51,6 +56,9 @@ class Turn(NamedTuple):
     knows: Knowledge
 
 
+Unsettled = Literal["phase", "overrun", "count", "set-up"]
+
+
 class Schedule(NamedTuple):
     turns: list[Turn]
     """In an order that the barriers allow."""
@@ -58,6 +66,8 @@ class Schedule(NamedTuple):
     """For a wave's bulk copy, its barrier's name and the count of phases by which it is done."""
     stuck: tuple[Await | Barrier, int] | None
     """A wave that waits for ever, and where. The turns end there."""
+    unsettled: dict[Op, tuple[int, Unsettled]]
+    """The steps that another order of the waves may give another meaning, each with a wave."""
 
 
 def members(waves: int) -> Iterator[int]:

@@ -12,8 +12,8 @@ from functools import partial
 from ldsx.ir.amdgcn.blocks import Block
 from ldsx.ir.amdgcn.graph import PHI, Node
 from ldsx.ir.amdgcn.masks import ALL, Mask
+from ldsx.ir.amdgcn.own_ways.votes import Kept, is_of_lanes
 from ldsx.ir.amdgcn.registers import is_idle
-from ldsx.ir.amdgcn.votes import Kept, is_of_lanes
 from ldsx.syntax.amdgcn.operands import EXEC
 
 _MOST_BLOCKS = 200
@@ -31,7 +31,7 @@ def own_conditions(kept: Kept) -> Iterator[tuple[Block, Mask]]:
 
 
 def _skipped(branch: Block, join: Block) -> set[Block] | None:
-    """The blocks between the two, if every way in is by the branch and every way out by the join."""
+    """The blocks between the two, if there is no other way in or out."""
     todo = [each for each in branch.successors if each is not join]
     found = set(todo)
     for block in todo:

@@ -1,0 +1,1 @@
+"""Where a wave's branch can be one that each lane takes by itself."""
