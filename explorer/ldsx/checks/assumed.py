@@ -8,12 +8,9 @@ from dataclasses import replace
 from ldsx.base.options import Dim3, Options
 from ldsx.checks.problems import Problem
 from ldsx.hardware.targets import Target
-from ldsx.kernels.configuration import thread_id_bounds
+from ldsx.kernels.configuration import USUAL_ROWS, thread_id_bounds, usual_shapes
 from ldsx.kernels.kernel import Kernel
 from ldsx.trace.analysis import Analysis
-
-_ROWS: list[Dim3] = [(threads, 1, 1) for threads in (64, 128, 32, 512, 1024, 256)]
-_SQUARES: list[Dim3] = [(16, 16, 1), (32, 32, 1), (8, 8, 1)]
 
 
 def demote_assumed(
@@ -44,8 +41,11 @@ def _other_blocks(kernel: Kernel) -> list[Dim3]:
     asks_otherwise = kernel.host or any(
         b.called or b.opcodes & {"query", "count_lanes"} for b in bodies
     )
-    rows = _ROWS if axes or asks_otherwise else _ROWS[:1]
-    return [*rows, *(_SQUARES if axes.keys() != {0} and rows is _ROWS else ()), (1, 1, 1)]
+    wave = kernel.target.wave
+    if not (axes or asks_otherwise):
+        return [(wave, 1, 1), (1, 1, 1)]
+    rows = sorted(USUAL_ROWS, key=lambda threads: threads != wave)
+    return [*((threads, 1, 1) for threads in rows), *usual_shapes(axes or [1]), (1, 1, 1)]
 
 
 def _alternatives(kernel: Kernel) -> Iterator[tuple[Options, Options]]:

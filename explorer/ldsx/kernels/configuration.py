@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from ldsx.base.options import MAX_THREADS, Dim3
 from ldsx.hardware.targets import TARGETS, Target
@@ -19,6 +19,15 @@ DEFAULT_THREADS = 256
 
 _RUN_LINE_CHIP = re.compile(rf"RUN:.*?\b({AMD_CHIP}|sm_\d+)\b")
 _AMD_DIALECTS, _NVIDIA_DIALECTS = ("rocdl.", "amdgpu."), ("nvvm.", "nvgpu.", "cuf.")
+USUAL_ROWS = 256, 128, 64, 512, 1024, 32, 16, 8
+"""Threads in a block of one dimension, the likeliest first."""
+_TILES = (16, 16), (32, 32), (32, 8), (8, 8), (64, 4), (32, 4), (16, 8), (8, 16)
+_CUBES = (8, 8, 4), (8, 8, 8), (4, 4, 4)
+
+
+def usual_shapes(axes: Container[int]) -> list[Dim3]:
+    """The blocks with several rows for a kernel that asks for these axes, the likeliest first."""
+    return [*_CUBES * (2 in axes), *((x, y, 1) for x, y in _TILES * (1 in axes))]
 
 
 def run_line_chip(text: str) -> str | None:

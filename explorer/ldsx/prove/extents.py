@@ -130,23 +130,24 @@ class Extents:
         left, failures = [], Counter[Op]()
         for group in groups:
             ops, use = {each.op for each in group}, group[0].use
-            if not is_lost(use.address) and any(failures[op] < _SEARCHES for op in ops):
-                try:
-                    self.requirements.solver.require_steps()
-                    if not rests_on_unknowns(overrun := self._ask_any(group), use):
-                        if self._is_ruled_out(overrun, group):
-                            continue
-                        failures.update(ops)
-                except UnansweredError:
-                    self.may_have_bounds |= ops
-                    failures.update(ops)
-            left.append(group)
+            is_worth_it = not is_lost(use.address) and any(failures[op] < _SEARCHES for op in ops)
+            is_ruled_out = self._rule_out(group) if is_worth_it else None
+            failures.update(ops if is_ruled_out is False else ())
+            left += [group] * (not is_ruled_out)
         return left
 
-    def _is_ruled_out(self, overrun: Question, group: _Group) -> bool:
-        if not overrun.can_hold():
-            return True
-        return self.requirements.rule_out(overrun, _shown(overrun, group)[0].use)
+    def _rule_out(self, group: _Group) -> bool | None:
+        """Whether a requirement keeps them inside; None where none could."""
+        try:
+            self.requirements.solver.require_steps()
+            if rests_on_unknowns(overrun := self._ask_any(group), group[0].use):
+                return None
+            if not overrun.can_hold():
+                return True
+            return self.requirements.rule_out(overrun, _shown(overrun, group)[0].use)
+        except UnansweredError:
+            self.may_have_bounds.update(each.op for each in group)
+            return False
 
     def _alarms(self, code: str, groups: list[_Group]) -> Iterator[Alarm]:
         """An op that has an alarm gets more only after every op has had its turn."""
@@ -155,21 +156,25 @@ class Extents:
         for most in (1, _ALARMS_FOR_AN_OP):
             for group in groups:
                 try:
-                    while open_ := [each for each in group if raised[each.op] < most]:
-                        self.requirements.solver.require_steps()
-                        is_shown = (question := self._ask_any(open_)).can_hold()
-                        answered = _shown(question, open_) if is_shown else open_
-                        group = [each for each in group if each not in answered]
-                        for risk in answered if is_shown else ():
-                            raised[risk.op] += 1
-                            if raised[risk.op] <= most:
-                                yield risk.alarm(code)
+                    yield from (each.alarm(code) for each in self._real(group, raised, most))
                 except UnansweredError as error:
-                    if ops := {each.op for each in group if not raised[each.op]}:
-                        self.unanswered.update(dict.fromkeys(ops, str(error)))
+                    ops = (each.op for each in group if not raised[each.op])
+                    self.unanswered.update(dict.fromkeys(ops, str(error)))
                 else:
                     later += [group] * bool(group)
             groups, later = later, []
+
+    def _real(self, group: _Group, raised: Counter[Op], most: int) -> Iterator[_Risk]:
+        """Those that can happen, up to `most` for an op. Each that is answered leaves the group."""
+        while open_ := [each for each in group if raised[each.op] < most]:
+            self.requirements.solver.require_steps()
+            is_shown = (question := self._ask_any(open_)).can_hold()
+            answered = _shown(question, open_) if is_shown else open_
+            group[:] = [each for each in group if each not in answered]
+            for risk in answered if is_shown else ():
+                raised[risk.op] += 1
+                if raised[risk.op] <= most:
+                    yield risk
 
     def measure(self) -> None:
         """Once every access is known to stay inside the chip's LDS."""

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ldsx.checks.proofs import (
-    Proof,
-)
+from ldsx.checks.problems import Problem
+from ldsx.checks.proofs import Proof
 from ldsx.prove.attempt import STEPS_AFTER_AN_ALARM, Attempt
 from ldsx.prove.expressions.solver import STEPS_FOR_A_KERNEL, Solver
 from ldsx.prove.running.exploration import Exploration
@@ -32,8 +31,9 @@ def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
                 continue
             break
         may_be_too_general = attempt.may_be_too_general()
-        if narrower := _narrower_proof(attempt, patience, proof if wants_witnesses else None):
-            return narrower
+        narrower, faults = _narrowed(attempt, patience, wants_witnesses)
+        if narrower or faults:
+            return narrower or replace(proof, faults=faults)
         if not may_be_too_general:
             break
         solver.allow(_STEPS_TO_TRY_AGAIN)
@@ -56,10 +56,12 @@ def _with_addresses(proof: Proof, last: Attempt) -> Proof:
     return replace(attempt.conclude(wants_witnesses=True), doubts=proof.doubts)
 
 
-def _narrower_proof(attempt: Attempt, patience: int, shown: Proof | None) -> Proof | None:
-    """Without the reads whose data is dropped, and then without negative and huge sizes.
+def _narrowed(
+    attempt: Attempt, patience: int, wants_witnesses: bool
+) -> tuple[Proof | None, list[Problem]]:
+    """A proof without the reads whose data is dropped, and then without negative and huge sizes.
 
-    It may find the values that keep such data instead. Their faults are added to `shown`.
+    It may instead find the values that keep such data, and gives their faults.
     """
     analysis, exploration = attempt.analysis, attempt.exploration
     as_given = analysis
@@ -69,13 +71,13 @@ def _narrower_proof(attempt: Attempt, patience: int, shown: Proof | None) -> Pro
             analysis = sparing
             exploration = Exploration(analysis, exploration.solver).run(patience)
         elif not attempt.require_usual_sizes():
-            return None
+            break
         attempt = Attempt(analysis, exploration, attempt.requirements.ranges)
         if (proof := attempt.conclude(wants_witnesses=False)).holds or not proof.is_whole:
-            return proof if proof.holds else None
-        if shown and analysis is not as_given:
+            return proof if proof.holds else None, []
+        if wants_witnesses and analysis is not as_given:
             if faults := attempt.faults_in(as_given):
-                return replace(shown, faults=faults)
-            shown = None
+                return None, faults
+            wants_witnesses = False
         exploration.solver.allow(STEPS_AFTER_AN_ALARM)
-    return None
+    return None, []

@@ -10,15 +10,10 @@ from ldsx.checks.faults import find_faults
 from ldsx.checks.hazard_facts import Race
 from ldsx.checks.problems import Problem
 from ldsx.checks.replays import faults_with
-from ldsx.kernels.configuration import thread_id_bounds
+from ldsx.kernels.configuration import USUAL_ROWS, thread_id_bounds, usual_shapes
 from ldsx.kernels.kernel import Kernel
 from ldsx.trace.analysis import Analysis
 
-_THREADS = 256, 128, 64, 512, 1024, 32, 16, 8
-_TILES: list[Dim3] = [
-    (x, y, 1) for x, y in ((16, 16), (32, 32), (32, 8), (8, 8), (64, 4), (32, 4), (16, 8), (8, 16))
-]
-_CUBES: list[Dim3] = [(8, 8, 4), (8, 8, 8), (4, 4, 4)]
 _OF_SIZE = "out-of-bounds", "uninitialized-read"
 _MOST_ZEROS = 4
 
@@ -43,11 +38,10 @@ def likely_block(kernel: Kernel) -> Dim3:
 def _blocks(kernel: Kernel) -> list[Dim3]:
     _, y, z = kernel.options.likely_block or (0, 1, 1)
     axes = {} if kernel.options.likely_block else thread_id_bounds(kernel.bodies)
-    shaped = *_CUBES * (2 in axes), *_TILES * (1 in axes)
-    rows = [(threads // (y * z), y, z) for threads in _THREADS if threads >= y * z]
+    rows = [(threads // (y * z), y, z) for threads in USUAL_ROWS if threads >= y * z]
     most = kernel.attributes.threads[1] if kernel.attributes.threads else MAX_THREADS
     own = [kernel.block] * (most < MAX_THREADS and y * z == 1)
-    return [each for each in (*shaped, *own, *rows) if math.prod(each) <= most]
+    return [each for each in (*usual_shapes(axes), *own, *rows) if math.prod(each) <= most]
 
 
 def _errors(run: Analysis) -> list[Problem]:
