@@ -8,7 +8,9 @@ import re
 
 import pytest
 
-from tests.machine.texts import opened
+from ldsx import Document, Options
+from tests.machine.texts import addresses, opened, verdict
+from tests.sources import hip, piped
 
 ARGUMENTS = """      - {.name: out, .offset: 0, .size: 8, .value_kind: global_buffer}
       - {.name: n, .offset: 8, .size: 4, .value_kind: by_value}"""
@@ -19,6 +21,8 @@ MACROS = {
     "BLANK": "<<<@@FILL>>>; ds_read_b32 v5, v1; WAIT",  # v5 gets unwritten data
     "FILL": "ds_write_b32 v1, v0; SYNC",
     "SHIFTED": "v_add_u32 v3, v4, v1; READ",  # out of bounds unless v4 is 0
+    "BASE": "v_readfirstlane_b32 s7, v1; s_mov_b32 m0, s7; v_lshrrev_b32 v10, 6, v0",
+    "FETCH": "global_load_lds_dword v1, s[4:5]",
     "READ": "ds_read_b32 v2, v3; OUT",
     "MIRROR": "v_sub_u32 v3, 0x3fc, v1; ds_read_b32 v2, v3; OUT",
     "SHARE": "v_mov_b32 v3, 0; ds_write_b32 v3, v6; SYNC; ds_read_b32 v2, v3; OUT",
@@ -35,6 +39,14 @@ REMAINDER = """FILL; s_and_b32 s8, s6, 255; s_add_u32 s8, s8, 1; v_cvt_f32_u32 v
     v_mul_lo_u32 v5, s9, v4; v_mul_hi_u32 v5, v4, v5; v_add_u32 v4, v4, v5; v_add_u32 v7, 256, v0
     v_mul_hi_u32 v4, v7, v4; v_mul_lo_u32 v5, v4, s8; v_sub_u32 v5, v7, v5
     <<<@@{0}; {0}>>>; v_lshlrev_b32 v3, 2, v5; READ"""
+
+
+def unless_wave_is(offset, body):
+    """Unless its number is the argument less an offset."""
+    return f"""s_add_u32 s9, s6, -{offset}; v_cmp_ne_u32 vcc, s9, v10
+        s_and_saveexec_b64 s[10:11], vcc; s_cbranch_execz .L{offset}; {body}; .L{offset}:
+        s_or_b64 exec, exec, s[10:11]"""
+
 
 CASES = {
     # Unwritten data leaves through what ldsx does not compute.
@@ -65,6 +77,11 @@ CASES = {
     "lanes counted": (
         """FILL; s_bcnt1_i32_b64 s8, exec; s_sub_u32 s8, <<<64@@s8>>>, s8; v_lshlrev_b32 v4, 2, s8
         SHIFTED""", "gfx942", 96,
+    ),
+    "a vote without some lanes": (
+        """v_and_b32 v4, 63, v0; s_add_u32 s8, s6, -100; v_cmp_eq_u32 vcc, s8, v4
+        <<<s_cbranch_vccz L@@>>>; s_barrier; L:; FILL; v_sub_u32 v3, 0x17c, v1; READ""",
+        "gfx942", 96,
     ),
     "spare lanes": ("<<<s_mov_b64 exec, -1@@>>>; FILL", "gfx942", 96),
     # What an instruction computes.
@@ -134,6 +151,17 @@ CASES = {
         """FILL; v_mov_b32 v4, 0; ds_read_b32 v5, v1; <<<@@WAIT>>>; s_mov_b32 m0, 1
         v_movrels_b32 v2, v4; USE""", "gfx1030",
     ),
+    "a branch on no lanes": """FILL; ds_read_b32 v2, v1; s_mov_b64 s[10:11], exec
+        v_cmp_gt_u32 vcc, s6, v0; s_and_b64 exec, exec, vcc; s_and_b64 vcc, exec, -1
+        s_cbranch_vccz L; WAIT; L:; s_mov_b64 exec, s[10:11]; <<<@@WAIT>>>; USE""",
+    "a copy, its wait and a read under three guards": f"""FILL; BASE
+        {unless_wave_is(100, "FETCH")}; {unless_wave_is(200, "WAIT")}; <<<@@WAIT>>>
+        {unless_wave_is(300, "ds_read_b32 v2, v1")}; OUT""",
+    "a copy that is read many trips later": f"""FILL; BASE; s_mov_b32 s8, 0; v_mov_b32 v2, 0; L:
+        s_cmp_eq_u32 s8, 7; s_cbranch_scc0 A; FETCH; A:; {unless_wave_is(2000, "WAIT")}
+        <<<@@WAIT>>>; s_barrier; s_cmp_eq_u32 s8, 14; s_cbranch_scc0 B; v_xor_b32 v3, 0x3fc, v1
+        ds_read_b32 v2, v3; s_waitcnt lgkmcnt(0); B:; s_add_u32 s8, s8, 1; s_cmp_lt_i32 s8, s6
+        s_cbranch_scc1 L; OUT""",
     "overtaken by GDS": (
         """ds_write_b32 v1, v0; s_mov_b32 m0, 0x1000; ds_add_u32 v1, v0 gds
         s_waitcnt lgkmcnt(<<<1@@0>>>); s_barrier; MIRROR""", "gfx906",
@@ -164,3 +192,40 @@ def test_only_the_twin_is_proved(name):
 def test_an_unset_register_is_named(name, register):
     (reason,) = report_on(1, CASES[name]).kernels[0].reasons
     assert f"as {register} may be used where nothing has set it" in reason
+
+
+MASKED_OFF = """KERNEL k(int *out) {
+  __shared__ int s[256];
+  s[T] = T; sync();
+  if (T < %d) out[T] = s[T + 1];
+}"""
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(255, "proved"), (256 + (1 << 20), "faulty")])
+def test_64_lanes_on_a_chip_that_usually_has_32(tmp_path, limit, expected):
+    """Unless it is told, llvm-objdump prints only the low word of each mask."""
+    text = hip(MASKED_OFF % limit, "-O2", "-mwavefrontsize64", chip="gfx1100", form="-S")
+    path, flags = tmp_path / "k.o", ["-mcpu=gfx1100", "-mattr=+wavefrontsize64", "-filetype=obj"]
+    piped("llvm-mc", text, "-triple=amdgcn-amd-amdhsa", *flags, "-o", path)
+    document = Document.open(path)
+    narrow = re.sub(r"(?m)^(\s*v_cmp\w+ vcc),", r"\1_lo,", document.text)
+    assert "vcc_lo" not in document.text
+    assert (verdict(document), verdict(Document(narrow, "k.s"))) == (expected, expected)
+
+
+def test_lanes_that_skip_code_need_not_know_of_each_other():
+    source = """extern "C" __attribute__((global)) void k(float *in, float *out, int w, int h) {
+      __shared__ float tile[8][8];
+      int y = __builtin_amdgcn_workitem_id_y();
+      if (T < w && y < h) tile[y][T] = in[y * w + T];
+      sync();
+      if (T < h && y < w) out[y * h + T] = tile[T][y];
+    }"""
+    assert (
+        verdict(Document(hip(source, "-O1", form="-S"), "k.s", Options(block=(8, 8)))) == "proved"
+    )
+
+
+def test_a_launch_without_clusters_has_plain_workgroup_ids():
+    body = "s_getreg_b32 s2, hwreg(HW_REG_IB_STS2, 6, 4)\nv_mov_b32 v1, s2\nds_store_b32 v1, v1"
+    assert addresses(opened(body, chip="gfx1250", threads=1)) == [{0: 0}]

@@ -8,6 +8,7 @@ from ldsx.checks.problems import Problem
 from ldsx.checks.proofs import Proof
 from ldsx.prove.attempt import STEPS_AFTER_AN_ALARM, Attempt
 from ldsx.prove.expressions.solver import STEPS_FOR_A_KERNEL, Solver
+from ldsx.prove.running.counters import Hints
 from ldsx.prove.running.exploration import Exploration
 from ldsx.trace.analysis import Analysis
 
@@ -19,9 +20,10 @@ _STEPS_TO_TRY_AGAIN = 4_000_000
 
 def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
     """A second attempt runs more trips of each loop one by one, and remembers more of them."""
-    solver, proofs = Solver(), []
+    solver, proofs, hints = Solver(), [], []
     for patience in _PATIENCES:
         attempt = Attempt(analysis, Exploration(analysis, solver).run(patience))
+        hints.append(attempt.exploration.hints)
         proofs.append(proof := attempt.conclude(wants_witnesses))
         if not proof.doubts or proof.faults:
             break
@@ -39,17 +41,17 @@ def attempt_proof(analysis: Analysis, wants_witnesses: bool) -> Proof:
         solver.allow(_STEPS_TO_TRY_AGAIN)
     proof = proof if proof.faults or not proof.doubts else proofs[0]
     if wants_witnesses and not (proof.faults or proof.is_whole or proof.decided):
-        return _with_addresses(proof, attempt)
+        return _with_addresses(proof, attempt, hints[0])
     return proof
 
 
-def _with_addresses(proof: Proof, last: Attempt) -> Proof:
+def _with_addresses(proof: Proof, last: Attempt, hints: Hints) -> Proof:
     """Where the paths are too many, one pass still holds each access against its buffer."""
     analysis, solver = last.analysis, last.exploration.solver
     if not any(site.gap for site in analysis.sites.values()):
         return proof
     solver.allow(STEPS_FOR_A_KERNEL)
-    exploration = Exploration(analysis, solver, keeps_order=False).run(_PATIENCES[0])
+    exploration = Exploration(analysis, solver, keeps_order=False).run(_PATIENCES[0], hints)
     if exploration.gave_up:
         return proof
     attempt = Attempt(analysis, exploration, last.requirements.ranges)

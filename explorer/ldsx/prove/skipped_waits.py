@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ldsx.prove.expressions.logic import as_mask, both, either, implies, knowing, of_mask, possibly
@@ -9,7 +11,8 @@ from ldsx.prove.expressions.terms import GaveUpError, Term
 from ldsx.prove.running.exploration import Walked
 from ldsx.prove.running.machine import replay_for
 from ldsx.trace.analysis import Analysis
-from ldsx.trace.events import Access, Barrier, Fenced, Wait
+from ldsx.trace.events import Access, Barrier, Fenced, Footprint, Wait
+from ldsx.trace.ordering import may_alias
 from ldsx.trace.waiting.queues import Flight
 
 _MOST_EVENTS = 200_000
@@ -27,26 +30,49 @@ def allow_for_skipped_waits(analysis: Analysis, walked: Walked) -> None:
     if not guarded or _drains_at_barriers(walked):
         return
     classes = dict.fromkeys([true, *(guards[each] for each in guarded if isinstance(each, Access))])
-    if len(classes) * len(guards) > _MOST_EVENTS:
-        raise GaveUpError("too many of its waits and accesses depend on conditions")
     flights = {flight.access: flight for flight in walked.ordering.flights}
     waves = {guard: _whole_waves(possibly(guard)) for guard in known.values()}
-    for own in classes:
+    todo = list(classes)
+    for own in todo:
+        if len(todo) * len(guards) > _MOST_EVENTS:
+            raise GaveUpError("too many of its waits and accesses depend on conditions")
         runs = {g: g.is_constant or implies(both(own, among), g) for g, among in waves.items()}
-        replay = replay_for(analysis)
+        replay, left_out = replay_for(analysis), list[tuple[int, Access]]()
         for event, guard in guards.items():
             if runs[guard] or isinstance(event, Barrier):
                 replay.feed(event)
+            elif isinstance(event, Access):
+                left_out.append((len(replay.events), event))
         ordering = replay.finish()
+        if own not in classes:  # that of a copy and of an access together
+            walked.ordering.early.extend(ordering.early)
+            continue
 
         def is_own(flight: Flight, own: Term = own) -> bool:
             return (guard := guards[flight.access]) is own or (own is true and guard.is_constant)
 
         for flight in filter(is_own, ordering.flights):
             _lengthen(flights[flight.access], flight)
+            for access in _met_on_its_way(flight, left_out) if own is not true else ():
+                pair = both(own, guards[access])
+                todo += [pair] * (pair not in todo and pair is not path.table.false)
         walked.ordering.early.extend(
             each for each in ordering.early if is_own(each[0]) or is_own(each[1])
         )
+
+
+def _met_on_its_way(copy: Flight, others: list[tuple[int, Access]]) -> Iterator[Access]:
+    """The accesses near a copy's bytes that would come before it lands, given their places."""
+    end, own = max(copy.landed or [0]), copy.access.footprint
+    for place, access in others if own else ():
+        if copy.index < place <= end and may_alias(copy.access, access):
+            near = access.footprint
+            if own and near and (own.buffer is not near.buffer or _overlap(own, near)):
+                yield access
+
+
+def _overlap(a: Footprint, b: Footprint) -> bool:
+    return a.start < b.end and b.start < a.end
 
 
 def _drains_at_barriers(walked: Walked) -> bool:

@@ -59,13 +59,6 @@ def generation_of(chip: str) -> int:
     return int(found[1]) if found else 9
 
 
-def wave_of(descriptor: Descriptor) -> int | None:
-    if (narrow := descriptor.number("wavefront_size32")) is not None:
-        return 32 if narrow else 64
-    stated = descriptor.metadata.get(".wavefront_size")
-    return stated if stated in (32, 64) else None
-
-
 class Launch:
     def __init__(self, masks: Masks, descriptor: Descriptor, chip: str) -> None:
         self.graph = graph = masks.graph

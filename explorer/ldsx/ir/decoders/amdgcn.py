@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ldsx.ir.amdgcn.launch import arguments_of, generation_of, wave_of
+from ldsx.ir.amdgcn.launch import arguments_of, generation_of
 from ldsx.ir.declarations import Attributes, Declared, Signature
 from ldsx.ir.dialects import row_of_op
 from ldsx.ir.instr import Decoded, Instr
@@ -59,7 +59,7 @@ def likely_wave(op: Op) -> int:
     chip = function.descriptor.chip or likely_chip(op)
     if generation_of(chip) < 10 or chip.startswith("gfx125"):
         return 64 if generation_of(chip) < 10 else 32
-    if stated := wave_of(function.descriptor):
+    if stated := function.descriptor.wave:
         return stated
     return 64 if any(inner.name.endswith("saveexec_b64") for inner in op.children()) else 32
 

@@ -1,7 +1,7 @@
 """What a loop carries from trip to trip, written for any trip at all.
 
 A number that grew by a fixed step in the last trip is guessed to do so always. Each guess is then
-checked on the general trip. A wrong one is noted, and the whole proof starts again.
+checked on the general trip. A wrong one is noted, and the whole proof later starts again.
 """
 
 from __future__ import annotations

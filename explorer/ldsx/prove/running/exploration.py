@@ -77,15 +77,16 @@ class Exploration:
         self.paths: list[Walked] = []
         self.gave_up: str | None = None
 
-    def run(self, patience: int) -> Exploration:
+    def run(self, patience: int, hints: Hints | None = None) -> Exploration:
         """It leaves its `paths`, and `gave_up` says why if they are not all that there are."""
-        hints: Hints = {}
+        self.hints = {} if hints is None else hints
         wasted = 0
         while wasted < MOST_WORK:
             with suppress(WrongGuessError), np.errstate(all="ignore"):
-                self._attempt(loops := Loops(hints, patience))
-                self.has_cut_loops = loops.were_cut
-                return self
+                self._attempt(loops := Loops(self.hints, patience))
+                if not loops.guessed_wrong:
+                    self.has_cut_loops = loops.were_cut
+                    return self
             wasted += self.table.work
         self.paths, self.has_cut_loops = [], False
         self.gave_up = "finding what its loops count used up the budget"
@@ -105,6 +106,8 @@ class Exploration:
                 if len(self.paths) == _MOST_PATHS:
                     raise GaveUpError(f"it has over {_MOST_PATHS} paths between its barriers")
                 self.paths.append(self._walk(machine, forks, forks.waiting.pop(0), loops))
+                if loops.guessed_wrong:
+                    return
             for visits in loops.visits.values():
                 visits.conclude()
         except GaveUpError as error:

@@ -14,6 +14,7 @@ from ldsx.prove.expressions.terms import (
     BY_THREAD,
     BY_WAVE,
     Source,
+    Terms,
     is_lost,
     subterms,
 )
@@ -36,6 +37,12 @@ from ldsx.trace.values import (
     Value,
     plain,
 )
+
+
+def _over_a_wave(table: Terms, varies: int) -> int:
+    """What a result for a whole wave may differ by. A partial wave lacks some lanes' say."""
+    has_partial = table.threads > table.wave and table.threads % table.wave
+    return BY_WAVE * bool(varies) if has_partial else varies & BY_WAVE
 
 
 def shuffled(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
@@ -78,7 +85,7 @@ def shuffled(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
         if not term:
             return LOADED
         varies = (
-            (spread_of(table, operands) | machine.guard.varies) & BY_WAVE
+            _over_a_wave(table, spread_of(table, operands) | machine.guard.varies)
             if is_broadcast
             else BY_THREAD
         )
@@ -110,7 +117,7 @@ def voted(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
             yes, no = (run(*members, Int(n)) for n in (-1, 0))
             assert isinstance(yes, Int) and isinstance(no, Int)
             return machine.merge(Expression(vote), yes, no)
-        varies = (vote.varies | machine.guard.varies | spread_of(table, members)) & BY_WAVE
+        varies = _over_a_wave(table, vote.varies | machine.guard.varies | spread_of(table, members))
         varies |= BY_LANE * (what == "rank")
         kind: Source = (
             "shared"

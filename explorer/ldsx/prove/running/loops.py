@@ -35,6 +35,8 @@ class Loops:
         self.visits: dict[Hashable, Visits] = {}
         self.are_long: dict[Hashable, bool] = {}
         """A path that retraces another does less work, and must still go the same way."""
+        self.guessed_wrong = False
+        """The path went on only to learn `hints`, and is of no other use."""
         self.were_cut = False
         """A loop of known length was treated as one of any."""
 
@@ -125,23 +127,32 @@ class _Run:
                 or self.is_long
                 or self.only_reads(number)
             ):
-                counters = self.counters()
-                hinted = (
-                    t
-                    for p, t in numbers_in(machine, self.values).items()
-                    if counters.hint(p).is_irregular
-                )
-                if number < _MOST_UNROLLED and any(each.is_constant for each in hinted):
-                    continue
-                machine.iteration = (*self.outer, number + 1)
+                if self.has_summarised(number):
+                    break
+        return self.left
+
+    def has_summarised(self, number: int) -> bool:
+        """After a wrong guess it tries again here, so that one pass learns about every loop."""
+        machine = self.machine
+        while True:
+            counters, numbers = self.counters(), numbers_in(machine, self.values)
+            hinted = (term for place, term in numbers.items() if counters.hint(place).is_irregular)
+            if number < _MOST_UNROLLED and any(each.is_constant for each in hinted):
+                return False
+            machine.iteration = (*self.outer, number + 1)
+            before = machine.guard, machine.active, machine.trips, machine.unmasked
+            try:
                 with machine.guarded(self.guard):
                     contents = self.lose_memories()
                     sent = summarise(machine, counters, self.values, self.trip)
                     self.check_memories(contents)
                     self.lose_memories()
+            except WrongGuessError:
+                machine.guard, machine.active, machine.trips, machine.unmasked = before
+                self.loops.guessed_wrong = True
+            else:
                 deliver(machine, self.left, sent, self.guard)
-                break
-        return self.left
+                return True
 
     def with_barriers(self) -> Arrivals:
         machine, path, loops = self.machine, self.machine.path, self.loops

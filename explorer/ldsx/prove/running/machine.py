@@ -62,6 +62,10 @@ class SymbolicMachine(Machine):
         self.loops_entered = 0
         self._is_staggered = False
         self._replay = replay_for(analysis)
+        self._analysis, self._has_copies = analysis, "transfer" in part.sites.values()
+        self._wary: list[Replay] = []
+        """Without the waits that a wave may skip; the second also without such accesses."""
+        self._fed_wary = 0
         self._written, self._fed = Written(self.bases, self.target.limit), (0, 0)
         self._since_wave_barrier: set[Hashable] = set()
         self._addresses: dict[Access, tuple[Term, int]] = {}
@@ -239,7 +243,23 @@ class SymbolicMachine(Machine):
         for use in self.uses[self._fed[1] :]:
             self._written.add(use, use.guard)
         self._fed = self._fed[0], len(self.uses)
-        return state, self._written.state(), frozenset(self._since_wave_barrier)
+        return state, self._wary_state(), self._written.state(), frozenset(self._since_wave_barrier)
+
+    def _wary_state(self) -> Hashable:
+        """A copy that only a guarded wait has completed may still be under way."""
+        events = self.trace.events[self._fed_wary :] if self._has_copies else []
+        contexts = (self.contexts[each] for each in events)
+        sure = [either(each.issuing, each.ended).is_constant for each in contexts]
+        if not self._wary and all(sure):
+            return ()
+        self._wary = self._wary or [replay_for(self._analysis) for _ in range(2)]
+        for event, is_sure in zip(events, sure, strict=True):
+            if is_sure or isinstance(event, Barrier | Access):
+                self._wary[0].feed(event)
+            if is_sure or isinstance(event, Barrier):
+                self._wary[1].feed(event)
+        self._fed_wary = len(self.trace.events)
+        return tuple(each.state() for each in self._wary)
 
     def _add_use(self, access: Access, footprint: Footprint, context: Context) -> None:
         table, guard, doubt = self.table, context.guard, access.control.doubt

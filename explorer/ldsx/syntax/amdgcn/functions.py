@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ldsx.syntax.amdgcn.expressions import names_in
+from ldsx.syntax.amdgcn.instructions import with_wide_masks
 from ldsx.syntax.amdgcn.metadata import Descriptor
 from ldsx.syntax.amdgcn.operands import Register
 from ldsx.syntax.amdgcn.ops import FUNCTION, FunctionOp, InstructionOp
@@ -74,12 +75,23 @@ def functions_of(listing: Listing, piece: Piece) -> list[FunctionOp]:
         landings.update({at: (function, number) for at, number in numbers.items()})
     for at, to in targets.found.items():
         ops[at].landing = landings.get(to)
+    if (listing.chip or "gfx1").startswith("gfx1"):
+        _widen_masks(functions)
     named = {name for name, _ in heads.values()}
     for name, descriptor in listing.descriptors.items():
         if name not in named and descriptor.size_place:
             message = f"the kernel '{name}' has no code: no instruction follows such a label"
             listing.flaws.append(Flaw(descriptor.size_place, message))
     return functions
+
+
+def _widen_masks(functions: list[FunctionOp]) -> None:
+    """A callee has its kernels' wave."""
+    waves = {each.descriptor.wave for each in functions if each.is_kernel}
+    for function in functions:
+        if function.descriptor.wave == 64 or waves == {64}:
+            for op in (op for block in function.blocks for op in block):
+                op.instruction = with_wide_masks(op.instruction)
 
 
 def _is_like_a_kernel(blocks: list[list[InstructionOp]]) -> bool:

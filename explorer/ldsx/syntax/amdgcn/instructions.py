@@ -184,3 +184,19 @@ def in_high_registers(instruction: Instruction, msbs: int) -> Instruction:
             operands[position] = Register(first, operand.count, operand.half, operand.modifier)
     dual = instruction.dual and in_high_registers(instruction.dual, msbs)
     return Instruction(instruction.form, tuple(operands), instruction.modifiers, dual)
+
+
+@lru_cache(maxsize=1 << 12)
+def with_wide_masks(instruction: Instruction) -> Instruction:
+    """For 64 lanes. Unless it is told of them, a disassembler prints one word of each lane mask."""
+    name, operands = instruction.name, list(instruction.operands)
+    is_masked = name.startswith(("v_cndmask", "v_addc", "v_subb"))
+    places = [len(operands) - 1] * is_masked
+    places += [0] * (name.startswith("v_cmp") and instruction.destinations > 0)
+    places += [1] * (name[0] == "v" and instruction.destinations == 2 and "swap" not in name)
+    for place in places:
+        if isinstance(mask := (*operands, None)[place], Register) and mask.count == 1:
+            operands[place] = Register(mask.first, 2)
+    if not places:
+        return instruction
+    return Instruction(instruction.form, tuple(operands), instruction.modifiers)

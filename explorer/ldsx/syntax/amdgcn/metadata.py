@@ -40,6 +40,13 @@ class Descriptor:
             return 0 if self.directives and not self.size_place else None
         return size if 0 <= size < 1 << 32 else None
 
+    @property
+    def wave(self) -> int | None:
+        if (narrow := self.number("wavefront_size32")) is not None:
+            return 32 if narrow else 64
+        stated = self.metadata.get(".wavefront_size")
+        return stated if stated in (32, 64) else None
+
     def number(self, directive: str, key: str = "") -> int | None:
         """A directive's value, or else that of a key of the metadata."""
         found = self.directives.get(directive, self.metadata.get(key))

@@ -43,6 +43,12 @@ class CodeObject:
     def kernels(self) -> list[str]:
         return [each.removesuffix(".kd") for each in self.descriptors]
 
+    @property
+    def has_only_wide_waves(self) -> bool:
+        """On a chip whose usual wave has 32 lanes."""
+        sizes = {each.get(".wavefront_size") for each in self.metadata.get("amdhsa.kernels", ())}
+        return sizes == {64} and (self.chip or "").startswith("gfx1")
+
     def metadata_lines(self) -> Iterator[str]:
         """As the compiler prints it."""
         yield from (".amdgpu_metadata", "---", *_yaml(self.metadata), "...", ".end_amdgpu_metadata")

@@ -86,8 +86,9 @@ def _over_limit(target: str | None, kernel: str | None, chips: list[str]) -> Lds
 def _listing(code: CodeObject, programs: list[str]) -> str:
     deadline, causes = deadline_for(len(code.data)), []
     for program in programs:
-        lines = ["--line-numbers"] * code.has_lines
-        done = run_tool([program, "--disassemble", *lines, "-"], code.data, deadline)
+        flags = ["--line-numbers"] * code.has_lines
+        flags += ["--mattr=+wavefrontsize64"] * code.has_only_wide_waves
+        done = run_tool([program, "--disassemble", *flags, "-"], code.data, deadline)
         if done.status or _TOO_OLD.search(done.stderr):
             causes.append(f"{Path(program).name}: {complaint(done)}")
             continue

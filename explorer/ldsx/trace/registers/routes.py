@@ -63,10 +63,12 @@ class _Known:
         self.inputs: dict[int, int] = dict(other.inputs) if other else {}
         """The registers that each was computed from."""
         self.changes_lanes: bool = bool(other and other.changes_lanes)
+        self.may_be_idle: bool = bool(other and other.may_be_idle)
+        """EXEC has been written since the load, and may be empty."""
 
     def key(self) -> object:
         parts = self.constants.items(), self.flags.items(), self.outcomes
-        return (*map(frozenset, parts), self.changes_lanes)
+        return (*map(frozenset, parts), self.changes_lanes, self.may_be_idle)
 
     def run(self, ops: Iterable[InstructionOp]) -> None:
         for op in ops:
@@ -98,6 +100,7 @@ class _Known:
             self.constants[written] = value
         if written >> EXEC & 1:
             is_wider = value == -1 or name.startswith("s_or_b")
+            self.may_be_idle = value != -1
             self.changes_lanes = not is_wider and (
                 self.changes_lanes or not _KEEPS_SOME_LANES.match(name)
             )
@@ -105,7 +108,8 @@ class _Known:
     def _has_lane(self, mask: Operand, is_inverted: bool) -> _Test | bool | None:
         """Whether a lane that runs is in a mask. One may be in it, and another in its inverse."""
         if (value := self._value(mask)) in (0, -1):
-            return bool(value) != is_inverted
+            has_all = bool(value) != is_inverted
+            return None if has_all and self.may_be_idle else has_all
         if not isinstance(mask, Register):
             return None
         return _Test((mask.bits, 3 << EXEC, "outside" if is_inverted else "in"), frozenset("<>"))
@@ -230,7 +234,7 @@ class Routes:
         """Only a branch whose other way avoids every early use counts as a guess."""
         known = self._approach(start[0])
         known.run(self._blocks[start[0]][:position])
-        known.changes_lanes = False
+        known.changes_lanes = known.may_be_idle = False
         found: dict[InstructionOp, Route] = {}
         waiting, seen, order = [(0, 0, start, known, Route().turns)], set(), 0
         while waiting:
