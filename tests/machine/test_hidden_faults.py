@@ -197,14 +197,14 @@ def test_an_unset_register_is_named(name, register):
 MASKED_OFF = """KERNEL k(int *out) {
   __shared__ int s[256];
   s[T] = T; sync();
-  if (T < %d) out[T] = s[T + 1];
+  out[T] = s[T != %d ? T + 1 : 7];
 }"""
 
 
-@pytest.mark.parametrize(("limit", "expected"), [(255, "proved"), (256 + (1 << 20), "faulty")])
-def test_64_lanes_on_a_chip_that_usually_has_32(tmp_path, limit, expected):
+@pytest.mark.parametrize(("last", "expected"), [(255, "proved"), (254, "faulty")])
+def test_64_lanes_on_a_chip_that_usually_has_32(tmp_path, last, expected):
     """Unless it is told, llvm-objdump prints only the low word of each mask."""
-    text = hip(MASKED_OFF % limit, "-O2", "-mwavefrontsize64", chip="gfx1100", form="-S")
+    text = hip(MASKED_OFF % last, "-O2", "-mwavefrontsize64", chip="gfx1100", form="-S")
     path, flags = tmp_path / "k.o", ["-mcpu=gfx1100", "-mattr=+wavefrontsize64", "-filetype=obj"]
     piped("llvm-mc", text, "-triple=amdgcn-amd-amdhsa", *flags, "-o", path)
     document = Document.open(path)
@@ -222,7 +222,8 @@ def test_lanes_that_skip_code_need_not_know_of_each_other():
       if (T < h && y < w) out[y * h + T] = tile[T][y];
     }"""
     assert (
-        verdict(Document(hip(source, "-O1", form="-S"), "k.s", Options(block=(8, 8)))) == "proved"
+        verdict(Document(hip(source, "-O1", form="-S"), "k.s", Options(block=(8, 8, 1))))
+        == "proved"
     )
 
 
