@@ -134,7 +134,7 @@ def _less(sign: str, a: Term, b: Term) -> Term:
 
 def _difference(a: Term, b: Term) -> Term | None:
     """Where it cannot wrap, and is worth working out."""
-    if a.symbols.isdisjoint(b.symbols) or max(a.high - b.low, b.high - a.low) >= 1 << 63:
+    if not a.support & b.support or max(a.high - b.low, b.high - a.low) >= 1 << 63:
         return None
     return a.table.sum([(a, 1), (b, -1)])
 
@@ -212,7 +212,7 @@ def _with_remainder(total: Term, rounded: Term, weight: int, bits: int) -> Term 
         return None
     times = -weight // divisor
     rest = table.sum([(total, 1), (rounded, -weight), (whole, -times)], bits)
-    if rest.symbols & whole.symbols and len(rest.args) >= len(total.args) - 1:
+    if rest.support & whole.support and len(rest.args) >= len(total.args) - 1:
         return None
     remainder = apply(_ROUNDING[rounded.op], [whole, table.constant(operand)], rounded.bits)
     return table.sum([(rest, 1), (remainder, times)], bits)

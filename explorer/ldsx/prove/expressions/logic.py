@@ -124,7 +124,7 @@ def knowing(condition: Term, known: Mapping[Term, bool]) -> Term:
 
 
 def bearing_on(condition: Term, known: Known) -> list[Term]:
-    return [each for each in known.wholes if not each.symbols.isdisjoint(condition.symbols)]
+    return [each for each in known.wholes if each.support & condition.support]
 
 
 def _nodes(condition: Term) -> Iterator[Term]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -20,7 +21,7 @@ UNIFORM, BY_LANE, BY_WAVE, BY_THREAD = range(4)
 
 
 MOST_WORK = 400_000
-_BYTES_FOR_A_TERM = 1024
+_BYTES_FOR_A_TERM, _MOST_SETS = 1024, 4096
 
 
 class GaveUpError(Exception):
@@ -54,7 +55,7 @@ class Symbol:
 
 class Term:
     __slots__ = (
-        "args", "bits", "data", "high", "low", "ones", "op", "serial", "symbols", "table", "varies",
+        "args", "bits", "data", "high", "low", "ones", "op", "serial", "support", "table", "varies",
     )  # fmt: skip
 
     def __init__(
@@ -68,11 +69,11 @@ class Term:
         """The bits that may be set."""
         self.serial = table.count()
         self.varies = UNIFORM
-        self.symbols: frozenset[Term] = frozenset()
+        self.support = 0
+        """A bit for each of its symbols. As sets, these would take most of the memory."""
         for each in args:
             self.varies |= each.varies
-            if not each.symbols <= self.symbols:
-                self.symbols = self.symbols | each.symbols if self.symbols else each.symbols
+            self.support |= each.support
 
     def __repr__(self) -> str:
         if self.op == "symbol":
@@ -80,6 +81,10 @@ class Term:
         if self.op == "constant":
             return str(self.data) if self.is_number else f"<{self.low}..{self.high}>"
         return f"{self.op}{self.bits}{self.args}{self.data or ''}"
+
+    @property
+    def symbols(self) -> frozenset[Term]:
+        return self.table.symbols_in(self.support)
 
     @property
     def symbol(self) -> Symbol:
@@ -142,12 +147,22 @@ class Terms:
         self.work = 0
         self.memo: dict[Hashable, Term] = {}
         self._made = 0
+        self._symbols: list[Term] = []
+        self._sets: dict[int, frozenset[Term]] = {}
         self.false, self.true = self.constant(0), self.constant(-1)
 
     def spend(self, work: int) -> None:
         self.work += work
         if self.work > MOST_WORK:
             raise GaveUpError("its expressions grow too large")
+
+    def symbols_in(self, support: int) -> frozenset[Term]:
+        if (found := self._sets.get(support)) is None:
+            if len(self._sets) > _MOST_SETS:
+                self._sets.clear()
+            bits = map("1".__eq__, reversed(f"{support:b}"))
+            found = self._sets[support] = frozenset(compress(self._symbols, bits))
+        return found
 
     def count(self) -> int:
         self._made += 1
@@ -176,7 +191,8 @@ class Terms:
     ) -> Term:
         if not (found := self.memo.get(key := ("symbol", key))):
             found = Term(self, "symbol", (), about, bits, span or (*limits(bits), -1))
-            found.varies, found.symbols = varies, frozenset([found])
+            found.varies, found.support = varies, 1 << len(self._symbols)
+            self._symbols.append(found)
             self.memo[key] = found
         return found
 

@@ -76,7 +76,7 @@ class Path:
 
     def _fork(self, test: Term, ask: bool) -> bool:
         forks, ways = self.forks, [True, False]
-        is_bound = any(not test.symbols.isdisjoint(fact.symbols) for fact in self.facts)
+        is_bound = any(test.support & fact.support for fact in self.facts)
         if is_bound and (ask or forks.count >= _PATHS_WITHOUT_SOLVER):
             # One of the two is always kept, so that a path that cannot happen still ends.
             if not self._may_hold(negated(test)):
