@@ -230,3 +230,8 @@ def test_lanes_that_skip_code_need_not_know_of_each_other():
 def test_a_launch_without_clusters_has_plain_workgroup_ids():
     body = "s_getreg_b32 s2, hwreg(HW_REG_IB_STS2, 6, 4)\nv_mov_b32 v1, s2\nds_store_b32 v1, v1"
     assert addresses(opened(body, chip="gfx1250", threads=1)) == [{0: 0}]
+
+
+def test_stores_that_may_be_skipped_hide_no_race():
+    body = "ds_write_b32 v1, v0; <<<@@SYNC>>>; s_setvskip s6, 0; USE; s_setvskip 0, 0; MIRROR"
+    assert [report_on(side, body).kernels[0].verdict for side in (1, 2)] == ["faulty", "tested"]

@@ -29,8 +29,10 @@ def _prove(analysis: Analysis, wants_witnesses: bool) -> Proof:
 
 
 def _for_all_values(analysis: Analysis, wants_witnesses: bool) -> Proof:
-    guesses = [Problem(GaveUp(why), op) for op, why in analysis.trace.guesses.items()]
     if _is_the_only_run(analysis):
+        guesses = [
+            Problem(GaveUp(why), op, likeness=why) for op, why in analysis.trace.guesses.items()
+        ]
         return Proof(doubts=guesses, is_whole=True, is_one_run=True)
     if analysis.ordering.schedule:
         return with_short_runs(analysis, _no_proof(analysis, COUNTS_ARRIVALS))

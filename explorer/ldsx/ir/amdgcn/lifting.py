@@ -60,6 +60,8 @@ def _effects_of(step: Step) -> list[Effect]:
         return effects.lds_effects(step)
     if role_of(name) == "orders":
         return effects.by_engine(step)
+    if name == "s_setvskip":
+        return memory.skipping(step)
     form = outside_form(name)
     return memory.outside_effects(step, form) if form else effects.unfollowed(step)
 

@@ -25,6 +25,7 @@ from ldsx.ir.amdgcn.lds import LdsForm
 from ldsx.ir.amdgcn.masks import ALL
 from ldsx.ir.amdgcn.spills import Spill
 from ldsx.ir.amdgcn.steps import Step
+from ldsx.ir.engines.steps import Guess, assemble
 from ldsx.ir.payloads import DirectLoad, Kind, MemoryAccess
 from ldsx.syntax.amdgcn.operands import M0, Operand, Register
 from ldsx.syntax.types import GLOBAL, PRIVATE
@@ -70,6 +71,20 @@ def outside_effects(step: Step, form: Outside) -> list[Effect]:
         if not (spill and step.registers.blocks.slots.is_only_reloaded(spill)):
             effects.append(_leaving(step, form))
     return effects
+
+
+def skipping(step: Step) -> list[Effect]:
+    """`s_setvskip` drops the vector instructions up to the next. Kernels mask stores with it."""
+    if step.instruction.operands[:1] == (0,):
+        return []
+    for op in step.block.ops[step.index + 1 :]:
+        if op.instruction.name == "s_setvskip":
+            guess = Guess("the stores that this may skip are taken to count for later waits")
+            return [Effect(effect_of(step, "amdgcn.engine", assemble([guess]), bits=64))]
+        form = outside_form(op.instruction.name)
+        if not form or form.family == "flat" or form.kind == "load" or op.instruction.writes:
+            break
+    return unfollowed(step)
 
 
 def _takes_a_turn(step: Step, form: Outside) -> bool:
