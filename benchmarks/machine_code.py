@@ -167,6 +167,8 @@ def speed(kernels: list[Compiled]) -> Iterator[Row]:
                 out.unlink(missing_ok=True)
             else:
                 compiling += _children_seconds() - start
+                if block := kernel.options.block:  # only a launch gives a HIP kernel's shape
+                    out.write_text(f"; ldsx: block={','.join(map(str, block))}\n{out.read_text()}")
         made, start = len(list(Path(folder).iterdir())), _children_seconds()
         check = subprocess.Popen([BIN / "ldsx", "check", folder], stdout=subprocess.DEVNULL)
         peak = os.wait4(check.pid, 0)[2].ru_maxrss

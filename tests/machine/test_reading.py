@@ -10,7 +10,7 @@ from ldsx.syntax.amdgcn.expressions import evaluate
 from ldsx.syntax.name_lookup import names_of
 from tests.machine import programs
 from tests.machine.texts import addresses, faults, kernel, opened, verdict
-from tests.sources import piped
+from tests.sources import hip, piped
 from tests.support import llvm_tool
 
 RACE = """
@@ -150,3 +150,14 @@ def test_labels_have_definitions_and_references():
     name = names.at(document.text.index(".Lon"))
     assert document.tree.position(names.definition(name).name.start) == (5, 1)
     assert len(names.references(name)) == 3
+
+
+@pytest.mark.parametrize(("index", "block"), [("T", (256, 1, 1)), ("16 * y + T", (16, 16, 1))])
+def test_the_assumed_block_has_rows_if_lds_depends_on_them(index, block):
+    source = f"""KERNEL k(int *out) {{
+      __shared__ int s[256];
+      int y = __builtin_amdgcn_workitem_id_y();
+      s[{index}] = y; sync(); out[y] = s[255 - ({index})];
+    }}"""
+    document = Document(hip(source, "-O2", form="-S"), "k.s")
+    assert (document.kernel().block, verdict(document)) == (block, "proved")

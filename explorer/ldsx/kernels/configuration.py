@@ -82,11 +82,16 @@ def thread_id_bounds(bodies: list[Body]) -> dict[int, int | None]:
 
 
 def assumed_block(bodies: list[Body], attributes: Attributes) -> Dim3:
-    """A likely block: the bounds on the thread ids that the kernel reads, or else 256 threads."""
+    """A likely block: the bounds on the thread ids that the kernel reads, or else 256 threads.
+
+    Machine code has no such bounds. It gets rows if its LDS depends on more than `x`.
+    """
     bounds = thread_id_bounds(bodies)
     if bounds and all(bounds.values()):
         block = as_block(bounds.get(axis) or 1 for axis in range(3))
         if block and math.prod(block) > 1:
             return block
     most = attributes.threads[1] if attributes.threads else 0
-    return as_block([most if most < MAX_THREADS else 0]) or (DEFAULT_THREADS, 1, 1)
+    row = as_block([most if most < MAX_THREADS else 0]) or (DEFAULT_THREADS, 1, 1)
+    shapes = usual_shapes(bounds) if bodies[0].op.language == "amdgcn" else []
+    return next((each for each in shapes if math.prod(each) == row[0]), row)

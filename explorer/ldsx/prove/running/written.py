@@ -55,6 +55,8 @@ class Written:
         (space, base), address = self.place(use.access.buffer), use.address
         key = space, base, address, use.width
         if not (guard.is_constant and address.is_constant):
+            if self.covers(use):
+                return
             self.perhaps[key].append((use, guard))
             if not address.is_constant:
                 return
