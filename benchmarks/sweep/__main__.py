@@ -31,7 +31,10 @@ TRULY_RACY = {
     13: ("triton033_attention_gfx950",),
 }
 # Triton pads rows by 8 bytes, yet stores masked-off zeros as 16-byte vectors with `align 16`.
-TRULY_MISALIGNED = {13: ("triton087_masked_matmul_gfx1250",)}
+TRULY_MISALIGNED = {
+    13: ("triton087_masked_matmul_gfx1250",),
+    15: ("triton158_masked_matmul_gfx1250",),
+}
 
 
 def produce(folder: Path, seed: int) -> None:

@@ -243,6 +243,9 @@ class Graph:
         if function == "and" and a.function == "lshr" and inner is not None:
             if (narrower := _narrowed(a.operands[0], by << inner)) is not a.operands[0]:
                 return narrower >> inner & b
+        if function == "and" and a.function == "shl" and inner is not None:
+            if (narrower := _narrowed(a.operands[0], (by & every) >> inner)) is not a.operands[0]:
+                return narrower << inner & b
         shifted = {"shl": every >> by, "lshr": every << by} if 0 <= by < a.bits else {}
         wanted = by if function == "and" else shifted.get(function)
         if wanted is not None and (narrower := _narrowed(a, wanted)) is not a:
