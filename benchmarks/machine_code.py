@@ -62,6 +62,10 @@ def _sampled(document: Document) -> tuple[Finding, ...]:
     return document.check_alone(document.kernel(), every_value=False).findings
 
 
+def _of_order(findings: tuple[Finding, ...]) -> list[Finding]:
+    return [each for each in findings if each.code in _ORDERING]
+
+
 def bytes_touched(document: Document) -> dict[tuple[bool, int], set[int]] | None:
     """The bytes that each wave reads and writes. None if they depend on a sample."""
     analysis, found = document.analysis(document.kernel()), {}
@@ -129,7 +133,8 @@ def mutants(kernels: list[Compiled], most: int) -> Iterator[Row]:
         for kind, line, text in (
             m for e in by_kind.values() for m in rng.sample(e, min(most, len(e)))
         ):
-            found = [each for each in _sampled(original.edited(text)) if each.code in _ORDERING]
+            mutated = original.edited(text)
+            found = _of_order(_sampled(mutated)) or _of_order(mutated.check().findings)
             severity = min((each.severity for each in found), default="nothing")
             is_wrong = oracle.shows_wrong(text)
             counts.update({"all": 1, kind: is_wrong, f"{severity} {is_wrong}": 1})

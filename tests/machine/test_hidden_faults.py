@@ -9,7 +9,7 @@ import re
 import pytest
 
 from ldsx import Document, Options
-from tests.machine.texts import addresses, opened, verdict
+from tests.machine.texts import addresses, faults, opened, verdict
 from tests.sources import hip, piped
 
 ARGUMENTS = """      - {.name: out, .offset: 0, .size: 8, .value_kind: global_buffer}
@@ -235,3 +235,24 @@ def test_a_launch_without_clusters_has_plain_workgroup_ids():
 def test_stores_that_may_be_skipped_hide_no_race():
     body = "ds_write_b32 v1, v0; <<<@@SYNC>>>; s_setvskip s6, 0; USE; s_setvskip 0, 0; MIRROR"
     assert [report_on(side, body).kernels[0].verdict for side in (1, 2)] == ["faulty", "tested"]
+
+
+SORT = """KERNEL k(TYPE *keys) {
+  __shared__ TYPE s[256];
+  s[T] = keys[T]; sync();
+  _Pragma("nounroll") for (int step = 128; step; step /= 2) {
+    if (int other = T ^ step; other > T && s[T] > s[other]) { TYPE kept = s[T]; s[T] = s[other]; s[other] = kept; }
+    BETWEEN
+  }
+  sync(); keys[T] = s[T];
+}"""
+
+
+@pytest.mark.parametrize("form", ["-S", "-emit-llvm"])
+@pytest.mark.parametrize("type", ["short", "float", "double"])
+def test_a_sort_races_for_keys_that_are_out_of_order(type, form):
+    texts = (
+        hip(SORT, "-O2", f"-DTYPE={type}", f"-DBETWEEN={e}", form=form) for e in ("", "sync();")
+    )
+    racy, sound = map(Document, texts)
+    assert ({code for code, _ in faults(racy)}, verdict(sound)) == ({"race"}, "proved")

@@ -45,7 +45,7 @@ class MachineBody(Body):
     def _twins(self) -> dict[Instr, Instr]:
         own = _lds_accesses(self)
         others = _lds_accesses(self._without_data) if self._without_data else []
-        return dict(zip(others, own, strict=False)) | {each: each for each in self.instrs}
+        return dict(zip(others, own, strict=False)) | {e: e for e in (self.root, *self.instrs)}
 
     @cached_property
     def rows(self) -> dict[str, Row]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ldsx.checks.other_runs import Values
+from ldsx.checks.taint.sources import stored_sources
+from ldsx.ir.amdgcn.rows import UNREAD_FLAG
 from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.integers import Lanes
 from ldsx.ir.payloads import Constant
@@ -20,6 +22,7 @@ from ldsx.prove.expressions.terms import BY_LANE, BY_WAVE, Term
 from ldsx.prove.requirements import Requirements, is_of_grid
 from ldsx.prove.running.exploration import Exploration
 from ldsx.syntax.ops import Op
+from ldsx.trace.analysis import Analysis
 from ldsx.trace.scenario import Data, Datum
 
 LARGEST_TRIED = 1 << 24
@@ -79,6 +82,37 @@ def mixed_data(alarm: Alarm) -> Data:
         assert source
         data[source.op] = [Datum(1, dict.fromkeys(np.flatnonzero(ranks % 2).tolist(), 0))]
     return data
+
+
+def compared_data(alarm: Alarm, analysis: Analysis) -> Iterator[Data]:
+    """Both outcomes, where only a comparison of two inputs in LDS is open, as in a sort."""
+    symbols = {each for term in alarm.conditions for each in term.symbols}
+    sources = {each.symbol.source for each in symbols}
+    loads = [each for each in sources if each and each.row.kind == "load"]
+    tests = [each for each in sources if each and _compares_floats(each)]
+    if (len(sources), len(loads), len(tests)) not in ((2, 2, 0), (1, 0, 1)):
+        return
+    if all(each.is_constant for each in alarm.addresses) and _holds_inputs(analysis, alarm.ops[0]):
+        ops = sorted((each.op for each in loads or tests), key=analysis.kernel.tree.offset)
+        for values in ((-1, 0), (0, -1)):
+            yield {op: [Datum(value)] for op, value in zip(ops, values, strict=False)}
+
+
+def _compares_floats(instr: Instr) -> bool:
+    """In machine code, only those of 32 bits are lifted."""
+    is_unread = instr.row is UNREAD_FLAG and instr.name.startswith("v_cmp")
+    return is_unread or instr.row.opcode == "compare_float"
+
+
+def _holds_inputs(analysis: Analysis, access: Op) -> bool:
+    """Its buffer is first filled from global memory, each thread's part from another place."""
+    buffers, sources = analysis.sites[access].buffers, stored_sources(analysis)
+    writes = (f.access for f in analysis.ordering.flights if f.access.kind != "load")
+    first = next((each for each in writes if each.buffer in buffers), None)
+    if not (first and first.footprint and first in sources):
+        return False
+    places = sources[first][first.footprint.threads]
+    return bool(places.all()) and len(np.unique(places)) == len(places)
 
 
 def _arguments(question: Question) -> list[Term]:

@@ -10,10 +10,11 @@ from itertools import filterfalse
 from ldsx.base.options import Options
 from ldsx.checks.faults import find_faults
 from ldsx.checks.hazard_facts import Race
+from ldsx.checks.other_runs import Values
 from ldsx.checks.problems import Place, Problem
 from ldsx.checks.replays import faults_in, is_a_matter_of_trips
 from ldsx.prove.alarms import HAZARDS, Alarm
-from ldsx.prove.candidates import Candidate, candidate_for, mixed_data
+from ldsx.prove.candidates import Candidate, candidate_for, compared_data, mixed_data
 from ldsx.prove.expressions.terms import GaveUpError
 from ldsx.prove.requirements import Requirements, is_of_grid, subject_of
 from ldsx.prove.running.exploration import Exploration, Walked
@@ -47,9 +48,12 @@ def findings(
     if not replays.found and (hazards := [each for each in alarms if each.code in HAZARDS]):
         any(replays.shows(each, hazards) for each in _small_values(analysis, requirements))
         blind = [each for each in hazards if each.is_vague]
+        values = tuple((each.name, each.value) for each in analysis.samples)
         if not replays.found and blind and (mixed := mixed_data(blind[0])):
-            values = tuple((each.name, each.value) for each in analysis.samples)
             replays.shows(Candidate(values, mixed), blind, between_writes=False)
+        for data in compared_data(hazards[0], analysis):
+            if not replays.found:
+                replays.shows(Candidate(values, data), hazards, between_writes=False)
     derived = set(analysis.kernel.options.derived)
     return [
         each
@@ -81,23 +85,33 @@ class _Replays:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.work = analysis, 0
         self.found: dict[object, Problem] = {}
+        self._runs: dict[Values, tuple[list[Problem], int]] = {}
 
     def is_worth_trying(self, alarm: Alarm) -> bool:
         is_shown = any(_is_about(each, alarm) for each in self.found.values())
         return self.work < _WORK_TO_REPLAY and not is_shown
 
     def shows(self, candidate: Candidate, alarms: list[Alarm], between_writes: bool = True) -> bool:
-        run = self.analysis.under(Options(values=candidate.values), candidate.data)
-        if self.work >= _WORK_TO_REPLAY or not run.scenario.is_as_assumed:
-            return False
-        self.work += run.trace.work + _WORK_OF_ANY_REPLAY
-        faults = faults_in(run, candidate.values)
+        faults, work = self._run(candidate)
         shown = [each for each in faults if any(_is_about(each, alarm) for alarm in alarms)]
         shown = [each for each in shown if between_writes or not _is_between_writes(each)]
         for problem in shown:
             if (key := (problem.code, problem.place)) not in self.found:
-                self.found[key] = self._judged(problem, candidate, run.trace.work)
+                self.found[key] = self._judged(problem, candidate, work)
         return bool(shown)
+
+    def _run(self, candidate: Candidate) -> tuple[list[Problem], int]:
+        """Its faults and its work. Many alarms suggest the same values."""
+        if not candidate.data and candidate.values in self._runs:
+            return self._runs[candidate.values]
+        run = self.analysis.under(Options(values=candidate.values), candidate.data)
+        if self.work >= _WORK_TO_REPLAY or not run.scenario.is_as_assumed:
+            return [], 0
+        self.work += run.trace.work + _WORK_OF_ANY_REPLAY
+        result = faults_in(run, candidate.values), run.trace.work
+        if not candidate.data:
+            self._runs[candidate.values] = result
+        return result
 
     def _judged(self, problem: Problem, candidate: Candidate, work: int) -> Problem:
         """An error needs no particular values: a workgroup that surely runs, or enough trips."""

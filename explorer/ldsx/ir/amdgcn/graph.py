@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import permutations
 
-from ldsx.ir.amdgcn.rows import Unset
+from ldsx.ir.amdgcn.rows import UNREAD_FLAG, Unset
 from ldsx.ir.integers import FUNCTIONS, PREDICATES, wrap
 from ldsx.ir.payloads import Arithmetic, Constant, Conversion, Position, Produces
 from ldsx.syntax.amdgcn.operands import VGPR
@@ -144,6 +144,8 @@ class Graph:
         """The remainder of each division whose estimate was taken for the quotient."""
         self._corrections: dict[Node, set[Op]] = defaultdict(set)
         """The instructions that hold a remainder against its divisor."""
+        self.flags: dict[int, Node] = {}
+        """By position, an instruction's unknown condition. Both words of its mask have the same."""
         self._nodes: dict[object, Node] = {}
         self.undefined = self.node("llvm.mlir.undef", None, (), 32)
         self.unfollowed = self.unread("data that ldsx does not follow")
@@ -178,7 +180,7 @@ class Graph:
     ) -> Node:
         """A value of which nothing is known but its inputs. `reason` is a noun phrase."""
         inputs = tuple(each for each in inputs if each.operands or each.row == PHI)
-        node = Node(self, "amdgcn.unread", reason, inputs, bits)
+        node = Node(self, UNREAD_FLAG.names if bits == 1 else "amdgcn.unread", reason, inputs, bits)
         node.uniform = uniform
         return node
 

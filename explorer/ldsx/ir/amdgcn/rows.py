@@ -24,7 +24,9 @@ class Unset(NamedTuple):
     is_zero: bool
 
 
+UNREAD_FLAG = Row("amdgcn.unread_flag", "unread", effect="unknown")
 ROWS = (
+    UNREAD_FLAG,
     Row("amdgcn.unread", "unread", effect="unknown"),
     Row("amdgcn.unset", "unset"),
     Row("amdgcn.argument", "unread"),

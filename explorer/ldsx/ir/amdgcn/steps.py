@@ -141,7 +141,7 @@ class Step:
         reason = IN_PROGRAM if is_counter else f"the result of '{self.op.name}'"
         node = self.graph.unread(reason, bits, inputs=self._inputs(register))
         node.position = self.position
-        return node
+        return self.graph.flags.setdefault(self.position, node) if bits == 1 else node
 
     def _inputs(self, register: int | None) -> list[Node]:
         """All that a result may come from, for a run that follows where data goes."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from ldsx.ir.amdgcn.rows import Unset
+from ldsx.ir.amdgcn.rows import UNREAD_FLAG, Unset
 from ldsx.ir.instr import Instr
 from ldsx.ir.integers import FUNCTIONS
 from ldsx.ir.payloads import Arithmetic, Conversion
@@ -53,7 +53,7 @@ _MOVE_VALUES_WHOLE = """
     constant undefined identity formulas query launch_constant launch_data broadcast assemble
     scatter_elements rearrange extract insert shuffle_vector insert_field extract_field offset
     byte_view reinterpret subview expand collapse transpose swizzle assume_alignment metadata
-    half_lowered if switch scope masked loop while parallel branch exit call nothing unread
+    half_lowered if switch scope masked loop while parallel branch exit call nothing
     machine_pointer
 """.split()
 """Their own transfer functions compute only through `plus`, `times`, `merge` and formulas."""
@@ -248,7 +248,15 @@ def _unset(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
     return lambda: value
 
 
+def _unread(instr: Instr, machine: SymbolicMachine, run: Run) -> Run:
+    """A comparison that is not lifted still has one outcome, wherever that is used."""
+    if instr.row is not UNREAD_FLAG:
+        return run
+    return lambda *_: value_of(machine.fresh("unknown", instr, 1))
+
+
 _ADAPTERS: dict[str, _Adapter] = {
+    "unread": _unread,
     "unset": _unset,
     "integer": _integer,
     "compare": _compare,
