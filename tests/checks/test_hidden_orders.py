@@ -81,6 +81,7 @@ ON_NVIDIA = {
     "a few tries": ("tested", "INIT(1); FETCH; for (int i = 0; «i < 4@@»; i++) if (ready(b)) break; a = s[t];"),
     "two numbers": (HANG, 's[t] = in[t]; P("bar.sync %0;", "r"(«w >> 1@@1»)); a = s[t ^ 32];'),
     "two numbers, by intrinsic": (HANG, "s[t] = in[t]; __nvvm_bar_sync(«w >> 1@@1»); a = s[t ^ 32];"),
+    "a number on each side": ("tested", 's[t] = in[t]; if (w < 2) P("bar.sync 1;"); else { out[t] = 1; P("barrier.sync «2@@1»;"); } a = s[t ^ 64];'),
     "with and without a count": ("error race", 's[t] = in[t]; if (w < 2) { P("bar.sync 0;"); a = s[t ^ 64]; } else { ARRIVE(0, 128); «s[t]++;@@» }'),
     "any two warps": ("incomplete", "s[t] = in[t]; SYNC(«1@@1 + (w >> 1)», 64); a = s[t ^ 32];"),
     "two counts": ("incomplete", "s[t] = in[t]; if (!w) ARRIVE(1, «96@@64»); else if (w == 1) { SYNC(1, 64); a = s[lane]; }"),

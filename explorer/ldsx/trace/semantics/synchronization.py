@@ -10,18 +10,29 @@ import numpy as np
 from ldsx.hardware.counters import wait_counts
 from ldsx.ir import hints, payloads
 from ldsx.ir.folding import constant_in
-from ldsx.ir.instr import Instr
+from ldsx.ir.instr import Instr, Variable
 from ldsx.ir.releases import llvm_release
 from ldsx.kernels.bodies import Body
 from ldsx.trace.events import Arrival, Await, Barrier, Boundary, Fenced, Mark, Wait, WaveBarrier
 from ldsx.trace.machine import Machine
 from ldsx.trace.semantics.formulas import evaluate
 from ldsx.trace.transfer import ANY_NUMBER, Run, transfer
-from ldsx.trace.values import UNFOLLOWED, Mask, UndecidedError, Unknown, Value, constant, integer
+from ldsx.trace.values import (
+    UNFOLLOWED,
+    Int,
+    Mask,
+    UndecidedError,
+    Unknown,
+    Value,
+    constant,
+    integer,
+)
 
 _WHOLE_WORKGROUP, _CLUSTER = 0xFFFF, 0xFFFD
 """-1 and -3, in the 16 bits of the field."""
 _MOST_NAMED = 16
+_TAKEN_APART = Variable("barrier")
+"""The number of the first barrier for all threads that only some came to."""
 _APART = Unknown("lanes of one warp that come to a barrier apart")
 _NO_SUCH_BARRIER = Unknown("a barrier's number above 15, or a count that is not of whole warps")
 _OTHERS = Unknown("a barrier that other workgroups or a trap handler take part in")
@@ -70,23 +81,27 @@ def _is_named(machine: Machine, instr: Instr, how: payloads.Barrier, value: Eval
     if (threads > 0 and threads % wave) or not (is_cluster or numbers <= set(range(_MOST_NAMED))):
         raise UndecidedError(_NO_SUCH_BARRIER)
     if how.signals and how.waits and threads in (-1, everyone) and len(numbers) == 1:
-        is_usual = how.threads is None and numbers == {0}
-        if machine.active is None or (is_usual and not _counts_on_the_first(machine.kernel.body)):
+        if machine.active is None:
+            return False
+        if how.threads is None and numbers.isdisjoint(_counted_numbers(machine.kernel.body)):
+            (number,) = numbers
+            if constant(machine.env.setdefault(_TAKEN_APART, Int(number))) != number:
+                machine.trace.guesses[instr.op] = "barriers with two numbers are taken to be one"
             return False
     _named(machine, instr, how, id, -(-(everyone if threads < 0 else threads) // wave))
     return True
 
 
 @lru_cache(maxsize=4)
-def _counts_on_the_first(body: Body) -> bool:
-    """Some op gives barrier 0 a count of threads, so that those with none may pair with it."""
+def _counted_numbers(body: Body) -> set[int | None]:
+    """The barriers that some op gives a count of threads. Those with none may pair with it."""
+    found = set[int | None]()
     for instr in (each for each in body.instrs if each.row.effect == "orders"):
         payload = instr.decoded.payload
         for step in payload.steps if isinstance(payload, payloads.Assembly) else [payload]:
             if isinstance(step, payloads.Barrier) and step.threads is not None:
-                if not isinstance(step.id, tuple) and constant_in(instr, step.id) == 0:
-                    return True
-    return False
+                found.add(None if isinstance(step.id, tuple) else constant_in(instr, step.id))
+    return found
 
 
 def _barrier_at(machine: Machine, instr: Instr, how: payloads.Barrier) -> Barrier:

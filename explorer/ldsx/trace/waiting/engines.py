@@ -42,6 +42,8 @@ from ldsx.trace.waiting.tensor_copies import start_tensor_copy
 
 _NARROWED = Variable("exec")
 """Set while a statement of inline assembly has left EXEC changed."""
+_LONE = Variable("lone")
+"""Set while the last warp barrier is the first of its op to have lacked some lanes."""
 _RESULT = Unknown("the result of inline assembly")
 _BOX = Unknown("the box of a tensor map, which the host sets")
 _MULTICAST = Unknown("a copy to other blocks of its cluster")
@@ -163,16 +165,22 @@ class Program:
         return events.WaveBarrier(self.instr, machine.active, None if is_whole else bits)
 
     def _require_together(self, bits: Lanes) -> None:
-        """Each lane must be among those that it waits for, and they must all come."""
-        machine = self.machine
-        lanes, here = machine.threads % 32, machine.active
-        absent = left_behind(machine, here)
-        is_wrong = bits >> lanes & 1 == 0
-        if absent is not None:
-            missing = np.add.reduceat(absent << lanes, machine.threads[::32])
-            is_wrong |= bits & missing[machine.threads >> 5] != 0
-        if (is_wrong if here is None else is_wrong & here).any():
-            machine.trace.guesses[self.instr.op] = "the lanes that come here are not those named"
+        """Each lane must be among those that it waits for, and they must all come: here, or to the
+        warp barrier before this one, as on the two sides of a branch."""
+        machine, guesses = self.machine, self.machine.trace.guesses
+        here = machine.active
+        if _come_together(machine, bits, here):
+            return
+        earlier = (e for e in reversed(machine.trace.events) if isinstance(e, events.WaveBarrier))
+        before, is_lone = next(earlier, None), machine.env.pop(_LONE, None)
+        if is_lone and before and before.active is not None and here is not None:
+            is_alike = (bits == (_WHOLE_WARP if before.lanes is None else before.lanes)).all()
+            if is_alike and _come_together(machine, bits, here | before.active):
+                if guesses.pop(before.op, None):
+                    return
+        if self.instr.op not in guesses:
+            machine.env[_LONE] = UNREAD
+        guesses[self.instr.op] = "the lanes that come here are not those named"
 
     def _guarded(self, condition: Value, step: object) -> None:
         machine = self.machine
@@ -332,3 +340,12 @@ class Program:
                         events.Arrival(instr, active, key, machine.control, machine.iteration, *how)
                     )
                 self._returned = polls.token(machine, instr) if machine.target.is_amd else None
+
+
+def _come_together(machine: Machine, bits: Lanes, here: Mask | None) -> bool:
+    lanes, absent = machine.threads % 32, left_behind(machine, here)
+    is_wrong = bits >> lanes & 1 == 0
+    if absent is not None:
+        missing = np.add.reduceat(absent << lanes, machine.threads[::32])
+        is_wrong |= bits & missing[machine.threads >> 5] != 0
+    return not (is_wrong if here is None else is_wrong & here).any()
